@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+.PHONY: demo test lint broker lock
+
+demo: .venv/runtime.installed  ## Watch sensor events being anonymized
+	@$(BIN)/tailrace demo
+
+test: .venv/dev.installed  ## Run the tests
+	$(BIN)/pytest
+
+lint: .venv/dev.installed  ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+broker: .venv/dev.installed  ## Start a real Kafka on localhost:9092
+	@$(BIN)/python -m tests.servers.kafka
+
+lock:  ## Lock the versions that pyproject.toml allows (needs uv)
+	$(LOCK) pyproject.toml -o requirements/runtime.txt
+	$(LOCK) --group build -c requirements/runtime.txt -o requirements/build.txt
+	$(LOCK) --group dev -c requirements/runtime.txt -c requirements/build.txt -o requirements/dev.txt
+
+.venv/runtime.installed: pyproject.toml requirements/runtime.txt requirements/build.txt
+	@echo "Installing Tailrace into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) --require-hashes -r requirements/runtime.txt -r requirements/build.txt
+	@$(INSTALL) --no-deps --no-build-isolation --editable .
+	@touch $@
+
+.venv/dev.installed: .venv/runtime.installed requirements/dev.txt
+	@echo "Installing the test tools into .venv"
+	@$(INSTALL) --require-hashes -r requirements/dev.txt
+	@touch $@

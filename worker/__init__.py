@@ -1,0 +1,1 @@
+"""Tailrace: reshape and anonymize Kafka streams from a YAML file."""

@@ -1,0 +1,1 @@
+"""From a pipeline file to one function over a batch. Knows no Kafka."""

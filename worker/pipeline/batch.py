@@ -1,0 +1,59 @@
+"""What goes into a pipeline and what comes out. Messages travel as columns, which cost least to fill."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, TypeAlias
+
+Headers: TypeAlias = list[tuple[str, bytes | None]] | None
+
+# As a message's timestamp, this has the producer stamp it.
+NOW = 0
+
+
+class Origin(Protocol):
+    """Where a message was read."""
+
+    def topic(self) -> str | None: ...
+    def partition(self) -> int | None: ...
+    def offset(self) -> int | None: ...
+
+
+@dataclass(slots=True)
+class Batch:
+    """Input messages. A row is one index into every column; a value of None is a tombstone."""
+
+    origins: Sequence[Origin]
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    headers: Sequence[Headers]
+    timestamps: Sequence[int]
+
+
+@dataclass(slots=True)
+class Emitted:
+    """The messages for one topic, in input order. `rows` holds the input row that each came from."""
+
+    topic: str
+    rows: Sequence[int]
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    headers: Sequence[Headers]
+    timestamps: Sequence[int]
+
+
+class Failure(NamedTuple):
+    """Why a row reached no output. None of it holds record contents."""
+
+    row: int
+    step: str
+    error: str
+    message: str
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What a batch became. Failures are in row order, and a failed row is in no `Emitted`."""
+
+    emitted: list[Emitted]
+    failures: list[Failure] = field(default_factory=list)
+    deleted_rows: list[int] = field(default_factory=list)

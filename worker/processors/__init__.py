@@ -1,0 +1,1 @@
+"""The steps that a pipeline can name, one module each."""

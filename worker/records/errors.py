@@ -1,0 +1,21 @@
+"""The three ways that work fails. No message ever holds record contents or secrets."""
+
+
+class RecordError(Exception):
+    """This record is bad: trying again would fail again."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"[{self.code}] {self.message}"
+
+
+class ServiceUnavailable(Exception):
+    """A service is down or slow. It is no record's fault: wait, and try the same batch again."""
+
+
+class ServiceRefused(Exception):
+    """A service said no, and waiting will not change that. It is no record's fault: stop."""

@@ -1,0 +1,38 @@
+"""The values that a record holds between decoding and encoding.
+
+A record is a tree of dicts and lists. Its leaves are None, bool, str, int (BIGINT, or DECIMAL beyond
+it), float (DOUBLE), `Spelled` and `Typed`. Nothing changes a container in place: it is copied first,
+always with its own `copy()`. So outputs can share a record, and a format can subclass a container to
+carry what it must remember.
+"""
+
+from typing import Any, Self, TypeAlias
+
+import msgspec
+
+from worker.records.types import DataType
+
+Value: TypeAlias = Any
+Record: TypeAlias = dict[str, Value]
+
+# A DOUBLE as the input spelled it, so that an untouched 7.2500 leaves as 7.2500.
+Spelled = msgspec.Raw
+
+
+class Typed:
+    """A non-null leaf whose Python class does not tell its type or spelling: an INT, a date, a NaN."""
+
+    __slots__ = ("type", "value")
+
+    def __init__(self, type: DataType, value: Any) -> None:
+        self.type = type
+        self.value = value
+
+
+class MapValue(dict[str, Value]):
+    """A MAP with text keys. Steps treat its entries as fields; expressions see a map, not a struct."""
+
+    __slots__ = ()
+
+    def copy(self) -> Self:
+        return type(self)(self)

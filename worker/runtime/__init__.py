@@ -1,0 +1,1 @@
+"""Everything that talks to Kafka: the loop, transactions, dead letters, purge and replay."""

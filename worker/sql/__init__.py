@@ -1,0 +1,1 @@
+"""Spark SQL expressions: parse, type, emit Python."""
