@@ -1,0 +1,122 @@
+"""Field paths: how they are written, and how they are read."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Final, Self, TypeAlias
+
+from worker.records.errors import RecordError
+from worker.records.names import NameTest, fold
+from worker.records.values import Value
+
+Part: TypeAlias = str | int
+Reader: TypeAlias = Callable[[Value], Value]
+
+MAX_PARTS = 100
+
+# What stands for a field that is not there, where that differs from null.
+MISSING: Final = object()
+
+_SEGMENT = re.compile(r"(?:`((?:[^`]|``)*)`|([^.`\[\]]+))((?:\[[0-9]{1,9}\])*)(\.|\Z)")
+
+
+@dataclass(frozen=True, slots=True)
+class FieldPath:
+    """Names and array positions, from the top of a record. It always starts with a name."""
+
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        parts: list[Part] = []
+        position = 0
+        while found := _SEGMENT.match(text, position):
+            quoted, bare, indexes, dot = found.groups()
+            parts.append(bare or quoted.replace("``", "`"))
+            parts.extend(map(int, re.findall("[0-9]+", indexes)))
+            if len(parts) > MAX_PARTS:
+                raise ValueError(f"a field path has at most {MAX_PARTS} parts")
+            if not dot:
+                return cls(tuple(parts))
+            position = found.end()
+        raise ValueError(
+            f"{text!r} is not a field path; write a.b for a nested field, a[0].b for one element, "
+            "a.b for every element, and `a.b` in backticks for a name with a dot or bracket"
+        )
+
+    def __str__(self) -> str:
+        return "".join(map(_spell, self.parts)).removeprefix(".")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(part for part in self.parts if isinstance(part, str))
+
+    def folded(self, case_sensitive: bool) -> tuple[Part, ...]:
+        return tuple(fold(part, case_sensitive) if isinstance(part, str) else part for part in self.parts)
+
+    def overlaps(self, other: "FieldPath") -> bool:
+        """Whether one could lie in the other, in any letter case and at any array position."""
+        return all(a.lower() == b.lower() for a, b in zip(self.names, other.names, strict=False))
+
+
+def _spell(part: Part) -> str:
+    if isinstance(part, int):
+        return f"[{part}]"
+    if part and not re.search(r"[.`\[\]]", part):
+        return f".{part}"
+    return f".`{part.replace('`', '``')}`"
+
+
+def reader(names: Sequence[Part], case_sensitive: bool) -> Reader:
+    """Reads as Spark does: a missing field is null, and a field of something that has none is an error."""
+    return _reader(tuple(names), case_sensitive, missing=None, strict=True)
+
+
+def finder(parts: Sequence[Part], case_sensitive: bool) -> Reader:
+    """Reads as steps do: whatever is not there, for whatever reason, is MISSING."""
+    return _reader(tuple(parts), case_sensitive, missing=MISSING, strict=False)
+
+
+def _reader(parts: tuple[Part, ...], case_sensitive: bool, missing: object, strict: bool) -> Reader:
+    if not parts:
+        return lambda value: value
+    part = parts[0]
+    rest = _reader(parts[1:], case_sensitive, missing, strict) if len(parts) > 1 else None
+
+    if isinstance(part, int):
+        index = part
+
+        def read_element(node: Value) -> Value:
+            if not isinstance(node, list) or index >= len(node):
+                return missing
+            return rest(node[index]) if rest else node[index]
+
+        return read_element
+
+    name = part
+    spellings = NameTest.equal_to(name, case_sensitive)
+
+    def read_field(node: Value) -> Value:
+        if isinstance(node, dict):
+            if name in node:
+                return rest(node[name]) if rest else node[name]
+            if not (found := spellings.among(node)):
+                return missing
+            if len(found) > 1:
+                raise RecordError(
+                    "AMBIGUOUS_REFERENCE",
+                    f"several fields differ from {name!r} only in letter case; spell one of them exactly",
+                )
+            value = node[next(iter(found))]
+            return rest(value) if rest else value
+        if isinstance(node, list):
+            values = node.copy()
+            values[:] = [None if (value := read_field(element)) is MISSING else value for element in node]
+            return values
+        if strict and node is not None:
+            raise RecordError(
+                "INVALID_EXTRACT_BASE_FIELD_TYPE", f"{name!r} is read from a value that is not an object"
+            )
+        return missing
+
+    return read_field
