@@ -36,3 +36,16 @@ lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	@echo "Installing the test tools into .venv"
 	@$(INSTALL) --require-hashes -r requirements/dev.txt
 	@touch $@
+
+.PHONY: spark-diff spark-server
+
+spark-diff: .venv/dev.installed .spark/venv/installed  ## Compare expressions with Spark's answers (needs Java 17; ARGS=--help)
+	$(BIN)/python -m tools.spark $(ARGS)
+
+spark-server: .spark/venv/installed  ## Keep one Spark running for many runs of spark-diff
+	.spark/venv/bin/python tools/spark/server.py .spark/socket
+
+.spark/venv/installed:
+	$(PYTHON) -m venv .spark/venv
+	.spark/venv/bin/python -m pip install --quiet --disable-pip-version-check pyspark==4.3.0
+	@touch $@
