@@ -2,7 +2,8 @@
 
 BOOLEAN is a bool, the integer types are ints, FLOAT and DOUBLE are floats, DECIMAL is a Decimal,
 STRING a str and BINARY bytes. DATE counts days and the timestamps count microseconds since 1970, as
-ints. ARRAY is a list, MAP a dict and STRUCT a tuple in field order. Null is None in every type.
+ints; an interval counts months or microseconds. ARRAY is a list, MAP a dict and STRUCT a tuple in field
+order. Null is None in every type.
 """
 
 from dataclasses import dataclass
@@ -44,6 +45,21 @@ class DecimalType:
 
 
 @dataclass(frozen=True, slots=True)
+class IntervalType:
+    """From its largest unit to its smallest: year and month, or day, hour, minute and second."""
+
+    start: str
+    end: str
+
+    @property
+    def counts_months(self) -> bool:
+        return self.start in ("year", "month")
+
+    def __str__(self) -> str:
+        return f"interval {self.start}" + ("" if self.start == self.end else f" to {self.end}")
+
+
+@dataclass(frozen=True, slots=True)
 class ArrayType:
     element: "DataType"
 
@@ -62,7 +78,7 @@ class MapType:
 
 @dataclass(frozen=True, slots=True)
 class StructType:
-    """Its names may come from a record, so `str()` of a nested type must stay out of error text."""
+    """Its names may come from a record, so error text uses `describe()`, never `str()`."""
 
     fields: "tuple[tuple[str, DataType], ...]"
 
@@ -70,7 +86,7 @@ class StructType:
         return f"struct<{','.join(f'{name}:{kind}' for name, kind in self.fields)}>"
 
 
-DataType: TypeAlias = Atomic | DecimalType | ArrayType | MapType | StructType
+DataType: TypeAlias = Atomic | DecimalType | IntervalType | ArrayType | MapType | StructType
 
 NULL = Atomic.NULL
 BOOLEAN = Atomic.BOOLEAN
@@ -85,3 +101,36 @@ BINARY = Atomic.BINARY
 DATE = Atomic.DATE
 TIMESTAMP = Atomic.TIMESTAMP
 TIMESTAMP_NTZ = Atomic.TIMESTAMP_NTZ
+
+INTEGER_BITS: dict[DataType, int] = {TINYINT: 8, SMALLINT: 16, INT: 32, BIGINT: 64}
+INTEGER_DIGITS: dict[DataType, int] = {TINYINT: 3, SMALLINT: 5, INT: 10, BIGINT: 20}
+FLOATING = (FLOAT, DOUBLE)
+
+
+def is_numeric(kind: DataType) -> bool:
+    return kind in INTEGER_BITS or kind in FLOATING or isinstance(kind, DecimalType)
+
+
+def is_temporal(kind: DataType) -> bool:
+    return kind in (DATE, TIMESTAMP, TIMESTAMP_NTZ) or isinstance(kind, IntervalType)
+
+
+def is_nested(kind: DataType) -> bool:
+    return isinstance(kind, ArrayType | MapType | StructType)
+
+
+def as_decimal(kind: DataType) -> DecimalType:
+    """The DECIMAL that holds every value of an integer or decimal type."""
+    return kind if isinstance(kind, DecimalType) else DecimalType(INTEGER_DIGITS[kind], 0)
+
+
+def describe(kind: DataType) -> str:
+    """A type's name for error text: a struct's field names are left out."""
+    match kind:
+        case StructType():
+            return "STRUCT"
+        case ArrayType(element):
+            return f"ARRAY<{describe(element)}>"
+        case MapType(key, value):
+            return f"MAP<{describe(key)}, {describe(value)}>"
+    return str(kind).upper()

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias
 
 import msgspec
 
-from worker.records.types import DataType
+from worker.records.types import BIGINT, DataType
 
 Value: TypeAlias = Any
 Record: TypeAlias = dict[str, Value]
@@ -36,3 +36,7 @@ class MapValue(dict[str, Value]):
 
     def copy(self) -> Self:
         return type(self)(self)
+
+
+# JSON's `-0`: the integer 0 to every reader, and written back as it came.
+NEGATIVE_ZERO = Typed(BIGINT, 0)

@@ -1,0 +1,167 @@
+"""Between the values that a record holds and the typed values that an expression computes with."""
+
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import lru_cache, reduce
+from typing import Any
+
+import msgspec
+
+from worker.records.errors import RecordError
+from worker.records.types import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    FLOATING,
+    INTEGER_BITS,
+    MAX_PRECISION,
+    NULL,
+    STRING,
+    ArrayType,
+    DataType,
+    DecimalType,
+    MapType,
+    StructType,
+    as_decimal,
+    is_numeric,
+)
+from worker.records.values import MapValue, Spelled, Typed, Value
+
+Converter = Callable[[Any], Any]
+
+# The classes whose every value has one type. An int is a BIGINT only while it fits.
+TYPE_OF_CLASS: dict[type, DataType] = {
+    type(None): NULL,
+    bool: BOOLEAN,
+    str: STRING,
+    float: DOUBLE,
+    Spelled: DOUBLE,
+}
+
+
+def type_of(value: Value) -> DataType:
+    """The type that Spark would infer for this value."""
+    if kind := TYPE_OF_CLASS.get(value.__class__):
+        return kind
+    if isinstance(value, int):
+        if -(2**63) <= value < 2**63:
+            return BIGINT
+        return DecimalType(len(str(abs(value))), 0) if abs(value) < 10**MAX_PRECISION else DOUBLE
+    if isinstance(value, Typed):
+        return value.type
+    if isinstance(value, list):
+        return ArrayType(_type_of_all(value))
+    if isinstance(value, MapValue):
+        return MapType(STRING, _type_of_all(value.values()))
+    return StructType(tuple([(name, type_of(field)) for name, field in value.items()]))
+
+
+def _type_of_all(values: Iterable[Value]) -> DataType:
+    return reduce(_merged, dict.fromkeys(map(type_of, values)), NULL)
+
+
+def _merged(left: DataType, right: DataType) -> DataType:
+    """Spark's JSON inference: numbers widen, structs pool their fields, and any other mixture is text."""
+    if left is NULL or left == right:
+        return right
+    if right is NULL:
+        return left
+    match left, right:
+        case ArrayType(), ArrayType():
+            return ArrayType(_merged(left.element, right.element))
+        case MapType(), MapType():
+            return MapType(left.key, _merged(left.value, right.value))
+        case StructType(), StructType():
+            fields = dict(left.fields)
+            for name, kind in right.fields:
+                fields[name] = _merged(fields.get(name, NULL), kind)
+            return StructType(tuple(fields.items()))
+    if not (is_numeric(left) and is_numeric(right)):
+        return STRING
+    if left in FLOATING or right in FLOATING:
+        return DOUBLE
+    if left in INTEGER_BITS and right in INTEGER_BITS:
+        return BIGINT
+    first, second = as_decimal(left), as_decimal(right)
+    scale = max(first.scale, second.scale)
+    precision = max(first.precision - first.scale, second.precision - second.scale) + scale
+    return DecimalType(precision, scale) if precision <= MAX_PRECISION else DOUBLE
+
+
+@lru_cache(maxsize=1024)
+def from_record(kind: DataType) -> Converter:
+    """Makes a record value of this type, or None, into what an expression computes with."""
+    match kind:
+        case ArrayType(element):
+            read = from_record(element)
+            return lambda value: None if value is None else [*map(read, value)]
+        case MapType(key, entry) if key is STRING:
+            read = from_record(entry)
+            return lambda value: None if value is None else {name: read(each) for name, each in value.items()}
+        case StructType(fields):
+            readers = [(name, from_record(field)) for name, field in fields]
+            return lambda value: (
+                None if value is None else tuple([read(value.get(name)) for name, read in readers])
+            )
+        case DecimalType(_, scale):
+            return lambda value: None if value is None else _as_decimal(_bare(value), scale)
+    return _as_double if kind is DOUBLE else _as_text if kind is STRING else _bare
+
+
+def _bare(value: Value) -> Any:
+    return value.value if isinstance(value, Typed) else value
+
+
+def _as_decimal(number: int | Decimal, scale: int) -> Decimal:
+    return Decimal(f"{Decimal(number):.{scale}f}")
+
+
+def _as_double(value: Value) -> float | None:
+    if value is None:
+        return None
+    try:
+        return float(value.value if isinstance(value, Typed) else value)
+    except OverflowError:
+        return float(Decimal(value))
+
+
+def _as_text(value: Value) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, Typed) and value.type is STRING:
+        return str(value.value)
+    try:
+        return msgspec.json.encode(value).decode()
+    except TypeError:
+        raise RecordError("MIXED_TYPES", "an array or map holds values that have no common type") from None
+
+
+@lru_cache(maxsize=1024)
+def to_record(kind: DataType) -> Converter | None:
+    """Makes an expression's value, or None, into a record value. None where it is one already."""
+    match kind:
+        case ArrayType(element):
+            write = to_record(element)
+            return write and (lambda value: None if value is None else [*map(write, value)])
+        case MapType(key, entry) if key is STRING:
+            write_entry = to_record(entry) or _bare
+            return lambda value: (
+                None if value is None else MapValue(zip(value, map(write_entry, value.values()), strict=True))
+            )
+        case StructType(fields):
+            writers = [(index, name, to_record(field)) for index, (name, field) in enumerate(fields)]
+            return lambda value: (
+                None
+                if value is None
+                else {name: write(value[index]) if write else value[index] for index, name, write in writers}
+            )
+    if kind in (NULL, BOOLEAN, STRING, BIGINT):
+        return None
+    return record_double if kind is DOUBLE else lambda value: None if value is None else Typed(kind, value)
+
+
+def record_double(number: float | None) -> Value:
+    """A plain float only where every JSON writer spells it as Java does."""
+    if not number or 1e-3 <= abs(number) < 1e7:
+        return number
+    return Typed(DOUBLE, number)
