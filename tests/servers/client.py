@@ -1,0 +1,128 @@
+"""What tests do to a Kafka cluster: make topics, write, read and look at offsets."""
+
+import time
+import uuid
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+
+TIMEOUT = 30
+
+
+def unique(name):
+    return f"{name}-{uuid.uuid4().hex[:8]}"
+
+
+def eventually(check, seconds=60):
+    """Waits until `check()` gives something true, and returns that."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"Still not so after {seconds} s"
+        time.sleep(0.05)
+    return result
+
+
+class Kafka:
+    def __init__(self, address):
+        self.address = address
+        self.config = {"bootstrap.servers": address, "log_level": 0, "retry.backoff.ms": 10}
+        self.admin = AdminClient(self.config)
+
+    def topic(self, name="topic", partitions=1, replicas=1, **config):
+        """Creates a topic with a unique name. `cleanup_policy="compact"` sets `cleanup.policy`."""
+        name = unique(name)
+        config = {key.replace("_", "."): str(value) for key, value in config.items()}
+        self.admin.create_topics([NewTopic(name, partitions, replicas, config=config)])[name].result(TIMEOUT)
+        eventually(lambda: self._is_served(name))
+        return name
+
+    def _is_served(self, topic):
+        try:
+            return self.ends(topic)
+        except KafkaException:
+            return False
+
+    def partitions(self, topic):
+        return sorted(self.admin.list_topics(topic, TIMEOUT).topics[topic].partitions)
+
+    def producer(self, **config):
+        tuning = {"partitioner": "murmur2_random", "compression.type": "lz4", "message.max.bytes": 2**24}
+        return Producer(self.config | tuning | {key.replace("_", "."): v for key, v in config.items()})
+
+    def consumer(self, group="reader", **config):
+        tuning = {"group.id": group, "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}
+        tuning["fetch.wait.max.ms"] = 20
+        return Consumer(self.config | tuning | {key.replace("_", "."): v for key, v in config.items()})
+
+    def write(self, topic, messages):
+        """Each message is a value, or a dictionary of `Producer.produce` arguments."""
+        errors = []
+        producer = self.producer(delivery_report_only_error=True, enable_idempotence=True)
+        for count, message in enumerate(messages, 1):
+            arguments = message if isinstance(message, dict) else {"value": message}
+            producer.produce(topic, **arguments, on_delivery=lambda error, _: errors.append(error))
+            if count % 50_000 == 0:
+                producer.flush()
+        assert producer.flush(TIMEOUT) == 0
+        assert not any(errors)
+
+    def stream(self, topic, isolation="read_committed"):
+        """Yields all that the topic holds now, in order within each partition."""
+        unfinished = set(self.partitions(topic))
+        consumer = self.consumer(isolation_level=isolation, enable_partition_eof=True)
+        try:
+            consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in unfinished])
+            while unfinished:
+                for message in consumer.consume(10_000, 0.02):
+                    if message.error() is None:
+                        yield message
+                    elif message.error().code() == KafkaError._PARTITION_EOF:
+                        unfinished.discard(message.partition())
+                    else:
+                        raise KafkaException(message.error())
+        finally:
+            consumer.close()
+
+    def read(self, topic, isolation="read_committed"):
+        if isolation == "read_committed":
+            self.settle(topic)
+        return list(self.stream(topic, isolation))
+
+    def values(self, topic):
+        return [message.value() for message in self.read(topic)]
+
+    def settle(self, topic, seconds=1):
+        """Gives a transaction's marker, which is written after the commit returns, a moment to land."""
+        deadline = time.monotonic() + seconds
+        while self.has_open_transaction(topic) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def has_open_transaction(self, topic):
+        return self.ends(topic) != self.ends(topic, IsolationLevel.READ_COMMITTED)
+
+    def ends(self, topic, isolation=IsolationLevel.READ_UNCOMMITTED):
+        """The end offset of each partition."""
+        wanted = {
+            TopicPartition(topic, partition): OffsetSpec.latest() for partition in self.partitions(topic)
+        }
+        if not wanted:
+            return {}
+        answers = self.admin.list_offsets(wanted, isolation_level=isolation, request_timeout=TIMEOUT)
+        return {place.partition: answer.result().offset for place, answer in answers.items()}
+
+    def committed(self, group, topic):
+        """The group's committed offset in each partition that has one."""
+        request = ConsumerGroupTopicPartitions(group)
+        answer = self.admin.list_consumer_group_offsets([request], require_stable=False)[group].result(
+            TIMEOUT
+        )
+        return {p.partition: p.offset for p in answer.topic_partitions if p.topic == topic and p.offset >= 0}

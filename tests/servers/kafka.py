@@ -1,0 +1,140 @@
+"""A real Kafka broker for the tests. `python -m tests.servers.kafka` runs one on localhost:9092."""
+
+import base64
+import os
+import signal
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from confluent_kafka.admin import AdminClient
+
+from tests.servers.java import Server, classpath, free_port, has_java
+
+ADDRESS_VARIABLE = "TEST_KAFKA_BOOTSTRAP_SERVERS"
+ARTIFACTS = ("org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:1.7.36")
+
+# One copy of everything, and short waits.
+PROPERTIES = {
+    "process.roles": "broker,controller",
+    "controller.listener.names": "CONTROLLER",
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 1,
+    "share.coordinator.state.topic.replication.factor": 1,
+    "share.coordinator.state.topic.min.isr": 1,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "group.consumer.min.heartbeat.interval.ms": 500,
+    "group.consumer.heartbeat.interval.ms": 500,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+    "log.cleaner.backoff.ms": 500,
+    "log.cleaner.dedupe.buffer.size": 16 * 2**20,
+    "auto.create.topics.enable": "false",
+}
+
+
+def new_cluster_id():
+    # In hexadecimal first, so that the id never starts with a dash and reads as an option.
+    return base64.urlsafe_b64encode(uuid.uuid4().hex[:16].encode()).decode().rstrip("=")
+
+
+class KafkaNode(Server):
+    """One broker and controller, run from Apache Kafka's own jars. `properties` override the defaults."""
+
+    def __init__(self, folder, *, port=None, properties=None, cluster_id=None, format_options=()):
+        port, controller_port = port or free_port(), free_port()
+        self.address = f"127.0.0.1:{port}"
+        properties = {
+            **PROPERTIES,
+            "node.id": 1,
+            "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller_port}",
+            "log.dirs": folder / "data",
+            **(properties or {}),
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        file = folder / "server.properties"
+        file.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
+        java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-cp", classpath(*ARTIFACTS)]
+        storage = ["kafka.tools.StorageTool", "format", "-t", cluster_id or new_cluster_id(), "-c", file]
+        subprocess.run([*java, *storage, *format_options], check=True, capture_output=True)
+        super().__init__([*java, "kafka.Kafka", file], port, folder / "broker.log")
+
+    def start(self):
+        super().start()
+        # The port opens before the broker has registered with its controller.
+        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+        while not admin.list_topics(timeout=60).brokers:
+            admin.poll(0.1)
+
+
+@contextmanager
+def local_kafka(**options):
+    """A broker of the caller's own, which it may stop, restart or configure. Takes KafkaNode's options."""
+    if not has_java():
+        unavailable("This needs a Kafka broker of its own: install Java 17 or later and Maven.")
+    with tempfile.TemporaryDirectory(prefix="tailrace-kafka-") as folder:
+        node = KafkaNode(Path(folder), **options)
+        try:
+            node.start()
+            yield node
+        finally:
+            node.kill()
+
+
+@contextmanager
+def any_kafka():
+    """The address of a broker: the one in the environment, else a container, else a local process."""
+    if address := os.environ.get(ADDRESS_VARIABLE):
+        yield address
+    elif has_docker():
+        from testcontainers.kafka import KafkaContainer
+
+        container = KafkaContainer("confluentinc/cp-kafka:8.0.0").with_kraft()
+        for name, value in PROPERTIES.items():
+            container.with_env("KAFKA_" + name.upper().replace(".", "_"), str(value))
+        with container:
+            yield container.get_bootstrap_server()
+    elif has_java():
+        with local_kafka() as node:
+            yield node.address
+    else:
+        unavailable(f"This needs Kafka: set {ADDRESS_VARIABLE}, start Docker, or install Java 17 and Maven.")
+
+
+def has_docker():
+    import docker
+
+    with suppress(docker.errors.DockerException):
+        return docker.from_env().ping()
+    return False
+
+
+def unavailable(advice):
+    """Skips the test, except in CI, where a missing server must not pass for success."""
+    if os.environ.get("CI", "").lower() == "true":
+        pytest.fail(advice, pytrace=False)
+    pytest.skip(advice)
+
+
+def main():
+    if not has_java():
+        raise SystemExit("A local broker needs Java 17 or later and Maven.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # As on a stock broker, a producer can create its topic.
+    with (
+        suppress(KeyboardInterrupt),
+        local_kafka(port=9092, properties={"auto.create.topics.enable": "true"}) as node,
+    ):
+        print(f"Kafka is listening on {node.address}. Ctrl-C stops it and deletes its data.", flush=True)
+        node.process.wait()
+
+
+if __name__ == "__main__":
+    main()
