@@ -138,7 +138,7 @@ def _find_zone(name: str) -> Zone | None:
         offset = (-total if match["sign"] == "-" else total) * SECOND
         prefix = match["prefix"] or ""
         return Zone(prefix + offset_text(offset) if offset else prefix or "Z", offset)
-    return Region(name) if name in _regions() else None
+    return Region(name) if region_spelled(name) == name else None
 
 
 def offset_text(offset: int) -> str:
@@ -148,10 +148,16 @@ def offset_text(offset: int) -> str:
     return f"{text}:{seconds:02}" if seconds else text
 
 
+def region_spelled(name: str) -> str | None:
+    """The database's own spelling of a region's name in any letter case."""
+    return _regions().get(name.lower())
+
+
 @cache
-def _regions() -> frozenset[str]:
-    unknown_to_java = {"Factory", "ROC"}
-    return frozenset(resources.files("tzdata").joinpath("zones").read_text("ascii").split()) - unknown_to_java
+def _regions() -> dict[str, str]:
+    names = resources.files("tzdata").joinpath("zones").read_text("ascii").split()
+    unknown_to_java = ("EST", "Factory", "HST", "MST", "ROC")
+    return {name.lower(): name for name in names if name not in unknown_to_java}
 
 
 def _twin(micros: int) -> datetime:
