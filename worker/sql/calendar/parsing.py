@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from worker.sql.calendar import days as calendar
-from worker.sql.calendar.days import DAY, HOUR, MINUTE, MONTH_NAMES, SECOND, TIMESTAMP_RANGE
+from worker.sql.calendar.arithmetic import checked_timestamp
+from worker.sql.calendar.days import DAY, HOUR, MINUTE, MONTH_NAMES, SECOND
 from worker.sql.calendar.formatting import MODIFIED_JULIAN_EPOCH
 from worker.sql.calendar.patterns import ERA_NAMES, SHORT_ERA_NAMES, Field, invalid, pieces
 from worker.sql.calendar.zones import UTC, Zone, find_zone, region_spelled
@@ -91,10 +92,7 @@ def parser(pattern: str) -> Callable[[str, Zone], int | None]:
         except ValueError:
             return None
         # A named zone wins over an offset.
-        instant = zones.get(True, zones.get(False, zone)).to_instant(local)
-        if instant not in TIMESTAMP_RANGE:
-            raise ExpressionError("DATETIME_OVERFLOW", "the timestamp is out of range")
-        return instant
+        return checked_timestamp(zones.get(True, zones.get(False, zone)).to_instant(local))
 
     return parse
 
