@@ -56,7 +56,7 @@ def describe(case: dict) -> str:
     spark = (
         f"[{case['error']}] {case['message'][:160]}" if "error" in case else f"{case['json']}  {case['type']}"
     )
-    return f"{case['expr']}   {json.dumps(case['record'], ensure_ascii=False)}\n    Spark:    {spark[:400]}"
+    return f"{case['expr']}   {json.dumps(case['record'], ensure_ascii=False)}\n    Spark:    {spark[:400].splitlines()[0]}"
 
 
 def save(path: Path, cases: list[dict]) -> None:
