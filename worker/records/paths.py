@@ -51,6 +51,10 @@ class FieldPath:
     def names(self) -> tuple[str, ...]:
         return tuple(part for part in self.parts if isinstance(part, str))
 
+    @property
+    def parent_or_self(self) -> "FieldPath":
+        return FieldPath(self.parts[:-1] or self.parts)
+
     def folded(self, case_sensitive: bool) -> tuple[Part, ...]:
         return tuple(fold(part, case_sensitive) if isinstance(part, str) else part for part in self.parts)
 

@@ -1,0 +1,141 @@
+"""Removing the fields that a selection lists, or all the others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Final, Self
+
+from worker.records.editing import with_elements
+from worker.records.names import NameTest, fold
+from worker.records.paths import Part
+from worker.records.values import Value
+
+_CONTAINERS: Final = (dict, list)
+_NOTHING_KEPT: Final = object()
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """What is left of a listed path at some depth, and whom to tell when it finds its field."""
+
+    parts: tuple[Part, ...]
+    found: Callable[[], None]
+
+
+class _Level:
+    """A selection as it applies to one object or array of a record."""
+
+    def __init__(
+        self,
+        paths: Sequence[Listed],
+        pattern: Callable[[str], bool] | None,
+        nested: bool,
+        case_sensitive: bool,
+    ) -> None:
+        self._paths = paths
+        self._pattern = pattern
+        self._nested = nested and pattern is not None
+        self._case_sensitive = case_sensitive
+        self._listed = NameTest(self._is_listed)
+
+        by_name = [path for path in paths if isinstance(path.parts[0], str)]
+        self._children = {
+            head: self._below(self._after(head) + (by_name if isinstance(head, int) else []))
+            for head in {path.parts[0] for path in paths if len(path.parts) > 1}
+        }
+        self._any_element = self if len(by_name) == len(paths) else self._below(by_name)
+        self._any_child: Self | None = None
+        if self._nested:
+            self._any_child = self._below([]) if paths else self
+
+    def _after(self, head: Part) -> list[Listed]:
+        return [Listed(p.parts[1:], p.found) for p in self._paths if p.parts[0] == head and len(p.parts) > 1]
+
+    def _below(self, paths: list[Listed]) -> Self:
+        return type(self)(paths, self._pattern if self._nested else None, self._nested, self._case_sensitive)
+
+    def _ends_at(self, part: Part) -> bool:
+        ending = [path for path in self._paths if path.parts == (part,)]
+        for path in ending:
+            path.found()
+        return bool(ending)
+
+    def _is_listed(self, name: str) -> bool:
+        # Both are asked, so that each learns that it has matched.
+        by_path = self._ends_at(fold(name, self._case_sensitive))
+        return (self._pattern is not None and self._pattern(name)) or by_path
+
+    def _child(self, name: str) -> Self | None:
+        return self._children.get(fold(name, self._case_sensitive))
+
+
+class Removal(_Level):
+    def apply(self, node: Value) -> Value:
+        if isinstance(node, list):
+            return self._apply_to_array(node)
+        pruned = node
+        if listed := self._listed.among(node):
+            pruned = node.copy()
+            for name in listed:
+                del pruned[name]
+        if self._children or self._nested:
+            for name, old in pruned.items():
+                if isinstance(old, _CONTAINERS):
+                    level = (self._children and self._child(name)) or self._any_child
+                    if level and (new := level.apply(old)) is not old:
+                        if pruned is node:
+                            pruned = node.copy()
+                        pruned[name] = new
+        return pruned
+
+    def _apply_to_array(self, array: list[Value]) -> list[Value]:
+        if self._any_element is self:
+            for element in array:
+                if isinstance(element, _CONTAINERS):
+                    break
+            else:
+                return array
+        elements = [
+            self._children.get(index, self._any_element).apply(element)
+            if isinstance(element, _CONTAINERS)
+            else element
+            for index, element in enumerate(array)
+            if self._any_element is self or not self._ends_at(index)
+        ]
+        return with_elements(array, elements)
+
+
+class Retention(_Level):
+    def apply(self, record: Value) -> Value:
+        kept = self._keep(record)
+        return {} if kept is _NOTHING_KEPT else kept
+
+    def _keep(self, node: Value) -> Value:
+        """A parent that a path names stays, even if empty or null. Any other needs a kept field in it."""
+        if isinstance(node, dict):
+            kept: Value = self._keep_fields(node)
+        elif isinstance(node, list):
+            kept = self._keep_elements(node)
+        else:
+            return None if node is None and self._paths else _NOTHING_KEPT
+        return kept if kept or self._paths else _NOTHING_KEPT
+
+    def _keep_fields(self, node: dict[str, Value]) -> dict[str, Value]:
+        listed = self._listed.among(node)
+        if len(listed) == len(node):
+            return node
+        kept = node.copy()
+        for name, value in node.items():
+            if name not in listed:
+                level = (self._children and self._child(name)) or self._any_child
+                if not level or (rest := level._keep(value)) is _NOTHING_KEPT:
+                    del kept[name]
+                else:
+                    kept[name] = rest
+        return kept
+
+    def _keep_elements(self, array: list[Value]) -> list[Value]:
+        elements = (
+            element if self._ends_at(index) else self._children.get(index, self._any_element)._keep(element)
+            for index, element in enumerate(array)
+        )
+        return with_elements(array, [element for element in elements if element is not _NOTHING_KEPT])
