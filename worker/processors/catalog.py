@@ -1,0 +1,23 @@
+"""Every processor, under the name that users type."""
+
+from worker.processors.declaration import Processor
+from worker.processors.delete_record import DELETE_RECORD
+from worker.processors.field_adder import FIELD_ADDER
+from worker.processors.field_mapper import FIELD_MAPPER
+from worker.processors.field_remover import FIELD_REMOVER
+from worker.processors.field_renamer import FIELD_RENAMER
+from worker.processors.field_replacer import FIELD_REPLACER
+from worker.processors.filter import FILTER
+
+PROCESSORS: dict[str, Processor] = {
+    processor.name: processor
+    for processor in (
+        FIELD_REMOVER,
+        FIELD_REPLACER,
+        FIELD_MAPPER,
+        DELETE_RECORD,
+        FILTER,
+        FIELD_ADDER,
+        FIELD_RENAMER,
+    )
+}

@@ -1,0 +1,47 @@
+"""How a processor describes itself, and what it is given to build its operations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from worker.processors.operation import Operation, Rule
+from worker.processors.tables import Tables
+from worker.records.paths import FieldPath
+from worker.sql.dialect import Dialect
+
+
+@dataclass(frozen=True)
+class Context:
+    step: str
+    dialect: Dialect
+    # A step is built once for each hash scope, and all the builds share its rules.
+    known_rules: dict[tuple[str, str], Rule]
+    tables: Tables | None
+
+    @property
+    def case_sensitive(self) -> bool:
+        return self.dialect.case_sensitive
+
+    def rule(self, text: str, path: FieldPath | None = None) -> Rule:
+        return self.known_rules.setdefault((self.step, text), Rule(self.step, text, path))
+
+
+@dataclass(frozen=True)
+class Example:
+    """A step in YAML, a record in JSON, and what comes out: None if nothing does."""
+
+    step: str
+    before: str
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Processor:
+    name: str
+    summary: str
+    details: str
+    options: Any  # The type of what follows its name in a pipeline file.
+    example: Example
+    build: Callable[[Any, Context], list[Operation]]
+    # Whether it is used to hide values, which the message key may hold too.
+    hides_values: bool = False

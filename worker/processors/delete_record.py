@@ -1,0 +1,128 @@
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
+
+from worker.processors.declaration import Context, Example, Processor
+from worker.processors.formula import Condition, ExpressionGate
+from worker.processors.matching import match_key, number_key
+from worker.processors.operation import Function, Gate, Operation, Scope, Verdict
+from worker.processors.options import Flag, Number, Options, Path, as_list, as_text
+from worker.records.paths import MISSING, FieldPath, finder
+from worker.records.types import BOOLEAN
+from worker.records.values import Record, Value
+from worker.sql.digest import value_text
+
+
+def _listed_value(given: Any) -> str | Number:
+    if given is None:
+        raise ValueError(
+            "null matches nothing; to delete where a field is null, use condition: FIELD IS NULL"
+        )
+    return given if isinstance(given, Number) else as_text(given)
+
+
+ListedValues = Annotated[
+    list[Annotated[str | Number, PlainValidator(_listed_value)]],
+    Field(min_length=1),
+    BeforeValidator(as_list),
+    WithJsonSchema({"type": ["string", "number", "boolean", "array"]}),
+]
+
+
+class DeleteOptions(Options):
+    field: Path | None = Field(None, description="the field to compare")
+    value: ListedValues = Field([], description="the value that deletes a record, or a list of them")
+    exact_match: Flag = Field(True, description="false matches anywhere in the field's text")
+    condition: Condition | None = Field(None, description="in place of the others: deletes only when true")
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        self.exactly_one_of("field", "condition")
+        self.exactly_one_of("value", "condition")
+        if "exact_match" in self.model_fields_set:
+            self.exactly_one_of("exact_match", "condition")
+        if self.field is None and self.condition is None:
+            raise ValueError("there is nothing to test; fill in 'field' or 'condition'")
+        if not self.exact_match and "" in self.value:
+            raise ValueError("empty text is in every text, so this would delete every record; give a value")
+        return self
+
+    def texts(self) -> frozenset[str]:
+        """Every text that the values stand for: a number's spelling in the file, and its plain digits."""
+        numbers = [value for value in self.value if isinstance(value, Number)]
+        plain = [str(n.value) if isinstance(n.value, int) else number_key(n.spelling) for n in numbers]
+        return frozenset([*map(str, self.value), *plain])
+
+
+class DeleteMatching(Gate):
+    verdict = Verdict.DELETED
+
+    def __init__(self, field: FieldPath, options: DeleteOptions, context: Context) -> None:
+        self.field = field
+        self.exact = options.exact_match
+        self.texts = options.texts()
+        self.step = context.step
+        self.reads = (field,)
+        self.rules = (context.rule(str(field), field),)
+        # The values are often the very ids that are being erased, so they are counted, not shown.
+        count = (
+            "the listed value" if len(options.value) == 1 else f"one of {len(options.value)} listed values"
+        )
+        self.text = f"delete if {field} {'is' if self.exact else 'contains'} {count}"
+        self._find = finder(field.parts, context.case_sensitive)
+        self._matches = Function(self.text, BOOLEAN, self._equals if self.exact else self._contains)
+
+    def condition(self, record: Record, scope: Scope) -> Value:
+        if (value := self._find(record)) is MISSING:
+            return False
+        self.rules[0].matched = True
+        return scope.compute(self._matches, value)
+
+    def _equals(self, value: Value) -> bool:
+        if type(value) is str:
+            return value in self.texts
+        if isinstance(value, list):
+            return any(map(self._equals, value))
+        return value is not None and (match_key(value) in self.texts or value_text(value) in self.texts)
+
+    def _contains(self, value: Value) -> bool:
+        if type(value) is not str:
+            if isinstance(value, list):
+                return any(map(self._contains, value))
+            return value is not None and (
+                self._contains(match_key(value)) or self._contains(value_text(value))
+            )
+        for text in self.texts:  # noqa: SIM110 - `any` over a generator takes three times as long.
+            if text in value:
+                return True
+        return False
+
+
+def _build(options: DeleteOptions, context: Context) -> list[Operation]:
+    if options.field is not None:
+        return [DeleteMatching(options.field, options, context)]
+    assert options.condition is not None
+    return [ExpressionGate(context.step, "delete if", options.condition, context.dialect, Verdict.DELETED)]
+
+
+DELETE_RECORD = Processor(
+    name="delete_record",
+    summary="Takes a record out of the stream, and out of the history of compacted outputs.",
+    details="""
+Give either `field` and `value`, or `condition`. Values match case-sensitively. `42` matches `42`, `42.0`
+and `"42"`, and a bare number also matches text spelled as in the file (`+4912345`, `1.10`). An array
+matches if any element does.
+
+A deleted record reaches no output below the step. Each compacted one gets a tombstone, stamped now,
+under the key that the record would have had there, whatever its `when` says. Only the steps that the key
+depends on are run for that, and a null key writes none. `tailrace purge` applies the same rules to what
+was published before the rule existed.
+""",
+    options=DeleteOptions,
+    example=Example(
+        step="delete_record: {field: name, value: Company, exact_match: false}",
+        before='{"name":"My Company"}',
+        after=None,
+    ),
+    build=_build,
+)

@@ -1,0 +1,125 @@
+from typing import Literal
+
+from pydantic import Field
+
+from worker.processors.declaration import Context, Example, Processor
+from worker.processors.operation import Function, Operation, Scope
+from worker.processors.options import Options, Path, Paths
+from worker.records.editing import Edit, in_common_parent, setter
+from worker.records.errors import RecordError
+from worker.records.paths import MISSING, FieldPath, finder
+from worker.records.pruning import Listed, Removal
+from worker.records.types import STRING
+from worker.records.values import Record, Value
+from worker.sql.digest import keyed_digest, md5_digest
+
+
+class MapperOptions(Options):
+    fields: Paths = Field(description="the fields to hash, in this order")
+    into: Path = Field(description="the field that gets the digest, which may be one of them")
+    hash: Literal["md5", "keyed"] = Field(
+        description="`keyed` to anonymize or `md5` for ids and checksums; there is no default, "
+        "since the two serve different ends and anyone can guess short values from an MD5"
+    )
+
+
+class Digest(Function):
+    """A hash of its arguments. Its text is `md5` or `keyed`."""
+
+
+def _without_secret(*values: Value) -> Value:
+    raise RecordError("MISSING_SECRET", "a keyed hash needs a secret; set TAILRACE_HASH_SECRET")
+
+
+class Hash(Operation):
+    target: FieldPath
+
+    def __init__(self, options: MapperOptions, context: Context, *, needed: bool = True) -> None:
+        self._options = options
+        self._context = context
+        self._needed = needed
+        self.step = context.step
+        self.target = options.into
+        self.reads = tuple(options.fields)
+        self.writes = (*options.fields, options.into.parent_or_self)  # A null parent becomes an object.
+        self.rules = tuple(context.rule(str(path), path) for path in options.fields)
+        self.text = f"hash {', '.join(map(str, options.fields))} into {options.into} ({options.hash})"
+        if not needed:
+            self.text = f"skip {self.text}: nothing needs it"
+        self._edit = in_common_parent((*options.fields, options.into), context.case_sensitive, self._hasher)
+
+    def apply(self, record: Record, scope: Scope) -> Record:
+        edited: Record = self._edit(record, scope)
+        return edited
+
+    @property
+    def uses_secret(self) -> bool:
+        return self._options.hash == "keyed"
+
+    def without_value(self) -> Operation:
+        return Hash(self._options, self._context, needed=False)
+
+    def _digest(self) -> Digest:
+        if self._options.hash == "md5":
+            return Digest("md5", STRING, md5_digest)
+        secret = self._context.dialect.hash_secret
+        return Digest("keyed", STRING, keyed_digest(secret) if secret else _without_secret)
+
+    def _hasher(self, paths: list[FieldPath]) -> Edit:
+        *fields, into = paths
+        case_sensitive = self._context.case_sensitive
+        listed = [
+            Listed(path.folded(case_sensitive), rule.found)
+            for path, rule in zip(fields, self.rules, strict=True)
+        ]
+        # A field that is hashed into itself keeps its place.
+        others = [path for path in listed if path.parts != into.folded(case_sensitive)]
+        remove_all = Removal(listed, None, False, case_sensitive).apply
+        remove_others = Removal(others, None, False, case_sensitive).apply
+        in_place = len(others) < len(listed)
+        finders = [finder(path.parts, case_sensitive) for path in fields]
+        put = setter(into.parts, case_sensitive)
+        digest, needed, missing_is_null = self._digest(), self._needed, self._options.hash == "keyed"
+
+        def hash_fields(node: Record, scope: Scope) -> Value:
+            if (rest := remove_all(node)) is node:
+                return node
+            if not needed:
+                return put(remove_others(node) if in_place else rest, None)
+            values = []
+            for find in finders:
+                if (value := find(node)) is not MISSING:
+                    values.append(value)
+                elif missing_is_null:
+                    values.append(None)
+            return put(remove_others(node) if in_place else rest, scope.compute(digest, *values))
+
+        return hash_fields
+
+
+FIELD_MAPPER = Processor(
+    name="field_mapper",
+    summary="Hashes fields into one new field, and removes them.",
+    details="""
+The digest is 32 lower-case hex digits. A record with none of the fields is left alone. When the fields
+and `into` all lie in one array, each element gets its own digest.
+
+What is hashed is a value's text: a string itself, an integer's digits, a double as Java prints it
+(`5.0`, `1.0E7`, `1.0E-4`), `true` or `false`, an object or array as compact JSON with sorted keys.
+
+- `keyed` is the first half of HMAC-SHA256, under `TAILRACE_HASH_SECRET`, of `<byte length>:<text>,` for
+  each field and `-,` for a null or missing one. All null gives null. The SQL function `pseudonym` gives
+  the same digest. This is pseudonymization: whoever holds the secret can test a guess.
+- `md5` is the MD5 of the texts joined with nothing, null as `null` and a missing field as nothing. That is
+  what Apache StreamPipes gives, if you list the fields sorted by name. Anyone can guess short values
+  from it.
+""",
+    options=MapperOptions,
+    example=Example(
+        step="field_mapper: {fields: [mass_flow, temperature], into: combined, hash: md5}",
+        before='{"id":7,"mass_flow":4.3167,"temperature":40.05}',
+        after='{"id":7,"combined":"23b093e853171796594ac80d40d6c6a7"}',
+    ),
+    build=lambda options, context: [Hash(options, context)],
+    hides_values=True,
+)

@@ -1,0 +1,113 @@
+"""The kinds of value that a pipeline file holds."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+from worker.records.paths import FieldPath
+
+
+@dataclass(frozen=True)
+class Number:
+    """A bare number. Its spelling matters: as text, `1.10` is not `1.1`."""
+
+    value: int | float
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+class Quoted(str):
+    """Text that had quotes around it, which YAML has taken off."""
+
+    __slots__ = ()
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_model(cls, given: Any, info: ValidationInfo) -> Any:
+        # An error names only a position. To suggest a key, the report needs to know what belongs there.
+        if info.context is not None:
+            info.context.models[id(given)] = cls
+        return given
+
+    def exactly_one_of(self, *names: str) -> None:
+        given = [name for name in names if name in self.model_fields_set]
+        choices = " or ".join(map(repr, names))
+        if not given:
+            raise ValueError(f"{choices} is missing; add one of them")
+        if len(given) > 1:
+            raise ValueError(f"{' and '.join(map(repr, given))} cannot go together; keep {choices}")
+
+
+def as_text(given: Any) -> str:
+    if isinstance(given, bool):
+        return str(given).lower()
+    if isinstance(given, str | Number):
+        return str(given)
+    if given is None:
+        raise ValueError("there is no value; write one, or remove the line")
+    raise ValueError("this is a list or a mapping; write one piece of text, in quotes if it has brackets")
+
+
+def _as_flag(given: Any) -> bool:
+    # Text is how `${VAR}` arrives.
+    if isinstance(given, bool) or given in ("true", "false"):
+        return given in (True, "true")
+    raise ValueError("this is not a boolean; write true or false")
+
+
+def _as_whole_number(given: Any) -> int:
+    if isinstance(given, Number) and isinstance(given.value, int):
+        return given.value
+    if isinstance(given, str) and re.fullmatch("[0-9]{1,18}", given):
+        return int(given)
+    raise ValueError("this is not a whole number; write digits only")
+
+
+def _not_empty(text: str) -> str:
+    if not text:
+        raise ValueError("the text is empty; write some, or remove it")
+    return text
+
+
+def _as_topic(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", text) or text in (".", ".."):
+        raise ValueError(f"{text!r} cannot be a topic's name; use up to 249 letters, digits, '.', '_' or '-'")
+    return text
+
+
+def as_list(given: Any) -> Any:
+    """A list's only item may stand alone."""
+    return given if isinstance(given, list) else [given]
+
+
+_TEXT_SCHEMA = WithJsonSchema({"type": ["string", "number"]})
+_VARIABLE = Annotated[str, Field(pattern=r"\$\{")]
+
+Text = Annotated[str, BeforeValidator(as_text), AfterValidator(_not_empty), _TEXT_SCHEMA]
+Flag = Annotated[bool, BeforeValidator(_as_flag, json_schema_input_type=bool | _VARIABLE)]
+Count = Annotated[int, BeforeValidator(_as_whole_number, json_schema_input_type=int | _VARIABLE)]
+Topic = Annotated[Text, AfterValidator(_as_topic)]
+Path = Annotated[FieldPath, PlainValidator(lambda given: FieldPath.parse(as_text(given))), _TEXT_SCHEMA]
+Format = Literal["json", "avro"]
+
+Texts = Annotated[list[Text], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
+Topics = Annotated[list[Topic], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
+Paths = Annotated[list[Path], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
