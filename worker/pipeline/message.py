@@ -1,0 +1,52 @@
+"""The scope of a real record: the message that it came in."""
+
+from collections.abc import Callable
+
+from worker.pipeline.batch import Batch, Headers
+from worker.processors.operation import Scope
+from worker.records.errors import RecordError
+from worker.records.types import INT, TIMESTAMP
+from worker.records.values import MapValue, Typed, Value
+
+
+class MessageScope(Scope):
+    """One object serves every record: the engine points it at a batch and a row."""
+
+    batch: Batch
+    row: int
+
+    def __init__(self, decode_key: Callable[[bytes, Headers], Value]) -> None:
+        self._decode_key = decode_key
+
+    def metadata(self, names: tuple[str, ...]) -> Value:
+        batch, row = self.batch, self.row
+        match names:
+            case ("key",):
+                key = batch.keys[row]
+                return None if key is None else self._decode_key(key, batch.headers[row])
+            case ("topic",):
+                return batch.origins[row].topic()
+            case ("partition",):
+                return Typed(INT, batch.origins[row].partition())
+            case ("offset",):
+                return batch.origins[row].offset()
+            case ("timestamp",):
+                milliseconds = batch.timestamps[row]
+                return None if milliseconds < 0 else Typed(TIMESTAMP, milliseconds * 1000)
+        # Of repeated headers the last wins, as in Kafka's own clients.
+        headers = dict(batch.headers[row] or ())
+        if len(names) > 1:
+            return _header_text(headers.get(names[1]))
+        return MapValue({name: _header_text(value) for name, value in headers.items()})
+
+
+def _header_text(value: bytes | None) -> str | None:
+    return None if value is None else utf8_text(value, "a header that an expression reads is not UTF-8")
+
+
+def utf8_text(data: bytes, problem: str) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        pass  # The error holds the bytes, so it must not become the context of the next.
+    raise RecordError("INVALID_TEXT", problem)

@@ -1,0 +1,34 @@
+"""What is wrong with a pipeline file, for its author."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Mistake(NamedTuple):
+    line: int
+    text: str  # "what is wrong; the likely fix"
+
+
+class PipelineMistakes(Exception):
+    """Every mistake found in one file."""
+
+    def __init__(self, file: Path, mistakes: Iterable[Mistake]) -> None:
+        self.file = file
+        self.mistakes = sorted(dict.fromkeys(mistakes), key=lambda mistake: mistake.line)
+        super().__init__("\n".join(map(self._describe, self.mistakes)))
+
+    def _describe(self, mistake: Mistake) -> str:
+        text = _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], mistake.text)
+        return f"{self.file}:{mistake.line}: " + text.replace("\n", "\n    ")
+
+
+def nearest(wrong: str, choices: Iterable[str]) -> str | None:
+    """The choice that was probably meant, if one is close enough."""
+    plain = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(wrong.lower(), plain, n=1, cutoff=0.7)
+    return plain[close[0]] if close else None

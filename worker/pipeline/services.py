@@ -1,0 +1,15 @@
+"""What a pipeline is handed by the place where it runs."""
+
+from dataclasses import dataclass, field
+
+from worker.formats.avro.registry import Registry
+from worker.processors.tables import Tables
+
+
+@dataclass(frozen=True)
+class Services:
+    hash_secret: bytes | None = field(default=None, repr=False)
+    # The output topics that the broker says are compacted. What the pipeline file states comes first.
+    compacted: frozenset[str] = frozenset()
+    registry: Registry | None = None
+    tables: Tables | None = None

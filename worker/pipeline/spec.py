@@ -1,0 +1,194 @@
+"""The pipeline file, as checked values."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PlainValidator,
+    PrivateAttr,
+    Tag,
+    create_model,
+    model_validator,
+)
+
+from worker.processors.catalog import PROCESSORS
+from worker.processors.declaration import Processor
+from worker.processors.formula import SQL_SCHEMA, Sql, checked_expression
+from worker.processors.options import Count, Flag, Format, Options, Text, Texts, Topic, Topics
+from worker.sql.calendar.zones import zone_named
+from worker.sql.errors import ExpressionError
+
+OTHERWISE = "otherwise"
+MAX_STEPS = 1000
+
+
+class _Step(Options):
+    name: Text | None = Field(None, description="what errors, metrics and `explain` call the step")
+    description: Text | None = Field(None, description="a note for readers")
+
+    @model_validator(mode="after")
+    def _has_one_processor(self) -> Self:
+        given = [name for name in PROCESSORS if name in self.model_fields_set]
+        if not given:
+            raise ValueError(f"the step has no processor; add one of {', '.join(PROCESSORS)}")
+        if len(given) > 1:
+            raise ValueError(f"one step has {' and '.join(given)}; start a new step with '- ' for each")
+        return self
+
+    @property
+    def processor(self) -> Processor:
+        return next(processor for name, processor in PROCESSORS.items() if name in self.model_fields_set)
+
+    @property
+    def options(self) -> Any:
+        return getattr(self, self.processor.name)
+
+
+if TYPE_CHECKING:
+    Step = _Step
+else:
+    Step = create_model(
+        "Step",
+        __base__=_Step,
+        **{name: (each.options, Field(None, description=each.summary)) for name, each in PROCESSORS.items()},
+    )
+
+# `steps:` with every step commented out is null to YAML.
+Steps = Annotated[list[Step], Field(max_length=MAX_STEPS), BeforeValidator(lambda given: given or [])]
+
+
+class KeyExpression(Options):
+    expression: Sql = Field(description="evaluated after the output's steps")
+
+
+class HeaderSelection(Options):
+    keep: Texts = Field([], description="the only headers that stay")
+    remove: Texts = Field([], description="the headers that go")
+
+    @model_validator(mode="after")
+    def _has_one_side(self) -> Self:
+        self.exactly_one_of("keep", "remove")
+        return self
+
+
+_KeepOrDrop = Annotated[Literal["keep", "drop"], Tag("word")]
+_WORD_OR_MAPPING = Discriminator(lambda given: "mapping" if isinstance(given, dict | Options) else "word")
+KeyRule = Annotated[_KeepOrDrop | Annotated[KeyExpression, Tag("mapping")], _WORD_OR_MAPPING]
+HeaderRule = Annotated[_KeepOrDrop | Annotated[HeaderSelection, Tag("mapping")], _WORD_OR_MAPPING]
+
+
+class Delivery(Options):
+    """How messages are written: on an output, or once at the top for all."""
+
+    format: Format | None = Field(None, description="the input's by default")
+    key: KeyRule = Field(
+        "keep",
+        description="`keep`, `drop` or `{expression: …}`; it must be stated below a `field_remover`, "
+        "`field_replacer` or `field_mapper`, since the hidden id is too often the key as well",
+    )
+    headers: HeaderRule = Field(
+        "keep",
+        description="`keep`, `drop`, `{keep: [names]}` or `{remove: [names]}`; it must be stated where a "
+        "keyed hash or `pseudonym()` is used",
+    )
+    compacted: Flag | None = Field(
+        None, description="whether the topic is compacted; unset, the broker is asked"
+    )
+    tombstones: Literal["all", "deletes", "none"] | None = Field(
+        None,
+        description="`all` (the input's and, where compacted, those of `delete_record`), `deletes` (only the "
+        "latter) or `none`; by default `all`, but `none` where not compacted and below a `when` or `filter`",
+    )
+    hash_scope: Text | None = Field(
+        None, description="keyed hashes use a secret derived from this, so that two partners cannot join data"
+    )
+
+
+def _when(given: Any) -> str:
+    return OTHERWISE if str(given).lower() == OTHERWISE else checked_expression(given, condition=True)
+
+
+class Output(Delivery):
+    topic: Topic = Field(description="the topic to write")
+    when: Annotated[str | None, PlainValidator(_when), SQL_SCHEMA] = Field(
+        None, description="a condition, or `otherwise` for what no other `when` took"
+    )
+    steps: Steps = Field([], description="steps for this output alone")
+
+
+class Input(Options):
+    topics: Topics = Field(alias="topic", description="the topic to read, or a list of them")
+    format: Format = Field("json", description="how values are encoded")
+    key_format: Literal["text", "json", "avro", "bytes"] = Field(
+        "text", description="how keys are encoded; a key is decoded only if something reads it"
+    )
+    group: Text | None = Field(None, description="the consumer group; the pipeline's name by default")
+    start: Literal["earliest", "latest"] = Field("earliest", description="where a new group starts")
+
+
+class DeadLetter(Options):
+    topic: Topic = Field(description="the topic that failed records are reported to")
+    include_record: Flag = Field(False, description="adds the original key, value and headers in base64")
+
+
+class Batching(Options):
+    max_records: Count = Field(20_000, ge=1, le=1_000_000, description="the most records in a transaction")
+    max_wait_ms: Count = Field(50, ge=1, le=5_000, description="how long a batch waits to fill")
+    max_bytes: Count = Field(16 << 20, ge=1, le=1 << 30, description="the input bytes at which a batch ends")
+
+
+def _known_zone(name: str) -> str:
+    try:
+        zone_named(name)
+    except ExpressionError:
+        raise ValueError(f"{name!r} is not a time zone; use a name like Europe/Paris, or +01:00") from None
+    return name
+
+
+class Pipeline(Delivery):
+    """What to read, what to do to each record, and where to write."""
+
+    name: Text = Field(description="the pipeline's name, which is also its consumer group")
+    description: Text | None = Field(None, description="a note for readers")
+    input: Input = Field(description="what to read, as in `input: {topic: sensors.raw}`")
+    steps: Steps = Field([], description="the steps that all outputs share")
+    outputs: list[Output] = Field(min_length=1, description="where to write, as in `outputs: [{topic: out}]`")
+    dead_letter: DeadLetter | None = Field(None, description="without it, a failed record stops the worker")
+    batch: Batching = Field(Batching.model_construct(), description="the size of micro-batches")
+    cache: Flag = Field(True, description="whether the shared steps run once, or again for each output")
+    pushdown: Flag = Field(True, description="whether conditions run early and unneeded values are skipped")
+    case_sensitive: Flag = Field(False, description="whether letter case tells field names apart")
+    timezone: Annotated[Text, AfterValidator(_known_zone)] = Field("UTC", description="for expressions")
+
+    _file: Path = PrivateAttr()
+    _needs_secret: bool = PrivateAttr()
+
+    def settled(self, file: Path, needs_secret: bool) -> Self:
+        """With what is stated at the top handed down to each output."""
+        stated = {
+            name: getattr(self, name) for name in Delivery.model_fields if name in self.model_fields_set
+        }
+        inherited = {"format": self.input.format, **stated}
+        outputs = [
+            output.model_copy(update={k: v for k, v in inherited.items() if k not in output.model_fields_set})
+            for output in self.outputs
+        ]
+        pipeline = self.model_copy(update={"outputs": outputs})
+        pipeline._file, pipeline._needs_secret = file, needs_secret
+        return pipeline
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def needs_secret(self) -> bool:
+        return self._needs_secret
+
+    @property
+    def group(self) -> str:
+        return self.input.group or self.name
