@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: demo test lint broker lock
+.PHONY: docs chaos test-deploy demo test lint broker lock
 
 demo: .venv/runtime.installed  ## Watch sensor events being anonymized
 	@$(BIN)/tailrace demo
@@ -19,6 +19,15 @@ lint: .venv/dev.installed  ## Check style, types and the direction of imports
 
 broker: .venv/dev.installed  ## Start a real Kafka on localhost:9092
 	@$(BIN)/python -m tests.servers.kafka
+
+docs: .venv/dev.installed  ## Write the reference pages from the declarations
+	$(BIN)/python -m tools.reference
+
+chaos: .venv/dev.installed  ## Break a three-broker cluster under three workers, and check every record
+	$(BIN)/python -m tests.chaos
+
+test-deploy: .venv/dev.installed  ## Test the image, the chart and the monitoring on real servers
+	$(BIN)/pytest tests_deploy
 
 lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	$(LOCK) pyproject.toml -o requirements/runtime.txt

@@ -1,0 +1,49 @@
+"""The `tailrace` command."""
+
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from worker.cli.errors import UsageError
+from worker.pipeline.mistakes import PipelineMistakes
+
+# Each is a function of that name, in a module of that name.
+COMMANDS = ("demo", "run", "preview", "check", "test", "explain", "eval", "purge", "replay", "schema")
+
+
+def main() -> None:
+    # Loading only the command that was asked for keeps the small ones quick.
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    try:
+        application(asked or COMMANDS)()
+    except (PipelineMistakes, UsageError) as mistake:
+        print(mistake, file=sys.stderr)
+        sys.exit(2)
+
+
+def application(commands: Iterable[str]) -> typer.Typer:
+    # Typer's own tracebacks would print local variables, and so records.
+    app = typer.Typer(name="tailrace", no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_tailrace)
+    for name in commands:
+        app.command(name)(getattr(import_module(f"worker.cli.{name}"), name))
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tailrace {version('tailrace')}")
+        raise typer.Exit
+
+
+def _tailrace(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Reshape and anonymize Kafka streams from a YAML file, exactly once."""
