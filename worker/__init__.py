@@ -1,1 +1,25 @@
 """Tailrace: reshape and anonymize Kafka streams from a YAML file."""
+
+from worker.sql.errors import ExpressionError
+
+__all__ = ["ExpressionError", "evaluate"]
+
+
+def evaluate(
+    expression: str,
+    record: str | bytes = "{}",
+    *,
+    timezone: str = "UTC",
+    case_sensitive: bool = False,
+    hash_secret: bytes | None = None,
+) -> str:
+    """The value of a Spark SQL expression for one record. Both the record and the result are JSON text.
+
+    Raises ExpressionError for a mistake in the expression, a record that is no JSON object, or a failure.
+    """
+    # Imported here, since every command imports this package and few need the engine.
+    from worker.formats.evaluation import json_evaluator
+    from worker.sql.dialect import Dialect
+
+    evaluator = json_evaluator(expression, Dialect(case_sensitive, timezone, hash_secret))
+    return evaluator(record.encode(errors="surrogatepass") if isinstance(record, str) else record).decode()

@@ -48,10 +48,10 @@ class Call:
         if code.type == target:
             return code
         if code.type is NULL:
-            return Code(target, code.source, True, code.value)
+            return Code(target, code.source, True, code.value, absent=code.absent)
         convert = casts.converter(code.type, target, self.dialect.timezone)
         if convert is casts.unchanged:
-            return Code(target, code.source, code.nullable, code.value)
+            return Code(target, code.source, code.nullable, code.value, absent=code.absent)
         if code.is_constant:
             try:
                 return self.constant(target, None if code.value is None else convert(code.value))

@@ -29,6 +29,8 @@ class Code:
     name: str | None = None
     # Written as a literal, which counts for more than being constant in Spark's rules for decimals.
     literal: bool = False
+    # Null whatever happens, as a missing field is and all that is computed from one.
+    absent: bool = False
 
     @property
     def is_constant(self) -> bool:
@@ -69,7 +71,7 @@ class Program:
             return f"({text})" if text.startswith("-") else text
         if id(value) not in self._names:
             stem = getattr(value, "__name__", "helper") if callable(value) else "constant"
-            name = self._names[id(value)] = self.variable(re.sub(r"\W", "", stem).strip("_"))
+            name = self._names[id(value)] = self.variable("_" + re.sub(r"\W", "", stem).strip("_"))
             self.namespace[name] = value
         return self._names[id(value)]
 
@@ -81,7 +83,7 @@ class Program:
         if code.is_simple:
             return code.source, code
         name = self.variable()
-        return f"({name} := {code.source})", Code(code.type, name, code.nullable)
+        return f"({name} := {code.source})", Code(code.type, name, code.nullable, absent=code.absent)
 
     def unless_null(
         self,
@@ -91,7 +93,7 @@ class Program:
         checked: Sequence[bool],
         nullable: bool,
     ) -> Code:
-        """Fills `{0}`, `{1}`... The result is null at the first checked argument that is null, as in Spark."""
+        """Fills in `{0}`, `{1}`... As in Spark, the first checked argument that is null ends the work."""
         uses = Counter(re.findall(r"\{(\d+)\}", template))
         tested = [check and argument.nullable for argument, check in zip(arguments, checked, strict=True)]
         early = [
@@ -108,7 +110,8 @@ class Program:
                 tests.append(f"{computed} is None" if checked[index] else f"({computed}, False)[1]")
         body = template.format(*sources)
         source = f"(None if {' or '.join(tests)} else {body})" if tests else f"({body})"
-        return Code(kind, source, nullable or any(tested))
+        absent = any(test and argument.absent for test, argument in zip(tested, arguments, strict=True))
+        return Code(kind, source, nullable or any(tested), absent=absent)
 
     def define(self, name: str, source: str) -> Callable[..., Any]:
         """Runs the source and returns its function of this name. Tracebacks show its lines."""

@@ -116,6 +116,18 @@ class Function:
         """The marks of the return annotation."""
         return Parameter("result", tuple(_marks(self._signature.return_annotation)), None, False)
 
+    def signature(self, name: str) -> str:
+        """`lpad(text, length[, pad])`."""
+        text, closing = "", ""
+        for parameter in self.parameters:
+            opening = "[" * parameter.optional
+            text += f"{opening}{', ' if text else ''}{parameter.name}{'...' * parameter.repeats}"
+            closing += "]" * parameter.optional
+        return f"{name}({text}{closing})"
+
+    def parameter(self, index: int) -> Parameter:
+        return self.parameters[min(index, len(self.parameters) - 1)]
+
     @property
     def summary(self) -> str:
         return " ".join(line for line in self._documentation if " => " not in line)

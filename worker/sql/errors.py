@@ -1,5 +1,9 @@
 """How an expression fails, whether at load or on a record."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
 from worker.records.errors import RecordError
 from worker.records.types import DataType, describe
 
@@ -33,3 +37,18 @@ def invalid_cast(target: DataType) -> ExpressionError:
 def overflowing_cast(source: DataType, target: DataType) -> ExpressionError:
     message = f"the {describe(source)} does not fit {describe(target)}; try_cast gives null"
     return ExpressionError("CAST_OVERFLOW", message)
+
+
+@contextmanager
+def located(position: int) -> Iterator[None]:
+    """Gives this position to a mistake that has none yet."""
+    try:
+        yield
+    except ExpressionError as error:
+        if error.position is None:
+            error.position = position
+        raise
+
+
+def overflow() -> NoReturn:
+    raise ExpressionError("ARITHMETIC_OVERFLOW", "the result does not fit its type")

@@ -2,12 +2,18 @@
 
 from typing import Any, TypeVar
 
+from worker.records.types import ArrayType, DataType, MapType, StructType
 from worker.sql.errors import ExpressionError
 
 MAX_EXPRESSION_LENGTH = 100_000
 MAX_NESTING = 100
+MAX_CHAIN = 1_000
+# Calls typed for one expression. A lambda, or the subject of a CASE, may be typed several times.
+MAX_CALLS = 100_000
 MAX_LENGTH = 16_000_000
 MAX_ELEMENTS = 1_000_000
+MAX_LIKE_PATTERN = 10_000
+MAX_LIKE_STEPS = 1_000_000_000
 # For all that one evaluation builds, or a lambda could multiply sizes that are each within their limit.
 MAX_TOTAL = 64_000_000
 ELEMENT_COST = 16
@@ -51,6 +57,22 @@ def counted(value: T) -> T:
     """Counts a value at the size that it would have if written out."""
     _spend(_size(value))
     return value
+
+
+def check_type(kind: DataType) -> None:
+    """Lambdas such as `x -> struct(x, x)` double a type each time that they are chained."""
+    pending = [kind]
+    for _ in range(MAX_CALLS):
+        if not pending:
+            return
+        match pending.pop():
+            case ArrayType(element):
+                pending.append(element)
+            case MapType(key, value):
+                pending += (key, value)
+            case StructType(fields):
+                pending += (field for _, field in fields)
+    raise limit_exceeded(f"a lambda's result has more than {MAX_CALLS:,} fields")
 
 
 def _size(value: Any) -> int:

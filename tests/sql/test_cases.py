@@ -1,0 +1,31 @@
+"""Every answer recorded from Spark is Tailrace's answer too."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from tools.spark.compare import Kind, judge
+
+
+def recorded_cases():
+    groups = defaultdict(list)
+    for file in sorted((Path(__file__).parent / "cases").glob("*.jsonl")):
+        for line in file.read_bytes().splitlines():
+            case = json.loads(line)
+            groups[f"{file.stem} {case.get('group', '')}".strip()].append(case)
+    return groups
+
+
+GROUPS = recorded_cases()
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_gives_what_spark_gave(group):
+    differences = [
+        f"{case['expr']} on {case['record']}: Spark {case.get('json') or case['error']}, we {verdict.answer}"
+        for case in GROUPS[group]
+        if (verdict := judge(case)).kind not in (Kind.SAME, Kind.OTHER_ERROR)
+    ]
+    assert not differences, "\n".join(differences)

@@ -1,0 +1,71 @@
+"""What can be learned from an expression before any record is seen: what it reads, and its mistakes."""
+
+from worker.records.names import fold
+from worker.sql.binding import fit, not_constant
+from worker.sql.call import Call
+from worker.sql.code import Code
+from worker.sql.compiler import Compiler
+from worker.sql.declare import CONSTANT
+from worker.sql.dialect import Dialect
+from worker.sql.errors import located
+from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, unwind
+
+
+class Survey:
+    """Types every part of a tree whose type does not depend on a field's. The other parts are None."""
+
+    def __init__(self, tree: Node, dialect: Dialect) -> None:
+        self.references: dict[tuple[str, ...], None] = {}
+        self.functions: set[str] = set()
+        self.deterministic = True
+        self._dialect = dialect
+        self._compiler = Compiler(dialect, {})
+        result = self._visit(tree, frozenset())
+        self.type = result and result.type
+
+    def _visit(self, node: Node, variables: frozenset[str]) -> Code | None:
+        case_sensitive = self._dialect.case_sensitive
+        match node:
+            case Literal():
+                return self._compiler.visit(node, {})
+            case Name() if fold(node.parts[0], case_sensitive) not in variables:
+                self.references[node.parts] = None
+            case Aliased():
+                self._visit(node.value, variables)
+            case Arrow():
+                self._visit(node.body, variables | {fold(name, case_sensitive) for name in node.parameters})
+            case Apply():
+                innermost, outer = unwind(node)
+                result = self._call(innermost, [], variables)
+                for each in outer:
+                    result = self._call(each, [result], variables)
+                return result
+        return None
+
+    def _call(self, node: Apply, arguments: list[Code | None], variables: frozenset[str]) -> Code | None:
+        function = node.function
+        self.functions.add(node.name)
+        self.deterministic &= function.deterministic
+        self._compiler.count_call(node)
+        for argument in node.arguments[len(arguments) :]:
+            arguments.append(self._visit(argument, variables))
+        call = Call(node.name, self._dialect, self._compiler.program)
+        for index, (written, code) in enumerate(zip(node.arguments, arguments, strict=True)):
+            parameter = function.parameter(index)
+            with located(written.position):
+                if isinstance(written, Arrow) != parameter.takes_lambda:
+                    needs = (
+                        "needs a lambda, such as x -> x > 0," if parameter.takes_lambda else "takes no lambda"
+                    )
+                    raise call.mismatch(f"{needs} as its {parameter.name}")
+                if code:
+                    fit(call, parameter, code)
+                elif CONSTANT in parameter.marks and isinstance(written, Name):
+                    raise not_constant(call, parameter)
+        known = [code for code in arguments if code]
+        if len(known) == len(arguments):
+            result = self._compiler.apply(node, known)
+            return result if result.is_constant else Code(result.type, "unknown")
+        if node.name in ("cast", "try_cast"):
+            return Code(known[-1].type, "unknown")
+        return None if function.is_rule else Code(function.result.types[0], "unknown")

@@ -1,0 +1,68 @@
+"""An expression as it was written. Operators and special syntax are calls, like everything else."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from worker.records.types import DataType
+from worker.sql.declare import Function
+
+
+@dataclass(frozen=True, slots=True)
+class Literal:
+    position: int
+    type: DataType
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """A field or a lambda's variable, and the names that lead into it."""
+
+    position: int
+    parts: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Arrow:
+    """`(a, b) -> body`."""
+
+    position: int
+    parameters: tuple[str, ...]
+    body: "Node"
+
+
+@dataclass(frozen=True, slots=True)
+class Aliased:
+    """`value AS name`, in a struct."""
+
+    position: int
+    value: "Node"
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Apply:
+    position: int
+    name: str
+    function: Function
+    arguments: "tuple[Node, ...]"
+    depth: int
+
+
+Node: TypeAlias = Literal | Name | Arrow | Aliased | Apply
+
+
+def depth_of(node: Node) -> int:
+    match node:
+        case Arrow(body=inner) | Aliased(value=inner):
+            return depth_of(inner)
+    return node.depth if isinstance(node, Apply) else 0
+
+
+def unwind(node: Apply) -> tuple[Apply, list[Apply]]:
+    """The innermost call of a chain such as `a + b + c`, and those around it: a loop's worth, not a stack's."""
+    outer = []
+    while node.arguments and isinstance(first := node.arguments[0], Apply):
+        outer.append(node)
+        node = first
+    return node, outer[::-1]
