@@ -11,11 +11,14 @@ import regex
 
 from worker.sql.errors import ExpressionError
 from worker.sql.java.regex_syntax import Translation, unsupported
+from worker.sql.limits import MAX_ELEMENTS, reserve_elements, reserve_text
+from worker.sql.text_builder import TextBuilder
 
 # Seconds of processor time that one call may take over one text.
 TIME_LIMIT = 1.0
 # Reading the clock costs more than a typical match, so a search known to take fewer steps is not timed.
 _UNTIMED_STEPS = 20_000_000
+_SMALL_RESULT = 1_000_000
 _REPLACEMENT_PART = re.compile(r"([^\\$]+)|\\(.)|\$\{([A-Za-z][A-Za-z0-9]*)\}|\$([0-9]+)|.", re.DOTALL)
 
 
@@ -25,8 +28,10 @@ class JavaPattern:
         piece = translation.piece
         self._compiled = regex.compile(piece.text, regex.VERSION1, cache_pattern=False)
         self._group_numbers = translation.group_numbers
+        self._is_blank = not pattern
         self._may_be_empty = piece.shortest == 0
         self._untimed_length = (_UNTIMED_STEPS / (piece.ways * piece.size)) ** (1 / (piece.degree + 1)) - 1
+        self._template = lru_cache(maxsize=8)(self._parse_replacement)
         self.group_count = translation.group_count
 
     def matches(self, text: str) -> bool:
@@ -76,18 +81,41 @@ class JavaPattern:
 
     def split(self, text: str, limit: int = -1) -> list[str]:
         """At most `limit` parts, if that is positive. Empty parts at the end stay."""
+        if self._is_blank and text:
+            # Here alone Spark departs from Java: each character is a part, and no empty one follows.
+            count = min(limit, len(text)) if limit > 0 else len(text)
+            reserve_elements(count)
+            return [*text[: count - 1], text[count - 1 :]]
         parts: list[str] = []
         start = 0
         for found in self.find_all(text):
-            if len(parts) == limit - 1:
+            if len(parts) in (limit - 1, MAX_ELEMENTS):
                 break
             if found.end():
                 parts.append(text[start : found.start()])
                 start = found.end()
         parts.append(text[start:])
+        reserve_elements(len(parts))
         return parts
 
-    def template(self, replacement: str) -> tuple[str | int, ...]:
+    def replace(self, text: str, replacement: str) -> str:
+        """Replaces every match. As in Java, a faulty replacement is noticed only at a match."""
+        is_literal = "$" not in replacement and "\\" not in replacement
+        is_small = len(text) < self._untimed_length and len(text) * len(replacement) < _SMALL_RESULT
+        if is_literal and is_small and not self._may_be_empty:
+            result = self._compiled.sub(replacement, text)
+            reserve_text(len(result))
+            return result
+        output, start = TextBuilder(), 0
+        for found in self.find_all(text):
+            output.add(text[start : found.start()])
+            start = found.end()
+            for part in self._template(replacement):
+                output.add(part if isinstance(part, str) else found[part] or "")
+        output.add(text[start:])
+        return output.finish()
+
+    def _parse_replacement(self, replacement: str) -> tuple[str | int, ...]:
         """A replacement as its literal texts and group numbers."""
         parts: list[str | int] = []
         for literal, escaped, name, digits in _REPLACEMENT_PART.findall(replacement):
@@ -104,7 +132,7 @@ class JavaPattern:
             else:
                 raise ExpressionError(
                     "INVALID_REGEXP_REPLACE",
-                    r"the replacement has a $ that names no group, or ends in a backslash; \$ is a dollar sign",
+                    r"the replacement has a $ that names no group, or ends in \; \$ is a dollar sign",
                 )
         return tuple(part for part in parts if part != "")
 

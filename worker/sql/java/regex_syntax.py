@@ -16,7 +16,7 @@ from worker.sql.java.regex_sets import Flag
 
 MAX_LENGTH = 20_000
 MAX_NESTING = 40
-MAX_SIZE = 100_000
+MAX_SIZE = 50_000
 
 _MAX_COUNT = 2**31 - 1
 _FLAGS = {
@@ -304,6 +304,8 @@ class Translation:
         self._depth -= 1
         if not all(operands):
             raise unsupported("&& with nothing on one side in a character class")
+        if any(len(operand) > 1 for operand in operands[1:-1]):
+            raise unsupported("a list without brackets between two && in a character class")
         members = "&&".join(f"[{''.join(operand)}]" for operand in operands)
         return sets.complement(members) if negated else f"[{members}]"
 
