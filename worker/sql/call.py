@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from worker.records.types import NULL, ArrayType, DataType, MapType, describe
+from worker.records.types import DATE, NULL, TIMESTAMP, TIMESTAMP_NTZ, ArrayType, DataType, MapType, describe
 from worker.sql import casts, coercion
 from worker.sql.code import Code, Program
 from worker.sql.dialect import Dialect
@@ -49,6 +49,8 @@ class Call:
             return code
         if code.type is NULL:
             return Code(target, code.source, True, code.value, absent=code.absent)
+        if epoch := self.special_time(code, target):
+            return epoch
         convert = casts.converter(code.type, target, self.dialect.timezone)
         if convert is casts.unchanged:
             return Code(target, code.source, code.nullable, code.value, absent=code.absent)
@@ -58,6 +60,16 @@ class Call:
             except ExpressionError:
                 pass  # It fails the records that reach it, which may be none.
         return self.apply(target, convert, code, nullable=casts.may_give_null(code.type, target))
+
+    def special_time(self, code: Code, target: DataType) -> Code | None:
+        """Spark reads a few words, such as 'epoch', as times where they are constants."""
+        if not (isinstance(code.value, str) and target in (DATE, TIMESTAMP, TIMESTAMP_NTZ)):
+            return None
+        word = code.value.strip().lower()
+        if word in ("now", "today", "tomorrow", "yesterday"):
+            message = f"'{word}' is not supported as a time; use current_date() or current_timestamp()"
+            raise ExpressionError("UNSUPPORTED_FEATURE", message)
+        return self.constant(target, 0) if word == "epoch" else None
 
     def implicit(self, code: Code, *accepted: DataType) -> Code:
         """Casts an argument as Spark does for a function that takes these types: the first that works."""

@@ -180,6 +180,14 @@ def _parse_boolean(text: str) -> bool:
     return truth
 
 
+def _nearest_float(number: float | Decimal) -> float:
+    nearby = float(number)
+    # Rounding first to a double could leave a tie between two floats where there was none.
+    if nearby != number and math.ldexp(math.frexp(nearby)[0], 25) % 2 == 1:
+        nearby = math.nextafter(nearby, math.inf if number > nearby else -math.inf)
+    return to_float(nearby)
+
+
 def _decimal_text(number: Decimal) -> str:
     return f"{number:f}"
 
@@ -198,7 +206,7 @@ _FROM_TEXT: dict[DataType, Converter] = {
 }
 _FROM_NUMBER: dict[DataType, Converter] = {
     BOOLEAN: bool,
-    FLOAT: lambda number: to_float(float(number)),
+    FLOAT: _nearest_float,
     DOUBLE: float,
 }
 

@@ -10,11 +10,12 @@ from worker.sql.declare import DECLARED, Function
 from worker.sql.errors import ExpressionError
 
 _NOT_SCALAR = {
-    "an aggregate function": """any any_value approx_count_distinct approx_percentile array_agg avg bit_and bit_or
-        bit_xor bool_and bool_or collect_list collect_set corr count count_if covar_pop covar_samp every first
-        first_value grouping kurtosis last last_value listagg max max_by mean median min min_by mode percentile
-        percentile_approx skewness some std stddev stddev_pop stddev_samp string_agg sum try_avg try_sum var_pop
-        var_samp variance""",
+    "an aggregate function": """
+        any any_value approx_count_distinct approx_percentile array_agg avg bit_and bit_or bit_xor bool_and
+        bool_or collect_list collect_set corr count count_if covar_pop covar_samp every first first_value
+        grouping kurtosis last last_value listagg max max_by mean median min min_by mode percentile
+        percentile_approx skewness some std stddev stddev_pop stddev_samp string_agg sum try_avg try_sum
+        var_pop var_samp variance""",
     "a window function": "cume_dist dense_rank lag lead nth_value ntile percent_rank rank row_number window",
     "a generator": "explode explode_outer inline inline_outer json_tuple posexplode posexplode_outer stack",
 }

@@ -51,7 +51,7 @@ class Emitter:
         return self._emit(fields, [from_record(kind) for kind in types])
 
     def for_classes(self, classes: Sequence[type], otherwise: Callable[..., Value]) -> Specialised:
-        """Takes scalars of exactly these classes, so it tests for no null. Huge integers go to `otherwise`."""
+        """Takes scalars of exactly these classes, so tests for no null. Huge integers go to `otherwise`."""
         fields = [
             self._field(index, TYPE_OF_CLASS.get(kind, BIGINT), kind is type(None), kind is Spelled)
             for index, kind in enumerate(classes, 1)

@@ -1,4 +1,4 @@
-"""A Spark SQL expression: checked once, then compiled to Python for each combination of types that it meets."""
+"""A Spark SQL expression: checked once, then compiled to Python for each combination of types it meets."""
 
 from collections.abc import Callable
 from functools import lru_cache

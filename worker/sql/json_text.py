@@ -27,6 +27,11 @@ def leaf_text(kind: DataType, value: Any, timezone: str = "UTC") -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def key_text(kind: DataType, key: Any) -> str:
+    """A map's key as a JSON name. Spark writes a date or timestamp here as the number that it holds."""
+    return str(key) if is_temporal(kind) else leaf_text(kind, key)
+
+
 def spell(leaf: Typed, timezone: str = "UTC") -> Value:
     """What a JSON encoder writes in place of a typed leaf."""
     kind, value = leaf.type, leaf.value
@@ -34,7 +39,7 @@ def spell(leaf: Typed, timezone: str = "UTC") -> Value:
         return Spelled(b"-0") if leaf is NEGATIVE_ZERO else value
     if isinstance(kind, MapType):
         write = to_record(kind.value)
-        return {str(key): write(entry) if write else entry for key, entry in value.items()}
+        return {key_text(kind.key, key): write(entry) if write else entry for key, entry in value.items()}
     text = leaf_text(kind, value, timezone)
     is_number = isinstance(value, Decimal) or (kind in FLOATING and math.isfinite(value))
     return Spelled(text) if is_number else text

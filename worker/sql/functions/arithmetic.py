@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from decimal import Decimal
+from operator import add
 from typing import Any, NoReturn
 
 from worker.records.types import (
@@ -29,12 +30,14 @@ from worker.sql.decimals import EXACT, fitter, result_type, type_of_literal
 from worker.sql.declare import Family
 from worker.sql.errors import ExpressionError, overflow
 from worker.sql.functions.time_arithmetic import time_arithmetic
-from worker.sql.java.numbers import to_float
+from worker.sql.java.numbers import to_float, wrap
 
 operators = Family("Operators")
 family = Family("Math")
 
-_EXACT: dict[str, Callable[[Any, Any], Decimal]] = {"+": EXACT.add, "-": EXACT.subtract, "*": EXACT.multiply}
+Operation = Callable[[Any, Any], Any]
+
+_EXACT: dict[str, Operation] = {"+": EXACT.add, "-": EXACT.subtract, "*": EXACT.multiply}
 
 
 @operators.rule("-", "*", "/", "%", "div", name="+")
@@ -186,9 +189,9 @@ def _operands(call: Call, operator: str, left: Code, right: Code) -> list[Code]:
     if all(isinstance(operand.type, DecimalType) for operand in operands):
         return operands
     types = {left.type, right.type}
-    if types in ({NULL}, {NULL, STRING}):
+    if types == {NULL} or (types == {NULL, STRING} and (left.absent or right.absent)):
         return [call.cast(operand, BIGINT if operator == "div" else DOUBLE) for operand in operands]
-    if types == {STRING} or not all(kind in (NULL, STRING) or is_numeric(kind) for kind in types):
+    if types <= {STRING, NULL} or not all(kind in (NULL, STRING) or is_numeric(kind) for kind in types):
         raise call.mismatch(f"needs numbers, not {describe(left.type)} and {describe(right.type)}")
     operands = call.unify(*operands)
     if operator == "div" and operands[0].type in FLOATING:
@@ -216,8 +219,11 @@ def _formula(call: Call, operator: str, left: DataType, right: DataType) -> tupl
         if left in INTEGER_BITS:
             return left, _in_range(call, template, INTEGER_BITS[left])
     else:
-        remainder = _float_remainder if left in FLOATING else _remainder
-        template = f"{bind(remainder if operator == '%' else _made_positive(remainder))}({{0}}, {{1}})"
+        remainder: Operation = _float_remainder if left in FLOATING else _remainder
+        if operator == "pmod":
+            bits = max(32, INTEGER_BITS.get(left, 0))
+            remainder = _made_positive(remainder, add if left in FLOATING else lambda a, b: wrap(a + b, bits))
+        template = f"{bind(remainder)}({{0}}, {{1}})"
     return left, f"{bind(to_float)}({template})" if left is FLOAT else template
 
 
@@ -272,18 +278,16 @@ def _decimal_remainder(dividend: Decimal, divisor: Decimal) -> Decimal:
     return EXACT.remainder(dividend, divisor or _remainder_by_zero())
 
 
-def _made_positive(remainder: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _made_positive(remainder: Operation, plus: Operation) -> Operation:
     def positive_remainder(dividend: Any, divisor: Any) -> Any:
         rest = remainder(dividend, divisor)
-        if not rest < 0:
-            return rest
-        return remainder(EXACT.add(rest, divisor) if isinstance(rest, Decimal) else rest + divisor, divisor)
+        return remainder(plus(rest, divisor), divisor) if rest < 0 else rest
 
     return positive_remainder
 
 
-_DECIMAL_DIVISIONS: dict[str, Callable[[Any, Any], Decimal]] = {
+_DECIMAL_DIVISIONS: dict[str, Operation] = {
     "/": lambda dividend, divisor: EXACT.divide(dividend, divisor or _divide_by_zero()),
     "%": _decimal_remainder,
-    "pmod": _made_positive(_decimal_remainder),
+    "pmod": _made_positive(_decimal_remainder, EXACT.add),
 }

@@ -28,7 +28,7 @@ def bitwise(call: Call, left: Code, right: Code) -> Code:
 
     6 & 3 => 2
     """
-    if {left.type, right.type} == {STRING, NULL}:
+    if {left.type, right.type} == {STRING, NULL} and (left.absent or right.absent):
         left, right = call.cast(left, BIGINT), call.cast(right, BIGINT)
     left, right = (_integer(call, operand) for operand in call.unify(left, right))
     return call.apply(left.type, f"{{0}} {call.name} {{1}}", left, right)
@@ -77,12 +77,12 @@ def shiftrightunsigned(call: Call, integer: Shifted, distance: Distance) -> Code
 
 @family.rule()
 def bit_count(call: Call, integer: Code) -> Code:
-    """How many bits are set.
+    """How many bits are set, of 64.
 
     bit_count(7) => 3
     """
     integer = call.cast(integer, INT) if integer.type is BOOLEAN else _integer(call, integer)
-    return call.apply(INT, f"({{0}} % {2 ** INTEGER_BITS[integer.type]}).bit_count()", integer)
+    return call.apply(INT, f"({{0}} % {_UNSIGNED}).bit_count()", integer)
 
 
 @family.rule("getbit")

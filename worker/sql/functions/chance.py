@@ -4,14 +4,14 @@ import random
 from typing import Annotated
 from uuid import uuid4
 
-from worker.records.types import BIGINT, DOUBLE
+from worker.records.types import BIGINT, DOUBLE, INT, NULL
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import CONSTANT, Family, String
 
 family = Family("Random values")
 
-Seed = Annotated[Code | None, BIGINT, CONSTANT]
+Seed = Annotated[Code | None, CONSTANT]
 
 
 @family.rule("random", deterministic=False)
@@ -20,7 +20,7 @@ def rand(call: Call, seed: Seed = None) -> Code:
 
     rand() < 1 => true
     """
-    return call.apply(DOUBLE, _generator(seed).random)
+    return call.apply(DOUBLE, _generator(call, seed).random)
 
 
 @family.rule(deterministic=False)
@@ -29,7 +29,7 @@ def randn(call: Call, seed: Seed = None) -> Code:
 
     abs(randn()) < 100 => true
     """
-    return call.apply(DOUBLE, _generator(seed).gauss)
+    return call.apply(DOUBLE, _generator(call, seed).gauss)
 
 
 @family.function(deterministic=False)
@@ -41,5 +41,7 @@ def uuid() -> String:
     return str(uuid4())
 
 
-def _generator(seed: Code | None) -> random.Random:
-    return random.Random(seed and (seed.value or 0))
+def _generator(call: Call, seed: Code | None) -> random.Random:
+    if seed and seed.type not in (INT, BIGINT, NULL):
+        raise call.wrong_type(seed, "an integer as its seed")
+    return random.Random((seed.value or 0) if seed else None)

@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
-from worker.records.types import BOOLEAN, DOUBLE, FLOAT, FLOATING, DataType, StructType, is_nested
+from worker.records.types import (
+    BOOLEAN,
+    DOUBLE,
+    FLOAT,
+    FLOATING,
+    STRING,
+    ArrayType,
+    DataType,
+    StructType,
+    is_nested,
+)
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.coercion import tightest_type
@@ -15,8 +25,6 @@ from worker.sql.ordering import sort_key
 
 operators = Family("Operators")
 family = Family("Predicates")
-
-Condition = Annotated[Code, BOOLEAN]
 
 _IN_PYTHON = {"=": "==", "<>": "!=", "!>": "<=", "!<": ">="}
 # In Spark NaN equals itself and is the largest number; only NaN differs from itself in Python.
@@ -89,12 +97,15 @@ def in_(call: Call, value: Code, *choices: Code) -> Code:
 
 
 @operators.rule("or", name="and")
-def logic(call: Call, *conditions: Condition) -> Code:
+def logic(call: Call, *operands: Code) -> Code:
     """Logic in which null means unknown. The right side is not computed if the left one decides.
 
     false AND NULL => false
     false OR NULL => null
     """
+    if len(operands) > 1 and operands[0].type is STRING and operands[1].type is STRING:
+        raise call.wrong_type(operands[0], "a BOOLEAN")
+    conditions = [call.implicit(operand, BOOLEAN) for operand in operands]
     if not any(condition.nullable for condition in conditions):
         return Code(BOOLEAN, f"({f' {call.name} '.join(each.source for each in conditions)})", nullable=False)
     decisive = call.name == "or"
@@ -164,16 +175,14 @@ def _comparable(call: Call, left: Code, right: Code) -> Sequence[Code]:
 
 
 def _named_like(code: Code, model: DataType) -> Code:
-    """Structs are compared by position, whatever their fields are called."""
-    kind = code.type
-    if (
-        isinstance(kind, StructType)
-        and isinstance(model, StructType)
-        and len(kind.fields) == len(model.fields)
-    ):
-        pairs = zip(model.fields, kind.fields, strict=True)
-        return replace(code, type=StructType(tuple((name, field) for (name, _), (_, field) in pairs)))
-    return code
+    """Structs of the same types are compared by position, whatever their fields are called."""
+    return replace(code, type=model) if _unnamed(code.type) == _unnamed(model) else code
+
+
+def _unnamed(kind: DataType) -> DataType:
+    if isinstance(kind, StructType):
+        return StructType(tuple(("", _unnamed(field)) for _, field in kind.fields))
+    return ArrayType(_unnamed(kind.element)) if isinstance(kind, ArrayType) else kind
 
 
 def _is_null(code: Code, source: str) -> str:

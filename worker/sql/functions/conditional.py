@@ -116,7 +116,7 @@ def nanvl(call: Call, number: Floating, fallback: Floating) -> Code:
 
 @family.rule()
 def raise_error(call: Call, message: Annotated[Code, STRING]) -> Code:
-    """Fails the record. The message is reported only if it is a constant, since it might hold record contents.
+    """Fails the record. Only a constant message is reported: any other might hold record contents.
 
     if(1 > 0, 'fine', raise_error('negative')) => "fine"
     """
@@ -129,9 +129,7 @@ def raise_error(call: Call, message: Annotated[Code, STRING]) -> Code:
 
 
 @family.rule()
-def assert_true(
-    call: Call, condition: Annotated[Code, BOOLEAN], message: Annotated[Code | None, STRING] = None
-) -> Code:
+def assert_true(call: Call, condition: Code, message: Annotated[Code | None, STRING] = None) -> Code:
     """Null if the condition is true. Otherwise it fails the record, as `raise_error` does.
 
     assert_true(0 < 1) => null
@@ -143,7 +141,9 @@ def assert_true(
 def _choose(call: Call, conditions: Sequence[Code], values: Sequence[Code]) -> Code:
     """There is one value more than there are conditions."""
     for condition in conditions:
-        if condition.type not in (BOOLEAN, NULL):
+        if condition.type is not BOOLEAN and (
+            condition.type is not NULL or (condition.literal and call.name == "case")
+        ):
             raise call.wrong_type(condition, "a BOOLEAN condition")
     *chosen, otherwise = values = call.unify(*values)
     branches = [(condition.source, value.source) for condition, value in zip(conditions, chosen, strict=True)]

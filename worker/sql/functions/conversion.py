@@ -26,7 +26,7 @@ def try_cast(call: Call, value: Code, type_: Code) -> Code:
     try_cast('ten' AS int) => null
     """
     convert = converter(value.type, type_.type, call.dialect.timezone, lenient=True)
-    return call.apply(type_.type, convert, value, nullable=True)
+    return call.special_time(value, type_.type) or call.apply(type_.type, convert, value, nullable=True)
 
 
 @family.rule(

@@ -4,7 +4,6 @@ from typing import Any
 
 from worker.records.names import fold
 from worker.records.types import (
-    INT,
     INTEGER_BITS,
     NULL,
     STRING,
@@ -18,6 +17,7 @@ from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import Family
 from worker.sql.errors import ExpressionError
+from worker.sql.functions.maps import map_element
 
 operators = Family("Operators")
 
@@ -46,13 +46,11 @@ def member(call: Call, container: Code, key: Code) -> Code:
 
             return Code(ArrayType(field), call.apply(field, pluck, container).source, name=key.value)
         case ArrayType(element):
-            if key.type not in (*INTEGER_BITS, STRING, NULL):
+            if key.type not in (*INTEGER_BITS, NULL):
                 raise call.wrong_type(key, "an integer as an array's position")
-            position = key if key.type in INTEGER_BITS else call.cast(key, INT)
-            return call.apply(element, _element, container, position, nullable=True)
+            return call.apply(element, _element, container, key, nullable=True)
         case MapType():
-            key = key if kind.key is NULL else call.implicit(key, kind.key)
-            return call.apply(kind.value, "{0}.get({1})", container, key, nullable=True)
+            return map_element(call, container, key if kind.key is NULL else call.implicit(key, kind.key))
     if kind is NULL:
         return Code(NULL, container.source, name=key.value if is_name else None, absent=True)
     problem = (

@@ -34,13 +34,14 @@ def e() -> Double:
     return math.e
 
 
-@family.function("signum")
-def sign(number: Double) -> Double:
+@family.rule("signum")
+def sign(call: Call, number: Code) -> Code:
     """-1.0, 0.0 or 1.0.
 
     sign(-40) => -1.0
     """
-    return 1.0 if number > 0 else -1.0 if number < 0 else number
+    number = number if isinstance(number.type, IntervalType) else call.implicit(number, DOUBLE)
+    return call.apply(DOUBLE, "1.0 if {0} > 0 else -1.0 if {0} < 0 else {0} * 1.0", number)
 
 
 @family.function()

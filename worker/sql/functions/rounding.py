@@ -30,6 +30,7 @@ from worker.sql.java.numbers import double_text, to_float, to_long, wrap
 family = Family("Math")
 
 Scale = Annotated[Code | None, INT, CONSTANT]
+ExactScale = Annotated[Code | None, CONSTANT]
 
 # No number has digits this far from the point, so larger scales all give the same.
 _FURTHEST_DIGIT = 400
@@ -62,7 +63,7 @@ def bround(call: Call, number: Code, scale: Scale = None) -> Code:
 
 
 @family.rule("ceiling")
-def ceil(call: Call, number: Code, scale: Scale = None) -> Code:
+def ceil(call: Call, number: Code, scale: ExactScale = None) -> Code:
     """Rounds up. With a scale, the result is a DECIMAL.
 
     ceil(-0.1) => 0
@@ -72,7 +73,7 @@ def ceil(call: Call, number: Code, scale: Scale = None) -> Code:
 
 
 @family.rule()
-def floor(call: Call, number: Code, scale: Scale = None) -> Code:
+def floor(call: Call, number: Code, scale: ExactScale = None) -> Code:
     """Rounds down. With a scale, the result is a DECIMAL.
 
     floor(-0.1) => -1
@@ -110,7 +111,7 @@ def _towards(
 
 def _far_from_zero(number: float) -> int:
     """A double this large is whole already."""
-    return overflow() if abs(number) > 2**63 else to_long(number)
+    return overflow() if number >= 2**63 or number < -(2**63) else to_long(number)
 
 
 def _rounded(call: Call, number: Code, scale: Code | None, rounding: str) -> Code:

@@ -29,6 +29,7 @@ from worker.sql.java.numbers import to_float, wrap
 TYPED_KEYWORDS = ("x", "date", "timestamp", "timestamp_ltz", "timestamp_ntz")
 
 _INTEGER_TYPES = {"": (INT, BIGINT), "y": (TINYINT,), "s": (SMALLINT,), "l": (BIGINT,)}
+_VARIABLE = re.compile(r"\$\{(?:(\w{1,20}):)?\S{1,200}?\}")
 _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a", "%": r"\%", "_": r"\_"}
 _ESCAPE = r"\\(?:u([0-9a-fA-F]{4})|U(00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|([01][0-7]{2})|(.))"
 
@@ -53,6 +54,7 @@ def number_literal(text: str) -> tuple[DataType, Any]:
 
 
 def string_literal(text: str) -> str:
+    text = _VARIABLE.sub(_substitute, text)
     if text[0] in "rR":
         unescaped = text[2:-1]
     else:
@@ -64,6 +66,14 @@ def string_literal(text: str) -> str:
         .encode(errors="replace")
         .decode()
     )
+
+
+def _substitute(variable: re.Match[str]) -> str:
+    """Spark fills in `${name}` from its own settings before it parses, with nothing if there is none."""
+    if variable[1] in ("env", "system"):
+        message = "an expression cannot read the environment; for the text itself, write $\\{ in place of ${"
+        raise ExpressionError("UNSUPPORTED_FEATURE", message)
+    return "" if variable[1] in (None, "spark", "sparkconf", "hivevar", "hiveconf") else variable[0]
 
 
 def _unescape(escape: re.Match[str]) -> str:

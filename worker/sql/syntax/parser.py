@@ -117,16 +117,16 @@ class _Parser:
 
     def _operators(self, least: int) -> Node:
         """An expression whose operators all have this precedence or a higher one."""
-        tokens, start = self.tokens, self.tokens.peek()
+        tokens, start, most = self.tokens, self.tokens.peek(), len(_LEVELS)
         if least <= _NOT and start.key in ("not", "!"):
-            left = _call(tokens.take().position, "not", [self.expression(_NOT)])
+            left, most = _call(tokens.take().position, "not", [self.expression(_NOT)]), _NOT
         else:
             left = self._operand()
         while True:
             token = tokens.peek()
-            if least <= _PREDICATE and (predicate := self._predicate(left)):
-                left = predicate
-            elif (level := _PRECEDENCE.get(token.key, -1)) >= least:
+            if least <= _PREDICATE <= most and (predicate := self._predicate(left)):
+                left, most = predicate, _NOT
+            elif least <= (level := _PRECEDENCE.get(token.key, -1)) <= most:
                 operands = [left]
                 while (len(operands) == 1 or token.key in _RUNS) and tokens.accept(token.key):
                     operands.append(self._operators(level + 1))
@@ -288,6 +288,8 @@ class _Parser:
         name, arguments = (name, []) if tokens.at(")") else self._arguments(name)
         if not tokens.accept(")"):
             raise tokens.unexpected("',' or ')'")
+        if name == "unix_timestamp" and not arguments:
+            arguments = [_call(position, "current_timestamp", [])]
         if tokens.at("over"):
             raise _unsupported("windows are", tokens.peek().position)
         return _call(position, name, arguments)
@@ -341,16 +343,17 @@ class _Parser:
                 length += 2
             length += 2
         if tokens.peek(length).key != "->":
-            return self._field() if function == "struct" else self.expression()
+            return self._field(bare_names=True) if function == "struct" else self.expression()
         parameters = self._list(tokens.name) if length > 1 else [tokens.name()]
         tokens.expect("->")
         if len({name.lower() for name in parameters}) < len(parameters):
             raise syntax_error("a lambda's variables need different names", position)
         return Arrow(position, tuple(parameters), self.expression())
 
-    def _field(self) -> Node:
+    def _field(self, bare_names: bool = False) -> Node:
         value = self.expression()
-        return Aliased(value.position, value, self.tokens.name()) if self.tokens.accept("as") else value
+        named = self.tokens.accept("as") or (self.tokens.peek().kind in ("word", "quoted") and bare_names)
+        return Aliased(value.position, value, self.tokens.name()) if named else value
 
     def _list(self, item: Callable[[], Any] | None = None) -> list[Any]:
         """One or more, in parentheses."""

@@ -60,7 +60,7 @@ def depth_of(node: Node) -> int:
 
 
 def unwind(node: Apply) -> tuple[Apply, list[Apply]]:
-    """The innermost call of a chain such as `a + b + c`, and those around it: a loop's worth, not a stack's."""
+    """The innermost call of a chain such as `a + b + c`, and those around it, so that a loop can walk it."""
     outer = []
     while node.arguments and isinstance(first := node.arguments[0], Apply):
         outer.append(node)
