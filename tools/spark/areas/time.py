@@ -93,7 +93,7 @@ FIELDS = {
 }
 
 RULES = {
-    "pattern": [
+    "time_pattern": [
         *_PATTERNS,
         "concat({piece}, {gap}, {piece})",
         "concat({piece}, {gap}, {piece}, {gap}, {piece})",
@@ -134,7 +134,7 @@ RULES = {
         "MILLISECOND",
         "MICROSECOND",
     ],
-    "part": [
+    "time_part": [
         *(
             "YEAR",
             "YEAROFWEEK",
@@ -174,9 +174,9 @@ RULES = {
             "try_cast({time_text} AS date)",
             "to_date({day})",
             "try_to_date({str})",
-            "to_date({written}, {pattern})",
+            "to_date({written}, {time_pattern})",
         ),
-        *("try_to_date({written}, {pattern})", "date_add({day}, {amount})", "date_sub({day}, {amount})"),
+        *("try_to_date({written}, {time_pattern})", "date_add({day}, {amount})", "date_sub({day}, {amount})"),
         *(
             "dateadd({day}, {amount})",
             "add_months({day}, {amount})",
@@ -188,10 +188,11 @@ RULES = {
         *("coalesce({date}, {date_text})", "try_add({date}, {months})"),
     ],
     "ts": [
+        "transform(array({time_pattern}), p -> try_to_timestamp(date_format({time}, p), p))[0]",
         *("TIMESTAMP '2020-04-08 21:08:24.915'", "timestamp({time_text})", "timestamp({time_text})"),
         *("timestamp({time_text})", "timestamp({int})", "timestamp({double})", "timestamp({decimal})"),
         *("to_timestamp({time})", "try_to_timestamp({time_text})", "try_to_timestamp({double})"),
-        *("to_timestamp({written}, {pattern})", "try_to_timestamp({written}, {pattern})"),
+        *("to_timestamp({written}, {time_pattern})", "try_to_timestamp({written}, {time_pattern})"),
         *("timestamp_millis({millis})", "timestamp_micros({int})", "timestamp_seconds({int})"),
         *("timestamp_seconds({double})", "timestamp_seconds({decimal})", "date_trunc({level}, {time})"),
         *("from_utc_timestamp({time}, {zone})", "to_utc_timestamp({time}, {zone})"),
@@ -223,24 +224,24 @@ RULES = {
             "dayofweek({day})",
         ),
         *("weekday({day})", "dayofyear({day})", "weekofyear({day})", "hour({time})", "minute({time})"),
-        *("second({time})", "extract({part} FROM {time})", "date_part('{part}', {time})", "bigint({ts})"),
-        *("extract({part} FROM {interval})", "extract(MONTH FROM {months})", "bigint({interval})"),
+        *("second({time})", "extract({time_part} FROM {time})", "date_part('{time_part}', {time})", "bigint({ts})"),
+        *("extract({time_part} FROM {interval})", "extract(MONTH FROM {months})", "bigint({interval})"),
         *(
             "datediff({day}, {day})",
             "date_diff({unit}, {time}, {time})",
             "timestampdiff({unit}, {time}, {time})",
         ),
         *("unix_date({date})", "unix_seconds({ts})", "unix_millis({ts})", "unix_micros({ts})"),
-        *("unix_timestamp({time})", "unix_timestamp({written}, {pattern})", "to_unix_timestamp({ts})"),
+        *("unix_timestamp({time})", "unix_timestamp({written}, {time_pattern})", "to_unix_timestamp({ts})"),
     ],
     "double": ["months_between({time}, {time})", "months_between({time}, {time}, {bool})", "double({ts})"],
     "bool": ["({ts} > {time})", "({date} <= {day})", "({interval} > {interval})"],
     "str": [
         *("string({date})", "string({ts})", "string({ntz})", "string({interval})", "string({months})"),
         *(
-            "date_format({time}, {pattern})",
+            "date_format({time}, {time_pattern})",
             "from_unixtime({int})",
-            "from_unixtime({millis} / 1000, {pattern})",
+            "from_unixtime({millis} / 1000, {time_pattern})",
         ),
         *("dayname({day})", "monthname({day})", "({time_text} + {interval})"),
     ],

@@ -88,7 +88,7 @@ def _to_seconds(target: DataType) -> Converter:
 
 
 def _from_seconds(seconds: int | float | Decimal) -> int:
-    """Past the last timestamp, Spark stops at it for an integer, wraps for a decimal and fails for a double."""
+    """Out of range, Spark stops at the limit for an integer, wraps for a decimal and fails for a double."""
     if isinstance(seconds, int):
         return saturated(seconds * SECOND)
     if isinstance(seconds, Decimal):

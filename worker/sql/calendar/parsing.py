@@ -177,7 +177,7 @@ def _zone_by_name(text: str, width: int) -> Zone:
     if text.isalpha() and text.upper() not in ("UTC", "GMT", "UT", "Z"):
         raise ExpressionError(
             "UNSUPPORTED_FEATURE",
-            f"the pattern letter z reads offsets, regions, UTC, GMT, {', '.join(_ZONE_NAMES)} and no other name",
+            f"the pattern letter z reads only offsets, regions, UTC, GMT, {', '.join(_ZONE_NAMES)}",
         )
     return _zone_by_id(text)
 

@@ -1,4 +1,4 @@
-"""What the functions over arrays and maps share: how their arguments are typed and their elements compared."""
+"""How the functions over arrays and maps type their arguments and compare elements."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -16,8 +16,14 @@ Array: TypeAlias = list[Any]
 
 
 def is_written_null(code: Code) -> bool:
-    """Spark refuses a bare NULL in some places. A field that is null or missing has no type either, but passes."""
+    """Spark refuses a bare NULL in some places. A null or missing field has no type either, but passes."""
     return code.type is NULL and code.is_constant
+
+
+def sought(call: Call, value: Code) -> Code:
+    if is_written_null(value):
+        raise call.mismatch("cannot look for NULL, which equals nothing")
+    return value
 
 
 def element_type(call: Call, array: Code) -> DataType:

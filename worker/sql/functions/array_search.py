@@ -11,8 +11,8 @@ from worker.sql.functions.array_arguments import (
     element_key,
     element_type,
     family,
-    is_written_null,
     shared_type,
+    sought,
 )
 from worker.sql.limits import ELEMENT_COST, reserve_elements
 from worker.sql.ordering import sort_key
@@ -24,9 +24,7 @@ def array_contains(call: Call, array: Code, value: Code) -> Code:
 
     array_contains(array(1, 2), 2) => true
     """
-    if is_written_null(value):
-        raise call.mismatch("cannot look for NULL; use exists(array, x -> x IS NULL)")
-    array, value = _with_value(call, array, value, exact=False)
+    array, value = _with_value(call, array, sought(call, value), exact=False)
     position = _finder(value.type)
 
     def contains(elements: Array, wanted: Any) -> bool | None:
@@ -41,7 +39,7 @@ def array_position(call: Call, array: Code, value: Code) -> Code:
 
     array_position(array('a', 'b', 'b'), 'b') => 2
     """
-    array, value = _with_value(call, array, value, exact=True)
+    array, value = _with_value(call, array, sought(call, value), exact=True)
     return call.apply(BIGINT, _finder(value.type), array, value)
 
 

@@ -120,8 +120,8 @@ def array_size(call: Call, array: Code) -> Code:
 
 @family.rule("try_element_at")
 def element_at(call: Call, collection: Code, index: Code) -> Code:
-    """An array's element, counting from 1, or from the end if negative; or a map's value for a key, else null.
-    Past an array's end it fails, and the `try_` form gives null.
+    """An array's element, counting from 1, or from the end if negative; or a map's value for a key,
+    else null. Past an array's end it fails, and the `try_` form gives null.
 
     element_at(array('a', 'b', 'c'), -1) => "c"
     try_element_at(array('a'), 2) => null
@@ -152,8 +152,11 @@ def get(call: Call, array: Code, index: Code) -> Code:
 
     get(array('a', 'b'), 1) => "b"
     """
-    kind, template = call.array_type(array).element, "{0}[{1}] if 0 <= {1} < len({0}) else None"
-    return call.apply(kind, template, array, call.implicit(index, INT), nullable=True)
+    return call.apply(call.array_type(array).element, _get, array, call.implicit(index, INT), nullable=True)
+
+
+def _get(elements: Array, index: int) -> Any:
+    return elements[index] if 0 <= index < len(elements) else None
 
 
 @family.rule()

@@ -19,7 +19,7 @@ from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import Family, Prepared, String
 from worker.sql.errors import ExpressionError
-from worker.sql.functions.array_arguments import Array, is_written_null, shared_type
+from worker.sql.functions.array_arguments import Array, is_written_null, shared_type, sought
 from worker.sql.java.regex import JavaPattern, compile_java
 from worker.sql.limits import reserve_elements
 
@@ -101,9 +101,7 @@ def map_contains_key(call: Call, map_: Code, key: Code) -> Code:
 
     map_contains_key(map('a', NULL), 'a') => true
     """
-    if is_written_null(key):
-        raise call.mismatch("cannot look for NULL")
-    return call.apply(BOOLEAN, "{1} in {0}", *_with_key(call, map_, key, exact=False))
+    return call.apply(BOOLEAN, "{1} in {0}", *_with_key(call, map_, sought(call, key), exact=False))
 
 
 def map_element(call: Call, map_: Code, key: Code) -> Code:

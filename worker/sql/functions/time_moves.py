@@ -24,7 +24,8 @@ from worker.sql.functions.time_arguments import (
 _UNITS = {unit: unit for unit in (*MICROS_IN, *MONTHS_IN)}
 _DATE_LEVELS = {
     **{unit: unit for unit in ("WEEK", *MONTHS_IN)},
-    **{"MM": "MONTH", "MON": "MONTH", "YY": "YEAR", "YYYY": "YEAR"},
+    **dict.fromkeys(("MM", "MON"), "MONTH"),
+    **dict.fromkeys(("YY", "YYYY"), "YEAR"),
 }
 _TIMESTAMP_LEVELS = {**_UNITS, **_DATE_LEVELS, "DD": "DAY"}
 _WEEKDAYS = {name[:length].upper(): index for index, name in enumerate(DAY_NAMES) for length in (2, 3, None)}
