@@ -1,7 +1,8 @@
-"""Puts expressions to Spark and to Tailrace, and prints the differences. Exits 1 on a wrong value or a crash."""
+"""Prints where Spark and Tailrace differ on the same expressions. Exits 1 on a wrong value or a crash."""
 
 import argparse
 import json
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -9,8 +10,10 @@ from pathlib import Path
 from tools.spark.compare import Kind, judge
 from tools.spark.grammar import Grammar
 from tools.spark.oracle import Oracle
+from worker.sql.catalog import all_functions
 
 CASE_KEYS = ("expr", "record", "timezone")
+VARYING = re.compile(r"\b(current_\w+|now\(|rand(n|om)?\(|uuid\(|unix_timestamp\(\))")
 
 
 def arguments(grammar: Grammar) -> argparse.Namespace:
@@ -40,7 +43,8 @@ def questions(options: argparse.Namespace, grammar: Grammar, oracle: Oracle) -> 
         lines = filter(None, map(str.strip, options.file))
         cases = [json.loads(line) if line[0] == "{" else {"expr": line, "record": {}} for line in lines]
     elif options.examples is not None:
-        texts = [text for name in options.examples or function_names() for text in oracle.examples(name)]
+        names = options.examples or [name for name in all_functions() if name.isidentifier()]
+        texts = [text for name in names for text in oracle.examples(name) if not VARYING.search(text)]
         cases = [{"expr": text, "record": {}} for text in dict.fromkeys(texts)]
     else:
         cases = grammar.cases(options.seed, options.count, options.area, options.containing, options.depth)
@@ -48,15 +52,12 @@ def questions(options: argparse.Namespace, grammar: Grammar, oracle: Oracle) -> 
     return [{key: case[key] for key in CASE_KEYS if key in case} | zone for case in cases]
 
 
-def function_names() -> list[str]:
-    raise SystemExit("Name the functions.")
-
-
 def describe(case: dict) -> str:
-    spark = (
-        f"[{case['error']}] {case['message'][:160]}" if "error" in case else f"{case['json']}  {case['type']}"
-    )
-    return f"{case['expr']}   {json.dumps(case['record'], ensure_ascii=False)}\n    Spark:    {spark[:400].splitlines()[0]}"
+    if "error" in case:
+        spark = f"[{case['error']}] {' '.join(case['message'].split())[:200]}"
+    else:
+        spark = f"{case['json'][:400]}  {case['type']}"
+    return f"{case['expr']}   {json.dumps(case['record'], ensure_ascii=False)}\n    Spark:    {spark}"
 
 
 def save(path: Path, cases: list[dict]) -> None:

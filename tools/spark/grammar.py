@@ -44,7 +44,7 @@ class Grammar:
                         self._leaves[symbol].append(rule)
 
     def cases(self, seed: int, count: int, chosen: list[str], containing: str, depth: int) -> list[dict]:
-        """Each is rooted in a rule of the chosen areas, or of any, in which the regex `containing` is found."""
+        """Each is rooted in a rule of the chosen areas, or of any, that holds the regex `containing`."""
         roots = [
             rule for area in chosen or self.roots for rule in self.roots[area] if re.search(containing, rule)
         ]

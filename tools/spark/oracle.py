@@ -37,9 +37,11 @@ class Oracle(ExitStack):
             f"CAST(NULL AS {null_types[name]})" if value is None and name in null_types else literal(value)
             for name, value in record.items()
         )
+        # The expression comes first, since Spark misreads `>>` anywhere after the word `array`.
         reply = self._ask(
-            "SELECT concat(to_json(array(typeof(v))), '\\n', to_json(struct(v), map('ignoreNullFields', 'false')))"
-            f" FROM (SELECT {case['expr']}\nAS v FROM VALUES ({values}) AS rec({names}))",
+            f"FROM (SELECT {case['expr']}\nAS v FROM VALUES ({values}) AS rec({names}))"
+            " SELECT concat(to_json(array(typeof(v))), '\\n',"
+            " to_json(struct(v), map('ignoreNullFields', 'false')))",
             case.get("timezone", "UTC"),
         )
         if "error" in reply:
