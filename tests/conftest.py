@@ -1,7 +1,10 @@
+from contextlib import closing
+
 import pytest
 
 from tests.servers.client import Kafka
 from tests.servers.kafka import any_kafka
+from tests.servers.workers import Workers
 
 
 @pytest.fixture(scope="session")
@@ -9,3 +12,10 @@ def kafka():
     """One real broker for the whole session. Tests keep apart by making their own topics and groups."""
     with any_kafka() as address:
         yield Kafka(address)
+
+
+@pytest.fixture
+def workers(kafka, tmp_path):
+    """Starts `tailrace` processes against that broker, and kills those that the test leaves."""
+    with closing(Workers(kafka.address, tmp_path)) as workers:
+        yield workers

@@ -1,5 +1,6 @@
 """What tests do to a Kafka cluster: make topics, write, read and look at offsets."""
 
+import json
 import time
 import uuid
 
@@ -99,6 +100,10 @@ class Kafka:
 
     def values(self, topic):
         return [message.value() for message in self.read(topic)]
+
+    def records(self, topic):
+        """The values as JSON, with None for a tombstone."""
+        return [value and json.loads(value) for value in self.values(topic)]
 
     def settle(self, topic, seconds=1):
         """Gives a transaction's marker, which is written after the commit returns, a moment to land."""

@@ -1,0 +1,70 @@
+"""What the commands that work on a cluster share: their flags, logs, signals and exit status."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+import typer
+from confluent_kafka import KafkaException
+
+from worker.cli.errors import UsageError
+from worker.monitoring.logs import configure_logs, log, log_crash
+from worker.pipeline.mistakes import PipelineMistakes
+from worker.records.errors import ServiceRefused, ServiceUnavailable
+from worker.runtime.context import Context
+from worker.runtime.errors import CannotContinue, SettingsError, StopRequested, cause
+from worker.runtime.settings import Settings, load_settings
+
+
+def setting(name: str, *aliases: str) -> Any:
+    """The flag that overrides a setting."""
+    return typer.Option(
+        f"--{name.replace('_', '-')}",
+        *aliases,
+        help=(Settings.model_fields[name].description or "").replace("`", ""),
+        rich_help_panel="Settings (each is also a TAILRACE_ variable)",
+        show_default=False,
+    )
+
+
+PipelineFile: TypeAlias = Annotated[Path, typer.Argument(metavar="PIPELINE", help="The pipeline file.")]
+BootstrapServers: TypeAlias = Annotated[str | None, setting("bootstrap_servers", "-b")]
+SchemaRegistryUrl: TypeAlias = Annotated[str | None, setting("schema_registry_url")]
+ClientProperties: TypeAlias = Annotated[Path | None, setting("client_properties")]
+LogLevel: TypeAlias = Annotated[str | None, setting("log_level")]
+
+
+@contextmanager
+def operating(**flags: Any) -> Iterator[Context]:
+    """Ends the command with one log line if it fails. SIGTERM or Ctrl-C ends it at its next pause."""
+    context = Context(load_settings(**flags))
+    configure_logs(context.settings.log_level, context.settings.log_format)
+    _stop_on_signals(context)
+    try:
+        yield context
+    except StopRequested:
+        return
+    except (PipelineMistakes, SettingsError, UsageError, typer.Exit):
+        raise
+    except (CannotContinue, ServiceRefused, ServiceUnavailable) as error:
+        log.error(str(error))
+    except KafkaException as exception:
+        log.error(f"Kafka failed: {cause(exception).str()}")
+    except Exception as error:
+        log_crash(error)
+    else:
+        return
+    raise typer.Exit(1)
+
+
+def _stop_on_signals(context: Context) -> None:
+    # A handler that raised would lose the messages that the client was handing over.
+    def stop(number: int, frame: object) -> None:
+        context.stopping = True
+        if number == signal.SIGINT:
+            signal.signal(number, signal.SIG_DFL)  # A second Ctrl-C does not wait.
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)

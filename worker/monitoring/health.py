@@ -1,0 +1,44 @@
+"""Whether the worker is alive, and whether it is ready."""
+
+import math
+import time
+from collections.abc import Callable
+
+# The loop turns several times a second. One that takes this long is waiting for Kafka.
+SLOW_SECONDS = 8
+
+
+class Health:
+    """The loop and the cluster's watcher write it; the probes read it."""
+
+    def __init__(self, stall_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
+        self._stall_seconds = stall_seconds
+        self._clock = clock
+        self._last_turn = self._last_excuse = clock()
+        self._troubles: dict[str, tuple[str, float]] = {}
+
+    def beat(self) -> None:
+        self._last_turn = self._clock()
+
+    def excuse(self) -> None:
+        """The brokers are down, so a loop that stands still is not stuck, and a restart would not help."""
+        self._last_excuse = self._clock()
+
+    def report(self, subject: str, trouble: str, seconds: float = math.inf) -> None:
+        """Makes the worker not ready until the subject is cleared, or the time has passed."""
+        self._troubles[subject] = (trouble, self._clock() + seconds)
+
+    def clear(self, subject: str) -> None:
+        self._troubles.pop(subject, None)
+
+    def why_not_alive(self) -> list[str]:
+        return self._standstill(max(self._last_turn, self._last_excuse), self._stall_seconds)
+
+    def why_not_ready(self) -> list[str]:
+        now = self._clock()
+        troubles = [trouble for trouble, until in self._troubles.copy().values() if now < until]
+        return troubles or self._standstill(self._last_turn, min(SLOW_SECONDS, self._stall_seconds))
+
+    def _standstill(self, since: float, limit: float) -> list[str]:
+        seconds = self._clock() - since
+        return [f"the loop has stood still for {seconds:.0f} s"] if seconds > limit else []

@@ -1,0 +1,95 @@
+"""Every metric, declared once. The loop counts per transaction, never per record."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, disable_created_metrics
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+Series: TypeAlias = Iterable[tuple[Sequence[str], float]]
+
+
+class LiveGauge(Collector):
+    """Asks for its series at each scrape, so that none outlives what it describes."""
+
+    def __init__(self, name: str, text: str, labels: Sequence[str], registry: CollectorRegistry) -> None:
+        self._declaration = (name, text)
+        self._labels = labels
+        self.read: Callable[[], Series] = list
+        registry.register(self)
+
+    def collect(self) -> Iterator[Metric]:
+        family = GaugeMetricFamily(*self._declaration, labels=self._labels)
+        for labels, value in self.read():
+            family.add_metric(labels, value)
+        yield family
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        # Name, type, labels and meaning, for the reference page.
+        self.declared: list[tuple[str, str, Sequence[str], str]] = []
+
+        self.consumed = self._counter("records_consumed", "Input records committed.", "topic")
+        self.produced = self._counter(
+            "records_produced", "Messages committed, tombstones and dead letters included.", "topic"
+        )
+        self.deleted = self._counter("records_deleted", "Records that a delete_record step took.")
+        self.failed = self._counter("records_failed", "Records that failed, and so reached no output.")
+        self.failures = self._counter("failures", "Failed records, by where and why.", "step", "error")
+        self.bytes_consumed = self._counter("bytes_consumed", "Bytes of the input values committed.", "topic")
+        self.bytes_produced = self._counter(
+            "bytes_produced", "Bytes of the output values committed.", "topic"
+        )
+        self.aborts = self._counter("transactions_aborted", "Attempts that were given up and made again.")
+        self.rebalances = self._counter("rebalances", "Times that the group has assigned partitions.")
+        self.batch_size = self._histogram(
+            "batch_records", "Input records in a transaction.", (1, 10, 100, 1_000, 5_000, 20_000, 100_000)
+        )
+        self.batch_duration = self._histogram(
+            "batch_duration_seconds", "Time to process and commit a transaction's records.", SECONDS
+        )
+        self.delay = self._histogram(
+            "end_to_end_delay_seconds",
+            "Age, by its timestamp, of each transaction's first record at the commit.",
+            (*SECONDS, 60, 600, 3_600, 86_400),
+        )
+        self.lag = self._gauge(
+            "consumer_lag",
+            "Offsets not yet committed in a partition that this worker owns.",
+            "topic",
+            "partition",
+        )
+        self.never_matched = self._gauge(
+            "rule_never_matched",
+            "1 until the rule has matched a field in this process, then 0.",
+            "step",
+            "rule",
+        )
+        self.ready = self._gauge("ready", "1 while /readyz answers 200, else 0.")
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        name = self._declare(f"{name}_total", "counter", labels, text)
+        return Counter(name, text, labels, registry=self.registry)
+
+    def _histogram(self, name: str, text: str, buckets: Sequence[float]) -> Histogram:
+        return Histogram(
+            self._declare(name, "histogram", (), text), text, buckets=buckets, registry=self.registry
+        )
+
+    def _gauge(self, name: str, text: str, *labels: str) -> LiveGauge:
+        return LiveGauge(self._declare(name, "gauge", labels, text), text, labels, self.registry)
+
+    def _declare(self, name: str, kind: str, labels: Sequence[str], text: str) -> str:
+        self.declared.append((f"tailrace_{name}", kind, labels, text))
+        return f"tailrace_{name}"
+
+
+def total(metric: Collector) -> int:
+    """The sum of a counter or a gauge over its labels."""
+    return int(sum(sample.value for family in metric.collect() for sample in family.samples))
