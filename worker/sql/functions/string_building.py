@@ -177,7 +177,7 @@ def format_string(call: Call, format_: Annotated[Code, STRING, Prepared(Format)]
     kinds = [value.type for value in values]
 
     def formatted(pattern: Format | None, *arguments: Any) -> str | None:
-        return pattern and pattern.apply(kinds, arguments)
+        return pattern.apply(kinds, arguments) if pattern else None
 
     return call.apply_to_nulls(STRING, formatted, format_, *values, nullable=format_.nullable)
 
@@ -209,4 +209,4 @@ def _number_format(places_or_format: int | str) -> DecimalFormat | None:
 
 def _formatted_number(number: Any, places_or_format: int | str) -> str | None:
     number_format = _number_format(places_or_format)
-    return number_format and number_format.format(number)
+    return number_format.format(number) if number_format else None

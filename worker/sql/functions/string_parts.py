@@ -7,7 +7,6 @@ from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import Family, Int, OrNull, String
 from worker.sql.errors import ExpressionError
-from worker.sql.java.numbers import wrap
 
 family = Family("Strings")
 
@@ -78,7 +77,7 @@ def overlay(
 
 def _overlaid(text: AnyStr, replacement: AnyStr, start: int, length: int) -> AnyStr:
     after = start + (length if length >= 0 else len(replacement))
-    return part_of(text, 1, wrap(start - 1, 32)) + replacement + part_of(text, wrap(after, 32))
+    return part_of(text, 1, start - 1) + replacement + part_of(text, after)
 
 
 @family.function()
