@@ -8,6 +8,7 @@ from worker.processors.field_remover import FIELD_REMOVER
 from worker.processors.field_renamer import FIELD_RENAMER
 from worker.processors.field_replacer import FIELD_REPLACER
 from worker.processors.filter import FILTER
+from worker.processors.lookup import LOOKUP
 
 PROCESSORS: dict[str, Processor] = {
     processor.name: processor
@@ -19,5 +20,6 @@ PROCESSORS: dict[str, Processor] = {
         FILTER,
         FIELD_ADDER,
         FIELD_RENAMER,
+        LOOKUP,
     )
 }

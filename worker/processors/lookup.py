@@ -1,0 +1,164 @@
+import pathlib
+from collections import deque
+from itertools import islice
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
+
+from worker.formats.tables.layout import Layout, TableError
+from worker.formats.tables.row_types import fitted
+from worker.processors.declaration import Context, Example, Processor
+from worker.processors.formula import Formula, Sql
+from worker.processors.operation import Function, Operation, Scope, Specialised, Verdict
+from worker.processors.options import Format, Options, Path, Paths, Topic, as_text
+from worker.processors.tables import FileSource, Table, Tables, TopicSource
+from worker.records.editing import Creates, editor
+from worker.records.errors import RecordError
+from worker.records.types import BINARY, NULL, Atomic, DataType, DecimalType
+from worker.records.values import Record, Value
+from worker.sql.dialect import Dialect
+from worker.sql.errors import ExpressionError
+from worker.sql.syntax.tokens import Tokens
+from worker.sql.syntax.type_names import read_type
+
+# So many of a file's rows are read when the pipeline is checked.
+ROWS_CHECKED = 1_000
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
+
+def _table_file(given: Any, info: ValidationInfo) -> pathlib.Path:
+    file = pathlib.Path(as_text(given))
+    if file.suffix.lower() in _WORKBOOK_SUFFIXES:
+        raise ValueError("a workbook cannot be read; save the sheet as CSV in UTF-8")
+    # Links are left unresolved, since Kubernetes changes a file by pointing one elsewhere.
+    return info.context.folder / file if info.context else file
+
+
+def _cell_type(given: Any) -> DataType:
+    text = as_text(given)
+    try:
+        kind = read_type(tokens := Tokens(text))
+        tokens.expect_end("the type's end")
+    except ExpressionError:
+        kind = NULL
+    if not isinstance(kind, Atomic | DecimalType) or kind in (NULL, BINARY):
+        raise ValueError(
+            f"{text!r} is not a type for a cell; use string, boolean, int, bigint, double, "
+            '"decimal(10,2)", date or timestamp'
+        )
+    return kind
+
+
+_TEXT_SCHEMA = WithJsonSchema({"type": "string"})
+TableFile = Annotated[pathlib.Path, PlainValidator(_table_file), _TEXT_SCHEMA]
+CellType = Annotated[DataType, PlainValidator(_cell_type), _TEXT_SCHEMA]
+
+
+class LookupOptions(Options):
+    file: TableFile | None = Field(None, description="a CSV file, or JSON Lines if it ends in `.jsonl`")
+    by: Path | None = Field(None, description="the column of the file that holds each row's key")
+    topic: Topic | None = Field(None, description="in place of `file`: a compacted topic, by message key")
+    format: Format = Field("json", description="how the topic's values are encoded")
+    key_format: Literal["text", "json", "avro", "bytes"] = Field(
+        "text", description="how the topic's keys are encoded"
+    )
+    match: Sql = Field(description="an expression that gives the key to look up")
+    into: Path = Field(description="the field that gets the row")
+    fields: Paths = Field([], description="the columns to take; by default all")
+    types: dict[Path, CellType] = Field({}, description="SQL types for columns, as in `{lat: double}`")
+    missing: Literal["keep", "drop", "fail"] = Field(
+        "keep", description="what becomes of a record that has no row"
+    )
+
+    @model_validator(mode="after")
+    def _names_one_table(self) -> Self:
+        self.exactly_one_of("file", "topic")
+        if self.topic is not None:
+            if self.by is not None:
+                raise ValueError("a topic's rows are found by their message key; remove 'by'")
+        elif self.file is None or self.by is None:
+            raise ValueError("a table needs 'topic', or 'file' and 'by', the column that holds the keys")
+        elif stray := sorted(self.model_fields_set & {"format", "key_format"}):
+            raise ValueError(f"{stray[0]!r} is for topics, and a file's name tells its format; remove it")
+        else:
+            try:
+                deque(islice(FileSource(self.file, self._layout(Dialect())).read().entries, ROWS_CHECKED), 0)
+            except TableError as error:
+                raise ValueError(str(error)) from None
+        return self
+
+    def source(self, dialect: Dialect) -> FileSource | TopicSource:
+        if self.file is not None:
+            return FileSource(self.file, self._layout(dialect))
+        assert self.topic is not None
+        return TopicSource(self.topic, self.format, self.key_format, self._layout(dialect))
+
+    def _layout(self, dialect: Dialect) -> Layout:
+        types = tuple(self.types.items())
+        return Layout(self.by, tuple(self.fields), types, dialect.case_sensitive, dialect.timezone)
+
+
+class Fetch:
+    """The computation from a key to its row, or to None."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.text = f"row of {table.name}"
+
+    def evaluate(self, key: Value) -> Record | None:
+        if (row := self.table.row(key)) is None:
+            self.table.misses += 1
+        else:
+            self.table.hits += 1
+        return row
+
+    def specialise(self, types: tuple[DataType, ...]) -> Specialised:
+        kind = self.table.row_type
+        return Function(self.text, kind, lambda key: fitted(self.evaluate(key), kind))
+
+
+class Lookup(Operation):
+    def __init__(self, options: LookupOptions, context: Context) -> None:
+        self._key = Formula(options.match, context.dialect)
+        self._fetch = Fetch((context.tables or Tables()).table(options.source(context.dialect)))
+        self._put = editor(options.into.parts, context.case_sensitive, lambda _, row: row, Creates.MISSING)
+        self._missing = options.missing
+        self.step = context.step
+        self.text = f"look up {options.match} in {self._fetch.table.name}, into {options.into}"
+        self.formulas = (self._key,)
+        self.reads = self._key.reads
+        self.writes = (options.into,)
+        if options.missing != "keep":
+            self.text += f", or {options.missing}"
+        if options.missing == "drop":
+            self.verdict = Verdict.DROPPED
+
+    def apply(self, record: Record, scope: Scope) -> Record | Verdict:
+        row = scope.compute(self._fetch, self._key.of(record, scope))
+        if scope.exists(row):
+            enriched: Record = self._put(record, row)
+            return enriched
+        if self._missing == "fail":
+            raise RecordError("LOOKUP_MISSING", f"table {self._fetch.table.name} has no row for the record")
+        return self.verdict or record
+
+
+LOOKUP = Processor(
+    name="lookup",
+    summary="Adds the matching row of a table: a file, or a compacted topic.",
+    details="""
+Give either `file` and `by`, or `topic`. The table is loaded before the first record, and kept up to date.
+Keys match as the values of `delete_record` do, and of rows with the same key the last wins. CSV cells
+are text unless `types` says otherwise. The row is put at `into` as `field_adder` would put it.
+
+The example's `sites.csv` has the columns `id`, `city` and `country`. [Enriching](../enriching.md) has
+the details.
+""",
+    options=LookupOptions,
+    example=Example(
+        step="lookup: {file: sites.csv, by: id, match: site_id, into: site, fields: [city, country]}",
+        before='{"site_id":"007"}',
+        after='{"site_id":"007","site":{"city":"Lyon","country":"FR"}}',
+    ),
+    build=lambda options, context: [Lookup(options, context)],
+)
