@@ -1,5 +1,6 @@
 """Tailrace: reshape and anonymize Kafka streams from a YAML file."""
 
+from worker.records.errors import RecordError
 from worker.sql.errors import ExpressionError
 
 __all__ = ["ExpressionError", "evaluate"]
@@ -22,4 +23,10 @@ def evaluate(
     from worker.sql.dialect import Dialect
 
     evaluator = json_evaluator(expression, Dialect(case_sensitive, timezone, hash_secret))
-    return evaluator(record.encode(errors="surrogatepass") if isinstance(record, str) else record).decode()
+    data = record.encode(errors="surrogatepass") if isinstance(record, str) else record
+    try:
+        return evaluator.result(data).decode()
+    except ExpressionError:
+        raise
+    except RecordError as error:
+        raise ExpressionError(error.code, error.message) from None

@@ -1,29 +1,30 @@
 """An expression as a function from JSON to JSON, outside any pipeline."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 from worker.formats.json import decode_record, encoder
-from worker.records.errors import RecordError
+from worker.records.conversion import type_of
 from worker.records.paths import reader
-from worker.sql.errors import ExpressionError
+from worker.records.values import Value
 from worker.sql.expression import Dialect, Expression
 
 
-@lru_cache(maxsize=256)
-def json_evaluator(text: str, dialect: Dialect) -> Callable[[bytes], bytes]:
-    """Both this and the function that it returns raise ExpressionError."""
-    expression = Expression(text, dialect)
-    readers = [reader(names, dialect.case_sensitive) for names in expression.references]
-    encode = encoder(dialect.timezone)
+class JsonEvaluator:
+    def __init__(self, text: str, dialect: Dialect) -> None:
+        self.expression = Expression(text, dialect)
+        self._readers = [reader(names, dialect.case_sensitive) for names in self.expression.references]
+        self._encode = encoder(dialect.timezone)
 
-    def evaluate(data: bytes) -> bytes:
-        try:
-            record = decode_record(data)
-            return encode(expression.evaluate(*[read(record) for read in readers]))
-        except RecordError as error:
-            if isinstance(error, ExpressionError):
-                raise
-            raise ExpressionError(error.code, error.message) from None
+    def result(self, record: bytes) -> bytes:
+        return self._encode(self.expression.evaluate(*self._fields(record)))
 
-    return evaluate
+    def code(self, record: bytes) -> bytes:
+        """The Python that computes the result for records whose fields have the types of this one's."""
+        return self.expression.specialise(tuple(map(type_of, self._fields(record)))).source.encode()
+
+    def _fields(self, data: bytes) -> list[Value]:
+        record = decode_record(data)
+        return [read(record) for read in self._readers]
+
+
+json_evaluator = lru_cache(maxsize=256)(JsonEvaluator)

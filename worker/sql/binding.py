@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from worker.records.types import NULL, describe
 from worker.sql.call import Call, template_for
 from worker.sql.code import Code, Lambda
-from worker.sql.declare import CONSTANT, Function, Parameter, Prepared
+from worker.sql.declare import CONSTANT, EXACT, Function, Parameter, Prepared
 from worker.sql.errors import ExpressionError
 
 
 def fit(call: Call, parameter: Parameter, argument: Code) -> Code:
     """Casts an argument to its parameter's type, and prepares it if it is a pattern."""
+    if EXACT in parameter.marks and argument.type not in (*parameter.types, NULL):
+        raise call.wrong_type(argument, " or ".join(map(describe, parameter.types)))
     if parameter.types:
         argument = call.implicit(argument, *parameter.types)
     if CONSTANT in parameter.marks and not argument.is_constant:

@@ -8,17 +8,7 @@ from functools import cache
 from worker.sql import functions
 from worker.sql.declare import DECLARED, Function
 from worker.sql.errors import ExpressionError
-
-_NOT_SCALAR = {
-    "an aggregate function": """
-        any any_value approx_count_distinct approx_percentile array_agg avg bit_and bit_or bit_xor bool_and
-        bool_or collect_list collect_set corr count count_if covar_pop covar_samp every first first_value
-        grouping kurtosis last last_value listagg max max_by mean median min min_by mode percentile
-        percentile_approx skewness some std stddev stddev_pop stddev_samp string_agg sum try_avg try_sum
-        var_pop var_samp variance""",
-    "a window function": "cume_dist dense_rank lag lead nth_value ntile percent_rank rank row_number window",
-    "a generator": "explode explode_outer inline inline_outer json_tuple posexplode posexplode_outer stack",
-}
+from worker.sql.unsupported import refusal
 
 
 @cache
@@ -31,17 +21,11 @@ def all_functions() -> dict[str, Function]:
 def find(name: str) -> Function:
     if function := all_functions().get(name):
         return function
-    for kind, names in _NOT_SCALAR.items():
-        if name in names.split():
-            message = (
-                f"'{name}' is {kind}, which is not supported: an expression gives one value for one record"
-            )
-            raise ExpressionError("UNSUPPORTED_FEATURE", message)
+    if reason := refusal(name):
+        raise ExpressionError("UNSUPPORTED_FEATURE", reason)
     nearest = get_close_matches(name, all_functions(), n=1, cutoff=0.75)
-    advice = (
-        f"did you mean '{nearest[0]}'?" if nearest else "docs/functions.md lists those that are supported"
-    )
-    raise ExpressionError("UNRESOLVED_ROUTINE", f"unknown function '{name}'; {advice}")
+    advice = f"did you mean '{nearest[0]}'?" if nearest else "docs/reference/functions.md lists them all"
+    raise ExpressionError("UNRESOLVED_ROUTINE", f"unknown function {name!r}; {advice}")
 
 
 def check_count(name: str, function: Function, count: int) -> None:

@@ -71,7 +71,8 @@ class Program:
             return f"({text})" if text.startswith("-") else text
         if id(value) not in self._names:
             stem = getattr(value, "__name__", "helper") if callable(value) else "constant"
-            name = self._names[id(value)] = self.variable("_" + re.sub(r"\W", "", stem).strip("_"))
+            stem = stem.replace("<lambda>", "helper").strip("_")
+            name = self._names[id(value)] = self.variable("_" + re.sub(r"\W", "", stem))
             self.namespace[name] = value
         return self._names[id(value)]
 
@@ -113,11 +114,15 @@ class Program:
         absent = any(test and argument.absent for test, argument in zip(tested, arguments, strict=True))
         return Code(kind, source, nullable or any(tested), absent=absent)
 
-    def define(self, name: str, source: str) -> Callable[..., Any]:
-        """Runs the source and returns its function of this name. Tracebacks show its lines."""
+    def define(self, name: str, source: str, comment: str = "") -> Callable[..., Any]:
+        """Runs the source and returns its function of this name. Tracebacks and debuggers show its lines.
+
+        They show the comment above it too, which may quote users' text and so is never compiled.
+        """
         filename = f"<expression {next(_program_numbers)}>"
-        exec(compile(source, filename, "exec"), self.namespace)
+        exec(compile("\n" * comment.count("\n") + source, filename, "exec"), self.namespace)
         function: Callable[..., Any] = self.namespace.pop(name)
-        linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+        shown = comment + source
+        linecache.cache[filename] = (len(shown), None, shown.splitlines(keepends=True), filename)
         weakref.finalize(function, linecache.cache.pop, filename, None)
         return function

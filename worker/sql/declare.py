@@ -50,6 +50,8 @@ class Setting:
 CONSTANT = "constant"
 # Marks an argument that a bare field reaches as the record holds it, under the type NULL.
 UNTYPED = "untyped"
+# Marks an argument that Spark does not cast to its type.
+EXACT = "exact"
 _TAKES_NULL = "takes null"
 
 Boolean = Annotated[bool, types.BOOLEAN]

@@ -1,13 +1,14 @@
 """Wraps a compiled expression in a function from record values to a record value."""
 
 import re
+import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from worker.records.conversion import TYPE_OF_CLASS, from_record, to_record
+from worker.records.conversion import Converter, from_record, to_record
 from worker.records.errors import RecordError
-from worker.records.types import BIGINT, BOOLEAN, DOUBLE, NULL, DataType, describe
-from worker.records.values import Spelled, Value
+from worker.records.types import BOOLEAN, DOUBLE, NULL, DataType, describe
+from worker.records.values import Value
 from worker.sql import limits
 from worker.sql.code import Code, Program
 from worker.sql.compiler import Compiler, Field
@@ -37,54 +38,53 @@ class Specialised:
 
 
 @dataclass(frozen=True)
+class Form:
+    """What generated code may assume of a field's value, and how it makes it into a value of its type."""
+
+    type: DataType
+    nullable: bool = False
+    convert: Converter | None = None
+    # Source that is true of `{0}` if the value does have this form.
+    guard: str | None = None
+
+    @classmethod
+    def of(cls, kind: DataType) -> "Form":
+        """Any record value of this type, or None."""
+        return cls(kind, nullable=True, convert=None if kind in (NULL, BOOLEAN) else from_record(kind))
+
+    def field(self, number: int) -> Field:
+        untyped = Code(NULL, f"field_{number}", self.nullable)
+        name = f"typed_{number}" if self.convert else untyped.source
+        return Field(untyped, Code(self.type, name, self.nullable, absent=self.type is NULL))
+
+
+@dataclass(frozen=True)
 class Emitter:
+    text: str
     tree: Node
     references: Sequence[tuple[str, ...]]
     dialect: Dialect
     condition: bool
 
     def for_types(self, types: Sequence[DataType]) -> Specialised:
-        """Takes any record values of these types, or None."""
-        fields = [
-            self._field(index, kind, True, kind not in (NULL, BOOLEAN)) for index, kind in enumerate(types, 1)
-        ]
-        return self._emit(fields, [from_record(kind) for kind in types])
+        return self.emit([Form.of(kind) for kind in types])
 
-    def for_classes(self, classes: Sequence[type], otherwise: Callable[..., Value]) -> Specialised:
-        """Takes scalars of exactly these classes, so tests for no null. Huge integers go to `otherwise`."""
-        fields = [
-            self._field(index, TYPE_OF_CLASS.get(kind, BIGINT), kind is type(None), kind is Spelled)
-            for index, kind in enumerate(classes, 1)
-        ]
-        integers = [field.untyped.source for field in fields if field.typed.type is BIGINT]
-        return self._emit(fields, [float] * len(fields), integers, otherwise)
-
-    @staticmethod
-    def _field(number: int, kind: DataType, nullable: bool, converted: bool) -> Field:
-        untyped = Code(NULL, f"field_{number}", nullable)
-        name = f"typed_{number}" if converted else untyped.source
-        return Field(untyped, Code(kind, name, nullable, absent=kind is NULL))
-
-    def _emit(
-        self,
-        fields: Sequence[Field],
-        converters: Sequence[Callable[[Value], object]],
-        integers: Sequence[str] = (),
-        otherwise: Callable[..., Value] | None = None,
-    ) -> Specialised:
+    @limits.within_stack()
+    def emit(self, forms: Sequence[Form], otherwise: Callable[..., Value] | None = None) -> Specialised:
+        """Values that fail a guard are passed on to `otherwise`."""
+        fields = [form.field(number) for number, form in enumerate(forms, 1)]
         compiler = Compiler(self.dialect, dict(zip(self.references, fields, strict=True)))
         program, result = compiler.program, compiler.visit(self.tree, {})
         if self.condition:
             check_condition(result.type)
         used = set(re.findall(r"\w+", "".join([result.source, *compiler.parts])))
-        parameters = ", ".join(field.untyped.source for field in fields)
-        lines = []
-        if integers:
-            fit = " and ".join(f"{-(2**63)} <= {name} < {2**63}" for name in integers)
-            lines += [f"if not ({fit}):", f"    return otherwise({parameters})"]
-        for field, convert in zip(fields, converters, strict=True):
-            if field.typed.source != field.untyped.source and field.typed.source in used:
-                lines.append(f"{field.typed.source} = {program.bind(convert)}({field.untyped.source})")
+        names = [field.untyped.source for field in fields]
+        parameters, lines = ", ".join(names), []
+        if guards := [form.guard.format(name) for form, name in zip(forms, names, strict=True) if form.guard]:
+            lines += [f"if not ({' and '.join(guards)}):", f"    return otherwise({parameters})"]
+        for form, field in zip(forms, fields, strict=True):
+            if form.convert and field.typed.source in used:
+                lines.append(f"{field.typed.source} = {program.bind(form.convert)}({field.untyped.source})")
         if any(callable(program.namespace.get(name)) for name in used):
             lines.append("budget.spent = 0")
         lines += _returning(program, result)
@@ -93,7 +93,17 @@ class Emitter:
         )
         body = "\n".join(f"        {line}" for line in lines)
         source = "".join(compiler.parts) + _FUNCTION.format(parameters=parameters, body=body)
-        return Specialised(result.type, source, program.define("expression", source))
+        comment = self._legend(forms, program, used)
+        return Specialised(result.type, comment + source, program.define("expression", source, comment))
+
+    def _legend(self, forms: Sequence[Form], program: Program, used: set[str]) -> str:
+        lines = [self.text]
+        for number, (names, form) in enumerate(zip(self.references, forms, strict=True), 1):
+            lines.append(f"field_{number}: {'.'.join(names)}, {describe(form.type)}")
+        for name, value in program.namespace.items():
+            if name in used and isinstance(value, str):
+                lines.append(f"{name}: {reprlib.repr(value)}")
+        return "".join(f"# {' '.join(line.split())}\n" for line in lines)
 
 
 def check_condition(kind: DataType) -> None:

@@ -27,6 +27,14 @@ class ExpressionError(RecordError):
         skipped = max(0, column - _WIDEST_EXCERPT // 2) if len(line) > _WIDEST_EXCERPT else 0
         return f"{line[skipped : skipped + _WIDEST_EXCERPT]}\n{' ' * (column - skipped)}^"
 
+    def explained(self, text: str) -> str:
+        """The message and the pointer, with the line's number if the expression has several."""
+        if self.position is None:
+            return str(self)
+        line = text.count("\n", 0, self.position) + 1
+        place = f"line {line}: " if "\n" in text.strip() else ""
+        return f"{place}{self}\n{self.pointer(text)}"
+
 
 def invalid_cast(target: DataType) -> ExpressionError:
     return ExpressionError(

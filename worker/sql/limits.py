@@ -1,5 +1,7 @@
 """How large an expression and its results may be. A function asks here before it builds anything big."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from worker.records.types import ArrayType, DataType, MapType, StructType
@@ -10,6 +12,8 @@ MAX_NESTING = 100
 MAX_CHAIN = 1_000
 # Calls typed for one expression. A lambda, or the subject of a CASE, may be typed several times.
 MAX_CALLS = 100_000
+# Combinations of types whose code one expression keeps.
+MAX_SPECIALISATIONS = 256
 MAX_LENGTH = 16_000_000
 MAX_ELEMENTS = 1_000_000
 MAX_LIKE_PATTERN = 10_000
@@ -35,6 +39,15 @@ budget = _Budget()
 
 def limit_exceeded(message: str, position: int | None = None) -> ExpressionError:
     return ExpressionError("LIMIT_EXCEEDED", message, position)
+
+
+@contextmanager
+def within_stack() -> Iterator[None]:
+    """Python's own limits on depth can come before `MAX_NESTING`, where every level is a heavy one."""
+    try:
+        yield
+    except RecursionError:
+        raise limit_exceeded("the expression is nested too deep; split it over several rules") from None
 
 
 def reserve_text(length: int) -> None:

@@ -5,7 +5,7 @@ from worker.sql.binding import fit, not_constant
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.compiler import Compiler
-from worker.sql.declare import CONSTANT
+from worker.sql.declare import CONSTANT, UNTYPED
 from worker.sql.dialect import Dialect
 from worker.sql.errors import located
 from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, unwind
@@ -15,7 +15,8 @@ class Survey:
     """Types every part of a tree whose type does not depend on a field's. The other parts are None."""
 
     def __init__(self, tree: Node, dialect: Dialect) -> None:
-        self.references: dict[tuple[str, ...], None] = {}
+        # For each, whether its type matters anywhere.
+        self.references: dict[tuple[str, ...], bool] = {}
         self.functions: set[str] = set()
         self.deterministic = True
         self._dialect = dialect
@@ -23,13 +24,13 @@ class Survey:
         result = self._visit(tree, frozenset())
         self.type = result and result.type
 
-    def _visit(self, node: Node, variables: frozenset[str]) -> Code | None:
+    def _visit(self, node: Node, variables: frozenset[str], typed: bool = True) -> Code | None:
         case_sensitive = self._dialect.case_sensitive
         match node:
             case Literal():
                 return self._compiler.visit(node, {})
             case Name() if fold(node.parts[0], case_sensitive) not in variables:
-                self.references[node.parts] = None
+                self.references[node.parts] = typed or self.references.get(node.parts, False)
             case Aliased():
                 self._visit(node.value, variables)
             case Arrow():
@@ -48,7 +49,8 @@ class Survey:
         self.deterministic &= function.deterministic
         self._compiler.count_call(node)
         for argument in node.arguments[len(arguments) :]:
-            arguments.append(self._visit(argument, variables))
+            typed = UNTYPED not in function.parameter(len(arguments)).marks
+            arguments.append(self._visit(argument, variables, typed))
         call = Call(node.name, self._dialect, self._compiler.program)
         for index, (written, code) in enumerate(zip(node.arguments, arguments, strict=True)):
             parameter = function.parameter(index)

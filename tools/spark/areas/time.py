@@ -224,7 +224,12 @@ RULES = {
             "dayofweek({day})",
         ),
         *("weekday({day})", "dayofyear({day})", "weekofyear({day})", "hour({time})", "minute({time})"),
-        *("second({time})", "extract({time_part} FROM {time})", "date_part('{time_part}', {time})", "bigint({ts})"),
+        *(
+            "second({time})",
+            "extract({time_part} FROM {time})",
+            "date_part('{time_part}', {time})",
+            "bigint({ts})",
+        ),
         *("extract({time_part} FROM {interval})", "extract(MONTH FROM {months})", "bigint({interval})"),
         *(
             "datediff({day}, {day})",

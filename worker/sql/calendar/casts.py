@@ -22,10 +22,10 @@ from worker.records.types import (
 from worker.sql.calendar import text
 from worker.sql.calendar.arithmetic import checked_timestamp, saturated, wrapped
 from worker.sql.calendar.days import SECOND, quotient
-from worker.sql.calendar.intervals import UNIT_SIZES, fitted, interval_text
+from worker.sql.calendar.intervals import UNIT_SIZES, fitted, interval_text, parse_interval
 from worker.sql.calendar.zones import UTC, zone_named
 from worker.sql.decimals import EXACT, fitter
-from worker.sql.errors import ExpressionError, invalid_cast, overflowing_cast
+from worker.sql.errors import invalid_cast, overflowing_cast
 from worker.sql.java.numbers import double_text, to_float
 
 Converter = Callable[[Any], Any]
@@ -117,10 +117,7 @@ def _from_interval(source: IntervalType, target: DataType) -> Converter | None:
 
 def _to_interval(source: DataType, target: IntervalType) -> Converter | None:
     if source is STRING:
-        raise ExpressionError(
-            "UNSUPPORTED_FEATURE",
-            "a cast from STRING to INTERVAL is not supported; write INTERVAL '1' DAY * n",
-        )
+        return lambda written: parse_interval(written, target)
     if source not in INTEGER_BITS and not isinstance(source, DecimalType):
         return None
     size = UNIT_SIZES[target.end]

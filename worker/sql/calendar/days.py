@@ -1,6 +1,7 @@
 """The proleptic Gregorian calendar over days since 1970, for years far outside Python's 1 to 9999."""
 
 from datetime import date
+from functools import lru_cache
 
 # Timestamps count microseconds.
 SECOND = 1_000_000
@@ -22,23 +23,22 @@ MONTH_NAMES = (
 )
 DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
+# A stream's records fall on few days, so what is worked out from a day is worth keeping.
+remembered = lru_cache(maxsize=4096)
 
+
+@remembered
 def days_of(year: int, month: int, day: int) -> int:
     """Days since 1970. Raises ValueError if the calendar has no such day."""
     cycles, twin_year = divmod(year - 1, CYCLE_YEARS)
     return date(twin_year + 1, month, day).toordinal() + cycles * CYCLE_DAYS - _EPOCH_ORDINAL
 
 
+@remembered
 def year_month_day(days: int) -> tuple[int, int, int]:
     cycles, offset = divmod(days + _EPOCH_ORDINAL - 1, CYCLE_DAYS)
     twin = date.fromordinal(offset + 1)
     return twin.year + cycles * CYCLE_YEARS, twin.month, twin.day
-
-
-def clock(micros: int) -> tuple[int, int, int, int]:
-    """The hour, minute, second and microsecond of a local time."""
-    seconds, micro = divmod(micros % DAY, SECOND)
-    return seconds // 3600, seconds // 60 % 60, seconds % 60, micro
 
 
 def weekday(days: int) -> int:

@@ -2,117 +2,128 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import groupby
 
 from worker.sql.calendar import days as calendar
-from worker.sql.calendar.days import DAY, DAY_NAMES, MONTH_NAMES
-from worker.sql.calendar.patterns import ERA_NAMES, QUARTER_NAMES, SHORT_ERA_NAMES, Field, pieces
+from worker.sql.calendar.days import DAY, DAY_NAMES, HOUR, MINUTE, MONTH_NAMES, SECOND, year_month_day
+from worker.sql.calendar.patterns import (
+    ERA_NAMES,
+    MODIFIED_JULIAN_EPOCH,
+    SHORT_ERA_NAMES,
+    Field,
+    pieces,
+    unsupported,
+)
 from worker.sql.calendar.zones import Region, Zone, offset_text
-from worker.sql.errors import ExpressionError
 
-MODIFIED_JULIAN_EPOCH = 40_587
-_UNIVERSAL_NAMES = {
-    "UTC": ("UTC", "Coordinated Universal Time"),
-    "Etc/UTC": ("UTC", "Coordinated Universal Time"),
-    "GMT": ("GMT", "Greenwich Mean Time"),
+# Writes a part of the pattern, given the local time, the offset from UTC and the zone.
+_Writer = Callable[[int, int, Zone], str]
+
+_DATE_LETTERS = "GuyQMdDFEg"
+_DATE_NUMBERS: dict[str, Callable[[int], int]] = {
+    "u": lambda days: year_month_day(days)[0],
+    "y": lambda days: year if (year := year_month_day(days)[0]) > 0 else 1 - year,
+    "Q": lambda days: (year_month_day(days)[1] + 2) // 3,
+    "M": lambda days: year_month_day(days)[1],
+    "d": lambda days: year_month_day(days)[2],
+    "D": calendar.day_of_year,
+    "F": lambda days: (year_month_day(days)[2] - 1) % 7 + 1,
+    "g": lambda days: days + MODIFIED_JULIAN_EPOCH,
 }
-
-
-class _Moment(NamedTuple):
-    year: int
-    month: int
-    day: int
-    hour: int
-    minute: int
-    second: int
-    micro: int
-    days: int
-    offset: int
-    zone: Zone
-
-
-_Writer = Callable[[_Moment], str]
-
-_NUMBERS: dict[str, Callable[[_Moment], int]] = {
-    "u": lambda at: at.year,
-    "y": lambda at: at.year if at.year > 0 else 1 - at.year,
-    "Q": lambda at: (at.month + 2) // 3,
-    "M": lambda at: at.month,
-    "d": lambda at: at.day,
-    "D": lambda at: calendar.day_of_year(at.days),
-    "F": lambda at: (at.day - 1) % 7 + 1,
-    "g": lambda at: at.days + MODIFIED_JULIAN_EPOCH,
-    "H": lambda at: at.hour,
-    "k": lambda at: at.hour or 24,
-    "K": lambda at: at.hour % 12,
-    "h": lambda at: at.hour % 12 or 12,
-    "m": lambda at: at.minute,
-    "s": lambda at: at.second,
+# How long each field of the clock stands still, and what it shows in turn.
+_DIALS: dict[str, tuple[int, list[int] | list[str]]] = {
+    "a": (12 * HOUR, ["AM", "PM"]),
+    "H": (HOUR, [*range(24)]),
+    "k": (HOUR, [24, *range(1, 24)]),
+    "K": (HOUR, [*range(12)]),
+    "h": (HOUR, [12, *range(1, 12)]),
+    "m": (MINUTE, [*range(60)]),
+    "s": (SECOND, [*range(60)]),
+}
+_QUARTER_NAMES = ("1st quarter", "2nd quarter", "3rd quarter", "4th quarter")
+_FULL_ZONE_NAMES = {
+    **dict.fromkeys(("UTC", "Etc/UTC"), "Coordinated Universal Time"),
+    "GMT": "Greenwich Mean Time",
 }
 
 
 @lru_cache(maxsize=256)
 def formatter(pattern: str) -> Callable[[int, Zone], str]:
     """A function of an instant and the zone to show it in."""
-    writers = [_writer(piece) for piece in pieces(pattern)]
+    writers: list[_Writer] = []
+    shown = (piece for piece in pieces(pattern) if isinstance(piece, str) or piece.letter not in "[]")
+    for same_all_day, run in groupby(shown, _is_same_all_day):
+        if same_all_day:
+            writers.append(_day_writer(list(run)))
+        else:
+            writers += [_time_writer(*field) for field in run if isinstance(field, Field)]
 
     def write(instant: int, zone: Zone) -> str:
         offset = zone.offset_at(instant)
-        local = instant + offset
-        days = local // DAY
-        moment = _Moment(*calendar.year_month_day(days), *calendar.clock(local), days, offset, zone)
-        return "".join([writer(moment) for writer in writers])
+        local, text = instant + offset, ""
+        for writer in writers:
+            text += writer(local, offset, zone)
+        return text
 
     return write
 
 
-def _writer(piece: Field | str) -> _Writer:
-    if isinstance(piece, str):
-        return lambda _: piece
-    letter, width = {"L": "M", "q": "Q"}.get(piece.letter, piece.letter), piece.width
+def _is_same_all_day(piece: Field | str) -> bool:
+    return isinstance(piece, str) or piece.letter in _DATE_LETTERS
+
+
+def _day_writer(run: list[Field | str]) -> _Writer:
+    def write(days: int) -> str:
+        return "".join(piece if isinstance(piece, str) else _date_field(*piece, days) for piece in run)
+
+    if all(isinstance(piece, str) for piece in run):
+        text = write(0)
+        return lambda local, offset, zone: text
+    return lambda local, offset, zone: _once_a_day(write, local // DAY)
+
+
+@calendar.remembered
+def _once_a_day(write: Callable[[int], str], days: int) -> str:
+    return write(days)
+
+
+def _date_field(letter: str, width: int, days: int) -> str:
     name_length = None if width == 4 else 3
+    if letter == "G":
+        return (ERA_NAMES if width == 4 else SHORT_ERA_NAMES)[year_month_day(days)[0] > 0]
+    if letter == "E":
+        return DAY_NAMES[calendar.weekday(days)][:name_length]
+    number = _DATE_NUMBERS[letter](days)
     match letter:
-        case "[" | "]":
-            return lambda _: ""
-        case "G":
-            return lambda at: (ERA_NAMES if width == 4 else SHORT_ERA_NAMES)[at.year > 0]
         case "M" if width > 2:
-            return lambda at: MONTH_NAMES[at.month - 1][:name_length]
+            return MONTH_NAMES[number - 1][:name_length]
         case "Q" if width > 2:
-            return lambda at: (QUARTER_NAMES if width == 4 else ("Q1", "Q2", "Q3", "Q4"))[(at.month - 1) // 3]
-        case "E":
-            return lambda at: DAY_NAMES[calendar.weekday(at.days)][:name_length]
-        case "a":
-            return lambda at: "AM" if at.hour < 12 else "PM"
+            return _QUARTER_NAMES[number - 1] if width == 4 else f"Q{number}"
+        case "u" | "y" if width == 2:
+            return f"{abs(number) % 100:02}"
+        case "u" | "y" if width >= 4 and number >= 10**width:
+            return f"+{number}"
+    return "-" * (number < 0) + str(abs(number)).zfill(width)
+
+
+def _time_writer(letter: str, width: int) -> _Writer:
+    if letter in _DIALS:
+        size, values = _DIALS[letter]
+        texts, count = [str(value).zfill(width) for value in values], len(values)
+        return lambda local, offset, zone: texts[local // size % count]
+    match letter:
         case "S":
-            return lambda at: f"{at.micro:06}000"[:width]
+            return lambda local, offset, zone: f"{local % SECOND:06}000"[:width]
         case "V":
-            return lambda at: at.zone.name
+            return lambda local, offset, zone: zone.name
+        case "z" if width == 4:
+            return lambda local, offset, zone: _full_name(zone)
         case "z":
-            return lambda at: _zone_name(at.zone, width == 4)
-        case "X" | "x" | "Z" | "O":
-            return lambda at: _offset(at.offset, letter, width)
-    return _number_writer(letter, width)
+            return lambda local, offset, zone: _short_name(zone, local - offset)
+    return lambda local, offset, zone: _offset(offset, letter, width)
 
 
-def _number_writer(letter: str, width: int) -> _Writer:
-    number = _NUMBERS[letter]
-    if letter not in "uyg":
-        return lambda at: str(number(at)).zfill(width)
-    if letter != "g" and width == 2:
-        return lambda at: f"{abs(number(at)) % 100:02}"
-    marks_overflow = letter != "g" and width >= 4
-
-    def signed(at: _Moment) -> str:
-        value = number(at)
-        digits = str(abs(value)).zfill(width)
-        return (
-            f"-{digits}" if value < 0 else f"+{digits}" if marks_overflow and len(digits) > width else digits
-        )
-
-    return signed
-
-
+@lru_cache(maxsize=256)
 def _offset(offset: int, letter: str, width: int) -> str:
     text = offset_text(offset)
     if letter == "O" or (letter, width) == ("Z", 4):
@@ -130,11 +141,13 @@ def _offset(offset: int, letter: str, width: int) -> str:
     return text if width in (3, 5) else text.replace(":", "")
 
 
-def _zone_name(zone: Zone, full: bool) -> str:
-    if zone.name in _UNIVERSAL_NAMES:
-        return _UNIVERSAL_NAMES[zone.name][full]
-    if isinstance(zone, Region):
-        raise ExpressionError(
-            "UNSUPPORTED_FEATURE", "the pattern letter z is not supported for a region's name; use VV or XXX"
-        )
-    return zone.name
+def _short_name(zone: Zone, instant: int) -> str:
+    if name := zone.abbreviation(instant):
+        return name
+    raise unsupported("z for a region that has no abbreviation in the IANA database; use VV or XXX")
+
+
+def _full_name(zone: Zone) -> str:
+    if isinstance(zone, Region) and zone.name not in _FULL_ZONE_NAMES:
+        raise unsupported("zzzz for a region; use z, VV or XXX")
+    return _FULL_ZONE_NAMES.get(zone.name, zone.name)

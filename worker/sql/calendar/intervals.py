@@ -22,6 +22,7 @@ _LITERAL_UNITS = {
 _SEPARATORS = {"month": "-", "hour": " ", "minute": ":", "second": ":"}
 _RANGE = re.compile(r"([+-]?)\s*(['\"])\s*([+-]?)(.*?)\s*\2\s*([a-z]+)\s+to\s+([a-z]+)")
 _QUOTED = re.compile(r"(['\"])\s*(?:interval\s)?([^'\"]*)\1")
+_WRITTEN = re.compile(r"interval\s+([+-]?)'([^']*)'\s+([a-z\s]+)")
 _TERM = re.compile(
     r"\s*([+-]?)\s*(['\"]?)([+-]?)(\d{1,19}(?:\.\d{0,9})?|\.\d{1,9})\2\s*([a-z]+?)s?\b\s*", re.ASCII
 )
@@ -32,11 +33,22 @@ def interval_literal(text: str) -> tuple[IntervalType, int]:
     text = text.strip().lower()
     if match := _RANGE.fullmatch(text):
         kind = IntervalType(match[5], match[6])
-        value = _read_range(match[4], kind) * _sign(match[1], match[3])
+        if not _is_range(kind):
+            raise _invalid("the units run from YEAR TO MONTH, or downwards within DAY TO SECOND")
+        value = _read_fields(match[4], kind) * _sign(match[1], match[3])
     else:
         quoted = _QUOTED.fullmatch(text)
         kind, value = _read_terms(quoted[2] if quoted else text)
     return kind, fitted(value, kind)
+
+
+def parse_interval(text: str, kind: IntervalType) -> int:
+    """As a cast reads `-1 02` or `INTERVAL '-1 02' DAY TO HOUR`."""
+    text, outer_sign = text.strip().lower(), ""
+    if (match := _WRITTEN.fullmatch(text)) and match[3].split() == str(kind).split()[1:]:
+        outer_sign, text = match[1], match[2]
+    sign = text[:1] if text.startswith(("+", "-")) else ""
+    return fitted(_read_fields(text.removeprefix(sign), kind) * _sign(outer_sign, sign), kind)
 
 
 def interval_text(value: int, kind: IntervalType) -> str:
@@ -60,10 +72,14 @@ def fitted(value: int, kind: IntervalType) -> int:
     return value
 
 
-def _read_range(text: str, kind: IntervalType) -> int:
-    units = units_of(kind) if {kind.start, kind.end} <= UNIT_SIZES.keys() else []
-    if len(units) < 2 or (kind.counts_months and kind != YEAR_TO_MONTH):
-        raise _invalid("the units run from YEAR TO MONTH, or downwards within DAY TO SECOND")
+def _is_range(kind: IntervalType) -> bool:
+    if kind.counts_months:
+        return kind == YEAR_TO_MONTH
+    return {kind.start, kind.end} <= UNIT_SIZES.keys() and len(units_of(kind)) > 1
+
+
+def _read_fields(text: str, kind: IntervalType) -> int:
+    units = units_of(kind)
     shape = r"(\d{1,19})" + "".join(rf"{_SEPARATORS[unit]}(\d\d?)" for unit in units[1:])
     match = re.fullmatch(shape + (r"(?:\.(\d{1,9}))?" if kind.end == "second" else "()"), text, re.ASCII)
     if match is None:
@@ -76,7 +92,8 @@ def _read_range(text: str, kind: IntervalType) -> int:
 
 
 def _read_terms(text: str) -> tuple[IntervalType, int]:
-    fields, value, position = [], 0, 0
+    fields: list[str] = []
+    value = position = 0
     while not fields or position < len(text):
         match = _TERM.match(text, position)
         if match is None or match[5] not in _LITERAL_UNITS:

@@ -10,10 +10,16 @@ from functools import lru_cache
 from worker.sql.calendar import days as calendar
 from worker.sql.calendar.arithmetic import checked_timestamp
 from worker.sql.calendar.days import DAY, HOUR, MINUTE, MONTH_NAMES, SECOND
-from worker.sql.calendar.formatting import MODIFIED_JULIAN_EPOCH
-from worker.sql.calendar.patterns import ERA_NAMES, SHORT_ERA_NAMES, Field, invalid, pieces
+from worker.sql.calendar.patterns import (
+    ERA_NAMES,
+    MODIFIED_JULIAN_EPOCH,
+    SHORT_ERA_NAMES,
+    Field,
+    invalid,
+    pieces,
+    unsupported,
+)
 from worker.sql.calendar.zones import UTC, Zone, find_zone, region_spelled
-from worker.sql.errors import ExpressionError
 
 # What a field matches, and how that text becomes its number. A reader raises ValueError to reject it.
 _Reader = Callable[[str], int | Zone]
@@ -71,7 +77,7 @@ def parser(pattern: str) -> Callable[[str, Zone], int | None]:
         else:
             regex, reader = _rule(part, parts[index + 1 :])
             source.append(f"((?>{regex}))")
-            readers.append(("M" if part.letter == "L" else part.letter, reader))
+            readers.append((part.letter, reader))
     fullmatch = re.compile("".join(source), re.ASCII | re.IGNORECASE).fullmatch
 
     def parse(text: str, zone: Zone) -> int | None:
@@ -100,11 +106,11 @@ def parser(pattern: str) -> Callable[[str, Zone], int | None]:
 def _rule(field: Field, following: Sequence[Field | str]) -> _Rule:
     letter, width = field
     match letter:
-        case "E" | "F" | "Q" | "q":
+        case "E" | "F" | "Q":
             raise invalid("E, F, Q and q can be written but not parsed")
         case "G":
             return _names(ERA_NAMES if width == 4 else SHORT_ERA_NAMES, first=0)
-        case "M" | "L" if width > 2:
+        case "M" if width > 2:
             return _names([name if width == 4 else name[:3] for name in MONTH_NAMES], first=1)
         case "a":
             return _names(("AM", "PM"), first=0)
@@ -112,8 +118,10 @@ def _rule(field: Field, following: Sequence[Field | str]) -> _Rule:
             return rf"\d{{1,{width}}}", lambda digits: int(digits.ljust(9, "0"))
         case "V":
             return _ZONE_ID, _zone_by_id
+        case "z" if width == 4:
+            raise unsupported("reading a zone's full name (zzzz); use z, VV or XXX")
         case "z":
-            return _ZONE_ID, lambda name: _zone_by_name(name, width)
+            return _ZONE_ID, _zone_by_name
         case "O" | "Z" if width == 4:
             return f"GMT(?:{_OFFSETS[5][0]}|(?![+-]))", _zone_by_id
         case "O":
@@ -155,11 +163,11 @@ def _number(field: Field, following: Sequence[Field | str]) -> str:
 
 
 def _is_number(field: Field) -> bool:
-    return field.letter in "uygdDHkKhms" or (field.letter in "ML" and field.width <= 2)
+    return field.letter in "uygdDHkKhms" or (field.letter == "M" and field.width <= 2)
 
 
 def _is_fixed(field: Field) -> bool:
-    return field in (("D", 3), ("S", 1)) or (field.width == 2 and field.letter in "uyMLdHkKhms")
+    return field in (("D", 3), ("S", 1)) or (field.width == 2 and field.letter in "uyMdHkKhms")
 
 
 def _zone_by_id(text: str) -> Zone:
@@ -171,15 +179,11 @@ def _zone_by_id(text: str) -> Zone:
     return zone
 
 
-def _zone_by_name(text: str, width: int) -> Zone:
-    if width < 4 and text.upper() in _ZONE_NAMES:
-        return _zone_by_id(_ZONE_NAMES[text.upper()])
-    if text.isalpha() and text.upper() not in ("UTC", "GMT", "UT", "Z"):
-        raise ExpressionError(
-            "UNSUPPORTED_FEATURE",
-            f"the pattern letter z reads only offsets, regions, UTC, GMT, {', '.join(_ZONE_NAMES)}",
-        )
-    return _zone_by_id(text)
+def _zone_by_name(text: str) -> Zone:
+    name = text.upper()
+    if name.isalpha() and name not in (*_ZONE_NAMES, "UTC", "GMT", "UT", "Z"):
+        raise unsupported(f"reading abbreviations other than UTC, GMT, {', '.join(_ZONE_NAMES)}")
+    return _zone_by_id(_ZONE_NAMES.get(name, text))
 
 
 def _set(fields: dict[str, int], letter: str, value: int) -> None:

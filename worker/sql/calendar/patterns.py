@@ -9,7 +9,7 @@ from worker.sql.errors import ExpressionError
 MAX_PATTERN_LENGTH = 1000
 MAX_OPEN_SECTIONS = 20
 
-QUARTER_NAMES = ("1st quarter", "2nd quarter", "3rd quarter", "4th quarter")
+MODIFIED_JULIAN_EPOCH = 40_587
 ERA_NAMES = ("Before Christ", "Anno Domini")
 SHORT_ERA_NAMES = ("BC", "AD")
 
@@ -46,12 +46,14 @@ def pieces(pattern: str) -> Iterator[Field | str]:
         raise invalid(f"a pattern is at most {MAX_PATTERN_LENGTH} characters long")
     matches = list(_PIECE.finditer(pattern))
     has_era = any(match["letter"] == "G" for match in matches)
+    # In English, a month or quarter that stands alone (L, q) is spelled as one in a date.
+    meanings = {"L": "M", "q": "Q", "y": "y" if has_era else "u"}
     open_sections = 0
     for match in matches:
         text, letter = match[0], match["letter"]
         if letter:
             _check(letter, len(text))
-            yield Field("u" if letter == "y" and not has_era else letter, len(text))
+            yield Field(meanings.get(letter, letter), len(text))
         elif match["quoted"] is not None:
             yield match["quoted"].replace("''", "'") or "'"
         elif text in "[]":
@@ -70,7 +72,13 @@ def invalid(reason: str) -> ExpressionError:
     return ExpressionError("INVALID_DATETIME_PATTERN", f"invalid datetime pattern: {reason}")
 
 
+def unsupported(feature: str) -> ExpressionError:
+    return ExpressionError("UNSUPPORTED_FEATURE", f"datetime patterns do not support {feature}")
+
+
 def _check(letter: str, width: int) -> None:
+    if letter == "v":
+        raise unsupported("the letter v; use z, VV or XXX")
     if letter in "YWwuec":
         raise invalid("Spark has no week-based letters (Y W w u e c); the year is y and the weekday E")
     if letter not in _WIDTHS:

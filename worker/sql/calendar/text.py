@@ -2,23 +2,33 @@
 
 import re
 import time
+from datetime import datetime
 
 from worker.sql.calendar.days import (
     DATE_RANGE,
     DAY,
+    MINUTE,
     SECOND,
     TIMESTAMP_RANGE,
-    clock,
     days_of,
+    remembered,
     year_month_day,
 )
 from worker.sql.calendar.zones import Zone, find_zone, offset_text
+from worker.sql.errors import ExpressionError
 
 _BLANKS = "".join(map(chr, range(0x21))) + "\x7f"
 _DATE = re.compile(r"([+-]?\d{4,7})(?:-(\d\d?)(?:-(\d\d?)(?:[ T].*)?)?)?", re.ASCII | re.DOTALL)
 _TIME = r"(\d\d?)(?::(\d\d?)(?::(\d\d?)(?:\.(\d*+))?+(\D.*)?)?)?"
 _TIMESTAMP = re.compile(rf"([+-]?\d{{4,6}})(?:-(\d\d?)(?:-(\d\d?)(?:[ T]{_TIME})?)?)?", re.ASCII | re.DOTALL)
 _TIME_ALONE = re.compile(rf"(?:T|(?=\d\d?:)){_TIME}", re.ASCII | re.DOTALL)
+# The usual spelling, which Python reads as Spark does, and much faster than the code for all the others.
+_ISO = re.compile(
+    r"(?!0000)\d{4}-\d\d-\d\d[ T](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:\d\d)?", re.ASCII
+)
+_EPOCH = datetime(1970, 1, 1)
+
+TWO_DIGITS = tuple(f"{number:02}" for number in range(60))
 
 
 def now() -> int:
@@ -27,6 +37,10 @@ def now() -> int:
 
 def parse_date(text: str) -> int | None:
     """Days since 1970, or None where Spark's cast fails."""
+    return _read_short_date(text) if len(text) <= len("2020-04-08") else _read_date(text)
+
+
+def _read_date(text: str) -> int | None:
     match = _DATE.fullmatch(text.strip(_BLANKS))
     if match is None:
         return None
@@ -34,8 +48,13 @@ def parse_date(text: str) -> int | None:
     return days if days is not None and days in DATE_RANGE else None
 
 
+_read_short_date = remembered(_read_date)
+
+
 def parse_timestamp(text: str, zone: Zone) -> int | None:
     """Microseconds since 1970, or None where Spark's cast fails. `zone` serves if the text names none."""
+    if match := _ISO.fullmatch(text):
+        return _read_iso(text, match[1], zone)
     parts = _split_timestamp(text)
     if parts is None:
         return None
@@ -54,24 +73,23 @@ def parse_timestamp_ntz(text: str) -> int | None:
     return _in_range(parts[0] * DAY + parts[1])
 
 
-def special_date(text: str, zone: Zone) -> int | None:
-    """`epoch`, `today` and the like, which Spark reads only in constants."""
-    instant = special_timestamp(text, zone)
-    if instant is None:
-        return None
-    return 0 if instant == 0 else zone.date_of(instant)
-
-
-def special_timestamp(text: str, zone: Zone) -> int | None:
+def special_time(text: str) -> int | None:
+    """Spark reads a few words as times where they are constants. A constant would never move on from now."""
     word = text.strip(_BLANKS).lower()
-    if word == "epoch":
-        return 0
-    if word == "now":
-        return now()
-    shift = {"yesterday": -1, "today": 0, "tomorrow": 1}.get(word)
-    return None if shift is None else zone.start_of(zone.date_of(now()) + shift)
+    if word in ("now", "today", "tomorrow", "yesterday"):
+        message = f"'{word}' is not supported as a time; use current_date() or current_timestamp()"
+        raise ExpressionError("UNSUPPORTED_FEATURE", message)
+    return 0 if word == "epoch" else None
 
 
+def special_date(text: str, zone: Zone) -> int | None:
+    return special_time(text)
+
+
+special_timestamp = special_date
+
+
+@remembered
 def date_text(days: int) -> str:
     year, month, day = year_month_day(days)
     return f"{year:04}-{month:02}-{day:02}" if 0 <= year <= 9999 else f"{year:+05}-{month:02}-{day:02}"
@@ -80,8 +98,7 @@ def date_text(days: int) -> str:
 def timestamp_text(instant: int, zone: Zone) -> str:
     """As a cast to STRING writes it: `2020-04-08 21:08:24.915`. Pass UTC for a TIMESTAMP_NTZ."""
     local = zone.to_local(instant)
-    hour, minute, second, micro = clock(local)
-    text = f"{date_text(local // DAY)} {hour:02}:{minute:02}:{second:02}"
+    text, micro = _to_the_second(local, " "), local % SECOND
     return f"{text}.{micro:06}".rstrip("0") if micro else text
 
 
@@ -91,10 +108,27 @@ def timestamp_json(instant: int, zone: Zone | None, *, micros: bool = True) -> s
     With `micros`, six digits are written where three would lose some. Spark's to_json always cuts.
     """
     offset = zone.offset_at(instant) if zone else 0
-    hour, minute, second, micro = clock(instant + offset)
+    micro = instant % SECOND
     fraction = f"{micro:06}" if micros and micro % 1000 else f"{micro // 1000:03}"
     suffix = "" if zone is None else offset_text(offset) if offset else "Z"
-    return f"{date_text((instant + offset) // DAY)}T{hour:02}:{minute:02}:{second:02}.{fraction}{suffix}"
+    return f"{_to_the_second(instant + offset, 'T')}.{fraction}{suffix}"
+
+
+def _to_the_second(local: int, separator: str) -> str:
+    days, time_of_day = divmod(local, DAY)
+    hour, minute = divmod(time_of_day // MINUTE, 60)
+    second = time_of_day // SECOND % 60
+    return f"{date_text(days)}{separator}{TWO_DIGITS[hour]}:{TWO_DIGITS[minute]}:{TWO_DIGITS[second]}"
+
+
+def _read_iso(text: str, suffix: str | None, zone: Zone) -> int | None:
+    try:
+        since = datetime.fromisoformat(text.removesuffix(suffix or "")) - _EPOCH
+    except ValueError:
+        return None
+    local = since.days * DAY + since.seconds * SECOND + since.microseconds
+    named = find_zone(suffix) if suffix else zone
+    return None if named is None else named.to_instant(local)
 
 
 def _split_timestamp(text: str) -> tuple[int | None, int, Zone | None] | None:

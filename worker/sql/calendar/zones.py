@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from importlib import resources
 from zoneinfo import ZoneInfo
 
-from worker.sql.calendar.days import CYCLE_DAYS, DAY, SECOND, days_of
+from worker.sql.calendar.days import CYCLE_DAYS, DAY, SECOND, days_of, remembered
 from worker.sql.errors import ExpressionError
 
 MAX_OFFSET_SECONDS = 18 * 3600
@@ -51,6 +51,7 @@ _OFFSET = re.compile(
 _EPOCH = datetime(1970, 1, 1)
 _EARLIEST = days_of(2, 1, 1) * DAY
 _LATEST = days_of(9000, 1, 1) * DAY
+_WINTER_AND_SUMMER = (datetime(2100, 1, 15), datetime(2100, 7, 15))
 
 
 class Zone:
@@ -79,6 +80,10 @@ class Zone:
     def start_of(self, days: int) -> int:
         return self.to_instant(days * DAY)
 
+    def abbreviation(self, instant: int) -> str | None:
+        """As Java abbreviates the zone's name, where that is known."""
+        return self.name
+
 
 class Region(Zone):
     """A zone of the IANA database."""
@@ -90,22 +95,46 @@ class Region(Zone):
             self._rules = ZoneInfo.from_file(file, name)
 
     def offset_at(self, instant: int) -> int:
-        return self._offset_of(self._rules.fromutc(_twin(instant).replace(tzinfo=self._rules)))
+        steady = _steady_offset(self, instant // DAY)
+        return self.look_up(instant) if steady is None else steady
 
     def to_local(self, instant: int) -> int:
         return instant + self.offset_at(instant)
 
     def to_instant(self, local: int, near: int | None = None) -> int:
+        steady = _steady_offset(self, local // DAY)
+        if steady is not None:
+            return local - steady
         if near is not None:
             offset = self.offset_at(near)
             if self.offset_at(local - offset) == offset:
                 return local - offset
         return local - self._offset_of(_twin(local))
 
+    def abbreviation(self, instant: int) -> str | None:
+        """Java has only the names in use today, and names of its own where the database has numbers."""
+        name = self._clock(instant).tzname()
+        return (
+            name if name and name.isalpha() and name in map(self._rules.tzname, _WINTER_AND_SUMMER) else None
+        )
+
+    def look_up(self, instant: int) -> int:
+        return self._offset_of(self._clock(instant))
+
+    def _clock(self, instant: int) -> datetime:
+        return self._rules.fromutc(_twin(instant).replace(tzinfo=self._rules))
+
     def _offset_of(self, moment: datetime) -> int:
         offset = self._rules.utcoffset(moment)
         assert offset is not None
         return (offset.days * 86_400 + offset.seconds) * SECOND
+
+
+@remembered
+def _steady_offset(region: Region, days: int) -> int | None:
+    """The offset, if it holds from the day before to the day after. No region changes and back so soon."""
+    offset = region.look_up((days - 1) * DAY)
+    return offset if offset == region.look_up((days + 2) * DAY) else None
 
 
 UTC = Zone("UTC")

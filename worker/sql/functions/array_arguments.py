@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from worker.records.types import INT, NULL, SMALLINT, TINYINT, DataType, describe
+from worker.records.types import INT, NULL, SMALLINT, STRING, TINYINT, DataType, describe, is_nested
 from worker.sql import coercion
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import Family
+from worker.sql.limits import counted
 from worker.sql.ordering import sort_key
 
 family = Family("Arrays")
@@ -51,9 +52,24 @@ def int_argument(call: Call, code: Code) -> Code:
     return code
 
 
+def text_argument(call: Call, code: Code) -> Code:
+    """Where Spark does not turn a number into text by itself."""
+    if code.type not in (STRING, NULL):
+        raise call.wrong_type(code, "a STRING")
+    return code
+
+
+def order_key(kind: DataType) -> Callable[[Any], Any] | None:
+    """As `sort_key`. The key of a nested element is a copy of it, so it counts against the limits."""
+    key = sort_key(kind)
+    if key is not None and is_nested(kind):
+        return lambda element: key(counted(element))
+    return key
+
+
 def element_key(kind: DataType) -> Callable[[Any], Any]:
     """Makes an element hashable, and equal to those that Spark takes for equal. Null stays None."""
-    key = sort_key(kind)
+    key = order_key(kind)
     if key is None:
         return lambda element: element
     return lambda element: None if element is None else key(element)

@@ -5,14 +5,13 @@ from functools import cmp_to_key, reduce
 from itertools import starmap, zip_longest
 from typing import Any
 
-from worker.records.types import BOOLEAN, INT, NULL, ArrayType, DataType, describe
+from worker.records.types import BOOLEAN, INT, NULL, ArrayType, DataType, MapType, StructType, describe
 from worker.sql.call import Call
 from worker.sql.code import Code, Lambda
 from worker.sql.errors import ExpressionError
-from worker.sql.functions.array_arguments import Array, family
+from worker.sql.functions.array_arguments import Array, element_type, family, order_key
 from worker.sql.functions.arrays import without_nulls
 from worker.sql.limits import reserve_elements
-from worker.sql.ordering import sort_key
 
 Function = Callable[..., Any]
 
@@ -65,17 +64,17 @@ def aggregate(call: Call, array: Code, start: Code, merge: Lambda, finish: Lambd
 
     aggregate(array(1, 2, 3), 0, (sum, x) -> sum + x, sum -> sum * 10) => 60
     """
-    element, kind = call.array_type(array).element, start.type
+    element, kind = element_type(call, array), start.type
     step = merge.bind(kind, element)
     if kind is NULL and not start.is_constant:
         kind = step.type
         step = merge.bind(kind, element)
-    if step.type != kind:
+    if _nameless(step.type) != _nameless(kind):
         # A null or an empty array in a record has no type, so nothing is known against the start's.
         if not _is_untyped(step.type) and (element is not NULL or array.is_constant):
             raise call.mismatch(
                 f"starts with {describe(kind)} but its lambda gives {describe(step.type)}; "
-                "give the start that type, as in 0L or 0D"
+                "their types must be the same: 0 is an INT, 0L a BIGINT and 0D a DOUBLE"
             )
         step = merge.bind(kind, element, returns=kind)
     last = finish.bind(kind) if finish else Code(kind, "None")
@@ -96,7 +95,7 @@ def zip_with(call: Call, first: Code, second: Code, function: Lambda) -> Code:
 
     zip_with(array(1, 2), array(10, 20), (x, y) -> x + y) => [11,22]
     """
-    paired = function.bind(call.array_type(first).element, call.array_type(second).element)
+    paired = function.bind(element_type(call, first), element_type(call, second))
     return call.apply(ArrayType(paired.type), _zip_with, first, second, paired)
 
 
@@ -108,13 +107,13 @@ def array_sort(call: Call, array: Code, comparator: Lambda | None = None) -> Cod
     array_sort(array(2, NULL, 1)) => [1,2,null]
     array_sort(array('ccc', 'a'), (x, y) -> length(x) - length(y)) => ["a","ccc"]
     """
-    kind = call.array_type(array)
+    kind = ArrayType(element_type(call, array))
     if comparator is not None:
         order = comparator.bind(kind.element, kind.element)
         if order.type is not INT and (kind.element is not NULL or array.is_constant):
             raise call.wrong_type(order, "a lambda that gives an INT")
         return call.apply(kind, _sort_by, array, order)
-    key = sort_key(kind.element)
+    key = order_key(kind.element)
 
     def sort(elements: Array) -> Array:
         values = sorted(without_nulls(elements), key=key)
@@ -126,7 +125,7 @@ def array_sort(call: Call, array: Code, comparator: Lambda | None = None) -> Cod
 def _per_element(
     call: Call, array: Code, function: Lambda
 ) -> tuple[Code, Callable[[Array, Function], Array]]:
-    element = call.array_type(array).element
+    element = element_type(call, array)
     if function.arity == 2:
         return function.bind(element, INT), _map_with_index
     return function.bind(element), _map
@@ -170,13 +169,25 @@ def _quantified(call: Call, array: Code, condition: Lambda, *, decisive: bool) -
         answer: bool | None = not decisive
         for outcome in map(test, elements):
             if outcome is decisive:
-                return decisive
+                return bool(decisive)
             if outcome is None:
                 answer = None
         return answer
 
-    test = _condition(call, condition.bind(call.array_type(array).element))
+    test = _condition(call, condition.bind(element_type(call, array)))
     return call.apply(BOOLEAN, search, array, test, nullable=True)
+
+
+def _nameless(kind: DataType) -> DataType:
+    """What a lambda merges into need not repeat the names of its fields."""
+    match kind:
+        case ArrayType(element):
+            return ArrayType(_nameless(element))
+        case MapType(key, value):
+            return MapType(key, _nameless(value))
+        case StructType(fields):
+            return StructType(tuple(("", _nameless(field)) for _, field in fields))
+    return kind
 
 
 def _is_untyped(kind: DataType) -> bool:

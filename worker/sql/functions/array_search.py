@@ -11,11 +11,11 @@ from worker.sql.functions.array_arguments import (
     element_key,
     element_type,
     family,
+    order_key,
     shared_type,
     sought,
 )
 from worker.sql.limits import ELEMENT_COST, reserve_elements
-from worker.sql.ordering import sort_key
 
 
 @family.rule()
@@ -139,7 +139,7 @@ def _alike(call: Call, *arrays: Code) -> tuple[DataType, list[Code]]:
 
 
 def _finder(kind: DataType) -> Callable[[Array, Any], int]:
-    key = element_key(kind) if sort_key(kind) else None
+    key = element_key(kind) if order_key(kind) else None
 
     def position(elements: Array, wanted: Any) -> int:
         # A plain search builds nothing, and costs a fraction of a loop in Python.

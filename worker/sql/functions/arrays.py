@@ -1,5 +1,6 @@
 """Making arrays, and taking them apart."""
 
+from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
@@ -13,11 +14,12 @@ from worker.sql.functions.array_arguments import (
     family,
     int_argument,
     is_written_null,
+    order_key,
     shared_type,
+    text_argument,
 )
 from worker.sql.functions.maps import map_element
 from worker.sql.limits import reserve_elements, reserve_text
-from worker.sql.ordering import sort_key
 
 
 @family.rule()
@@ -152,7 +154,7 @@ def get(call: Call, array: Code, index: Code) -> Code:
 
     get(array('a', 'b'), 1) => "b"
     """
-    return call.apply(call.array_type(array).element, _get, array, call.implicit(index, INT), nullable=True)
+    return call.apply(element_type(call, array), _get, array, call.implicit(index, INT), nullable=True)
 
 
 def _get(elements: Array, index: int) -> Any:
@@ -200,7 +202,7 @@ def array_join(call: Call, array: Code, separator: Code, null_text: Code | None 
 
     array_join(array('a', NULL, 'b'), '/', '?') => "a/?/b"
     """
-    texts = [call.implicit(text, STRING) for text in (separator, null_text) if text is not None]
+    texts = [text_argument(call, text) for text in (separator, null_text) if text is not None]
     return call.apply(STRING, _join, call.implicit(array, ArrayType(STRING)), *texts)
 
 
@@ -222,7 +224,7 @@ def sort_array(call: Call, array: Code, ascending: Code | None = None) -> Code:
     ascending = ascending or call.constant(BOOLEAN, True)
     if ascending.type not in (BOOLEAN, NULL) or not ascending.is_constant:
         raise call.mismatch("needs a constant true or false for the order")
-    key = sort_key(kind.element)
+    key = order_key(kind.element)
 
     def sort(elements: Array, ascending: bool) -> Array:
         values = sorted(without_nulls(elements), key=key, reverse=not ascending)
@@ -250,9 +252,9 @@ def array_max(call: Call, array: Code) -> Code:
     return _extreme(call, array, max)
 
 
-def _extreme(call: Call, array: Code, pick: Any) -> Code:
+def _extreme(call: Call, array: Code, pick: Callable[..., Any]) -> Code:
     kind = call.array_type(array).element
-    key = sort_key(kind)
+    key = order_key(kind)
     return call.apply(
         kind, lambda elements: pick(without_nulls(elements), key=key, default=None), array, nullable=True
     )

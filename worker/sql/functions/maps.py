@@ -17,16 +17,16 @@ from worker.records.types import (
 )
 from worker.sql.call import Call
 from worker.sql.code import Code
-from worker.sql.declare import Family, Prepared, String
+from worker.sql.declare import Family, Prepared
 from worker.sql.errors import ExpressionError
-from worker.sql.functions.array_arguments import Array, is_written_null, shared_type, sought
+from worker.sql.functions.array_arguments import Array, is_written_null, shared_type, sought, text_argument
 from worker.sql.java.regex import JavaPattern, compile_java
 from worker.sql.limits import reserve_elements
 
 family = Family("Maps and structs")
 
 Entries = dict[Any, Any]
-Separator = Annotated[JavaPattern, STRING, Prepared(compile_java)]
+Separator = Annotated[Code, STRING, Prepared(compile_java)]
 
 
 @family.rule()
@@ -51,18 +51,23 @@ def map_from_arrays(call: Call, keys: Code, values: Code) -> Code:
     return call.apply(kind, _zipped, keys, values)
 
 
-@family.function()
+@family.rule()
 def str_to_map(
-    text: String, between_entries: Separator | None = None, after_key: Separator | None = None
-) -> Annotated[Entries, MapType(STRING, STRING)]:
+    call: Call, text: Code, between_entries: Separator | None = None, after_key: Separator | None = None
+) -> Code:
     """Splits text into a map at two regexes, by default `,` and `:`. A key alone gets null.
 
     str_to_map('a=1&b', '&', '=') => {"a":"1","b":null}
     """
-    entries = (between_entries or compile_java(",")).split(text)
+    between_entries = between_entries or call.constant(STRING, compile_java(","))
+    after_key = after_key or call.constant(STRING, compile_java(":"))
+    return call.apply(MapType(STRING, STRING), _split, text_argument(call, text), between_entries, after_key)
+
+
+def _split(text: str, between_entries: JavaPattern, after_key: JavaPattern) -> Entries:
+    entries = between_entries.split(text)
     reserve_elements(len(entries))
-    split = (after_key or compile_java(":")).split
-    return _entries((*split(entry, 2), None)[:2] for entry in entries)
+    return _entries((*after_key.split(entry, 2), None)[:2] for entry in entries)
 
 
 @family.rule()
@@ -101,6 +106,8 @@ def map_contains_key(call: Call, map_: Code, key: Code) -> Code:
 
     map_contains_key(map('a', NULL), 'a') => true
     """
+    if is_written_null(map_):
+        raise call.wrong_type(map_, "a MAP")
     return call.apply(BOOLEAN, "{1} in {0}", *_with_key(call, map_, sought(call, key), exact=False))
 
 

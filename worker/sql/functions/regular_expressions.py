@@ -100,10 +100,11 @@ def regexp_replace(
     replacement: String,
     start: Annotated[int, INT, CONSTANT, Prepared(_positive)] = 1,
 ) -> String:
-    """Replaces every match from `start` on. `$1` and `${name}` in the replacement stand for groups.
+    r"""Replaces every match from `start` on. `$1` and `${name}` in the replacement stand for groups.
+    In a literal, write `$\{name}`: as in Spark, a bare `${name}` there is a variable, and is left out.
 
     regexp_replace('4111-2222', '[0-9](?=.*-)', '*') => "****-2222"
-    regexp_replace('Doe, Jo', '(?<last>.+), (.+)', '$2 ${last}') => "Jo Doe"
+    regexp_replace('Doe, Jo', '(?<last>.+), (.+)', '$2 $\{last}') => "Jo Doe"
     """
     if start == 1:
         return pattern.replace(text, replacement)

@@ -137,24 +137,17 @@ def to_date(call: Call, text: Code, pattern: Parser | None = None) -> Code:
     return _cast(call, text if pattern is None else _parsed(call, text, pattern), DATE)
 
 
-@family.rule()
+@family.rule("unix_timestamp")
 def to_unix_timestamp(call: Call, time: Code, pattern: Parser | None = None) -> Code:
     """Seconds since 1970 of a date, a timestamp or text, whose pattern is by default `yyyy-MM-dd HH:mm:ss`.
+    `unix_timestamp()` gives those of the present.
 
     to_unix_timestamp('2020-04-08', 'yyyy-MM-dd') => 1586304000
+    unix_timestamp('2020-04-08 21:08:24') => 1586380104
     """
     if time.type is not TIMESTAMP_NTZ:
         time = _parsed(call, time, pattern or call.constant(STRING, parser(DEFAULT_PATTERN)))
     return call.apply(BIGINT, lambda instant: quotient(instant, SECOND), time)
-
-
-@family.rule()
-def unix_timestamp(call: Call, time: Code | None = None, pattern: Parser | None = None) -> Code:
-    """As `to_unix_timestamp`. Without arguments, the seconds since 1970 now.
-
-    unix_timestamp('2020-04-08 21:08:24') => 1586380104
-    """
-    return to_unix_timestamp(call, time or call.apply(TIMESTAMP, text.now), pattern)
 
 
 @family.rule()
@@ -247,9 +240,8 @@ def _exactly(call: Call, code: Code, *accepted: DataType) -> Code:
 def _cast(call: Call, code: Code, target: DataType) -> Code:
     if not _is_try(call):
         return call.cast(code, target)
-    return call.apply(
-        target, null_on_error(converter(code.type, target, call.dialect.timezone)), code, nullable=True
-    )
+    convert = null_on_error(converter(code.type, target, call.dialect.timezone))
+    return call.special_time(code, target) or call.apply(target, convert, code, nullable=True)
 
 
 def _parsed(call: Call, text: Code, pattern: Code) -> Code:

@@ -144,7 +144,11 @@ def timestampadd(
     def add(unit: str, count: int, instant: int) -> int:
         if unit in MONTHS_IN:
             return arithmetic.plus_months(instant, count * MONTHS_IN[unit], zone)
-        return arithmetic.plus_micros(instant, checked_timestamp(count * MICROS_IN[unit]), zone)
+        micros = checked_timestamp(count * MICROS_IN[unit])
+        if unit in ("DAY", "WEEK"):
+            return arithmetic.plus_micros(instant, micros, zone)
+        # Unlike an INTERVAL of 24 hours, these are elapsed time even across a change of the clocks.
+        return checked_timestamp(instant + micros)
 
     return call.apply(timestamp.type, add, unit, call.implicit(count, BIGINT), timestamp)
 

@@ -1,0 +1,60 @@
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from worker.cli.errors import UsageError
+from worker.cli.lines import record_lines
+from worker.formats.evaluation import JsonEvaluator
+from worker.records.errors import RecordError
+from worker.sql.dialect import Dialect
+from worker.sql.errors import ExpressionError
+
+
+def eval(
+    expression: Annotated[str, typer.Argument(help="Spark SQL, such as 'round(pressure * 100, 1)'.")],
+    file: Annotated[Path | None, typer.Argument(help="One record a line. Standard input by default.")] = None,
+    timezone: Annotated[str, typer.Option(help="The time zone, as a pipeline would set it.")] = "UTC",
+    case_sensitive: Annotated[bool, typer.Option("--case-sensitive", help="Match names exactly.")] = False,
+    code: Annotated[bool, typer.Option("--code", help="Print the generated Python, not the result.")] = False,
+) -> None:
+    """Print an expression's result for each record, as JSON. One that reads no field needs no records.
+
+    Example: tailrace eval 'pressure * 100' pipelines/sensors.jsonl
+    """
+    evaluator = _evaluator(expression, Dialect(case_sensitive, timezone))
+    answer = evaluator.code if code else evaluator.result
+    failed = False
+    for line, record in _records(file, needed=bool(evaluator.expression.references)):
+        try:
+            sys.stdout.buffer.write(answer(record) + b"\n")
+            sys.stdout.buffer.flush()
+        except RecordError as error:
+            print(f"line {line}: {error}", file=sys.stderr)
+            failed = True
+    raise typer.Exit(1 if failed else 0)
+
+
+def _evaluator(text: str, dialect: Dialect) -> JsonEvaluator:
+    try:
+        evaluator = JsonEvaluator(text, dialect)
+    except ExpressionError as error:
+        raise UsageError(error.explained(text)) from None
+    if "pseudonym" not in evaluator.expression.functions:
+        return evaluator
+    from worker.runtime.settings import load_settings  # Slow to import, and seldom needed.
+
+    secret = load_settings().secret(required=True)
+    return JsonEvaluator(text, Dialect(dialect.case_sensitive, dialect.timezone, secret))
+
+
+def _records(file: Path | None, needed: bool) -> Iterator[tuple[int, bytes]]:
+    """The input's records, or one empty record where there are none and none is needed."""
+    if needed or file:
+        yield from record_lines(file)
+    else:
+        lines = iter(()) if sys.stdin.isatty() else record_lines(None)
+        yield next(lines, (1, b"{}"))
+        yield from lines
