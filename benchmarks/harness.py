@@ -51,7 +51,9 @@ class Measurement:
 
 
 def tailrace(name="Tailrace", pipeline=JOB, outputs=1, **environment) -> Contender:
-    return Contender(name, [Path(sys.executable).with_name("tailrace"), "run", pipeline], environment, outputs)
+    return Contender(
+        name, [Path(sys.executable).with_name("tailrace"), "run", pipeline], environment, outputs
+    )
 
 
 @contextmanager
@@ -75,8 +77,12 @@ def running(kafka: Kafka, contender: Contender, source: str) -> Iterator[Run]:
         kafka.admin.create_topics([NewTopic(topic, PARTITIONS, 1)])[topic].result()
     environment = {
         **os.environ,
-        **{"SERVERS": kafka.address, "SOURCE": source, "TARGET": target, "GROUP": group},
-        **{"TAILRACE_BOOTSTRAP_SERVERS": kafka.address, "TAILRACE_HTTP_PORT": str(free_port())},
+        "SERVERS": kafka.address,
+        "SOURCE": source,
+        "TARGET": target,
+        "GROUP": group,
+        "TAILRACE_BOOTSTRAP_SERVERS": kafka.address,
+        "TAILRACE_HTTP_PORT": str(free_port()),
         **contender.environment,
     }
     with tempfile.TemporaryFile() as log:
@@ -150,4 +156,6 @@ def ratio(ours: Sequence[Measurement], theirs: Sequence[Measurement], of="record
     """The ratio of the medians, with the least and the greatest of the rounds' own ratios."""
     above, below = ([getattr(each, of) for each in taken] for taken in (ours, theirs))
     rounds = [a / b for a, b in zip(above, below, strict=True)]
-    return f"{statistics.median(above) / statistics.median(below):.2f} ({min(rounds):.2f} to {max(rounds):.2f})"
+    return (
+        f"{statistics.median(above) / statistics.median(below):.2f} ({min(rounds):.2f} to {max(rounds):.2f})"
+    )

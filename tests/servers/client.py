@@ -7,7 +7,6 @@ import uuid
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -37,6 +36,7 @@ class Kafka:
         self.address = address
         self.config = {"bootstrap.servers": address, "log_level": 0, "retry.backoff.ms": 10}
         self.admin = AdminClient(self.config)
+        self._askers = {}
 
     def topic(self, name="topic", partitions=1, replicas=1, **config):
         """Creates a topic with a unique name. `cleanup_policy="compact"` sets `cleanup.policy`."""
@@ -126,8 +126,10 @@ class Kafka:
 
     def committed(self, group, topic):
         """The group's committed offset in each partition that has one."""
-        request = ConsumerGroupTopicPartitions(group)
-        answer = self.admin.list_consumer_group_offsets([request], require_stable=False)[group].result(
-            TIMEOUT
-        )
-        return {p.partition: p.offset for p in answer.topic_partitions if p.topic == topic and p.offset >= 0}
+        # The admin client can ask this too, but crashes the process while the coordinator is away.
+        if group not in self._askers:
+            self._askers = {group: self.consumer(group, isolation_level="read_uncommitted")}
+        places = [TopicPartition(topic, partition) for partition in self.partitions(topic)]
+        return {
+            p.partition: p.offset for p in self._askers[group].committed(places, TIMEOUT) if p.offset >= 0
+        }

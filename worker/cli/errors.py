@@ -1,5 +1,7 @@
 """How a command ends when the user has made a mistake."""
 
+from worker.records.errors import SetupError
 
-class UsageError(Exception):
-    """Its text says what is wrong and what to do. It is printed without a traceback, with exit status 2."""
+
+class UsageError(SetupError):
+    """The command line, or a file named on it, is wrong."""

@@ -1,5 +1,6 @@
 """The `tailrace` command."""
 
+import signal
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -7,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.errors import UsageError
-from worker.pipeline.mistakes import PipelineMistakes
+from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 
 # Each is a function of that name, in a module of that name.
 COMMANDS = ("demo", "run", "preview", "check", "test", "explain", "eval", "purge", "replay", "schema")
@@ -17,11 +17,17 @@ COMMANDS = ("demo", "run", "preview", "check", "test", "explain", "eval", "purge
 def main() -> None:
     # Loading only the command that was asked for keeps the small ones quick.
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    if asked == ["run"]:
+        # As a container's first process, the worker would ignore SIGTERM until it had started.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         application(asked or COMMANDS)()
-    except (PipelineMistakes, UsageError) as mistake:
+    except SetupError as mistake:
         print(mistake, file=sys.stderr)
         sys.exit(2)
+    except (ServiceRefused, ServiceUnavailable) as failure:
+        print(failure, file=sys.stderr)
+        sys.exit(1)
 
 
 def application(commands: Iterable[str]) -> typer.Typer:

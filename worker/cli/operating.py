@@ -1,6 +1,5 @@
 """What the commands that work on a cluster share: their flags, logs, signals and exit status."""
 
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,13 +8,12 @@ from typing import Annotated, Any, TypeAlias
 import typer
 from confluent_kafka import KafkaException
 
-from worker.cli.errors import UsageError
 from worker.monitoring.logs import configure_logs, log, log_crash
-from worker.pipeline.mistakes import PipelineMistakes
-from worker.records.errors import ServiceRefused, ServiceUnavailable
+from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 from worker.runtime.context import Context
-from worker.runtime.errors import CannotContinue, SettingsError, StopRequested, cause
+from worker.runtime.errors import CannotContinue, StopRequested, cause
 from worker.runtime.settings import Settings, load_settings
+from worker.runtime.signals import stop_on_signals
 
 
 def setting(name: str, *aliases: str) -> Any:
@@ -37,16 +35,18 @@ LogLevel: TypeAlias = Annotated[str | None, setting("log_level")]
 
 
 @contextmanager
-def operating(**flags: Any) -> Iterator[Context]:
+def operating(*, stopped_status: int = 1, **flags: Any) -> Iterator[Context]:
     """Ends the command with one log line if it fails. SIGTERM or Ctrl-C ends it at its next pause."""
     context = Context(load_settings(**flags))
     configure_logs(context.settings.log_level, context.settings.log_format)
-    _stop_on_signals(context)
+    stop_on_signals(context, stopped_status)
     try:
         yield context
     except StopRequested:
-        return
-    except (PipelineMistakes, SettingsError, UsageError, typer.Exit):
+        if stopped_status:
+            log.error("stopped before it was done; run it again to finish")
+        raise typer.Exit(stopped_status) from None
+    except (SetupError, typer.Exit):
         raise
     except (CannotContinue, ServiceRefused, ServiceUnavailable) as error:
         log.error(str(error))
@@ -57,14 +57,3 @@ def operating(**flags: Any) -> Iterator[Context]:
     else:
         return
     raise typer.Exit(1)
-
-
-def _stop_on_signals(context: Context) -> None:
-    # A handler that raised would lose the messages that the client was handing over.
-    def stop(number: int, frame: object) -> None:
-        context.stopping = True
-        if number == signal.SIGINT:
-            signal.signal(number, signal.SIG_DFL)  # A second Ctrl-C does not wait.
-
-    signal.signal(signal.SIGTERM, stop)
-    signal.signal(signal.SIGINT, stop)

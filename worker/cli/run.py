@@ -43,6 +43,7 @@ def run(
     """
     pipeline = load_pipeline(pipeline_file)
     with operating(
+        stopped_status=0,
         bootstrap_servers=bootstrap_servers,
         schema_registry_url=schema_registry_url,
         client_properties=client_properties,

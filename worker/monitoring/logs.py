@@ -5,7 +5,7 @@ import time
 import traceback
 
 import structlog
-from structlog.typing import FilteringBoundLogger, Processor
+from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
 log: FilteringBoundLogger = structlog.get_logger()
 
@@ -19,12 +19,24 @@ def configure_logs(level: str, form: str) -> None:
             structlog.dev.ConsoleRenderer(colors=on_terminal, sort_keys=False),
         ]
     else:
-        ending = [structlog.processors.TimeStamper("iso"), structlog.processors.JSONRenderer()]
+        ending = [
+            structlog.processors.TimeStamper("iso"),
+            _plainest_first,
+            structlog.processors.JSONRenderer(),
+        ]
     structlog.configure(
         processors=[structlog.processors.add_log_level, *ending],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda: structlog.WriteLogger(sys.stderr),
     )
+
+
+def _plainest_first(logger: object, method: str, line: EventDict) -> EventDict:
+    return {name: line.pop(name) for name in ("timestamp", "level", "event")} | dict(line)
+
+
+# Until a command says otherwise. Left alone, structlog would write to standard output.
+configure_logs("warning", "text")
 
 
 def log_crash(error: BaseException) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, disable_created_metrics
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -13,17 +13,15 @@ SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 Series: TypeAlias = Iterable[tuple[Sequence[str], float]]
 
 
-class LiveGauge(Collector):
+class Live(Collector):
     """Asks for its series at each scrape, so that none outlives what it describes."""
 
-    def __init__(self, name: str, text: str, labels: Sequence[str], registry: CollectorRegistry) -> None:
-        self._declaration = (name, text)
-        self._labels = labels
+    def __init__(self, family: Callable[[], GaugeMetricFamily | CounterMetricFamily]) -> None:
+        self._family = family
         self.read: Callable[[], Series] = list
-        registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
-        family = GaugeMetricFamily(*self._declaration, labels=self._labels)
+        family = self._family()
         for labels, value in self.read():
             family.add_metric(labels, value)
         yield family
@@ -59,19 +57,35 @@ class Metrics:
             "Age, by its timestamp, of each transaction's first record at the commit.",
             (*SECONDS, 60, 600, 3_600, 86_400),
         )
-        self.lag = self._gauge(
+        self.lag = self._live(
             "consumer_lag",
             "Offsets not yet committed in a partition that this worker owns.",
             "topic",
             "partition",
         )
-        self.never_matched = self._gauge(
+        self.never_matched = self._live(
             "rule_never_matched",
             "1 until the rule has matched a field in this process, then 0.",
             "step",
             "rule",
         )
-        self.ready = self._gauge("ready", "1 while /readyz answers 200, else 0.")
+        self.table_rows = self._live("lookup_table_rows", "Rows in a lookup's table.", "table")
+        self.table_stale = self._live(
+            "lookup_table_stale", "1 while a lookup's table cannot be kept up to date, else 0.", "table"
+        )
+        self.table_age = self._live(
+            "lookup_table_age_seconds",
+            "Time since a table's file was loaded, or its topic changed it.",
+            "table",
+        )
+        self.table_hits = self._live("lookup_hits_total", "Lookups that found a row.", "table")
+        self.table_misses = self._live("lookup_misses_total", "Lookups that found no row.", "table")
+        self.table_errors = self._live(
+            "lookup_table_errors_total",
+            "Reloads that failed, and table messages that were unreadable.",
+            "table",
+        )
+        self.ready = self._live("ready", "1 while /readyz answers 200, else 0.")
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
         name = self._declare(f"{name}_total", "counter", labels, text)
@@ -82,8 +96,14 @@ class Metrics:
             self._declare(name, "histogram", (), text), text, buckets=buckets, registry=self.registry
         )
 
-    def _gauge(self, name: str, text: str, *labels: str) -> LiveGauge:
-        return LiveGauge(self._declare(name, "gauge", labels, text), text, labels, self.registry)
+    def _live(self, name: str, text: str, *labels: str) -> Live:
+        kind, family = (
+            ("counter", CounterMetricFamily) if name.endswith("_total") else ("gauge", GaugeMetricFamily)
+        )
+        name = self._declare(name, kind, labels, text)
+        metric = Live(lambda: family(name, text, labels=labels))
+        self.registry.register(metric)
+        return metric
 
     def _declare(self, name: str, kind: str, labels: Sequence[str], text: str) -> str:
         self.declared.append((f"tailrace_{name}", kind, labels, text))

@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
+from worker.records.errors import SetupError
+
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -14,7 +16,7 @@ class Mistake(NamedTuple):
     text: str  # "what is wrong; the likely fix"
 
 
-class PipelineMistakes(Exception):
+class PipelineMistakes(SetupError):
     """Every mistake found in one file."""
 
     def __init__(self, file: Path, mistakes: Iterable[Mistake]) -> None:

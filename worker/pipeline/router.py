@@ -8,7 +8,7 @@ from worker.pipeline.codecs import Binding, Codecs
 from worker.pipeline.columns import NOTHING, Column
 from worker.pipeline.plan import Plan
 from worker.processors.operation import Operation, Scope, Verdict
-from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
+from worker.records.errors import NO_FAULT_OF_THE_RECORD, RecordError
 from worker.records.values import Record
 
 
@@ -47,7 +47,7 @@ class Router:
                 continue
             except RecordError as error:
                 failure = Failure(row, self._step, error.code, error.message)
-            except (ServiceUnavailable, ServiceRefused):
+            except NO_FAULT_OF_THE_RECORD:
                 raise
             except Exception as error:  # Its text could hold the record.
                 message = f"Tailrace met an unexpected {type(error).__name__}; please report it"

@@ -94,6 +94,10 @@ class Prune(Operation):
         pruned: Record = self._prune(record)
         return pruned
 
+    def lists(self, name: str) -> bool:
+        """Whether a pattern matches the name."""
+        return any(test(name) for _, test in self._patterns)
+
     def _matches_pattern(self, name: str) -> bool:
         matching = [rule for rule, test in self._patterns if test(name)]
         for rule in matching:

@@ -30,7 +30,7 @@ from worker.records.values import MapValue, Spelled, Typed, Value
 Converter = Callable[[Any], Any]
 
 # The classes whose every value has one type. An int is a BIGINT only while it fits.
-TYPE_OF_CLASS: dict[type, DataType] = {
+_TYPE_OF_CLASS: dict[type, DataType] = {
     type(None): NULL,
     bool: BOOLEAN,
     str: STRING,
@@ -41,7 +41,7 @@ TYPE_OF_CLASS: dict[type, DataType] = {
 
 def type_of(value: Value) -> DataType:
     """The type that Spark would infer for this value."""
-    if kind := TYPE_OF_CLASS.get(value.__class__):
+    if kind := _TYPE_OF_CLASS.get(value.__class__):
         return kind
     if isinstance(value, int):
         if -(2**63) <= value < 2**63:
@@ -57,7 +57,7 @@ def type_of(value: Value) -> DataType:
 
 
 def _type_of_all(values: Iterable[Value]) -> DataType:
-    return reduce(_merged, dict.fromkeys(map(type_of, values)), NULL)
+    return reduce(_merged, dict.fromkeys(map(type_of, values)) or [NULL])
 
 
 def _merged(left: DataType, right: DataType) -> DataType:

@@ -1,4 +1,4 @@
-"""The three ways that work fails. No message ever holds record contents or secrets."""
+"""The ways that work fails. No message ever holds record contents or secrets."""
 
 
 class RecordError(Exception):
@@ -19,3 +19,10 @@ class ServiceUnavailable(Exception):
 
 class ServiceRefused(Exception):
     """A service said no, and waiting will not change that. It is no record's fault: stop."""
+
+
+class SetupError(Exception):
+    """The command, the settings or a file is wrong. The text says what to do, and the exit status is 2."""
+
+
+NO_FAULT_OF_THE_RECORD = (ServiceUnavailable, ServiceRefused, SetupError)

@@ -24,8 +24,12 @@ class Listed:
 class _Level:
     """A selection as it applies to one object or array of a record."""
 
+    _children: dict[Part, Self]
+    _any_element: Self
+    _any_child: Self | None
+
     def __init__(
-        self,
+        self: Self,
         paths: Sequence[Listed],
         pattern: Callable[[str], bool] | None,
         nested: bool,
@@ -43,7 +47,7 @@ class _Level:
             for head in {path.parts[0] for path in paths if len(path.parts) > 1}
         }
         self._any_element = self if len(by_name) == len(paths) else self._below(by_name)
-        self._any_child: Self | None = None
+        self._any_child = None
         if self._nested:
             self._any_child = self._below([]) if paths else self
 

@@ -1,42 +1,40 @@
 """Puts a loop together, and takes it apart in the right order."""
 
-from collections.abc import Iterator, Mapping
+import gc
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from worker.pipeline.engine import Engine
 from worker.pipeline.spec import Pipeline
 from worker.runtime.context import Context
 from worker.runtime.dead_letters import DeadLetters
-from worker.runtime.limits import Limits
 from worker.runtime.loop import Loop
 from worker.runtime.screening import Route
 from worker.runtime.services import open_engine
-from worker.runtime.sinks import open_sink
+from worker.runtime.sinks import Sink
 from worker.runtime.source import Source
-from worker.runtime.topics import Topics
 
-
-def route_for(context: Context, pipeline: Pipeline, engine: Engine, limits: Mapping[str, Limits]) -> Route:
-    letters = None
-    if wanted := pipeline.dead_letter:
-        letters = DeadLetters(limits[wanted.topic], pipeline.group, include_record=wanted.include_record)
-    return Route(engine, limits, letters, context.settings.max_record_bytes)
+# More objects than a batch holds. They make no cycles, so the collector would visit them for nothing.
+COLLECTOR_THRESHOLD = 200_000
 
 
 @contextmanager
-def open_loop(context: Context, pipeline: Pipeline, topics: Topics, source: Source) -> Iterator[Loop]:
-    """The sink opens first, to end a predecessor's transaction, which would hold back the group's offsets."""
-    with (
-        open_engine(context, pipeline, topics.compacted) as engine,
-        closing(source),
-        closing(open_sink(context, topics.limits, source.group)) as sink,
-    ):
-        source.join()
-        context.metrics.never_matched.read = lambda: [
+def open_loop(context: Context, pipeline: Pipeline, source: Source, sink: Sink) -> Iterator[Loop]:
+    metrics, limits = context.metrics, sink.limits
+    compacted = frozenset(topic for topic in limits if limits[topic].compacted)
+    letters = None
+    if wanted := pipeline.dead_letter:
+        letters = DeadLetters(limits[wanted.topic], pipeline.group, include_record=wanted.include_record)
+    for topic in pipeline.input.topics:
+        metrics.consumed.labels(topic)
+    for topic in limits:
+        metrics.produced.labels(topic)
+
+    # First of all: it ends a predecessor's transaction, which holds back readers and the group's offsets.
+    sink.open()
+    with closing(source), closing(sink), open_engine(context, pipeline, compacted) as engine:
+        metrics.never_matched.read = lambda: [
             ((step, rule), not matched) for step, rule, matched in engine.rules()
         ]
-        for topic in pipeline.input.topics:
-            context.metrics.consumed.labels(topic)
-        for topic in topics.limits:
-            context.metrics.produced.labels(topic)
-        yield Loop(context, source, route_for(context, pipeline, engine, sink.limits), sink)
+        gc.freeze()
+        gc.set_threshold(COLLECTOR_THRESHOLD)
+        yield Loop(context, source, Route(engine, limits, letters, context.settings.max_record_bytes), sink)

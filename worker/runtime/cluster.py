@@ -4,10 +4,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -19,7 +18,7 @@ from confluent_kafka.admin import ConfigResource, NewTopic, OffsetSpec, Resource
 from worker.records.errors import ServiceRefused, ServiceUnavailable
 from worker.runtime.clients import Clients
 from worker.runtime.errors import cause, raise_if_lasting
-from worker.runtime.offsets import Offsets, Partition, from_kafka, to_kafka
+from worker.runtime.offsets import Offsets, Partition
 
 Answer = TypeVar("Answer")
 
@@ -79,7 +78,8 @@ class Cluster:
         wanted = NewTopic(topic, partitions, config=dict(config))
         answer = self._admin.create_topics([wanted], request_timeout=TIMEOUT_SECONDS)[topic]
         if self._error(answer) in _CREATION_REFUSALS:
-            raise ServiceRefused(f"cannot create topic {topic}: {answer.exception().args[0].str()}")
+            refusal = cast(KafkaException, answer.exception())
+            raise ServiceRefused(f"cannot create topic {topic}: {cause(refusal).str()}")
         if self._error(answer) != KafkaError.TOPIC_ALREADY_EXISTS:
             self._result(answer)
 
@@ -89,22 +89,6 @@ class Cluster:
     def ends(self, partitions: Iterable[Partition]) -> Offsets:
         """Where a reader of committed records would stop."""
         return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
-
-    def committed(self, group: str) -> Offsets:
-        request = [ConsumerGroupTopicPartitions(group)]
-        answer = self._admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT_SECONDS)[group]
-        if self._error(answer) == KafkaError.GROUP_AUTHORIZATION_FAILED:
-            raise ServiceRefused(f"not authorized to use consumer group {group}; grant Read on it")
-        return from_kafka(self._result(answer).topic_partitions)
-
-    def commit_if_empty(self, group: str, offsets: Offsets) -> None:
-        """Sets a group's offsets, unless it has members."""
-        request = [ConsumerGroupTopicPartitions(group, to_kafka(offsets))]
-        answer = self._admin.alter_consumer_group_offsets(request, request_timeout=TIMEOUT_SECONDS)[group]
-        if self._error(answer) != KafkaError.UNKNOWN_MEMBER_ID:
-            for place in self._result(answer).topic_partitions:
-                if place.error and place.error.code() != KafkaError.UNKNOWN_MEMBER_ID:
-                    raise self._unavailable(place.error)
 
     def _offsets(self, partitions: Iterable[Partition], which: OffsetSpec) -> Offsets:
         wanted = {TopicPartition(*partition): which for partition in partitions}

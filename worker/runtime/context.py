@@ -21,7 +21,6 @@ class Context:
         self.clients = Clients(settings)
         self.metrics = Metrics()
         self.health = Health(settings.stall_seconds)
-        # A plain flag, since a signal handler sets it and must take no lock.
         self.stopping = False
 
     def pause(self, seconds: float) -> None:

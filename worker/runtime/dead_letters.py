@@ -39,6 +39,8 @@ class DeadLetters:
         self.topic = limits.topic
         self.include_record = include_record
         self._max_bytes = limits.max_bytes
+        # One key keeps a partition's letters in order for a replay, but compaction would leave only the last.
+        self._key = "{}/{}/{}" if limits.compacted else "{}/{}"
         self._headers: Headers = [(GROUP_HEADER, group.encode())]
 
     def letters(self, batch: Batch, failures: Sequence[Failure], unquotable: Container[int]) -> Emitted:
@@ -47,7 +49,7 @@ class DeadLetters:
             origin = batch.origins[row]
             place = (origin.topic(), origin.partition(), origin.offset())
             letter = Letter(*place, step, error, message[:MAX_MESSAGE_CHARACTERS])  # type: ignore[arg-type]
-            key = "{}/{}/{}".format(*place).encode()
+            key = self._key.format(*place).encode()
             value = msgspec.json.encode(letter)
             if self.include_record and row not in unquotable:
                 letter.key, letter.value, letter.timestamp = (

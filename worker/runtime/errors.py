@@ -2,10 +2,10 @@
 
 from confluent_kafka import KafkaError, KafkaException
 
-from worker.records.errors import ServiceRefused
+from worker.records.errors import ServiceRefused, SetupError
 
 
-class SettingsError(Exception):
+class SettingsError(SetupError):
     """The settings are wrong. The message says how, and holds no secret."""
 
 
@@ -37,6 +37,8 @@ MESSAGE_REFUSALS = {
     KafkaError.INVALID_MSG,
     KafkaError._INVALID_DIFFERENT_RECORD,
 }
+
+OUT_OF_RANGE = {KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE, KafkaError._LOG_TRUNCATION}
 
 # Errors that no retry cures, each with its cure.
 _LASTING = {

@@ -1,4 +1,4 @@
-"""What a topic accepts. Checked before a record's first message is produced, so that all of them go, or none."""
+"""What a topic accepts. Checked before a record's first message is produced, so that all go, or none."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized

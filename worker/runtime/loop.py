@@ -39,7 +39,7 @@ TROUBLE_SECONDS = 15
 
 class Loop:
     def __init__(self, context: Context, source: Source, route: Route, sink: Sink) -> None:
-        self.source = source
+        self._source = source
         self._context = context
         self._route = route
         self._sink = sink
@@ -47,6 +47,7 @@ class Loop:
         self._outage_lines = Allowance(1)
 
     def run(self, finished: Callable[[], bool]) -> None:
+        self._source.join()
         while not finished():
             self._context.pause(0)
             try:
@@ -56,11 +57,11 @@ class Loop:
                 self._context.health.report("delivery", str(doubt), TROUBLE_SECONDS)
                 self._sink.reopen()
                 self._context.pause(0.1)
-                self.source.rejoin()
+                self._source.rejoin()
 
     def _turn(self) -> None:
         self._sink.tend()
-        reading = self.source.read()
+        reading = self._source.read()
         began, in_time = time.monotonic(), False
         try:
             if reading.records or reading.ends:
@@ -68,15 +69,15 @@ class Loop:
             in_time = time.monotonic() - began < BUDGET_SECONDS
         except Aborted as abort:
             log.info("reading again from the last commit", reason=str(abort))
-            self.source.rewind()
+            self._source.rewind()
         except ServiceUnavailable as outage:
             if self._outage_lines.take():
                 log.warning("waiting", reason=str(outage))
             self._context.health.report("delivery", str(outage), TROUBLE_SECONDS)
-            self.source.rewind()
+            self._source.rewind()
             self._context.pause(0.5)
         finally:
-            self.source.resize(len(reading.records), in_time=in_time)
+            self._source.resize(len(reading.records), in_time=in_time)
 
     def _deliver(self, reading: Reading) -> None:
         """Usually in one transaction."""
@@ -108,15 +109,15 @@ class Loop:
         offsets = offsets_after(reading.receipts[rows.start : done])
         if done == len(reading.records):
             offsets |= {each: end for each, end in reading.ends.items() if end > offsets.get(each, -1)}
-        if offsets := self.source.news(offsets):
-            self._sink.commit(offsets, self.source)
-            self.source.advance(offsets)
+        if news := self._source.news(offsets):
+            self._sink.commit(news, self._source)
+        self._source.advance(offsets)
 
         tally.count(self._context.metrics, reading.records[rows.start : done])
         if done > rows.start:
             self._context.health.clear("delivery")
         if tally.failures and not self._route.dead_letters:
-            raise CannotContinue(_how_to_go_on(self.source.group, *tally.failures[0]))
+            raise CannotContinue(_how_to_go_on(self._source.group, *tally.failures[0]))
         tally.log_failures(self._failure_lines)
         return done
 
@@ -153,8 +154,9 @@ def _blame(screening: Screening, row: int, tally: Tally, error: str) -> None:
 
 def _how_to_go_on(group: str, record: Message, failure: Failure) -> str:
     return (
-        f"the record at {partition_name(partition_of(record))} offset {record.offset()} failed in {failure.step}: "
-        f"[{failure.error}] {failure.message}. Everything before it is committed. To go on, correct the pipeline, "
+        f"the record at {partition_name(partition_of(record))} offset {record.offset()} "
+        f"failed in {failure.step}: [{failure.error}] {failure.message}. "
+        "Everything before it is committed. To go on, correct the pipeline, "
         "or add `dead_letter: {topic: NAME}` to it, or stop the group and skip the record with "
         f"`kafka-consumer-groups.sh --bootstrap-server BROKER --group {group} --reset-offsets "
         f"--topic {record.topic()}:{record.partition()} --to-offset {offset_of(record) + 1} --execute`"

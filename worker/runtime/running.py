@@ -1,21 +1,19 @@
 """A worker from start to stop: checks, probes, and the loop."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from worker.monitoring.logs import log
 from worker.monitoring.probes import ProbeServer
 from worker.monitoring.progress import totals
 from worker.pipeline.spec import Pipeline
-from worker.records.errors import ServiceUnavailable
 from worker.runtime.assembly import open_loop
 from worker.runtime.cluster import Cluster
 from worker.runtime.context import Context
 from worker.runtime.errors import SettingsError
-from worker.runtime.offsets import Offsets
+from worker.runtime.sinks import sink_for
 from worker.runtime.source import Source
-from worker.runtime.topics import Topics, check_topics
+from worker.runtime.topics import check_topics
 from worker.runtime.watch import Watch
 
 
@@ -23,59 +21,25 @@ def run_worker(context: Context, pipeline: Pipeline, *, create_topics: bool, unt
     """Returns once caught up, if that is asked for. Otherwise it ends by raising, as with StopRequested."""
     context.settings.secret(required=pipeline.needs_secret)
     context.health.report("start", "starting")
-    source = Source(context, pipeline.group, pipeline.input.topics, pipeline.batch)
+    cluster = Cluster(context.clients)
     with _probes(context):
-        cluster = Cluster(context.clients)
         topics = context.patiently(lambda: check_topics(cluster, pipeline, create=create_topics))
-        ends = context.patiently(lambda: _prepare_group(cluster, pipeline, topics))
+        ends = context.patiently(lambda: cluster.ends(topics.input_partitions))
+        source = Source(context, pipeline.group, pipeline.input.topics, pipeline.batch)
         with (
-            open_loop(context, pipeline, topics, source) as loop,
+            open_loop(context, pipeline, source, sink_for(context, topics.limits, source.group)) as loop,
             Watch(context, cluster, topics.names, source).watching(),
         ):
+            if pipeline.input.start == "latest":
+                source.start_new_topics_at(ends)
             context.health.clear("start")
             log.info(
-                "started", pipeline=pipeline.name, group=pipeline.group, guarantee=context.settings.guarantee
+                "started", pipeline=pipeline.name, group=source.group, guarantee=context.settings.guarantee
             )
             try:
-                loop.run(finished=caught_up(cluster, source, ends) if until_caught_up else lambda: False)
+                loop.run(finished=lambda: until_caught_up and source.has_passed(ends))
             finally:
                 log.info("stopping", **totals(context.metrics))
-
-
-def caught_up(cluster: Cluster, source: Source, ends: Offsets) -> Callable[[], bool]:
-    """A test of whether the whole group, with any other members, has committed up to these offsets."""
-    next_question = 0.0
-
-    def test() -> bool:
-        nonlocal next_question
-        ours = source.positions
-        if any(ours[each] < end for each, end in ends.items() if each in ours):
-            return False
-        if ours.keys() >= ends.keys():
-            return True
-        if time.monotonic() < next_question:
-            return False
-        next_question = time.monotonic() + 1
-        try:
-            committed = cluster.committed(source.group)
-        except ServiceUnavailable:
-            return False
-        return all(committed.get(each, -1) >= end for each, end in ends.items())
-
-    return test
-
-
-def _prepare_group(cluster: Cluster, pipeline: Pipeline, topics: Topics) -> Offsets:
-    """Gives the input's ends, and commits them for a new group that is to start there.
-
-    From then on a partition without an offset is a new one, and is read from its beginning.
-    """
-    known = {topic for topic, _ in cluster.committed(pipeline.group)}
-    ends = cluster.ends(topics.input_partitions)
-    fresh = {(topic, number): end for (topic, number), end in ends.items() if topic not in known}
-    if fresh and pipeline.input.start == "latest":
-        cluster.commit_if_empty(pipeline.group, fresh)
-    return ends
 
 
 @contextmanager

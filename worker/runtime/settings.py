@@ -14,6 +14,7 @@ from worker.runtime.errors import SettingsError
 
 PREFIX = "TAILRACE_"
 MIN_SECRET_BYTES = 16
+DEFAULT_PROPERTIES = Path("client.properties")
 
 _Word = BeforeValidator(lambda given: given.strip().lower().replace("_", "-"))
 
@@ -89,17 +90,16 @@ class Settings(BaseSettings):
         secret = os.fsencode(self.hash_secret.get_secret_value()) if self.hash_secret else None
         if required and len(secret or b"") < MIN_SECRET_BYTES:
             raise SettingsError(
-                f"{PREFIX}HASH_SECRET is {'too short' if secret else 'not set'}, and the pipeline's keyed hashes "
+                f"{PREFIX}HASH_SECRET is {'too short' if secret else 'not set'}, and keyed hashes "
                 f"need {MIN_SECRET_BYTES} bytes or more; make one with `openssl rand -hex 32`, and keep it"
             )
         return secret
 
     def kafka_properties(self) -> dict[str, str]:
         """The user's librdkafka properties: the file's, and over them the variables'."""
-        file = self.client_properties or Path("client.properties")
         properties = {"bootstrap.servers": self.bootstrap_servers}
-        if file.is_file():
-            properties |= _read_properties(file)
+        if self.client_properties:
+            properties |= _read_properties(self.client_properties)
         for name, value in self.kafka.items():
             properties[name.lower().replace("_", ".")] = value.get_secret_value()
         if "bootstrap_servers" in self.model_fields_set:
@@ -114,7 +114,7 @@ def load_settings(**flags: Any) -> Settings:
     try:
         settings = Settings(**given)
         if settings.secrets_dir:
-            settings = Settings(_secrets_dir=settings.secrets_dir, **given)
+            settings = Settings(_secrets_dir=settings.secrets_dir, **given)  # type: ignore[call-arg]
     except ValidationError as error:
         mistakes = [f"{PREFIX}{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors()]
         raise SettingsError("\n".join(mistakes)) from None
@@ -122,6 +122,8 @@ def load_settings(**flags: Any) -> Settings:
         raise SettingsError(".env or a file of secrets is not UTF-8 text; save it as that") from None
     except (OSError, pydantic_settings.SettingsError) as error:
         raise SettingsError(f"cannot read the settings: {error}") from None
+    if not settings.client_properties and DEFAULT_PROPERTIES.is_file():
+        settings.client_properties = DEFAULT_PROPERTIES
     return settings
 
 

@@ -194,7 +194,8 @@ class TransactionalSink(Sink):
         recent = [moment for moment in self._early_fencings if now - moment < 60]
         if self._context.settings.instance_id and len(recent) == self._early_fencings.maxlen:
             raise CannotContinue(
-                f"another live worker has the transactional id {self._id}; give each its own TAILRACE_INSTANCE_ID"
+                f"another live worker has the transactional id {self._id}; "
+                "give each its own TAILRACE_INSTANCE_ID"
             )
 
 
@@ -228,8 +229,7 @@ class PlainSink(Sink):
         raise MessageRefused(error.name())
 
 
-def open_sink(context: Context, limits: Mapping[str, Limits], group: str) -> Sink:
-    exactly_once = context.settings.guarantee == "exactly-once"
-    sink = TransactionalSink(context, limits, group) if exactly_once else PlainSink(context, limits)
-    sink.open()
-    return sink
+def sink_for(context: Context, limits: Mapping[str, Limits], group: str) -> Sink:
+    if context.settings.guarantee == "exactly-once":
+        return TransactionalSink(context, limits, group)
+    return PlainSink(context, limits)

@@ -5,45 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
 
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    OFFSET_END,
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Message,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from worker.monitoring.logs import Allowance, log
 from worker.pipeline.spec import Batching
-from worker.records.errors import ServiceUnavailable
 from worker.runtime.context import Context
-from worker.runtime.errors import Aborted, CannotContinue, InDoubt, cause, raise_if_lasting
-from worker.runtime.offsets import (
-    Offsets,
-    Partition,
-    from_kafka,
-    offset_of,
-    partition_name,
-    partition_of,
-    to_kafka,
-)
+from worker.runtime.errors import OUT_OF_RANGE, Aborted, InDoubt, cause, raise_if_lasting
+from worker.runtime.offsets import Offsets, Partition, offset_of, partition_name, partition_of, to_kafka
+from worker.runtime.starts import Starts, checked
 
 IDLE_SECONDS = 0.2
 # A batch is gathered in sips, between which its bytes are counted.
 SIP_SECONDS = 0.02
-FIRST_BATCH_RECORDS = 1_000
-ASK_SECONDS = 4
-
-_OUT_OF_RANGE = {KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE, KafkaError._LOG_TRUNCATION}
-_WORTH_WAITING_FOR = {
-    KafkaError._TIMED_OUT,
-    KafkaError._TIMED_OUT_QUEUE,
-    KafkaError._TRANSPORT,
-    KafkaError._WAIT_COORD,
-    KafkaError.UNSTABLE_OFFSET_COMMIT,
-}
 
 
 @dataclass
@@ -51,7 +24,7 @@ class Reading:
     """A micro-batch."""
 
     records: list[Message]
-    # For each record, the message that is committed once it is delivered. In a replay, that is its dead letter.
+    # For each record, the message to commit once it is delivered. In a replay, that is its dead letter.
     receipts: list[Message]
     # How far partitions were read beyond their last record, past transaction markers and aborted records.
     ends: Offsets
@@ -60,21 +33,29 @@ class Reading:
 class Source:
     """Partitions change hands only inside `read`, when no transaction is open."""
 
+    first_batch_records = 1_000
+
     def __init__(self, context: Context, group: str, topics: Sequence[str], batching: Batching) -> None:
         self.group = group
+        self.topics = list(topics)
         # For each partition that we own, the first offset that is not delivered yet.
         self.positions: Offsets = {}
         # The group's generation as of the last reading. The broker refuses a commit under an older one.
         self.membership: object = None
         self._context = context
-        self.topics = list(topics)
         self._batching = batching
-        self._batch_records = min(FIRST_BATCH_RECORDS, batching.max_records)
+        self._batch_records = min(self.first_batch_records, batching.max_records)
+        self._starts = Starts(context)
         self._committed: Offsets = {}
-        self._out_of_range: set[Partition] = set()
+        # The partitions from which nothing has come yet, not even their end. None before any assignment.
+        self._unheard: set[Partition] | None = None
         self._rebalanced = False
         self._warnings = Allowance(1)
         self._consumer = context.clients.consumer(group)
+
+    def start_new_topics_at(self, offsets: Offsets) -> None:
+        """Call it before joining."""
+        self._context.patiently(lambda: self._starts.prefer(self._consumer, offsets))
 
     def join(self) -> None:
         self._consumer.subscribe(self.topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
@@ -86,13 +67,14 @@ class Source:
         except KafkaException as exception:
             raise_if_lasting(cause(exception))
             raise InDoubt(cause(exception).str()) from None
-        ends = self._heed(filter(Message.error, messages))
+        events = list(filter(Message.error, messages))
+        ends = self._heed(events)
         # A member that was thrown out has no id, and brokers do not check a commit that has none.
         if self._rebalanced or (messages and not self._consumer.memberid()):
             self._rebalanced = False
             self.rewind()
             return Reading([], [], {})
-        records = list(filterfalse(Message.error, messages))
+        records = list(filterfalse(Message.error, messages)) if events else messages
         return Reading(records, records, ends)
 
     def news(self, offsets: Offsets) -> Offsets:
@@ -100,14 +82,26 @@ class Source:
         return {each: offset for each, offset in offsets.items() if offset > self._committed.get(each, -1)}
 
     def advance(self, offsets: Offsets) -> None:
-        """Takes note of a commit."""
-        self._committed |= offsets
-        self.positions = self.positions | offsets
+        """Takes note that everything before these offsets is committed."""
+        news = self.news(offsets)
+        self._committed |= news
+        self.positions = self.positions | news  # A new one, since other threads read it.
+        if self._unheard:
+            self._unheard -= offsets.keys()
+
+    def has_passed(self, ends: Offsets) -> bool:
+        """Whether the whole group, with any other members, has committed up to these offsets."""
+        ours = self.positions
+        if self._unheard != set() or any(ours[each] < ends.get(each, 0) for each in ours):
+            return False
+        others = [each for each in ends if each not in ours]
+        theirs = self._context.patiently(lambda: self._starts.committed(self._consumer, others))
+        return all(theirs.get(each, -1) >= ends[each] for each in others)
 
     def commit(self, offsets: Offsets) -> None:
         """Commits outside any transaction."""
         try:
-            _checked(self._consumer.commit(offsets=to_kafka(offsets), asynchronous=False))
+            checked(self._consumer.commit(offsets=to_kafka(offsets), asynchronous=False))
         except KafkaException as exception:
             raise_if_lasting(cause(exception))
             raise Aborted(cause(exception).str()) from None
@@ -128,10 +122,10 @@ class Source:
 
     def close(self) -> None:
         self._consumer.close()
-        self.positions, self._committed = {}, {}
+        self.positions, self._committed, self._unheard = {}, {}, None
 
     def resize(self, records: int, *, in_time: bool) -> None:
-        """Doubles the most records of a batch after one that went well, and halves them after one that did not."""
+        """Doubles the most records of a batch after one that went well, and otherwise halves them."""
         if records:
             wanted = self._batch_records * 2 if in_time else records // 2
             self._batch_records = max(1, min(wanted, self._batching.max_records))
@@ -162,8 +156,8 @@ class Source:
             raise_if_lasting(error)
             if error.code() == KafkaError._PARTITION_EOF:
                 ends[partition] = offset_of(event)
-            elif error.code() in _OUT_OF_RANGE:
-                self._out_of_range.add(partition)
+            elif error.code() in OUT_OF_RANGE:
+                self._starts.out_of_range.add(partition)
                 raise InDoubt(f"the next offset of {partition_name(partition)} is not in the topic")
             elif error.fatal() or error.code() == KafkaError._FATAL:
                 raise InDoubt(error.str())
@@ -173,12 +167,14 @@ class Source:
 
     def _on_assign(self, consumer: Consumer, places: list[TopicPartition]) -> None:
         partitions = [(place.topic, place.partition) for place in places]
-        starts = self._context.patiently(lambda: self._starts(consumer, partitions)) if partitions else {}
+        starts, committed = self._context.patiently(lambda: self._starts.find(consumer, partitions))
         if self._context.clients.rebalances_incrementally:
             consumer.incremental_assign(to_kafka(starts))
         else:
             consumer.assign(to_kafka(starts))
         self.positions = self.positions | starts
+        self._committed |= committed
+        self._unheard = (self._unheard or set()) | starts.keys()
         self._rebalanced = True
         self._context.metrics.rebalances.inc()
         log.info("partitions assigned", partitions=[f"{topic}/{number}" for topic, number in self.positions])
@@ -188,55 +184,6 @@ class Source:
         gone = {(place.topic, place.partition) for place in places}
         self.positions = {each: offset for each, offset in self.positions.items() if each not in gone}
         self._committed = {each: offset for each, offset in self._committed.items() if each not in gone}
+        if self._unheard:
+            self._unheard -= gone
         self._rebalanced = True
-
-    def _starts(self, consumer: Consumer, partitions: list[Partition]) -> Offsets:
-        def look_up(which: int) -> Offsets:
-            return _checked(
-                consumer.offsets_for_times(to_kafka(dict.fromkeys(partitions, which)), ASK_SECONDS)
-            )
-
-        try:
-            # The broker holds this answer back until the last owner's transaction has ended.
-            committed = _checked(
-                consumer.committed([TopicPartition(*each) for each in partitions], ASK_SECONDS)
-            )
-            beginnings = look_up(OFFSET_BEGINNING)
-            ends = look_up(OFFSET_END) if self._out_of_range else {}
-        except KafkaException as exception:
-            if cause(exception).code() in _WORTH_WAITING_FOR:
-                raise ServiceUnavailable(
-                    f"the group's offsets are not known yet: {cause(exception).str()}"
-                ) from None
-            raise
-
-        losses = {}
-        for partition, offset in committed.items():
-            if offset < (beginning := beginnings[partition]):
-                losses[partition] = (
-                    f"{beginning - offset} offsets ({offset} to {beginning - 1}) were deleted unread"
-                )
-            elif partition in self._out_of_range and offset > ends[partition]:
-                losses[partition] = f"it ends at {ends[partition]}, before the committed offset {offset}"
-        self._out_of_range.clear()
-        if losses:
-            self._accept(losses)
-        sound = {each: offset for each, offset in committed.items() if each not in losses}
-        self._committed |= sound
-        return beginnings | sound
-
-    def _accept(self, losses: dict[Partition, str]) -> None:
-        what = "; ".join(f"{partition_name(partition)}: {loss}" for partition, loss in losses.items())
-        if not self._context.settings.accept_data_loss:
-            raise CannotContinue(
-                f"data loss in {what}. To go on from the earliest record that is left, "
-                "run once with --accept-data-loss or TAILRACE_ACCEPT_DATA_LOSS=true"
-            )
-        log.warning("data loss accepted", loss=what)
-
-
-def _checked(places: list[TopicPartition]) -> Offsets:
-    for place in places:
-        if place.error:
-            raise KafkaException(place.error)
-    return from_kafka(places)

@@ -29,7 +29,7 @@ class Watch:
         self._ends: Offsets = {}
         self._looks_with_topics_missing = 0
         self._closed = threading.Event()
-        self._refusal: ServiceRefused | None = None
+        self._failure: Exception | None = None
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -41,8 +41,8 @@ class Watch:
         finally:
             self._closed.set()
             thread.join()
-            if self._refusal:
-                raise self._refusal
+            if self._failure:
+                raise self._failure
 
     def _lag(self) -> Series:
         ends = self._ends
@@ -64,8 +64,8 @@ class Watch:
                 health.excuse()
                 if lines.take():
                     log.warning("waiting", reason=str(outage))
-            except ServiceRefused as refusal:
-                self._refusal = refusal
+            except Exception as failure:
+                self._failure = failure
                 self._context.stopping = True
                 return
             else:

@@ -103,7 +103,7 @@ class Conventions:
 
     @cached_property
     def _marks(self) -> list[str]:
-        return list(set(map(_decimal_mark, self._survey(is_numeric))) & {".", ","})
+        return list({".", ","}.intersection(map(_decimal_mark, self._survey(is_numeric))))
 
     def _iso_date(self, text: str) -> str | None:
         if found := _year_first(text):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from worker.records.errors import ServiceRefused
+from worker.records.errors import SetupError
 from worker.records.paths import FieldPath
 from worker.records.types import DataType
 from worker.records.values import Record, Value
@@ -12,7 +12,7 @@ from worker.records.values import Record, Value
 Types: TypeAlias = tuple[tuple[FieldPath, DataType], ...]
 
 
-class TableError(ServiceRefused):
+class TableError(SetupError):
     """A table cannot be used. The text says where, why and what to do."""
 
 
