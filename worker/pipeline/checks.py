@@ -80,6 +80,15 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
             f"the key of {name} reads the value, which the input's tombstones do not have; "
             "add tombstones: deletes or tombstones: none",
         )
+    source = _within(document, "input").get("format", "json")
+    if stated.get("format") == "avro" and source == "json" and "schema" not in stated:
+        yield Mistake(
+            line_of("format"), f"{name} is Avro, and JSON has no schema to derive from; add schema: FILE"
+        )
+    if "schema" in output and stated.get("format", source) == "json":
+        yield Mistake(
+            line_of("schema"), f"{name} is JSON, which takes no schema; add format: avro, or remove it"
+        )
     if stated.get("key") == "drop" and stated.get("compacted") in (True, "true"):
         yield Mistake(line_of("key"), f"{name} is compacted, so it needs keys; keep the key, or map it")
 

@@ -5,6 +5,7 @@ from itertools import compress, repeat
 from operator import is_not
 from typing import Any, Final
 
+from worker.formats.avro.wire import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 from worker.pipeline.batch import NOW, Batch, Emitted, Headers
 from worker.pipeline.plan import Branch
 from worker.pipeline.spec import HeaderSelection
@@ -12,9 +13,6 @@ from worker.records.names import fold
 
 # In place of a value: this row sends nothing to this output.
 NOTHING: Final[Any] = object()
-
-KEY_SCHEMA_HEADER = "__key_schema_id"
-VALUE_SCHEMA_HEADER = "__value_schema_id"
 
 
 class Column:

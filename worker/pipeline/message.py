@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from worker.formats.keys import utf8_text
 from worker.pipeline.batch import Batch, Headers
-from worker.processors.operation import Scope
-from worker.records.errors import RecordError
+from worker.processors.operation import Computation, Scope
 from worker.records.types import INT, TIMESTAMP
 from worker.records.values import MapValue, Typed, Value
 
@@ -40,13 +40,20 @@ class MessageScope(Scope):
         return MapValue({name: _header_text(value) for name, value in headers.items()})
 
 
+class TypedScope(MessageScope):
+    """For records with a schema. Their expressions have the schema's types, even where a value is null."""
+
+    def __init__(
+        self,
+        decode_key: Callable[[bytes, Headers], Value],
+        functions: dict[Computation, Callable[..., Value]],
+    ) -> None:
+        super().__init__(decode_key)
+        self._functions = functions
+
+    def compute(self, computation: Computation, *values: Value) -> Value:
+        return (self._functions.get(computation) or computation.evaluate)(*values)
+
+
 def _header_text(value: bytes | None) -> str | None:
     return None if value is None else utf8_text(value, "a header that an expression reads is not UTF-8")
-
-
-def utf8_text(data: bytes, problem: str) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        pass  # The error holds the bytes, so it must not become the context of the next.
-    raise RecordError("INVALID_TEXT", problem)

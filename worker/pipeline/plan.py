@@ -9,6 +9,7 @@ from worker.pipeline.services import Services
 from worker.pipeline.spec import OTHERWISE, KeyExpression, Output, Pipeline, Step
 from worker.processors.declaration import Context
 from worker.processors.formula import ExpressionGate, Formula
+from worker.processors.lookup import Lookup
 from worker.processors.operation import Gate, Operation, Rule, Scope, Verdict
 from worker.records.values import Record, Value
 from worker.sql.dialect import Dialect
@@ -61,6 +62,10 @@ class Plan:
     def formulas(self) -> list[Formula]:
         keys = [branch.key for branch in self.branches if branch.key]
         return [formula for operation in self.operations for formula in operation.formulas] + keys
+
+    @property
+    def has_lookups(self) -> bool:
+        return any(isinstance(operation, Lookup) for operation in self.operations)
 
     @property
     def rules(self) -> list[Rule]:

@@ -58,7 +58,7 @@ class Router:
 
     def _pass_record(self, data: bytes, batch: Batch, row: int, columns: list[Column]) -> bool:
         """Returns whether the record was deleted on the way to any output."""
-        record, binding = self._codecs.decode(data, batch.headers[row])
+        record, binding = self._codecs.decode(data, batch.keys[row], batch.headers[row])
         scope = binding.scope
         scope.batch, scope.row, scope.taken = batch, row, False
         shared = [

@@ -11,14 +11,18 @@ from pydantic import (
     PlainValidator,
     PrivateAttr,
     Tag,
+    ValidationInfo,
+    WithJsonSchema,
     create_model,
     model_validator,
 )
 
+from worker.formats.avro.files import SchemaFile, read_schema_file
 from worker.processors.catalog import PROCESSORS
 from worker.processors.declaration import Processor
 from worker.processors.formula import SQL_SCHEMA, Sql, checked_expression
-from worker.processors.options import Count, Flag, Format, Options, Text, Texts, Topic, Topics
+from worker.processors.options import Count, Flag, Format, Options, Text, Texts, Topic, Topics, as_text
+from worker.records.errors import SetupError
 from worker.sql.calendar.zones import zone_named
 from worker.sql.errors import ExpressionError
 
@@ -81,10 +85,27 @@ KeyRule = Annotated[_KeepOrDrop | Annotated[KeyExpression, Tag("mapping")], _WOR
 HeaderRule = Annotated[_KeepOrDrop | Annotated[HeaderSelection, Tag("mapping")], _WORD_OR_MAPPING]
 
 
+def _schema_file(given: Any, info: ValidationInfo) -> SchemaFile:
+    name = as_text(given)
+    try:
+        return read_schema_file(info.context.folder / name if info.context else Path(name))
+    except SetupError as error:
+        raise ValueError(str(error)) from None
+
+
+AvroFile = Annotated[SchemaFile | None, PlainValidator(_schema_file), WithJsonSchema({"type": "string"})]
+
+
 class Delivery(Options):
     """How messages are written: on an output, or once at the top for all."""
 
     format: Format | None = Field(None, description="the input's by default")
+    schema_file: AvroFile = Field(
+        None, alias="schema", description="an Avro schema's file: needed for Avro from JSON, else derived"
+    )
+    subject_strategy: Literal["topic", "record", "topic_record"] = Field(
+        "topic", description="how Avro subjects are named: `TOPIC-value`, `RECORD` or `TOPIC-RECORD`"
+    )
     key: KeyRule = Field(
         "keep",
         description="`keep`, `drop` or `{expression: …}`; it must be stated below a `field_remover`, "
@@ -126,6 +147,14 @@ class Input(Options):
     key_format: Literal["text", "json", "avro", "bytes"] = Field(
         "text", description="how keys are encoded; a key is decoded only if something reads it"
     )
+    subject: Text | None = Field(
+        None,
+        description="the subject whose latest Avro schema is checked at the start; `TOPIC-value` if unset",
+    )
+    schema_file: AvroFile = Field(
+        None, alias="schema", description="the values' Avro schema, for commands that run without a registry"
+    )
+    key_schema_file: AvroFile = Field(None, alias="key_schema", description="the same for Avro keys")
     group: Text | None = Field(None, description="the consumer group; the pipeline's name by default")
     start: Literal["earliest", "latest"] = Field("earliest", description="where a new group starts")
 
@@ -188,6 +217,18 @@ class Pipeline(Delivery):
     @property
     def needs_secret(self) -> bool:
         return self._needs_secret
+
+    @property
+    def needs_registry(self) -> bool:
+        lookups = [
+            step.options
+            for steps in (self.steps, *(output.steps for output in self.outputs))
+            for step in steps
+            if step.processor.name == "lookup"
+        ]
+        formats = [output.format for output in self.outputs]
+        formats += [each.format for each in (self.input, *lookups)]
+        return "avro" in formats + [each.key_format for each in (self.input, *lookups)]
 
     @property
     def group(self) -> str:

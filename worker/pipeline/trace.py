@@ -7,7 +7,7 @@ the input's own leaves, literals, and computations over them.
 from dataclasses import dataclass, field
 
 from worker.pipeline.plan import Branch, Plan, Trunk
-from worker.processors.operation import Computation, Gate, Operation, Scope
+from worker.processors.operation import Computation, Gate, Operation, Scope, Verdict
 from worker.records.values import Record, Value
 
 
@@ -43,10 +43,17 @@ class Found:
 
 
 @dataclass(eq=False)
+class Stopped:
+    """No record of this kind gets past the operation."""
+
+    operation: Operation
+
+
+@dataclass(eq=False)
 class Stretch:
     """What happens in a trunk or a branch, in order, and the record at its end."""
 
-    events: list[Computed | Check | Found] = field(default_factory=list)
+    events: list[Computed | Check | Found | Stopped] = field(default_factory=list)
     record: Record = field(default_factory=dict)
     key: Value = None  # Only in a branch whose key is an expression.
 
@@ -55,6 +62,7 @@ class Tracer(Scope):
     """Subclass it to give results a type, or to open a computed object up into its fields."""
 
     step = ""
+    operation: Operation | None = None
     stretch: Stretch
 
     def compute(self, computation: Computation, *values: Value) -> Value:
@@ -75,20 +83,27 @@ class Tracer(Scope):
             trunk: self._follow(trunk.operations, specimen) for trunk in plan.trunks
         }
         for branch in plan.branches:
-            stretch = stretches[branch] = self._follow(branch.operations, stretches[branch.trunk].record)
-            if branch.key:
-                self.step = f"{branch.output.topic} key"
-                stretch.key = branch.key.of(stretch.record, self)
+            stretches[branch] = self.trace_branch(branch, stretches[branch.trunk].record, branch.operations)
         return stretches
+
+    def trace_branch(self, branch: Branch, record: Record, operations: list[Operation]) -> Stretch:
+        stretch = self._follow(operations, record)
+        if branch.key:
+            self.step, self.operation = f"{branch.output.topic} key", None
+            stretch.key = branch.key.of(stretch.record, self)
+        return stretch
+
+    def apply(self, operation: Operation, record: Record) -> Record | Verdict:
+        return operation.apply(record, self)
 
     def _follow(self, operations: list[Operation], record: Record) -> Stretch:
         stretch = self.stretch = Stretch(record=record)
         for operation in operations:
-            self.step = operation.step
+            self.step, self.operation = operation.step, operation
             if isinstance(operation, Gate):
                 stretch.events.append(Check(operation, operation.condition(stretch.record, self)))
-            else:
-                result = operation.apply(stretch.record, self)
-                assert isinstance(result, dict)
+            elif isinstance(result := self.apply(operation, stretch.record), dict):
                 stretch.record = result
+            else:
+                stretch.events.append(Stopped(operation))
         return stretch

@@ -53,6 +53,14 @@ class Settings(BaseSettings):
         description="Use specialized code for JSON of a familiar shape. Results are the same without it.",
     )
     schema_registry_url: str | None = Field(None, description="The schema registry, for Avro.")
+    schema_registry: dict[str, SecretStr] = Field(
+        {},
+        description="Any property of the registry's client: `TAILRACE_SCHEMA_REGISTRY__BASIC_AUTH_USER_INFO` "
+        "sets `basic.auth.user.info`.",
+    )
+    register_schemas: bool = Field(
+        True, description="False only looks schemas up, for registries where CI alone may write."
+    )
     kafka: dict[str, SecretStr] = Field(
         {}, description="Any librdkafka property: `TAILRACE_KAFKA__SASL_USERNAME` sets `sasl.username`."
     )

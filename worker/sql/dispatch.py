@@ -4,7 +4,7 @@ A scalar's class tells its type. For a list of scalars or a `Typed` leaf, a seco
 left, such as an object or a mixed array, is typed in full.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from types import NoneType
 from typing import Any
 
@@ -53,11 +53,11 @@ class Dispatcher:
     def _learn(self, functions: "_Functions", key: Any) -> Evaluate:
         if not self._room:
             return self._in_full
-        functions[key] = self._function_for(key if isinstance(key, tuple) else (key,))
+        functions[key] = self.function_for(key if isinstance(key, tuple) else (key,))
         self._room -= 1
         return functions[key]
 
-    def _function_for(self, seen: Sequence[Hashable]) -> Evaluate:
+    def function_for(self, seen: Sequence[Any]) -> Evaluate:
         pairs = list(zip(seen, self._typed, strict=True))
         looks = [_SECOND_LOOK.get(each, _FIRST_LOOK) if typed else _FIRST_LOOK for each, typed in pairs]
         if set(looks) != {_FIRST_LOOK}:

@@ -35,6 +35,7 @@ class Specialised:
     type: DataType
     source: str
     function: Callable[..., Value]
+    nullable: bool
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ class Emitter:
         body = "\n".join(f"        {line}" for line in lines)
         source = "".join(compiler.parts) + _FUNCTION.format(parameters=parameters, body=body)
         comment = self._legend(forms, program, used)
-        return Specialised(result.type, comment + source, program.define("expression", source, comment))
+        function = program.define("expression", source, comment)
+        return Specialised(result.type, comment + source, function, result.nullable)
 
     def _legend(self, forms: Sequence[Form], program: Program, used: set[str]) -> str:
         lines = [self.text]

@@ -1,15 +1,18 @@
 """A Spark SQL expression: checked once, then compiled to Python for each combination of types it meets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
 from worker.records.conversion import type_of
+from worker.records.errors import RecordError
 from worker.records.types import DataType
 from worker.records.values import Value
 from worker.sql.calendar.zones import zone_named
 from worker.sql.dialect import Dialect
 from worker.sql.dispatch import Dispatcher
-from worker.sql.emit import Emitter, Specialised, check_condition
+from worker.sql.emit import Emitter, Form, Specialised, check_condition
 from worker.sql.limits import MAX_SPECIALISATIONS, within_stack
 from worker.sql.survey import Survey
 from worker.sql.syntax.parser import parse
@@ -45,10 +48,27 @@ class Expression:
         emitter = Emitter(text, tree, self.references, dialect, condition)
         self.specialise = specialise = lru_cache(MAX_SPECIALISATIONS)(emitter.for_types)
 
+        @lru_cache(MAX_SPECIALISATIONS)
+        def result_type(types: tuple[DataType, ...], nulls: tuple[bool, ...]) -> tuple[DataType, bool]:
+            """The result's type and whether it can be null, given the same of the references."""
+            forms = [replace(Form.of(kind), nullable=null) for kind, null in zip(types, nulls, strict=True)]
+            result = emitter.emit(forms)
+            return result.type, result.nullable
+
+        self.result_type = result_type
+
         def typed_in_full(*values: Value) -> Value:
             return specialise(tuple(map(type_of, values))).function(*values)
 
         if self.references:
-            self.evaluate = Dispatcher(emitter, list(survey.references.values()), typed_in_full).evaluate
+            self._dispatcher = Dispatcher(emitter, list(survey.references.values()), typed_in_full)
+            self.evaluate = self._dispatcher.evaluate
         else:
             self.evaluate = specialise(()).function
+
+    def for_classes(self, classes: Sequence[type | None]) -> Callable[..., Value]:
+        """`evaluate`, but quicker, for values that are known to be of these classes. None is any class."""
+        if classes and None not in classes:
+            with suppress(RecordError):  # It is for the records that reach the expression to fail.
+                return self._dispatcher.function_for(classes)
+        return self.evaluate

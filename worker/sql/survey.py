@@ -22,7 +22,7 @@ class Survey:
         self._dialect = dialect
         self._compiler = Compiler(dialect, {})
         result = self._visit(tree, frozenset())
-        self.type = result and result.type
+        self.type = result.type if result else None
 
     def _visit(self, node: Node, variables: frozenset[str], typed: bool = True) -> Code | None:
         case_sensitive = self._dialect.case_sensitive

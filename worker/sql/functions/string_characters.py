@@ -7,7 +7,7 @@ from typing import Annotated
 from worker.records.types import BINARY, NULL, STRING
 from worker.sql.call import Call
 from worker.sql.code import Code
-from worker.sql.declare import CONSTANT, Boolean, Family, Int, Long, OrNull, String
+from worker.sql.declare import CONSTANT, EXACT, Boolean, Family, Int, Long, OrNull, String
 from worker.sql.limits import limit_exceeded, reserve_elements, reserve_text
 
 family = Family("Strings")
@@ -162,7 +162,7 @@ def mask(
 
 
 @family.function()
-def soundex(text: String) -> String:
+def soundex(text: Annotated[String, EXACT]) -> String:
     """The Soundex code. A text that does not begin with a letter from A to Z stays as it is.
 
     soundex('Robert') => "R163"

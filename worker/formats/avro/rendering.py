@@ -1,0 +1,91 @@
+"""Writes a schema out as JSON, with one definition for each name."""
+
+import json
+import re
+from typing import Any
+
+from worker.formats.avro.algebra import alike
+from worker.formats.avro.schema import (
+    NULL,
+    Array,
+    Map,
+    Record,
+    Scalar,
+    Schema,
+    Union,
+    full_name,
+    namespace_of,
+    nodes_of,
+)
+from worker.records.errors import RecordError
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def render(schema: Schema, source: Schema | None = None, root_name: str = "Value") -> str:
+    """Where steps have made several types from one of `source`, the one that is unchanged keeps its name.
+
+    The others move to a namespace that is named after their field. Avro matches records by their short
+    names, so old data stays readable.
+    """
+    return json.dumps(_Renderer(schema, source).definition(schema, "", (root_name,)), separators=(",", ":"))
+
+
+class _Renderer:
+    def __init__(self, root: Schema, source: Schema | None) -> None:
+        originals = {node.name: node for node in nodes_of(source or NULL) if isinstance(node, Record)}
+        self._owners: dict[str, Schema] = {root.name: root} if isinstance(root, Record) and root.name else {}
+        for node in nodes_of(root):
+            if isinstance(node, Record) and node.name in originals and alike(node, originals[node.name]):
+                self._owners.setdefault(str(node.name), node)
+        self._defined: list[tuple[Schema, str]] = []
+
+    def definition(self, schema: Schema, namespace: str, path: tuple[str, ...]) -> Any:
+        match schema:
+            case Union():
+                return [self.definition(branch, namespace, path) for branch in schema.branches]
+            case Array():
+                items = self.definition(schema.items, namespace, path)
+                return schema.attributes | {"type": "array", "items": items}
+            case Map():
+                return schema.attributes | {
+                    "type": "map",
+                    "values": self.definition(schema.items, namespace, path),
+                }
+            case Scalar(name=None):
+                return schema.attributes or schema.kind
+        if known := next((name for node, name in self._defined if schema.name and alike(node, schema)), None):
+            return known
+        name = self._name(schema, namespace, path)
+        self._defined.append((schema, name))
+        definition = {"type": "record"} | schema.attributes
+        if "name" not in definition or full_name(definition, namespace) != name:
+            definition |= {"name": name.rpartition(".")[2], "namespace": namespace_of(name)}
+        if isinstance(schema, Record):
+            definition["fields"] = [
+                {"name": _checked(field.name), "type": None}
+                | field.attributes
+                | {"type": self.definition(field.schema, namespace_of(name), (*path, field.name))}
+                for field in schema.fields
+            ]
+        return definition
+
+    def _name(self, schema: Record | Scalar, namespace: str, path: tuple[str, ...]) -> str:
+        if schema.name and alike(self._owners.setdefault(schema.name, schema), schema):
+            return schema.name
+        if schema.name:
+            parts = [namespace_of(schema.name), *path[1:], schema.name.rpartition(".")[2]]
+        else:
+            parts = [namespace, "_".join(part[:1].upper() + part[1:] for part in path[1:] or path)]
+        name = ".".join(filter(None, parts))
+        while name in self._owners:
+            name += "_"
+        self._owners[name] = schema
+        return name
+
+
+def _checked(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        problem = f"{name!r} cannot be the name of an Avro field; use letters, digits and '_'"
+        raise RecordError("AVRO_NAME", problem)
+    return name
