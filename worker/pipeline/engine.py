@@ -3,6 +3,7 @@
 from worker.pipeline.batch import Batch, Outcome
 from worker.pipeline.codecs import Codecs
 from worker.pipeline.columns import Addresser, Column, merged_by_topic
+from worker.pipeline.fast.path import FastPath
 from worker.pipeline.plan import plan
 from worker.pipeline.router import Router
 from worker.pipeline.services import Services
@@ -11,9 +12,14 @@ from worker.pipeline.spec import Pipeline
 
 class Engine:
     def __init__(self, pipeline: Pipeline, services: Services) -> None:
+        self.services = services
         self.plan = plan(pipeline, services)
         self.codecs = Codecs(self.plan, services)
         self._router = Router(self.plan, self.codecs)
+        is_all_json = {pipeline.input.format, *(output.format for output in pipeline.outputs)} == {"json"}
+        self.fast_path = (
+            FastPath(self.plan, self.codecs.untyped) if is_all_json and services.fast_path else None
+        )
         self._addressers = [Addresser(branch, pipeline.case_sensitive) for branch in self.plan.branches]
 
     @property
@@ -31,7 +37,9 @@ class Engine:
         size = len(batch.values)
         columns = [Column(size) for _ in self._addressers]
         outcome = Outcome([])
-        self._router.route(batch, range(size), columns, outcome)
+        rows = self.fast_path.run(batch, columns, outcome.deleted_rows) if self.fast_path else range(size)
+        self._router.route(batch, rows, columns, outcome)
+        outcome.deleted_rows.sort()
         emitted = [each.emit(batch, column) for each, column in zip(self._addressers, columns, strict=True)]
         outcome.emitted = merged_by_topic(emitted)
         return outcome

@@ -31,6 +31,9 @@ def _literal(given: Any) -> Value:
     return str(given) if isinstance(given, str) else given
 
 
+JsonValue = Annotated[Any, BeforeValidator(_literal)]
+
+
 def _expression(given: Any) -> str:
     if isinstance(given, Quoted):
         text = given.strip()
@@ -49,9 +52,7 @@ def _expression(given: Any) -> str:
 
 class AssignmentRule(Options):
     field: Path = Field(description="the path of the field")
-    value: Annotated[Any, BeforeValidator(_literal)] = Field(
-        None, description="a YAML value; `null` sets null"
-    )
+    value: JsonValue = Field(None, description="a YAML value; `null` sets null")
     expression: Annotated[str | None, PlainValidator(_expression), SQL_SCHEMA] = Field(
         None, description="a Spark SQL expression, in which `_value` is the field's current value"
     )
@@ -76,6 +77,7 @@ class Assignment(Operation):
         self._source = rule, context, creates
         self.step = context.step
         self.target = rule.field
+        self.creates = creates is not Creates.NOTHING
         self.writes = (rule.field,)
         verb = "replace" if creates is Creates.NOTHING else "set"
         self.text = f"{verb} {rule.field} = {rule.expression or encode_value(rule.value).decode()}"

@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
@@ -59,7 +60,8 @@ class Hash(Operation):
     def without_value(self) -> Operation:
         return Hash(self._options, self._context, needed=False)
 
-    def _digest(self) -> Digest:
+    @cached_property
+    def digest(self) -> Digest:
         if self._options.hash == "md5":
             return Digest("md5", STRING, md5_digest)
         secret = self._context.dialect.hash_secret
@@ -79,7 +81,7 @@ class Hash(Operation):
         in_place = len(others) < len(listed)
         finders = [finder(path.parts, case_sensitive) for path in fields]
         put = setter(into.parts, case_sensitive)
-        digest, needed, missing_is_null = self._digest(), self._needed, self._options.hash == "keyed"
+        digest, needed, missing_is_null = self.digest, self._needed, self._options.hash == "keyed"
 
         def hash_fields(node: Record, scope: Scope) -> Value:
             if (rest := remove_all(node)) is node:

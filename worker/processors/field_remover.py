@@ -77,6 +77,8 @@ class Prune(Operation):
         self._patterns = [
             (context.rule(text), test) for text, test in selection.patterns(self._case_sensitive)
         ]
+        self.pattern_texts = [rule.text for rule, _ in self._patterns]
+        self.has_regexes = bool(selection.regexes)
         self.nested = bool(self._patterns) and (not self.keeps if options.nested is None else options.nested)
 
         named = [context.rule(str(path), path) for path in self.names]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeAlias
 
+import regex
 from pydantic import PlainValidator, WithJsonSchema
 
 from worker.processors.operation import Gate, Scope, Verdict
@@ -14,10 +15,16 @@ from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.expression import Expression
 
+_HASH_CALL = regex.compile(r"(?i)\s*(?:pseudonym|md5|sha[12]?|hmac)\s*(\((?:[^()]++|(?1))*+\))\s*")
 METADATA = ("key", "topic", "partition", "offset", "timestamp", "headers")
 
 # From the record, the scope and the current value of the rule's own field.
 Argument: TypeAlias = Callable[[Record, Scope, Value], Value]
+
+
+def is_hash(expression: Expression) -> bool:
+    """Whether all of it is one call of a hash function."""
+    return _HASH_CALL.fullmatch(expression.text) is not None
 
 
 class Formula:
@@ -28,6 +35,10 @@ class Formula:
         self.reads_current = False
         self.metadata: set[str] = set()
         self._arguments = [self._argument(names, dialect) for names in self.expression.references]
+
+    @property
+    def is_hash(self) -> bool:
+        return is_hash(self.expression)
 
     def of(self, record: Record, scope: Scope, current: Value = None) -> Value:
         arguments = self._arguments

@@ -127,6 +127,7 @@ class Lookup(Operation):
         self.text = f"look up {options.match} in {self._fetch.table.name}, into {options.into}"
         self.formulas = (self._key,)
         self.reads = self._key.reads
+        self.into = options.into
         self.writes = (options.into,)
         if options.missing != "keep":
             self.text += f", or {options.missing}"

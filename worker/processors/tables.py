@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from worker.formats.json import decode_value, encoder
@@ -19,6 +20,10 @@ from worker.sql.digest import value_text
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _TYPES_OF_JSON = (STRING, BOOLEAN, BIGINT, DOUBLE)
 _ROWS_BETWEEN_PAUSES = 10_000
+
+
+class NoRowsYet(TableError):
+    pass
 
 
 class Rows:
@@ -119,16 +124,19 @@ class Table:
         self.hits = self.misses = 0
         self._row_type: DataType | None = None
 
-    @property
-    def columns(self) -> tuple[str, ...] | None:
-        return self.rows.columns
+    def some_columns(self) -> tuple[str, ...]:
+        """Those of one row, which the others may or may not share."""
+        rows = self.rows
+        return rows.columns or tuple(
+            name for row in [*islice(rows.by_key.values(), 1)] for name in rows.opened(row)
+        )
 
     @property
     def row_type(self) -> DataType:
         """As it is when first asked for, since a schema that was derived from it stays in use."""
         if self._row_type is None:
             if (kind := self.rows.row_type()) == StructType(()):
-                raise TableError(
+                raise NoRowsYet(
                     f"table {self.name} has no rows to take an Avro schema's fields from; "
                     "list the fields under `types`"
                 )

@@ -1,7 +1,7 @@
 """Field paths: how they are written, and how they are read."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Final, Self, TypeAlias
 
@@ -58,9 +58,25 @@ class FieldPath:
     def folded(self, case_sensitive: bool) -> tuple[Part, ...]:
         return tuple(fold(part, case_sensitive) if isinstance(part, str) else part for part in self.parts)
 
+    def lies_in(self, other: "FieldPath") -> bool:
+        """Whether it is the other or a part of it, in any letter case and at any array position."""
+        return len(self.names) >= len(other.names) and self.overlaps(other)
+
     def overlaps(self, other: "FieldPath") -> bool:
         """Whether one could lie in the other, in any letter case and at any array position."""
         return all(a.lower() == b.lower() for a, b in zip(self.names, other.names, strict=False))
+
+
+def leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[FieldPath, Value]]:
+    """Each leaf with its path. An array without objects or arrays in it counts as one leaf."""
+    if isinstance(value, dict) and (value or not parts):
+        for name, field in value.items():
+            yield from leaves(field, (*parts, name))
+    elif isinstance(value, list) and any(isinstance(element, dict | list) for element in value):
+        for index, element in enumerate(value):
+            yield from leaves(element, (*parts, index))
+    else:
+        yield FieldPath(parts), value
 
 
 def _spell(part: Part) -> str:
