@@ -1,12 +1,15 @@
 """Puts a loop together, and takes it apart in the right order."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
+from worker.pipeline.avro.preflight import check_schemas
+from worker.pipeline.engine import Engine
 from worker.pipeline.spec import Pipeline
 from worker.runtime.context import Context
 from worker.runtime.dead_letters import DeadLetters
+from worker.runtime.limits import Limits
 from worker.runtime.loop import Loop
 from worker.runtime.screening import Route
 from worker.runtime.services import open_engine
@@ -21,9 +24,6 @@ COLLECTOR_THRESHOLD = 200_000
 def open_loop(context: Context, pipeline: Pipeline, source: Source, sink: Sink) -> Iterator[Loop]:
     metrics, limits = context.metrics, sink.limits
     compacted = frozenset(topic for topic in limits if limits[topic].compacted)
-    letters = None
-    if wanted := pipeline.dead_letter:
-        letters = DeadLetters(limits[wanted.topic], pipeline.group, include_record=wanted.include_record)
     for topic in pipeline.input.topics:
         metrics.consumed.labels(topic)
     for topic in limits:
@@ -32,9 +32,17 @@ def open_loop(context: Context, pipeline: Pipeline, source: Source, sink: Sink) 
     # First of all: it ends a predecessor's transaction, which holds back readers and the group's offsets.
     sink.open()
     with closing(source), closing(sink), open_engine(context, pipeline, compacted) as engine:
+        context.patiently(lambda: check_schemas(pipeline, engine.codecs))
         metrics.never_matched.read = lambda: [
             ((step, rule), not matched) for step, rule, matched in engine.rules()
         ]
         gc.freeze()
         gc.set_threshold(COLLECTOR_THRESHOLD)
-        yield Loop(context, source, Route(engine, limits, letters, context.settings.max_record_bytes), sink)
+        yield Loop(context, source, route_for(context, engine, limits), sink)
+
+
+def route_for(context: Context, engine: Engine, limits: Mapping[str, Limits]) -> Route:
+    pipeline, letters = engine.plan.pipeline, None
+    if wanted := pipeline.dead_letter:
+        letters = DeadLetters(limits[wanted.topic], pipeline.group, include_record=wanted.include_record)
+    return Route(engine, limits, letters, context.settings.max_record_bytes)

@@ -1,0 +1,59 @@
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Console
+from rich.live import Live
+
+import worker
+from worker.cli.render import show_result
+from worker.formats.json import decode_record
+from worker.monitoring.progress import totals
+from worker.pipeline.loader import load_pipeline
+from worker.pipeline.samples import Position, Result, Sample, Shown
+from worker.runtime.demo import Demo
+
+SECONDS_AT_SPEED = 5
+
+
+def demo() -> None:
+    """Watch sensor events being anonymized, on a broker that lives in this process.
+
+    Example: tailrace demo
+    """
+    package = Path(worker.__file__).parent
+    # A wheel has the pipelines inside the package, and a checkout has them beside it.
+    folder = next(each for each in (package / "pipelines", package.parent / "pipelines") if each.is_dir())
+    file = folder / "sensor-anonymization.yaml"
+    lines = (folder / "sensors.jsonl").read_bytes().splitlines()
+    events = [(decode_record(line)["sensorId"].encode(), line) for line in lines]
+    console = Console(highlight=False)
+    console.print(f"[bold]Running {file.name} on an embedded broker[/]\n")
+    running = Demo(load_pipeline(file))
+    running.run(_script(running, events, console))
+    console.print(f"\nNext, see what it lets out: tailrace explain {file}", markup=False, soft_wrap=True)
+
+
+def _script(running: Demo, events: list[tuple[bytes, bytes]], console: Console) -> Iterator[None]:
+    running.feed(events, len(events))
+    yield from running.drain()
+    published = sorted(running.published(), key=lambda message: str(message.topic()), reverse=True)
+    for number, (key, value) in enumerate(events, 1):
+        sent = [
+            Shown(str(each.topic()), (each.key() or b"").decode(), decode_record(each.value() or b""), None)
+            for each in published
+            if each.timestamp()[1] == number
+        ]
+        sample = Sample(number, Position("", 0, 0), key, value, None, number)
+        result = Result(sample, key.decode(), decode_record(value), sent, deleted=not sent)
+        show_result(result, f"Event {number}", console)
+
+    console.print("[bold]Now at speed[/], with the broker and the sensors in this same process")
+    began = time.monotonic()
+    with Live(console=console, auto_refresh=False) as live:
+        while (seconds := time.monotonic() - began) < SECONDS_AT_SPEED:
+            running.top_up(events)
+            yield
+            counts = ", ".join(f"{count:,} {name}" for name, count in totals(running.context.metrics).items())
+            live.update(f"{running.consumed / max(seconds, 1):,.0f} records a second\n{counts}", refresh=True)
+    console.print()

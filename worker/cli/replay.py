@@ -1,0 +1,51 @@
+from itertools import groupby
+from typing import Annotated
+
+import typer
+
+from worker.cli.operating import (
+    BootstrapServers,
+    ClientProperties,
+    LogLevel,
+    PipelineFile,
+    SchemaRegistryUrl,
+    operating,
+    setting,
+)
+from worker.pipeline.loader import load_pipeline
+from worker.runtime.offsets import partition_name
+from worker.runtime.replaying import replay_letters
+
+
+def replay(
+    pipeline_file: PipelineFile,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only report what would happen.")] = False,
+    bootstrap_servers: BootstrapServers = None,
+    schema_registry_url: SchemaRegistryUrl = None,
+    client_properties: ClientProperties = None,
+    accept_data_loss: Annotated[bool | None, setting("accept_data_loss")] = None,
+    log_level: LogLevel = None,
+) -> None:
+    """Send dead-lettered records through today's pipeline, exactly once.
+
+    Example: tailrace replay pipelines/site-enrichment.yaml --dry-run
+    """
+    pipeline = load_pipeline(pipeline_file)
+    with operating(
+        bootstrap_servers=bootstrap_servers,
+        schema_registry_url=schema_registry_url,
+        client_properties=client_properties,
+        accept_data_loss=accept_data_loss,
+        log_level=log_level,
+    ) as context:
+        report = replay_letters(context, pipeline, dry_run=dry_run)
+    if dry_run:
+        print(f"{report.passed} would pass, {report.failed_again} would fail again. Nothing was written.")
+    else:
+        print(f"{report.passed} replayed, {report.failed_again} failed again and have new dead letters.")
+    if report.gone:
+        print(f"{len(report.gone)} cannot be replayed, since the input no longer has them:")
+        for partition, places in groupby(sorted(report.gone), key=lambda place: place[:2]):
+            print(f"  {partition_name(partition)}, offsets {', '.join(str(place[2]) for place in places)}")
+    if report.foreign:
+        print(f"{len(report.foreign)} messages were left alone: they are not this pipeline's dead letters.")

@@ -1,0 +1,54 @@
+"""What can be learnt from a cluster without consuming anything or committing."""
+
+from contextlib import closing
+
+from confluent_kafka import KafkaException, Message
+
+from worker.pipeline.avro.preflight import check_schemas
+from worker.pipeline.spec import Pipeline
+from worker.records.errors import ServiceRefused
+from worker.runtime.cluster import Cluster, retried
+from worker.runtime.context import Context
+from worker.runtime.errors import cause, raise_if_lasting
+from worker.runtime.scanning import reader, scan
+from worker.runtime.services import open_engine
+from worker.runtime.starts import Starts
+from worker.runtime.topics import check_topics
+
+
+def check_connection(context: Context, pipeline: Pipeline) -> None:
+    """Raises what would stop a worker at its start."""
+    cluster = Cluster(context.clients)
+    topics = retried(lambda: check_topics(cluster, pipeline))
+    with closing(reader(context, pipeline.group)) as consumer:
+        retried(lambda: Starts(context).find(consumer, topics.input_partitions))
+    if context.settings.guarantee == "exactly-once":
+        try:
+            # An id of its own, since a live worker's would be fenced.
+            context.clients.producer({"transactional.id": f"{pipeline.group}::check"}).init_transactions(10)
+        except KafkaException as exception:
+            raise_if_lasting(cause(exception))
+            raise
+    with open_engine(context, pipeline, topics.compacted, needs_secret=False) as engine:
+        retried(lambda: check_schemas(pipeline, engine.codecs))
+
+
+def latest_records(context: Context, pipeline: Pipeline, count: int) -> list[Message]:
+    """The newest of the input, oldest first."""
+    cluster = Cluster(context.clients)
+    found = retried(lambda: cluster.topics(pipeline.input.topics))
+    if missing := [name for name in pipeline.input.topics if name not in found]:
+        raise ServiceRefused(f"input topic {', '.join(missing)} does not exist; correct its name")
+    partitions = [each for topic in found.values() for each in topic.partitions]
+    firsts, ends = retried(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+    newest: list[Message] = []
+    # Transaction markers and compaction leave offsets without records, so it may take several looks.
+    span = count
+    while len(newest) < count and ends != firsts:
+        starts = {each: max(firsts[each], end - span) for each, end in ends.items()}
+        for records in scan(context, pipeline.group, starts, ends):
+            newest = sorted([*newest, *records], key=lambda each: (each.timestamp()[1], each.offset()))[
+                -count:
+            ]
+        ends, span = starts, span * 4
+    return newest

@@ -1,0 +1,1 @@
+"""Erases what was published before a delete rule existed."""

@@ -1,0 +1,132 @@
+"""Reads an output's log, and keeps what the delete rules match in it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+
+from confluent_kafka import Message
+
+from worker.formats import json
+from worker.formats.avro.wire import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
+from worker.pipeline.batch import Batch, Headers
+from worker.pipeline.engine import Engine
+from worker.pipeline.judging import delete_rules, published_test
+from worker.pipeline.message import MessageScope
+from worker.records.errors import RecordError
+from worker.runtime.cluster import Cluster, retried
+from worker.runtime.context import Context
+from worker.runtime.intake import as_batch, read_headers
+from worker.runtime.offsets import Offsets, partition_of
+from worker.runtime.purge.input_index import InputIndex, Verdict
+from worker.runtime.scanning import Progress, scan
+
+
+@dataclass(slots=True)
+class Match:
+    """A key that has matched in one partition. Compaction looks no further than a partition."""
+
+    is_latest: bool
+    headers: Headers  # What a reader needs to decode the key.
+    tombstones_written: int = 0
+
+
+class Survey:
+    def __init__(
+        self, context: Context, cluster: Cluster, engine: Engine, index: InputIndex, topic: str
+    ) -> None:
+        self.topic = topic
+        self._context = context
+        self._cluster = cluster
+        self._engine = engine
+        self._index = index
+        pipeline = engine.plan.pipeline
+        branch, *others = [each for each in engine.plan.branches if each.output.topic == topic]
+        self._format = branch.output.format
+        # Where outputs share a topic, a record does not show which of them wrote it.
+        ways = [None] if others else [published_test(rule, branch, pipeline) for rule in delete_rules(branch)]
+        self._tests = [way[1] for way in ways if way]
+        self._needs_input = None in ways
+        self.methods = {way[0] if way else "input" for way in ways}
+        self._reads_headers = self._format == "avro" or pipeline.input.key_format == "avro"
+        self._reads_headers |= any("headers" in formula.metadata for formula in engine.plan.formulas)
+
+        # Everything before these offsets has been judged.
+        self.positions: Offsets = {}
+        self.matches: dict[tuple[int, bytes], Match] = {}
+        self._matched_keys: set[bytes] = set()
+        self.scanned = self.unjudged = self.keyless = 0
+        self.versions: Counter[int] = Counter()  # That match, by partition.
+        self.busy_partitions: set[int] = set()  # Others have written to them since the first reading.
+
+    def advance(self, progress: Progress | None = None) -> None:
+        """Reads on to where committed records end now."""
+        partitions = retried(lambda: self._cluster.topics([self.topic]))[self.topic].partitions
+        starts = retried(lambda: self._cluster.beginnings(partitions)) | self.positions
+        ends = retried(lambda: self._cluster.ends(partitions))
+        self._index.expire()
+        group = self._engine.plan.pipeline.group
+        for records in scan(self._context, group, starts, ends, progress=progress):
+            self._take(records)
+        self.positions = ends
+
+    def due(self) -> dict[tuple[int, bytes], Match]:
+        """The keys whose latest version matches."""
+        return {place: match for place, match in self.matches.items() if match.is_latest}
+
+    def _take(self, records: list[Message]) -> None:
+        batch = as_batch(records, read_headers(records)[0] if self._reads_headers else [None] * len(records))
+        verdicts = retried(partial(self._judge, batch))
+        self.scanned += len(records) - batch.values.count(None)
+        self.unjudged += verdicts.count(Verdict.UNKNOWN)
+        if self.positions:
+            self.busy_partitions.update(partition_of(each)[1] for each in records if each.value() is not None)
+        known, clean = self._matched_keys, Verdict.CLEAN
+        for row, (key, verdict) in enumerate(zip(batch.keys, verdicts, strict=True)):
+            if verdict is not clean or key in known:
+                self._note(records[row], key, batch.headers[row], verdict)
+
+    def _note(self, record: Message, key: bytes | None, headers: Headers, verdict: Verdict) -> None:
+        partition = partition_of(record)[1]
+        if verdict in (Verdict.MATCHES, Verdict.MAY_BE_REPLACED):
+            self.versions[partition] += 1
+        if key is None:
+            self.keyless += verdict is Verdict.MATCHES
+            return
+        if match := self.matches.get((partition, key)):
+            match.is_latest = verdict is Verdict.MATCHES
+        elif verdict is Verdict.MATCHES:
+            naming = [each for each in headers or () if each[0] == KEY_SCHEMA_HEADER]
+            self.matches[partition, key] = Match(True, naming or None)
+            self._matched_keys.add(key)
+
+    def _judge(self, batch: Batch) -> list[Verdict]:
+        scope = self._engine.codecs.untyped.scope
+        verdicts = []
+        for row, data in enumerate(batch.values):
+            verdict = Verdict.CLEAN
+            if data is not None:
+                scope.batch, scope.row = batch, row
+                verdict = self._by_itself(data, batch.headers[row], scope) if self._tests else Verdict.UNKNOWN
+                if verdict is Verdict.UNKNOWN:
+                    self.methods.add("input")
+                    verdict = self._index.verdict(self.topic, batch.keys[row], batch.timestamps[row])
+            verdicts.append(verdict)
+        return verdicts
+
+    def _by_itself(self, data: bytes, headers: Headers, scope: MessageScope) -> Verdict:
+        is_sure = not self._needs_input
+        try:
+            if self._format == "json":
+                record = json.decode_record(data)
+            else:
+                record = self._engine.codecs.schemas.read(data, headers, VALUE_SCHEMA_HEADER)
+        except RecordError:
+            return Verdict.UNKNOWN
+        for test in self._tests:
+            try:
+                if matches := test(record, scope):
+                    return Verdict.MATCHES
+            except RecordError:
+                matches = None
+            is_sure = is_sure and matches is not None
+        return Verdict.CLEAN if is_sure else Verdict.UNKNOWN
