@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=pipeline.schema.json
 # Routes each order to its region, and gives analytics a copy without the customer.
 name: order-fan-out
 input:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=pipeline.schema.json
 # Publishes sensor readings without anything that points to a person or a device.
 name: sensor-anonymization
 input:

@@ -28,6 +28,11 @@ def main() -> None:
     except (ServiceRefused, ServiceUnavailable) as failure:
         print(failure, file=sys.stderr)
         sys.exit(1)
+    except Exception as bug:
+        from worker.monitoring.logs import log_crash
+
+        log_crash(bug)  # A traceback could quote a record.
+        sys.exit(1)
 
 
 def application(commands: Iterable[str]) -> typer.Typer:

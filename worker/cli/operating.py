@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypeAlias
 import typer
 from confluent_kafka import KafkaException
 
-from worker.monitoring.logs import configure_logs, log, log_crash
-from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
+from worker.monitoring.logs import configure_logs, log
+from worker.records.errors import ServiceRefused, ServiceUnavailable
 from worker.runtime.context import Context
 from worker.runtime.errors import CannotContinue, StopRequested, cause
 from worker.runtime.settings import Settings, load_settings
@@ -46,14 +46,10 @@ def operating(*, stopped_status: int = 1, **flags: Any) -> Iterator[Context]:
         if stopped_status:
             log.error("stopped before it was done; run it again to finish")
         raise typer.Exit(stopped_status) from None
-    except (SetupError, typer.Exit):
-        raise
     except (CannotContinue, ServiceRefused, ServiceUnavailable) as error:
         log.error(str(error))
     except KafkaException as exception:
         log.error(f"Kafka failed: {cause(exception).str()}")
-    except Exception as error:
-        log_crash(error)
     else:
         return
     raise typer.Exit(1)

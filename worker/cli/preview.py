@@ -1,96 +1,143 @@
+import json as standard_json
 import sys
 import time
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from worker.cli.errors import UsageError
 from worker.cli.lines import record_lines
-from worker.cli.render import as_json, before_and_after, printable
-from worker.formats.json import decode_value, encode_value
+from worker.cli.operating import BootstrapServers, PipelineFile, SchemaRegistryUrl, operating
+from worker.cli.rehearsing import SchemaFile, input_registry, offline_engine
+from worker.cli.render import printable, show_result
+from worker.formats.json import encode_value
+from worker.pipeline.audit import MOST_RECORDS, Audit
+from worker.pipeline.avro.preflight import check_schemas
 from worker.pipeline.engine import Engine
 from worker.pipeline.loader import load_pipeline
-from worker.pipeline.samples import Result, Shown, sample_from_line, show_key, try_out
-from worker.pipeline.services import Services
+from worker.pipeline.samples import Result, Sample, Sampler, try_out
+from worker.pipeline.spec import Pipeline
+from worker.records.errors import RecordError
+from worker.runtime.context import Context
+from worker.runtime.intake import read_headers
+from worker.runtime.preflight import latest_records
+from worker.runtime.services import open_engine
+from worker.runtime.settings import load_settings
 
 
 def preview(
-    pipeline_file: Annotated[Path, typer.Argument(metavar="PIPELINE", help="The pipeline file.")],
+    pipeline_file: PipelineFile,
     file: Annotated[Path | None, typer.Argument(help="One record a line. Standard input by default.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print a JSON line for each message.")] = False,
     envelope: Annotated[bool, typer.Option("--envelope", help='Lines are {"key": …, "value": …}.')] = False,
+    from_topic: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=100_000, help="Take the live input's N newest records."),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if the audit finds anything.")] = False,
+    schema: SchemaFile = None,
+    key_schema: Annotated[Path | None, typer.Option(help="The same for Avro keys.")] = None,
+    schemas: Annotated[
+        bool, typer.Option("--schemas", help="Print the Avro schemas that would be registered, by subject.")
+    ] = False,
+    bootstrap_servers: BootstrapServers = None,
+    schema_registry_url: SchemaRegistryUrl = None,
 ) -> None:
-    """Show what each output would get. Needs no broker.
+    """Show what each output would get, and audit it. Needs no broker, and writes nothing.
 
-    Example: tailrace preview pipelines/sensor-anonymization.yaml pipelines/sensors.jsonl
+    Example: tailrace preview pipelines/order-fan-out.yaml pipelines/orders.jsonl
     """
-    import os
-
     pipeline = load_pipeline(pipeline_file)
-    secret = os.environ.get("TAILRACE_HASH_SECRET", "").encode() or None
-    if pipeline.needs_secret and not secret:
-        raise UsageError("set TAILRACE_HASH_SECRET")
-    engine = Engine(pipeline, Services(hash_secret=secret))
-    now = time.time_ns() // 1_000_000
-    samples = (sample_from_line(pipeline, line, text, envelope, now) for line, text in record_lines(file))
-    console = Console(highlight=False, soft_wrap=False)
-    failed = False
+    if from_topic and (file or envelope):
+        raise UsageError("--from-topic reads the input topic; leave out the file and --envelope.")
+    flags: dict[str, Any] = {
+        "bootstrap_servers": bootstrap_servers,
+        "schema_registry_url": schema_registry_url,
+    }
+    with ExitStack() as stack:
+        if from_topic:
+            context = stack.enter_context(operating(log_level="warning", **flags))
+            samples: Iterable[Sample] = _live_samples(context, pipeline, from_topic)
+            engine = stack.enter_context(open_engine(context, pipeline, rehearsal=True))
+        else:
+            settings = load_settings(**flags)
+            engine = offline_engine(
+                pipeline,
+                secret=settings.secret(required=pipeline.needs_secret and not schemas),
+                registry=input_registry(pipeline, settings, schema, key_schema),
+                schema=schema,
+                key_schema=key_schema,
+            )
+            sampler = Sampler(engine, time.time_ns() // 1_000_000)
+            samples = (sampler.sample(line, text, envelope=envelope) for line, text in record_lines(file))
+        if schemas:
+            return _print_schemas(engine)
+        check_schemas(pipeline, engine.codecs)
+        raise typer.Exit(_show(engine, samples, json=json, strict=strict))
+
+
+def _live_samples(context: Context, pipeline: Pipeline, count: int) -> list[Sample]:
+    records = latest_records(context, pipeline, count)
+    headers, unreadable = read_headers(records)
+    bad_header = RecordError("INVALID_HEADER", "a header's name is not UTF-8")
+    return [
+        Sample(
+            row + 1,
+            each,
+            each.key(),
+            each.value(),
+            headers[row],
+            each.timestamp()[1],
+            bad_header if row in unreadable else None,
+        )
+        for row, each in enumerate(records)
+    ]
+
+
+def _print_schemas(engine: Engine) -> None:
+    bindings = check_schemas(engine.plan.pipeline, engine.codecs)
+    by_subject = {
+        each.subject: standard_json.loads(each.text) for one in bindings for each in one.avro_encoders
+    }
+    if not by_subject:
+        raise UsageError(
+            "There is no schema to print: no output is Avro, or the input's schema is not known; "
+            "give it with --schema, or set TAILRACE_SCHEMA_REGISTRY_URL."
+        )
+    print(standard_json.dumps(by_subject, indent=2))
+
+
+def _show(engine: Engine, samples: Iterable[Sample], *, json: bool, strict: bool) -> int:
+    console = Console(highlight=False, stderr=json)
+    audit, failed = Audit(engine.plan), False
     for result in try_out(engine, samples):
         failed |= result.failure is not None
+        audit.see(result)
         if json:
             _print_for_programs(result)
         else:
-            _print_for_people(result, pipeline.input.key_format, console)
-    raise typer.Exit(1 if failed else 0)
+            show_result(result, f"Line {result.sample.line}", console)
+    sys.stdout.flush()
+    findings = audit.findings()
+    if findings or not json:
+        extent = f"the first {MOST_RECORDS:,}" if audit.records == MOST_RECORDS else audit.records
+        console.print(
+            Text(f"Audit of {extent} records: {len(findings) or 'nothing'} to look at", style="bold")
+        )
+    for text, line in findings:
+        place = f" (first on line {line})" if line else ""
+        console.print(Text(printable(f"  ! {text}{place}"), style="yellow"), soft_wrap=True)
+    return int(failed or (strict and bool(findings)))
 
 
 def _print_for_programs(result: Result) -> None:
     lines = [{"topic": sent.topic, "key": sent.key, "value": sent.value} for sent in result.sent]
     if failure := result.failure:
-        lines = [
-            {
-                "line": result.sample.line,
-                "step": failure.step,
-                "error": failure.error,
-                "message": failure.message,
-            }
-        ]
+        _, step, error, message = failure
+        lines = [{"line": result.sample.line, "step": step, "error": error, "message": message}]
     sys.stdout.buffer.writelines(encode_value(line) + b"\n" for line in lines)
-
-
-def _print_for_people(result: Result, key_format: str, console: Console) -> None:
-    heading = Text(f"Line {result.sample.line}", style="bold")
-    if failure := result.failure:
-        heading.append(
-            f"  failed in {failure.step}: [{failure.error}] {failure.message}", style="not bold red"
-        )
-    elif result.deleted:
-        heading.append("  deleted", style="not bold red")
-    elif not result.sent:
-        heading.append("  reaches no output", style="not bold yellow")
-    console.print(heading)
-    for sent in result.sent:
-        console.print(Text(f"  → {sent.topic}", style="bold cyan"))
-        console.print(Padding.indent(_changes(result, sent, key_format), 4))
-    console.print()
-
-
-def _changes(result: Result, sent: Shown, key_format: str) -> Text:
-    sample = result.sample
-    old_key, new_key = as_json(show_key(sample.key, key_format)), as_json(sent.key)
-    lines = []
-    if sample.key is not None or sent.key is not None:
-        lines.append(Text(f"key {old_key} (kept)" if old_key == new_key else f"key {old_key} → {new_key}"))
-    if sample.headers:
-        lines.append(
-            Text(printable(f"headers {', '.join(name for name, _ in sent.headers or ()) or 'dropped'}"))
-        )
-    if sent.value is None or sample.value is None:
-        lines.append(Text("tombstone", style="red"))
-    else:
-        lines.append(before_and_after(decode_value(sample.value), sent.value))
-    return Text("\n").join(lines)

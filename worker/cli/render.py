@@ -1,17 +1,52 @@
 """Shows people what a pipeline did to a record."""
 
-from collections.abc import Iterator
-
+from rich.console import Console
 from rich.text import Text
 
 from worker.formats.json import encode_value
-from worker.records.paths import FieldPath, Part
+from worker.pipeline.samples import Result, Shown
+from worker.records.paths import leaves
 from worker.records.values import Value
 
 
-def before_and_after(before: Value, after: Value) -> Text:
+def show_result(result: Result, title: str, console: Console) -> None:
+    heading = Text(title, style="bold")
+    if failure := result.failure:
+        problem = printable(f"  failed in {failure.step}: [{failure.error}] {failure.message}")
+        heading.append(problem, style="not bold red")
+    elif result.deleted:
+        heading.append("  deleted", style="not bold red")
+    elif not result.sent:
+        heading.append("  reaches no output", style="not bold yellow")
+    console.print(heading)
+    for sent in result.sent:
+        console.print(Text(f"  → {sent.topic}", style="bold cyan"))
+        for line in _changes(result, sent):
+            console.print(Text("    ") + line, soft_wrap=True)
+    console.print()
+
+
+def _changes(result: Result, sent: Shown) -> list[Text]:
+    old_key, new_key = _as_json(result.key), _as_json(sent.key)
+    lines = []
+    if result.key is not None or sent.key is not None:
+        lines.append(Text(f"key {old_key} (kept)" if old_key == new_key else f"key {old_key} → {new_key}"))
+    if result.sample.headers:
+        lines.append(
+            Text(printable(f"headers {', '.join(name for name, _ in sent.headers or ()) or 'dropped'}"))
+        )
+    if sent.value is None:
+        lines.append(Text("tombstone", style="red"))
+    else:
+        lines += _before_and_after(result.before, sent.value)
+    return lines
+
+
+def _before_and_after(before: Value, after: Value) -> list[Text]:
     """A line for each field: removed (-), changed (~), added (+) or untouched."""
-    old, new = dict(leaves(before)), dict(leaves(after))
+    old, new = (
+        {printable(str(path)): _as_json(leaf) for path, leaf in leaves(each)} for each in (before, after)
+    )
     width = min(30, max(map(len, old | new), default=0))
     lines = []
     for name in old | new:
@@ -24,22 +59,10 @@ def before_and_after(before: Value, after: Value) -> Text:
         else:
             line = Text(f"  {name:{width}}  {old[name]}", style="dim")
         lines.append(line)
-    return Text("\n").join(lines)
+    return lines
 
 
-def leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[str, str]]:
-    """Each leaf's path and JSON text. An array without objects in it counts as one leaf."""
-    if isinstance(value, dict) and (value or not parts):
-        for name, field in value.items():
-            yield from leaves(field, (*parts, name))
-    elif isinstance(value, list) and any(isinstance(element, dict | list) for element in value):
-        for index, element in enumerate(value):
-            yield from leaves(element, (*parts, index))
-    else:
-        yield printable(str(FieldPath(parts))), as_json(value)
-
-
-def as_json(value: Value) -> str:
+def _as_json(value: Value) -> str:
     return printable(encode_value(value).decode())
 
 

@@ -1,0 +1,35 @@
+from typing import Annotated
+
+import typer
+
+from worker.cli.operating import PipelineFile
+from worker.cli.rehearsing import SchemaFile, input_registry, offline_engine
+from worker.cli.render import printable
+from worker.formats.avro.wire import prefix_for
+from worker.pipeline import explanation
+from worker.pipeline.avro.preflight import input_subjects
+from worker.pipeline.loader import load_pipeline
+from worker.runtime.settings import load_settings
+
+
+def explain(
+    pipeline_file: PipelineFile,
+    schema: SchemaFile = None,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Draw the pipeline as a Mermaid chart.")] = False,
+) -> None:
+    """Show the plan after pushdown, and which fields reach which topic. Needs no broker and no secret.
+
+    Example: tailrace explain pipelines/sensor-anonymization.yaml
+    """
+    pipeline = load_pipeline(pipeline_file)
+    engine = offline_engine(
+        pipeline, registry=input_registry(pipeline, load_settings(), schema), schema=schema
+    )
+    if mermaid:
+        lines = explanation.chart(engine.plan)
+    else:
+        id = engine.codecs.registry.latest(input_subjects(pipeline)[0])
+        lines = explanation.page(
+            engine.plan, None if id is None else engine.codecs.schemas.named(prefix_for(id))[0]
+        )
+    print("\n".join(map(printable, lines)))

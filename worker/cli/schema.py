@@ -1,0 +1,11 @@
+import json
+
+from worker.pipeline.spec import Pipeline
+
+
+def schema() -> None:
+    """Print the JSON Schema of pipeline files, for editors.
+
+    Example: tailrace schema > pipeline.schema.json
+    """
+    print(json.dumps(Pipeline.model_json_schema(), indent=1, ensure_ascii=False))
