@@ -133,8 +133,9 @@ def _compare_message(expected: OutputMessage, sent: Shown) -> Iterator[str]:
     wanted = _texts({part: getattr(expected, part) for part in compared})
     got = _texts({part: actual[part] for part in compared})
     for path in wanted | got:
-        if wanted.get(path) != got.get(path):
-            yield f"{path}: expected {wanted.get(path, 'no such field')}, got {got.get(path, 'no such field')}"
+        one, other = (side.get(path, "no such field") for side in (wanted, got))
+        if one != other:
+            yield f"{path}: expected {one}, got {other}"
 
 
 def _texts(message: Value) -> dict[str, str]:

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Callable, Iterator
 from typing import Annotated, Self
 
@@ -78,6 +79,11 @@ class Prune(Operation):
             (context.rule(text), test) for text, test in selection.patterns(self._case_sensitive)
         ]
         self.pattern_texts = [rule.text for rule, _ in self._patterns]
+        # For each pattern that keeps fields, a name that it probably matches.
+        plain = [*selection.prefixes, *selection.suffixes, *selection.contains]
+        self.kept_examples = (
+            plain + [re.sub(r"\W", "", each) for each in selection.regexes] if self.keeps else []
+        )
         self.has_regexes = bool(selection.regexes)
         self.nested = bool(self._patterns) and (not self.keeps if options.nested is None else options.nested)
 

@@ -159,7 +159,7 @@ the details.
     example=Example(
         step="lookup: {file: sites.csv, by: id, match: site_id, into: site, fields: [city, country]}",
         before='{"site_id":"007"}',
-        after='{"site_id":"007","site":{"city":"Lyon","country":"FR"}}',
+        after='{"site_id":"007","site":{"city":"Bergen","country":"NO"}}',
     ),
     build=lambda options, context: [Lookup(options, context)],
 )

@@ -34,7 +34,8 @@ NOT_BUILT = {
         to_xml try_parse_json *variant* xpath*""",
     "The session and the JVM": """
         current_catalog current_database current_schema current_user input_file_* java_method
-        monotonically_increasing_id reflect session_user spark_partition_id try_reflect user version""",
+        monotonically_increasing_id reflect session_user spark_partition_id try_reflect typeof user
+        version""",
 }
 
 

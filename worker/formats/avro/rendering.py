@@ -54,9 +54,11 @@ class _Renderer:
                 }
             case Scalar(name=None):
                 return schema.attributes or schema.kind
-        if known := next((name for node, name in self._defined if schema.name and alike(node, schema)), None):
-            return known
-        name = self._name(schema, namespace, path)
+        known = [name for node, name in self._defined if schema.name and alike(node, schema)]
+        # From inside a namespace there is no way to refer to a name that has none.
+        if usable := [name for name in known if "." in name or not namespace]:
+            return usable[0]
+        name = self._name(schema, namespace, path, is_taken=bool(known))
         self._defined.append((schema, name))
         definition = {"type": "record"} | schema.attributes
         if "name" not in definition or full_name(definition, namespace) != name:
@@ -70,8 +72,8 @@ class _Renderer:
             ]
         return definition
 
-    def _name(self, schema: Record | Scalar, namespace: str, path: tuple[str, ...]) -> str:
-        if schema.name and alike(self._owners.setdefault(schema.name, schema), schema):
+    def _name(self, schema: Record | Scalar, namespace: str, path: tuple[str, ...], is_taken: bool) -> str:
+        if schema.name and not is_taken and alike(self._owners.setdefault(schema.name, schema), schema):
             return schema.name
         if schema.name:
             parts = [namespace_of(schema.name), *path[1:], schema.name.rpartition(".")[2]]

@@ -122,11 +122,7 @@ def parse_schema(text: str | bytes, references: Sequence[str] = ()) -> Schema:
             # Registries hold many schemas with a default of the wrong type. Reading does not use defaults.
             fastavro.parse_schema(definition, checked, _ignore_default_error=True)
             schema = _parse(definition, "", named)
-    except UnknownType as error:
-        raise RecordError(
-            "INVALID_SCHEMA", f"the schema uses the type {error}, but does not define it"
-        ) from None
-    except (SchemaParseException, json.JSONDecodeError) as error:
+    except (SchemaParseException, UnknownType, json.JSONDecodeError) as error:
         raise RecordError("INVALID_SCHEMA", f"this is not a valid Avro schema ({error})") from None
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         raise RecordError("INVALID_SCHEMA", "this is not a valid Avro schema") from None

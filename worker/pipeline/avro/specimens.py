@@ -6,10 +6,11 @@ notice gets a specimen of its own. What no path enters stays one placeholder, wh
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Self, TypeAlias
 
 from worker.formats.avro.algebra import NOTHING, merged
-from worker.formats.avro.schema import Array, Field, Map, Record, Schema, Union, is_null
+from worker.formats.avro.schema import Array, Field, Map, Record, Schema, Union, branches_of, is_null
 from worker.formats.avro.sql_types import schema_for
 from worker.pipeline.plan import Plan
 from worker.pipeline.trace import Placeholder
@@ -20,6 +21,7 @@ from worker.records.errors import RecordError
 from worker.records.values import MapValue, Value
 
 MOST_SPECIMENS = 2_000
+MOST_COMBINATIONS = 500
 LONGEST_ARRAY = 50
 # A map's entries that no step names.
 ANY_KEY = "\0"
@@ -66,6 +68,9 @@ class Entering:
                 part for parts in everything for part in parts[1:] if isinstance(part, str) and part
             )
         )
+        self.keys += [
+            key for each in plan.operations if isinstance(each, Prune) for key in each.kept_examples
+        ]
         self.depth = max(map(len, paths), default=0) + sum(map(len, moved))
         indexes = [part for parts in everything for part in parts if isinstance(part, int)]
         self.length = min(LONGEST_ARRAY, sum(index + 1 for index in indexes) + 1)
@@ -84,8 +89,19 @@ class World:
         self.met[position] = options
         return self.choices.get(position, options - 1 if self._emptiest else 0)
 
+    def variants(self, positions: list[Position]) -> "list[World]":
+        others = [{position: option} for position in positions for option in range(1, self.met[position])]
+        return [World(self._entering, self.choices | each) for each in others]
+
+    def later_choices(self) -> list[Position]:
+        """Those met after the last that it was given. Varying only these, no combination comes twice."""
+        return list(takewhile(lambda position: position not in self.choices, reversed(self.met)))
+
+    def enters(self, name: str) -> bool:
+        return name.lower() in self._entering.parents
+
     def field(self, schema: Schema, name: str, position: Position, depth: int = 0) -> Value:
-        if name.lower() not in self._entering.parents or depth >= self._entering.depth:
+        if not self.enters(name) or depth >= self._entering.depth:
             return Leaf(schema)
         return self.specimen(schema, (*position, name), depth + 1)
 
@@ -102,8 +118,7 @@ class World:
                 record.schema = schema
                 return record
             case Array():
-                length = self._entering.length - self.choose(position, self._entering.length + 1)
-                return [self.specimen(schema.items, (*position, "[]"), depth) for _ in range(length)]
+                return self._array(schema.items, position, depth)
             case Map():
                 keys = [ANY_KEY, *self._entering.keys]
                 # All the keys, all but one, or none.
@@ -114,21 +129,38 @@ class World:
                 return MapValue({key: self.field(schema.items, key, position, depth) for key in present})
         return None if is_null(schema) else Leaf(schema)
 
+    def _array(self, items: Schema, position: Position, depth: int) -> list[Value]:
+        """Elements that are alike, elements that differ as much as they can, or ever fewer elements."""
+        longest, inner = self._entering.length, (*position, "[]")
+        chosen = self.choose(position, longest + 2)
+        elements = [self.specimen(items, inner, depth) for _ in range(min(longest, longest + 1 - chosen))]
+        if chosen == 1:
+            for world in (World(self._entering, {}), World(self._entering, {}, emptiest=True)):
+                elements += [world.specimen(branch, inner, depth) for branch in branches_of(items)]
+        return elements
+
 
 def worlds(entering: Entering) -> Iterator[World]:
-    """Every option of every choice, with the others at their first. Use each before asking for the next."""
-    waiting = [World(entering, {}), World(entering, {}, emptiest=True)]
+    """Every option of every choice, and then their combinations for as long as there is room.
+
+    Use each world before asking for the next: what it met decides which come after it.
+    """
     known: set[Position] = set()
-    for count, world in enumerate(waiting):
-        if count == MOST_SPECIMENS:
-            raise RecordError(
-                "AVRO_TYPE", f"the steps enter more than {MOST_SPECIMENS:,} branches of the schema"
-            )
+    single = [World(entering, {})]
+    for world in single:
+        if len(single) > MOST_SPECIMENS:
+            problem = f"the steps enter more than {MOST_SPECIMENS:,} branches of the schema"
+            raise RecordError("AVRO_TYPE", problem)
         yield world
-        for position, options in world.met.items():
-            if count != 1 and position not in known:
-                known.add(position)
-                waiting += [World(entering, world.choices | {position: each}) for each in range(1, options)]
+        single += world.variants([position for position in world.met if position not in known])
+        known.update(world.met)
+    yield World(entering, {}, emptiest=True)
+
+    combined = [World(entering, {})]
+    for world in combined:
+        yield world
+        if len(combined) < MOST_COMBINATIONS:
+            combined += world.variants(world.later_choices())
 
 
 def schema_of(value: Value) -> Schema:

@@ -86,7 +86,7 @@ class SchemaTracer(Tracer):
         operation = self.operation
         target = operation.into if isinstance(operation, Lookup) else operation and operation.target
         is_placed = isinstance(computation, Fetch) or not isinstance(operation, Lookup)
-        if not (target and is_placed and any(map(types.is_nested, result.kinds))):
+        if not (target and is_placed and self.world.enters(target.names[-1])):
             return result
         return self.world.field(result.schema, target.names[-1], (operation,))
 
@@ -114,6 +114,8 @@ class SchemaTracer(Tracer):
 
     def apply(self, operation: Operation, record: Record) -> Record | Verdict:
         if not (isinstance(operation, Prune) and operation.nested):
+            return operation.apply(record, self)
+        if operation.keeps and self.world.choose((operation, "finds nothing"), 2):
             return operation.apply(record, self)
         probed = _mapped(record, _probe)
         result: Record = _mapped(
