@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+from tests.offline import ROOT
+
+SENSORS = ROOT / "pipelines" / "sensor-anonymization.yaml"
+SAMPLE = ROOT / "pipelines" / "sensors.jsonl"
+
+
+def test_people_see_before_and_after(tailrace):
+    status, out, _ = tailrace("preview", SENSORS, SAMPLE, "--strict")
+    lines = [" ".join(line.split()) for line in out.splitlines()]
+    assert status == 0
+    assert {'- operator_name "Operator 12"', "~ pressure 1013.25 → 101325.0", "Line 3 deleted"} <= set(lines)
+    assert lines[-1] == "Audit of 3 records: nothing to look at"
+
+
+def test_programs_get_messages_and_failures_and_nothing_else(tailrace, pipeline):
+    file = pipeline("key: keep\nsteps: [field_remover: {remove: {names: [absent]}}]")
+    lines = (
+        '{"key":"k","value":{"n":7.2500}}\n\n{"key":"k","value":null}\n{"key":null,"value":[1]}\nnot json\n'
+    )
+    status, out, err = tailrace("preview", file, "--json", "--envelope", stdin=lines)
+    *messages, first, second = out.splitlines()
+    assert status == 1
+    assert messages == [
+        '{"topic":"out","key":"k","value":{"n":7.2500}}',
+        '{"topic":"out","key":"k","value":null}',
+    ]
+    assert [json.loads(each)["line"] for each in (first, second)] == [4, 5]
+    assert list(json.loads(first)) == ["line", "step", "error", "message"]
+    assert "absent matched nothing" in err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_gives_the_same(tailrace, tmp_path, encoding):
+    (tmp_path / "saved.jsonl").write_bytes(SAMPLE.read_text().replace("\n", "\r\n\r\n").encode(encoding))
+    assert tailrace("preview", SENSORS, "saved.jsonl", "--json") == tailrace(
+        "preview", SENSORS, SAMPLE, "--json"
+    )
+
+
+def test_a_missing_secret_or_file_is_a_usage_mistake(tailrace, monkeypatch):
+    assert tailrace("preview", SENSORS, "absent.jsonl").status == 2
+    monkeypatch.setenv("TAILRACE_HASH_SECRET", "short")
+    status, _, err = tailrace("preview", SENSORS, SAMPLE)
+    assert (status, "TAILRACE_HASH_SECRET is too short" in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("steps", "message", "finding"),
+    [
+        ("field_replacer: {field: pin, value: null}", {"value": {"after": {"pin": 1}}}, "the nearest field is after.pin"),
+        ("field_remover: {remove: {names: [emial]}}", {"value": {"email": 1}}, "the nearest field is email"),
+        ("field_remover: {remove: {names: [who]}}", {"value": {"who": "Op 12", "note": "by Op 12"}}, "who is hidden, but still leaves in field note"),
+        ("field_mapper: {fields: [id], into: id, hash: keyed}", {"key": "d1", "value": {"id": "d1"}}, "still leaves in the key"),
+        ("field_remover: {remove: {names: [id]}}", {"headers": {"h": "7"}, "value": {"id": 7}}, "still leaves in header h"),
+        ("", {"value": {"a": ["mail op@example.org"]}}, "field a looks like an email address"),
+        ("", {"value": {"a": "+33 6 12 34 56 78"}}, "looks like a phone number"),
+        ("", {"value": {"a": "from 192.0.2.7."}}, "looks like an IP address"),
+        ("", {"value": {"a": "2001:db8::1"}}, "looks like an IP address"),
+        ("", {"value": {"a": "4111 1111 1111 1111"}}, "looks like a card number"),
+    ],
+)  # fmt: skip
+def test_the_audit_finds_it_and_strict_fails_on_it(tailrace, pipeline, steps, message, finding):
+    file = pipeline(f"key: keep\nheaders: keep\nsteps: [{steps}]")
+    lenient, strict = (
+        tailrace("preview", file, "--envelope", *more, stdin=json.dumps(message))
+        for more in ([], ["--strict"])
+    )
+    assert (lenient.status, strict.status) == (0, 1)
+    assert finding in strict.out
+
+
+def test_the_audit_passes_what_only_resembles_personal_data(tailrace, pipeline):
+    record = {
+        "a": "renamed text",
+        "at": "2020-04-08T21:08:24.915+02:00",
+        "ms": 1586380104915,
+        "version": "1.2.3.4.5",
+    }
+    assert (
+        tailrace(
+            "preview", pipeline("steps: [field_renamer: {a: b}]"), "--strict", stdin=json.dumps(record)
+        ).status
+        == 0
+    )
+
+
+def test_avro_is_previewed_from_a_schema_file(tailrace):
+    file = ROOT / "pipelines" / "payment-masking.yaml"
+    schemas = json.loads(tailrace("preview", file, "--schemas").out)
+    names = [field["name"] for field in schemas["payments.masked-value"]["fields"]]
+    assert names == ["made_at", "amount", "payer", "card_ending"]
+    assert (
+        json.loads(tailrace("preview", file, "--json", stdin='{"amount":1}').out)["error"] == "AVRO_MISMATCH"
+    )

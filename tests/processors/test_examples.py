@@ -1,0 +1,30 @@
+"""What every processor must do."""
+
+import pytest
+
+from tests.offline import ROOT, batch, engine, sent, step
+from worker.processors.catalog import PROCESSORS
+
+every_processor = pytest.mark.parametrize("processor", PROCESSORS.values(), ids=PROCESSORS)
+
+
+def text_of(processor):
+    return processor.example.step.replace("sites.csv", str(ROOT / "pipelines" / "sites.csv")).strip()
+
+
+@every_processor
+def test_its_example_is_true(processor):
+    assert step(text_of(processor), processor.example.before) == processor.example.after
+
+
+@every_processor
+def test_a_tombstone_passes_it(processor):
+    steps = "steps:\n- " + text_of(processor).replace("\n", "\n  ")
+    outcome = engine(f"{steps}\ntombstones: all").process(batch([None], ["d1"]))
+    assert sent(outcome) == {"out": [(b"d1", None)]}
+
+
+@every_processor
+def test_a_record_without_its_fields_does_not_fail(processor):
+    output = step(text_of(processor), '{"other":7.2500}')
+    assert output is None or output.startswith('{"other":7.2500')
