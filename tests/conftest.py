@@ -4,6 +4,7 @@ import pytest
 
 from tests.servers.client import Kafka
 from tests.servers.kafka import any_kafka
+from tests.servers.registry import any_registry
 from tests.servers.workers import Workers
 
 
@@ -19,3 +20,9 @@ def workers(kafka, tmp_path):
     """Starts `tailrace` processes against that broker, and kills those that the test leaves."""
     with closing(Workers(kafka.address, tmp_path)) as workers:
         yield workers
+
+
+@pytest.fixture(scope="session")
+def registry_url():
+    with any_registry() as url:
+        yield url

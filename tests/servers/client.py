@@ -16,6 +16,11 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 TIMEOUT = 30
+EAGER_COMPACTION = {
+    "cleanup_policy": "compact",
+    "max_compaction_lag_ms": 1000,
+    "min_cleanable_dirty_ratio": 0.01,
+}
 
 
 def unique(name):
@@ -54,6 +59,22 @@ class Kafka:
 
     def partitions(self, topic):
         return sorted(self.admin.list_topics(topic, TIMEOUT).topics[topic].partitions)
+
+    def delete_before(self, place):
+        """As retention would."""
+        self.admin.delete_records([place])[place].result(TIMEOUT)
+
+    def compact(self, topic, until):
+        """A partition is compacted only when it is written to."""
+
+        def nudged():
+            time.sleep(0.5)
+            self.write(
+                topic, [{"key": "nudge", "value": None, "partition": n} for n in self.partitions(topic)]
+            )
+            return until()
+
+        eventually(nudged)
 
     def producer(self, **config):
         tuning = {"partitioner": "murmur2_random", "compression.type": "lz4", "message.max.bytes": 2**24}
