@@ -37,6 +37,9 @@ _PRODUCER_TUNING: dict[str, Any] = {
     "queue.buffering.max.kbytes": 32 << 10,
     "batch.size": 1_000_000,
     "transaction.timeout.ms": 10_000,
+    # A producer that has started over from the bootstrap servers can block for ever in its next transaction.
+    # One that cannot reach its brokers times out instead, and is replaced.
+    "metadata.recovery.strategy": "none",
 }
 
 # Each with its only value, and what depends on that.
@@ -63,6 +66,7 @@ RESERVED = {
 _ALIASES = {"request.required.acks": "acks", "auto.commit.enable": "enable.auto.commit"}
 
 _SECRET_NAME = re.compile(r"password|secret|passphrase|jaas|\.pem$|oauthbearer\.config|user\.info")
+_HANDSHAKE_ERRORS = (KafkaError._AUTHENTICATION, KafkaError._SSL, KafkaError._TRANSPORT)
 # A connection that drops during its handshake has the same error codes, and is worth another try.
 _REJECTION = re.compile(
     r"authentication failed|invalid (credentials|username)|unsupported sasl mechanism|not enabled"
@@ -135,7 +139,7 @@ class Clients:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             return  # It follows the errors that say why.
         self.complaint = " ".join(self._without_secrets(error.str()).split())
-        if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) and _REJECTION.search(error.str()):
+        if error.code() in _HANDSHAKE_ERRORS and _REJECTION.search(error.str()):
             self._rejection = self.complaint
 
     def _make(

@@ -1,7 +1,5 @@
 """What can be learnt from a cluster without consuming anything or committing."""
 
-from contextlib import closing
-
 from confluent_kafka import KafkaException, Message
 
 from worker.pipeline.avro.preflight import check_schemas
@@ -10,9 +8,9 @@ from worker.records.errors import ServiceRefused
 from worker.runtime.cluster import Cluster, retried
 from worker.runtime.context import Context
 from worker.runtime.errors import cause, raise_if_lasting
-from worker.runtime.scanning import reader, scan
+from worker.runtime.scanning import scan
 from worker.runtime.services import open_engine
-from worker.runtime.starts import Starts
+from worker.runtime.starts import group_starts
 from worker.runtime.topics import check_topics
 
 
@@ -20,8 +18,7 @@ def check_connection(context: Context, pipeline: Pipeline) -> None:
     """Raises what would stop a worker at its start."""
     cluster = Cluster(context.clients)
     topics = retried(lambda: check_topics(cluster, pipeline))
-    with closing(reader(context, pipeline.group)) as consumer:
-        retried(lambda: Starts(context).find(consumer, topics.input_partitions))
+    group_starts(context, pipeline.group, topics.input_partitions)
     if context.settings.guarantee == "exactly-once":
         try:
             # An id of its own, since a live worker's would be fenced.

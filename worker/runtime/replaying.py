@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 
 import msgspec
@@ -18,12 +17,12 @@ from worker.runtime.dead_letters import GROUP_HEADER, Letter
 from worker.runtime.errors import CannotContinue
 from worker.runtime.intake import read_headers
 from worker.runtime.offsets import Offsets, Partition, offset_of, offsets_after, partition_of
-from worker.runtime.scanning import reader, records_at, scan
+from worker.runtime.scanning import records_at, scan
 from worker.runtime.screening import Screening
 from worker.runtime.services import open_engine
 from worker.runtime.sinks import sink_for
 from worker.runtime.source import Reading, Source
-from worker.runtime.starts import Starts
+from worker.runtime.starts import group_starts
 from worker.runtime.topics import Topics, check_topics
 
 # Letters are small, and say nothing of the size of their records.
@@ -135,8 +134,7 @@ def replay_letters(context: Context, pipeline: Pipeline, *, dry_run: bool) -> Re
     report = Replayed()
     originals = _Originals(context, pipeline, topics, report)
     if dry_run:
-        with closing(reader(context, group)) as consumer:
-            starts = retried(lambda: Starts(context).find(consumer, partitions))[0]
+        starts = group_starts(context, group, partitions)
         _rehearse(context, pipeline, topics, originals, scan(context, group, starts, ends), report)
         return report
     source = _LetterSource(context, group, topic, ends, originals)

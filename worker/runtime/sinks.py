@@ -28,6 +28,7 @@ from worker.runtime.offsets import Offsets, to_kafka
 from worker.runtime.source import Source
 
 BY_KEY = -1
+LONGEST_CALL_SECONDS = 8
 _FENCINGS = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
 
 
@@ -153,12 +154,16 @@ class TransactionalSink(Sink):
                 self._producer.begin_transaction()
 
     def _insist(self, call: Callable[..., None], *arguments: Any) -> None:
+        """Giving up is safe, since the next producer settles the transaction before anything else."""
+        deadline = time.monotonic() + LONGEST_CALL_SECONDS
         while True:
             try:
-                return call(*arguments)
+                return call(*arguments, LONGEST_CALL_SECONDS)
             except KafkaException as exception:
                 if not cause(exception).retriable():
                     raise
+                if time.monotonic() >= deadline:
+                    raise InDoubt(cause(exception).str()) from None
             self._context.pause(0.05)
 
     def _give_up(self, error: KafkaError) -> NoReturn:

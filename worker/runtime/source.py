@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import filterfalse
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -12,7 +13,7 @@ from worker.pipeline.spec import Batching
 from worker.runtime.context import Context
 from worker.runtime.errors import OUT_OF_RANGE, Aborted, InDoubt, cause, raise_if_lasting
 from worker.runtime.offsets import Offsets, Partition, offset_of, partition_name, partition_of, to_kafka
-from worker.runtime.starts import Starts, checked
+from worker.runtime.starts import Starts, before_joining, checked
 
 IDLE_SECONDS = 0.2
 # A batch is gathered in sips, between which its bytes are counted.
@@ -55,7 +56,8 @@ class Source:
 
     def start_new_topics_at(self, offsets: Offsets) -> None:
         """Call it before joining."""
-        self._context.patiently(lambda: self._starts.prefer(self._consumer, offsets))
+        prefer = partial(self._starts.prefer, self._consumer, offsets)
+        self._context.patiently(lambda: before_joining(self._consumer, prefer))
 
     def join(self) -> None:
         self._consumer.subscribe(self.topics, on_assign=self._on_assign, on_revoke=self._on_revoke)

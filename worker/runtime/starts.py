@@ -3,14 +3,16 @@
 A consumer asks these questions, since the admin client crashes on them while a coordinator is away.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceUnavailable
-from worker.runtime.context import Context
+from worker.runtime.cluster import retried
+from worker.runtime.context import Answer, Context
 from worker.runtime.errors import CannotContinue, cause, raise_if_lasting
 from worker.runtime.offsets import Offsets, Partition, from_kafka, partition_name, to_kafka
 
@@ -78,6 +80,17 @@ class Starts:
         log.warning("data loss accepted", loss=what)
 
 
+def before_joining(consumer: Consumer, ask: Callable[[], Answer]) -> Answer:
+    """Without permission for the group a question only times out. The reason is in the consumer's queue."""
+    try:
+        return ask()
+    except ServiceUnavailable:
+        for event in consumer.consume(100, 0):
+            if error := event.error():
+                raise_if_lasting(error)
+        raise
+
+
 def checked(places: list[TopicPartition]) -> Offsets:
     for place in places:
         if place.error:
@@ -101,3 +114,10 @@ def _asking() -> Iterator[None]:
     except KafkaException as exception:
         raise_if_lasting(cause(exception))
         raise ServiceUnavailable(f"the offsets are not known yet: {cause(exception).str()}") from None
+
+
+def group_starts(context: Context, group: str, partitions: list[Partition]) -> Offsets:
+    """Where the group would start, without joining it."""
+    with closing(context.clients.consumer(group)) as consumer:
+        find = partial(Starts(context).find, consumer, partitions)
+        return retried(lambda: before_joining(consumer, find))[0]
