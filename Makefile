@@ -24,7 +24,7 @@ docs: .venv/dev.installed  ## Write the reference pages from the declarations
 	$(BIN)/python -m tools.reference
 
 chaos: .venv/dev.installed  ## Break a three-broker cluster under three workers, and check every record
-	$(BIN)/python -m tests.chaos
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 test-deploy: .venv/dev.installed  ## Test the image, the chart and the monitoring on real servers
 	$(BIN)/pytest tests_deploy

@@ -111,7 +111,7 @@ def test_json_becomes_avro_by_a_schema_file(topics, kafka, workers):
 def test_an_avro_table_adds_its_fields_to_the_schema(topics, kafka, workers):
     table = kafka.topic(cleanup_policy="compact")
     row = topics.serialize(SITE, {"city": "Lyon", "zip": "69001"}, table)
-    kafka.write(table, [{"key": topics.serialize("long", 1, table, "key"), "value": row}])
+    kafka.write(table, [{"key": topics.serialize({"type": "long"}, 1, table, "key"), "value": row}])
     for number in (1, 2):
         topics.write(READING, ONE | {"id": number}, f"k{number}")
     lookup = {

@@ -9,6 +9,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.servers.client import eventually
+from tests.servers.raw import write_with_header_name
 
 DIVIDING = [{"field_adder": {"field": "x", "expression": "1 / n"}}]
 
@@ -40,9 +41,11 @@ def test_every_kind_of_failure_gets_a_letter_and_no_canary_gets_out(kafka, worke
         "RECORD_TOO_LARGE": {"value": json.dumps({"n": 1, "s": "CANARY" * 3000})},
         "NULL_KEY": {"key": None},
         "INVALID_TIMESTAMP": {"timestamp": int(time.time() + 7200) * 1000},
-        "INVALID_HEADER": {"headers": [(b"CANARY\xff", b"CANARY")]},
     }
-    kafka.write(source, [good, *(good | each for each in bad.values()), good])
+    kafka.write(source, [good, *(good | each for each in bad.values())])
+    write_with_header_name(kafka.address, source, b"CANARY\xff", b'{"n":1}')
+    kafka.write(source, [good])
+    errors = [*bad, "INVALID_HEADER"]
     pipeline = workers.pipeline(
         source,
         wide,
@@ -56,14 +59,14 @@ def test_every_kind_of_failure_gets_a_letter_and_no_canary_gets_out(kafka, worke
     )
     secrets = {"hash_secret": "CANARY" * 4, "kafka__sasl_password": "CANARY", "kafka__debug": "all"}
     worker = workers.start("run", pipeline, log_level="debug", max_record_bytes=10_000, **secrets)
-    worker.until(lambda: worker.metric("tailrace_records_consumed_total") == len(bad) + 2)
+    worker.until(lambda: worker.metric("tailrace_records_consumed_total") == len(errors) + 2)
     metrics = worker.get("/metrics")[1]
-    assert worker.metric("tailrace_records_failed_total") == len(bad)
+    assert worker.metric("tailrace_records_failed_total") == len(errors)
     worker.stop()
 
     assert (len(kafka.read(wide)), len(kafka.read(narrow))) == (2, 2)
     found = kafka.records(letters)
-    assert [(each["offset"], each["error"]) for each in found] == list(enumerate(bad, 1))
+    assert [(each["offset"], each["error"]) for each in found] == list(enumerate(errors, 1))
     assert list(found[0]) == ["topic", "partition", "offset", "step", "error", "message"]
     written = repr([(each.key(), each.value(), each.headers()) for each in kafka.read(letters)])
     assert len(worker.logs("librdkafka")) > 100

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -86,6 +86,40 @@ def local_kafka(**options):
             yield node
         finally:
             node.kill()
+
+
+@contextmanager
+def local_cluster():
+    """Three brokers, which keep three copies of everything and go on with two."""
+    if not has_java():
+        unavailable("This needs Kafka brokers of its own: install Java 17 or later and Maven.")
+    ports, cluster_id = {number: (free_port(), free_port()) for number in (1, 2, 3)}, new_cluster_id()
+    common = {
+        "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{port}" for n, (_, port) in ports.items()),
+        "offsets.topic.replication.factor": 3,
+        "transaction.state.log.replication.factor": 3,
+        "transaction.state.log.num.partitions": 3,
+        "transaction.state.log.min.isr": 2,
+        "min.insync.replicas": 2,
+        "broker.heartbeat.interval.ms": 500,
+        "broker.session.timeout.ms": 3000,
+    }
+    with tempfile.TemporaryDirectory(prefix="tailrace-kafka-") as folder, ExitStack() as running:
+        nodes = []
+        for number, (port, controller) in ports.items():
+            listeners = f"PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}"
+            properties = common | {"node.id": number, "listeners": listeners}
+            nodes.append(
+                KafkaNode(Path(folder, str(number)), port=port, properties=properties, cluster_id=cluster_id)
+            )
+            running.callback(nodes[-1].kill)
+            nodes[-1].launch()
+        for node in nodes:
+            node.wait_until_listening()
+        admin = AdminClient({"bootstrap.servers": nodes[0].address, "log_level": 0})
+        while len(admin.list_topics(timeout=60).brokers) < len(nodes):
+            admin.poll(0.1)
+        yield nodes
 
 
 @contextmanager

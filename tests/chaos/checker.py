@@ -1,0 +1,66 @@
+"""Recomputes the outputs from the input topic, and counts how the real ones differ."""
+
+from array import array
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from tests.chaos import job
+
+TOMBSTONE = 0
+
+
+@dataclass
+class Findings:
+    records: int = 0
+    lost: int = 0
+    doubled: int = 0  # Or never due at all.
+    out_of_order: int = 0
+    torn: int = 0
+    open_transactions: int = 0
+
+    @property
+    def are_clean(self):
+        return self == Findings(self.records)
+
+
+def check(kafka, topics):
+    findings = Findings()
+    due, written = (defaultdict(lambda: array("q")) for _ in range(2))
+    for message in kafka.stream(topics["input"]):
+        findings.records += 1
+        for output, key, value in job.expected(message):
+            due[output, key].append(_fingerprint(value))
+    for output in job.OUTPUTS:
+        kafka.settle(topics[output], 15)
+        findings.open_transactions += kafka.has_open_transaction(topics[output])
+        for message in kafka.stream(topics[output]):
+            key, value = job.observed(output, message)
+            written[output, key].append(_fingerprint(value))
+    compare(due, written, findings)
+    return findings
+
+
+def compare(due, written, findings):
+    """Both hold, for each output and key, the values in order. A record has one value in all outputs."""
+    surplus = defaultdict(dict)
+    for place in due.keys() | written.keys():
+        wanted, got = due.get(place, ()), written.get(place, ())
+        if wanted == got:
+            continue
+        difference = Counter(got)
+        difference.subtract(wanted)
+        findings.lost += (-difference).total()
+        findings.doubled += (+difference).total()
+        shared = [[value for value in side if not difference[value]] for side in (wanted, got)]
+        findings.out_of_order += sum(one != other for one, other in zip(*shared, strict=True))
+        for value, count in difference.items():
+            if count and value != TOMBSTONE:
+                surplus[value][place[0]] = count
+    for (output, _), wanted in due.items() if surplus else ():
+        for value in surplus.keys() & wanted:
+            surplus[value].setdefault(output, 0)
+    findings.torn += sum(len(set(counts.values())) > 1 for counts in surplus.values())
+
+
+def _fingerprint(value):
+    return TOMBSTONE if value is None else hash(value)
