@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: docs chaos test-deploy demo test lint broker lock
+.PHONY: bench docs chaos test-deploy demo test lint broker lock
 
 demo: .venv/runtime.installed  ## Watch sensor events being anonymized
 	@$(BIN)/tailrace demo
@@ -22,6 +22,9 @@ broker: .venv/dev.installed  ## Start a real Kafka on localhost:9092
 
 docs: .venv/dev.installed  ## Write the reference pages from the declarations
 	$(BIN)/python -m tools.reference
+
+bench: .venv/dev.installed  ## Measure Tailrace and its peers on a real broker (needs a JDK and Maven; ARGS=--help)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/dev.installed  ## Break a three-broker cluster under three workers, and check every record
 	$(BIN)/python -m tests.chaos $(ARGS)

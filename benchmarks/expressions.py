@@ -66,7 +66,8 @@ def compare(text: str, by_hand: Callable, events: list[dict]) -> tuple[float, fl
     return ours, theirs
 
 
-def main() -> None:
+def expressions(kafka) -> None:
+    """Ten typical expressions against hand-written Python. Target: 3 times the cost, at most."""
     chance = random.Random(1)
     events = [event(number, chance) for number in range(EVENTS)]
     print("| Expression | Tailrace (ns) | By hand (ns) | Ratio |\n|---|--:|--:|--:|")
@@ -76,7 +77,3 @@ def main() -> None:
         ratios.append(ours / theirs)
         print(f"| `{text}` | {ours:.0f} | {theirs:.0f} | {ratios[-1]:.2f} |")
     print(f"| Geometric mean | | | {statistics.geometric_mean(ratios):.2f} |")
-
-
-if __name__ == "__main__":
-    main()

@@ -17,7 +17,6 @@ from confluent_kafka.admin import NewTopic
 
 from benchmarks.workload import JOB
 from tests.servers.client import Kafka, unique
-from tests.servers.java import free_port
 from tests.servers.kafka import any_kafka
 
 PARTITIONS = 4
@@ -62,33 +61,31 @@ def broker() -> Iterator[Kafka]:
         yield Kafka(address)
 
 
-def fill(kafka: Kafka, events: Iterable[tuple[bytes, bytes]]) -> str:
+@contextmanager
+def filled(kafka: Kafka, events: Iterable[tuple[bytes, bytes]], **config) -> Iterator[str]:
     """A new topic that holds these keys and values."""
-    topic = kafka.topic("events", PARTITIONS)
+    topic = kafka.topic("events", PARTITIONS, **config)
     kafka.write(topic, ({"key": key, "value": value} for key, value in events))
-    return topic
+    yield topic
+    kafka.admin.delete_topics([topic])[topic].result()
+
+
+def environment_for(kafka: Kafka, source: str, target: str) -> dict[str, str]:
+    places = {"SERVERS": kafka.address, "SOURCE": source, "TARGET": target, "GROUP": unique("benchmark")}
+    return os.environ | places | {"TAILRACE_BOOTSTRAP_SERVERS": kafka.address, "TAILRACE_HTTP_PORT": "0"}
 
 
 @contextmanager
 def running(kafka: Kafka, contender: Contender, source: str) -> Iterator[Run]:
-    group, target = unique("benchmark"), kafka.topic("output", PARTITIONS)
+    target = kafka.topic("output", PARTITIONS)
     others = [f"{target}-{number}" for number in range(2, contender.outputs + 1)]
     for topic in others:
         kafka.admin.create_topics([NewTopic(topic, PARTITIONS, 1)])[topic].result()
-    environment = {
-        **os.environ,
-        "SERVERS": kafka.address,
-        "SOURCE": source,
-        "TARGET": target,
-        "GROUP": group,
-        "TAILRACE_BOOTSTRAP_SERVERS": kafka.address,
-        "TAILRACE_HTTP_PORT": str(free_port()),
-        **contender.environment,
-    }
+    environment = environment_for(kafka, source, target) | contender.environment
     with tempfile.TemporaryFile() as log:
         process = psutil.Popen(contender.command, env=environment, stdout=log, stderr=subprocess.STDOUT)
         try:
-            yield Run(process, group, target)
+            yield Run(process, environment["GROUP"], target)
         except Exception:
             log.seek(0)
             print(log.read().decode()[-3000:], file=sys.stderr)
@@ -152,9 +149,10 @@ def spread(values: Sequence[float], style=".2f") -> str:
     return f"{statistics.median(values):{style}} ({min(values):{style}} to {max(values):{style}})"
 
 
-def ratio(ours: Sequence[Measurement], theirs: Sequence[Measurement], of="records_a_second") -> str:
+def ratio(ours: Sequence[Measurement], theirs: Sequence[Measurement], of="records_a_second", factor=1) -> str:
     """The ratio of the medians, with the least and the greatest of the rounds' own ratios."""
     above, below = ([getattr(each, of) for each in taken] for taken in (ours, theirs))
+    above = [each * factor for each in above]
     rounds = [a / b for a, b in zip(above, below, strict=True)]
     return (
         f"{statistics.median(above) / statistics.median(below):.2f} ({min(rounds):.2f} to {max(rounds):.2f})"

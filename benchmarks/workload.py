@@ -86,3 +86,49 @@ def wide(record, chance):
     """Ten times as many fields."""
     extra = {f"channel_{n}": round(chance.random(), 4) if n % 2 else f"state-{n}" for n in range(144)}
     return msgspec.json.encode(record | extra)
+
+
+@written_by
+def spoiled(record, chance):
+    """Half of the bad records are not JSON, and half fail a step."""
+    luck = chance.random()
+    data = msgspec.json.encode(record | ({"pressure": "high"} if luck < 0.05 else {}))
+    return data[:-1] if 0.05 <= luck < 0.1 else data
+
+
+def churning(count: int) -> Iterator[tuple[bytes, bytes]]:
+    """Each shape lasts for 20 records, or for 2,000, which is long enough to be compiled."""
+    values = ["1", "1.5", '"text"', "null", "true", "[1]", '["a"]', '{{"inner_{0}":1}}']
+    for number in range(count):
+        era = number // (20 if number % 2 else 2_000)
+        value = values[era % len(values)].format(era)
+        yield b"k%d" % (number % 500), f'{{"a_{era}":{value},"debug_{era}":1,"value":{value}}}'.encode()
+
+
+def _record(name: str, **fields: object) -> dict:
+    return {
+        "type": "record",
+        "name": name,
+        "fields": [{"name": n, "type": kind} for n, kind in fields.items()],
+    }
+
+
+def _event_schema(site: dict, **fields: str) -> dict:
+    site = _record("Site", id="long", city="string", lat="double", lon="double", **site)
+    common = {
+        "timestamp": "long",
+        "pressure": "double",
+        **dict.fromkeys(("sensorId", "status", "unit"), "string"),
+    }
+    return _record("Event", **common, **fields, site=site, tags={"type": "array", "items": "string"})
+
+
+SCHEMA = _event_schema(
+    {"zip_code": "string"},
+    mass_flow="double",
+    temperature="double",
+    operator_name="string",
+    operator_email="string",
+    debug_seq="long",
+)
+RESULT_SCHEMA = _event_schema({}, combined="string")

@@ -1,6 +1,6 @@
 # The job that every contender runs.
 name: ${GROUP:-benchmark}
-input: {topic: "${SOURCE:-raw}"}
+input: {topic: "${SOURCE:-raw}", format: "${FORMAT:-json}"}
 steps:
   - delete_record: {field: status, value: test, exact_match: false}
   - field_remover:
