@@ -1,0 +1,31 @@
+# Any image with Python 3.11 or later, glibc and CA certificates will do.
+ARG BASE_IMAGE=python:3.13-slim
+
+FROM ${BASE_IMAGE} AS build
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ONLY_BINARY=:all:
+WORKDIR /source
+
+# Two environments, so that neither pip nor the build tools reach the image.
+COPY requirements/build.txt requirements/runtime.txt requirements/
+RUN python -m venv /opt/tools \
+    && python -m venv --without-pip /opt/tailrace \
+    && /opt/tools/bin/pip install --require-hashes -r requirements/build.txt \
+    && /opt/tools/bin/pip --python /opt/tailrace/bin/python install --require-hashes -r requirements/runtime.txt
+
+COPY . .
+RUN /opt/tools/bin/pip wheel --no-deps --no-build-isolation --wheel-dir dist . \
+    && /opt/tools/bin/pip --python /opt/tailrace/bin/python install --no-deps dist/*.whl
+
+FROM ${BASE_IMAGE}
+LABEL org.opencontainers.image.title="Tailrace" \
+      org.opencontainers.image.description="Reshape and anonymize Kafka streams from a YAML file, exactly once."
+RUN useradd --uid 10001 --user-group --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin tailrace
+COPY --from=build /opt/tailrace /opt/tailrace
+ENV PATH=/opt/tailrace/bin:$PATH PYTHONUNBUFFERED=1 TAILRACE_HTTP_HOST=0.0.0.0
+
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001:10001
+WORKDIR /etc/tailrace
+EXPOSE 9464
+ENTRYPOINT ["tailrace"]
+CMD ["--help"]

@@ -1,0 +1,135 @@
+# promtool test rules deploy/alerts.test.yaml
+# Each alert has a case in which it must fire, and the nearest ones in which it must not.
+rule_files: [helm/files/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a crash loop is noticed, though some scrapes succeed; one restart and a removed pod are not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tailrace", instance="looping"}', values: 1 0 0 0 1 0 0 0 1 0 0 0 1 0 0 0}
+      - {series: 'up{job="tailrace", instance="restarted"}', values: 1+0x8 0 0 1+0x5}
+      - {series: 'up{job="tailrace", instance="removed"}', values: _x6 0 0 stale}
+    alert_rule_test:
+      - alertname: TailraceWorkerDown
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tailrace, instance: looping}
+            exp_annotations: &down
+              summary: A worker of tailrace is down or keeps restarting.
+
+  - name: having no worker at all is noticed
+    interval: 1m
+    input_series:
+      - {series: 'up{job="other", instance="a"}', values: 1+0x10}
+    alert_rule_test:
+      - alertname: TailraceWorkerDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tailrace}
+            exp_annotations: *down
+
+  - name: a long outage is noticed, and a short one is not
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_ready{job="tailrace", instance="long"}', values: 1 0+0x10}
+      - {series: 'tailrace_ready{job="tailrace", instance="short"}', values: 1+0x4 0+0x3 1+0x3}
+    alert_rule_test:
+      - alertname: TailraceNotReady
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tailrace, instance: long}
+            exp_annotations:
+              summary: A worker of tailrace is waiting for Kafka, the registry or a table.
+
+  - name: a worker with lag is stalled if it has stopped committing or never began, but not if busy or idle
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_consumer_lag{job="tailrace", instance="stopped", partition="0"}', values: 5+0x20}
+      - {series: 'tailrace_records_consumed_total{job="tailrace", instance="stopped"}', values: 1 2 3+0x18}
+      - {series: 'tailrace_consumer_lag{job="tailrace", instance="new", partition="1"}', values: 5+0x20}
+      - {series: 'tailrace_consumer_lag{job="tailrace", instance="busy", partition="2"}', values: 5+0x20}
+      - {series: 'tailrace_records_consumed_total{job="tailrace", instance="busy", topic="in"}', values: 1+1x20}
+      - {series: 'tailrace_consumer_lag{job="tailrace", instance="idle", partition="3"}', values: 0+0x20}
+      - {series: 'tailrace_records_consumed_total{job="tailrace", instance="idle"}', values: 9+0x20}
+    alert_rule_test:
+      - alertname: TailraceStalled
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tailrace, instance: stopped}
+            exp_annotations: &stalled
+              summary: A worker of tailrace has records waiting, and commits none.
+          - exp_labels: {severity: critical, job: tailrace, instance: new}
+            exp_annotations: *stalled
+
+  - name: lag that grows is noticed across a rebalance; lag that shrinks, or is small, is not
+    interval: 1m
+    input_series:
+      - series: 'tailrace_consumer_lag{job="tailrace", namespace="growing", instance="a"}'
+        values: 20000+1000x9 stale
+      - series: 'tailrace_consumer_lag{job="tailrace", namespace="growing", instance="b"}'
+        values: _x10 30000+1000x20
+      - {series: 'tailrace_consumer_lag{job="tailrace", namespace="shrinking"}', values: 900000-1000x30}
+      - {series: 'tailrace_consumer_lag{job="tailrace", namespace="small"}', values: 0+10x30}
+    alert_rule_test:
+      - {alertname: TailraceLagGrowing, eval_time: 10m, exp_alerts: []}
+      - alertname: TailraceLagGrowing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, namespace: growing}
+            exp_annotations:
+              summary: The lag of tailrace has grown for 15 minutes, to 40k records.
+
+  - name: one failed record is noticed, even before the first scrape, and is forgotten after a while
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_records_failed_total{job="tailrace", namespace="later", instance="a"}', values: 0+0x20 1+0x30}
+      - {series: 'process_start_time_seconds{job="tailrace", namespace="later", instance="a"}', values: 0+0x50}
+      - {series: 'tailrace_records_failed_total{job="tailrace", namespace="early", instance="b"}', values: 1+0x50}
+      - {series: 'process_start_time_seconds{job="tailrace", namespace="early", instance="b"}', values: 0+0x50}
+    alert_rule_test:
+      - alertname: TailraceRecordsFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, namespace: early}
+            exp_annotations: &failing
+              summary: Records of tailrace have failed in the last 15 minutes, and reached no output.
+      - alertname: TailraceRecordsFailing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, namespace: later}
+            exp_annotations: *failing
+      - {alertname: TailraceRecordsFailing, eval_time: 45m, exp_alerts: []}
+
+  - name: a rule is suspect only if no worker has matched it, and enough records have passed
+    interval: 1m
+    input_series:
+      - series: 'tailrace_rule_never_matched{job="tailrace", instance="busy", step="step 1", rule="emial"}'
+        values: 1+0x40
+      - series: 'tailrace_rule_never_matched{job="tailrace", instance="busy", step="step 1", rule="name"}'
+        values: 0+0x40
+      - series: 'tailrace_rule_never_matched{job="tailrace", instance="standby", step="step 1", rule="name"}'
+        values: 1+0x40
+      - {series: 'tailrace_records_consumed_total{job="tailrace", instance="busy"}', values: 10+0x19 5000+0x20}
+    alert_rule_test:
+      - {alertname: TailraceRuleNeverMatches, eval_time: 19m, exp_alerts: []}
+      - alertname: TailraceRuleNeverMatches
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, step: step 1, rule: emial}
+            exp_annotations:
+              summary: In tailrace, the rule emial of step 1 has never matched a field.
+
+  - name: a table that stays stale in any worker is noticed, and one that recovers is not
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_lookup_table_stale{job="tailrace", instance="a", table="sites.csv"}', values: 1+0x15}
+      - {series: 'tailrace_lookup_table_stale{job="tailrace", instance="b", table="sites.csv"}', values: 0+0x15}
+      - {series: 'tailrace_lookup_table_stale{job="tailrace", instance="a", table="owners"}', values: 0+0x5 1+0x9}
+    alert_rule_test:
+      - alertname: TailraceTableStale
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, table: sites.csv}
+            exp_annotations:
+              summary: In tailrace, the table sites.csv is out of date, and its old rows are in use.

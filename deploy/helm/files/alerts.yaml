@@ -1,0 +1,71 @@
+# Prometheus reads this file as it is, for a scrape job named tailrace. The chart puts its release's job and
+# namespace in that selector's place. docs/runbook.md says what to do about each alert.
+groups:
+  - name: tailrace
+    rules:
+      # An average, since a worker in a crash loop answers now and then.
+      - alert: TailraceWorkerDown
+        expr: >-
+          (avg_over_time(up{job="tailrace"}[5m]) < 0.5 and up{job="tailrace"})
+          or absent(up{job="tailrace"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker of {{ $labels.job }} is down or keeps restarting.
+
+      - alert: TailraceNotReady
+        expr: tailrace_ready{job="tailrace"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker of {{ $labels.job }} is waiting for Kafka, the registry or a table.
+
+      # `unless`, since a worker that has never committed has no counter yet.
+      - alert: TailraceStalled
+        expr: >-
+          sum without (topic, partition) (tailrace_consumer_lag{job="tailrace"}) > 0
+          unless sum without (topic) (rate(tailrace_records_consumed_total{job="tailrace"}[5m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker of {{ $labels.job }} has records waiting, and commits none.
+
+      # Over the whole group, so that a partition that moves between workers changes nothing.
+      - alert: TailraceLagGrowing
+        expr: >-
+          sum by (namespace, job) (tailrace_consumer_lag{job="tailrace"}) > 10000
+          and deriv(sum by (namespace, job) (tailrace_consumer_lag{job="tailrace"})[10m:1m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The lag of {{ $labels.job }} has grown for 15 minutes, to {{ $value | humanize }} records.
+
+      # The second half catches the failures that came before a new worker's first scrape.
+      - alert: TailraceRecordsFailing
+        expr: >-
+          sum by (namespace, job) (
+            increase(tailrace_records_failed_total{job="tailrace"}[15m]) > 0
+            or (tailrace_records_failed_total{job="tailrace"} > 0
+                and on (job, instance) time() - process_start_time_seconds{job="tailrace"} < 900)
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: Records of {{ $labels.job }} have failed in the last 15 minutes, and reached no output.
+
+      # A match in any worker will do, since one that stands by sees no records.
+      - alert: TailraceRuleNeverMatches
+        expr: >-
+          min by (namespace, job, step, rule) (tailrace_rule_never_matched{job="tailrace"}) == 1
+          and on (namespace, job)
+          sum by (namespace, job) (tailrace_records_consumed_total{job="tailrace"}) >= 1000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.job }}, the rule {{ $labels.rule }} of {{ $labels.step }} has never matched a field.
+
+      - alert: TailraceTableStale
+        expr: max by (namespace, job, table) (tailrace_lookup_table_stale{job="tailrace"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.job }}, the table {{ $labels.table }} is out of date, and its old rows are in use.

@@ -1,0 +1,35 @@
+{{/* Short enough for a StatefulSet's labels and the purge Job's suffix. */}}
+{{- define "tailrace.name" -}}
+{{- ternary .Release.Name (printf "%s-tailrace" .Release.Name) (contains "tailrace" .Release.Name) | trunc 48 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "tailrace.identity" -}}
+app.kubernetes.io/name: tailrace
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Picks the workers, and not the pod of a purge. */}}
+{{- define "tailrace.workers" -}}
+{{ include "tailrace.identity" . }}
+app.kubernetes.io/component: worker
+{{- end }}
+
+{{/* It ends with the labels, so that a template can add more. */}}
+{{- define "tailrace.metadata" -}}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "tailrace.identity" . | nindent 2 }}
+  app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+  app.kubernetes.io/managed-by: {{ .Release.Service }}
+  helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* A ConfigMap's key cannot hold a slash or a space, as a path can. */}}
+{{- define "tailrace.fileKey" -}}
+{{ regexReplaceAll "[^-._a-zA-Z0-9]" . "_" | trunc -200 }}-{{ sha256sum . | trunc 8 }}
+{{- end }}
+
+{{/* Of all that makes the rules: a variable can be a rule's value. Lookup files are read again, so not those. */}}
+{{- define "tailrace.checksum" -}}
+{{ list .Values.pipeline .Values.files .Values.env | toJson | sha256sum }}
+{{- end }}

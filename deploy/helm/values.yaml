@@ -1,0 +1,105 @@
+image:
+  repository: tailrace
+  tag: ""  # Empty for the chart's appVersion. It may end in @sha256:…
+  pullPolicy: IfNotPresent
+  pullSecrets: []  # Names of Secrets.
+
+# The pipeline file, as text: --set-file pipeline=orders.yaml. A change rolls the pods.
+pipeline: |
+  name: tailrace-example
+  input:
+    topic: sensors.raw
+  steps:
+    - field_remover:
+        keep: {names: [timestamp, temperature, pressure]}
+  key: drop
+  headers: drop
+  outputs:
+    - topic: sensors.example
+
+# Files that the pipeline names, by their paths from it: --set-file 'lookupFiles.sites\.csv=sites.csv'
+lookupFiles: {}  # Running workers read these again, so a change rolls nothing.
+files: {}  # Such as Avro schemas. A change rolls the pods.
+
+kafka:
+  bootstrapServers: kafka:9092
+  properties: {}  # Of librdkafka, as text: {security.protocol: SASL_SSL, session.timeout.ms: "30000"}
+schemaRegistryUrl: ""
+
+# Other settings, and the ${VARIABLES} of the pipeline, as text: {TAILRACE_LOG_LEVEL: debug}
+env: {}
+
+# Existing Secrets whose keys are settings, such as TAILRACE_HASH_SECRET or TAILRACE_KAFKA__SASL_PASSWORD.
+secrets: []
+# Existing Secrets of other files, such as certificates. Each is mounted at /etc/tailrace/secret-files/NAME.
+secretFiles: []
+
+# Whether a worker creates the output topics that are missing.
+createTopics: false
+
+# Workers beyond the number of input partitions stand by.
+replicas: 1
+
+# A worker keeps one core busy, and stays near 220 MiB without lookup tables. It has no CPU limit, since
+# Kafka's client compresses on threads of its own.
+resources:
+  requests: {cpu: 1, memory: 512Mi}
+  limits: {memory: 512Mi}
+
+# Time for a worker to finish its commit, even on a slow broker, and to leave its group.
+terminationGracePeriodSeconds: 90
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}  # What your Prometheus selects by, such as {release: kube-prometheus-stack}.
+
+# The alerts of files/alerts.yaml, for this release. Needs the ServiceMonitor.
+prometheusRule:
+  enabled: false
+  labels: {}
+  runbookUrl: ""  # Where your team reads docs/runbook.md.
+
+# A ConfigMap for Grafana's dashboard sidecar. It shows every pipeline, so one release is enough.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+# Scales on the consumer group's lag, in place of `replicas`. Needs KEDA.
+keda:
+  enabled: false
+  minReplicas: 1
+  maxReplicas: 8
+  lagPerReplica: 100000
+  authentication: ""  # The name of a TriggerAuthentication.
+  metadata: {}  # More of the Kafka scaler's parameters, as text: {sasl: scram_sha512, tls: enable}
+
+# A Job that runs `tailrace purge --yes` once every worker has the new pipeline. It erases for good.
+purge:
+  enabled: false
+  deadlineSeconds: 21600  # For the rollout and the purge together.
+
+serviceAccount:
+  annotations: {}
+
+podAnnotations: {}
+podLabels: {}
+# Set these to null where the cluster picks the ids, as OpenShift does.
+podSecurityContext:
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+
+# For lookup files that are too large for a ConfigMap, or that something else keeps up to date.
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,3 @@
+from tests.conftest import kafka, workers
+
+__all__ = ["kafka", "workers"]
