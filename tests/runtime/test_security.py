@@ -72,7 +72,7 @@ def secured(tmp_path_factory):
 
 
 def prepare(kafka, workers, without=None):
-    """A pipeline with one record to read, and the ACLs that docs/settings.md lists."""
+    """A pipeline with one record to read, and the ACLs that docs/connecting.md lists."""
     source, target = kafka.topic(), kafka.topic()
     kafka.write(source, [b'{"n":1}'])
     pipeline = workers.pipeline(source, target)
