@@ -27,9 +27,10 @@ def write_chart(file: Path, measured: dict) -> None:
     ]
     for row, (name, (speed, memory)) in enumerate(sorted(medians.items(), key=lambda each: -each[1][0]), 1):
         top, width = ROW * row + 10, round(speed / fastest * LONGEST)
+        style = "ours" if name == "Tailrace" else "theirs"
         parts += [
             f'<text x="12" y="{top + 17}">{name}</text>',
-            f'<rect class="{"ours" * (name == "Tailrace")}" x="{LEFT}" y="{top}" width="{width}" height="24"/>',
+            f'<rect class="{style}" x="{LEFT}" y="{top}" width="{width}" height="24"/>',
             f'<text x="{LEFT + width + 8}" y="{top + 17}">{round(speed, -3):,.0f} in {memory:.0f} MiB</text>',
         ]
     file.write_text("\n".join([*parts, "</svg>\n"]))

@@ -93,7 +93,8 @@ def delay(kafka):
     for contender, taken in zip(entrants, zip(*rounds, strict=True), strict=True):
         median, worst, idle = zip(*taken, strict=True)
         print(
-            f"  {contender.name:16} median {spread(median, '.0f')} ms, 99th percentile {spread(worst, '.0f')} ms, "
+            f"  {contender.name:16} median {spread(median, '.0f')} ms, "
+            f"99th percentile {spread(worst, '.0f')} ms, "
             f"idle {spread(idle, '.1f')}% of a core"
         )
 

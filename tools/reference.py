@@ -88,7 +88,7 @@ def processors_page() -> Iterator[str]:
 
 def functions_page() -> Iterator[str]:
     yield "# Functions"
-    yield "Every example is run as a test. [Expressions](../expressions.md) has the types, limits and differences."
+    yield "Every example is a test. [Expressions](../expressions.md) has the types, limits and differences."
     functions = sorted(
         {each.names: each for each in all_functions().values()}.values(), key=lambda f: (f.family, f.names)
     )
@@ -123,7 +123,7 @@ def commands_page() -> Iterator[str]:
     yield "# Commands"
     yield (
         "The exit status is 0 when done, 1 after a failure while running, and 2 for a bad pipeline, setting "
-        "or usage. `tailrace --install-completion` sets up your shell, and `tailrace --version` prints the version."
+        "or usage. `tailrace --install-completion` sets up your shell, and `--version` prints the version."
     )
     group: Any = typer.main.get_command(application(COMMANDS))
     for name in COMMANDS:
@@ -156,7 +156,7 @@ def settings_page() -> Iterator[str]:
 
 def metrics_page() -> Iterator[str]:
     yield "# Metrics"
-    yield "`/metrics` serves these, and Prometheus's usual `process_*` series. Counts are of what was committed."
+    yield "`/metrics` serves these, and the usual `process_*` series. Counts are of what was committed."
     rows = [[code(name), kind, ", ".join(labels), text] for name, kind, labels, text in Metrics().declared]
     yield table(["Metric", "Type", "Labels", "Meaning"], rows)
 

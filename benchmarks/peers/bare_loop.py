@@ -1,4 +1,4 @@
-"""A transactional loop with no checks. It copies, or with `avro` does the job with Confluent's serializers."""
+"""A transactional loop with no checks. It copies, or with `avro` uses Confluent's serializers."""
 
 import gc
 import sys

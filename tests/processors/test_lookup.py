@@ -50,6 +50,11 @@ def test_cells_are_text_and_the_last_duplicate_wins(look):
     assert look("id,zip\n1,01000\n1,02000\n", "1") == {"id": "1", "zip": "02000"}
 
 
+@pytest.mark.parametrize("cell", ["1730", "1730.0", "1.73E+03", "1 730"])
+def test_a_whole_number_in_any_spelling(look, cell):
+    assert look(f"id,n\n1,{cell}\n", "1", "fields: [n], types: {n: int}") == {"n": 1730}
+
+
 def test_json_lines_keep_their_types(look):
     table = '{"id":1,"a":{"b":1.50,"c":2}}\n\n{"id":2}\n'
     assert look(table, '"1"', "fields: [a.b]", "sites.jsonl") == {"a": {"b": 1.5}}

@@ -37,7 +37,7 @@ _PRODUCER_TUNING: dict[str, Any] = {
     "queue.buffering.max.kbytes": 32 << 10,
     "batch.size": 1_000_000,
     "transaction.timeout.ms": 10_000,
-    # A producer that has started over from the bootstrap servers can block for ever in its next transaction.
+    # A producer that has started over from the bootstrap servers loses a request of its next transaction.
     # One that cannot reach its brokers times out instead, and is replaced.
     "metadata.recovery.strategy": "none",
 }

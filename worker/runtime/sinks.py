@@ -1,9 +1,11 @@
 """The producer's side of the loop, with transactions and without."""
 
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import repeat
@@ -132,8 +134,7 @@ class TransactionalSink(Sink):
     def close(self) -> None:
         if self._began is not None:
             # Left open, it would hold up readers until it timed out.
-            with suppress(KafkaException):
-                self._producer.abort_transaction(2)
+            wait([_on_a_thread(self._producer.abort_transaction)], 2)
         super().close()
 
     def _take_over(self) -> None:
@@ -154,17 +155,18 @@ class TransactionalSink(Sink):
                 self._producer.begin_transaction()
 
     def _insist(self, call: Callable[..., None], *arguments: Any) -> None:
-        """Giving up is safe, since the next producer settles the transaction before anything else."""
+        """Giving up is safe, since the next producer fences this one before anything else happens."""
         deadline = time.monotonic() + LONGEST_CALL_SECONDS
-        while True:
+        while (seconds := deadline - time.monotonic()) > 0:
             try:
-                return call(*arguments, LONGEST_CALL_SECONDS)
+                return _on_a_thread(call, *arguments).result(seconds)
+            except TimeoutError:
+                break
             except KafkaException as exception:
                 if not cause(exception).retriable():
                     raise
-                if time.monotonic() >= deadline:
-                    raise InDoubt(cause(exception).str()) from None
             self._context.pause(0.05)
+        raise InDoubt(f"the transaction has had no answer for {LONGEST_CALL_SECONDS} s")
 
     def _give_up(self, error: KafkaError) -> NoReturn:
         if error.code() in (KafkaError._STATE, KafkaError._FATAL):
@@ -202,6 +204,22 @@ class TransactionalSink(Sink):
                 f"another live worker has the transactional id {self._id}; "
                 "give each its own TAILRACE_INSTANCE_ID"
             )
+
+
+def _on_a_thread(call: Callable[..., None], *arguments: Any) -> Future[None]:
+    """When a coordinator's broker restarts, the client can lose a request and wait past any timeout."""
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            call(*arguments)
+        except Exception as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
+
+    threading.Thread(target=run, name="transaction", daemon=True).start()
+    return outcome
 
 
 class PlainSink(Sink):

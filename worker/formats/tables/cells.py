@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from functools import cached_property
 from typing import TypeAlias
 
@@ -42,6 +43,13 @@ def spelling(value: Value) -> str:
     return bytes(value).decode() if type(value) is Spelled else value_text(value)
 
 
+def _whole(plain: str) -> str:
+    """`173.0` and `1.73E+02` as `173`. From twelve digits on, a spreadsheet's exponent means lost digits."""
+    if re.fullmatch(r"[-+]?[0-9](\.[0-9]+)?[eE]\+?(0?[0-9]|10)", plain):
+        plain = f"{Decimal(plain):f}"
+    return re.sub(r"\.0*$", "", plain)
+
+
 def caster(kind: DataType, timezone: str) -> CellReader:
     """Casts text as SQL does, to a value that a record can hold."""
     cast, hold = converter(STRING, kind, timezone), to_record(kind)
@@ -76,7 +84,7 @@ class Conventions:
         if is_temporal(kind):
             return lambda text: self._iso_date(text) or _refuse(kind)
         if kind in INTEGER_BITS:
-            return lambda text: text if text.isdigit() else re.sub(r"\.0*$", "", self._plain(text, kind))
+            return lambda text: text if text.isdigit() else _whole(self._plain(text, kind))
         return (lambda text: self._plain(text, kind)) if is_numeric(kind) else str
 
     def _plain(self, text: str, kind: DataType) -> str:
