@@ -55,7 +55,7 @@ class Codecs:
         self._timezone = plan.pipeline.timezone
         self._encode_json = json.encoder(self._timezone)
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
-        self._reads_avro_key = self._reads_key and self._input.key_format == "avro"
+        self.reads_avro_key = self._reads_key and self._input.key_format == "avro"
         self.registry = services.registry or RehearsalRegistry()
         self.schemas = WriterSchemas(self.registry)
         self.for_schemas = lru_cache(MOST_SCHEMAS)(self._typed_binding)
@@ -73,12 +73,12 @@ class Codecs:
         record = self.schemas.named(name)[1].read(data, start)
         if not isinstance(record, dict):
             raise RecordError("INVALID_AVRO", "the value is Avro, but not a record")
-        return record, self.for_schemas(name, self._key_name(key, headers) if self._reads_avro_key else None)
+        return record, self.for_schemas(name, self._key_name(key, headers) if self.reads_avro_key else None)
 
     def for_tombstone(self, key: bytes | None, headers: Headers) -> Binding:
         if self._is_json:
             return self.untyped
-        return self.for_schemas(None, self._key_name(key, headers) if self._reads_avro_key else None)
+        return self.for_schemas(None, self._key_name(key, headers) if self.reads_avro_key else None)
 
     def _key_name(self, key: bytes | None, headers: Headers) -> bytes | None:
         return None if key is None else locate(key, headers, KEY_SCHEMA_HEADER)[0]
@@ -96,7 +96,7 @@ class Codecs:
         return self._binding(TypedScope(self._decode_key, derivation.functions), derivation.outputs, source)
 
     def _key_schema(self, name: bytes | None) -> avro.Schema:
-        if self._reads_avro_key:
+        if self.reads_avro_key:
             # A null key has the type of the topic's other keys, or the output's schema would differ for it.
             if name is None and (latest := self.registry.latest(f"{self._input.topics[0]}-key")) is not None:
                 name = prefix_for(latest)

@@ -3,7 +3,8 @@
 from worker.pipeline.batch import Batch, Outcome
 from worker.pipeline.codecs import Codecs
 from worker.pipeline.columns import Addresser, Column, merged_by_topic
-from worker.pipeline.fast.path import FastPath
+from worker.pipeline.fast.avro_path import AvroFastPath
+from worker.pipeline.fast.json_path import JsonFastPath
 from worker.pipeline.plan import plan
 from worker.pipeline.router import Router
 from worker.pipeline.services import Services
@@ -12,15 +13,20 @@ from worker.pipeline.spec import Pipeline
 
 class Engine:
     def __init__(self, pipeline: Pipeline, services: Services) -> None:
-        self.services = services
         self.plan = plan(pipeline, services)
         self.codecs = Codecs(self.plan, services)
         self._router = Router(self.plan, self.codecs)
-        is_all_json = {pipeline.input.format, *(output.format for output in pipeline.outputs)} == {"json"}
-        self.fast_path = (
-            FastPath(self.plan, self.codecs.untyped) if is_all_json and services.fast_path else None
-        )
+        self.fast_path = self._fast_path() if services.fast_path else None
         self._addressers = [Addresser(branch, pipeline.case_sensitive) for branch in self.plan.branches]
+
+    def _fast_path(self) -> JsonFastPath | AvroFastPath | None:
+        pipeline = self.plan.pipeline
+        if pipeline.input.format == "avro":
+            # A row's type, or a key's, is not told by the value's schema.
+            is_known = not (self.plan.has_lookups or self.codecs.reads_avro_key)
+            return AvroFastPath(self.plan, self.codecs) if is_known else None
+        is_all_json = all(output.format == "json" for output in pipeline.outputs)
+        return JsonFastPath(self.plan, self.codecs.untyped) if is_all_json else None
 
     @property
     def reads_headers(self) -> bool:

@@ -18,6 +18,10 @@ class MessageScope(Scope):
     def __init__(self, decode_key: Callable[[bytes, Headers], Value]) -> None:
         self._decode_key = decode_key
 
+    def function(self, computation: Computation) -> Callable[..., Value]:
+        """What `compute` calls."""
+        return computation.evaluate
+
     def metadata(self, names: tuple[str, ...]) -> Value:
         batch, row = self.batch, self.row
         match names:
@@ -51,8 +55,11 @@ class TypedScope(MessageScope):
         super().__init__(decode_key)
         self._functions = functions
 
+    def function(self, computation: Computation) -> Callable[..., Value]:
+        return self._functions.get(computation) or computation.evaluate
+
     def compute(self, computation: Computation, *values: Value) -> Value:
-        return (self._functions.get(computation) or computation.evaluate)(*values)
+        return self.function(computation)(*values)
 
 
 def _header_text(value: bytes | None) -> str | None:

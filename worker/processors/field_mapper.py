@@ -1,3 +1,5 @@
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -12,7 +14,7 @@ from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.pruning import Listed, Removal
 from worker.records.types import STRING
 from worker.records.values import Record, Value
-from worker.sql.digest import keyed_digest, md5_digest
+from worker.sql.digest import keyed_digest, md5_digest, md5_of_texts
 
 
 class MapperOptions(Options):
@@ -24,8 +26,12 @@ class MapperOptions(Options):
     )
 
 
+@dataclass(frozen=True, eq=False)
 class Digest(Function):
-    """A hash of its arguments. Its text is `md5` or `keyed`."""
+    """A hash of its arguments' texts. Its own text is `md5` or `keyed`."""
+
+    # The same for texts that are known already.
+    of_texts: Callable[..., Value]
 
 
 def _without_secret(*values: Value) -> Value:
@@ -63,9 +69,10 @@ class Hash(Operation):
     @cached_property
     def digest(self) -> Digest:
         if self._options.hash == "md5":
-            return Digest("md5", STRING, md5_digest)
+            return Digest("md5", STRING, md5_digest, md5_of_texts)
         secret = self._context.dialect.hash_secret
-        return Digest("keyed", STRING, keyed_digest(secret) if secret else _without_secret)
+        keyed = keyed_digest(secret) if secret else _without_secret
+        return Digest("keyed", STRING, keyed, keyed)
 
     def _hasher(self, paths: list[FieldPath]) -> Edit:
         *fields, into = paths

@@ -31,7 +31,10 @@ class NameTest:
     def among(self, fields: dict[str, object]) -> Collection[str]:
         if not self._seen.issuperset(fields):
             self._learn(fields)
-        return fields.keys() & self._hits if self._hits else ()
+        if len(hits := self._hits) == 1:
+            for name in hits:
+                return hits if name in fields else ()
+        return fields.keys() & hits if hits else ()
 
     def _learn(self, fields: dict[str, object]) -> None:
         if self._remembered > _MEMORY:

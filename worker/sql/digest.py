@@ -2,27 +2,40 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 
 from worker.records.types import DOUBLE, MapType
 from worker.records.values import NEGATIVE_ZERO, Spelled, Typed, Value
 from worker.sql.java.numbers import double_text
 from worker.sql.json_text import encoder, leaf_text, spell
 
+try:
+    from _md5 import md5 as _md5  # type: ignore[import-not-found]  # Twice as fast as OpenSSL's on short texts.
+except ImportError:
+    _md5 = partial(hashlib.md5, usedforsecurity=False)
+
 _BLOCK_SIZE = 64
 
 
 def value_text(value: Value) -> str:
     """A string itself, a number as Java prints it, an object or array as compact JSON with sorted keys."""
-    if isinstance(value, str):
-        return value
-    kind = value.__class__
-    if kind is int:
+    kind = type(value)
+    if kind is Spelled:
+        return spelled_double_text(str(value, "ascii"))
+    if kind is float:
+        return double_text(value)
+    if kind is str or kind is int:
         return str(value)
-    if kind is Spelled or kind is float:
-        return double_text(float(value))
     if isinstance(value, Typed) and not isinstance(value.type, MapType):
         return leaf_text(value.type, value.value)
     return encoder()(_canonical(value)).decode()
+
+
+def spelled_double_text(spelling: str) -> str:
+    """Most doubles in JSON are spelled as Java prints them, which is quicker to see than to work out."""
+    if len(spelling) < 9 and spelling[-1] != "0" and "0.00" not in spelling and "e" not in spelling.lower():
+        return spelling
+    return double_text(float(spelling))
 
 
 def _canonical(value: Value) -> Value:
@@ -39,7 +52,12 @@ def _canonical(value: Value) -> Value:
 
 def md5_digest(*values: Value) -> str:
     """MD5 of the texts joined with nothing, as Apache StreamPipes computes it."""
-    return hashlib.md5("".join(map(value_text, values)).encode(), usedforsecurity=False).hexdigest()
+    return md5_of_texts(*[value_text(value) for value in values])
+
+
+def md5_of_texts(*texts: str) -> str:
+    digest: str = _md5("".join(texts).encode()).hexdigest()
+    return digest
 
 
 def keyed_digest(secret: bytes) -> Callable[..., str | None]:

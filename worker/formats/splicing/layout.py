@@ -17,7 +17,8 @@ from worker.records.values import Spelled, Value
 # Every optional field costs each record that lacks it a try.
 MOST_OPTIONAL_FIELDS = 100
 
-CHARACTERS = r'[^"\\\x00-\x1f]*+'
+# All but quotes, backslashes and control characters, with the commonest range first.
+CHARACTERS = r"[\]-\U0010ffff#-\[ !]*+"
 _WHOLE = r"-?+(?!0[0-9])[0-9]++"
 
 

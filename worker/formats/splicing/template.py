@@ -12,8 +12,10 @@ from worker.formats.json import encode_value
 from worker.formats.splicing.layout import CHARACTERS, Array, Layout, Loose, Object, Scalar, pattern_of
 from worker.records.values import Record, Spelled, Value
 from worker.sql.code import Program
+from worker.sql.digest import spelled_double_text
 
 _decode_scalar = msgspec.json.Decoder(float_hook=Spelled).decode
+_decode_double = msgspec.json.Decoder(float).decode
 
 
 @dataclass(eq=False)
@@ -110,9 +112,20 @@ class Template:
         if slot.scalars == {Scalar.INTEGER}:
             return f"int({text})", int
         if slot.scalars <= {Scalar.DECIMAL, Scalar.SCIENTIFIC}:
-            kind = Spelled if keep_spelling else float
-            return f"{self._program.bind(kind)}({text})", kind
+            kind, parse = (Spelled, Spelled) if keep_spelling else (float, _decode_double)
+            return f"{self._program.bind(parse)}({text})", kind
         return f"{self._program.bind(_decode_scalar)}({text})", None
+
+    def read_text(self, slot: Slot) -> str | None:
+        """Code for the text that a digest takes of the slot's value, if it is always a string or a number."""
+        self._capture(slot.number, slot.number)
+        text = self._variable(slot)
+        if slot.is_text or slot.scalars == {Scalar.INTEGER}:
+            return text
+        double = f"{self._program.bind(spelled_double_text)}({text})"
+        if slot.scalars == {Scalar.DECIMAL, Scalar.INTEGER}:
+            return f'({double} if "." in {text} else {text})'
+        return double if slot.scalars <= {Scalar.DECIMAL, Scalar.SCIENTIFIC} else None
 
     def write(self, record: Record, leaf: Callable[[Value], str | Source]) -> Callable[[], str]:
         """Gives what will give the code for the record's text. `leaf` writes what is not a slot."""

@@ -1,1 +1,1 @@
-"""The fast path for JSON: the plan, traced and compiled for each shape of record that is seen often."""
+"""The fast path: the plan, traced and compiled for each shape of record that is seen often."""

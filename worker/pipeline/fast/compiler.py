@@ -1,20 +1,17 @@
-"""Turns the trace of a plan over one layout into a Python loop over texts.
+"""Turns the trace of a plan over one shape of record into a Python loop over messages.
 
 The loop handles only what goes well. It declines a record that fails or that must be erased from a topic's
 history, and the general path then takes that record from the start.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from worker.formats import json
-from worker.formats.splicing.layout import Object
-from worker.formats.splicing.template import Slot, Source, Template
 from worker.pipeline.codecs import Binding
 from worker.pipeline.columns import Column
+from worker.pipeline.fast.forms import Form
 from worker.pipeline.fast.reach import Reach
 from worker.pipeline.plan import Branch, Otherwise, Plan, Trunk
 from worker.pipeline.trace import Check, Computed, Found, Metadata, Placeholder, Stretch, Tracer
@@ -23,7 +20,6 @@ from worker.processors.lookup import Fetch
 from worker.processors.operation import Computation, Gate, Operation, Verdict
 from worker.records.errors import NO_FAULT_OF_THE_RECORD
 from worker.records.values import Value
-from worker.sql.code import Program
 from worker.sql.expression import Expression
 
 # From rows, all texts, the columns and the deleted rows, to the rows that do not fit and those declined.
@@ -37,10 +33,6 @@ def splice(rows, texts, columns, deleted_rows):
 {before}
     for row in rows:
         try:
-            found = match(texts[row].decode())
-            if found is None:
-                unfit.append(row)
-                continue
 {body}
         except NO_FAULT_OF_THE_RECORD:
             raise
@@ -86,15 +78,14 @@ class _ShapeTracer(Tracer):
 class Compiler:
     """For records whose lookups all find a row, or else for those whose lookups all miss."""
 
-    def __init__(self, plan: Plan, reach: Reach, binding: Binding, layout: Object, lookups_hit: bool) -> None:
+    def __init__(self, plan: Plan, reach: Reach, binding: Binding, form: Form, lookups_hit: bool) -> None:
         self._plan = plan
         self._reach = reach
         self._binding = binding
         self._lookups_hit = lookups_hit
-        self._program = Program()
+        self._form = form
+        self._program = form.program
         self._bind = self._program.bind
-        self._encode = json.encoder(plan.pipeline.timezone)
-        self._template = Template(layout, self._program)
         self._tracer = _ShapeTracer(reach, lookups_hit)
         self._names: dict[object, str] = {}
         # Lines for the start of a record, its middle and its end. Some are known only once all are written.
@@ -104,7 +95,7 @@ class Compiler:
 
     def compile(self) -> Splice:
         """Raises RecordError if the steps would fail on this layout, or reach into a computed value."""
-        stretches = self._tracer.trace(self._plan, self._template.specimen)
+        stretches = self._tracer.trace(self._plan, self._form.specimen)
         for trunk in self._plan.trunks:
             if trunk.operations:
                 self._trunk(trunk, stretches[trunk])
@@ -112,16 +103,14 @@ class Compiler:
         for index, branch in enumerate(self._plan.branches):
             self._branch(index, branch, stretches[branch], is_shared=uses[id(stretches[branch].record)] > 1)
 
-        body = [f"[{', '.join(self._template.variables)}] = found.groups()", *self._opening]
+        body = [*self._form.opening(), *self._opening]
         body += [*(line if isinstance(line, str) else line() for line in self._lines), *self._closing]
         before = [
             f"values_{index}, keys_{index} = columns[{index}].values, columns[{index}].keys"
             for index in range(len(self._plan.branches))
         ]
         self._program.namespace.update(
-            match=re.compile(self._template.pattern).fullmatch,
             scope=self._binding.scope,
-            encode=self._encode,
             Declined=_Declined,
             NO_FAULT_OF_THE_RECORD=NO_FAULT_OF_THE_RECORD,
         )
@@ -139,13 +128,13 @@ class Compiler:
         if branch.key:
             encode_key = self._bind(self._binding.key_encoders[index])
             self._lines.append(f"    keys_{index}[row] = {encode_key}({self._value(stretch.key)})")
-        text = self._template.write(stretch.record, self._leaf)
+        text = self._form.write(stretch.record, self._binding.value_encoders[index], self._value)
         if is_shared:
             shared = self._names.setdefault(id(stretch.record), self._program.variable("encoded"))
             self._opening[f"{shared} = None"] = None
-            self._lines.append(lambda: f"    values_{index}[row] = {shared} = {shared} or {text()}.encode()")
+            self._lines.append(lambda: f"    values_{index}[row] = {shared} = {shared} or {text()}")
         else:
-            self._lines.append(lambda: f"    values_{index}[row] = {text()}.encode()")
+            self._lines.append(lambda: f"    values_{index}[row] = {text()}")
         self._lines.append("    break")
 
     def _events(self, stretch: Stretch, below: list[Branch]) -> None:
@@ -163,18 +152,20 @@ class Compiler:
     def _compute(self, computed: Computed) -> list[str]:
         computation = computed.computation
         name = self._names[computed] = self._program.variable()
-        # These two see a double's value alone, so its spelling need not be kept for them.
-        keep_spelling = not isinstance(computation, Expression | Digest)
+        if isinstance(computation, Digest):
+            texts = [self._form.read_text(each) for each in computed.arguments]
+            if all(texts):
+                return [f"{name} = {self._bind(computation.of_texts)}({', '.join(map(str, texts))})"]
+        # An expression sees a double's value alone, so its spelling need not be kept.
+        keep_spelling = not isinstance(computation, Expression)
         arguments = [
-            self._template.read(each, keep_spelling=keep_spelling)
-            if isinstance(each, Slot)
-            else (self._value(each), None)
+            self._form.read(each, keep_spelling=keep_spelling) or (self._value(each), None)
             for each in computed.arguments
         ]
-        function = computation.evaluate
+        function = self._binding.scope.function(computation)
         if isinstance(computation, Fetch):
             function = computation.table.row if computed in self._tracer.entered else computation.table.json
-        elif isinstance(computation, Expression):
+        elif isinstance(computation, Expression) and function is computation.evaluate:
             function = computation.for_classes([kind for _, kind in arguments])
         lines = [f"{name} = {self._bind(function)}({', '.join(code for code, _ in arguments)})"]
         if computed in self._tracer.entered and not isinstance(computation, Fetch):
@@ -220,8 +211,8 @@ class Compiler:
 
     def _value(self, value: Value) -> str:
         """Code for a value as the general path would hold it."""
-        if isinstance(value, Slot):
-            return self._template.read(value, keep_spelling=True)[0]
+        if leaf := self._form.read(value, keep_spelling=True):
+            return leaf[0]
         if isinstance(value, Computed):
             return self._names[value]
         if isinstance(value, _Cell):
@@ -234,13 +225,6 @@ class Compiler:
         if isinstance(value, list):
             return f"[{', '.join(map(self._value, value))}]"
         return self._bind(value)
-
-    def _leaf(self, value: Value) -> str | Source:
-        if not isinstance(value, Placeholder):
-            return self._encode(value).decode()
-        if isinstance(value, Computed) and isinstance(value.computation, Fetch):
-            return Source(f"{self._names[value]}.decode()")  # The table holds it as JSON.
-        return Source(f"encode({self._value(value)}).decode()")
 
 
 def _block(lines: list[str], depth: int) -> str:

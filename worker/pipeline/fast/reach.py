@@ -32,14 +32,14 @@ class _Place:
 class Reach:
     def __init__(self, plan: Plan) -> None:
         removers = [operation for operation in plan.operations if isinstance(operation, Prune)]
-        self._nested = [remover for remover in removers if remover.nested]
+        self.nested_removers = [remover for remover in removers if remover.nested]
         # `keep` leaves a parent that is null, and drops one that is a number or text.
         self.keeps = any(remover.keeps for remover in removers)
         # A renamer can move any null to where a parent is expected.
         self._nulls_matter = self.keeps and any(isinstance(each, Rename) for each in plan.operations)
 
         # Under a nested `keep`, any field can decide whether its parent stays.
-        self._top = _Place(whole=any(remover.keeps for remover in self._nested))
+        self._top = _Place(whole=any(remover.keeps for remover in self.nested_removers))
         read = [path for formula in plan.formulas for path in formula.reads]
         for path in (*read, *(path for each in plan.operations for path in (*each.reads, *each.writes))):
             self._top.at(path.names).whole = True
@@ -71,7 +71,7 @@ class Reach:
             if (
                 inner
                 or whole
-                or any(remover.lists(each) for remover in self._nested for each in names_in(value))
+                or any(remover.lists(each) for remover in self.nested_removers for each in names_in(value))
             ):
                 inner = inner or _Place()
                 laid_out.append(Field(name, self._layout(value, inner, whole or inner.whole), matters=True))

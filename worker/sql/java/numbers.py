@@ -3,7 +3,11 @@
 import math
 import struct
 
+import msgspec
+
 _FLOAT = struct.Struct("f")
+# The digits of `repr`, in a third of its time.
+_shortest = msgspec.json.Encoder().encode
 
 
 def wrap(number: int, bits: int) -> int:
@@ -28,7 +32,7 @@ def to_long(number: float) -> int:
 def double_text(number: float) -> str:
     """`Double.toString`: 5.0, 1.0E7, 1.0E-4."""
     if 1e-3 <= abs(number) < 1e7:
-        return repr(number)
+        return _shortest(number).decode()
     return _text(number, 53, -1074)
 
 
