@@ -1,8 +1,8 @@
 """Collects what each output gets from a batch, and completes it into messages."""
 
 from collections.abc import Callable, Sequence
-from itertools import compress, repeat
-from operator import is_not
+from itertools import chain, compress, repeat
+from operator import is_not, itemgetter
 from typing import Any, Final
 
 from worker.formats.avro.wire import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
@@ -37,12 +37,7 @@ class Addresser:
     def emit(self, batch: Batch, column: Column) -> Emitted:
         sent = list(map(is_not, column.values, repeat(NOTHING)))
         rows = list(compress(range(len(sent)), sent))
-        headers: Sequence[Headers] = [None] * len(sent)
-        if any(batch.headers):
-            headers = [
-                (each and [header for header in each if self._passes(header[0])]) or None
-                for each in batch.headers
-            ]
+        headers = self._headers(batch.headers)
         timestamps = batch.timestamps
         if column.erased_rows:
             headers, timestamps = list(headers), list(timestamps)
@@ -58,6 +53,16 @@ class Addresser:
             list(compress(headers, sent)),
             list(compress(timestamps, sent)),
         )
+
+    def _headers(self, column: Sequence[Headers]) -> Sequence[Headers]:
+        """Each name is judged once, and mostly all stay or all go."""
+        names = set(map(itemgetter(0), chain.from_iterable(filter(None, column))))
+        passing = set(filter(self._passes, names))
+        if not passing:
+            return [None] * len(column)
+        if passing == names:
+            return column
+        return [(each and [header for header in each if header[0] in passing]) or None for each in column]
 
 
 def _header_test(branch: Branch, case_sensitive: bool) -> Callable[[str], bool]:

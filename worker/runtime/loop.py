@@ -25,7 +25,7 @@ from worker.pipeline.batch import Failure
 from worker.records.errors import ServiceUnavailable
 from worker.runtime.context import Context
 from worker.runtime.errors import Aborted, CannotContinue, InDoubt, MessageRefused
-from worker.runtime.offsets import offset_of, offsets_after, partition_name, partition_of
+from worker.runtime.offsets import by_topic, offset_of, offsets_after, partition_name, partition_of
 from worker.runtime.screening import Route, Screening
 from worker.runtime.sinks import Sink
 from worker.runtime.source import Reading, Source
@@ -106,14 +106,15 @@ class Loop:
         """Commits the rows, or as many as there is time for. Gives the first row that it has not."""
         done = self._send(reading, screening, rows, tally)
 
-        offsets = offsets_after(reading.receipts[rows.start : done])
+        offsets = offsets_after(reading.receipts[rows.start : done], self._source.topics)
         if done == len(reading.records):
             offsets |= {each: end for each, end in reading.ends.items() if end > offsets.get(each, -1)}
         if news := self._source.news(offsets):
             self._sink.commit(news, self._source)
         self._source.advance(offsets)
 
-        tally.count(self._context.metrics, reading.records[rows.start : done])
+        records = by_topic(reading.records[rows.start : done], self._route.engine.plan.pipeline.input.topics)
+        tally.count(self._context.metrics, records, sum(screening.sizes[rows.start : done]))
         if done > rows.start:
             self._context.health.clear("delivery")
         if tally.failures and not self._route.dead_letters:

@@ -31,8 +31,10 @@ def offset_of(message: Message) -> int:
     return cast(int, message.offset())
 
 
-def by_topic(messages: Sequence[Message]) -> dict[str, Sequence[Message]]:
-    topics = cast(set[str], set(map(Message.topic, messages)))
+def by_topic(messages: Sequence[Message], among: Sequence[str] = ()) -> dict[str, Sequence[Message]]:
+    """`among` names the topics that they can be from, if that is known."""
+    known = among if len(among) == 1 and messages else map(Message.topic, messages)
+    topics = cast(set[str], set(known))
     if len(topics) == 1:
         return {topics.pop(): messages}
     return {
@@ -40,10 +42,10 @@ def by_topic(messages: Sequence[Message]) -> dict[str, Sequence[Message]]:
     }
 
 
-def offsets_after(messages: Sequence[Message]) -> Offsets:
+def offsets_after(messages: Sequence[Message], among: Sequence[str] = ()) -> Offsets:
     """In each partition, the offset that follows the last of the messages."""
     return {
         partition_of(last): offset_of(last) + 1
-        for same_topic in by_topic(messages).values()
+        for same_topic in by_topic(messages, among).values()
         for last in dict(zip(map(Message.partition, same_topic), same_topic, strict=True)).values()
     }

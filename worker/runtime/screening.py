@@ -44,9 +44,10 @@ class Screening:
             self._unquotable.update(unreadable)
             for row in unreadable if route.engine.reads_headers else ():
                 self.condemn(Failure(row, "input", "INVALID_HEADER", "a header's name is not UTF-8"))
-        for row in compress(range(len(records)), map(route.max_record_bytes.__lt__, self.sizes)):
-            problem = f"the value has {self.sizes[row]} bytes, more than TAILRACE_MAX_RECORD_BYTES"
-            self.condemn(Failure(row, "input", "RECORD_TOO_LARGE", problem))
+        if max(self.sizes, default=0) > route.max_record_bytes:
+            for row in compress(range(len(records)), map(route.max_record_bytes.__lt__, self.sizes)):
+                problem = f"the value has {self.sizes[row]} bytes, more than TAILRACE_MAX_RECORD_BYTES"
+                self.condemn(Failure(row, "input", "RECORD_TOO_LARGE", problem))
 
     def condemn(self, failure: Failure) -> None:
         self._condemned[failure.row] = failure

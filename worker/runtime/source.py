@@ -18,6 +18,7 @@ from worker.runtime.starts import Starts, before_joining, checked
 IDLE_SECONDS = 0.2
 # A batch is gathered in sips, between which its bytes are counted.
 SIP_SECONDS = 0.02
+SIP_RECORDS = 1_000
 
 
 @dataclass
@@ -141,7 +142,7 @@ class Source:
             seconds = deadline - time.monotonic()
             by_size = (self._batching.max_bytes - size) * len(messages) // (size + 1)
             # Sips start small, in case the first records are no guide to the size of the rest.
-            room = min(self._batch_records - len(messages), by_size, 100 * len(messages))
+            room = min(self._batch_records - len(messages), by_size, 100 * len(messages), SIP_RECORDS)
             if room <= 0 or seconds <= 0:
                 break
             sip = self._consumer.consume(room, min(seconds, SIP_SECONDS))

@@ -2,14 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from confluent_kafka import Message
 
 from worker.monitoring.logs import Allowance, log
 from worker.monitoring.metrics import Metrics
 from worker.pipeline.batch import Failure, Outcome
-from worker.runtime.offsets import by_topic
 
 
 class Tally:
@@ -27,7 +26,8 @@ class Tally:
             self._messages[emitted.topic] += len(emitted.rows)
             self._bytes[emitted.topic] += sum(map(len, filter(None, emitted.values)))
 
-    def count(self, metrics: Metrics, records: Sequence[Message]) -> None:
+    def count(self, metrics: Metrics, records: Mapping[str, Sequence[Message]], size: int) -> None:
+        """Takes the input records by topic, and the bytes of all their values."""
         for topic, count in self._messages.items():
             metrics.produced.labels(topic).inc(count)
             metrics.bytes_produced.labels(topic).inc(self._bytes[topic])
@@ -35,13 +35,13 @@ class Tally:
         metrics.failed.inc(len(self.failures))
         for labels, count in Counter((failure.step, failure.error) for _, failure in self.failures).items():
             metrics.failures.labels(*labels).inc(count)
-        for topic, messages in by_topic(records).items():
+        for topic, messages in records.items():
             metrics.consumed.labels(topic).inc(len(messages))
-            metrics.bytes_consumed.labels(topic).inc(sum(map(len, messages)))
+            metrics.bytes_consumed.labels(topic).inc(size if len(records) == 1 else sum(map(len, messages)))
         if records:
-            metrics.batch_size.observe(len(records))
+            metrics.batch_size.observe(sum(map(len, records.values())))
             metrics.batch_duration.observe(time.monotonic() - self.began)
-            if (timestamp := records[0].timestamp()[1]) > 0:
+            if (timestamp := min(messages[0].timestamp()[1] for messages in records.values())) > 0:
                 metrics.delay.observe(max(0, time.time() - timestamp / 1000))
 
     def log_failures(self, lines: Allowance) -> None:

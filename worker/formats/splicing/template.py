@@ -15,7 +15,7 @@ from worker.sql.code import Program
 from worker.sql.digest import spelled_double_text
 
 _decode_scalar = msgspec.json.Decoder(float_hook=Spelled).decode
-_decode_double = msgspec.json.Decoder(float).decode
+_decode_number = msgspec.json.Decoder().decode
 
 
 @dataclass(eq=False)
@@ -110,9 +110,11 @@ class Template:
         if slot.is_text:
             return text, str
         if slot.scalars == {Scalar.INTEGER}:
-            return f"int({text})", int
+            return f"{self._program.bind(_decode_number)}({text})", int
+        if slot.scalars == {Scalar.DECIMAL, Scalar.INTEGER} and not keep_spelling:
+            return f"{self._program.bind(_decode_number)}({text})", None
         if slot.scalars <= {Scalar.DECIMAL, Scalar.SCIENTIFIC}:
-            kind, parse = (Spelled, Spelled) if keep_spelling else (float, _decode_double)
+            kind, parse = (Spelled, Spelled) if keep_spelling else (float, _decode_number)
             return f"{self._program.bind(parse)}({text})", kind
         return f"{self._program.bind(_decode_scalar)}({text})", None
 
@@ -123,11 +125,14 @@ class Template:
         if slot.is_text or slot.scalars == {Scalar.INTEGER}:
             return text
         double = f"{self._program.bind(spelled_double_text)}({text})"
+        if slot.scalars == {Scalar.DECIMAL}:
+            # The commonest of that function's cases, without the call.
+            return f'({text} if len({text}) < 9 and {text} > "1" and {text}[-1] != "0" else {double})'
         if slot.scalars == {Scalar.DECIMAL, Scalar.INTEGER}:
             return f'({double} if "." in {text} else {text})'
         return double if slot.scalars <= {Scalar.DECIMAL, Scalar.SCIENTIFIC} else None
 
-    def write(self, record: Record, leaf: Callable[[Value], str | Source]) -> Callable[[], str]:
+    def write(self, record: Record, leaf: Callable[[Value], list[str | Source]]) -> Callable[[], str]:
         """Gives what will give the code for the record's text. `leaf` writes what is not a slot."""
         pieces = self._noted(_pieces(record, leaf))
         return lambda: self._code(pieces)
@@ -191,7 +196,7 @@ class Template:
         return f"in_{slot.number}_{re.sub('[^A-Za-z0-9]', '', slot.name)[:20]}"
 
 
-def _pieces(value: Value, leaf: Callable[[Value], str | Source]) -> Iterator[Piece]:
+def _pieces(value: Value, leaf: Callable[[Value], list[str | Source]]) -> Iterator[Piece]:
     if isinstance(value, Slot):
         yield from ('"', value, '"') if value.is_text else (value,)
     elif isinstance(value, list):
@@ -211,4 +216,4 @@ def _pieces(value: Value, leaf: Callable[[Value], str | Source]) -> Iterator[Pie
         yield from [_Members(members)] if members and members[0] != "," else members[1:]
         yield "}"
     else:
-        yield leaf(value)
+        yield from leaf(value)

@@ -14,6 +14,7 @@ from worker.formats.splicing.template import Slot, Source, Template
 from worker.pipeline.avro.specimens import Entering
 from worker.pipeline.fast.reach import Reach
 from worker.pipeline.trace import Computed, Placeholder
+from worker.processors.field_mapper import Digest
 from worker.processors.lookup import Fetch
 from worker.records.values import Record, Value
 from worker.sql.code import Program
@@ -56,12 +57,15 @@ class JsonForm:
     def write(
         self, record: Record, encode: Callable[[Value], bytes], code_for: Callable[[Value], str]
     ) -> Callable[[], str]:
-        def leaf(value: Value) -> str | Source:
+        def leaf(value: Value) -> list[str | Source]:
             if not isinstance(value, Placeholder):
-                return encode(value).decode()
-            if isinstance(value, Computed) and isinstance(value.computation, Fetch):
-                return Source(f"{code_for(value)}.decode()")  # The table holds it as JSON.
-            return Source(f"{self.program.bind(encode)}({code_for(value)}).decode()")
+                return [encode(value).decode()]
+            computation = value.computation if isinstance(value, Computed) else None
+            if isinstance(computation, Fetch):
+                return [Source(f"{code_for(value)}.decode()")]  # The table holds it as JSON.
+            if isinstance(computation, Digest) and computation.text == "md5":
+                return ['"', Source(code_for(value)), '"']  # It is never null, and needs no escape.
+            return [Source(f"{self.program.bind(encode)}({code_for(value)}).decode()")]
 
         text = self._template.write(record, leaf)
         return lambda: f"{text()}.encode()"
