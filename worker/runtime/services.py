@@ -9,7 +9,7 @@ from worker.pipeline.services import Services
 from worker.pipeline.spec import Pipeline
 from worker.runtime.context import Context
 from worker.runtime.settings import Settings
-from worker.runtime.tables import LiveTables
+from worker.runtime.tables.live import LiveTables
 
 
 @contextmanager

@@ -1,103 +1,33 @@
-"""Keeps the tables of lookups up to date, each from a thread of its own."""
+"""Reads a table's topic to its end, and then follows it."""
 
 import threading
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message
 
 from worker.formats import json
-from worker.formats.avro.registry import Registry, RehearsalRegistry
+from worker.formats.avro.registry import Registry
 from worker.formats.avro.sql_types import possible_types
 from worker.formats.avro.wire import VALUE_SCHEMA_HEADER, WriterSchemas, locate, prefix_for
 from worker.formats.keys import decode_key
-from worker.formats.tables.layout import BadRow, TableError
+from worker.formats.tables.layout import BadRow
 from worker.formats.tables.objects import selector, typer
 from worker.formats.tables.row_types import specimen
-from worker.monitoring.logs import Allowance, log
-from worker.monitoring.metrics import Series
 from worker.pipeline.batch import Headers
-from worker.processors.tables import FileSource, Rows, Table, Tables, TopicSource
+from worker.processors.tables import Rows, Table, TopicSource
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
 from worker.records.values import Record
 from worker.runtime.cluster import Cluster
 from worker.runtime.context import Context
-from worker.runtime.errors import StopRequested
 from worker.runtime.intake import read_headers
 from worker.runtime.offsets import Offsets, to_kafka
 from worker.runtime.scanning import reader, sip
+from worker.runtime.tables.keeper import Keeper
 
-FILE_LOOK_SECONDS = 1
 PARTITION_LOOK_SECONDS = 10
 
 
-class _Keeper(ABC):
-    table: Table
-
-    def __init__(self, closed: threading.Event) -> None:
-        self._closed = closed
-        self._lines = Allowance(1)
-        self.changed_at = time.monotonic()
-        self.stale = False
-        self.errors = 0
-
-    @abstractmethod
-    def follow(self) -> None: ...
-
-    def _warn(self, event: str, **details: object) -> None:
-        if self._lines.take():
-            log.warning(event, table=self.table.name, **details)
-
-
-class _FileKeeper(_Keeper):
-    def __init__(self, context: Context, source: FileSource, closed: threading.Event) -> None:
-        super().__init__(closed)
-        self._source = source
-        self._loaded = self._version()
-        self.table = Table(source.name, source.load(lambda: context.pause(0)))
-
-    def _version(self) -> tuple[int, ...] | None:
-        """Through any links, so that Kubernetes' swap of one is seen."""
-        try:
-            status = self._source.file.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-    def follow(self) -> None:
-        seen = self._loaded
-        while not self._closed.wait(FILE_LOOK_SECONDS):
-            # A file that is still being written must not be taken for a shorter table.
-            seen, before = self._version(), seen
-            if seen == before != self._loaded:
-                self._reload(seen)
-
-    def _reload(self, version: tuple[int, ...] | None) -> None:
-        try:
-            rows = self._source.load(self._stop_if_closed)
-        except StopRequested:
-            return
-        except TableError as error:
-            self._loaded, self.stale = version, True
-            self.errors += 1
-            log.warning("the table keeps its old rows", table=self.table.name, reason=str(error))
-            return
-        if self._version() == version:
-            self.table.rows, self._loaded, self.stale, self.changed_at = (
-                rows,
-                version,
-                False,
-                time.monotonic(),
-            )
-            log.info("table reloaded", table=self.table.name, rows=len(rows.by_key))
-
-    def _stop_if_closed(self) -> None:
-        if self._closed.is_set():
-            raise StopRequested
-
-
-class _TopicKeeper(_Keeper):
+class TopicKeeper(Keeper):
     def __init__(
         self, context: Context, source: TopicSource, group: str, registry: Registry, closed: threading.Event
     ) -> None:
@@ -197,46 +127,3 @@ class _TopicKeeper(_Keeper):
                 if isinstance(row := specimen(kind), dict):
                     self.table.rows.specimens.append(self._selected(row))
             self._schema_names.add(name)
-
-
-class LiveTables(Tables):
-    """A table is loaded when it is first asked for, and followed until this is closed."""
-
-    def __init__(self, context: Context, group: str, registry: Registry | None) -> None:
-        super().__init__()
-        self._context = context
-        self._group = group
-        self._registry = registry or RehearsalRegistry()
-        self._closed = threading.Event()
-        self._keepers: list[_Keeper] = []
-        self._threads: list[threading.Thread] = []
-        metrics = context.metrics
-        metrics.table_rows.read = self._series(lambda keeper: len(keeper.table.rows.by_key))
-        metrics.table_age.read = self._series(lambda keeper: time.monotonic() - keeper.changed_at)
-        metrics.table_stale.read = self._series(lambda keeper: keeper.stale)
-        metrics.table_hits.read = self._series(lambda keeper: keeper.table.hits)
-        metrics.table_misses.read = self._series(lambda keeper: keeper.table.misses)
-        metrics.table_errors.read = self._series(lambda keeper: keeper.errors)
-
-    def close(self) -> None:
-        self._closed.set()
-        for thread in self._threads:
-            thread.join()
-
-    def _open(self, source: FileSource | TopicSource) -> Table:
-        keeper: _Keeper
-        if isinstance(source, FileSource):
-            keeper = _FileKeeper(self._context, source, self._closed)
-        else:
-            keeper = _TopicKeeper(self._context, source, self._group, self._registry, self._closed)
-        # Two lookups may take different columns of one file, and each needs its own series.
-        if namesakes := sum(each.table.name.partition(" #")[0] == source.name for each in self._keepers):
-            keeper.table.name += f" #{namesakes + 1}"
-        log.info("table loaded", table=keeper.table.name, rows=len(keeper.table.rows.by_key))
-        self._keepers.append(keeper)
-        self._threads.append(threading.Thread(target=keeper.follow, name="table", daemon=True))
-        self._threads[-1].start()
-        return keeper.table
-
-    def _series(self, read: Callable[[_Keeper], float]) -> Callable[[], Series]:
-        return lambda: [((keeper.table.name,), read(keeper)) for keeper in self._keepers]
