@@ -57,6 +57,7 @@ def test_a_missing_secret_or_file_is_a_usage_mistake(tailrace, monkeypatch):
         ("field_mapper: {fields: [id], into: id, hash: keyed}", {"key": "d1", "value": {"id": "d1"}}, "still leaves in the key"),
         ("field_remover: {remove: {names: [id]}}", {"headers": {"h": "7"}, "value": {"id": 7}}, "still leaves in header h"),
         ("", {"value": {"a": ["mail op@example.org"]}}, "field a looks like an email address"),
+        ("", {"value": {"a": {"op@example.org": 1}}}, "a name in a looks like an email address"),
         ("", {"value": {"a": "+33 6 12 34 56 78"}}, "looks like a phone number"),
         ("", {"value": {"a": "from 192.0.2.7."}}, "looks like an IP address"),
         ("", {"value": {"a": "2001:db8::1"}}, "looks like an IP address"),

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from tests.servers.client import eventually
 from tests.servers.raw import write_with_header_name
@@ -124,8 +124,8 @@ def test_a_replay_sends_each_failed_record_through_todays_pipeline_once(kafka, w
     kafka.delete_before(TopicPartition(source, 0, 1))
     workers.pipeline(source, target, name=pipeline.stem, **keys)
 
-    def replay(*flags):
-        return workers.start("replay", pipeline, *flags).exits(0).stdout
+    def replay(*flags, status=0 if include_record else 1):
+        return workers.start("replay", pipeline, *flags).exits(status).stdout
 
     passing = 2 if include_record else 1
     assert f"{passing} would pass, 1 would fail again" in replay("--dry-run")
@@ -133,11 +133,22 @@ def test_a_replay_sends_each_failed_record_through_todays_pipeline_once(kafka, w
     report = replay()
     assert f"{passing} replayed, 1 failed again" in report
     assert (f"{source} partition 0, offsets 0" in report) != include_record
-    assert "0 replayed, 1 failed again" in replay()
+    assert "0 replayed, 1 failed again" in replay(status=0)
     _, *late = kafka.read(target)
     assert [json.loads(each.value()) for each in late] == [{"n": 0, "early": True}, {"n": 0}][-passing:]
     assert (late[0].key(), late[0].headers(), late[0].timestamp()[1]) == (b"k", [("h", b"1")], 5)
     assert [json.loads(each)["offset"] for each in kafka.values(letters)[-2:]] == [3, 3]
+
+
+def test_a_replay_does_not_take_another_record_at_the_same_offset(kafka, workers):
+    source, target, letters = kafka.topic(), kafka.topic(), kafka.topic()
+    kafka.write(source, [{"value": "bad", "timestamp": 5}])
+    workers.catch_up(pipeline := workers.pipeline(source, target, dead_letter={"topic": letters}))
+    kafka.admin.delete_topics([source])[source].result()
+    kafka.admin.create_topics([NewTopic(source, 1, 1)])[source].result()
+    kafka.write(source, [b'{"n":1}'])
+    assert "1 cannot be replayed" in workers.start("replay", pipeline).exits(1).stdout
+    assert kafka.read(target) == []
 
 
 def test_a_replay_refuses_a_compacted_output(kafka, workers):

@@ -7,6 +7,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
+from tests.avro.support import add, remove, replace
 from tests.servers.client import EAGER_COMPACTION, eventually, unique
 from tests.servers.workers import SECRET
 from worker.pipeline.loader import load_pipeline
@@ -15,6 +16,7 @@ from worker.runtime.purge import erasing
 from worker.runtime.purge.purging import purge_history
 from worker.runtime.settings import Settings
 
+COMPACTED = {"cleanup_policy": "compact"}
 RULE = {"delete_record": {"field": "company", "value": 42}}
 HASHED_KEY = {"key": {"expression": "pseudonym(_kafka.key)"}, "headers": "drop"}
 HIDDEN = {"steps": [{"field_remover": {"remove": {"names": ["company"]}}}], **HASHED_KEY}
@@ -117,9 +119,7 @@ def test_a_tombstone_goes_where_its_key_was_found_after_partitions_were_added(ka
 def test_a_valid_record_written_in_the_middle_of_a_purge_survives(
     kafka, workers, monkeypatch, committed_late
 ):
-    history = History(
-        kafka, workers, [("a", 42, "CANARY"), ("b", 42, "CANARY")], config={"cleanup_policy": "compact"}
-    )
+    history = History(kafka, workers, [("a", 42, "CANARY"), ("b", 42, "CANARY")], config=COMPACTED)
     writer = kafka.producer(transactional_id=unique("worker"))
     writer.init_transactions()
     attempt, attempts = erasing.Eraser._attempt, []
@@ -141,8 +141,74 @@ def test_a_valid_record_written_in_the_middle_of_a_purge_survives(
     assert history.latest() == ["newer"]
 
 
+@pytest.mark.parametrize("has_rule", [False, True], ids=["matched by the purge", "deleted by the worker"])
+def test_a_deleted_keys_copy_in_its_old_partition_goes_too(kafka, workers, has_rule):
+    history = History(kafka, workers, [(f"k{n}", 7, f"old {n}") for n in range(6)], config=COMPACTED)
+    kafka.admin.create_partitions([NewPartitions(history.target, 7)])[history.target].result()
+    eventually(lambda: len(kafka.partitions(history.target)) == 7)
+    history.steps = [RULE] * has_rule
+    history.publish([(f"k{n}", 42, "CANARY") for n in range(5)])
+    history.purge("--yes")
+    latest = {(each.partition(), each.key()): each.value() for each in kafka.read(history.target)}
+    assert len(latest) > 6
+    assert [json.loads(value)["note"] for value in latest.values() if value] == ["old 5"]
+
+
+def mapping(field, kind):
+    return {"field_mapper": {"fields": [field], "into": "h", "hash": kind}}
+
+
+@pytest.mark.parametrize(
+    ("record", "earlier", "rule", "later", "erased"),
+    [
+        ({"a": "x"}, [{"lookup": {"file": "list.csv", "by": "id", "match": "a", "into": "f"}}], {"condition": "f.why = 'asked'"}, [], 1),
+        ({"a": {"mail": "x"}}, [], {"field": "a", "value": "x", "exact_match": False}, [remove(prefixes=["mail"])], 1),
+        ({"a": ["x"]}, [], {"field": "a", "value": "x"}, [mapping("a", "keyed")], 1),
+        ({"a": "x", "m": None}, [], {"field": "a", "value": "x"}, [add("m.h", "pseudonym(a)"), remove("a")], 1),
+        ({"a": "2020-01-01"}, [replace("a", "timestamp(a)")], {"condition": "string(a) = '2020-01-01 00:00:00'"}, [], 1),
+        ({"b": "x"}, [], {"field": "a", "value": "x"}, [{"field_renamer": {"a": "b"}}], 0),
+        ({"a": None}, [], {"field": "a", "value": "null"}, [mapping("a", "md5")], 0),
+    ],
+    ids=["lookup", "hollowed", "array", "null parent", "type", "namesake", "null"],
+)  # fmt: skip
+def test_where_the_output_misleads_the_input_decides(kafka, workers, record, earlier, rule, later, erased):
+    source, target = kafka.topic(), kafka.topic(**COMPACTED)
+    kafka.write(source, [{"key": "k", "value": json.dumps(record)}])
+    keys = {"key": "keep", "headers": "drop"}
+    (workers.folder / "list.csv").write_text("id,why\n")
+    workers.catch_up(workers.pipeline(source, target, steps=earlier + later, **keys))
+    (workers.folder / "list.csv").write_text("id,why\nx,asked\n")
+    pipeline = workers.pipeline(source, target, steps=[*earlier, {"delete_record": rule}, *later], **keys)
+    workers.start("purge", pipeline, "--yes").exits(0)
+    assert kafka.values(target).count(None) == erased
+
+
+def test_digests_are_compared_when_the_input_is_gone(kafka, workers):
+    history = History(kafka, workers, VERSIONS, [mapping("company", "keyed")], config=COMPACTED, **HASHED_KEY)
+    kafka.delete_before(TopicPartition(history.source, 0, len(VERSIONS)))
+    history.purge("--yes")
+    assert history.latest() == ["corrected", "other"]
+
+
+def test_a_newer_record_that_the_input_never_had_is_not_buried(kafka, workers):
+    history = History(kafka, workers, VERSIONS[:1], steps=HIDDEN["steps"], config=COMPACTED)
+    kafka.write(history.target, [{"key": "a", "value": '{"note":"newer"}'}])
+    assert history.receipt("--yes", status=1)["records_not_judged"] == 1
+    assert history.latest() == ["newer"]
+
+
+def test_a_match_is_not_taken_for_a_valid_version_of_the_same_moment(kafka, workers):
+    history = History(kafka, workers, VERSIONS[:1], steps=HIDDEN["steps"], config=COMPACTED)
+    valid = {"key": "a", "value": '{"company":7,"note":"valid"}', "timestamp": history.clock - 1}
+    kafka.write(history.source, [valid])
+    assert history.receipt("--yes", status=1)["records_not_judged"] == 1
+    workers.catch_up(history.pipeline)
+    history.purge("--yes")
+    assert history.latest() == ["valid"]
+
+
 def test_the_report_tells_what_is_left_and_where(kafka, workers):
-    history = History(kafka, workers, VERSIONS[:1], config={"cleanup_policy": "compact"})
+    history = History(kafka, workers, VERSIONS[:1], config=COMPACTED)
     report = history.purge("--yes")
     for told in (
         "1 key tombstoned",
@@ -166,7 +232,7 @@ def test_matches_in_a_topic_that_is_not_compacted_are_a_failure(kafka, workers):
 
 
 def test_what_the_input_no_longer_holds_cannot_be_judged(kafka, workers):
-    history = History(kafka, workers, VERSIONS, config={"cleanup_policy": "compact"}, **HIDDEN)
+    history = History(kafka, workers, VERSIONS, config=COMPACTED, **HIDDEN)
     kafka.delete_before(TopicPartition(history.source, 0, 2))
     receipt = history.receipt("--yes", status=1)
     assert (receipt["records_not_judged"], receipt["keys_erased"]) == (2, 1)

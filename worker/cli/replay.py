@@ -28,6 +28,8 @@ def replay(
 ) -> None:
     """Send dead-lettered records through today's pipeline, exactly once.
 
+    Exits 1 if the input no longer has some of them.
+
     Example: tailrace replay pipelines/site-enrichment.yaml --dry-run
     """
     pipeline = load_pipeline(pipeline_file)
@@ -49,3 +51,4 @@ def replay(
             print(f"  {partition_name(partition)}, offsets {', '.join(str(place[2]) for place in places)}")
     if report.foreign:
         print(f"{len(report.foreign)} messages were left alone: they are not this pipeline's dead letters.")
+    raise typer.Exit(1 if report.gone else 0)

@@ -52,8 +52,9 @@ class Audit:
         for sent in result.sent:
             parts = list(_parts(sent))
             found = [f"{where} looks like {what}" for where, _, text in parts if (what := _looks_like(text))]
-            branches = [each for each in self._plan.branches if each.output.topic == sent.topic]
-            found += self._escapes(branches[0], result.before, parts)
+            for branch in self._plan.branches:
+                if branch.output.topic == sent.topic:
+                    found += self._escapes(branch, result.before, parts)
             for text in found:
                 self._findings.setdefault(f"{sent.topic}: {text}", result.sample.line)
 
@@ -93,6 +94,8 @@ def _parts(sent: Shown) -> Iterator[tuple[str, FieldPath | None, str]]:
     """Each text that leaves: what to call its place, its path if it is a field, and the text."""
     for path, leaf in leaves(sent.value) if sent.value else ():
         yield from ((f"field {FieldPath(path.names)}", path, text) for text in _texts(leaf))
+        for depth, name in enumerate(path.names):
+            yield f"a name in {FieldPath(path.names[:depth]) if depth else 'the record'}", FieldPath(()), name
     for _, leaf in leaves(sent.key):
         yield from (("the key", None, text) for text in _texts(leaf))
     for name, data in sent.headers or ():

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from worker.pipeline.message import MessageScope
 from worker.pipeline.plan import Branch
+from worker.pipeline.pushdown import needed_for
 from worker.pipeline.spec import Pipeline
 from worker.processors.assignment import Assignment
 from worker.processors.delete_record import DeleteMatching
@@ -15,6 +16,7 @@ from worker.processors.field_mapper import Hash
 from worker.processors.field_remover import Prune
 from worker.processors.field_renamer import Rename
 from worker.processors.formula import Formula
+from worker.processors.lookup import Lookup
 from worker.processors.matching import number_key
 from worker.processors.operation import Gate, Operation, Scope, Verdict
 from worker.records.editing import setter
@@ -37,30 +39,42 @@ class _Place:
 
     path: FieldPath
     digest: Callable[[str], Value] | None = None
+    may_be_missing: bool = False  # Though the record had the value, as under a null parent.
+
+
+class PublishedTest(NamedTuple):
+    method: str
+    test: Test
+    # If not, the input has the last word for as long as it holds the record.
+    is_exact: bool
 
 
 def delete_rules(branch: Branch) -> list[Gate]:
     return [each for each in branch.chain if isinstance(each, Gate) and each.verdict is Verdict.DELETED]
 
 
-def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> tuple[str, Test] | None:
-    """How the rule is judged, in a word, and the test. None if only the input can tell."""
-    later = branch.chain[branch.chain.index(rule) + 1 :]
-    output, case_sensitive = branch.output, pipeline.case_sensitive
-    has_decimals = pipeline.input.format == "avro"
+def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
+    """None if only the input can tell."""
+    position, output = branch.chain.index(rule), branch.output
+    sources, later = needed_for(rule.reads, branch.chain[:position]), branch.chain[position + 1 :]
     shown = {"timestamp"} | {part for part in ("key", "headers") if getattr(output, part) == "keep"}
-    if any(formula.metadata - shown for formula in rule.formulas):
+    # What was published of a table's row is not what the table says today.
+    if any(isinstance(each, Lookup) for each in sources) or any(f.metadata - shown for f in rule.formulas):
         return None
-    # A regex sees the record's own spelling of a name, so a field that is missing may have been removed.
-    is_sure = not any(isinstance(each, Prune) and each.has_regexes for each in later)
+    removers = [each for each in later if isinstance(each, Prune)]
     places = {path: _follow(path, later) for path in rule.reads}
     plain = {path: [each.path for each in found if not each.digest] for path, found in places.items()}
     if all(plain.values()):
-        return "value", _by_value(
-            rule, {path: found[0] for path, found in plain.items()}, case_sensitive, is_sure
+        first = {path: found[0] for path, found in plain.items()}
+        # Another field may have had the new name, and a value may have had a type that the output lacks.
+        is_exact = (
+            all(path == place for path, place in first.items()) and output.format == pipeline.input.format
         )
+        is_exact &= all(isinstance(each, Prune) for each in sources)
+        return PublishedTest("value", _by_value(rule, first, removers, pipeline.case_sensitive), is_exact)
     if isinstance(rule, DeleteMatching) and rule.exact and places[rule.field]:
-        return "digest", _by_digest(rule, places[rule.field][0], case_sensitive, is_sure, has_decimals)
+        # A digest does not show whether it is of an array, or of a null.
+        return PublishedTest("digest", _by_digest(rule, places[rule.field][0], removers, pipeline), False)
     return None
 
 
@@ -92,7 +106,7 @@ def _after(place: _Place, operation: Operation) -> list[_Place]:
         is_written = operation.creates or operation.target.folded(False) == path.folded(False)
         for formula in operation.formulas:
             if is_written and _is_digest_of(formula, operation.reads, path):
-                return [*kept, _Place(operation.target, formula.expression.evaluate)]
+                return [*kept, _Place(operation.target, formula.expression.evaluate, operation.creates)]
     return kept
 
 
@@ -118,39 +132,48 @@ def _survives(path: FieldPath, remover: Prune) -> bool:
     return finder(path.names, True)(remover.apply(record, _NoScope())) is marker
 
 
-def _by_value(rule: Gate, places: dict[FieldPath, FieldPath], case_sensitive: bool, is_sure: bool) -> Test:
-    if is_sure and all(path == place for path, place in places.items()):
-        return lambda record, scope: rule.condition(record, scope) is True
+def _by_value(
+    rule: Gate, places: dict[FieldPath, FieldPath], removers: list[Prune], case_sensitive: bool
+) -> Test:
     moves = [(finder(new.parts, case_sensitive), setter(old.names, True)) for old, new in places.items()]
     has_moved = any(path != place for path, place in places.items())
+    # A regex sees the record's own spelling of a name, so a field that is missing may have been removed.
+    may_be_removed = any(each.has_regexes for each in removers)
+    may_be_hollowed = any(each.nested or each.keeps for each in removers)
 
     def test(record: Record, scope: MessageScope) -> bool | None:
-        view: Record = {}
+        view: Record = {} if has_moved else record
         for find, put in moves:
-            if (value := find(record)) is not MISSING:
-                view = put(view, value)
-            elif not is_sure:
+            if (value := find(record)) is MISSING:
+                if may_be_removed:
+                    return None
+            elif may_be_hollowed and type(value) is not str and _holds_objects(value):
                 return None
-        return rule.condition(view if has_moved else record, scope) is True
+            elif has_moved:
+                view = put(view, value)
+        return rule.condition(view, scope) is True
 
     return test
 
 
-def _by_digest(
-    rule: DeleteMatching, place: _Place, case_sensitive: bool, is_sure: bool, has_decimals: bool
-) -> Test:
+def _holds_objects(value: Value) -> bool:
+    return any(map(_holds_objects, value)) if isinstance(value, list) else isinstance(value, dict)
+
+
+def _by_digest(rule: DeleteMatching, place: _Place, removers: list[Prune], pipeline: Pipeline) -> Test:
     assert place.digest
-    digests = frozenset(map(place.digest, _spellings(rule.texts, has_decimals)))
-    find = finder(place.path.parts, case_sensitive)
+    digests = frozenset(map(place.digest, _spellings(rule.texts, pipeline.input.format == "avro")))
+    find = finder(place.path.parts, pipeline.case_sensitive)
+    may_be_missing = place.may_be_missing or any(each.has_regexes for each in removers)
 
     def holds(value: Value) -> bool:
-        return (
-            any(map(holds, value)) if isinstance(value, list) else isinstance(value, str) and value in digests
-        )
+        if isinstance(value, list):
+            return any(map(holds, value))
+        return isinstance(value, str) and value in digests
 
     def test(record: Record, scope: MessageScope) -> bool | None:
         value = find(record)
-        return None if value is MISSING and not is_sure else holds(value)
+        return None if value is MISSING and may_be_missing else holds(value)
 
     return test
 

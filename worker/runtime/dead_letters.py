@@ -11,6 +11,8 @@ from worker.runtime.limits import Limits, message_size
 
 # Tells a replay which letters are its own, where pipelines share a topic for them.
 GROUP_HEADER = "tailrace.group"
+# Tells the record from another at the same offset, as in a topic that was made anew.
+TIMESTAMP_HEADER = "tailrace.timestamp"
 MAX_MESSAGE_CHARACTERS = 400
 
 
@@ -41,16 +43,18 @@ class DeadLetters:
         self._max_bytes = limits.max_bytes
         # One key keeps a partition's letters in order for a replay, but compaction would leave only the last.
         self._key = "{}/{}/{}" if limits.compacted else "{}/{}"
-        self._headers: Headers = [(GROUP_HEADER, group.encode())]
+        self._group = group.encode()
 
     def letters(self, batch: Batch, failures: Sequence[Failure], unquotable: Container[int]) -> Emitted:
         keys, values = [], []
+        headers: list[Headers] = []
         for row, step, error, message in failures:
             origin = batch.origins[row]
             place = (origin.topic(), origin.partition(), origin.offset())
             letter = Letter(*place, step, error, message[:MAX_MESSAGE_CHARACTERS])  # type: ignore[arg-type]
             key = self._key.format(*place).encode()
             value = msgspec.json.encode(letter)
+            headers.append([(GROUP_HEADER, self._group), (TIMESTAMP_HEADER, b"%d" % batch.timestamps[row])])
             if self.include_record and row not in unquotable:
                 letter.key, letter.value, letter.timestamp = (
                     batch.keys[row],
@@ -59,9 +63,9 @@ class DeadLetters:
                 )
                 letter.headers = [Header(*header) for header in batch.headers[row] or ()]
                 quoting = msgspec.json.encode(letter)
-                if message_size(key, quoting, self._headers) <= self._max_bytes:
+                if message_size(key, quoting, headers[-1]) <= self._max_bytes:
                     value = quoting
             keys.append(key)
             values.append(value)
         rows = [failure.row for failure in failures]
-        return Emitted(self.topic, rows, keys, values, [self._headers] * len(rows), [NOW] * len(rows))
+        return Emitted(self.topic, rows, keys, values, headers, [NOW] * len(rows))

@@ -13,7 +13,7 @@ from worker.records.errors import SetupError
 from worker.runtime.assembly import open_loop, route_for
 from worker.runtime.cluster import Cluster, retried
 from worker.runtime.context import Context
-from worker.runtime.dead_letters import GROUP_HEADER, Letter
+from worker.runtime.dead_letters import GROUP_HEADER, TIMESTAMP_HEADER, Letter
 from worker.runtime.errors import CannotContinue
 from worker.runtime.intake import read_headers
 from worker.runtime.offsets import Offsets, Partition, offset_of, offsets_after, partition_of
@@ -50,31 +50,33 @@ class _Originals:
     def of(self, messages: Sequence[Message]) -> Reading:
         letters = list(self._ours(messages))
         wanted: dict[Partition, set[int]] = defaultdict(set)
-        for _, letter in letters:
+        for _, letter, _ in letters:
             if letter.value is msgspec.UNSET and (letter.topic, letter.partition) in self._partitions:
                 wanted[letter.topic, letter.partition].add(letter.offset)
         found = records_at(self._context, self._pipeline.group, wanted)
         reading = Reading([], [], offsets_after(messages))
-        for message, letter in letters:
+        for message, letter, stamp in letters:
             place = (letter.topic, letter.partition, letter.offset)
             record = found.get(place) if letter.value is msgspec.UNSET else _quoted(letter)
-            if record is None:
+            if record is None or stamp not in (None, b"%d" % record.timestamp()[1]):
                 self._report.gone.add(place)
             else:
                 reading.records.append(record)
                 reading.receipts.append(message)
         return reading
 
-    def _ours(self, messages: Sequence[Message]) -> Iterator[tuple[Message, Letter]]:
+    def _ours(self, messages: Sequence[Message]) -> Iterator[tuple[Message, Letter, bytes | None]]:
+        """Each with its record's timestamp."""
         group = self._pipeline.group.encode()
         for message, headers in zip(messages, read_headers(messages)[0], strict=True):
             try:
                 letter = msgspec.json.decode(message.value() or b"", type=Letter)
             except (msgspec.DecodeError, ValueError, RecursionError):
                 letter = None
-            is_ours = dict(headers or ()).get(GROUP_HEADER, group) == group
+            named = dict(headers or ())
+            is_ours = named.get(GROUP_HEADER, group) == group
             if letter and is_ours and letter.topic in self._pipeline.input.topics:
-                yield message, letter
+                yield message, letter, named.get(TIMESTAMP_HEADER)
             else:
                 self._report.foreign.add((*partition_of(message), offset_of(message)))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from worker.records.types import DATE, NULL, TIMESTAMP, TIMESTAMP_NTZ, ArrayType, DataType, MapType, describe
 from worker.sql import casts, coercion
+from worker.sql.calendar.text import special_time
 from worker.sql.code import Code, Program
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
@@ -65,11 +66,7 @@ class Call:
         """Spark reads a few words, such as 'epoch', as times where they are constants."""
         if not (isinstance(code.value, str) and target in (DATE, TIMESTAMP, TIMESTAMP_NTZ)):
             return None
-        word = code.value.strip().lower()
-        if word in ("now", "today", "tomorrow", "yesterday"):
-            message = f"'{word}' is not supported as a time; use current_date() or current_timestamp()"
-            raise ExpressionError("UNSUPPORTED_FEATURE", message)
-        return self.constant(target, 0) if word == "epoch" else None
+        return None if (time := special_time(code.value)) is None else self.constant(target, time)
 
     def implicit(self, code: Code, *accepted: DataType) -> Code:
         """Casts an argument as Spark does for a function that takes these types: the first that works."""

@@ -9,6 +9,9 @@ from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
 from hashlib import blake2b
+from zlib import crc32
+
+from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
 
 from worker.pipeline.engine import Engine
 from worker.runtime.cluster import Cluster, retried
@@ -22,23 +25,23 @@ PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA cache_size = -32000;
 CREATE TABLE versions (
-    key BLOB, timestamp INTEGER, arrival INTEGER, matches INTEGER, ever INTEGER, PRIMARY KEY (key, timestamp)
+    key BLOB, timestamp INTEGER, arrival INTEGER, result INTEGER, ever INTEGER, PRIMARY KEY (key, timestamp)
 ) WITHOUT ROWID;
 """
+# `result` is a checksum of what the last record with that key and timestamp becomes, or null if it matches.
 _ADD = """
-INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?4)
-ON CONFLICT DO UPDATE SET arrival = ?3, matches = ?4, ever = ever OR ?4
+INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?4 IS NULL)
+ON CONFLICT DO UPDATE SET arrival = ?3, result = ?4, ever = ever OR ?4 IS NULL
 """
-_SAME_VERSION = "SELECT matches, ever FROM versions WHERE key = ? AND timestamp = ?"
-# SQLite takes `matches` from the row that has the greatest `arrival`.
-_LATEST_VERSION = "SELECT matches, max(arrival) FROM versions WHERE key = ?"
+_SAME_VERSION = "SELECT result, ever FROM versions WHERE key = ? AND timestamp = ?"
+_LATEST_VERSION = "SELECT result, timestamp FROM versions WHERE key = ? ORDER BY arrival DESC LIMIT 1"
 _EVER = "SELECT max(ever) FROM versions WHERE key = ?"
 
 
 class Verdict(Enum):
     CLEAN = auto()
     MATCHES = auto()
-    # A version that matches was followed by a valid one, and the timestamp does not tell which this is.
+    # A version that matches was followed by a valid one with the same timestamp, and this is not the latter.
     MAY_BE_REPLACED = auto()
     UNKNOWN = auto()
 
@@ -67,26 +70,31 @@ class InputIndex:
         """To be called when an output's end has been fixed, so that all its records' inputs are read."""
         self._is_current = False
 
-    def verdict(self, topic: str, key: bytes | None, timestamp: int) -> Verdict:
-        if key is None:
+    def by_version(self, record: Message) -> Verdict:
+        """An output record has its input's timestamp, which tells one version of a key from another."""
+        if (key := record.key()) is None:
             return Verdict.UNKNOWN
         if not self._is_current:
             self._catch_up()
-        filed = self._filed(topic, key)
-        # An output record has its input's timestamp, which tells one version of a key from another.
-        if same := self._database.execute(_SAME_VERSION, (filed, timestamp)).fetchone():
-            return Verdict.MATCHES if same[0] else Verdict.MAY_BE_REPLACED if same[1] else Verdict.CLEAN
-        latest, _ = self._database.execute(_LATEST_VERSION, (filed,)).fetchone()
-        if latest:
-            return Verdict.MATCHES
-        if latest is None or not self._is_whole:
+        place = self._filed(str(record.topic()), key), record.timestamp()[1]
+        if not (same := self._database.execute(_SAME_VERSION, place).fetchone()):
             return Verdict.UNKNOWN
-        # The broker has stamped it anew, and the input still has every version of its key.
-        return (
-            Verdict.MAY_BE_REPLACED
-            if self._database.execute(_EVER, (filed,)).fetchone()[0]
-            else Verdict.CLEAN
-        )
+        return _verdict(record, *same)
+
+    def by_key(self, record: Message) -> Verdict:
+        """For a record whose own version the input does not show."""
+        if (key := record.key()) is None:
+            return Verdict.UNKNOWN
+        filed, (stamper, timestamp) = self._filed(str(record.topic()), key), record.timestamp()
+        if not (latest := self._database.execute(_LATEST_VERSION, (filed,)).fetchone()):
+            return Verdict.UNKNOWN
+        is_restamped = stamper == TIMESTAMP_LOG_APPEND_TIME
+        if latest[0] is None:
+            # The key is deleted, but a record from after that is someone else's, and may be valid.
+            return Verdict.MATCHES if is_restamped or timestamp < latest[1] else Verdict.UNKNOWN
+        if not (is_restamped and self._is_whole):
+            return Verdict.UNKNOWN
+        return _verdict(record, latest[0], *self._database.execute(_EVER, (filed,)).fetchone())
 
     def _filed(self, topic: str, key: bytes) -> bytes:
         return blake2b(b"%b %b" % (topic.encode(), key), digest_size=16, key=self._salt).digest()
@@ -111,7 +119,7 @@ class InputIndex:
                         self._filed(emitted.topic, key),
                         batch.timestamps[row],
                         self._arrivals + row,
-                        value is None,
+                        value and crc32(value),
                     )
                     for row, key, value in zip(emitted.rows, emitted.keys, emitted.values, strict=True)
                     if key is not None
@@ -119,3 +127,13 @@ class InputIndex:
                 self._database.executemany(_ADD, versions)
             self._arrivals += len(records)
         self._positions, self._is_current = ends, True
+
+
+def _verdict(record: Message, last_result: int | None, has_ever_matched: bool) -> Verdict:
+    if last_result is None:
+        return Verdict.MATCHES
+    return (
+        Verdict.MAY_BE_REPLACED
+        if has_ever_matched and crc32(record.value() or b"") != last_result
+        else Verdict.CLEAN
+    )

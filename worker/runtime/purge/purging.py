@@ -42,6 +42,8 @@ def purge_history(
             obstacle = _obstacle(pipeline, name, config)
             survey = Survey(context, cluster, engine, index, name)
             survey.advance(progress(name))
+            if survey.has_strays and not obstacle:
+                survey.find_strays()
             if eraser and not obstacle:
                 eraser.erase(survey)
             survey.advance()

@@ -18,6 +18,7 @@ from worker.runtime.context import Context
 from worker.runtime.intake import as_batch, read_headers
 from worker.runtime.offsets import Offsets, partition_of
 from worker.runtime.purge.input_index import InputIndex, Verdict
+from worker.runtime.purge.strays import stray_copies, strays_among
 from worker.runtime.scanning import Progress, scan
 
 
@@ -44,9 +45,10 @@ class Survey:
         self._format = branch.output.format
         # Where outputs share a topic, a record does not show which of them wrote it.
         ways = [None] if others else [published_test(rule, branch, pipeline) for rule in delete_rules(branch)]
-        self._tests = [way[1] for way in ways if way]
+        self._tests = [way.test for way in ways if way]
+        self._is_exact = all(way and way.is_exact for way in ways)
         self._needs_input = None in ways
-        self.methods = {way[0] if way else "input" for way in ways}
+        self.methods = {way.method if way else "input" for way in ways}
         self._reads_headers = self._format == "avro" or pipeline.input.key_format == "avro"
         self._reads_headers |= any("headers" in formula.metadata for formula in engine.plan.formulas)
 
@@ -54,7 +56,9 @@ class Survey:
         self.positions: Offsets = {}
         self.matches: dict[tuple[int, bytes], Match] = {}
         self._matched_keys: set[bytes] = set()
-        self.scanned = self.unjudged = self.keyless = 0
+        self._doubts: set[tuple[int, bytes]] = set()
+        self.has_strays = False
+        self.scanned = self.keyless = self._unknown = 0
         self.versions: Counter[int] = Counter()  # That match, by partition.
         self.busy_partitions: set[int] = set()  # Others have written to them since the first reading.
 
@@ -67,7 +71,12 @@ class Survey:
         group = self._engine.plan.pipeline.group
         for records in scan(self._context, group, starts, ends, progress=progress):
             self._take(records)
+            self.has_strays = self.has_strays or any(strays_among(records, len(partitions)))
         self.positions = ends
+
+    @property
+    def unjudged(self) -> int:
+        return self._unknown + len(self._doubts)
 
     def due(self) -> dict[tuple[int, bytes], Match]:
         """The keys whose latest version matches."""
@@ -75,9 +84,9 @@ class Survey:
 
     def _take(self, records: list[Message]) -> None:
         batch = as_batch(records, read_headers(records)[0] if self._reads_headers else [None] * len(records))
-        verdicts = retried(partial(self._judge, batch))
+        verdicts = retried(partial(self._judge, records, batch))
         self.scanned += len(records) - batch.values.count(None)
-        self.unjudged += verdicts.count(Verdict.UNKNOWN)
+        self._unknown += verdicts.count(Verdict.UNKNOWN)
         if self.positions:
             self.busy_partitions.update(partition_of(each)[1] for each in records if each.value() is not None)
         known, clean = self._matched_keys, Verdict.CLEAN
@@ -92,14 +101,31 @@ class Survey:
         if key is None:
             self.keyless += verdict is Verdict.MATCHES
             return
-        if match := self.matches.get((partition, key)):
-            match.is_latest = verdict is Verdict.MATCHES
-        elif verdict is Verdict.MATCHES:
-            naming = [each for each in headers or () if each[0] == KEY_SCHEMA_HEADER]
-            self.matches[partition, key] = Match(True, naming or None)
+        self._doubts.discard((partition, key))
+        if verdict is Verdict.MAY_BE_REPLACED:
+            self._doubts.add((partition, key))  # Until the valid version turns up after it.
             self._matched_keys.add(key)
+        if verdict is Verdict.MATCHES:
+            self._mark(partition, key, headers)
+        elif match := self.matches.get((partition, key)):
+            match.is_latest = False
 
-    def _judge(self, batch: Batch) -> list[Verdict]:
+    def _mark(self, partition: int, key: bytes, headers: Headers) -> None:
+        naming = [each for each in headers or () if each[0] == KEY_SCHEMA_HEADER]
+        self.matches.setdefault((partition, key), Match(True, naming or None)).is_latest = True
+        self._matched_keys.add(key)
+
+    def find_strays(self) -> None:
+        """Marks the copies of deleted keys that were left behind when partitions were added."""
+        group = self._engine.plan.pipeline.group
+        starts = retried(lambda: self._cluster.beginnings(self.positions))
+        read = partial(scan, self._context, group, starts, self.positions)
+        for (partition, key), copy in stray_copies(read, len(starts), self.due().keys()).items():
+            self.versions[partition] += 0 if (partition, key) in self.matches else copy.versions
+            if copy.is_latest:
+                self._mark(partition, key, copy.headers)
+
+    def _judge(self, records: list[Message], batch: Batch) -> list[Verdict]:
         scope = self._engine.codecs.untyped.scope
         verdicts = []
         for row, data in enumerate(batch.values):
@@ -107,11 +133,17 @@ class Survey:
             if data is not None:
                 scope.batch, scope.row = batch, row
                 verdict = self._by_itself(data, batch.headers[row], scope) if self._tests else Verdict.UNKNOWN
-                if verdict is Verdict.UNKNOWN:
-                    self.methods.add("input")
-                    verdict = self._index.verdict(self.topic, batch.keys[row], batch.timestamps[row])
+                if verdict is Verdict.UNKNOWN or not self._is_exact:
+                    verdict = self._by_input(records[row], verdict)
             verdicts.append(verdict)
         return verdicts
+
+    def _by_input(self, record: Message, own: Verdict) -> Verdict:
+        verdict = self._index.by_version(record)
+        if own is not Verdict.UNKNOWN and verdict in (Verdict.UNKNOWN, Verdict.MAY_BE_REPLACED, own):
+            return own
+        self.methods.add("input")
+        return self._index.by_key(record) if verdict is Verdict.UNKNOWN else verdict
 
     def _by_itself(self, data: bytes, headers: Headers, scope: MessageScope) -> Verdict:
         is_sure = not self._needs_input

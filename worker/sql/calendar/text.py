@@ -82,13 +82,6 @@ def special_time(text: str) -> int | None:
     return 0 if word == "epoch" else None
 
 
-def special_date(text: str, zone: Zone) -> int | None:
-    return special_time(text)
-
-
-special_timestamp = special_date
-
-
 @remembered
 def date_text(days: int) -> str:
     year, month, day = year_month_day(days)

@@ -21,7 +21,7 @@ from worker.records.types import (
     DataType,
 )
 from worker.sql.calendar import text as calendar
-from worker.sql.calendar.zones import UTC, zone_named
+from worker.sql.calendar.zones import zone_named
 from worker.sql.decimals import fitter, type_of_literal
 from worker.sql.errors import ExpressionError
 from worker.sql.java.numbers import to_float, wrap
@@ -93,13 +93,13 @@ def typed_literal(keyword: str, text: str, timezone: str) -> tuple[DataType, Any
             is_hex = re.fullmatch("[0-9a-fA-F]*", text)
             kind, readings = BINARY, [is_hex and bytes.fromhex("0" * (len(text) % 2) + text)]
         case "date":
-            kind, readings = DATE, [calendar.special_date(text, zone), calendar.parse_date(text)]
+            kind, readings = DATE, [calendar.special_time(text), calendar.parse_date(text)]
         case "timestamp_ntz":
             kind = TIMESTAMP_NTZ
-            readings = [calendar.special_timestamp(text, UTC), calendar.parse_timestamp_ntz(text)]
+            readings = [calendar.special_time(text), calendar.parse_timestamp_ntz(text)]
         case _:
             kind = TIMESTAMP
-            readings = [calendar.special_timestamp(text, zone), calendar.parse_timestamp(text, zone)]
+            readings = [calendar.special_time(text), calendar.parse_timestamp(text, zone)]
     for value in readings:
         if value is not None:
             return kind, value
