@@ -22,10 +22,10 @@ LABEL org.opencontainers.image.title="Tailrace" \
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin tailrace
 COPY --from=build /opt/tailrace /opt/tailrace
 ENV PATH=/opt/tailrace/bin:$PATH PYTHONUNBUFFERED=1 TAILRACE_HTTP_HOST=0.0.0.0
+WORKDIR /etc/tailrace
 
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
-WORKDIR /etc/tailrace
 EXPOSE 9464
 ENTRYPOINT ["tailrace"]
 CMD ["--help"]

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from base64 import b64decode
 from urllib.parse import urlsplit
 
 import pytest
@@ -139,7 +140,10 @@ def test_the_rendered_pods_become_ready_and_process_records(kafka, workers, tmp_
     [container] = pod["containers"]
     contents = {"scratch": {}, "secrets": {"TAILRACE_HASH_SECRET": SECRET}}
     items = next(volume["configMap"]["items"] for volume in pod["volumes"] if volume["name"] == "pipeline")
-    contents["pipeline"] = {item["path"]: objects["ConfigMap"]["data"][item["key"]] for item in items}
+    data = objects["ConfigMap"]["data"] | {
+        k: b64decode(v).decode() for k, v in objects["ConfigMap"]["binaryData"].items()
+    }
+    contents["pipeline"] = {item["path"]: data[item["key"]] for item in items}
     for mount in container["volumeMounts"]:
         for path, text in contents[mount["name"]].items():
             (file := tmp_path / mount["mountPath"][1:] / path).parent.mkdir(parents=True, exist_ok=True)

@@ -45,7 +45,14 @@ def test_every_query_of_the_dashboard_returns_data(kafka, workers, tmp_path):
     )
     port = free_port()
     prometheus = Server(
-        [program("prometheus"), f"--web.listen-address=127.0.0.1:{port}"], port, tmp_path / "log"
+        [
+            program("prometheus"),
+            f"--web.listen-address=127.0.0.1:{port}",
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=data",
+        ],
+        port,
+        tmp_path / "log",
     )
     panels = json.loads((FILES / "dashboard.json").read_text())["panels"]
     unanswered = {target["expr"] for panel in panels for target in panel.get("targets", ())}

@@ -3,9 +3,10 @@
 import os
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
-from tests.servers.java import cached
+from tests.servers.java import CACHE, cached
 
 ROOT = Path(__file__).parent.parent
 
@@ -13,7 +14,6 @@ ROOT = Path(__file__).parent.parent
 PACKAGES = {
     ("helm",): ["kubernetes-helm=4"],
     ("kubectl", "kube-apiserver", "etcd"): ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"],
-    ("prometheus", "promtool"): ["prometheus"],
     ("buildah",): ["buildah", "netavark"],
     ("docker-compose",): ["docker-compose"],
 }
@@ -26,24 +26,32 @@ def run(*command, **options):
     return done.stdout
 
 
-def program(name):
-    names = next(names for names in PACKAGES if name in names)
+def unpack_debian(package, folder):
+    run("apt-get", "download", package, cwd=folder)
+    run("dpkg", "--extract", *folder.glob("*.deb"), folder / package)
+    return folder / package / "usr"
 
-    def install(folder):
+
+def program(name):
+    if name in ("prometheus", "promtool"):  # conda-forge has no promtool.
+        return cached("debian-prometheus", partial(unpack_debian, "prometheus")) / "prometheus/usr/bin" / name
+    names = next(names for names in PACKAGES if name in names)
+    prefix = CACHE / f"{names[0]}-prefix"  # Its programs break if it is moved, as a cached folder is.
+
+    def install(_):
         assert shutil.which("micromamba"), f"Install micromamba, which fetches {name} for these tests."
         channel = ["--override-channels", "--channel", "conda-forge"]
-        run("micromamba", "create", "--yes", "--prefix", folder / "env", *channel, *PACKAGES[names])
+        run("micromamba", "create", "--yes", "--prefix", prefix, *channel, *PACKAGES[names])
 
-    return cached(names[0], install) / "env" / "bin" / name
+    cached(f"{names[0]}-installed", install)
+    return prefix / "bin" / name
 
 
 def debian_with_python():
     """A root file system that stands in for the base image, so that no image registry is needed."""
 
     def install(folder):
-        run("apt-get", "download", "debootstrap", cwd=folder)
-        run("dpkg", "--extract", *folder.glob("*.deb"), folder / "debootstrap")
-        home = folder / "debootstrap" / "usr"
+        home = unpack_debian("debootstrap", folder)
         run(
             *(home / "sbin" / "debootstrap", "--variant=minbase"),
             *("--include=python3,python3-venv,ca-certificates", "bookworm", folder / "root"),

@@ -39,7 +39,7 @@ def array_position(call: Call, array: Code, value: Code) -> Code:
 
     array_position(array('a', 'b', 'b'), 'b') => 2
     """
-    array, value = _with_value(call, array, sought(call, value), exact=True)
+    array, value = _with_value(call, array, value, exact=True)
     return call.apply(BIGINT, _finder(value.type), array, value)
 
 

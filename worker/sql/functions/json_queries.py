@@ -15,7 +15,7 @@ from worker.sql.limits import reserve_text
 family = Family("JSON and URLs")
 
 _READER = Reader(control_characters=True)
-_STEP = re.compile(r"\[([0-9]{1,18})\]|(\[\*\])|\.\*|\['\*'\]|\.([^.\[]+)|\['([^']+)'\]")
+_STEP = re.compile(r"\[\s*([0-9]{1,18})\]|(\[\*\])|\.\*|\['\*'\]|\.([^.\[]+)|\['([^']+)'\]")
 _EVERY = None
 
 # Names, indexes, and _EVERY for [*].
