@@ -21,12 +21,12 @@ def _on_and_off(kafka, events, switch, **options):
 
 def shuffled(kafka):
     """Key order different in every record. Target: 0.9 of the general path."""
-    _on_and_off(kafka, workload.shuffled(1_500_000), "TAILRACE_FAST_PATH")
+    _on_and_off(kafka, workload.shuffled(600_000), "TAILRACE_FAST_PATH")
 
 
 def cache(kafka):
     """Four outputs behind costly shared steps. Target: twice as fast with the cache."""
-    _on_and_off(kafka, workload.tidy(300_000), "CACHE", pipeline=PIPELINES / "cache.yaml", outputs=4)
+    _on_and_off(kafka, workload.tidy(250_000), "CACHE", pipeline=PIPELINES / "cache.yaml", outputs=4)
 
 
 def pushdown(kafka):
@@ -76,7 +76,7 @@ def churn(kafka, records=10_000_000):
 
 def lookup(kafka, rows=1_000_000):
     """The job with a lookup in a million rows. Targets: under 1 GiB, and at most 40% slower."""
-    with tempfile.TemporaryDirectory() as folder, filled(kafka, workload.tidy(3_000_000)) as source:
+    with tempfile.TemporaryDirectory() as folder, filled(kafka, workload.tidy(2_000_000)) as source:
         table = Path(folder) / "table.csv"
         # Spread over the table, so that the rows that are found lie all over its memory.
         lines = (f"{n * 7919 % rows},Line {n % 977},Hall {n % 31},{n % 1000 / 8}\n" for n in range(rows))
@@ -85,7 +85,7 @@ def lookup(kafka, rows=1_000_000):
         print(f"  Speed: {ratio(*in_turn(kafka, [(looking, source), (tailrace('Without'), source)]))}")
 
 
-def purge(kafka, records=3_000_000):
+def purge(kafka, records=2_000_000):
     """A purge's scan and a run over the same records, start-up included. Target: the scan is as fast."""
     rounds = []
     with filled(

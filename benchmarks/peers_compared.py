@@ -26,7 +26,8 @@ from benchmarks.harness import (
 from tests.servers.registry import any_registry
 
 CHART = Path(__file__).parent.parent / "docs" / "throughput.svg"
-RECORDS = 5_000_000
+RECORDS = 4_000_000
+RECORDS_FOR_QUIX = 800_000  # It has no warming up to do, and would take minutes over the others' topic.
 RECORDS_TO_AGREE_ON = 20_000
 RECORDS_A_SECOND = 1_000
 
@@ -48,9 +49,10 @@ def _race(kafka, events, others):
     entrants = [tailrace(), contenders.kafka_streams(), contenders.quix_streams()]
     with filled(kafka, events(RECORDS_TO_AGREE_ON)) as source:
         require_agreement(kafka, entrants, source)
-    with filled(kafka, events(RECORDS)) as source:
+    with filled(kafka, events(RECORDS)) as long, filled(kafka, events(RECORDS_FOR_QUIX)) as short:
         entrants += others
-        ours, streams, *rest = measured = in_turn(kafka, [(each, source) for each in entrants])
+        entries = [(each, short if each.name == "Quix Streams" else long) for each in entrants]
+        ours, streams, *rest = measured = in_turn(kafka, entries)
     print(f"  Speed against Kafka Streams: {ratio(ours, streams)}")
     print(f"  Memory against Kafka Streams: {ratio(ours, streams, 'memory_mib')}")
     for contender, theirs in zip(entrants[2:], rest, strict=True):
@@ -82,7 +84,7 @@ def avro(kafka):
         ]
         with filled(kafka, events(RECORDS_TO_AGREE_ON)) as source:
             require_agreement(kafka, entrants, source, lambda data: read(data, context))
-        with filled(kafka, events(1_000_000)) as source:
+        with filled(kafka, events(500_000)) as source:
             print(f"  Speed: {ratio(*in_turn(kafka, [(each, source) for each in entrants]))}")
 
 
@@ -99,7 +101,7 @@ def delay(kafka):
         )
 
 
-def _delay_and_idling(kafka, contender, warming=15, seconds=15):
+def _delay_and_idling(kafka, contender, warming=10, seconds=10):
     with filled(kafka, []) as source, running(kafka, contender, source) as run:
         producer, reader = kafka.producer(linger_ms=0), kafka.consumer()
         reader.assign([TopicPartition(run.target, each, OFFSET_BEGINNING) for each in range(PARTITIONS)])
@@ -116,6 +118,6 @@ def _delay_and_idling(kafka, contender, warming=15, seconds=15):
         reader.close()
         time.sleep(2)
         before = cpu_seconds(run.process)
-        time.sleep(10)
-        idle = (cpu_seconds(run.process) - before) / 10 * 100
+        time.sleep(5)
+        idle = (cpu_seconds(run.process) - before) / 5 * 100
     return statistics.median(delays), statistics.quantiles(delays, n=100)[-1], idle

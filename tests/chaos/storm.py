@@ -56,16 +56,24 @@ class Storm:
                 before = self.committed()
                 fed = feeder.submit(self.feed, range(number * share, (number + 1) * share))
                 # A fault is worth most when records are in flight.
-                eventually(lambda before=before: self.committed() > before, 180)
+                self.wait_for(before + 1)
                 time.sleep(self.chance.random() / 20)
                 getattr(self, fault)()
                 fed.result()
                 self.faults[fault] += 1
                 report(f"{number + 1:4} {fault:12} {self.committed():12,} committed")
-            eventually(lambda: self.committed() == share * len(faults), 300)
+            self.wait_for(share * len(faults))
             for worker in self.running.values():
                 worker.stop()
         return check(self.kafka, self.topics)
+
+    def wait_for(self, records):
+        try:
+            eventually(lambda: self.committed() >= records, 240)
+        except AssertionError as stall:
+            for worker in self.running.values():
+                stall.add_note("\n".join(map(str, [each for each in worker.logs() if "reason" in each][-5:])))
+            raise
 
     def feed(self, numbers):
         events = map(job.event, numbers)

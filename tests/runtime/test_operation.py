@@ -7,6 +7,12 @@ from confluent_kafka.admin import ConfigResource
 from tests.servers.client import Kafka, unique
 from tests.servers.kafka import local_kafka
 from worker.monitoring.health import Health
+from worker.pipeline.loader import load_pipeline
+from worker.records.errors import ServiceUnavailable
+from worker.runtime.context import Context
+from worker.runtime.running import run_worker
+from worker.runtime.settings import Settings
+from worker.runtime.starts import Starts
 
 
 def test_a_missing_topic_is_an_error_unless_it_may_be_created(kafka, workers):
@@ -52,6 +58,26 @@ def test_through_an_outage_it_is_alive_but_not_ready_and_then_goes_on(workers):
         kafka.write(source, [b'{"n":2}'])
         worker.ready().until(lambda: worker.metric("tailrace_records_consumed_total") == 2)
         assert kafka.records(target) == [{"n": 1}, {"n": 2}]
+
+
+def test_a_consumer_that_cannot_find_its_offsets_is_replaced(kafka, workers, monkeypatch):
+    source, target = kafka.topic(), kafka.topic()
+    kafka.write(source, [b'{"n":1}'])
+    find, askers = Starts.find, []
+
+    def find_unless_first(starts, consumer, partitions):
+        askers.append(consumer)
+        if consumer is askers[0]:
+            raise ServiceUnavailable("a stale leader")
+        return find(starts, consumer, partitions)
+
+    monkeypatch.setattr(Starts, "find", find_unless_first)
+    monkeypatch.setattr("worker.runtime.source.LONGEST_ASSIGNMENT_SECONDS", 0.5)
+    context = Context(Settings(bootstrap_servers=kafka.address, http_port=0))
+    run_worker(
+        context, load_pipeline(workers.pipeline(source, target)), create_topics=False, until_caught_up=True
+    )
+    assert kafka.records(target) == [{"n": 1}]
 
 
 def test_a_stuck_loop_is_not_alive_unless_the_brokers_are_down():

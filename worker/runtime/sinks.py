@@ -141,7 +141,9 @@ class TransactionalSink(Sink):
         """Fences whoever had this id before, and ends the transaction that they left open."""
         self._producer = self._context.clients.producer({"transactional.id": self._id, **self._sizing})
         try:
-            self._producer.init_transactions(5)
+            _on_a_thread(self._producer.init_transactions, 5).result(LONGEST_CALL_SECONDS)
+        except TimeoutError:
+            raise ServiceUnavailable("transactions are not available: no answer") from None
         except KafkaException as exception:
             raise_if_lasting(cause(exception))
             with suppress(KafkaException):

@@ -19,6 +19,7 @@ IDLE_SECONDS = 0.2
 # A batch is gathered in sips, between which its bytes are counted.
 SIP_SECONDS = 0.02
 SIP_RECORDS = 1_000
+LONGEST_ASSIGNMENT_SECONDS = 15
 
 
 @dataclass
@@ -170,7 +171,16 @@ class Source:
 
     def _on_assign(self, consumer: Consumer, places: list[TopicPartition]) -> None:
         partitions = [(place.topic, place.partition) for place in places]
-        starts, committed = self._context.patiently(lambda: self._starts.find(consumer, partitions))
+        deadline = time.monotonic() + LONGEST_ASSIGNMENT_SECONDS
+
+        def find() -> tuple[Offsets, Offsets]:
+            # The whole group waits for this, and only a new client is sure to forget a stale leader.
+            if time.monotonic() > deadline:
+                self._context.health.clear("waiting")
+                raise InDoubt("the offsets of the assigned partitions could not be had")
+            return self._starts.find(consumer, partitions)
+
+        starts, committed = self._context.patiently(find)
         if self._context.clients.rebalances_incrementally:
             consumer.incremental_assign(to_kafka(starts))
         else:
