@@ -32,7 +32,18 @@ def kafka_streams() -> Contender:
 def quix_streams() -> Contender:
     def install(folder):
         subprocess.run(
-            [sys.executable, "-m", "pip", "install", "--quiet", "--target", folder, QUIX], check=True
+            [
+                sys.executable,
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--no-warn-conflicts",
+                "--target",
+                folder,
+                QUIX,
+            ],
+            check=True,
         )
 
     return Contender(

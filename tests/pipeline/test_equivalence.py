@@ -80,6 +80,7 @@ class Maker:
             "by": "id",
             "match": self.expression(["{0}"]),
         }
+        lookup |= {"fields": ["id", "a"]} if len(old) % 2 else {}
         return self.pick(
             {"field_remover": {"remove": self.selection()}},
             {"field_remover": {"remove": self.selection(), "nested": False}},

@@ -74,6 +74,10 @@ def test_an_error_never_quotes_the_value(text):
     )
 
 
+def test_a_number_too_large_for_a_double_is_infinite():
+    assert worker.evaluate("-x", '{"x":3e999}') == '"-Infinity"'
+
+
 @pytest.mark.parametrize("text", ["'); import os #", '"""\nraise SystemExit', "{0}{x}", "\\"])
 def test_text_never_becomes_code(text):
     literal = "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"

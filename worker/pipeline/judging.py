@@ -141,6 +141,8 @@ def _by_value(
     may_be_removed = any(each.has_regexes for each in removers)
     may_be_hollowed = any(each.nested or each.keeps for each in removers)
 
+    matching = rule.matches if isinstance(rule, DeleteMatching) else None
+
     def test(record: Record, scope: MessageScope) -> bool | None:
         view: Record = {} if has_moved else record
         for find, put in moves:
@@ -149,6 +151,8 @@ def _by_value(
                     return None
             elif may_be_hollowed and type(value) is not str and _holds_objects(value):
                 return None
+            elif matching:
+                return matching(value)
             elif has_moved:
                 view = put(view, value)
         return rule.condition(view, scope) is True

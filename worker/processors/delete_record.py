@@ -70,7 +70,8 @@ class DeleteMatching(Gate):
         )
         self.text = f"delete if {field} {'is' if self.exact else 'contains'} {count}"
         self._find = finder(field.parts, context.case_sensitive)
-        self._matches = Function(self.text, BOOLEAN, self._equals if self.exact else self._contains)
+        self.matches = self._equals if self.exact else self._contains
+        self._matches = Function(self.text, BOOLEAN, self.matches)
 
     def condition(self, record: Record, scope: Scope) -> Value:
         if (value := self._find(record)) is MISSING:

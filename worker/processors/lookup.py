@@ -128,6 +128,8 @@ class Lookup(Operation):
         self.formulas = (self._key,)
         self.reads = self._key.reads
         self.into = options.into
+        # Where every row has just these through every reload, and nothing nested.
+        self.columns = self._fetch.table.rows.columns if options.fields else None
         self.writes = (options.into,)
         if options.missing != "keep":
             self.text += f", or {options.missing}"

@@ -17,6 +17,15 @@ Record: TypeAlias = dict[str, Value]
 
 # A DOUBLE as the input spelled it, so that an untouched 7.2500 leaves as 7.2500.
 Spelled = msgspec.Raw
+_decode_double = msgspec.json.Decoder(float).decode
+
+
+def parse_double(spelled: Spelled) -> float:
+    """As `float`, in a third of its time."""
+    try:
+        return _decode_double(spelled)
+    except msgspec.ValidationError:  # It is too large, and so infinite.
+        return float(bytes(spelled))
 
 
 class Typed:

@@ -9,7 +9,7 @@ from types import NoneType
 from typing import Any
 
 from worker.records.types import BIGINT, BOOLEAN, DOUBLE, NULL, STRING, ArrayType, DataType
-from worker.records.values import Spelled, Typed, Value
+from worker.records.values import Spelled, Typed, Value, parse_double
 from worker.sql.code import Program
 from worker.sql.emit import Emitter, Form
 from worker.sql.limits import MAX_SPECIALISATIONS
@@ -25,11 +25,11 @@ _FORMS: dict[Any, Form] = {
     str: Form(STRING),
     int: Form(BIGINT, guard="-(2**63) <= {0} < 2**63"),
     float: Form(DOUBLE),
-    Spelled: Form(DOUBLE, convert=float),
+    Spelled: Form(DOUBLE, convert=parse_double),
     frozenset(): Form(ArrayType(NULL)),
     frozenset([str]): Form(ArrayType(STRING)),
     frozenset([int]): Form(ArrayType(BIGINT), guard="-(2**63) <= min({0}) and max({0}) < 2**63"),
-    frozenset([Spelled]): Form(ArrayType(DOUBLE), convert=lambda numbers: [*map(float, numbers)]),
+    frozenset([Spelled]): Form(ArrayType(DOUBLE), convert=lambda numbers: [*map(parse_double, numbers)]),
 }
 
 

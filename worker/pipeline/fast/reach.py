@@ -10,7 +10,6 @@ from worker.processors.field_renamer import Rename
 from worker.processors.formula import Formula
 from worker.processors.lookup import Lookup
 from worker.processors.operation import Operation
-from worker.records.paths import FieldPath
 from worker.records.values import Record, Value
 
 
@@ -52,12 +51,7 @@ class Reach:
             operation
             for branch in plan.branches
             for index, operation in enumerate(branch.chain)
-            if (target := operation.into if isinstance(operation, Lookup) else operation.target)
-            and (
-                _is_entered(target, branch.chain[index + 1 :], branch.key)
-                # A row is spliced in as text, unless something reads it.
-                or (isinstance(operation, Lookup) and _is_read(target, branch.chain[index + 1 :], branch.key))
-            )
+            if _is_entered(operation, branch.chain[index + 1 :], branch.key)
         }
 
     def layout(self, record: Record) -> Object:
@@ -87,20 +81,22 @@ class Reach:
         return None if value is None and (place.parent or self._nulls_matter) else Loose.of(value)
 
 
-def _is_read(target: FieldPath, later: list[Operation], key: Formula | None) -> bool:
-    readers: list[Operation | Formula] = [*later, key] if key else [*later]
-    return any(path.overlaps(target) for each in readers for path in each.reads)
-
-
-def _is_entered(target: FieldPath, later: list[Operation], key: Formula | None) -> bool:
-    paths = list(key.reads) if key else []
-    for operation in later:
-        paths += (*operation.reads, *operation.writes)
-        if isinstance(operation, Prune):
-            paths += operation.names
-            if operation.nested:
+def _is_entered(operation: Operation, later: list[Operation], key: Formula | None) -> bool:
+    lookup = operation if isinstance(operation, Lookup) else None
+    if not (target := lookup.into if lookup else operation.target):
+        return False
+    reads = [path for each in later for path in each.reads] + list(key.reads if key else ())
+    # A row is spliced in as text, unless something reads it.
+    if lookup and any(map(target.overlaps, reads)):
+        return True
+    paths = reads + [path for each in later for path in each.writes]
+    for each in later:
+        if isinstance(each, Prune):
+            paths += each.names
+            is_spared = lookup and lookup.columns and not (each.keeps or any(map(each.lists, lookup.columns)))
+            if each.nested and not is_spared:
                 return True
-        if isinstance(operation, Rename) and operation.old.overlaps(target):
+        if isinstance(each, Rename) and each.old.overlaps(target):
             return True
     return any(path.overlaps(target) and len(path.parts) > len(target.names) for path in paths)
 

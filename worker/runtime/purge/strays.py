@@ -21,7 +21,7 @@ class Copy:
 
 def strays_among(records: Sequence[Message], partitions: int) -> Iterator[bool]:
     """For each record that has a key, whether that key belongs elsewhere today."""
-    keyed = [record for record in records if record.key() is not None]
+    keyed = list(filter(Message.key, records))
     homes = map(murmur2, map(Message.key, keyed), repeat(partitions))  # type: ignore[arg-type]
     return map(ne, homes, map(Message.partition, keyed))
 

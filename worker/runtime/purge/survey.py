@@ -127,11 +127,11 @@ class Survey:
 
     def _judge(self, records: list[Message], batch: Batch) -> list[Verdict]:
         scope = self._engine.codecs.untyped.scope
-        verdicts = []
+        scope.batch, verdicts = batch, []
         for row, data in enumerate(batch.values):
             verdict = Verdict.CLEAN
             if data is not None:
-                scope.batch, scope.row = batch, row
+                scope.row = row
                 verdict = self._by_itself(data, batch.headers[row], scope) if self._tests else Verdict.UNKNOWN
                 if verdict is Verdict.UNKNOWN or not self._is_exact:
                     verdict = self._by_input(records[row], verdict)
