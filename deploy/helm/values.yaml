@@ -40,7 +40,7 @@ createTopics: false
 # Workers beyond the number of input partitions stand by.
 replicas: 1
 
-# A worker keeps one core busy, and stays near 220 MiB without lookup tables. It has no CPU limit, since
+# A worker keeps one core busy, and stays near 140 MiB without lookup tables. It has no CPU limit, since
 # Kafka's client compresses on threads of its own.
 resources:
   requests: {cpu: 1, memory: 512Mi}
