@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient
 
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceRefused
-from worker.runtime.errors import SettingsError, cause
+from worker.runtime.errors import SettingsError, cause, raise_if_lasting
 from worker.runtime.settings import Settings
 
 Client = TypeVar("Client")
@@ -109,6 +109,16 @@ class Clients:
         return self._make(
             Producer, _PRODUCER_TUNING, _PRODUCER_RULES, {"delivery.report.only.error": True, **fixed}
         )
+
+    def transactional_producer(self, fixed: Mapping[str, Any], seconds: float) -> Producer:
+        """One that is ready for its first transaction, for a command that does not wait out an outage."""
+        producer = self.producer(fixed)
+        try:
+            producer.init_transactions(seconds)
+        except KafkaException as exception:
+            raise_if_lasting(cause(exception))
+            raise
+        return producer
 
     def transactional_id(self, group: str) -> str:
         return f"{group}:{self._instance}"

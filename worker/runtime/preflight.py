@@ -1,13 +1,12 @@
 """What can be learnt from a cluster without consuming anything or committing."""
 
-from confluent_kafka import KafkaException, Message
+from confluent_kafka import Message
 
 from worker.pipeline.avro.preflight import check_schemas
 from worker.pipeline.spec import Pipeline
 from worker.records.errors import ServiceRefused
 from worker.runtime.cluster import Cluster, retried
 from worker.runtime.context import Context
-from worker.runtime.errors import cause, raise_if_lasting
 from worker.runtime.scanning import scan
 from worker.runtime.services import open_engine
 from worker.runtime.starts import group_starts
@@ -20,12 +19,8 @@ def check_connection(context: Context, pipeline: Pipeline) -> None:
     topics = retried(lambda: check_topics(cluster, pipeline))
     group_starts(context, pipeline.group, topics.input_partitions)
     if context.settings.guarantee == "exactly-once":
-        try:
-            # An id of its own, since a live worker's would be fenced.
-            context.clients.producer({"transactional.id": f"{pipeline.group}::check"}).init_transactions(10)
-        except KafkaException as exception:
-            raise_if_lasting(cause(exception))
-            raise
+        # An id of its own, since a live worker's would be fenced.
+        context.clients.transactional_producer({"transactional.id": f"{pipeline.group}::check"}, seconds=10)
     with open_engine(context, pipeline, topics.compacted, needs_secret=False) as engine:
         retried(lambda: check_schemas(pipeline, engine.codecs))
 

@@ -32,19 +32,15 @@ class Eraser:
         self._group = group
         self._ends: Offsets = {}
         # One id for all purges of a pipeline, so that each clears what an interrupted one has left open.
-        self._producer = context.clients.producer(
+        self._producer = context.clients.transactional_producer(
             {
                 "transactional.id": f"{group}::purge",
                 "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
                 "delivery.report.only.error": False,
                 "on_delivery": self._on_delivery,
-            }
+            },
+            seconds=30,
         )
-        try:
-            self._producer.init_transactions(30)
-        except KafkaException as exception:
-            raise_if_lasting(cause(exception))
-            raise
 
     def erase(self, survey: Survey) -> None:
         """Returns once the survey has read every tombstone back, or there is no more that it can do."""
