@@ -30,7 +30,7 @@ chaos: .venv/dev.installed  ## Break a three-broker cluster under three workers,
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 test-deploy: .venv/dev.installed  ## Test the image, the chart and the monitoring on real servers
-	$(BIN)/pytest tests_deploy
+	$(BIN)/pytest tests/deploy
 
 lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	$(LOCK) pyproject.toml -o requirements/runtime.txt

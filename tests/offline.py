@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from worker.pipeline.batch import Batch
-from worker.pipeline.engine import Engine
-from worker.pipeline.loader import load_pipeline
-from worker.pipeline.mistakes import PipelineMistakes
-from worker.pipeline.samples import Position
-from worker.pipeline.services import Services
-from worker.processors.tables import Tables
+from worker.authoring.samples import Position
+from worker.config.mistakes import PipelineMistakes
+from worker.engine.batch import Batch
+from worker.engine.engine import Engine
+from worker.planning.loader import load_pipeline
+from worker.planning.services import Services
+from worker.tables.table import Tables
 
 SECRET = b"correct-horse-battery-staple"
 ROOT = Path(__file__).parent.parent

@@ -9,11 +9,12 @@ from typing import Any, get_args
 import typer
 from pydantic import BaseModel
 
+from worker.authoring import cases
 from worker.cli.main import COMMANDS, application
+from worker.config import spec
+from worker.config.settings import PREFIX, Settings
 from worker.monitoring.metrics import Metrics
-from worker.pipeline import cases, spec
 from worker.processors.catalog import PROCESSORS
-from worker.runtime.settings import PREFIX, Settings
 from worker.sql.catalog import all_functions
 from worker.sql.unsupported import NOT_BUILT, NOT_SCALAR
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.avro.support import Run, record
+from tests.formats.avro.support import Run, record
 from tests.offline import batch, engine, result, sent
 
 EDITING = "steps: [field_remover: {remove: {names: [pin], prefixes: [debug_]}}]"

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.operating import BootstrapServers, ClientProperties, SchemaRegistryUrl, operating
-from worker.cli.rehearsing import PipelineFiles, offline_engine, pipelines_among
-from worker.pipeline.avro.preflight import check_schemas
-from worker.pipeline.loader import load_pipeline
-from worker.processors.tables import NoRowsYet
+from worker.cli.offline import PipelineFiles, offline_engine, pipelines_among
+from worker.cli.online import BootstrapServers, ClientProperties, SchemaRegistryUrl, operating
+from worker.engine.schema_checks import check_schemas
+from worker.jobs.check import check_connection
+from worker.planning.loader import load_pipeline
 from worker.records.errors import SetupError
-from worker.runtime.preflight import check_connection
+from worker.tables.table import NoRowsYet
 
 
 def check(

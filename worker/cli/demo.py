@@ -6,12 +6,12 @@ from rich.console import Console
 from rich.live import Live
 
 import worker
+from worker.authoring.samples import Position, Result, Sample, Shown
 from worker.cli.render import show_result
 from worker.formats.json import decode_record
+from worker.jobs.demo import Demo
 from worker.monitoring.progress import totals
-from worker.pipeline.loader import load_pipeline
-from worker.pipeline.samples import Position, Result, Sample, Shown
-from worker.runtime.demo import Demo
+from worker.planning.loader import load_pipeline
 
 SECONDS_AT_SPEED = 5
 

@@ -44,7 +44,7 @@ def _evaluator(text: str, dialect: Dialect) -> JsonEvaluator:
         raise UsageError(error.explained(text)) from None
     if "pseudonym" not in evaluator.expression.functions:
         return evaluator
-    from worker.runtime.settings import load_settings  # Slow to import, and seldom needed.
+    from worker.config.settings import load_settings  # Slow to import, and seldom needed.
 
     secret = load_settings().secret(required=True)
     return JsonEvaluator(text, Dialect(dialect.case_sensitive, dialect.timezone, secret))

@@ -2,14 +2,14 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.operating import PipelineFile
-from worker.cli.rehearsing import SchemaFile, input_registry, offline_engine
+from worker.authoring import explanation
+from worker.cli.offline import SchemaFile, input_registry, offline_engine
+from worker.cli.online import PipelineFile
 from worker.cli.render import printable
+from worker.config.settings import load_settings
+from worker.engine.schema_checks import input_subjects
 from worker.formats.avro.wire import prefix_for
-from worker.pipeline import explanation
-from worker.pipeline.avro.preflight import input_subjects
-from worker.pipeline.loader import load_pipeline
-from worker.runtime.settings import load_settings
+from worker.planning.loader import load_pipeline
 
 
 def explain(

@@ -10,24 +10,24 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from worker.authoring.audit import MOST_RECORDS, Audit
+from worker.authoring.samples import Result, Sample, Sampler, try_out
 from worker.cli.errors import UsageError
 from worker.cli.lines import record_lines
-from worker.cli.operating import BootstrapServers, PipelineFile, SchemaRegistryUrl, operating
-from worker.cli.rehearsing import SchemaFile, input_registry, offline_engine
+from worker.cli.offline import SchemaFile, input_registry, offline_engine
+from worker.cli.online import BootstrapServers, PipelineFile, SchemaRegistryUrl, operating
 from worker.cli.render import printable, show_result
+from worker.config.settings import load_settings
+from worker.config.spec import Pipeline
+from worker.delivery.context import Context
+from worker.engine.engine import Engine
+from worker.engine.schema_checks import check_schemas
 from worker.formats.json import encode_value
-from worker.pipeline.audit import MOST_RECORDS, Audit
-from worker.pipeline.avro.preflight import check_schemas
-from worker.pipeline.engine import Engine
-from worker.pipeline.loader import load_pipeline
-from worker.pipeline.samples import Result, Sample, Sampler, try_out
-from worker.pipeline.spec import Pipeline
+from worker.jobs.check import latest_records
+from worker.jobs.services import open_engine
+from worker.kafka.messages import read_headers
+from worker.planning.loader import load_pipeline
 from worker.records.errors import RecordError
-from worker.runtime.context import Context
-from worker.runtime.intake import read_headers
-from worker.runtime.preflight import latest_records
-from worker.runtime.services import open_engine
-from worker.runtime.settings import load_settings
 
 
 def preview(

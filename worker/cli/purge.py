@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from worker.cli.operating import (
+from worker.cli.online import (
     BootstrapServers,
     ClientProperties,
     LogLevel,
@@ -14,10 +14,10 @@ from worker.cli.operating import (
     SchemaRegistryUrl,
     operating,
 )
-from worker.pipeline.loader import load_pipeline
-from worker.runtime import scanning
-from worker.runtime.purge.purging import purge_history
-from worker.runtime.purge.receipt import lines
+from worker.jobs.purge.job import purge_history
+from worker.jobs.purge.receipt import lines
+from worker.kafka import scanning
+from worker.planning.loader import load_pipeline
 
 
 def purge(

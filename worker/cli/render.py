@@ -3,8 +3,8 @@
 from rich.console import Console
 from rich.text import Text
 
+from worker.authoring.samples import Result, Shown
 from worker.formats.json import encode_value
-from worker.pipeline.samples import Result, Shown
 from worker.records.paths import leaves
 from worker.records.values import Value
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.operating import (
+from worker.cli.online import (
     BootstrapServers,
     ClientProperties,
     LogLevel,
@@ -12,9 +12,9 @@ from worker.cli.operating import (
     operating,
     setting,
 )
-from worker.pipeline.loader import load_pipeline
-from worker.runtime.offsets import partition_name
-from worker.runtime.replaying import replay_letters
+from worker.jobs.replay import replay_letters
+from worker.kafka.offsets import partition_name
+from worker.planning.loader import load_pipeline
 
 
 def replay(

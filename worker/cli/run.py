@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.operating import (
+from worker.cli.online import (
     BootstrapServers,
     ClientProperties,
     LogLevel,
@@ -12,8 +12,8 @@ from worker.cli.operating import (
     operating,
     setting,
 )
-from worker.pipeline.loader import load_pipeline
-from worker.runtime.running import run_worker
+from worker.jobs.run import run_worker
+from worker.planning.loader import load_pipeline
 
 
 def run(

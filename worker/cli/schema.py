@@ -1,6 +1,6 @@
 import json
 
-from worker.pipeline.spec import Pipeline
+from worker.config.spec import Pipeline
 
 
 def schema() -> None:

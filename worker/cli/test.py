@@ -4,12 +4,12 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import typer
 
+from worker.authoring.cases import CaseTables, cases_file, differences, load_cases
 from worker.cli.errors import UsageError
-from worker.cli.rehearsing import PipelineFiles, input_registry, offline_engine, pipelines_among
+from worker.cli.offline import PipelineFiles, input_registry, offline_engine, pipelines_among
 from worker.cli.render import printable
-from worker.pipeline.cases import CaseTables, cases_file, differences, load_cases
-from worker.pipeline.loader import load_pipeline
-from worker.runtime.settings import load_settings
+from worker.config.settings import load_settings
+from worker.planning.loader import load_pipeline
 
 
 class Outcome(NamedTuple):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from worker.processors.operation import Operation, Rule
-from worker.processors.tables import Tables
 from worker.records.paths import FieldPath
 from worker.sql.dialect import Dialect
+from worker.tables.table import Tables
 
 
 @dataclass(frozen=True)

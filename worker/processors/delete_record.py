@@ -4,13 +4,13 @@ from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, mod
 
 from worker.processors.declaration import Context, Example, Processor
 from worker.processors.formula import Condition, ExpressionGate
-from worker.processors.matching import match_key, number_key
 from worker.processors.operation import Function, Gate, Operation, Scope, Verdict
 from worker.processors.options import Flag, Number, Options, Path, as_list, as_text
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.types import BOOLEAN
 from worker.records.values import Record, Value
 from worker.sql.digest import value_text
+from worker.tables.matching import match_key, number_key
 
 
 def _listed_value(given: Any) -> str | Number:

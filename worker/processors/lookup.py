@@ -5,13 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
 
-from worker.formats.tables.layout import Layout, TableError
-from worker.formats.tables.row_types import fitted
 from worker.processors.declaration import Context, Example, Processor
 from worker.processors.formula import Formula, Sql
 from worker.processors.operation import Function, Operation, Scope, Specialised, Verdict
 from worker.processors.options import Format, Options, Path, Paths, Topic, as_text
-from worker.processors.tables import FileSource, Table, Tables, TopicSource
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
 from worker.records.types import BINARY, NULL, Atomic, DataType, DecimalType
@@ -20,6 +17,9 @@ from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.syntax.tokens import Tokens
 from worker.sql.syntax.type_names import read_type
+from worker.tables.files.layout import Layout, TableError
+from worker.tables.files.row_types import fitted
+from worker.tables.table import FileSource, Table, Tables, TopicSource
 
 # So many of a file's rows are read when the pipeline is checked.
 ROWS_CHECKED = 1_000

@@ -25,4 +25,8 @@ class SetupError(Exception):
     """The command, the settings or a file is wrong. The text says what to do, and the exit status is 2."""
 
 
+class SettingsError(SetupError):
+    """The settings are wrong. The message says how, and holds no secret."""
+
+
 NO_FAULT_OF_THE_RECORD = (ServiceUnavailable, ServiceRefused, SetupError)

@@ -5,10 +5,10 @@ from functools import lru_cache
 from uuid import UUID
 
 from worker.formats.avro.reading import Reader
-from worker.formats.avro.registry import Registry, SchemaId
 from worker.formats.avro.schema import Schema, parse_schema
 from worker.records.errors import RecordError
 from worker.records.values import Value
+from worker.schemas.registry import Registry, SchemaId
 
 KEY_SCHEMA_HEADER = "__key_schema_id"
 VALUE_SCHEMA_HEADER = "__value_schema_id"

@@ -1,0 +1,172 @@
+import json
+import os
+import subprocess
+import sys
+from base64 import b64decode
+from urllib.parse import urlsplit
+
+import pytest
+from ruamel.yaml import YAML
+
+from tests.deploy.cluster import api_server
+from tests.deploy.tools import ROOT, program, run
+from tests.servers.client import unique
+from tests.servers.workers import SECRET
+
+CHART = ROOT / "deploy" / "helm"
+OPTIONAL = {
+    name: {"enabled": True} for name in ("serviceMonitor", "prometheusRule", "dashboard", "keda", "purge")
+}
+
+
+def rendered(**values):
+    """The chart's objects, by kind."""
+    text = run(program("helm"), "template", "sensors", CHART, "--values=-", input=json.dumps(values))
+    objects = {}
+    for each in filter(None, YAML(typ="safe").load_all(text)):
+        objects.setdefault(each["kind"], each)
+    return objects
+
+
+@pytest.fixture(scope="module")
+def kubeconfig(tmp_path_factory):
+    with api_server(tmp_path_factory.mktemp("cluster")) as file:
+        yield file
+
+
+@pytest.fixture
+def namespace(kubeconfig):
+    """One that warns of whatever breaks the restricted standard, and the flags that choose it."""
+    flags = [f"--kubeconfig={kubeconfig}", f"--namespace={(name := unique('test'))}"]
+    run(program("kubectl"), *flags, "create", "namespace", name)
+    run(program("kubectl"), *flags, "label", "namespace", name, "pod-security.kubernetes.io/warn=restricted")
+    return name, flags
+
+
+def install(flags, **values):
+    command = [program("helm"), *flags, "upgrade", "--install", "sensors", CHART, "--values=-"]
+    done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def workers_of(flags):
+    return json.loads(run(program("kubectl"), *flags, "get", "statefulset/sensors-tailrace", "--output=json"))
+
+
+def test_it_lints_with_the_default_values():
+    run(program("helm"), "lint", "--strict", CHART)
+
+
+def test_it_installs_and_upgrades_without_a_warning_and_only_rules_roll_the_pods(namespace):
+    _, flags = namespace
+    values = {"secrets": ["hash"], "lookupFiles": {"sites.csv": "id\n1\n"}}
+    pipeline = (ROOT / "pipelines" / "sensor-anonymization.yaml").read_text()
+    generations = []
+    for change in (
+        {},
+        {"lookupFiles": {"sites.csv": "id\n2\n"}},
+        {"pipeline": pipeline, "purge": {"enabled": True}},
+    ):
+        assert install(flags, **values | change) == ""
+        generations.append(workers_of(flags)["metadata"]["generation"])
+    assert generations == [1, 1, 2]
+    # Or the silence above would prove nothing.
+    assert "restricted" in install(flags, extraVolumes=[{"name": "host", "hostPath": {"path": "/tmp"}}])
+
+
+def test_the_purge_waits_for_the_rollout_with_its_own_permissions(namespace, kubeconfig, tmp_path):
+    name, flags = namespace
+    install(flags, purge={"enabled": True})
+    [job] = json.loads(run(program("kubectl"), *flags, "get", "jobs", "--output=json"))["items"]
+    [waiting] = job["spec"]["template"]["spec"]["initContainers"]
+    (tmp_path / "token").write_text(run(program("kubectl"), *flags, "create", "token", "sensors-tailrace"))
+    (tmp_path / "ca.crt").write_text((kubeconfig.parent / "certs" / "apiserver.crt").read_text())
+    port = urlsplit(json.loads(kubeconfig.read_text())["clusters"][0]["cluster"]["server"]).port
+    environment = os.environ | {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(port)}
+    command = [sys.executable, *waiting["command"][1:], tmp_path, *waiting["args"][1:]]
+    assert waiting["args"][1] == name
+
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline() == "Waiting: the rollout has not begun.\n"
+            done = dict.fromkeys(
+                ("observedGeneration", "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), 1
+            )
+            patch = ["--subresource=status", "--type=merge", "--patch", json.dumps({"status": done})]
+            run(program("kubectl"), *flags, "patch", "statefulset/sensors-tailrace", *patch)
+            assert process.wait(20) == 0
+        finally:
+            process.kill()
+
+
+def test_the_optional_parts_follow_the_release():
+    objects = rendered(**OPTIONAL)
+    assert objects["ScaledObject"]["spec"]["triggers"][0]["metadata"]["consumerGroup"] == "tailrace-example"
+    assert "replicas" not in objects["StatefulSet"]["spec"]
+    assert all(
+        'job="sensors-tailrace"' in rule["expr"]
+        for rule in objects["PrometheusRule"]["spec"]["groups"][0]["rules"]
+    )
+
+
+@pytest.mark.parametrize("values", [{"replica": 2}, {"env": {"TAILRACE_HASH_SECRET": "visible"}}])
+def test_a_mistake_in_the_values_is_refused(values):
+    with pytest.raises(AssertionError, match=r"replica|make it a key of a Secret"):
+        rendered(**values)
+
+
+def test_the_rendered_pods_become_ready_and_process_records(kafka, workers, tmp_path):
+    source, target = kafka.topic(), kafka.topic()
+    steps = [
+        {
+            "lookup": {
+                "file": "tables/sites.csv",
+                "by": "id",
+                "match": "id",
+                "into": "site",
+                "fields": ["city"],
+            }
+        },
+        {"field_mapper": {"fields": ["a", "b"], "into": "digest", "hash": "keyed"}},
+    ]
+    objects = rendered(
+        pipeline=workers.pipeline(source, target, steps=steps, key="drop", headers="drop").read_text(),
+        lookupFiles={"tables/sites.csv": "id,city\n4,Lyon\n"},
+        kafka={"bootstrapServers": kafka.address, "properties": {"session.timeout.ms": "6000"}},
+        secrets=["hash"],
+    )
+    pod = objects["StatefulSet"]["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    contents = {"scratch": {}, "secrets": {"TAILRACE_HASH_SECRET": SECRET}}
+    items = next(volume["configMap"]["items"] for volume in pod["volumes"] if volume["name"] == "pipeline")
+    data = objects["ConfigMap"]["data"] | {
+        k: b64decode(v).decode() for k, v in objects["ConfigMap"]["binaryData"].items()
+    }
+    contents["pipeline"] = {item["path"]: data[item["key"]] for item in items}
+    for mount in container["volumeMounts"]:
+        for path, text in contents[mount["name"]].items():
+            (file := tmp_path / mount["mountPath"][1:] / path).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+
+    def here(text):
+        return text.replace("/etc/tailrace", f"{tmp_path}/etc/tailrace")
+
+    assert container["command"] == ["tailrace"]
+    workers.settings = {}
+    pods = []
+    # There are more pods than partitions. Only their port differs from the chart's, as they share a network.
+    for name in ("sensors-tailrace-0", "sensors-tailrace-1"):
+        settings = {
+            each["name"].removeprefix("TAILRACE_").lower(): here(each.get("value", name))
+            for each in container["env"]
+        }
+        pods.append(workers.start(*map(here, container["args"]), **settings | {"http_port": 0}))
+    for worker in pods:
+        for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
+            worker.until(
+                lambda worker=worker, probe=probe: worker.get(container[probe]["httpGet"]["path"])[0] == 200
+            )
+    kafka.write(source, [b'{"id":4,"a":4.3167,"b":40.05}'])
+    expected = {"id": 4, "site": {"city": "Lyon"}, "digest": "5f1e61db5a621f4e5a450d5c0c7f80b5"}
+    assert pods[0].until(lambda: kafka.records(target)) == [expected]

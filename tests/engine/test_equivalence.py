@@ -1,0 +1,196 @@
+"""The fast path, the cache, pushdown and the size of a batch change no result."""
+
+import json
+import random
+
+import pytest
+
+from tests.offline import SECRET, batch, load
+from worker.engine.engine import Engine
+from worker.planning.services import Services
+from worker.tables.table import Tables
+
+NAMES = ["a", "b", "c", "A", "id", "site", "legs", "debug_x", "x.y", "é"]
+PATHS = [
+    "a",
+    "b",
+    "c",
+    "id",
+    "site",
+    "site.a",
+    "site.id",
+    "legs",
+    "legs.a",
+    "legs[0].b",
+    "`x.y`",
+    "new",
+    "new.a",
+]
+SCALARS = [
+    *["0", "7", "-12", "40", "42", "-0", "9223372036854775807", "18446744073709551617"],
+    *["40.25", "7.2500", "42.0", "-0.0", "1E5", "2.5e-9", "3e999", "true", "false", "null"],
+    *['"x"', '"42"', '""', '"Größe"', r'"Gr\u00f6\/"', r'"a\"b\n"', r'"\u0001"', r'"\ud83d\ude00"', '"{["'],
+]
+VALUES = [
+    "upper({0})", "try_add({0}, 1)", "{0}", "{0} * 2", "coalesce({0}, {1})", "concat({0}, '-', {1})",
+    "pseudonym({0})", "to_json(struct({0}))", "named_struct('a', {0}, 'debug_x', 1)", "array({0})",
+    "_value", "_kafka.key", "_kafka.offset", "string({0})", "nullif({0}, {0})", "timestamp_millis(5)",
+]  # fmt: skip
+CONDITIONS = [
+    "{0} IS NULL",
+    "{0} IS NOT NULL",
+    "try_cast({0} AS double) > 10",
+    "{0} = 42",
+    "_kafka.offset % 3 > 0",
+]
+TABLES = {
+    "flat.csv": "id,a,debug_x\n42,one,1\nx,two,2\n7,,3\n",
+    "deep.jsonl": '{"id":42,"a":1.50}\n{"id":"x","a":{"a":1,"debug_x":2}}\n{"id":7,"a":null}\n{"id":40}\n',
+}
+
+
+class Maker:
+    def __init__(self, seed, folder):
+        self.chance = random.Random(seed)
+        self.folder = folder
+
+    def pick(self, *options):
+        return self.chance.choice(options)
+
+    def paths(self, most=2):
+        return self.chance.sample(PATHS, self.chance.randint(1, most))
+
+    def expression(self, forms, has_value=False):
+        form = self.pick(*[form for form in forms if has_value or form != "_value"])
+        return f"({form.format(*self.chance.sample(PATHS, 2))})"
+
+    def selection(self):
+        patterns = [{"prefixes": ["debug_"]}, {"suffixes": ["a"]}, {"regexes": ["[ab]|id"]}, {}, {}]
+        return {"names": self.paths(4), **self.pick(*patterns)}
+
+    def rule(self):
+        literal = {"value": self.pick(None, 1.5, "text", {"a": 1, "debug_x": [2]})}
+        computed = {"expression": self.expression(VALUES, has_value=True)}
+        return {"field": self.pick(*PATHS), **self.pick(literal, computed, computed)}
+
+    def step(self):
+        old, new = self.chance.sample(PATHS, 2)
+        lookup = {
+            "file": str(self.folder / self.pick(*TABLES)),
+            "by": "id",
+            "match": self.expression(["{0}"]),
+        }
+        lookup |= {"fields": ["id", "a"]} if len(old) % 2 else {}
+        return self.pick(
+            {"field_remover": {"remove": self.selection()}},
+            {"field_remover": {"remove": self.selection(), "nested": False}},
+            {"field_remover": {"keep": self.selection(), "nested": self.chance.random() < 0.3}},
+            {"field_replacer": [self.rule(), self.rule()]},
+            {"field_adder": [self.rule()]},
+            {"field_renamer": {old: new}},
+            {"field_mapper": {"fields": self.paths(), "into": new, "hash": self.pick("md5", "keyed")}},
+            {"delete_record": {"field": old, "value": [42, "x"], "exact_match": self.pick(True, False)}},
+            {"delete_record": {"condition": self.expression(CONDITIONS[2:])}},
+            {"filter": self.expression(CONDITIONS)},
+            {"lookup": lookup | {"into": new, "missing": self.pick("keep", "keep", "drop", "fail")}},
+        )
+
+    def output(self, number):
+        when = self.pick({}, {}, {"when": self.expression(CONDITIONS)}, {"when": "otherwise"})
+        key = self.pick("keep", "keep", {"expression": self.expression(VALUES[:3] + VALUES[6:9])})
+        return when | {
+            "topic": f"out{self.pick(number, number, 0)}",
+            "steps": [self.step() for _ in range(self.pick(0, 0, 1, 2))],
+            "key": key,
+            "compacted": self.pick(True, False),
+            "tombstones": "all" if key == "keep" else "deletes",
+            **self.pick({}, {}, {"hash_scope": "partner"}),
+        }
+
+    def pipeline(self):
+        return {
+            "steps": [self.step() for _ in range(self.chance.randint(0, 4))],
+            "outputs": [self.output(number) for number in range(self.pick(1, 1, 2, 3))],
+            "case_sensitive": self.chance.random() < 0.2,
+        }
+
+    def producer(self, depth=0):
+        """A function that writes values which are much alike, as one program's are."""
+        kind = self.chance.random() if depth else 1
+        if kind < 0.65 or depth == 3:
+            usual = self.chance.sample(SCALARS, self.pick(1, 1, 2, 3))
+            return lambda: self.pick(*(usual if self.chance.random() < 0.99 else [*SCALARS, '{"debug_x":1}']))
+        if kind < 0.8:
+            element, lengths = self.producer(depth + 1), self.pick([1], [2], [0, 1, 2])
+            return lambda: f"[{','.join(element() for _ in range(self.pick(*lengths)))}]"
+        names = self.chance.sample(NAMES, self.chance.randint(0, 3) if depth else self.chance.randint(4, 8))
+        fields = [
+            (json.dumps(name, ensure_ascii=False), self.producer(depth + 1), self.pick(1, 1, 1, 0.6))
+            for name in names
+        ]
+        colon, comma = self.pick((":", ","), (":", ","), (": ", ", "))
+
+        def write():
+            present = [
+                f"{name}{colon}{value()}" for name, value, share in fields if self.chance.random() < share
+            ]
+            present += present[:1] * (self.chance.random() < 0.01)
+            return f"{{{comma.join(present)}}}" if not depth or self.chance.random() < 0.95 else "null"
+
+        return write
+
+    def spoiled(self, data):
+        at = self.chance.randrange(len(data))
+        byte = self.pick(b"", b",", b'"', b" ", b"0", b"\xff", b"\n", b"\\", b"}", b".", b"\0")
+        return self.pick(None, data[:at] + byte + data[at:], data[:at] + byte + data[at + 1 :])
+
+    def records(self, count):
+        producers = [self.producer() for _ in range(self.pick(1, 2))]
+        texts = (self.pick(*producers)().encode() for _ in range(count))
+        return [self.spoiled(text) if self.chance.random() < 0.08 else text for text in texts]
+
+
+def run(pipeline, records, size, *, fast_path, **switches):
+    """The engine, and for each record either its messages and whether it was deleted, or why it failed."""
+    services = Services(SECRET, tables=Tables(), fast_path=fast_path)
+    engine = Engine(pipeline.model_copy(update=switches), services)
+    whole = batch(records, keys=[f"k{row % 7}" for row in range(len(records))])
+    results = [[] for _ in records]
+    for start in range(0, len(records), size):
+        columns = (getattr(whole, name)[start : start + size] for name in whole.__slots__)
+        outcome = engine.process(type(whole)(*columns))
+        for each in outcome.emitted:
+            for row, *message in zip(each.rows, each.keys, each.values, each.timestamps, strict=True):
+                results[start + row].append((each.topic, *message))
+        for row in outcome.deleted_rows:
+            results[start + row].append("deleted")
+        for row, *failure in outcome.failures:
+            assert not results[start + row]
+            assert failure[1] != "INTERNAL_ERROR"
+            results[start + row] = tuple(failure)
+    return engine, results
+
+
+@pytest.mark.parametrize("seeds", range(0, 100, 50))
+def test_every_way_of_running_a_pipeline_gives_the_same_bytes(seeds, tmp_path):
+    for name, text in TABLES.items():
+        (tmp_path / name).write_text(text)
+    spliced = passed = 0
+    for seed in range(seeds, seeds + 50):
+        maker = Maker(seed, tmp_path)
+        spec = maker.pipeline()
+        pipeline, records = load(spec), maker.records(200)
+        _, plain = run(pipeline, records, 200, fast_path=False, cache=True, pushdown=False)
+        passed += sum(isinstance(each, list) for each in plain)
+        for cache, pushdown in ((True, False), (True, True), (False, True), (False, False)):
+            switches = {"cache": cache, "pushdown": pushdown}
+            _, general = run(pipeline, records, maker.pick(1, 64), fast_path=False, **switches)
+            engine, fast = run(pipeline, records, maker.pick(1, 7, 50), fast_path=True, **switches)
+            spliced += engine.fast_path.records_done / 4
+            for record, expected, slow, quick in zip(records, plain, general, fast, strict=True):
+                assert quick == slow, (seed, spec, switches, record)
+                if isinstance(expected, list):
+                    assert slow == expected, (seed, spec, switches, record)
+    # Or the comparison would be of the general path with itself.
+    assert passed > 4_000
+    assert spliced > passed / 4

@@ -1,0 +1,143 @@
+"""Avro against a real registry, written and read with Confluent's own serializers."""
+
+import json
+from decimal import Decimal
+
+import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
+from confluent_kafka.serialization import SerializationContext
+
+from tests.formats.avro.support import add, logical, record, remove, replace
+from tests.servers.client import EAGER_COMPACTION, unique
+
+BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
+SITE = record("plant.Site", city="string", zip="string")
+READING = record(
+    "plant.Reading", id="long", pin="string", price=logical("bytes", "decimal", precision=6, scale=2)
+)
+ONE = {"id": 1, "pin": "CANARY", "price": Decimal("-12.34")}
+
+
+class Topics:
+    def __init__(self, kafka, workers, url):
+        self.kafka, self.workers, self.client = kafka, workers, SchemaRegistryClient({"url": url})
+        self.source, self.target = kafka.topic(), kafka.topic(**EAGER_COMPACTION)
+        self.name = unique("pipeline")
+        workers.settings["schema_registry_url"] = url
+
+    def serialize(self, schema, value, topic, part="value", references=()):
+        schema = Schema(json.dumps(schema), "AVRO", list(references))
+        return AvroSerializer(self.client, schema, conf=BY_TOPIC)(value, SerializationContext(topic, part))
+
+    def write(self, schema, value, key="k", **options):
+        self.kafka.write(
+            self.source, [{"key": key, "value": self.serialize(schema, value, self.source, **options)}]
+        )
+
+    def pipeline(self, *steps, source=None, **keys):
+        source = {"topic": self.source, "format": "avro", **(source or {})}
+        return self.workers.pipeline(
+            source, self.target, name=self.name, steps=steps, **{"key": "keep", **keys}
+        )
+
+    def read(self, part="value", isolation="read_committed"):
+        read, context = AvroDeserializer(self.client, conf=BY_TOPIC), SerializationContext(self.target, part)
+        return [read(getattr(each, part)(), context) for each in self.kafka.read(self.target, isolation)]
+
+
+@pytest.fixture
+def topics(kafka, workers, registry_url):
+    return Topics(kafka, workers, registry_url)
+
+
+def test_each_version_of_the_input_gets_its_own_derived_schema(topics, kafka, workers):
+    site_subject = unique("site")
+    topics.client.register_schema(site_subject, Schema(json.dumps(SITE), "AVRO"))
+    later = READING | {
+        "fields": [*READING["fields"], {"name": "site", "type": ["null", "plant.Site"], "default": None}]
+    }
+    topics.write(READING, ONE, "a")
+    reference = SchemaReference("plant.Site", site_subject, 1)
+    topics.write(later, ONE | {"site": {"city": "Lyon", "zip": "CANARY"}}, "b", references=[reference])
+    kafka.write(topics.source, [b"\x00\x7f\xff\xff\xff\x02", b"CANARY"])
+    letters = kafka.topic()
+    pipeline = topics.pipeline(
+        remove("pin", "site.zip"), replace("id", "id * 100"), dead_letter={"topic": letters}
+    )
+    workers.catch_up(pipeline)
+
+    first = {"id": 100, "price": Decimal("-12.34")}
+    assert topics.read() == [first, first | {"site": {"city": "Lyon"}}]
+    assert [each["error"] for each in kafka.records(letters)] == ["UNKNOWN_SCHEMA", "INVALID_AVRO"]
+    registered = topics.client.get_latest_version(f"{topics.target}-value")
+    assert registered.version == 2
+    assert not {"pin", "zip"} & set(registered.schema.schema_str.split('"'))
+
+
+def test_a_new_field_is_compatible_and_a_new_type_is_refused_before_consuming(topics, kafka, workers):
+    topics.write(READING, ONE, "a")
+    workers.catch_up(topics.pipeline(remove("pin")))
+    topics.write(READING, ONE, "b")
+    workers.catch_up(topics.pipeline({"field_mapper": {"fields": ["pin"], "into": "digest", "hash": "md5"}}))
+    assert len(topics.read()[1]["digest"]) == 32
+
+    topics.write(READING, ONE, "c")
+    refused = workers.catch_up(topics.pipeline(remove("pin"), replace("id", "string(id)")), status=1)
+    assert f"not compatible with subject {topics.target}-value" in refused.stderr
+    assert "DATATYPE_MISMATCH" in workers.catch_up(topics.pipeline(add("x", "id AND true")), status=2).stderr
+    assert kafka.committed(topics.name, topics.source) == {0: 2}
+
+
+def test_with_registering_off_it_uses_what_preview_printed(topics, workers):
+    topics.write(READING, ONE)
+    pipeline = topics.pipeline(remove("pin"))
+    assert "preview --schemas" in workers.catch_up(pipeline, status=1, register_schemas="false").stderr
+    for subject, schema in json.loads(
+        workers.start("preview", pipeline, "--schemas").exits(0).stdout
+    ).items():
+        topics.client.register_schema(subject, Schema(json.dumps(schema, indent=2), "AVRO"))
+    workers.catch_up(pipeline, register_schemas="false")
+    assert topics.read() == [{"id": 1, "price": Decimal("-12.34")}]
+
+
+def test_json_becomes_avro_by_a_schema_file(topics, kafka, workers):
+    (workers.folder / "reading.avsc").write_text(json.dumps(READING))
+    kafka.write(topics.source, [{"key": "k", "value": '{"id":1,"pin":"CANARY","price":-12.34}'}])
+    workers.catch_up(topics.pipeline(source={"format": "json"}, format="avro", schema="reading.avsc"))
+    assert topics.read() == [ONE]
+
+
+def test_an_avro_table_adds_its_fields_to_the_schema(topics, kafka, workers):
+    table = kafka.topic(cleanup_policy="compact")
+    row = topics.serialize(SITE, {"city": "Lyon", "zip": "69001"}, table)
+    kafka.write(table, [{"key": topics.serialize({"type": "long"}, 1, table, "key"), "value": row}])
+    for number in (1, 2):
+        topics.write(READING, ONE | {"id": number}, f"k{number}")
+    lookup = {
+        "topic": table,
+        "format": "avro",
+        "key_format": "avro",
+        "match": "id",
+        "into": "site",
+        "fields": ["city"],
+    }
+    workers.catch_up(topics.pipeline({"lookup": lookup}))
+    assert [each["site"] for each in topics.read()] == [{"city": "Lyon"}, None]
+
+
+@pytest.mark.parametrize("steps", [[], [remove("id")]], ids=["by value", "by the input"])
+def test_a_purge_erases_avro_under_avro_keys(topics, kafka, workers, steps):
+    for number, pin in ((1, "CANARY"), (2, "other")):
+        key = topics.serialize(record("Key", id="long"), {"id": number}, topics.source, "key")
+        topics.write(READING, ONE | {"id": number, "pin": pin}, key)
+    keys = {"source": {"key_format": "avro"}, "key": {"expression": "named_struct('n', _kafka.key.id)"}}
+    workers.catch_up(topics.pipeline(*steps, **keys))
+    assert topics.read("key") == [{"n": 1}, {"n": 2}]
+    pipeline = topics.pipeline({"delete_record": {"field": "id", "value": 1}}, *steps, **keys)
+    assert "1 key tombstoned" in workers.start("purge", pipeline, "--yes").exits(0).stdout
+
+    def pins():
+        return [each["pin"] for each in topics.read(isolation="read_uncommitted") if each]
+
+    kafka.compact(topics.target, until=lambda: pins() == ["other"])

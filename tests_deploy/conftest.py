@@ -1,3 +1,0 @@
-from tests.conftest import kafka, workers
-
-__all__ = ["kafka", "workers"]

@@ -1,0 +1,1 @@
+"""Trying a pipeline before it runs: preview, test, explain and the audit."""

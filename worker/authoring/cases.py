@@ -1,0 +1,144 @@
+"""A pipeline's test cases, in the file beside it."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from worker.authoring.samples import Result, Sampler, Shown, try_out
+from worker.config.document import Section, read_document
+from worker.config.mistakes import Mistake, PipelineMistakes
+from worker.config.validation import validate
+from worker.engine.engine import Engine
+from worker.formats.json import encode_value
+from worker.processors.assignment import JsonValue
+from worker.processors.options import Count, Options, Text, Topic
+from worker.records.paths import leaves
+from worker.records.values import Value
+from worker.tables.files.objects import selector, typer
+from worker.tables.table import FileSource, Rows, Table, Tables, TopicSource
+
+# 2020-04-08T21:08:24.915Z, so that a case which reads `_kafka.timestamp` has one answer.
+DEFAULT_TIMESTAMP = 1_586_380_104_915
+
+
+class Message(Options):
+    key: JsonValue = Field(None, description="the key; in an output it is compared only if given")
+    value: JsonValue = Field(description="the record, or null for a tombstone")
+    headers: dict[str, Text | None] | None = Field(None, description="likewise, as text by name")
+
+
+class InputMessage(Message):
+    timestamp: Count = Field(DEFAULT_TIMESTAMP, description="in milliseconds since 1970")
+
+
+class OutputMessage(Message):
+    topic: Topic = Field(description="the output's topic")
+
+
+class Case(Options):
+    name: Text = Field(description="what the case shows")
+    input: InputMessage = Field(description="one message, as in `input: {value: {id: 7}}`")
+    outputs: list[OutputMessage] = Field([], description="every message that it becomes; `[]` for none")
+    error: Text | None = Field(None, description="in place of `outputs`: the error class that it fails with")
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        self.exactly_one_of("outputs", "error")
+        return self
+
+
+class Row(Options):
+    key: JsonValue = Field(description="the row's key")
+    value: JsonValue = Field(description="the row")
+
+
+class Cases(Options):
+    hash_secret: Text | None = Field(None, description="a secret for the cases; never the real one")
+    tables: dict[str, list[Row]] = Field({}, description="the rows of each topic that a lookup reads")
+    cases: list[Case] = Field(min_length=1, description="the cases")
+
+
+class CaseTables(Tables):
+    def __init__(self, cases: Cases) -> None:
+        super().__init__()
+        self._given = cases.tables
+
+    def _open(self, source: FileSource | TopicSource) -> Table:
+        if isinstance(source, FileSource) or source.name not in self._given:
+            return super()._open(source)
+        rows, typed, selected = (
+            Rows(source.layout, source.layout.types),
+            typer(source.layout),
+            selector(source.layout),
+        )
+        for row in self._given[source.name]:
+            if isinstance(row.value, dict) and row.key is not None:
+                rows.put(row.key, selected(typed(row.value)))
+        return Table(source.name, rows)
+
+
+def cases_file(pipeline_file: Path) -> Path:
+    return pipeline_file.with_suffix(f".test{pipeline_file.suffix}")
+
+
+def is_cases_file(file: Path) -> bool:
+    return file.stem.endswith(".test")
+
+
+def load_cases(file: Path) -> Cases:
+    document, mistakes = read_document(file, None)
+    if not isinstance(document, Section):
+        raise PipelineMistakes(file, [Mistake(1, "there is no case; list them under `cases:`")])
+    cases, invalid = validate(Cases, document, file.parent)
+    if cases is None or mistakes:
+        raise PipelineMistakes(file, [*mistakes, *invalid])
+    return cases
+
+
+def differences(engine: Engine, case: Case) -> list[str]:
+    """Empty if the case passes."""
+    given = case.input
+    key = given.key
+    if key is not None and engine.plan.pipeline.input.key_format == "text" and not isinstance(key, str):
+        key = encode_value(key).decode()
+    line = encode_value(
+        {"key": key, "value": given.value, "headers": given.headers, "timestamp": given.timestamp}
+    )
+    [result] = try_out(engine, [Sampler(engine, given.timestamp).sample(1, line, envelope=True)])
+    if failure := result.failure:
+        problem = f"failed in {failure.step}: [{failure.error}] {failure.message}"
+        return [] if failure.error == case.error else [problem]
+    return [f"expected the error {case.error}, but it passed"] if case.error else list(_compare(case, result))
+
+
+def _compare(case: Case, result: Result) -> Iterator[str]:
+    unexpected = list(result.sent)
+    for expected in case.outputs:
+        if sent := next((each for each in unexpected if each.topic == expected.topic), None):
+            unexpected.remove(sent)
+            yield from (f"{sent.topic}: {line}" for line in _compare_message(expected, sent))
+        else:
+            yield f"{expected.topic}: expected a message, but got none"
+    for sent in unexpected:
+        yield f"{sent.topic}: expected no message, but got {encode_value(sent.value).decode()}"
+
+
+def _compare_message(expected: OutputMessage, sent: Shown) -> Iterator[str]:
+    headers = {name: data and data.decode(errors="replace") for name, data in sent.headers or ()}
+    actual = {"key": sent.key, "value": sent.value, "headers": headers}
+    compared = [part for part in actual if part in expected.model_fields_set]
+    wanted = _texts({part: getattr(expected, part) for part in compared})
+    got = _texts({part: actual[part] for part in compared})
+    for path in wanted | got:
+        one, other = (side.get(path, "no such field") for side in (wanted, got))
+        if one != other:
+            yield f"{path}: expected {one}, got {other}"
+
+
+def _texts(message: Value) -> dict[str, str]:
+    """`7.25` is `7.2500`, but `40` is not `40.0`."""
+    plain = json.loads(encode_value(message))
+    return {str(path): json.dumps(leaf, ensure_ascii=False) for path, leaf in leaves(plain)}

@@ -1,0 +1,1 @@
+"""The pipeline file and the settings, as checked values."""

@@ -1,0 +1,164 @@
+"""Where and how the worker runs. Every setting is declared here, once."""
+
+import difflib
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic_settings
+from pydantic import BeforeValidator, DirectoryPath, Field, FilePath, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NestedSecretsSettingsSource, SettingsConfigDict
+from pydantic_settings import PydanticBaseSettingsSource as Source
+
+from worker.records.errors import SettingsError
+
+PREFIX = "TAILRACE_"
+MIN_SECRET_BYTES = 16
+DEFAULT_PROPERTIES = Path("client.properties")
+
+_Word = BeforeValidator(lambda given: given.strip().lower().replace("_", "-"))
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX,
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        extra="ignore",
+    )
+
+    bootstrap_servers: str = Field(
+        "localhost:9092", description="The brokers to ask first, as `host:port`, separated by commas."
+    )
+    guarantee: Annotated[Literal["exactly-once", "at-least-once"], _Word] = Field(
+        "exactly-once", description="`exactly-once`, or `at-least-once`, which uses no transactions."
+    )
+    hash_secret: SecretStr | None = Field(
+        None, description=f"The secret of keyed hashes and `pseudonym()`: {MIN_SECRET_BYTES} bytes or more."
+    )
+    instance_id: str | None = Field(
+        None,
+        description="A name that is this worker's alone and survives restarts, such as its pod's. "
+        "It makes the transactional id stable; unset, that is random.",
+    )
+    accept_data_loss: bool = Field(
+        False,
+        description="Go on from the earliest record when the committed offset is no longer in the topic.",
+    )
+    max_record_bytes: int = Field(8 << 20, ge=1, description="An input value that is larger fails, unread.")
+    fast_path: bool = Field(
+        True,
+        description="Use specialized code for records of a familiar shape. Results are the same without it.",
+    )
+    schema_registry_url: str | None = Field(None, description="The schema registry, for Avro.")
+    schema_registry: dict[str, SecretStr] = Field(
+        {},
+        description="Any property of the registry's client: `TAILRACE_SCHEMA_REGISTRY__BASIC_AUTH_USER_INFO` "
+        "sets `basic.auth.user.info`.",
+    )
+    register_schemas: bool = Field(
+        True, description="False only looks schemas up, for registries where CI alone may write."
+    )
+    kafka: dict[str, SecretStr] = Field(
+        {}, description="Any librdkafka property: `TAILRACE_KAFKA__SASL_USERNAME` sets `sasl.username`."
+    )
+    client_properties: FilePath | None = Field(
+        None, description="A file of librdkafka properties; unset, `client.properties` if there is one."
+    )
+    secrets_dir: DirectoryPath | None = Field(
+        None, description="A folder of files that are named as these variables are, and hold their values."
+    )
+    http_host: str = Field("127.0.0.1", description="The address that serves metrics and probes.")
+    http_port: int = Field(9464, ge=0, le=65535, description="Their port; 0 takes any free one.")
+    stall_seconds: float = Field(
+        120, gt=0, description="How long the loop may stand still, with Kafka up, before `/healthz` fails."
+    )
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _Word] = Field(
+        "info", description="`debug` (which adds librdkafka's own lines), `info`, `warning` or `error`."
+    )
+    log_format: Annotated[Literal["auto", "json", "text"], _Word] = Field(
+        "auto", description="`json`, `text`, or `auto` for text on a terminal and JSON elsewhere."
+    )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: Source,
+        env_settings: Source,
+        dotenv_settings: Source,
+        file_secret_settings: Source,
+    ) -> tuple[Source, ...]:
+        return init_settings, env_settings, dotenv_settings, NestedSecretsSettingsSource(file_secret_settings)
+
+    def secret(self, *, required: bool) -> bytes | None:
+        """The hash secret, for a pipeline that does or does not need one."""
+        secret = os.fsencode(self.hash_secret.get_secret_value()) if self.hash_secret else None
+        if required and len(secret or b"") < MIN_SECRET_BYTES:
+            raise SettingsError(
+                f"{PREFIX}HASH_SECRET is {'too short' if secret else 'not set'}, and keyed hashes "
+                f"need {MIN_SECRET_BYTES} bytes or more; make one with `openssl rand -hex 32`, and keep it"
+            )
+        return secret
+
+    def kafka_properties(self) -> dict[str, str]:
+        """The user's librdkafka properties: the file's, and over them the variables'."""
+        properties = {"bootstrap.servers": self.bootstrap_servers}
+        if self.client_properties:
+            properties |= _read_properties(self.client_properties)
+        for name, value in self.kafka.items():
+            properties[name.lower().replace("_", ".")] = value.get_secret_value()
+        if "bootstrap_servers" in self.model_fields_set:
+            properties["bootstrap.servers"] = self.bootstrap_servers
+        return properties
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Flags come first (those that are not None), then the environment, `.env` and the folder of secrets."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    _refuse_misspellings()
+    try:
+        settings = Settings(**given)
+        if settings.secrets_dir:
+            settings = Settings(_secrets_dir=settings.secrets_dir, **given)  # type: ignore[call-arg]
+    except ValidationError as error:
+        mistakes = [f"{PREFIX}{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors()]
+        raise SettingsError("\n".join(mistakes)) from None
+    except UnicodeDecodeError:
+        raise SettingsError(".env or a file of secrets is not UTF-8 text; save it as that") from None
+    except (OSError, pydantic_settings.SettingsError) as error:
+        raise SettingsError(f"cannot read the settings: {error}") from None
+    if not settings.client_properties and DEFAULT_PROPERTIES.is_file():
+        settings.client_properties = DEFAULT_PROPERTIES
+    return settings
+
+
+def _refuse_misspellings() -> None:
+    """Only near misses: Kubernetes and pipeline files have variables with this prefix too."""
+    known = [name.upper() for name in Settings.model_fields]
+    for name in (each.removeprefix(PREFIX) for each in os.environ if each.startswith(PREFIX)):
+        if name.startswith(("KAFKA_SECURITY_", "KAFKA_SASL_", "KAFKA_SSL_")):
+            meant = [name.replace("_", "__", 1)]
+        else:
+            meant = difflib.get_close_matches(name, known, 1, cutoff=0.9)
+        if meant and name not in known:
+            raise SettingsError(f"{PREFIX}{name} is not a setting; did you mean {PREFIX}{meant[0]}?")
+
+
+def _read_properties(file: Path) -> dict[str, str]:
+    try:
+        lines = [line.strip() for line in file.read_text("utf-8-sig").split("\n")]
+    except UnicodeDecodeError:
+        raise SettingsError(f"{file} is not UTF-8 text; save it as that") from None
+    except OSError as error:
+        raise SettingsError(f"cannot read {file}: {error.strerror}") from None
+    properties = {}
+    for number, line in enumerate(lines, 1):
+        if line and not line.startswith(("#", "!")):
+            name, equals, value = line.partition("=")
+            if not equals or not name.strip().replace(".", "").replace("_", "").isalnum():
+                raise SettingsError(f"{file}:{number}: the line is not name=value")
+            properties[name.strip()] = value.strip()
+    return properties

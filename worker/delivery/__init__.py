@@ -1,0 +1,1 @@
+"""Reads batches, and commits their results exactly once."""

@@ -1,0 +1,1 @@
+"""Messages in, results out. It knows no Kafka."""

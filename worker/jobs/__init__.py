@@ -1,0 +1,1 @@
+"""What the commands do on a cluster: run, purge, replay and the rest."""

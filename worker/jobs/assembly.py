@@ -1,0 +1,48 @@
+"""Puts a loop together, and takes it apart in the right order."""
+
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+
+from worker.config.spec import Pipeline
+from worker.delivery.context import Context
+from worker.delivery.dead_letters import DeadLetters
+from worker.delivery.limits import Limits
+from worker.delivery.loop import Loop
+from worker.delivery.micro_batch import Route
+from worker.delivery.sinks import Sink
+from worker.delivery.source import Source
+from worker.engine.engine import Engine
+from worker.engine.schema_checks import check_schemas
+from worker.jobs.services import open_engine
+
+# More objects than a batch holds. They make no cycles, so the collector would visit them for nothing.
+COLLECTOR_THRESHOLD = 200_000
+
+
+@contextmanager
+def open_loop(context: Context, pipeline: Pipeline, source: Source, sink: Sink) -> Iterator[Loop]:
+    metrics, limits = context.metrics, sink.limits
+    compacted = frozenset(topic for topic in limits if limits[topic].compacted)
+    for topic in pipeline.input.topics:
+        metrics.consumed.labels(topic)
+    for topic in limits:
+        metrics.produced.labels(topic)
+
+    # First of all: it ends a predecessor's transaction, which holds back readers and the group's offsets.
+    sink.open()
+    with closing(source), closing(sink), open_engine(context, pipeline, compacted) as engine:
+        context.patiently(lambda: check_schemas(pipeline, engine.codecs))
+        metrics.never_matched.read = lambda: [
+            ((step, rule), not matched) for step, rule, matched in engine.rules()
+        ]
+        gc.freeze()
+        gc.set_threshold(COLLECTOR_THRESHOLD)
+        yield Loop(context, source, route_for(context, engine, limits), sink)
+
+
+def route_for(context: Context, engine: Engine, limits: Mapping[str, Limits]) -> Route:
+    pipeline, letters = engine.plan.pipeline, None
+    if wanted := pipeline.dead_letter:
+        letters = DeadLetters(limits[wanted.topic], pipeline.group, include_record=wanted.include_record)
+    return Route(engine, limits, letters, context.settings.max_record_bytes)

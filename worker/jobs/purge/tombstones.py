@@ -1,0 +1,104 @@
+"""Writes tombstones beside live workers, without burying a record that arrives meanwhile.
+
+The tombstones go in a transaction. Before it commits, the log is read from where the survey stopped up to
+the last of them, uncommitted records included. If anyone has written one of the keys there, it is aborted,
+the survey reads on, and what still matches is tried again.
+"""
+
+import time
+from contextlib import suppress
+from itertools import islice
+
+from confluent_kafka import KafkaError, KafkaException, Message
+
+from worker.delivery.context import Context
+from worker.jobs.purge.survey import Match, Survey
+from worker.kafka.errors import cause, raise_if_lasting
+from worker.kafka.offsets import Offsets, offset_of, partition_of
+from worker.kafka.scanning import scan
+from worker.records.errors import ServiceUnavailable
+
+KEYS_IN_A_TRANSACTION = 5_000
+# A key that matches again and again is being published by a worker that lacks the rule.
+MOST_TOMBSTONES_FOR_A_KEY = 3
+TRANSACTION_SECONDS = 60
+# Another's open transaction hides ours from the survey, until it ends or times out.
+PATIENCE_SECONDS = 90
+
+
+class Eraser:
+    def __init__(self, context: Context, group: str) -> None:
+        self._context = context
+        self._group = group
+        self._ends: Offsets = {}
+        # One id for all purges of a pipeline, so that each clears what an interrupted one has left open.
+        self._producer = context.clients.transactional_producer(
+            {
+                "transactional.id": f"{group}::purge",
+                "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
+                "delivery.report.only.error": False,
+                "on_delivery": self._on_delivery,
+            },
+            seconds=30,
+        )
+
+    def erase(self, survey: Survey) -> None:
+        """Returns once the survey has read every tombstone back, or there is no more that it can do."""
+        progress_at = time.monotonic()
+        while time.monotonic() - progress_at < PATIENCE_SECONDS:
+            due = [
+                each
+                for each in survey.due().items()
+                if each[1].tombstones_written < MOST_TOMBSTONES_FOR_A_KEY
+            ]
+            if not due:
+                return
+            if self._attempt(survey, dict(islice(due, KEYS_IN_A_TRANSACTION))):
+                progress_at = time.monotonic()
+            self._read_back(survey)
+
+    def _attempt(self, survey: Survey, keys: dict[tuple[int, bytes], Match]) -> bool:
+        self._ends = {}
+        is_committed = False
+        try:
+            self._producer.begin_transaction()
+            for (partition, key), match in keys.items():
+                self._producer.produce(survey.topic, None, key, partition, headers=match.headers)  # type: ignore[arg-type]
+            if self._producer.flush(TRANSACTION_SECONDS) == 0 and self._is_gap_clear(survey, keys):
+                self._producer.commit_transaction()
+                is_committed = True
+        except KafkaException as exception:
+            raise_if_lasting(cause(exception))
+            raise
+        finally:
+            if not is_committed:
+                with suppress(KafkaException):
+                    self._producer.abort_transaction(10)
+        for match in keys.values():
+            match.tombstones_written += is_committed
+        return is_committed
+
+    def _is_gap_clear(self, survey: Survey, keys: dict[tuple[int, bytes], Match]) -> bool:
+        starts = {each: survey.positions[each] for each in self._ends}
+        return not any(
+            record.value() is not None and (record.partition(), record.key()) in keys
+            for records in scan(self._context, self._group, starts, self._ends, committed_only=False)
+            for record in records
+        )
+
+    def _read_back(self, survey: Survey) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            survey.advance()
+            if all(survey.positions[each] >= end for each, end in self._ends.items()):
+                return
+            if time.monotonic() > deadline:
+                raise ServiceUnavailable(
+                    f"a transaction has been open in {survey.topic} for {PATIENCE_SECONDS} s, so the "
+                    "tombstones cannot be checked; purge again when it has ended"
+                )
+            self._context.pause(0.1)
+
+    def _on_delivery(self, error: KafkaError | None, message: Message) -> None:
+        if error is None:  # Any other spoils the transaction, whose commit then fails.
+            self._ends[partition_of(message)] = offset_of(message) + 1

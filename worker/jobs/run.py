@@ -1,0 +1,60 @@
+"""A worker from start to stop: checks, probes, and the loop."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from worker.config.spec import Pipeline
+from worker.delivery.context import Context
+from worker.delivery.lag_monitor import Watch
+from worker.delivery.sinks import sink_for
+from worker.delivery.source import Source
+from worker.jobs.assembly import open_loop
+from worker.jobs.topics import check_topics
+from worker.kafka.cluster import Cluster
+from worker.monitoring.logs import log
+from worker.monitoring.probes import ProbeServer
+from worker.monitoring.progress import totals
+from worker.records.errors import SettingsError
+
+
+def run_worker(context: Context, pipeline: Pipeline, *, create_topics: bool, until_caught_up: bool) -> None:
+    """Returns once caught up, if that is asked for. Otherwise it ends by raising, as with StopRequested."""
+    context.settings.secret(required=pipeline.needs_secret)
+    context.health.report("start", "starting")
+    cluster = Cluster(context.clients)
+    with _probes(context):
+        topics = context.patiently(lambda: check_topics(cluster, pipeline, create=create_topics))
+        ends = context.patiently(lambda: cluster.ends(topics.input_partitions))
+        source = Source(context, pipeline.group, pipeline.input.topics, pipeline.batch)
+        with (
+            open_loop(context, pipeline, source, sink_for(context, topics.limits, source.group)) as loop,
+            Watch(context, cluster, topics.names, source).watching(),
+        ):
+            if pipeline.input.start == "latest":
+                source.start_new_topics_at(ends)
+            context.health.clear("start")
+            log.info(
+                "started", pipeline=pipeline.name, group=source.group, guarantee=context.settings.guarantee
+            )
+            try:
+                loop.run(finished=lambda: until_caught_up and source.has_passed(ends))
+            finally:
+                log.info("stopping", **totals(context.metrics))
+
+
+@contextmanager
+def _probes(context: Context) -> Iterator[None]:
+    settings = context.settings
+    # Unless the port was chosen, a second worker on the same machine takes any other.
+    ports = [settings.http_port] if "http_port" in settings.model_fields_set else [settings.http_port, 0]
+    for port in ports:
+        try:
+            server = ProbeServer(settings.http_host, port, context.metrics, context.health)
+            break
+        except OSError as error:
+            problem = f"cannot listen on {settings.http_host}:{port}: {error.strerror}"
+    else:
+        raise SettingsError(f"{problem}; set TAILRACE_HTTP_HOST or TAILRACE_HTTP_PORT")
+    log.info("serving /metrics, /healthz and /readyz", host=settings.http_host, port=server.port)
+    with server.serving():
+        yield

@@ -1,0 +1,40 @@
+"""The one place where a pipeline's engine gets what it needs from outside."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from worker.config.settings import Settings
+from worker.config.spec import Pipeline
+from worker.delivery.context import Context
+from worker.engine.engine import Engine
+from worker.jobs.tables.live import LiveTables
+from worker.planning.services import Services
+from worker.schemas.registry import Registry, RehearsalRegistry
+
+
+@contextmanager
+def open_engine(
+    context: Context,
+    pipeline: Pipeline,
+    compacted: frozenset[str] = frozenset(),
+    *,
+    rehearsal: bool = False,
+    needs_secret: bool = True,
+) -> Iterator[Engine]:
+    """Connects only to what the pipeline uses. Services last as long as the block.
+
+    `compacted` holds the outputs that a broker says are compacted. A rehearsal registers no schema.
+    """
+    settings = context.settings
+    secret = settings.secret(required=needs_secret and pipeline.needs_secret)
+    registry = open_registry(settings) if pipeline.needs_registry else None
+    if rehearsal:
+        registry = RehearsalRegistry(registry)
+    with closing(LiveTables(context, pipeline.group, registry)) as tables:
+        yield Engine(pipeline, Services(secret, compacted, registry, tables, settings.fast_path))
+
+
+def open_registry(settings: Settings) -> Registry:
+    from worker.schemas.registry_client import SchemaRegistry  # Slow to import, and large.
+
+    return SchemaRegistry(settings)

@@ -1,1 +1,0 @@
-"""From a pipeline file to one function over a batch. Knows no Kafka."""

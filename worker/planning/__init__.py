@@ -1,0 +1,1 @@
+"""What follows from a pipeline before any record: its routes, pushdown, lineage, schemas and mistakes."""

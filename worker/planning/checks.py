@@ -1,0 +1,105 @@
+"""The rules that tie one part of a pipeline file to another.
+
+They read the document itself, not the model, so that they are reported together with other mistakes.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from worker.config.document import DATA_KEYS, EXPRESSION_KEYS, Section
+from worker.config.mistakes import Mistake
+from worker.processors.catalog import PROCESSORS
+from worker.processors.formula import Formula
+from worker.processors.options import as_list
+from worker.sql.dialect import Dialect
+from worker.sql.errors import ExpressionError
+
+
+def cross_check(document: Section) -> Iterator[Mistake]:
+    outputs = [output for output in as_list(document.get("outputs")) if isinstance(output, Section)]
+    yield from _check_topics(document, outputs)
+    for output in outputs:
+        yield from _check_delivery(document, output)
+
+
+def uses_secret(node: Any) -> bool:
+    """Whether a keyed hash or `pseudonym()` is anywhere in this part of a document."""
+    if isinstance(node, list):
+        return any(map(uses_secret, node))
+    if not isinstance(node, dict):
+        return False
+    formulas = [_formula(value) for key, value in node.items() if key in EXPRESSION_KEYS]
+    return (
+        node.get("hash") == "keyed"
+        or any(formula and formula.uses_secret for formula in formulas)
+        or any(uses_secret(value) for key, value in node.items() if key not in DATA_KEYS)
+    )
+
+
+def _check_topics(document: Section, outputs: list[Section]) -> Iterator[Mistake]:
+    inputs = [str(topic) for topic in as_list(_within(document, "input").get("topic"))]
+    dead_letter = _within(document, "dead_letter")
+    for section in (*outputs, dead_letter):
+        if section.get("topic") is None:
+            continue
+        topic, line = str(section["topic"]), section.lines["topic"]
+        if topic in inputs:
+            yield Mistake(
+                line, f"{topic!r} is also the input, so records would go in circles; use another topic"
+            )
+        elif section is dead_letter and any(str(output.get("topic")) == topic for output in outputs):
+            yield Mistake(line, f"{topic!r} is also an output; give dead letters a topic of their own")
+
+
+def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
+    stated = {**document, **output}
+    steps = [*as_list(document.get("steps")), *as_list(output.get("steps"))]
+    name = f"output {str(output['topic'])!r}" if "topic" in output else "this output"
+
+    def line_of(key: str) -> int:
+        return output.lines.get(key) or document.lines[key]
+
+    kinds = [kind for step in steps if isinstance(step, dict) for kind in step if kind in PROCESSORS]
+    hiding = next((kind for kind in kinds if PROCESSORS[kind].hides_values), None)
+    if hiding and "key" not in stated:
+        yield Mistake(
+            output.line,
+            f"{name} lies below a {hiding}, but its key is not stated, and keys often hold what is hidden; "
+            "add key: keep, key: drop or key: {expression: pseudonym(_kafka.key)}",
+        )
+    if "headers" not in stated and uses_secret([steps, {key: stated.get(key) for key in ("key", "when")}]):
+        yield Mistake(
+            output.line,
+            f"{name} uses a keyed hash, but its headers are not stated, and they may hold what was hashed; "
+            "add headers: drop, headers: keep or headers: {keep: [names]}",
+        )
+    key = _formula(_within(stated, "key").get("expression"))
+    if key and key.reads and stated.get("tombstones") in (None, "all"):
+        yield Mistake(
+            line_of("key"),
+            f"the key of {name} reads the value, which the input's tombstones do not have; "
+            "add tombstones: deletes or tombstones: none",
+        )
+    source = _within(document, "input").get("format", "json")
+    if stated.get("format") == "avro" and source == "json" and "schema" not in stated:
+        yield Mistake(
+            line_of("format"), f"{name} is Avro, and JSON has no schema to derive from; add schema: FILE"
+        )
+    if "schema" in output and stated.get("format", source) == "json":
+        yield Mistake(
+            line_of("schema"), f"{name} is JSON, which takes no schema; add format: avro, or remove it"
+        )
+    if stated.get("key") == "drop" and stated.get("compacted") in (True, "true"):
+        yield Mistake(line_of("key"), f"{name} is compacted, so it needs keys; keep the key, or map it")
+
+
+def _within(section: dict[str, Any], key: str) -> Section:
+    inner = section.get(key)
+    return inner if isinstance(inner, Section) else Section(1)
+
+
+def _formula(text: Any) -> Formula | None:
+    try:
+        return Formula(text, Dialect()) if isinstance(text, str) else None
+    except ExpressionError:
+        return None  # Validation reports it.

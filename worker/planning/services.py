@@ -1,0 +1,16 @@
+"""What a pipeline is handed by the place where it runs."""
+
+from dataclasses import dataclass, field
+
+from worker.schemas.registry import Registry
+from worker.tables.table import Tables
+
+
+@dataclass(frozen=True)
+class Services:
+    hash_secret: bytes | None = field(default=None, repr=False)
+    # The output topics that the broker says are compacted. What the pipeline file states comes first.
+    compacted: frozenset[str] = frozenset()
+    registry: Registry | None = None
+    tables: Tables | None = None
+    fast_path: bool = True

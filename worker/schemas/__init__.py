@@ -1,0 +1,1 @@
+"""Schemas, and the registry that holds them."""

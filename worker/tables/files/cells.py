@@ -1,0 +1,155 @@
+"""From a cell's text to a typed value, however the spreadsheet's country writes numbers and dates."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import cached_property
+from typing import TypeAlias
+
+from worker.records.conversion import to_record
+from worker.records.types import (
+    BOOLEAN,
+    DATE,
+    FLOATING,
+    INTEGER_BITS,
+    STRING,
+    DataType,
+    is_numeric,
+    is_temporal,
+)
+from worker.records.values import Spelled, Value
+from worker.sql.casts import converter
+from worker.sql.digest import value_text
+from worker.sql.errors import ExpressionError
+from worker.tables.files.layout import BadRow
+
+CellReader: TypeAlias = Callable[[str], Value]
+# Gives the texts of all the table's cells whose type passes the test.
+Survey: TypeAlias = Callable[[Callable[[DataType], bool]], Iterable[str]]
+
+_SPACERS = " '\u00a0\u202f\u2019"
+_NUMBER = r"[-+]?(\d*|[1-9]\d{0,2}([%s]\d{3})+)([%s]\d*)?([eE][-+]?\d+)?"
+_has_decimal_point = re.compile(_NUMBER % (_SPACERS + ",", ".")).fullmatch
+_has_decimal_comma = re.compile(_NUMBER % (_SPACERS + ".", ",")).fullmatch
+_TO_PLAIN = {".": str.maketrans("", "", _SPACERS + ","), ",": str.maketrans(",", ".", _SPACERS + ".")}
+
+_year_first = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)([ T].*|)").fullmatch
+_year_last = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})([ T].*|)").fullmatch
+
+
+def spelling(value: Value) -> str:
+    """A value's text, with a number as its table spelled it."""
+    return bytes(value).decode() if type(value) is Spelled else value_text(value)
+
+
+def _whole(plain: str) -> str:
+    """`173.0` and `1.73E+02` as `173`. From twelve digits on, a spreadsheet's exponent means lost digits."""
+    if re.fullmatch(r"[-+]?[0-9](\.[0-9]+)?[eE]\+?(0?[0-9]|10)", plain):
+        plain = f"{Decimal(plain):f}"
+    return re.sub(r"\.0*$", "", plain)
+
+
+def caster(kind: DataType, timezone: str) -> CellReader:
+    """Casts text as SQL does, to a value that a record can hold."""
+    cast, hold = converter(STRING, kind, timezone), to_record(kind)
+    return (lambda text: hold(cast(text))) if hold else cast
+
+
+class Conventions:
+    """How one table writes numbers and dates. Where a cell can be read two ways, the others decide."""
+
+    def __init__(self, survey: Survey, timezone: str, *, usual_mark: str | None) -> None:
+        self._survey = survey
+        self._timezone = timezone
+        self._usual_mark = usual_mark
+
+    def reader(self, column: str, kind: DataType) -> CellReader:
+        """An empty cell is null. A bad one raises BadRow."""
+        if kind is STRING:
+            return str
+        cast, tidy = caster(kind, self._timezone), self._tidier(kind)
+
+        def read(text: str) -> Value:
+            try:
+                return cast(tidy(text)) if text else None
+            except BadRow as problem:
+                raise BadRow(f"the cell in column {column!r} {problem}") from None
+            except ExpressionError:
+                raise BadRow(f"the cell in column {column!r} {_not_of_type(kind)}") from None
+
+        return read
+
+    def _tidier(self, kind: DataType) -> Callable[[str], str]:
+        if is_temporal(kind):
+            return lambda text: self._iso_date(text) or _refuse(kind)
+        if kind in INTEGER_BITS:
+            return lambda text: text if text.isdigit() else _whole(self._plain(text, kind))
+        return (lambda text: self._plain(text, kind)) if is_numeric(kind) else str
+
+    def _plain(self, text: str, kind: DataType) -> str:
+        """A number with a decimal point, and nothing between its thousands."""
+        mark = _decimal_mark(text) or _refuse(kind)
+        if mark == "?":
+            mark = self._decide_mark("," if "," in text else "." if "." in text else None)
+        plain = text.translate(_TO_PLAIN[mark])
+        if kind in FLOATING and "e" in plain.lower() and not math.isfinite(converter(STRING, kind)(plain)):
+            _refuse(kind)
+        return plain
+
+    def _decide_mark(self, separator: str | None) -> str:
+        if separator is None:
+            return "."
+        if len(self._marks) == 1:
+            return self._marks[0]
+        if separator == self._usual_mark and not self._marks:
+            return separator
+        raise BadRow(
+            f"has three digits after its {separator!r}, which could mark decimals or thousands, and the "
+            "other cells do not settle which; leave out thousands separators, or add a 0 to the decimals"
+        )
+
+    @cached_property
+    def _marks(self) -> list[str]:
+        return list({".", ","}.intersection(map(_decimal_mark, self._survey(is_numeric))))
+
+    def _iso_date(self, text: str) -> str | None:
+        if found := _year_first(text):
+            year, _, month, day, time = found.groups()
+        elif found := _year_last(text):
+            day, separator, month, year, time = found.groups()
+            if separator != "." and int(day) != int(month) and not self._day_comes_first:
+                day, month = month, day
+        else:
+            return None
+        return f"{year}-{month}-{day}{time}"
+
+    @cached_property
+    def _day_comes_first(self) -> bool:
+        dates = filter(None, map(_year_last, self._survey(is_temporal)))
+        answers = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[3])) > 12}
+        if len(answers) != 1:
+            raise BadRow(
+                "could start with the day or the month, and the other cells do not settle which; "
+                "write dates like 2024-12-31"
+            )
+        return answers.pop()
+
+
+def _decimal_mark(text: str) -> str | None:
+    """The mark under which the text is a number, or "?" if it is one under both."""
+    if _has_decimal_point(text):
+        return "?" if _has_decimal_comma(text) else "."
+    return "," if _has_decimal_comma(text) else None
+
+
+def _not_of_type(kind: DataType) -> str:
+    if is_temporal(kind):
+        example = "2024-12-31" if kind is DATE else "2024-12-31 23:59:00"
+    else:
+        example = "true or false" if kind is BOOLEAN else "12" if kind in INTEGER_BITS else "12.5"
+    return f"is not of the type {kind}; write it like {example}, empty it, or change `types`"
+
+
+def _refuse(kind: DataType) -> str:
+    raise BadRow(_not_of_type(kind))
