@@ -1,4 +1,4 @@
-"""The fast path, the cache, pushdown and the size of a batch change no result."""
+"""The cache, pushdown and the size of a batch change no result."""
 
 import json
 import random
@@ -150,9 +150,9 @@ class Maker:
         return [self.spoiled(text) if self.chance.random() < 0.08 else text for text in texts]
 
 
-def run(pipeline, records, size, *, fast_path, **switches):
+def run(pipeline, records, size, **switches):
     """The engine, and for each record either its messages and whether it was deleted, or why it failed."""
-    services = Services(SECRET, tables=Tables(), fast_path=fast_path)
+    services = Services(SECRET, tables=Tables())
     engine = Engine(pipeline.model_copy(update=switches), services)
     whole = batch(records, keys=[f"k{row % 7}" for row in range(len(records))])
     results = [[] for _ in records]
@@ -175,22 +175,18 @@ def run(pipeline, records, size, *, fast_path, **switches):
 def test_every_way_of_running_a_pipeline_gives_the_same_bytes(seeds, tmp_path):
     for name, text in TABLES.items():
         (tmp_path / name).write_text(text)
-    spliced = passed = 0
+    passed = 0
     for seed in range(seeds, seeds + 50):
         maker = Maker(seed, tmp_path)
         spec = maker.pipeline()
         pipeline, records = load(spec), maker.records(200)
-        _, plain = run(pipeline, records, 200, fast_path=False, cache=True, pushdown=False)
+        _, plain = run(pipeline, records, 200, cache=True, pushdown=False)
         passed += sum(isinstance(each, list) for each in plain)
         for cache, pushdown in ((True, False), (True, True), (False, True), (False, False)):
             switches = {"cache": cache, "pushdown": pushdown}
-            _, general = run(pipeline, records, maker.pick(1, 64), fast_path=False, **switches)
-            engine, fast = run(pipeline, records, maker.pick(1, 7, 50), fast_path=True, **switches)
-            spliced += engine.fast_path.records_done / 4
-            for record, expected, slow, quick in zip(records, plain, general, fast, strict=True):
-                assert quick == slow, (seed, spec, switches, record)
+            _, general = run(pipeline, records, maker.pick(1, 64), **switches)
+            for record, expected, slow in zip(records, plain, general, strict=True):
                 if isinstance(expected, list):
                     assert slow == expected, (seed, spec, switches, record)
-    # Or the comparison would be of the general path with itself.
+    # Or there would be little to compare.
     assert passed > 4_000
-    assert spliced > passed / 4

@@ -48,7 +48,7 @@ def offline_engine(
             rehearsal.pretend(subject, value.text)
     if key := read_schema_file(key_schema) if key_schema else source.key_schema_file:
         rehearsal.pretend(f"{source.topics[0]}-key", key.text)
-    services = Services(secret, registry=rehearsal, tables=tables or Tables(), fast_path=False)
+    services = Services(secret, registry=rehearsal, tables=tables or Tables())
     return Engine(pipeline, services)
 
 

@@ -48,10 +48,6 @@ class Settings(BaseSettings):
         description="Go on from the earliest record when the committed offset is no longer in the topic.",
     )
     max_record_bytes: int = Field(8 << 20, ge=1, description="An input value that is larger fails, unread.")
-    fast_path: bool = Field(
-        True,
-        description="Use specialized code for records of a familiar shape. Results are the same without it.",
-    )
     schema_registry_url: str | None = Field(None, description="The schema registry, for Avro.")
     schema_registry: dict[str, SecretStr] = Field(
         {},

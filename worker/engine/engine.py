@@ -4,8 +4,6 @@ from worker.config.spec import Pipeline
 from worker.engine.batch import Batch, Outcome
 from worker.engine.codecs import Codecs
 from worker.engine.columns import Addresser, Column, merged_by_topic
-from worker.engine.fast.avro_path import AvroFastPath
-from worker.engine.fast.json_path import JsonFastPath
 from worker.engine.router import Router
 from worker.planning.plan import plan
 from worker.planning.services import Services
@@ -16,17 +14,7 @@ class Engine:
         self.plan = plan(pipeline, services)
         self.codecs = Codecs(self.plan, services)
         self._router = Router(self.plan, self.codecs)
-        self.fast_path = self._fast_path() if services.fast_path else None
         self._addressers = [Addresser(branch, pipeline.case_sensitive) for branch in self.plan.branches]
-
-    def _fast_path(self) -> JsonFastPath | AvroFastPath | None:
-        pipeline = self.plan.pipeline
-        if pipeline.input.format == "avro":
-            # A row's type, or a key's, is not told by the value's schema.
-            is_known = not (self.plan.has_lookups or self.codecs.reads_avro_key)
-            return AvroFastPath(self.plan, self.codecs) if is_known else None
-        is_all_json = all(output.format == "json" for output in pipeline.outputs)
-        return JsonFastPath(self.plan, self.codecs.untyped) if is_all_json else None
 
     @property
     def reads_headers(self) -> bool:
@@ -43,8 +31,7 @@ class Engine:
         size = len(batch.values)
         columns = [Column(size) for _ in self._addressers]
         outcome = Outcome([])
-        rows = self.fast_path.run(batch, columns, outcome.deleted_rows) if self.fast_path else range(size)
-        self._router.route(batch, rows, columns, outcome)
+        self._router.route(batch, range(size), columns, outcome)
         outcome.deleted_rows.sort()
         emitted = [each.emit(batch, column) for each, column in zip(self._addressers, columns, strict=True)]
         outcome.emitted = merged_by_topic(emitted)

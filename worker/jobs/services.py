@@ -31,7 +31,7 @@ def open_engine(
     if rehearsal:
         registry = RehearsalRegistry(registry)
     with closing(LiveTables(context, pipeline.group, registry)) as tables:
-        yield Engine(pipeline, Services(secret, compacted, registry, tables, settings.fast_path))
+        yield Engine(pipeline, Services(secret, compacted, registry, tables))
 
 
 def open_registry(settings: Settings) -> Registry:

@@ -13,4 +13,3 @@ class Services:
     compacted: frozenset[str] = frozenset()
     registry: Registry | None = None
     tables: Tables | None = None
-    fast_path: bool = True

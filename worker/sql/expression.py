@@ -1,12 +1,10 @@
 """A Spark SQL expression: checked once, then compiled to Python for each combination of types it meets."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
 from worker.records.conversion import type_of
-from worker.records.errors import RecordError
 from worker.records.types import DataType
 from worker.records.values import Value
 from worker.sql.calendar.zones import zone_named
@@ -65,10 +63,3 @@ class Expression:
             self.evaluate = self._dispatcher.evaluate
         else:
             self.evaluate = specialise(()).function
-
-    def for_classes(self, classes: Sequence[type | None]) -> Callable[..., Value]:
-        """`evaluate`, but quicker, for values that are known to be of these classes. None is any class."""
-        if classes and None not in classes:
-            with suppress(RecordError):  # It is for the records that reach the expression to fail.
-                return self._dispatcher.function_for(classes)
-        return self.evaluate

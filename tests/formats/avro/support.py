@@ -39,14 +39,12 @@ def read(schema, data, **options):
 class Run:
     """One pipeline and one writer schema."""
 
-    def __init__(self, schema, steps=(), fast_path=True, **keys):
+    def __init__(self, schema, steps=(), **keys):
         self.writer = schema
         self.registry = RehearsalRegistry()
         self.prefix = self.register(schema)
         source = {"topic": "in", "format": "avro", **keys.pop("input", {})}
-        self.engine = engine(
-            {"input": source, "steps": list(steps), **keys}, registry=self.registry, fast_path=fast_path
-        )
+        self.engine = engine({"input": source, "steps": list(steps), **keys}, registry=self.registry)
 
     def register(self, schema, subject="in-value"):
         return prefix_for(self.registry.pretend(subject, json.dumps(schema)))

@@ -143,18 +143,3 @@ def test_the_output_is_valid_under_its_schema_and_agrees_with_json(like_json):
                 expected = json.loads(result({"steps": steps}, read(schema, data)))
                 assert without_nulls(value) == without_nulls(expected), context
     assert compared > 600
-
-
-def test_the_fast_path_gives_the_same_bytes():
-    spliced = 0
-    for seed in range(200):
-        maker = Maker(seed, like_json=False)
-        schema, make = maker.record("", 0)
-        steps = [maker.step() for _ in range(maker.pick(1, 2))]
-        fast, general = (
-            Run(schema, steps, fast_path, format=("avro", "json")[seed % 2]) for fast_path in (True, False)
-        )
-        for data in (body(schema, make()) for _ in range(6)):
-            assert (fast.message(data), fast.failures) == (general.message(data), general.failures), seed
-        spliced += fast.engine.fast_path.records_done
-    assert spliced > 200
