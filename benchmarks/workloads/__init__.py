@@ -1,0 +1,87 @@
+"""The streams that the benchmarks run on.
+
+A workload is three files in this folder, and is found by itself:
+
+- `NAME.py` has `record(number, chance)`, which makes one record, and `SUBJECTS`, the number of distinct ids;
+- `NAME.yaml` is the pipeline;
+- `Name.java` is the same job for Kafka Streams.
+
+`python -m benchmarks.workloads NAME COUNT [--untidy]` prints records, one a line.
+"""
+
+import importlib
+import io
+import json
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+
+import fastavro
+import msgspec
+
+FOLDER = Path(__file__).parent
+# Making a record takes longer than processing one, so a long stream goes round a pool of records.
+POOL_RECORDS, POOL_BYTES = 10_000, 30_000_000
+# Where a record holds this text, each use of it gets another id. So ids repeat no sooner than real ones do.
+SUBJECT = "~id~id~"
+
+Writer = Callable[[dict, random.Random], bytes]
+
+
+def tidy(record: dict, chance: random.Random) -> bytes:
+    """Compact UTF-8, with the keys in the generator's order."""
+    return msgspec.json.encode(record)
+
+
+def untidy(record: dict, chance: random.Random) -> bytes:
+    """Keys shuffled at every depth, spaces after separators, and \\u escapes for all but ASCII."""
+    return json.dumps(_shuffled(record, chance)).encode()
+
+
+def _shuffled(value, chance):
+    if isinstance(value, dict):
+        return {name: _shuffled(value[name], chance) for name in chance.sample(list(value), len(value))}
+    return [_shuffled(each, chance) for each in value] if isinstance(value, list) else value
+
+
+def avro(schema: dict, schema_id: int = 1) -> Writer:
+    """Avro in the registry's framing."""
+    parsed = fastavro.parse_schema(schema)
+
+    def write(record, chance):
+        fastavro.schemaless_writer(data := io.BytesIO(), parsed, record)
+        return b"\0" + schema_id.to_bytes(4) + data.getvalue()
+
+    return write
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+
+    @property
+    def pipeline(self) -> Path:
+        """It reads GROUP, SOURCE, TARGET and FORMAT from the environment, and has a default for each."""
+        return FOLDER / f"{self.name}.yaml"
+
+    @property
+    def schema(self) -> dict:
+        """The Avro schema of the records, for a workload that has a `NAME.avsc`."""
+        return json.loads((FOLDER / f"{self.name}.avsc").read_text())
+
+    def values(self, count: int, write: Writer = tidy) -> Iterator[bytes]:
+        """The same `count` messages at every call."""
+        generator = importlib.import_module(f"{__name__}.{self.name}")
+        # Two seeds, so that every writer is given the same records.
+        contents, form = random.Random(1), random.Random(2)
+        pool, size = [], 0
+        while len(pool) < min(count, POOL_RECORDS) and size < POOL_BYTES:
+            pool.append(write(generator.record(len(pool), contents), form).split(SUBJECT.encode()))
+            size += sum(map(len, pool[-1]))
+        luck, subjects = random.Random(3).random, generator.SUBJECTS
+        return ((b"%07d" % (luck() * subjects)).join(parts) for parts in islice(cycle(pool), count))
+
+
+WORKLOADS = {file.stem: Workload(file.stem) for file in sorted(FOLDER.glob("*.yaml"))}
