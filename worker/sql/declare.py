@@ -21,12 +21,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, TypedDict, TypeVar, Union, Unpack, get_args, get_origin
 
 from worker.records import types
 from worker.records.types import DataType
 from worker.sql.code import Lambda
 from worker.sql.dialect import Dialect
+from worker.sql.treatment import Treatment
 
 T = TypeVar("T")
 Body = TypeVar("Body", bound=Callable[..., Any])
@@ -52,6 +53,12 @@ CONSTANT = "constant"
 UNTYPED = "untyped"
 # Marks an argument that Spark does not cast to its type.
 EXACT = "exact"
+# Marks an argument that chooses the result and is no part of it, as the condition of `if` does.
+DECIDES = "decides"
+# Marks an argument that may be the result, unchanged.
+PASSES = "passes"
+# Marks an argument that can be read from the result, although the function hides its others.
+SHOWN = "shown"
 _TAKES_NULL = "takes null"
 
 Boolean = Annotated[bool, types.BOOLEAN]
@@ -94,14 +101,30 @@ class Parameter:
         return next((mark for mark in self.marks if isinstance(mark, kind)), None)
 
 
+class Traits(TypedDict, total=False):
+    """What a declaration may say of its function. `Function` explains each."""
+
+    deterministic: bool
+    inline: str
+    hides: Treatment | Callable[..., Treatment]
+    reveals: Treatment
+    needs_secret: bool
+
+
 @dataclass(frozen=True)
 class Function:
     names: tuple[str, ...]
     family: str
     body: Callable[..., Any]
     is_rule: bool
-    deterministic: bool
+    deterministic: bool = True
+    # Python source, with `{0}`, `{1}`... for the arguments, to use in place of a call.
     inline: str | None = None
+    # How it hides its arguments. A callable is given the call's literals, and `...` for any other argument.
+    hides: Treatment | Callable[..., Treatment] | None = None
+    # The treatment that it undoes.
+    reveals: Treatment | None = None
+    needs_secret: bool = False
 
     @cached_property
     def parameters(self) -> list[Parameter]:
@@ -171,29 +194,20 @@ class Family:
     title: str
 
     def function(
-        self, *aliases: str, name: str | None = None, inline: str | None = None, deterministic: bool = True
+        self, *aliases: str, name: str | None = None, **traits: Unpack[Traits]
     ) -> Callable[[Body], Body]:
-        """`inline` is Python source, with `{0}`, `{1}`... for the arguments, to use in place of a call."""
-        return lambda body: self._declare(body, name, aliases, False, deterministic, inline)
+        return lambda body: self._declare(body, name, aliases, False, traits)
 
     def rule(
-        self, *aliases: str, name: str | None = None, deterministic: bool = True
+        self, *aliases: str, name: str | None = None, **traits: Unpack[Traits]
     ) -> Callable[[Body], Body]:
-        return lambda body: self._declare(body, name, aliases, True, deterministic, None)
+        return lambda body: self._declare(body, name, aliases, True, traits)
 
     def _declare(
-        self,
-        body: Body,
-        name: str | None,
-        aliases: tuple[str, ...],
-        is_rule: bool,
-        deterministic: bool,
-        inline: str | None,
+        self, body: Body, name: str | None, aliases: tuple[str, ...], is_rule: bool, traits: Traits
     ) -> Body:
         names = (name or body.__name__.rstrip("_"), *aliases)
         if taken := DECLARED.keys() & names:
             raise ValueError(f"declared twice: {', '.join(taken)}")
-        DECLARED.update(
-            dict.fromkeys(names, Function(names, self.title, body, is_rule, deterministic, inline))
-        )
+        DECLARED.update(dict.fromkeys(names, Function(names, self.title, body, is_rule, **traits)))
         return body

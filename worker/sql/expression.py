@@ -1,19 +1,22 @@
 """A Spark SQL expression: checked once, then compiled to Python for each combination of types it meets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
 from worker.records.conversion import type_of
 from worker.records.types import DataType
 from worker.records.values import Value
+from worker.sql import catalog
 from worker.sql.calendar.zones import zone_named
 from worker.sql.dialect import Dialect
 from worker.sql.dispatch import Dispatcher
 from worker.sql.emit import Emitter, Form, Specialised, check_condition
+from worker.sql.flow import Flow, hashed_reference, treatments
 from worker.sql.limits import MAX_SPECIALISATIONS, within_stack
 from worker.sql.survey import Survey
 from worker.sql.syntax.parser import parse
+from worker.sql.syntax.tree import Apply, Node, depth_of
 
 __all__ = ["Dialect", "Expression", "Specialised"]
 
@@ -28,6 +31,13 @@ class Expression:
     references: tuple[tuple[str, ...], ...]
     functions: frozenset[str]
     deterministic: bool
+    # Whether any of its calls hides a value, and whether any needs the hash secret.
+    hides: bool
+    needs_secret: bool
+    # For each reference, the least hidden of the ways in which it reaches the result.
+    treatment: Flow
+    # The one reference, if all of the expression is a hash of it and of constants.
+    digest_of: tuple[str, ...] | None
     # Takes one record value for each reference.
     evaluate: Callable[..., Value]
     specialise: Callable[[tuple[DataType, ...]], Specialised]
@@ -35,14 +45,18 @@ class Expression:
     def __init__(self, text: str, dialect: Dialect = _DEFAULT_DIALECT, *, condition: bool = False) -> None:
         zone_named(dialect.timezone)
         with within_stack():
-            tree = parse(text, dialect.timezone)
+            tree = self._parse(text, dialect)
             survey = Survey(tree, dialect)
+            self.treatment = treatments(tree, dialect.case_sensitive)
         if condition and survey.type:
             check_condition(survey.type)
         self.text = text
         self.references = tuple(survey.references)
         self.functions = frozenset(survey.functions)
         self.deterministic = survey.deterministic
+        self.hides, self.needs_secret = survey.hides, survey.needs_secret
+        self.digest_of = hashed_reference(tree)
+        self._tree, self._dialect = tree, dialect
         emitter = Emitter(text, tree, self.references, dialect, condition)
         self.specialise = specialise = lru_cache(MAX_SPECIALISATIONS)(emitter.for_types)
 
@@ -63,3 +77,27 @@ class Expression:
             self.evaluate = self._dispatcher.evaluate
         else:
             self.evaluate = specialise(()).function
+
+    def conjuncts(self) -> list["Expression"]:
+        """The parts that AND joins at its top, or itself alone. It is true where all of them are."""
+        texts = list(_conjunct_texts(self._tree, self.text, (0, len(self.text))))
+        return [_Conjunct(text, self._dialect, condition=True) for text in texts] if texts[1:] else [self]
+
+    def _parse(self, text: str, dialect: Dialect) -> Node:
+        return parse(text, dialect.timezone)
+
+
+class _Conjunct(Expression):
+    """An operand of AND, which reads text such as 'true' as a boolean."""
+
+    def _parse(self, text: str, dialect: Dialect) -> Node:
+        tree = super()._parse(text, dialect)
+        return Apply(tree.position, "and", catalog.find("and"), (tree,), depth_of(tree) + 1)
+
+
+def _conjunct_texts(node: Node, text: str, span: tuple[int, int]) -> Iterator[str]:
+    if isinstance(node, Apply) and node.spans:
+        for operand, inner in zip(node.arguments, node.spans, strict=True):
+            yield from _conjunct_texts(operand, text, inner)
+    else:
+        yield text[slice(*span)].strip()

@@ -19,6 +19,7 @@ class Survey:
         self.references: dict[tuple[str, ...], bool] = {}
         self.functions: set[str] = set()
         self.deterministic = True
+        self.hides = self.needs_secret = False
         self._dialect = dialect
         self._compiler = Compiler(dialect, {})
         result = self._visit(tree, frozenset())
@@ -47,6 +48,8 @@ class Survey:
         function = node.function
         self.functions.add(node.name)
         self.deterministic &= function.deterministic
+        self.hides |= function.hides is not None
+        self.needs_secret |= function.needs_secret
         self._compiler.count_call(node)
         for argument in node.arguments[len(arguments) :]:
             typed = UNTYPED not in function.parameter(len(arguments)).marks

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 from worker.records.types import BOOLEAN, DOUBLE, FLOAT, INT, NULL, STRING
 from worker.sql.call import Call
 from worker.sql.code import Code
-from worker.sql.declare import Family
+from worker.sql.declare import DECIDES, PASSES, Family
 from worker.sql.errors import ExpressionError
 from worker.sql.functions.comparison import compare, isnotnull
 
@@ -15,6 +15,8 @@ operators = Family("Operators")
 family = Family("Conditionals")
 
 Floating = Annotated[Code, DOUBLE, FLOAT]
+Tested = Annotated[Code, DECIDES]
+Choice = Annotated[Code, PASSES]
 
 # Python nests each `else` within the one before, and only so deep.
 _MOST_NESTED_BRANCHES = 50
@@ -32,7 +34,7 @@ def case(call: Call, *parts: Code) -> Code:
 
 
 @family.rule()
-def if_(call: Call, condition: Code, then: Code, otherwise: Code) -> Code:
+def if_(call: Call, condition: Tested, then: Choice, otherwise: Choice) -> Code:
     """`then` if the condition is true, and `otherwise` if it is false or null.
 
     if(1 < 2, 'a', 'b') => "a"
@@ -41,7 +43,7 @@ def if_(call: Call, condition: Code, then: Code, otherwise: Code) -> Code:
 
 
 @family.rule()
-def coalesce(call: Call, value: Code, *others: Code) -> Code:
+def coalesce(call: Call, value: Choice, *others: Choice) -> Code:
     """The first value that is not null.
 
     coalesce(NULL, 1, 2) => 1
@@ -55,7 +57,7 @@ def coalesce(call: Call, value: Code, *others: Code) -> Code:
 
 
 @family.rule("ifnull")
-def nvl(call: Call, value: Code, fallback: Code) -> Code:
+def nvl(call: Call, value: Choice, fallback: Choice) -> Code:
     """The value, or the fallback if it is null.
 
     nvl(NULL, 'none') => "none"
@@ -64,7 +66,7 @@ def nvl(call: Call, value: Code, fallback: Code) -> Code:
 
 
 @family.rule()
-def nvl2(call: Call, value: Code, if_present: Code, if_null: Code) -> Code:
+def nvl2(call: Call, value: Tested, if_present: Choice, if_null: Choice) -> Code:
     """One of two results, by whether the value is null.
 
     nvl2(NULL, 2, 1) => 1
@@ -73,7 +75,7 @@ def nvl2(call: Call, value: Code, if_present: Code, if_null: Code) -> Code:
 
 
 @family.rule()
-def nullif(call: Call, value: Code, unwanted: Code) -> Code:
+def nullif(call: Call, value: Choice, unwanted: Tested) -> Code:
     """The value, or null if it equals the unwanted one.
 
     nullif('', '') => null
@@ -129,7 +131,7 @@ def raise_error(call: Call, message: Annotated[Code, STRING]) -> Code:
 
 
 @family.rule()
-def assert_true(call: Call, condition: Code, message: Annotated[Code | None, STRING] = None) -> Code:
+def assert_true(call: Call, condition: Tested, message: Annotated[Code | None, STRING] = None) -> Code:
     """Null if the condition is true. Otherwise it fails the record, as `raise_error` does.
 
     assert_true(0 < 1) => null

@@ -7,8 +7,9 @@ from hmac import digest as hmac_digest
 from typing import Annotated
 
 from worker.records.types import STRING
-from worker.sql.declare import Binary, Family, Int, Long, Prepared, String
+from worker.sql.declare import SHOWN, Binary, Family, Int, Long, Prepared, String
 from worker.sql.errors import ExpressionError
+from worker.sql.treatment import ENCRYPTED, HASHED, KEYED
 
 family = Family("Hashes and ciphers")
 
@@ -34,7 +35,7 @@ def crc32(data: Binary) -> Long:
     return zlib.crc32(data)
 
 
-@family.function()
+@family.function(hides=HASHED)
 def md5(data: Binary) -> String:
     """The MD5 digest, in hex. Anyone can guess a short value from it: to anonymize, use `pseudonym`.
 
@@ -43,7 +44,7 @@ def md5(data: Binary) -> String:
     return hashlib.md5(data, usedforsecurity=False).hexdigest()
 
 
-@family.function("sha")
+@family.function("sha", hides=HASHED)
 def sha1(data: Binary) -> String:
     """The SHA-1 digest, in hex.
 
@@ -52,7 +53,7 @@ def sha1(data: Binary) -> String:
     return hashlib.sha1(data, usedforsecurity=False).hexdigest()
 
 
-@family.function()
+@family.function(hides=HASHED)
 def sha2(data: Binary, bits: Int) -> String | None:
     """The SHA-2 digest of 224, 256, 384 or 512 bits, in hex. 0 means 256, and any other size gives null.
 
@@ -69,7 +70,7 @@ def _hmac_algorithm(name: str) -> str:
     raise ExpressionError("INVALID_PARAMETER_VALUE.HMAC_ALGORITHM", message)
 
 
-@family.function()
+@family.function(hides=KEYED.to(-1, "hashed with a key of its own"))
 def hmac(
     key: Binary, message: Binary, algorithm: Annotated[str, STRING, Prepared(_hmac_algorithm)] = "SHA-256"
 ) -> Binary:
@@ -122,13 +123,13 @@ def _aes(data: bytes, key: bytes, mode: str, iv: bytes, aad: bytes, *, encrypt: 
     return data
 
 
-@family.function(deterministic=False)
+@family.function(deterministic=False, hides=ENCRYPTED)
 def aes_encrypt(
     data: Binary,
     key: Binary,
     mode: String = "GCM",
     padding: String = "DEFAULT",
-    iv: Binary = b"",
+    iv: Annotated[Binary, SHOWN] = b"",
     aad: Binary = b"",
 ) -> Binary:
     """Encrypts in GCM, CBC or ECB mode. The first two put their IV in front, a random one unless it is given.
@@ -145,7 +146,7 @@ def aes_encrypt(
     return iv + _aes(data, key, mode, iv, aad, encrypt=True)
 
 
-@family.function()
+@family.function(reveals=ENCRYPTED)
 def aes_decrypt(
     data: Binary, key: Binary, mode: String = "GCM", padding: String = "DEFAULT", aad: Binary = b""
 ) -> Binary:

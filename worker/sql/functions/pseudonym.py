@@ -9,13 +9,14 @@ from worker.sql.code import Code
 from worker.sql.declare import UNTYPED, Family
 from worker.sql.digest import keyed_digest
 from worker.sql.errors import ExpressionError
+from worker.sql.treatment import KEYED
 
 family = Family("Hashes and ciphers")
 
 Hashed = Annotated[Code, UNTYPED]
 
 
-@family.rule()
+@family.rule(hides=KEYED, needs_secret=True)
 def pseudonym(call: Call, value: Hashed, *others: Hashed) -> Code:
     """Not in Spark. The digest that `field_mapper` gives with `hash: keyed`: 32 hex digits, or null if all
     the values are null. The example's secret is `correct-horse-battery-staple`.

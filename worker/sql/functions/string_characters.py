@@ -2,13 +2,14 @@
 
 import unicodedata
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 from worker.records.types import BINARY, NULL, STRING
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import CONSTANT, EXACT, Boolean, Family, Int, Long, OrNull, String
 from worker.sql.limits import limit_exceeded, reserve_elements, reserve_text
+from worker.sql.treatment import COMPUTED, MASKED, Treatment
 
 family = Family("Strings")
 
@@ -133,7 +134,17 @@ class _Masks(dict[int, str]):
         return self._by_category.get(unicodedata.category(chr(code)), self._other) or chr(code)
 
 
-@family.rule()
+def _masking(_: Any, upper: Any = "X", lower: Any = "x", digit: Any = "n", other: Any = None) -> Treatment:
+    masks = {"capitals": upper, "small letters": lower, "digits": digit}
+    kept = [kind for kind, mask in masks.items() if not isinstance(mask, str)]
+    if len(kept) == len(masks):
+        return COMPUTED
+    if kept:
+        return MASKED.to(-len(kept), f"masked but for its {' and '.join(kept)}")
+    return MASKED.to(isinstance(other, str), "masked")
+
+
+@family.rule(hides=_masking)
 def mask(
     call: Call,
     text: Code,

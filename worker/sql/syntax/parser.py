@@ -89,7 +89,7 @@ def parse_schema(text: str) -> DataType:
     return fields
 
 
-def _call(position: int, name: str, arguments: Iterable[Node]) -> Node:
+def _call(position: int, name: str, arguments: Iterable[Node], spans: Iterable[tuple[int, int]] = ()) -> Node:
     arguments = tuple(arguments)
     depth = 1 + max(map(depth_of, arguments), default=0)
     if depth > MAX_CHAIN:
@@ -97,7 +97,7 @@ def _call(position: int, name: str, arguments: Iterable[Node]) -> Node:
     with located(position):
         function = catalog.find(name)
         catalog.check_count(name, function, len(arguments))
-    return Apply(position, name, function, arguments, depth)
+    return Apply(position, name, function, arguments, depth, tuple(spans))
 
 
 def _unsupported(what: str, position: int) -> ExpressionError:
@@ -127,10 +127,14 @@ class _Parser:
             if least <= _PREDICATE <= most and (predicate := self._predicate(left)):
                 left, most = predicate, _NOT
             elif least <= (level := _PRECEDENCE.get(token.key, -1)) <= most:
-                operands = [left]
+                operands, spans = [left], [(start.position, token.position)]
                 while (len(operands) == 1 or token.key in _RUNS) and tokens.accept(token.key):
+                    first = tokens.peek().position
                     operands.append(self._operators(level + 1))
-                left = _call(token.position, _RUNS.get(token.key, token.key), operands)
+                    spans.append((first, tokens.peek().position))
+                left = _call(
+                    token.position, _RUNS.get(token.key, token.key), operands, spans * (token.key == "and")
+                )
             else:
                 return left
 

@@ -47,6 +47,8 @@ class Apply:
     function: Function
     arguments: "tuple[Node, ...]"
     depth: int
+    # Where each operand starts and ends in the text, if this is a written AND.
+    spans: tuple[tuple[int, int], ...] = ()
 
 
 Node: TypeAlias = Literal | Name | Arrow | Aliased | Apply

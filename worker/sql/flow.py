@@ -1,0 +1,95 @@
+"""Follows each reference through an expression's tree, to see how it reaches the result."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from worker.records.names import fold
+from worker.sql.declare import DECIDES, PASSES, SHOWN
+from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, unwind
+from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, HASHED, Treatment
+
+Reference = tuple[str, ...]
+Flow = Mapping[Reference, Treatment]
+
+# Their result holds what their lambda gives, and of their arrays only the length.
+_MAPPING = ("transform", "zip_with")
+
+
+def treatments(tree: Node, case_sensitive: bool) -> Flow:
+    """For each reference, the least hidden of the ways in which it reaches the result."""
+
+    def visit(node: Node, variables: Mapping[str, Flow]) -> Flow:
+        match node:
+            case Name():
+                held = variables.get(fold(node.parts[0], case_sensitive))
+                return {node.parts: AS_IS} if held is None else held
+            case Aliased():
+                return visit(node.value, variables)
+            case Apply():
+                innermost, outer = unwind(node)
+                flow = call(innermost, [], variables)
+                for each in outer:
+                    flow = call(each, [flow], variables)
+                return flow
+        return {}
+
+    def call(node: Apply, flows: list[Flow], variables: Mapping[str, Flow]) -> Flow:
+        for argument in node.arguments[len(flows) :]:
+            if isinstance(argument, Arrow):
+                given = _weakest(flows) if node.name in _MAPPING else {}
+                names = {fold(name, case_sensitive): given for name in argument.parameters}
+                flows.append(visit(argument.body, {**variables, **names}))
+            else:
+                flows.append(visit(argument, variables))
+        return _weakest(_through(node, index, flow) for index, flow in enumerate(flows) if flow)
+
+    return visit(tree, {})
+
+
+def _weakest(flows: Iterable[Flow]) -> Flow:
+    weakest: dict[Reference, Treatment] = {}
+    for flow in flows:
+        for reference, treatment in flow.items():
+            weakest[reference] = min(treatment, weakest.get(reference, treatment))
+    return weakest
+
+
+def _through(node: Apply, index: int, flow: Flow) -> Flow:
+    """What is left of one argument in the result of the call."""
+    applied, undone = _applied(node, index), node.function.reveals
+    return {
+        reference: COMPUTED if undone and before.rank == undone.rank else max(before, applied)
+        for reference, before in flow.items()
+    }
+
+
+def _applied(node: Apply, index: int) -> Treatment:
+    marks, hides = node.function.parameter(index).marks, node.function.hides
+    if node.name == "case":
+        return CONDITION if index % 2 == 0 and index < len(node.arguments) - 1 else AS_IS
+    if DECIDES in marks or (node.name in _MAPPING and not isinstance(node.arguments[index], Arrow)):
+        return CONDITION
+    if hides is None or SHOWN in marks:
+        return AS_IS if PASSES in marks else COMPUTED
+    return hides if isinstance(hides, Treatment) else hides(*map(_written, node.arguments))
+
+
+def _written(node: Node) -> Any:
+    return node.value if isinstance(node, Literal) else ...
+
+
+def hashed_reference(tree: Node) -> Reference | None:
+    """The reference in `pseudonym(id)`, `sha2(id, 256)` or, with a salt, `md5(concat(id, 'salt'))`."""
+    hides = tree.function.hides if isinstance(tree, Apply) else None
+    if not (isinstance(tree, Apply) and isinstance(hides, Treatment) and hides.label == HASHED.label):
+        return None
+    parts = [
+        part
+        for argument in tree.arguments
+        for part in (
+            argument.arguments if isinstance(argument, Apply) and argument.name == "concat" else [argument]
+        )
+    ]
+    names = {part.parts for part in parts if isinstance(part, Name)}
+    is_plain = all(isinstance(part, Name | Literal) for part in parts)
+    return names.pop() if is_plain and len(names) == 1 else None
