@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.live import Live
 
 import worker
+from worker.authoring.render import show_result
 from worker.authoring.samples import Position, Result, Sample, Shown
-from worker.cli.render import show_result
 from worker.formats.json import decode_record
 from worker.jobs.demo import Demo
 from worker.monitoring.progress import totals

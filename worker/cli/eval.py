@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.errors import UsageError
-from worker.cli.lines import record_lines
+from worker.authoring.lines import record_lines
 from worker.formats.evaluation import JsonEvaluator
-from worker.records.errors import RecordError
+from worker.records.errors import RecordError, SetupError
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 
@@ -41,7 +40,7 @@ def _evaluator(text: str, dialect: Dialect) -> JsonEvaluator:
     try:
         evaluator = JsonEvaluator(text, dialect)
     except ExpressionError as error:
-        raise UsageError(error.explained(text)) from None
+        raise SetupError(error.explained(text)) from None
     if "pseudonym" not in evaluator.expression.functions:
         return evaluator
     from worker.config.settings import load_settings  # Slow to import, and seldom needed.

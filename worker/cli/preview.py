@@ -11,12 +11,11 @@ from rich.console import Console
 from rich.text import Text
 
 from worker.authoring.audit import MOST_RECORDS, Audit
+from worker.authoring.lines import record_lines
+from worker.authoring.render import printable, show_result
 from worker.authoring.samples import Result, Sample, Sampler, try_out
-from worker.cli.errors import UsageError
-from worker.cli.lines import record_lines
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
 from worker.cli.online import BootstrapServers, PipelineFile, SchemaRegistryUrl, operating
-from worker.cli.render import printable, show_result
 from worker.config.settings import load_settings
 from worker.config.spec import Pipeline
 from worker.delivery.context import Context
@@ -27,7 +26,7 @@ from worker.jobs.check import latest_records
 from worker.jobs.services import open_engine
 from worker.kafka.messages import read_headers
 from worker.planning.loader import load_pipeline
-from worker.records.errors import RecordError
+from worker.records.errors import RecordError, SetupError
 
 
 def preview(
@@ -54,7 +53,7 @@ def preview(
     """
     pipeline = load_pipeline(pipeline_file)
     if from_topic and (file or envelope):
-        raise UsageError("--from-topic reads the input topic; leave out the file and --envelope.")
+        raise SetupError("--from-topic reads the input topic; leave out the file and --envelope.")
     flags: dict[str, Any] = {
         "bootstrap_servers": bootstrap_servers,
         "schema_registry_url": schema_registry_url,
@@ -105,7 +104,7 @@ def _print_schemas(engine: Engine) -> None:
         each.subject: standard_json.loads(each.text) for one in bindings for each in one.avro_encoders
     }
     if not by_subject:
-        raise UsageError(
+        raise SetupError(
             "There is no schema to print: no output is Avro, or the input's schema is not known; "
             "give it with --schema, or set TAILRACE_SCHEMA_REGISTRY_URL."
         )

@@ -5,11 +5,11 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 import typer
 
 from worker.authoring.cases import CaseTables, cases_file, differences, load_cases
-from worker.cli.errors import UsageError
+from worker.authoring.render import printable
 from worker.cli.offline import PipelineFiles, input_registry, offline_engine, pipelines_among
-from worker.cli.render import printable
 from worker.config.settings import load_settings
 from worker.planning.loader import load_pipeline
+from worker.records.errors import SetupError
 
 
 class Outcome(NamedTuple):
@@ -73,6 +73,6 @@ def _write_junit(suites: dict[Path, list[Outcome]], target: Path) -> None:
     try:
         ElementTree(root).write(target, encoding="utf-8", xml_declaration=True)
     except OSError as error:
-        raise UsageError(
+        raise SetupError(
             f"{target}: the report cannot be written ({error.strerror}); check its path"
         ) from None

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from worker.cli.errors import UsageError
+from worker.records.errors import SetupError
 
 LONGEST_LINE = 16 << 20
 
@@ -16,26 +16,26 @@ def record_lines(file: Path | None) -> Iterator[tuple[int, bytes]]:
     piped = file is None or str(file) == "-"
     name = "standard input" if piped else file
     if file is None and sys.stdin.isatty():
-        raise UsageError("There are no records to read; name a file, or pipe in one JSON object a line.")
+        raise SetupError("There are no records to read; name a file, or pipe in one JSON object a line.")
     try:
         with io.BufferedReader(sys.stdin.buffer if piped or file is None else file.open("rb")) as stream:  # type: ignore[type-var]
             text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), "surrogateescape")
             yield from _lines(text, str(name))
     except OSError as error:
-        raise UsageError(f"{name}: the file cannot be read ({error.strerror}); check its path") from None
+        raise SetupError(f"{name}: the file cannot be read ({error.strerror}); check its path") from None
     except UnicodeError:
-        raise UsageError(f"{name}: the file is not text; save it as UTF-8") from None
+        raise SetupError(f"{name}: the file is not text; save it as UTF-8") from None
 
 
 def _lines(text: io.TextIOWrapper, name: str) -> Iterator[tuple[int, bytes]]:
     first = True
     for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 1), ""), 1):
         if len(line) > LONGEST_LINE:
-            raise UsageError(f"{name}:{number}: the line is longer than 16 MiB; put one record on a line")
+            raise SetupError(f"{name}:{number}: the line is longer than 16 MiB; put one record on a line")
         if not (line := line.strip(" \t\r\n")):
             continue
         if first and line in ("{", "[", "[{"):
-            raise UsageError(
+            raise SetupError(
                 f"{name}:{number}: this JSON is spread over several lines; put one record on a line, "
                 f"as `jq -c '{'.' if line == '{' else '.[]'}'` does"
             )
