@@ -33,6 +33,21 @@ def test_check_reports_every_file(tailrace, pipeline):
     )
 
 
+@pytest.mark.parametrize(
+    ("second", "mistake"),
+    [
+        ("name: p\ninput: {topic: b}", "b.yaml:1: a.yaml has the name 'p' too"),
+        ("name: p\ninput: {topic: b, group: g}", "b.yaml:1: a.yaml has the name 'p' too"),
+        ("name: q\ninput: {topic: b, group: p}", "b.yaml:2: a.yaml has the consumer group 'p' too"),
+    ],
+)
+def test_check_refuses_two_files_with_one_name_or_group(tailrace, pipeline, tmp_path, second, mistake):
+    (tmp_path / "b.yaml").write_text(second + "\noutputs: [{topic: out}]")
+    status, _, err = tailrace("check", pipeline("", "a.yaml"), "b.yaml")
+    assert (status, err[: len(mistake)]) == (2, mistake)
+    assert tailrace("check", "a.yaml", tmp_path / "a.yaml").status == 0
+
+
 def test_a_failing_case_shows_each_field_that_differs(tailrace, pipeline, tmp_path):
     (tmp_path / "p.test.yaml").write_text("""
 cases:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from worker.authoring.lines import record_lines
+from worker.cli.arguments import RecordsFile
 from worker.formats.evaluation import JsonEvaluator
 from worker.records.errors import RecordError, SetupError
 from worker.sql.dialect import Dialect
@@ -14,7 +15,7 @@ from worker.sql.errors import ExpressionError
 
 def eval(
     expression: Annotated[str, typer.Argument(help="Spark SQL, such as 'round(pressure * 100, 1)'.")],
-    file: Annotated[Path | None, typer.Argument(help="One record a line. Standard input by default.")] = None,
+    file: RecordsFile = None,
     timezone: Annotated[str, typer.Option(help="The time zone, as a pipeline would set it.")] = "UTC",
     case_sensitive: Annotated[bool, typer.Option("--case-sensitive", help="Match names exactly.")] = False,
     code: Annotated[bool, typer.Option("--code", help="Print the generated Python, not the result.")] = False,
@@ -23,7 +24,9 @@ def eval(
 
     Example: tailrace eval 'pressure * 100' pipelines/sensors.jsonl
     """
-    evaluator = _evaluator(expression, Dialect(case_sensitive, timezone))
+    # Under an ASCII locale, an argument's other characters arrive as escaped bytes.
+    text = expression.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    evaluator = _evaluator(text, Dialect(case_sensitive, timezone))
     answer = evaluator.code if code else evaluator.result
     failed = False
     for line, record in _records(file, needed=bool(evaluator.expression.references)):

@@ -4,8 +4,8 @@ import typer
 
 from worker.authoring import explanation
 from worker.authoring.render import printable
+from worker.cli.arguments import PipelineFile
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
-from worker.cli.online import PipelineFile
 from worker.config.settings import load_settings
 from worker.engine.schema_checks import input_subjects
 from worker.formats.avro.wire import prefix_for

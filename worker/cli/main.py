@@ -15,6 +15,9 @@ COMMANDS = ("demo", "run", "preview", "check", "test", "explain", "eval", "purge
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # Records and pipeline files are UTF-8, whatever the locale is.
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # Loading only the command that was asked for keeps the small ones quick.
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     if asked == ["run"]:

@@ -1,5 +1,6 @@
 """What the commands that need no broker share."""
 
+import os
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -11,14 +12,10 @@ from worker.config.spec import Pipeline
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import input_subjects
 from worker.formats.avro.files import read_schema_file
-from worker.jobs.services import open_registry
 from worker.planning.services import Services
 from worker.schemas.registry import Registry, RehearsalRegistry
 from worker.tables.table import Tables
 
-PipelineFiles: TypeAlias = Annotated[
-    list[Path], typer.Argument(metavar="PIPELINE...", help="Pipeline files.")
-]
 SchemaFile: TypeAlias = Annotated[
     Path | None,
     typer.Option(help="The input's Avro schema. By default input.schema, or else the registry's."),
@@ -27,9 +24,8 @@ SchemaFile: TypeAlias = Annotated[
 
 def pipelines_among(files: list[Path]) -> list[Path]:
     """A pattern such as `*.yaml` takes in the files of test cases too. Each stands for its pipeline."""
-    return list(
-        dict.fromkeys(f.with_stem(f.stem.removesuffix(".test")) if is_cases_file(f) else f for f in files)
-    )
+    named = [f.with_stem(f.stem.removesuffix(".test")) if is_cases_file(f) else f for f in files]
+    return list({os.path.realpath(file): file for file in named}.values())
 
 
 def offline_engine(
@@ -42,13 +38,13 @@ def offline_engine(
     tables: Tables | None = None,
 ) -> Engine:
     """It reads from the registry, if there is one, and never writes to it."""
-    source, rehearsal = pipeline.input, RehearsalRegistry(registry)
+    source, read_only = pipeline.input, RehearsalRegistry(registry)
     if value := read_schema_file(schema) if schema else source.schema_file:
         for subject in input_subjects(pipeline):
-            rehearsal.pretend(subject, value.text)
+            read_only.pretend(subject, value.text)
     if key := read_schema_file(key_schema) if key_schema else source.key_schema_file:
-        rehearsal.pretend(f"{source.topics[0]}-key", key.text)
-    services = Services(secret, registry=rehearsal, tables=tables or Tables())
+        read_only.pretend(f"{source.topics[0]}-key", key.text)
+    services = Services(secret, registry=read_only, tables=tables or Tables())
     return Engine(pipeline, services)
 
 
@@ -60,5 +56,7 @@ def input_registry(
     lacks_value = source.format == "avro" and not (schema or source.schema_file)
     lacks_key = source.key_format == "avro" and not (key_schema or source.key_schema_file)
     if (lacks_value or lacks_key) and settings.schema_registry_url:
-        return open_registry(settings)
+        from worker.schemas.registry_client import SchemaRegistry  # Slow to import, and large.
+
+        return SchemaRegistry(settings)
     return None

@@ -1,10 +1,10 @@
 import json as standard_json
 import sys
 import time
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.console import Console
@@ -14,24 +14,23 @@ from worker.authoring.audit import MOST_RECORDS, Audit
 from worker.authoring.lines import record_lines
 from worker.authoring.render import printable, show_result
 from worker.authoring.samples import Result, Sample, Sampler, try_out
+from worker.cli.arguments import PipelineFile, RecordsFile
+from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
-from worker.cli.online import BootstrapServers, PipelineFile, SchemaRegistryUrl, operating
 from worker.config.settings import load_settings
 from worker.config.spec import Pipeline
-from worker.delivery.context import Context
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.formats.json import encode_value
-from worker.jobs.check import latest_records
 from worker.jobs.services import open_engine
-from worker.kafka.messages import read_headers
 from worker.planning.loader import load_pipeline
-from worker.records.errors import RecordError, SetupError
+from worker.records.errors import SetupError
 
 
+@settings_flags(*CONNECTION)
 def preview(
     pipeline_file: PipelineFile,
-    file: Annotated[Path | None, typer.Argument(help="One record a line. Standard input by default.")] = None,
+    file: RecordsFile = None,
     json: Annotated[bool, typer.Option("--json", help="Print a JSON line for each message.")] = False,
     envelope: Annotated[bool, typer.Option("--envelope", help='Lines are {"key": …, "value": …}.')] = False,
     from_topic: Annotated[
@@ -44,8 +43,8 @@ def preview(
     schemas: Annotated[
         bool, typer.Option("--schemas", help="Print the Avro schemas that would be registered, by subject.")
     ] = False,
-    bootstrap_servers: BootstrapServers = None,
-    schema_registry_url: SchemaRegistryUrl = None,
+    *,
+    flags: Flags,
 ) -> None:
     """Show what each output would get, and audit it. Needs no broker, and writes nothing.
 
@@ -54,15 +53,9 @@ def preview(
     pipeline = load_pipeline(pipeline_file)
     if from_topic and (file or envelope):
         raise SetupError("--from-topic reads the input topic; leave out the file and --envelope.")
-    flags: dict[str, Any] = {
-        "bootstrap_servers": bootstrap_servers,
-        "schema_registry_url": schema_registry_url,
-    }
     with ExitStack() as stack:
         if from_topic:
-            context = stack.enter_context(operating(log_level="warning", **flags))
-            samples: Iterable[Sample] = _live_samples(context, pipeline, from_topic)
-            engine = stack.enter_context(open_engine(context, pipeline, rehearsal=True))
+            engine, samples = stack.enter_context(_live_input(pipeline, from_topic, flags))
         else:
             settings = load_settings(**flags)
             engine = offline_engine(
@@ -80,22 +73,15 @@ def preview(
         raise typer.Exit(_show(engine, samples, json=json, strict=strict))
 
 
-def _live_samples(context: Context, pipeline: Pipeline, count: int) -> list[Sample]:
-    records = latest_records(context, pipeline, count)
-    headers, unreadable = read_headers(records)
-    bad_header = RecordError("INVALID_HEADER", "a header's name is not UTF-8")
-    return [
-        Sample(
-            row + 1,
-            each,
-            each.key(),
-            each.value(),
-            headers[row],
-            each.timestamp()[1],
-            bad_header if row in unreadable else None,
-        )
-        for row, each in enumerate(records)
-    ]
+@contextmanager
+def _live_input(pipeline: Pipeline, count: int, flags: Flags) -> Iterator[tuple[Engine, Iterable[Sample]]]:
+    from worker.cli.online import connect  # Kafka's clients are slow to import.
+    from worker.jobs.sampling import latest_samples
+
+    with connect(flags | {"log_level": "warning"}) as context:
+        samples = latest_samples(context, pipeline, count)
+        with open_engine(context, pipeline, rehearsal=True) as engine:
+            yield engine, samples
 
 
 def _print_schemas(engine: Engine) -> None:

@@ -6,28 +6,22 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from worker.cli.online import (
-    BootstrapServers,
-    ClientProperties,
-    LogLevel,
-    PipelineFile,
-    SchemaRegistryUrl,
-    operating,
-)
+from worker.cli.arguments import PipelineFile
+from worker.cli.flags import CONNECTION, Flags, settings_flags
+from worker.cli.online import connect
 from worker.jobs.purge.job import purge_history
 from worker.jobs.purge.receipt import lines
 from worker.kafka import scanning
 from worker.planning.loader import load_pipeline
 
 
+@settings_flags(*CONNECTION, "log_level")
 def purge(
     pipeline_file: PipelineFile,
     yes: Annotated[bool, typer.Option("--yes", help="Write the tombstones, and read them back.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print a receipt, without record contents.")] = False,
-    bootstrap_servers: BootstrapServers = None,
-    schema_registry_url: SchemaRegistryUrl = None,
-    client_properties: ClientProperties = None,
-    log_level: LogLevel = None,
+    *,
+    flags: Flags,
 ) -> None:
     """Report what the delete rules match in the outputs' history. With --yes, erase it.
 
@@ -38,12 +32,7 @@ def purge(
     pipeline = load_pipeline(pipeline_file)
     console = Console(stderr=True)
     with (
-        operating(
-            bootstrap_servers=bootstrap_servers,
-            schema_registry_url=schema_registry_url,
-            client_properties=client_properties,
-            log_level=log_level,
-        ) as context,
+        connect(flags) as context,
         Progress(console=console, transient=True, disable=not console.is_terminal) as bars,
     ):
 

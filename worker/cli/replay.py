@@ -3,28 +3,20 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.online import (
-    BootstrapServers,
-    ClientProperties,
-    LogLevel,
-    PipelineFile,
-    SchemaRegistryUrl,
-    operating,
-    setting,
-)
+from worker.cli.arguments import PipelineFile
+from worker.cli.flags import CONNECTION, Flags, settings_flags
+from worker.cli.online import connect
 from worker.jobs.replay import replay_letters
 from worker.kafka.offsets import partition_name
 from worker.planning.loader import load_pipeline
 
 
+@settings_flags(*CONNECTION, "accept_data_loss", "log_level")
 def replay(
     pipeline_file: PipelineFile,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only report what would happen.")] = False,
-    bootstrap_servers: BootstrapServers = None,
-    schema_registry_url: SchemaRegistryUrl = None,
-    client_properties: ClientProperties = None,
-    accept_data_loss: Annotated[bool | None, setting("accept_data_loss")] = None,
-    log_level: LogLevel = None,
+    *,
+    flags: Flags,
 ) -> None:
     """Send dead-lettered records through today's pipeline, exactly once.
 
@@ -33,13 +25,7 @@ def replay(
     Example: tailrace replay pipelines/site-enrichment.yaml --dry-run
     """
     pipeline = load_pipeline(pipeline_file)
-    with operating(
-        bootstrap_servers=bootstrap_servers,
-        schema_registry_url=schema_registry_url,
-        client_properties=client_properties,
-        accept_data_loss=accept_data_loss,
-        log_level=log_level,
-    ) as context:
+    with connect(flags) as context:
         report = replay_letters(context, pipeline, dry_run=dry_run)
     if dry_run:
         print(f"{report.passed} would pass, {report.failed_again} would fail again. Nothing was written.")
