@@ -1,69 +1,8 @@
 """JSON in and out. Numbers keep their spelling, and no error repeats any of the data."""
 
-import json
-import re
-
-import msgspec
-
-from worker.records.errors import RecordError
-from worker.records.values import NEGATIVE_ZERO, Record, Spelled, Value
+from worker.formats.json.whole import MAX_DEPTH, decode_record, decode_value
 from worker.sql.json_text import encoder
 
 __all__ = ["MAX_DEPTH", "decode_record", "decode_value", "encode_value", "encoder"]
 
-MAX_DEPTH = 100
-_TOO_DEEP = f"the value is nested more than {MAX_DEPTH} deep"
-
 encode_value = encoder()
-
-_decode = msgspec.json.Decoder(float_hook=Spelled).decode
-_may_hold_negative_zero = re.compile(rb"-0(?![^,}\]\s])").search
-# msgspec has no hook for integers, so the rare text with a `-0` is read a second time.
-_decode_keeping_zeros = json.JSONDecoder(
-    parse_float=Spelled, parse_int=lambda text: NEGATIVE_ZERO if text == "-0" else int(text)
-).decode
-
-
-def decode_record(data: bytes) -> Record:
-    """One JSON object in UTF-8."""
-    record: Record = decode_value(data)
-    if record.__class__ is not dict:
-        raise RecordError("INVALID_JSON", "the value is JSON, but not an object")
-    return record
-
-
-def decode_value(data: bytes) -> Value:
-    """Any one JSON value in UTF-8."""
-    try:
-        value = _decode(data)
-        if _may_hold_negative_zero(data):
-            value = _decode_keeping_zeros(data.decode())
-    except UnicodeDecodeError:
-        problem = "the value is not UTF-8"
-    except msgspec.DecodeError as error:
-        place = re.search(r"\(byte (\d+)\)$", str(error))
-        problem = "the value is not valid JSON" + (f" (at byte {place[1]})" if place else "")
-    except RecursionError:
-        problem = _TOO_DEEP
-    else:
-        if (
-            len(data) <= 2 * MAX_DEPTH
-            or data.count(b"{") + data.count(b"[") <= MAX_DEPTH
-            or _is_shallow(value)
-        ):
-            return value
-        problem = _TOO_DEEP
-    # Raised out here, so that the parser's exception, which holds the data, is not its context.
-    raise RecordError("INVALID_JSON", problem)
-
-
-def _is_shallow(value: Value) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [each for each in level if each.__class__ is dict or each.__class__ is list]
-        if not containers:
-            return True
-        level = [
-            child for each in containers for child in (each.values() if each.__class__ is dict else each)
-        ]
-    return False
