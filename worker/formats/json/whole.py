@@ -2,9 +2,11 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 
 import msgspec
 
+from worker.formats.json.mistakes import describe
 from worker.records.errors import RecordError
 from worker.records.values import NEGATIVE_ZERO, Record, Spelled, Value
 
@@ -29,6 +31,8 @@ def decode_record(data: bytes) -> Record:
 
 def decode_value(data: bytes) -> Value:
     """Any one JSON value in UTF-8."""
+    if data[:3] == BOM_UTF8:
+        data = b"   " + data[3:]  # Blanks in its place, so that an error still gives the right byte.
     try:
         value = _decode(data)
         if _may_hold_negative_zero(data):
@@ -36,8 +40,7 @@ def decode_value(data: bytes) -> Value:
     except UnicodeDecodeError:
         problem = "the value is not UTF-8"
     except msgspec.DecodeError as error:
-        place = re.search(r"\(byte (\d+)\)$", str(error))
-        problem = "the value is not valid JSON" + (f" (at byte {place[1]})" if place else "")
+        problem = describe(data, str(error))
     except RecursionError:
         problem = _TOO_DEEP
     else:
