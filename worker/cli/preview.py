@@ -22,7 +22,6 @@ from worker.config.spec import Pipeline
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.formats.json import encode_value
-from worker.jobs.services import open_engine
 from worker.planning.loader import load_pipeline
 from worker.records.errors import SetupError
 
@@ -77,6 +76,7 @@ def preview(
 def _live_input(pipeline: Pipeline, count: int, flags: Flags) -> Iterator[tuple[Engine, Iterable[Sample]]]:
     from worker.cli.online import connect  # Kafka's clients are slow to import.
     from worker.jobs.sampling import latest_samples
+    from worker.jobs.services import open_engine
 
     with connect(flags | {"log_level": "warning"}) as context:
         samples = latest_samples(context, pipeline, count)

@@ -22,6 +22,11 @@ EXPRESSION_KEYS = frozenset({"expression", "when", "condition", "filter", "match
 # Below these, a key is the user's field name, not one of ours.
 DATA_KEYS = frozenset({"value", "field_renamer", "types"})
 
+_PROSE_KEYS = frozenset({"name", "description"})
+
+_UNSEEN = r"[\xa0\u2000-\u200b\u202f\u2060\u3000\ufeff]"
+_UNSEEN_EDGE = re.compile(rf"^{_UNSEEN}|{_UNSEEN}$")
+_CURLY_QUOTES = re.compile(r"[\u2018-\u201e].*[\u2018-\u201e]")
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(\w+)(?::-([^}]*))?\})?")
 _INTEGER = re.compile(r"[-+]?[0-9]+|0o[0-7]+|0x[0-9a-fA-F]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
@@ -99,6 +104,10 @@ def _syntax_mistake(error: MarkedYAMLError, lines: list[bytes]) -> Mistake:
         fix = "keep one pipeline in a file"
     elif b"\t" in line:
         fix = "indent with spaces, not tabs"
+    elif line.startswith(b"```"):
+        fix = "remove the lines of backticks, which belong to Markdown"
+    elif odd := [each for each in lines[:number] if re.search(rb"(^ *|:|-)\xc2\xa0", each)]:
+        number, fix = lines.index(odd[-1]) + 1, "replace the no-break space with a plain one"
     elif b"${" in line:
         fix = 'put "${VAR}" in quotes inside braces and brackets'
     elif "escape" in problem:
@@ -125,6 +134,7 @@ class _Builder:
         if isinstance(node, MappingNode):
             return self._section(node, depth, fill, ours)
         if isinstance(node, SequenceNode):
+            self._check_spelling(node.value)
             items = Items()
             for index, item in enumerate(node.value):
                 items.lines[index] = _line(item)
@@ -144,12 +154,24 @@ class _Builder:
                 continue
             if ours and key in EXPRESSION_KEYS and value_node.value == "" and not value_node.style:
                 self._note(key_node, f"{key!r} has no value; write an expression")
+            if not (ours and key in _PROSE_KEYS):
+                self._check_spelling([key_node, value_node])
             verbatim = ours and (key in EXPRESSION_KEYS or key == "regexes")
             section.lines[key] = _line(key_node)
             section[key] = self.build(
                 value_node, depth + 1, fill and not verbatim, ours and key not in DATA_KEYS
             )
         return section
+
+    def _check_spelling(self, nodes: list[Node]) -> None:
+        """Text pasted from a web page or a word processor can look right, and match nothing."""
+        for node in nodes:
+            if isinstance(node, ScalarNode) and not node.style:
+                if odd := _UNSEEN_EDGE.search(node.value):
+                    problem = f"{node.value!r} has the invisible character U+{ord(odd[0]):04X}"
+                    self._note(node, f"{problem}; delete it, or put the text in quotes to keep it")
+                elif _CURLY_QUOTES.fullmatch(node.value):
+                    self._note(node, f"{node.value} has curly quotes, which YAML keeps; write straight ones")
 
     def _scalar(self, node: Any, fill: bool) -> Any:
         if node.style in ("'", '"'):

@@ -68,12 +68,13 @@ def _wording(error: ErrorDetails, name: str) -> str:
             return f"{name}: {details['error']}"
         case "literal_error":
             given = str(error["input"])
-            meant = nearest(given, re.findall("'(.*?)'", details["expected"]))
+            meant = error["input"] is not None and nearest(given, re.findall("'(.*?)'", details["expected"]))
             fix = f"did you mean {meant!r}?" if meant else f"write {details['expected']}"
             if name in ("'key'", "'headers'") and not meant:
                 fix += ", or " + ("{expression: …}" if name == "'key'" else "{keep: […]} or {remove: […]}")
             shown = repr(given) if isinstance(error["input"], str) else "that"
-            return f"{name} cannot be {shown}; {fix}"
+            problem = "has no value" if error["input"] is None else f"cannot be {shown}"
+            return f"{name} {problem}; {fix}"
         case "model_type" | "dict_type":
             return f"{name} is not a mapping; write it as `key: value` pairs"
         case "list_type":
