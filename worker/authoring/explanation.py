@@ -4,12 +4,12 @@ import re
 from collections.abc import Generator, Iterator
 
 from worker.config.spec import HeaderSelection
-from worker.formats.avro.schema import Schema
 from worker.planning.lineage import OTHERS, lineage, outlined_input
 from worker.planning.plan import Branch, Plan
 from worker.processors.field_remover import Prune
 from worker.processors.operation import Operation, Verdict
 from worker.records.errors import RecordError
+from worker.schemas.model import Schema
 
 
 def page(plan: Plan, schema: Schema | None) -> Iterator[str]:

@@ -1,20 +1,18 @@
 """Takes a few messages through a pipeline without a broker, and tells what became of each."""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 
 import msgspec
 
 from worker.engine.batch import Batch, Failure, Headers, Origin
+from worker.engine.codecs import JsonKey, StructKey
 from worker.engine.engine import Engine
-from worker.engine.schema_checks import input_subjects
 from worker.formats import json
-from worker.formats.avro.wire import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER, prefix_for
-from worker.formats.avro.writing import Writer
-from worker.formats.keys import AvroKey, JsonKey
-from worker.records.errors import RecordError, SetupError
+from worker.records.errors import RecordError
 from worker.records.values import Record, Value
 
 _BATCH_SIZE = 500
@@ -82,7 +80,6 @@ class Sampler:
         self._engine = engine
         self._pipeline = engine.plan.pipeline
         self._now = now
-        self._writers: dict[str, tuple[bytes, Writer]] = {}
 
     def sample(self, line: int, text: bytes, *, envelope: bool) -> Sample:
         sample = Sample(
@@ -90,32 +87,20 @@ class Sampler:
         )
         try:
             sample = self._opened(sample, text) if envelope else sample
-            if sample.value is not None and self._pipeline.input.format == "avro":
-                subject = input_subjects(self._pipeline)[0]
-                sample = replace(
-                    sample, value=self._avro(subject, json.decode_record(sample.value), "schema")
-                )
+            if sample.value is not None:
+                sample = replace(sample, value=self._engine.codecs.values.sample(sample.value))
         except RecordError as error:
             return replace(sample, problem=error)
         return sample
 
     def _opened(self, sample: Sample, text: bytes) -> Sample:
-        source = self._pipeline.input
         try:
             opened = msgspec.json.decode(text, type=_Envelope)
-            key = _unless_null(opened.key)
-            if key is not None and source.key_format in ("text", "bytes"):
-                written = msgspec.json.decode(key, type=str)
-                key = (
-                    written.encode()
-                    if source.key_format == "text"
-                    else base64.b64decode(written, validate=True)
-                )
         except (ValueError, RecursionError):
             problem = 'the line is not {"key": …, "value": …}, with a string or null for a text key'
             raise RecordError("INVALID_ENVELOPE", problem) from None
-        if key is not None and source.key_format == "avro":
-            key = self._avro(f"{source.topics[0]}-key", json.decode_value(key), "key-schema")
+        if (key := _unless_null(opened.key)) is not None:
+            key = self._engine.codecs.keys.sample(key)
         named = (opened.headers or {}).items()
         return replace(
             sample,
@@ -124,19 +109,6 @@ class Sampler:
             headers=[(name, None if value is None else value.encode()) for name, value in named] or None,
             timestamp=self._now if opened.timestamp is None else opened.timestamp,
         )
-
-    def _avro(self, subject: str, value: Value, option: str) -> bytes:
-        if subject not in self._writers:
-            codecs = self._engine.codecs
-            if (id := codecs.registry.latest(subject)) is None:
-                raise SetupError(
-                    f"the input is Avro, and subject {subject} is not to be had; name its schema's file with "
-                    f"input.{option.replace('-', '_')} or --{option}, or set TAILRACE_SCHEMA_REGISTRY_URL"
-                )
-            schema = codecs.schemas.named(prefix_for(id))[0]
-            self._writers[subject] = prefix_for(id), Writer(schema, self._pipeline.timezone)
-        prefix, writer = self._writers[subject]
-        return writer.write(value, prefix)
 
 
 def _unless_null(raw: msgspec.Raw) -> bytes | None:
@@ -164,54 +136,44 @@ def _process(engine: Engine, results: list[Result]) -> None:
             [sample.timestamp for sample in samples],
         )
     )
-    pipeline = engine.plan.pipeline
+    pipeline, codecs = engine.plan.pipeline, engine.codecs
     for failure in outcome.failures:
         results[failure.row].failure = failure
     for row in outcome.deleted_rows:
         results[row].deleted = True
     for sample, result in zip(samples, results, strict=True):
-        result.key = _shown_key(engine, sample.key, sample.headers, pipeline.input.key_format)
-        if not (result.failure and result.failure.step == "decode"):
-            result.before = _shown_value(engine, sample.value, sample.headers, pipeline.input.format)
+        if sample.key is not None:
+            result.key = _shown_key(
+                engine, sample.key, partial(codecs.decode_key, sample.key, sample.headers)
+            )
+        if sample.value is not None and not (result.failure and result.failure.step == "decode"):
+            result.before = _shown(engine, codecs.values.read(sample.value, sample.headers)[0])
     outputs = {output.topic: output for output in pipeline.outputs}
     for emitted in sorted(outcome.emitted, key=lambda emitted: list(outputs).index(emitted.topic)):
-        output = outputs[emitted.topic]
+        read = partial(codecs.read_output, emitted.topic, headers=None)
         for row, key, value, headers in zip(
             emitted.rows, emitted.keys, emitted.values, emitted.headers, strict=True
         ):
-            key_format = (
-                "json" if isinstance(key, JsonKey) else "avro" if isinstance(key, AvroKey) else "text"
-            )
-            shown_key = (
-                results[row].key if output.key == "keep" else _shown_key(engine, key, None, key_format)
-            )
-            is_avro = value is not None and not value.startswith(b"{")
-            shown_value = _shown_value(engine, value, None, "avro" if is_avro else "json")
+            if outputs[emitted.topic].key == "keep":
+                shown_key = results[row].key
+            elif isinstance(key, JsonKey | StructKey):
+                shown_key = _shown(engine, read(key, part="key"))
+            else:
+                shown_key = None if key is None else _shown_key(engine, key, key.decode)
+            shown_value = None if value is None else _shown(engine, read(value))
             results[row].sent.append(Shown(emitted.topic, shown_key, shown_value, headers))
 
 
-def _shown_value(
-    engine: Engine, data: bytes | None, headers: Headers, format: str, header: str = VALUE_SCHEMA_HEADER
-) -> Value:
-    if data is not None and format == "avro":
-        value = engine.codecs.schemas.read(data, headers, header)
-        try:
-            data = json.encoder(engine.plan.pipeline.timezone)(value)
-            return json.decode_value(data)
-        except RecordError:
-            return {"(not shown)": "JSON cannot hold one of its values"}
-    return None if data is None else json.decode_value(data)
-
-
-def _shown_key(engine: Engine, key: bytes | None, headers: Headers, key_format: str) -> Value:
-    """Text as a string, JSON and Avro as themselves, and anything else in base64."""
-    if key is None:
-        return None
+def _shown(engine: Engine, value: Value) -> Value:
     try:
-        if key_format in ("json", "avro"):
-            return _shown_value(engine, key, headers, key_format, KEY_SCHEMA_HEADER)
-        if key_format == "text":
-            return key.decode()
+        return json.decode_value(json.encoder(engine.plan.pipeline.timezone)(value))
+    except RecordError:
+        return {"(not shown)": "JSON cannot hold one of its values"}
+
+
+def _shown_key(engine: Engine, key: bytes, decode: Callable[[], Value]) -> Value:
+    """In base64 if it cannot be decoded."""
+    try:
+        return _shown(engine, decode())
     except (RecordError, UnicodeDecodeError):
-        pass
-    return base64.b64encode(key).decode()
+        return base64.b64encode(key).decode()

@@ -7,8 +7,6 @@ from worker.authoring.render import printable
 from worker.cli.arguments import PipelineFile
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
 from worker.config.settings import load_settings
-from worker.engine.schema_checks import input_subjects
-from worker.formats.avro.wire import prefix_for
 from worker.planning.loader import load_pipeline
 
 
@@ -28,8 +26,5 @@ def explain(
     if mermaid:
         lines = explanation.chart(engine.plan)
     else:
-        id = engine.codecs.registry.latest(input_subjects(pipeline)[0])
-        lines = explanation.page(
-            engine.plan, None if id is None else engine.codecs.schemas.named(prefix_for(id))[0]
-        )
+        lines = explanation.page(engine.plan, next(iter(engine.codecs.values.latest_schemas()), None))
     print("\n".join(map(printable, lines)))

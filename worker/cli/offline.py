@@ -9,16 +9,16 @@ import typer
 from worker.authoring.cases import is_cases_file
 from worker.config.settings import Settings
 from worker.config.spec import Pipeline
+from worker.engine.codecs import input_options
 from worker.engine.engine import Engine
-from worker.engine.schema_checks import input_subjects
-from worker.formats.avro.files import read_schema_file
+from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.planning.services import Services
-from worker.schemas.registry import Registry, RehearsalRegistry
+from worker.schemas.registry import ReadOnlyRegistry, Registry
 from worker.tables.table import Tables
 
 SchemaFile: TypeAlias = Annotated[
     Path | None,
-    typer.Option(help="The input's Avro schema. By default input.schema, or else the registry's."),
+    typer.Option(help="The input's schema. By default input.schema, or else the registry's."),
 ]
 
 
@@ -38,12 +38,16 @@ def offline_engine(
     tables: Tables | None = None,
 ) -> Engine:
     """It reads from the registry, if there is one, and never writes to it."""
-    source, read_only = pipeline.input, RehearsalRegistry(registry)
-    if value := read_schema_file(schema) if schema else source.schema_file:
-        for subject in input_subjects(pipeline):
-            read_only.pretend(subject, value.text)
-    if key := read_schema_file(key_schema) if key_schema else source.key_schema_file:
-        read_only.pretend(f"{source.topics[0]}-key", key.text)
+    source, read_only, files = pipeline.input, ReadOnlyRegistry(registry), {}
+    if schema:
+        files["schema_file"] = FORMATS[source.format].read_schema_file(schema)
+    if key_schema:
+        files["key_schema_file"] = KEY_FORMATS[source.key_format].read_schema_file(key_schema)
+    pipeline = pipeline.model_copy(update={"input": source.model_copy(update=files)})
+    for options in (input_options(pipeline, "value"), input_options(pipeline, "key")):
+        if options.schema_file:
+            for subject in options.subjects:
+                read_only.add(subject, options.schema_file)
     services = Services(secret, registry=read_only, tables=tables or Tables())
     return Engine(pipeline, services)
 
@@ -53,8 +57,8 @@ def input_registry(
 ) -> Registry | None:
     """The registry of the settings, if it is set and no file gives the input's schemas."""
     source = pipeline.input
-    lacks_value = source.format == "avro" and not (schema or source.schema_file)
-    lacks_key = source.key_format == "avro" and not (key_schema or source.key_schema_file)
+    lacks_value = FORMATS[source.format].uses_registry and not (schema or source.schema_file)
+    lacks_key = KEY_FORMATS[source.key_format].uses_registry and not (key_schema or source.key_schema_file)
     if (lacks_value or lacks_key) and settings.schema_registry_url:
         from worker.schemas.registry_client import SchemaRegistry  # Slow to import, and large.
 

@@ -38,9 +38,9 @@ def preview(
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if the audit finds anything.")] = False,
     schema: SchemaFile = None,
-    key_schema: Annotated[Path | None, typer.Option(help="The same for Avro keys.")] = None,
+    key_schema: Annotated[Path | None, typer.Option(help="The same for keys.")] = None,
     schemas: Annotated[
-        bool, typer.Option("--schemas", help="Print the Avro schemas that would be registered, by subject.")
+        bool, typer.Option("--schemas", help="Print the schemas that would be registered, by subject.")
     ] = False,
     *,
     flags: Flags,
@@ -87,11 +87,13 @@ def _live_input(pipeline: Pipeline, count: int, flags: Flags) -> Iterator[tuple[
 def _print_schemas(engine: Engine) -> None:
     bindings = check_schemas(engine.plan.pipeline, engine.codecs)
     by_subject = {
-        each.subject: standard_json.loads(each.text) for one in bindings for each in one.avro_encoders
+        subject: standard_json.loads(schema.text) if schema.text.startswith(("{", "[")) else schema.text
+        for binding in bindings
+        for subject, schema in binding.registrations
     }
     if not by_subject:
         raise SetupError(
-            "There is no schema to print: no output is Avro, or the input's schema is not known; "
+            "There is no schema to print: no output uses a registry, or the input's schema is not known; "
             "give it with --schema, or set TAILRACE_SCHEMA_REGISTRY_URL."
         )
     print(standard_json.dumps(by_subject, indent=2))

@@ -17,12 +17,25 @@ from pydantic import (
     model_validator,
 )
 
-from worker.formats.avro.files import SchemaFile, read_schema_file
+from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.processors.catalog import PROCESSORS
 from worker.processors.declaration import Processor
 from worker.processors.formula import SQL_SCHEMA, Sql, checked_expression
-from worker.processors.options import Count, Flag, Format, Options, Text, Texts, Topic, Topics, as_text
+from worker.processors.options import (
+    Count,
+    Flag,
+    Format,
+    KeyFormat,
+    Options,
+    Text,
+    Texts,
+    Topic,
+    Topics,
+    as_list,
+    as_text,
+)
 from worker.records.errors import SetupError
+from worker.schemas.registry import SchemaText
 from worker.sql.calendar.zones import zone_named
 from worker.sql.errors import ExpressionError
 
@@ -85,26 +98,32 @@ KeyRule = Annotated[_KeepOrDrop | Annotated[KeyExpression, Tag("mapping")], _WOR
 HeaderRule = Annotated[_KeepOrDrop | Annotated[HeaderSelection, Tag("mapping")], _WORD_OR_MAPPING]
 
 
-def _schema_file(given: Any, info: ValidationInfo) -> SchemaFile:
-    name = as_text(given)
+def _schema_file(given: Any, info: ValidationInfo) -> SchemaText | None:
+    """The file is in the nearest stated format that has schemas, since a format can be inherited."""
+    name, top = as_text(given), info.context.document if info.context else {}
+    sections = [info.data, top, top.get("input"), *as_list(top.get("outputs"))]
+    option = "key_format" if info.field_name == "key_schema_file" else "format"
+    stated = [FORMATS.get(str(section.get(option))) for section in sections if isinstance(section, dict)]
+    if not (format := next((each for each in stated if each and each.has_schema), None)):
+        return None
     try:
-        return read_schema_file(info.context.folder / name if info.context else Path(name))
+        return format.read_schema_file(info.context.folder / name if info.context else Path(name))
     except SetupError as error:
         raise ValueError(str(error)) from None
 
 
-AvroFile = Annotated[SchemaFile | None, PlainValidator(_schema_file), WithJsonSchema({"type": "string"})]
+SchemaFile = Annotated[SchemaText | None, PlainValidator(_schema_file), WithJsonSchema({"type": "string"})]
 
 
 class Delivery(Options):
     """How messages are written: on an output, or once at the top for all."""
 
     format: Format | None = Field(None, description="the input's by default")
-    schema_file: AvroFile = Field(
-        None, alias="schema", description="an Avro schema's file: needed for Avro from JSON, else derived"
+    schema_file: SchemaFile = Field(
+        None, alias="schema", description="a schema's file: needed if the input has no schema, else derived"
     )
     subject_strategy: Literal["topic", "record", "topic_record"] = Field(
-        "topic", description="how Avro subjects are named: `TOPIC-value`, `RECORD` or `TOPIC-RECORD`"
+        "topic", description="how subjects are named: `TOPIC-value`, `RECORD` or `TOPIC-RECORD`"
     )
     key: KeyRule = Field(
         "keep",
@@ -144,17 +163,17 @@ class Output(Delivery):
 class Input(Options):
     topics: Topics = Field(alias="topic", description="the topic to read, or a list of them")
     format: Format = Field("json", description="how values are encoded")
-    key_format: Literal["text", "json", "avro", "bytes"] = Field(
+    key_format: KeyFormat = Field(
         "text", description="how keys are encoded; a key is decoded only if something reads it"
     )
     subject: Text | None = Field(
         None,
-        description="the subject whose latest Avro schema is checked at the start; `TOPIC-value` if unset",
+        description="the subject whose latest schema is checked at the start; `TOPIC-value` if unset",
     )
-    schema_file: AvroFile = Field(
-        None, alias="schema", description="the values' Avro schema, for commands that run without a registry"
+    schema_file: SchemaFile = Field(
+        None, alias="schema", description="the values' schema, for commands that run without a registry"
     )
-    key_schema_file: AvroFile = Field(None, alias="key_schema", description="the same for Avro keys")
+    key_schema_file: SchemaFile = Field(None, alias="key_schema", description="the same for keys")
     group: Text | None = Field(None, description="the consumer group; the pipeline's name by default")
     start: Literal["earliest", "latest"] = Field("earliest", description="where a new group starts")
 
@@ -228,7 +247,8 @@ class Pipeline(Delivery):
         ]
         formats = [output.format for output in self.outputs]
         formats += [each.format for each in (self.input, *lookups)]
-        return "avro" in formats + [each.key_format for each in (self.input, *lookups)]
+        formats += [each.key_format for each in (self.input, *lookups)]
+        return any(KEY_FORMATS[str(name)].uses_registry for name in formats)
 
     @property
     def group(self) -> str:

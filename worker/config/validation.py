@@ -19,6 +19,7 @@ class _Context:
     """What validators are told, and what they note for the report."""
 
     folder: Path  # Where relative paths start.
+    document: Any
     models: dict[int, type[BaseModel]] = field(default_factory=dict)
 
     def keys_of(self, section: Any) -> dict[str, str]:
@@ -28,7 +29,7 @@ class _Context:
 
 
 def validate(model: type[Model], document: Any, folder: Path) -> tuple[Model | None, list[Mistake]]:
-    context = _Context(folder)
+    context = _Context(folder, document)
     try:
         return model.model_validate(document, context=context), []
     except ValidationError as failure:

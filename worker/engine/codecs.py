@@ -1,158 +1,215 @@
 """Joins a plan to its formats: how the input is read, and how each output is written."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
-from worker.config.spec import Output
-from worker.engine.batch import Headers
-from worker.engine.encoders import AvroEncoder, failing
+from worker.config.spec import Output, Pipeline
 from worker.engine.scope import MessageScope, TypedScope
-from worker.formats import json
-from worker.formats.avro import schema as avro
-from worker.formats.avro.algebra import Settling
-from worker.formats.avro.rendering import render
-from worker.formats.avro.sql_types import schema_for
-from worker.formats.avro.wire import (
-    KEY_SCHEMA_HEADER,
-    MOST_SCHEMAS,
-    VALUE_SCHEMA_HEADER,
-    WriterSchemas,
-    locate,
-    prefix_for,
-)
-from worker.formats.avro.writing import Writer
-from worker.formats.keys import AvroKey, JsonKey, decode_key, scalar_key
+from worker.formats.base import FormatOptions, Headers, Part, Reader, Registration, Writer
+from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.formats.framing import MOST_SCHEMAS
+from worker.formats.json import encoder
+from worker.formats.keys import read_key, scalar_key
 from worker.planning.derivation.derive import Derived, Problem, derive
 from worker.planning.plan import Plan
 from worker.planning.services import Services
+from worker.processors.operation import Computation
 from worker.records.conversion import type_of
 from worker.records.errors import RecordError
-from worker.records.types import BINARY, DataType
+from worker.records.types import DataType
 from worker.records.values import Record, Value
-from worker.schemas.registry import RehearsalRegistry
+from worker.schemas.alignment import aligned
+from worker.schemas.combining import without_attributes
+from worker.schemas.model import NULL, Schema, nullable
+from worker.schemas.registry import ReadOnlyRegistry
+from worker.schemas.sql_types import schema_for
 
-_NO_SCHEMA = RecordError("AVRO_TYPE", "no Avro schema could be derived for this record")
+
+class JsonKey(bytes):
+    """A key that is an array or a map, not text that happens to look like one."""
+
+
+class StructKey(bytes):
+    """A key that is a struct, in its output's format."""
 
 
 @dataclass(frozen=True)
 class Binding:
-    """How records of one kind are computed with and written. The lists follow the plan's branches."""
+    """How records of one schema are computed with and written. The lists follow the plan's branches."""
 
     scope: MessageScope
-    value_encoders: list[Callable[[Record], bytes]]
-    key_encoders: list[Callable[[Value], bytes | None]]
+    decode_key: Callable[[bytes, Headers], Value]
+    # Computations as the schema types them, even where a value is null.
+    functions: dict[Computation, Callable[..., Value]]
+    value_encoders: list[Callable[[Record], bytes]] = field(default_factory=list)
+    key_encoders: list[Callable[[Value], bytes | None]] = field(default_factory=list)
     # What would be registered, and the mistakes that the schema shows without any record.
-    avro_encoders: list[AvroEncoder] = field(default_factory=list)
+    registrations: list[Registration] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+
+
+def input_options(pipeline: Pipeline, part: Part) -> FormatOptions:
+    source = pipeline.input
+    options = FormatOptions(part, tuple(source.topics), timezone=pipeline.timezone)
+    if part == "key":
+        return replace(options, schema_file=source.key_schema_file)
+    return replace(options, subject=source.subject, schema_file=source.schema_file)
 
 
 class Codecs:
     def __init__(self, plan: Plan, services: Services) -> None:
         self._plan = plan
-        self._input = plan.pipeline.input
-        self._is_json = self._input.format == "json"
-        self._timezone = plan.pipeline.timezone
-        self._encode_json = json.encoder(self._timezone)
+        pipeline = plan.pipeline
+        self.registry = registry = services.registry or ReadOnlyRegistry()
+        self.format, self.key_format = FORMATS[pipeline.input.format], KEY_FORMATS[pipeline.input.key_format]
+        self.values = self.format.reader(replace(input_options(pipeline, "value"), registry=registry))
+        self.keys = self.key_format.reader(replace(input_options(pipeline, "key"), registry=registry))
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
-        self.reads_avro_key = self._reads_key and self._input.key_format == "avro"
-        self.registry = services.registry or RehearsalRegistry()
-        self.schemas = WriterSchemas(self.registry)
+        self._encode_json = encoder(pipeline.timezone)
+        # Outputs that share a function and a record encode it once.
+        self._schemaless_writers: dict[str, Writer] = {}
+        self._output_readers = lru_cache(None)(self._readers_of)
         self.for_schemas = lru_cache(MOST_SCHEMAS)(self._typed_binding)
+
+    @property
+    def reads_headers(self) -> bool:
+        """Whether a header may name the schema of an input's key or value."""
+        return self.format.uses_registry or self.key_format.uses_registry
 
     @cached_property
     def untyped(self) -> Binding:
         """For records that have no schema."""
-        nothing = [Derived() for _ in self._plan.branches]
-        return self._binding(MessageScope(self._decode_key), nothing, None)
+        return self._binding({}, [Derived() for _ in self._plan.branches], None)
 
     def decode(self, data: bytes, key: bytes | None, headers: Headers) -> tuple[Record, Binding]:
-        if self._is_json:
-            return json.decode_record(data), self.untyped
-        name, start = locate(data, headers, VALUE_SCHEMA_HEADER)
-        record = self.schemas.named(name)[1].read(data, start)
+        record, schema = self.values.read(data, headers)
         if not isinstance(record, dict):
-            raise RecordError("INVALID_AVRO", "the value is Avro, but not a record")
-        return record, self.for_schemas(name, self._key_name(key, headers) if self.reads_avro_key else None)
+            raise self.format.not_a_record()
+        if schema is None:
+            return record, self.untyped
+        return record, self.for_schemas(schema, self._key_schema(key, headers))
 
     def for_tombstone(self, key: bytes | None, headers: Headers) -> Binding:
-        if self._is_json:
+        if not self.format.has_schema:
             return self.untyped
-        return self.for_schemas(None, self._key_name(key, headers) if self.reads_avro_key else None)
+        return self.for_schemas(None, self._key_schema(key, headers))
 
-    def _key_name(self, key: bytes | None, headers: Headers) -> bytes | None:
-        return None if key is None else locate(key, headers, KEY_SCHEMA_HEADER)[0]
+    def decode_key(self, key: bytes, headers: Headers) -> Value:
+        return read_key(self.keys, key, headers)
 
-    def _decode_key(self, key: bytes, headers: Headers) -> Value:
-        return decode_key(key, headers, self._input.key_format, self.schemas)
+    def read_output(self, topic: str, data: bytes, headers: Headers, part: Part = "value") -> Value:
+        """Reads back what an output wrote. A key must be a StructKey or a JsonKey."""
+        readers = self._output_readers(topic, part)
+        if isinstance(data, JsonKey):
+            readers = [FORMATS["json"].reader(FormatOptions(part, (topic,)))]
+        # Outputs that share a topic may differ in format.
+        for reader in readers[:-1]:
+            with suppress(RecordError):
+                return reader.read(data, headers)[0]
+        return readers[-1].read(data, headers)[0]
 
-    def _typed_binding(self, value_name: bytes | None, key_name: bytes | None) -> Binding:
-        source = self.schemas.named(value_name)[0] if value_name else None
-        writes_avro = any(branch.output.format == "avro" for branch in self._plan.branches)
-        if self._plan.has_lookups and not writes_avro:
+    def _readers_of(self, topic: str, part: Part) -> list[Reader]:
+        outputs = [output for output in self._plan.pipeline.outputs if output.topic == topic]
+        return [FORMATS[str(each.format)].reader(self._options(each, part)) for each in outputs]
+
+    def _options(self, output: Output, part: Part) -> FormatOptions:
+        return FormatOptions(
+            part,
+            (output.topic,),
+            self.registry,
+            subject_strategy=output.subject_strategy,
+            schema_file=output.schema_file if part == "value" else None,
+            timezone=self._plan.pipeline.timezone,
+        )
+
+    def _key_schema(self, key: bytes | None, headers: Headers) -> Schema | None:
+        if key is None or not self._reads_key:
+            return None
+        try:
+            return self.keys.schema_of(key, headers)
+        except RecordError:
+            return None  # The record fails if a step comes to read its key.
+
+    def _typed_binding(self, source: Schema | None, key: Schema | None) -> Binding:
+        needs_schemas = any(FORMATS[str(each.format)].has_schema for each in self._plan.pipeline.outputs)
+        if self._plan.has_lookups and not needs_schemas:
             return self.untyped  # A table's rows need no common type then, and may have none.
-        reads_json_key = self._reads_key and self._input.key_format == "json"
-        derivation = derive(self._plan, source, self._key_schema(key_name), static=not reads_json_key)
-        return self._binding(TypedScope(self._decode_key, derivation.functions), derivation.outputs, source)
+        derivation = derive(self._plan, source, self._key_as_steps_see_it(key))
+        return self._binding(derivation.functions, derivation.outputs, source)
 
-    def _key_schema(self, name: bytes | None) -> avro.Schema:
-        if self.reads_avro_key:
-            # A null key has the type of the topic's other keys, or the output's schema would differ for it.
-            if name is None and (latest := self.registry.latest(f"{self._input.topics[0]}-key")) is not None:
-                name = prefix_for(latest)
-            try:
-                return avro.nullable(self.schemas.named(name)[0]) if name else avro.NULL
-            except RecordError:
-                return avro.NULL  # The record fails if a step comes to read its key.
-        text = avro.nullable(avro.STRING)
-        if self._input.key_format == "json":
-            return avro.Union([avro.Map(text), *avro.branches_of(text)])
-        return avro.nullable(schema_for(BINARY)) if self._input.key_format == "bytes" else text
+    def _key_as_steps_see_it(self, key: Schema | None) -> Schema | None:
+        """None if each key has a type of its own."""
+        if not self._reads_key:
+            return NULL
+        # A null key has the type of the topic's other keys, or the output's schema would differ for it.
+        with suppress(RecordError):
+            key = key or next(iter(self.keys.latest_schemas()), None)
+        if key is None:
+            return NULL if self.key_format.has_schema else None
+        return nullable(key if self.key_format is self.format else without_attributes(key))
 
-    def _binding(self, scope: MessageScope, outputs: list[Derived], source: avro.Schema | None) -> Binding:
-        binding = Binding(scope, [], [])
+    def _binding(
+        self,
+        functions: dict[Computation, Callable[..., Value]],
+        outputs: list[Derived],
+        source: Schema | None,
+    ) -> Binding:
+        scope = TypedScope(self.decode_key, functions) if functions else MessageScope(self.decode_key)
+        binding = Binding(scope, self.decode_key, functions)
         for branch, derived in zip(self._plan.branches, outputs, strict=True):
+            output, problem = branch.output, derived.problem
             try:
-                value_encoder = self._value_encoder(branch.output, derived, source)
-                key_encoder = self._avro_key_encoder(branch.output, derived.key) if derived.key else None
+                values = self._value_writer(output, derived, source)
+                keys = self._writer(output, "key", derived.key) if derived.key else None
             except RecordError as error:
-                derived.problem = Problem(f"{branch.output.topic} encode", error)
-                value_encoder, key_encoder = failing(error), None
-            binding.value_encoders.append(value_encoder)
-            binding.key_encoders.append(self._key_encoder(branch.output, key_encoder))
-            binding.avro_encoders.extend(
-                e for e in (value_encoder, key_encoder) if isinstance(e, AvroEncoder)
-            )
-            binding.problems.extend(filter(None, [derived.problem]))
+                problem = Problem(f"{output.topic} encode", error)
+                values, keys = _failing(error), None
+            binding.value_encoders.append(values.write)
+            binding.key_encoders.append(self._key_encoder(output, keys))
+            binding.registrations.extend(w.registration for w in (values, keys) if w and w.registration)
+            binding.problems.extend(filter(None, [problem]))
         return binding
 
-    def _value_encoder(
-        self, output: Output, derived: Derived, source: avro.Schema | None
-    ) -> Callable[[Record], bytes]:
-        if output.format == "json":
-            return self._encode_json
-        if given := output.schema_file:
-            writer = Writer(given.schema, self._timezone)
-            return AvroEncoder(self.registry, output, "value", given.schema, given.text, writer)
-        if not (schema := derived.value):
-            return failing(derived.problem.error if derived.problem else _NO_SCHEMA)
-        writer = Writer(schema, self._timezone, derived=True)
-        return AvroEncoder(self.registry, output, "value", schema, render(schema, source), writer)
+    def _value_writer(self, output: Output, derived: Derived, source: Schema | None) -> Writer:
+        format = FORMATS[str(output.format)]
+        if not format.has_schema:
+            return self._schemaless_writers.setdefault(format.name, self._writer(output, "value", None))
+        if derived.value or output.schema_file:
+            return self._writer(output, "value", derived.value, source)
+        no_schema = RecordError(f"{format.code}_TYPE", "no schema could be derived for this record")
+        return _failing(derived.problem.error if derived.problem else no_schema)
 
-    def _avro_key_encoder(self, output: Output, schema: avro.Schema) -> AvroEncoder:
-        text = render(schema, root_name="Key")
-        return AvroEncoder(self.registry, output, "key", schema, text, Writer(schema, derived=True))
+    def _writer(
+        self, output: Output, part: Part, schema: Schema | None, source: Schema | None = None
+    ) -> Writer:
+        format = FORMATS[str(output.format)]
+        if schema and format is not self.format:
+            schema, source = without_attributes(schema), None
+        return format.writer(self._options(output, part), schema, source)
 
-    def _key_encoder(self, output: Output, derived: AvroEncoder | None) -> Callable[[Value], bytes | None]:
+    def _key_encoder(self, output: Output, derived: Writer | None) -> Callable[[Value], bytes | None]:
+        has_schema = FORMATS[str(output.format)].has_schema
+
         @lru_cache(MOST_SCHEMAS)
-        def for_type(kind: DataType) -> AvroEncoder:
-            return self._avro_key_encoder(output, Settling(None).settled(schema_for(kind)))
+        def writer_for(kind: DataType | None) -> Writer:
+            return self._writer(output, "key", aligned(schema_for(kind), None) if kind else None)
 
         def encode_key(key: Value) -> bytes | None:
             if not isinstance(key, dict | list):
-                return scalar_key(key)
-            if output.format == "json" or type(key) is not dict:
+                return None if key is None else scalar_key(key)
+            if type(key) is not dict:
                 return JsonKey(self._encode_json(key))
-            return AvroKey((derived or for_type(type_of(key)))(key))
+            return StructKey((derived or writer_for(type_of(key) if has_schema else None)).write(key))
 
         return encode_key
+
+
+def _failing(error: RecordError) -> Writer:
+    """For an output that has no schema. Only the records that reach it fail."""
+
+    def fail(value: Value) -> bytes:
+        raise RecordError(error.code, error.message)
+
+    return Writer(fail)

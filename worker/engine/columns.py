@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from worker.config.spec import HeaderSelection
 from worker.engine.batch import NOW, Batch, Emitted, Headers
-from worker.formats.avro.wire import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
+from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 from worker.planning.plan import Branch
 from worker.records.names import fold
 

@@ -19,9 +19,8 @@ class Engine:
     @property
     def reads_headers(self) -> bool:
         """If not, a batch may come without them."""
-        source = self.plan.pipeline.input
         return (
-            "avro" in (source.format, source.key_format)
+            self.codecs.reads_headers
             or any(b.output.headers != "drop" or b.output.key == "keep" for b in self.plan.branches)
             or any("headers" in formula.metadata for formula in self.plan.formulas)
         )

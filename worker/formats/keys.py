@@ -1,37 +1,64 @@
-"""Message keys, in any of their formats."""
+"""What is particular to keys: they may be plain text or bytes."""
 
-from worker.formats import json
-from worker.formats.avro.wire import KEY_SCHEMA_HEADER, Headers, WriterSchemas
+from base64 import b64decode
+
+from worker.formats.base import Format, FormatOptions, Headers, Reader, Writer
+from worker.formats.json import decode_value
 from worker.records.errors import RecordError
 from worker.records.types import BINARY
 from worker.records.values import Typed, Value
+from worker.schemas.model import STRING, Scalar, Schema
 from worker.sql.digest import value_text
 
 
-class JsonKey(bytes):
-    """A key that is a struct, not text that happens to look like one."""
+class TextKeys(Format, Reader):
+    name, title, code = "text", "text", "TEXT"
+    _schema = STRING
+
+    def reader(self, options: FormatOptions) -> Reader:
+        return self
+
+    def writer(self, options: FormatOptions, schema: Schema | None, source: Schema | None) -> Writer:
+        return Writer(scalar_key)
+
+    def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema]:
+        return utf8_text(data, "it is not UTF-8; set key_format to bytes, or to its format"), self._schema
+
+    def sample(self, json: bytes) -> bytes:
+        if not isinstance(text := decode_value(json), str):
+            raise RecordError("INVALID_ENVELOPE", f"a key whose format is {self.name} is a string or null")
+        return text.encode()
+
+    def schema_of(self, data: bytes, headers: Headers) -> Schema:
+        return self._schema
+
+    def latest_schemas(self) -> list[Schema]:
+        return [self._schema]
 
 
-class AvroKey(bytes):
-    """A key that is a struct, on an Avro output."""
+class BytesKeys(TextKeys):
+    name = title = "bytes"
+    _schema = Scalar(BINARY)
+
+    def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema]:
+        return Typed(BINARY, data), self._schema
+
+    def sample(self, json: bytes) -> bytes:
+        try:
+            return b64decode(super().sample(json), validate=True)
+        except ValueError:
+            raise RecordError("INVALID_ENVELOPE", "a key whose format is bytes is given in base64") from None
 
 
-def decode_key(key: bytes, headers: Headers, key_format: str, schemas: WriterSchemas) -> Value:
-    if key_format == "text":
-        return utf8_text(key, "the key is not UTF-8; set key_format to bytes, json or avro")
-    if key_format == "bytes":
-        return Typed(BINARY, key)
+def read_key(reader: Reader, key: bytes, headers: Headers) -> Value:
     try:
-        return (
-            schemas.read(key, headers, KEY_SCHEMA_HEADER) if key_format == "avro" else json.decode_value(key)
-        )
+        return reader.read(key, headers)[0]
     except RecordError as error:
         raise RecordError(error.code, f"in the key: {error.message}") from None
 
 
-def scalar_key(key: Value) -> bytes | None:
-    if key is None:
-        return None
+def scalar_key(key: Value) -> bytes:
+    """A key that is not a struct, array or map is written as its text, whatever the output's format."""
     if isinstance(key, Typed) and key.type is BINARY:
         return bytes(key.value)
     return value_text(key).encode()

@@ -9,7 +9,7 @@ from worker.delivery.context import Context
 from worker.engine.engine import Engine
 from worker.jobs.tables.live import LiveTables
 from worker.planning.services import Services
-from worker.schemas.registry import Registry, RehearsalRegistry
+from worker.schemas.registry import ReadOnlyRegistry, Registry
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def open_engine(
     secret = settings.secret(required=needs_secret and pipeline.needs_secret)
     registry = open_registry(settings) if pipeline.needs_registry else None
     if rehearsal:
-        registry = RehearsalRegistry(registry)
+        registry = ReadOnlyRegistry(registry)
     with closing(LiveTables(context, pipeline.group, registry)) as tables:
         yield Engine(pipeline, Services(secret, compacted, registry, tables))
 

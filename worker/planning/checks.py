@@ -8,6 +8,7 @@ from typing import Any
 
 from worker.config.document import DATA_KEYS, EXPRESSION_KEYS, Section
 from worker.config.mistakes import Mistake
+from worker.formats.catalog import FORMATS
 from worker.processors.catalog import PROCESSORS
 from worker.processors.formula import Formula
 from worker.processors.options import as_list
@@ -80,15 +81,15 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
             f"the key of {name} reads the value, which the input's tombstones do not have; "
             "add tombstones: deletes or tombstones: none",
         )
-    source = _within(document, "input").get("format", "json")
-    if stated.get("format") == "avro" and source == "json" and "schema" not in stated:
-        yield Mistake(
-            line_of("format"), f"{name} is Avro, and JSON has no schema to derive from; add schema: FILE"
-        )
-    if "schema" in output and stated.get("format", source) == "json":
-        yield Mistake(
-            line_of("schema"), f"{name} is JSON, which takes no schema; add format: avro, or remove it"
-        )
+    source = FORMATS.get(str(_within(document, "input").get("format", "json")))
+    target = FORMATS.get(str(stated["format"])) if "format" in stated else source
+    if source and target and target.has_schema and not source.has_schema and "schema" not in stated:
+        problem = f"{name} is {target.title}, and {source.title} has no schema to derive from"
+        yield Mistake(line_of("format"), f"{problem}; add schema: FILE")
+    if target and "schema" in output and not target.has_schema:
+        others = " or ".join(each.name for each in FORMATS.values() if each.has_schema)
+        problem = f"{name} is {target.title}, which takes no schema"
+        yield Mistake(line_of("schema"), f"{problem}; add format: {others}, or remove it")
     if stated.get("key") == "drop" and stated.get("compacted") in (True, "true"):
         yield Mistake(line_of("key"), f"{name} is compacted, so it needs keys; keep the key, or map it")
 

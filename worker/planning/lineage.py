@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from worker.formats.avro import schema as avro
 from worker.formats.json import encode_value
 from worker.planning.plan import Branch, Plan
 from worker.planning.trace import Computed, Placeholder, Tracer
@@ -17,6 +16,7 @@ from worker.processors.lookup import Fetch, Lookup
 from worker.processors.operation import Computation, Operation
 from worker.records.paths import FieldPath, Part, leaves
 from worker.records.values import Record, Value
+from worker.schemas import model
 from worker.sql.expression import Expression
 
 # Stands for the fields of an object that nothing names.
@@ -54,16 +54,16 @@ class _Outline:
         elif parts and (self.is_open or str(parts[0]).lower() in self.fields):
             self.child(str(parts[0])).add(parts[1:])
 
-    def describe(self, schema: avro.Schema, within: tuple[avro.Schema, ...] = ()) -> None:
+    def describe(self, schema: model.Schema, within: tuple[model.Schema, ...] = ()) -> None:
         self.is_open = schema in within or any(
-            isinstance(each, avro.Map) for each in avro.branches_of(schema)
+            isinstance(each, model.Map) for each in model.branches_of(schema)
         )
-        for branch in () if schema in within else avro.branches_of(schema):
-            if isinstance(branch, avro.Array):
+        for branch in () if schema in within else model.branches_of(schema):
+            if isinstance(branch, model.Array):
                 self.describe(branch.items, (*within, schema))
-            elif isinstance(branch, avro.Record) and branch in within:
+            elif isinstance(branch, model.Record) and branch in within:
                 self.is_open = True
-            elif isinstance(branch, avro.Record):
+            elif isinstance(branch, model.Record):
                 for each in branch.fields:
                     self.child(each.name).describe(each.schema, (*within, branch))
 
@@ -76,7 +76,7 @@ class _Outline:
         return record | ({OTHERS: leaf(FieldPath((*parts, OTHERS)))} if self.is_open else {})
 
 
-def outlined_input(branch: Branch, schema: avro.Schema | None) -> Record:
+def outlined_input(branch: Branch, schema: model.Schema | None) -> Record:
     """The schema's fields, or without one all those that the steps on the way to an output name."""
     outline, made = _Outline(), list[FieldPath]()
     if schema:

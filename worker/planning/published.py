@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from worker.config.spec import Pipeline
 from worker.engine.scope import MessageScope
+from worker.formats.catalog import FORMATS
 from worker.planning.plan import Branch
 from worker.planning.pushdown import needed_for
 from worker.processors.assignment import Assignment
@@ -166,7 +167,7 @@ def _holds_objects(value: Value) -> bool:
 
 def _by_digest(rule: DeleteMatching, place: _Place, removers: list[Prune], pipeline: Pipeline) -> Test:
     assert place.digest
-    digests = frozenset(map(place.digest, _spellings(rule.texts, pipeline.input.format == "avro")))
+    digests = frozenset(map(place.digest, _spellings(rule.texts, FORMATS[pipeline.input.format].has_schema)))
     find = finder(place.path.parts, pipeline.case_sensitive)
     may_be_missing = place.may_be_missing or any(each.has_regexes for each in removers)
 

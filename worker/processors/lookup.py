@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, mode
 from worker.processors.declaration import Context, Example, Processor
 from worker.processors.formula import Formula, Sql
 from worker.processors.operation import Function, Operation, Scope, Specialised, Verdict
-from worker.processors.options import Format, Options, Path, Paths, Topic, as_text
+from worker.processors.options import Format, KeyFormat, Options, Path, Paths, Topic, as_text
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
 from worker.records.types import BINARY, NULL, Atomic, DataType, DecimalType
@@ -59,9 +59,7 @@ class LookupOptions(Options):
     by: Path | None = Field(None, description="the column of the file that holds each row's key")
     topic: Topic | None = Field(None, description="in place of `file`: a compacted topic, by message key")
     format: Format = Field("json", description="how the topic's values are encoded")
-    key_format: Literal["text", "json", "avro", "bytes"] = Field(
-        "text", description="how the topic's keys are encoded"
-    )
+    key_format: KeyFormat = Field("text", description="how the topic's keys are encoded")
     match: Sql = Field(description="an expression that gives the key to look up")
     into: Path = Field(description="the field that gets the row")
     fields: Paths = Field([], description="the columns to take; by default all")

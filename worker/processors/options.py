@@ -1,8 +1,9 @@
 """The kinds of value that a pipeline file holds."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -15,7 +16,9 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
+from pydantic_core import PydanticKnownError
 
+from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.records.paths import FieldPath
 
 
@@ -98,6 +101,16 @@ def as_list(given: Any) -> Any:
     return given if isinstance(given, list) else [given]
 
 
+def _named_in(catalog: Mapping[str, object]) -> tuple[PlainValidator, WithJsonSchema]:
+    def known(given: Any) -> str:
+        if not isinstance(given, str) or given not in catalog:
+            *others, last = map(repr, catalog)
+            raise PydanticKnownError("literal_error", {"expected": f"{', '.join(others)} or {last}"})
+        return str(given)
+
+    return PlainValidator(known), WithJsonSchema({"enum": [*catalog], "type": "string"})
+
+
 _TEXT_SCHEMA = WithJsonSchema({"type": ["string", "number"]})
 _VARIABLE = Annotated[str, Field(pattern=r"\$\{")]
 
@@ -106,7 +119,8 @@ Flag = Annotated[bool, BeforeValidator(_as_flag, json_schema_input_type=bool | _
 Count = Annotated[int, BeforeValidator(_as_whole_number, json_schema_input_type=int | _VARIABLE)]
 Topic = Annotated[Text, AfterValidator(_as_topic)]
 Path = Annotated[FieldPath, PlainValidator(lambda given: FieldPath.parse(as_text(given))), _TEXT_SCHEMA]
-Format = Literal["json", "avro"]
+Format = Annotated[str, *_named_in(FORMATS)]
+KeyFormat = Annotated[str, *_named_in(KEY_FORMATS)]
 
 Texts = Annotated[list[Text], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
 Topics = Annotated[list[Topic], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]

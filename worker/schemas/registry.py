@@ -1,4 +1,4 @@
-"""What Avro needs of a schema registry, and one that lives in memory."""
+"""What formats need of a schema registry, and one that writes nothing."""
 
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
@@ -10,45 +10,56 @@ SchemaId: TypeAlias = int | str
 
 
 @dataclass(frozen=True)
-class SchemaText:
+class Reference:
+    """A schema that another uses: an Avro type, a `.proto` import or a `$ref`."""
+
+    name: str
     text: str
-    references: tuple[str, ...] = ()  # Each after those that it needs.
+
+
+@dataclass(frozen=True)
+class SchemaText:
+    """A schema in its format's own language, as a registry or a file holds it."""
+
+    type: str  # As the registry names it: AVRO, PROTOBUF or JSON.
+    text: str
+    references: tuple[Reference, ...] = ()  # Each after those that it needs.
 
 
 class Registry(Protocol):
     """Each call may raise ServiceUnavailable or ServiceRefused."""
 
-    def schema(self, id: SchemaId) -> SchemaText:
-        """Raises RecordError if there is no such Avro schema."""
+    def schema(self, id: SchemaId, subject: str | None = None) -> SchemaText:
+        """Raises RecordError if there is none. The subject tells which schema context the id is from."""
 
     def latest(self, subject: str) -> int | None:
         """The id of the subject's latest schema, if it has any."""
 
-    def find(self, subject: str, text: str) -> int | None:
+    def find(self, subject: str, schema: SchemaText) -> int | None:
         """The schema's id, if the subject has it."""
 
-    def identify(self, subject: str, text: str) -> int:
+    def identify(self, subject: str, schema: SchemaText) -> int:
         """The id to write with. The schema is registered, if that is allowed and needed."""
 
-    def check(self, subject: str, text: str) -> None:
+    def check(self, subject: str, schema: SchemaText) -> None:
         """Raises what `identify` would, and registers nothing."""
 
 
-class RehearsalRegistry:
-    """Keeps what is registered to itself, and asks the real registry, if there is one, for the rest."""
+class ReadOnlyRegistry:
+    """Keeps what is registered in memory, and asks the real registry, if there is one, for the rest."""
 
     FIRST_ID = 2**31 - 1_000_000
 
     def __init__(self, real: Registry | None = None) -> None:
         self._real = real
-        self._texts: list[str] = []
-        self._subjects: dict[str, dict[str, int]] = {}
+        self._schemas: list[SchemaText] = []
+        self._subjects: dict[str, dict[SchemaText, int]] = {}
 
-    def schema(self, id: SchemaId) -> SchemaText:
-        if isinstance(id, int) and 0 <= id - self.FIRST_ID < len(self._texts):
-            return SchemaText(self._texts[id - self.FIRST_ID])
+    def schema(self, id: SchemaId, subject: str | None = None) -> SchemaText:
+        if isinstance(id, int) and 0 <= id - self.FIRST_ID < len(self._schemas):
+            return self._schemas[id - self.FIRST_ID]
         if self._real:
-            return self._real.schema(id)
+            return self._real.schema(id, subject)
         raise RecordError("UNKNOWN_SCHEMA", "there is no registry to ask for the schema")
 
     def latest(self, subject: str) -> int | None:
@@ -56,17 +67,18 @@ class RehearsalRegistry:
             return [*self._subjects[subject].values()][-1]
         return self._real.latest(subject) if self._real else None
 
-    def find(self, subject: str, text: str) -> int | None:
-        known = self._subjects.get(subject, {}).get(text)
-        return self._real.find(subject, text) if known is None and self._real else known
+    def find(self, subject: str, schema: SchemaText) -> int | None:
+        known = self._subjects.get(subject, {}).get(schema)
+        return self._real.find(subject, schema) if known is None and self._real else known
 
-    def identify(self, subject: str, text: str) -> int:
-        return self.pretend(subject, text) if (id := self.find(subject, text)) is None else id
+    def identify(self, subject: str, schema: SchemaText) -> int:
+        return self.add(subject, schema) if (id := self.find(subject, schema)) is None else id
 
-    def pretend(self, subject: str, text: str) -> int:
+    def add(self, subject: str, schema: SchemaText) -> int:
         """Makes the schema the subject's latest."""
-        self._texts.append(text)
-        return self._subjects.setdefault(subject, {}).setdefault(text, self.FIRST_ID + len(self._texts) - 1)
+        self._schemas.append(schema)
+        id = self.FIRST_ID + len(self._schemas) - 1
+        return self._subjects.setdefault(subject, {}).setdefault(schema, id)
 
-    def check(self, subject: str, text: str) -> None:
-        self.identify(subject, text)
+    def check(self, subject: str, schema: SchemaText) -> None:
+        self.identify(subject, schema)

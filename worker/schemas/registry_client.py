@@ -11,7 +11,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from worker.config.settings import Settings
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable, SettingsError
-from worker.schemas.registry import SchemaId, SchemaText
+from worker.schemas.registry import Reference, SchemaId, SchemaText
 
 # The loop retries, and stays alive while it does.
 _DEFAULTS: dict[str, Any] = {"timeout": 5, "max.retries": 0}
@@ -33,7 +33,7 @@ class SchemaRegistry:
     def __init__(self, settings: Settings) -> None:
         if not settings.schema_registry_url:
             raise SettingsError(
-                "the pipeline uses Avro, which needs a registry; set TAILRACE_SCHEMA_REGISTRY_URL"
+                "the pipeline has a format that needs a registry; set TAILRACE_SCHEMA_REGISTRY_URL"
             )
         self._may_register = settings.register_schemas
         self._name = f"the schema registry at {re.sub('//[^,]*@', '//', settings.schema_registry_url)}"
@@ -41,7 +41,7 @@ class SchemaRegistry:
         self._unknown_since = 0.0
         self._client = _client(settings)
 
-    def schema(self, id: SchemaId) -> SchemaText:
+    def schema(self, id: SchemaId, subject: str | None = None) -> SchemaText:
         if time.monotonic() - self._unknown_since > UNKNOWN_FOR_SECONDS:
             self._unknown, self._unknown_since = set(), time.monotonic()
         try:
@@ -53,15 +53,13 @@ class SchemaRegistry:
                     if isinstance(id, int)
                     else self._client.get_schema_by_guid(id)
                 )
-                references: dict[tuple[str, int], str] = {}
+                references: dict[tuple[str, int], Reference] = {}
                 self._gather(found, references, set())
         except _NotFound:
             self._unknown.add(id)
             # In a message that is not Avro at all, the id is four bytes of its contents.
             raise RecordError("UNKNOWN_SCHEMA", "the registry has no schema with the message's id") from None
-        if found.schema_type not in (None, "AVRO"):
-            raise RecordError("UNKNOWN_SCHEMA", f"the message's schema is {found.schema_type}, not Avro")
-        return SchemaText(str(found.schema_str), tuple(references.values()))
+        return SchemaText(found.schema_type or "AVRO", str(found.schema_str), tuple(references.values()))
 
     def latest(self, subject: str) -> int | None:
         try:
@@ -70,48 +68,54 @@ class SchemaRegistry:
         except _NotFound:
             return None
 
-    def identify(self, subject: str, text: str) -> int:
-        if (known := self._look_up(subject, text)) is not None:
+    def identify(self, subject: str, schema: SchemaText) -> int:
+        if (known := self._look_up(subject, schema)) is not None:
             return known
         try:
             with self._asking(f"register a schema under {subject}"):
-                return self._client.register_schema(subject, Schema(text, "AVRO"))
+                return self._client.register_schema(subject, Schema(schema.text, schema.type))
         except _NotFound:
             raise ServiceRefused(f"{self._name} will not register a schema under {subject}") from None
 
-    def check(self, subject: str, text: str) -> None:
-        if self._look_up(subject, text) is not None or self.latest(subject) is None:
+    def check(self, subject: str, schema: SchemaText) -> None:
+        if self._look_up(subject, schema) is not None or self.latest(subject) is None:
             return
         try:
             with self._asking(f"check a schema against {subject}"):
-                if not self._client.test_compatibility_all_versions(subject, Schema(text, "AVRO")):
+                if not self._client.test_compatibility_all_versions(
+                    subject, Schema(schema.text, schema.type)
+                ):
                     raise ServiceRefused(_incompatible(subject))
         except _NotFound:
             return
 
-    def find(self, subject: str, text: str) -> int | None:
+    def find(self, subject: str, schema: SchemaText) -> int | None:
         # What CI registers may be spelled otherwise, and the registry can overlook that.
         for normalize in (False,) if self._may_register else (False, True):
             with suppress(_NotFound), self._asking(f"look a schema up under {subject}"):
-                return self._client.lookup_schema(subject, Schema(text, "AVRO"), normalize).schema_id
+                return self._client.lookup_schema(
+                    subject, Schema(schema.text, schema.type), normalize
+                ).schema_id
         return None
 
-    def _look_up(self, subject: str, text: str) -> int | None:
-        if (found := self.find(subject, text)) is None and not self._may_register:
+    def _look_up(self, subject: str, schema: SchemaText) -> int | None:
+        if (found := self.find(subject, schema)) is None and not self._may_register:
             raise ServiceRefused(
                 f"subject {subject} lacks the output's schema, and TAILRACE_REGISTER_SCHEMAS is false; "
                 "register what `tailrace preview --schemas` prints"
             )
         return found
 
-    def _gather(self, schema: Schema, texts: dict[tuple[str, int], str], seen: set[tuple[str, int]]) -> None:
+    def _gather(
+        self, schema: Schema, texts: dict[tuple[str, int], Reference], seen: set[tuple[str, int]]
+    ) -> None:
         for reference in schema.references or ():
             place = (str(reference.subject), int(reference.version or 0))
             if place not in seen and len(seen) < MOST_REFERENCES:
                 seen.add(place)
                 referenced = self._client.get_version(*place, deleted=True).schema
                 self._gather(referenced, texts, seen)
-                texts[place] = str(referenced.schema_str)
+                texts[place] = Reference(str(reference.name), str(referenced.schema_str))
 
     @contextmanager
     def _asking(self, wish: str) -> Iterator[None]:

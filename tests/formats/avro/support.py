@@ -6,8 +6,8 @@ import json
 import fastavro
 
 from tests.offline import batch, engine, sent
-from worker.formats.avro.wire import prefix_for
-from worker.schemas.registry import RehearsalRegistry
+from worker.formats.framing import prefix_for
+from worker.schemas.registry import ReadOnlyRegistry, SchemaText
 
 
 def record(name, /, **fields):
@@ -41,13 +41,13 @@ class Run:
 
     def __init__(self, schema, steps=(), **keys):
         self.writer = schema
-        self.registry = RehearsalRegistry()
+        self.registry = ReadOnlyRegistry()
         self.prefix = self.register(schema)
         source = {"topic": "in", "format": "avro", **keys.pop("input", {})}
         self.engine = engine({"input": source, "steps": list(steps), **keys}, registry=self.registry)
 
     def register(self, schema, subject="in-value"):
-        return prefix_for(self.registry.pretend(subject, json.dumps(schema)))
+        return prefix_for(self.registry.add(subject, SchemaText("AVRO", json.dumps(schema))))
 
     def schema_of(self, message):
         return json.loads(self.registry.schema(int.from_bytes(message[1:5])).text)
@@ -67,10 +67,14 @@ class Run:
         return read(self.schema_of(message), message[5:], **options)
 
     @property
+    def binding(self):
+        codecs = self.engine.codecs
+        return codecs.for_schemas(codecs.values.schema_of(self.prefix, None), None)
+
+    @property
     def schema(self):
-        binding = self.engine.codecs.for_schemas(self.prefix, None)
-        assert not binding.problems
-        return json.loads(binding.avro_encoders[0].text)
+        assert not self.binding.problems
+        return json.loads(self.binding.registrations[0].schema.text)
 
     @property
     def fields(self):

@@ -128,7 +128,7 @@ def test_the_output_is_valid_under_its_schema_and_agrees_with_json(like_json):
         schema, make = maker.record("", 0)
         steps = [maker.step() for _ in range(maker.pick(1, 2, 3))]
         run = Run(schema, steps)
-        if run.engine.codecs.for_schemas(run.prefix, None).problems:
+        if run.binding.problems:
             continue  # The worker would refuse to start.
         for data in (body(schema, make()) for _ in range(6)):
             message = run.message(data)

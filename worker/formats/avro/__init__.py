@@ -1,1 +1,1 @@
-"""Avro in Confluent's wire format."""
+"""Avro's schemas and its binary encoding."""

@@ -2,11 +2,25 @@
 
 from typing import Any
 
-from worker.formats.avro.reading import Reader
+from worker.formats.avro.reading import BinaryDecoder
 from worker.formats.avro.scalars import write_long
-from worker.formats.avro.schema import Array, Map, Record, Scalar, Schema, Union
+from worker.formats.avro.types import kind_of
 from worker.records.paths import MISSING
 from worker.records.values import MapValue, Value
+from worker.schemas.model import (
+    Array,
+    Field,
+    Map,
+    Record,
+    Scalar,
+    Schema,
+    Union,
+    branches_of,
+    is_nullable,
+    nodes_of,
+    null_first,
+    records_by_name,
+)
 
 _CLASSES: dict[str, tuple[type, ...]] = {
     "null": (type(None),),
@@ -16,6 +30,33 @@ _CLASSES: dict[str, tuple[type, ...]] = {
     "float": (int, float),
     "double": (int, float),
 }
+
+
+def complete_defaults(schema: Schema, source: Schema | None) -> None:
+    """Gives each field of a derived schema a default that fits it, so that older data stays readable."""
+    originals = records_by_name(source)
+    # Inner records come first, since the default of an outer one depends on theirs.
+    for record in reversed([*nodes_of(schema)]):
+        if isinstance(record, Record) and record is not (original := originals.get(record.name)):
+            before = {field.name: field for field in original.fields} if original else {}
+            record.fields = [_with_default(field, before.get(field.name)) for field in record.fields]
+
+
+def _with_default(field: Field, original: Field | None) -> Field:
+    if field is original:
+        return field
+    schema, attributes = field.schema, dict(field.attributes)
+    default = attributes.pop("default", MISSING)
+    has_become_nullable = is_nullable(schema) and not (original and is_nullable(original.schema))
+    if default is not MISSING and has_become_nullable:
+        first, *rest = branches_of(schema)
+        null_last = Union([*rest, first])
+        schema = null_last if fitted_default(default, null_last) is not MISSING else schema
+    if default is not MISSING and (default := fitted_default(default, schema)) is not MISSING:
+        return Field(field.name, schema, field.attributes | {"default": default})
+    if has_become_nullable or ("default" in field.attributes and is_nullable(schema)):
+        return Field(field.name, null_first(schema), attributes | {"default": None})
+    return Field(field.name, schema, attributes)
 
 
 def fitted_default(default: Any, schema: Schema) -> Any:
@@ -36,8 +77,8 @@ def fitted_default(default: Any, schema: Schema) -> Any:
             ]
             entries = {each.name: fitted_default(default.get(each.name), each.schema) for each in given}
             return MISSING if MISSING in entries.values() else entries
-        case Scalar() if type(default) in _CLASSES.get(schema.kind, (str,)):
-            is_unknown_symbol = schema.kind == "enum" and default not in schema.attributes["symbols"]
+        case Scalar() if type(default) in _CLASSES.get(kind_of(schema), (str,)):
+            is_unknown_symbol = kind_of(schema) == "enum" and default not in schema.attributes["symbols"]
             return MISSING if is_unknown_symbol else default
     return MISSING
 
@@ -55,12 +96,12 @@ def default_value(default: Any, schema: Schema) -> Value:
         case Record(), dict():
             given = [each for each in schema.fields if each.name in default]
             return {each.name: default_value(default[each.name], each.schema) for each in given}
-        case Scalar("bytes" | "fixed"), str():
+        case Scalar(), str() if kind_of(schema) in ("bytes", "fixed"):
             # Each character stands for one byte.
             data, out = default.encode("latin-1", "replace"), bytearray()
-            if schema.kind == "bytes":
+            if kind_of(schema) == "bytes":
                 write_long(len(data), out)
             elif len(data) != schema.attributes["size"]:
                 return MISSING
-            return Reader(schema).read(bytes(out + data))
+            return BinaryDecoder(schema).read(bytes(out + data))
     return fitted_default(default, schema)

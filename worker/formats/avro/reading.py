@@ -9,12 +9,13 @@ from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, Self, TypeAlias
+from uuid import UUID
 
-from worker.formats.avro.schema import Array, Map, Record, Scalar, Schema, Union, is_null
-from worker.formats.avro.sql_types import scalar_type, temporal
+from worker.formats.avro.types import kind_of, temporal
 from worker.records.errors import RecordError
 from worker.records.types import BINARY, DOUBLE, FLOAT, INT, STRING, DataType, DecimalType
 from worker.records.values import MapValue, Typed, Value
+from worker.schemas.model import Array, Map, Record, Scalar, Schema, Union, is_null
 
 MAX_DEPTH = 100
 # An array of nulls takes no bytes, so the size of a message does not bound this.
@@ -58,14 +59,14 @@ def _record_class(name: str) -> type[NamedRecord]:
 def origin_of(scalar: Scalar) -> str:
     """Equal for scalars whose values are encoded alike."""
     form = scalar.attributes.get("symbols", scalar.attributes.get("size"))
-    return f"{scalar.name or scalar.kind} {scalar_type(scalar)} {form}"
+    return f"{scalar.name or kind_of(scalar)} {scalar.type} {form}"
 
 
 class _Malformed(Exception):
     pass
 
 
-class Reader:
+class BinaryDecoder:
     """Reads values of one schema, one at a time."""
 
     def __init__(self, schema: Schema) -> None:
@@ -142,9 +143,9 @@ class Reader:
         def read_blocks(data: bytes, at: int) -> tuple[Value, int]:
             items = []
             while data[at]:
-                count, at = _read_long(data, at)
+                count, at = read_long(data, at)
                 if count < 0:
-                    count, at = -count, _read_long(data, at)[1]
+                    count, at = -count, read_long(data, at)[1]
                 self._elements += count
                 if self._elements > MAX_ELEMENTS:
                     raise _Malformed(f"has more than {MAX_ELEMENTS:,} elements in its arrays and maps")
@@ -160,7 +161,7 @@ class Reader:
         readers = [self._named(branch) if is_mixed else self._reader(branch) for branch in schema.branches]
 
         def read_union(data: bytes, at: int) -> tuple[Value, int]:
-            index, at = _read_long(data, at)
+            index, at = read_long(data, at)
             if not 0 <= index < len(readers):
                 raise _Malformed("has a union index that is out of range")
             return readers[index](data, at)
@@ -169,7 +170,7 @@ class Reader:
 
     def _named(self, branch: Schema) -> Read:
         read = self._reader(branch)
-        if isinstance(branch, Scalar) and branch.kind == "enum":
+        if isinstance(branch, Scalar) and branch.name and branch.type is STRING:
             return _storing(branch, STRING, read)
         if not (isinstance(branch, Record) and branch.name):
             return read
@@ -183,19 +184,23 @@ class Reader:
 
 
 def _scalar(schema: Scalar) -> Read:
-    kind = scalar_type(schema)
-    if schema.kind == "enum":
+    kind = schema.type
+    if kind_of(schema) == "enum":
         return _enum(schema.attributes["symbols"])
-    if schema.kind in ("bytes", "fixed"):
-        read = _fixed(schema.attributes["size"]) if schema.kind == "fixed" else _read_bytes
+    if kind_of(schema) in ("bytes", "fixed"):
+        read = _fixed(schema.attributes["size"]) if kind_of(schema) == "fixed" else _read_bytes
+        if kind is STRING:
+            return _uuid(read)
         if isinstance(kind, DecimalType):
             return _storing(schema, kind, _decimal(read, kind.scale))
         return _storing(schema, BINARY, read)
-    if schema.kind == "float":
+    if kind_of(schema) == "float":
         return _storing(schema, FLOAT, lambda data, at: (_unpack_float(data, at)[0], at + 4))
     if kind is INT or temporal(schema):
-        return _counting(kind, (temporal(schema) or (kind, 1))[1], 2**31 if schema.kind == "int" else 2**63)
-    return _PLAIN[schema.kind]
+        return _counting(
+            kind, (temporal(schema) or (kind, 1))[1], 2**31 if kind_of(schema) == "int" else 2**63
+        )
+    return _PLAIN[kind_of(schema)]
 
 
 def _storing(schema: Scalar, kind: DataType, read: Read) -> Read:
@@ -210,7 +215,7 @@ def _storing(schema: Scalar, kind: DataType, read: Read) -> Read:
 
 def _counting(kind: DataType, unit: int, bound: int) -> Read:
     def read_count(data: bytes, at: int) -> tuple[Value, int]:
-        number, at = _read_long(data, at)
+        number, at = read_long(data, at)
         if not -bound <= number < bound:
             raise _Malformed("has an int that does not fit 32 bits")
         return Typed(kind, number * unit), at
@@ -220,7 +225,7 @@ def _counting(kind: DataType, unit: int, bound: int) -> Read:
 
 def _enum(symbols: list[str]) -> Read:
     def read_symbol(data: bytes, at: int) -> tuple[Value, int]:
-        index, at = _read_long(data, at)
+        index, at = read_long(data, at)
         if not 0 <= index < len(symbols):
             raise _Malformed("has an enum index that is out of range")
         return symbols[index], at
@@ -230,6 +235,16 @@ def _enum(symbols: list[str]) -> Read:
 
 def _fixed(size: int) -> Read:
     return lambda data, at: (data[at : at + size], at + size)
+
+
+def _uuid(read: Read) -> Read:
+    def read_uuid(data: bytes, at: int) -> tuple[Value, int]:
+        raw, end = read(data, at)
+        if end > len(data):
+            raise IndexError
+        return str(UUID(bytes=raw)), end
+
+    return read_uuid
 
 
 def _decimal(read: Read, scale: int) -> Read:
@@ -242,7 +257,7 @@ def _decimal(read: Read, scale: int) -> Read:
     return read_decimal
 
 
-def _read_long(data: bytes, at: int) -> tuple[int, int]:
+def read_long(data: bytes, at: int) -> tuple[int, int]:
     number = byte = data[at]
     at += 1
     if byte > 127:
@@ -259,7 +274,7 @@ def _read_long(data: bytes, at: int) -> tuple[int, int]:
 
 
 def _read_bytes(data: bytes, at: int) -> tuple[bytes, int]:
-    size, at = _read_long(data, at)
+    size, at = read_long(data, at)
     if size < 0:
         raise _Malformed("has a negative length")
     if at + size > len(data):
@@ -290,7 +305,7 @@ def _read_double(data: bytes, at: int) -> tuple[Value, int]:
 _PLAIN: dict[str, Read] = {
     "null": lambda data, at: (None, at),
     "boolean": _read_boolean,
-    "long": _read_long,
+    "long": read_long,
     "double": _read_double,
     "string": _read_string,
 }

@@ -4,20 +4,21 @@ import json
 import re
 from typing import Any
 
-from worker.formats.avro.algebra import alike
-from worker.formats.avro.schema import (
-    NULL,
+from worker.formats.avro.parsing import full_name, namespace_of
+from worker.formats.avro.types import definition_of, kind_of, union_tag
+from worker.records.errors import RecordError
+from worker.records.types import describe
+from worker.schemas.combining import alike
+from worker.schemas.model import (
     Array,
     Map,
     Record,
     Scalar,
     Schema,
     Union,
-    full_name,
-    namespace_of,
     nodes_of,
+    records_by_name,
 )
-from worker.records.errors import RecordError
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -33,7 +34,7 @@ def render(schema: Schema, source: Schema | None = None, root_name: str = "Value
 
 class _Renderer:
     def __init__(self, root: Schema, source: Schema | None) -> None:
-        originals = {node.name: node for node in nodes_of(source or NULL) if isinstance(node, Record)}
+        originals = records_by_name(source)
         self._owners: dict[str, Schema] = {root.name: root} if isinstance(root, Record) and root.name else {}
         for node in nodes_of(root):
             if isinstance(node, Record) and node.name in originals and alike(node, originals[node.name]):
@@ -43,6 +44,7 @@ class _Renderer:
     def definition(self, schema: Schema, namespace: str, path: tuple[str, ...]) -> Any:
         match schema:
             case Union():
+                _check_branches(schema)
                 return [self.definition(branch, namespace, path) for branch in schema.branches]
             case Array():
                 items = self.definition(schema.items, namespace, path)
@@ -53,7 +55,7 @@ class _Renderer:
                     "values": self.definition(schema.items, namespace, path),
                 }
             case Scalar(name=None):
-                return schema.attributes or schema.kind
+                return kind_of(schema) if len(definition_of(schema)) == 1 else definition_of(schema)
         known = [name for node, name in self._defined if schema.name and alike(node, schema)]
         # From inside a namespace there is no way to refer to a name that has none.
         if usable := [name for name in known if "." in name or not namespace]:
@@ -84,6 +86,17 @@ class _Renderer:
             name += "_"
         self._owners[name] = schema
         return name
+
+
+def _check_branches(union: Union) -> None:
+    seen: dict[str, Scalar] = {}
+    for branch in union.branches:
+        if isinstance(branch, Scalar) and (other := seen.setdefault(union_tag(branch), branch)) is not branch:
+            raise RecordError(
+                "AVRO_TYPE",
+                f"a field would be {describe(other.type)} in some records and {describe(branch.type)} in "
+                "others, which one Avro union cannot hold; cast it to one type",
+            )
 
 
 def _checked(name: str) -> str:

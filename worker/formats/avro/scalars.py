@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 from uuid import UUID
 
 from worker.formats.avro.reading import Stored, origin_of
-from worker.formats.avro.schema import Scalar
-from worker.formats.avro.sql_types import scalar_type, temporal
+from worker.formats.avro.types import definition_of, kind_of, temporal
 from worker.records.conversion import type_of
 from worker.records.errors import RecordError
 from worker.records.types import BINARY, FLOATING, INTEGER_BITS, STRING, DataType, DecimalType, describe
 from worker.records.values import Spelled, Typed, Value
+from worker.schemas.model import Scalar
 from worker.sql.digest import value_text
 from worker.sql.expression import Dialect, Expression
 
@@ -55,18 +55,20 @@ def write_string(value: Value, out: bytearray) -> None:
 
 
 def scalar_writer(schema: Scalar, timezone: str) -> Write:
-    kind = scalar_type(schema)
-    if schema.kind in ("int", "long"):
+    kind = schema.type
+    if kind_of(schema) in ("int", "long"):
         return _integer(schema, timezone)
-    if schema.kind in ("bytes", "fixed"):
+    if kind_of(schema) == "fixed" and kind is STRING:
+        return _write_fixed_uuid
+    if kind_of(schema) in ("bytes", "fixed"):
         return _unless_stored(schema, _binary(kind, schema.attributes.get("size") if schema.name else None))
-    if schema.kind == "enum":
+    if kind_of(schema) == "enum":
         return _enum(schema.attributes["symbols"])
-    if schema.kind == "float":
+    if kind_of(schema) == "float":
         return _unless_stored(schema, _write_float)
-    if schema.kind == "string" and schema.attributes.get("logicalType") == "uuid":
+    if kind_of(schema) == "string" and schema.attributes.get("logicalType") == "uuid":
         return _write_uuid
-    return _PLAIN[schema.kind]
+    return _PLAIN[kind_of(schema)]
 
 
 def _unless_stored(schema: Scalar, write: Write) -> Write:
@@ -82,7 +84,7 @@ def _unless_stored(schema: Scalar, write: Write) -> Write:
 
 
 def _integer(schema: Scalar, timezone: str) -> Write:
-    bound = 2**31 if schema.kind == "int" else 2**63
+    bound = 2**31 if kind_of(schema) == "int" else 2**63
     kind, unit = temporal(schema) or (None, 1)
     # JSON has dates and times as text, in the form that Tailrace itself writes.
     parse = kind and Expression(f"CAST(text AS {kind})", Dialect(timezone=timezone)).evaluate
@@ -99,12 +101,12 @@ def _integer(schema: Scalar, timezone: str) -> Write:
             return int(value.value // unit)
         if isinstance(value, Typed) and value.type in INTEGER_BITS:
             return int(value.value)
-        raise wrong_type(value, str(schema.attributes.get("logicalType", schema.kind)))
+        raise wrong_type(value, str(definition_of(schema).get("logicalType", kind_of(schema))))
 
     def write_integer(value: Value, out: bytearray) -> None:
         number = value if value.__class__ is int else whole_number(value)
         if not -bound <= number < bound:
-            raise Misfit(f"does not fit an Avro {schema.kind}")
+            raise Misfit(f"does not fit an Avro {kind_of(schema)}")
         write_long(number, out)
 
     return write_integer
@@ -202,12 +204,20 @@ def _enum(symbols: list[str]) -> Write:
     return write_symbol
 
 
-def _write_uuid(value: Value, out: bytearray) -> None:
+def _uuid(value: Value) -> UUID:
     try:
-        UUID(_text(value))
+        return UUID(_text(value))
     except ValueError:
         raise Misfit("is text that is not a UUID") from None
+
+
+def _write_uuid(value: Value, out: bytearray) -> None:
+    _uuid(value)
     write_string(value, out)
+
+
+def _write_fixed_uuid(value: Value, out: bytearray) -> None:
+    out += _uuid(value).bytes
 
 
 def _write_null(value: Value, out: bytearray) -> None:

@@ -5,7 +5,13 @@ from typing import Any
 from worker.formats.avro.defaults import default_value
 from worker.formats.avro.reading import NamedRecord, Stored, origin_of
 from worker.formats.avro.scalars import Misfit, Write, scalar_writer, write_long, write_string, wrong_type
-from worker.formats.avro.schema import (
+from worker.formats.avro.types import kind_of, union_tag
+from worker.records.conversion import type_of
+from worker.records.errors import RecordError
+from worker.records.paths import MISSING
+from worker.records.types import BIGINT, INT, INTEGER_BITS
+from worker.records.values import MapValue, Value
+from worker.schemas.model import (
     Array,
     Field,
     Map,
@@ -13,26 +19,19 @@ from worker.formats.avro.schema import (
     Scalar,
     Schema,
     Union,
-    branch_name,
     is_null,
     is_nullable,
 )
-from worker.formats.avro.sql_types import scalar_type
-from worker.records.conversion import type_of
-from worker.records.errors import RecordError
-from worker.records.paths import MISSING
-from worker.records.types import BIGINT, INT, INTEGER_BITS
-from worker.records.values import MapValue, Value
 
 # Unions of like records, one inside another, could take a number of tries that doubles with each level.
 MOST_FAILED_BRANCHES = 200_000
 
 
-class Writer:
+class BinaryEncoder:
     """Writes values of one schema, one at a time.
 
-    A derived schema describes values that came from Avro: a field that is absent was removed, so it is null
-    and not its default, and text is written as it came.
+    A derived schema describes values that came with a schema: a field that is absent was removed, so it is
+    null and not its default, and text is written as it came.
     """
 
     def __init__(self, schema: Schema, timezone: str = "UTC", *, derived: bool = False) -> None:
@@ -42,8 +41,8 @@ class Writer:
         self._failed_branches = 0
         self._write = self._writer(schema)
 
-    def write(self, value: Value, prefix: bytes = b"") -> bytes:
-        out = bytearray(prefix)
+    def write(self, value: Value) -> bytes:
+        out = bytearray()
         self._failed_branches = 0
         try:
             self._write(value, out)
@@ -62,7 +61,7 @@ class Writer:
                 return self._collection(schema)
             case Union():
                 return self._union(schema)
-            case Scalar("string") if self._derived:
+            case Scalar() if self._derived and kind_of(schema) == "string":
                 return write_string
         return scalar_writer(schema, self._timezone)
 
@@ -141,7 +140,7 @@ class Writer:
                     self._failed_branches += 1
                     if self._failed_branches > MOST_FAILED_BRANCHES:
                         break
-            raise first or wrong_type(value, " or ".join(map(branch_name, schema.branches)))
+            raise first or wrong_type(value, " or ".join(map(union_tag, schema.branches)))
 
         return write_union
 
@@ -161,7 +160,7 @@ def _rank(branch: Schema, value: Any) -> int:
         return 2
     if isinstance(value, Stored):
         return 0 if origin_of(branch) == value.origin else 2
-    own, held = type_of(value), scalar_type(branch)
+    own, held = type_of(value), branch.type
     if own == held:
         return 1 if branch.name else 0
     return 1 if own in INTEGER_BITS and held in (INT, BIGINT) else 2

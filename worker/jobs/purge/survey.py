@@ -10,8 +10,8 @@ from worker.delivery.context import Context
 from worker.engine.batch import Batch, Headers
 from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
-from worker.formats import json
-from worker.formats.avro.wire import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
+from worker.formats.catalog import FORMATS
+from worker.formats.framing import KEY_SCHEMA_HEADER
 from worker.jobs.purge.input_index import InputIndex, Verdict
 from worker.jobs.purge.strays import stray_copies, strays_among
 from worker.kafka.cluster import Cluster, retried
@@ -42,14 +42,13 @@ class Survey:
         self._index = index
         pipeline = engine.plan.pipeline
         branch, *others = [each for each in engine.plan.branches if each.output.topic == topic]
-        self._format = branch.output.format
         # Where outputs share a topic, a record does not show which of them wrote it.
         ways = [None] if others else [published_test(rule, branch, pipeline) for rule in delete_rules(branch)]
         self._tests = [way.test for way in ways if way]
         self._is_exact = all(way and way.is_exact for way in ways)
         self._needs_input = None in ways
         self.methods = {way.method if way else "input" for way in ways}
-        self._reads_headers = self._format == "avro" or pipeline.input.key_format == "avro"
+        self._reads_headers = FORMATS[str(branch.output.format)].uses_registry or engine.codecs.reads_headers
         self._reads_headers |= any("headers" in formula.metadata for formula in engine.plan.formulas)
 
         # Everything before these offsets has been judged.
@@ -148,11 +147,10 @@ class Survey:
     def _by_itself(self, data: bytes, headers: Headers, scope: MessageScope) -> Verdict:
         is_sure = not self._needs_input
         try:
-            if self._format == "json":
-                record = json.decode_record(data)
-            else:
-                record = self._engine.codecs.schemas.read(data, headers, VALUE_SCHEMA_HEADER)
+            record = self._engine.codecs.read_output(self.topic, data, headers)
         except RecordError:
+            return Verdict.UNKNOWN
+        if not isinstance(record, dict):
             return Verdict.UNKNOWN
         for test in self._tests:
             try:

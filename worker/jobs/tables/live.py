@@ -10,7 +10,7 @@ from worker.jobs.tables.keeper import Keeper
 from worker.jobs.tables.topics import TopicKeeper
 from worker.monitoring.logs import log
 from worker.monitoring.metrics import Series
-from worker.schemas.registry import Registry, RehearsalRegistry
+from worker.schemas.registry import ReadOnlyRegistry, Registry
 from worker.tables.table import FileSource, Table, Tables, TopicSource
 
 
@@ -21,7 +21,7 @@ class LiveTables(Tables):
         super().__init__()
         self._context = context
         self._group = group
-        self._registry = registry or RehearsalRegistry()
+        self._registry = registry or ReadOnlyRegistry()
         self._closed = threading.Event()
         self._keepers: list[Keeper] = []
         self._threads: list[threading.Thread] = []

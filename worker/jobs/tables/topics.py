@@ -7,18 +7,18 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message
 
 from worker.delivery.context import Context
 from worker.engine.batch import Headers
-from worker.formats import json
-from worker.formats.avro.sql_types import possible_types
-from worker.formats.avro.wire import VALUE_SCHEMA_HEADER, WriterSchemas, locate, prefix_for
-from worker.formats.keys import decode_key
+from worker.formats.base import FormatOptions
+from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.formats.keys import read_key
 from worker.jobs.tables.keeper import Keeper
 from worker.kafka.cluster import Cluster
 from worker.kafka.messages import read_headers
 from worker.kafka.offsets import Offsets, to_kafka
 from worker.kafka.scanning import reader, sip
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
-from worker.records.values import Record
+from worker.schemas.model import Schema
 from worker.schemas.registry import Registry
+from worker.schemas.sql_types import possible_types
 from worker.tables.files.layout import BadRow
 from worker.tables.files.objects import selector, typer
 from worker.tables.files.row_types import specimen
@@ -34,10 +34,10 @@ class TopicKeeper(Keeper):
         super().__init__(closed)
         self._source = source
         self._cluster = Cluster(context.clients)
-        self._registry = registry
-        self._schemas = WriterSchemas(registry)
+        self._values = FORMATS[source.format].reader(FormatOptions("value", (source.name,), registry))
+        self._keys = KEY_FORMATS[source.key_format].reader(FormatOptions("key", (source.name,), registry))
         self._typed, self._selected = typer(source.layout), selector(source.layout)
-        self._schema_names: set[bytes] = set()
+        self._schemas: set[Schema] = set()
         self._positions: Offsets = {}
         self._unapplied: list[tuple[Message, Headers]] = []
         self._reached: Offsets = {}
@@ -46,10 +46,8 @@ class TopicKeeper(Keeper):
 
         context.patiently(self._assign_new_partitions)
         ends = context.patiently(lambda: self._cluster.ends(self._positions))
-        if source.format == "avro":
-            latest = context.patiently(lambda: registry.latest(f"{source.name}-value"))
-            if latest is not None:
-                context.patiently(lambda: self._note_schema(prefix_for(latest)))
+        for schema in context.patiently(self._values.latest_schemas):
+            self._note_schema(schema)
         while any(self._positions[each] < end for each, end in ends.items()):
             context.pause(0)
             context.patiently(self._read_some)
@@ -102,28 +100,23 @@ class TopicKeeper(Keeper):
         rows, raw_key, data = self.table.rows, message.key(), message.value()
         if raw_key is None:
             raise BadRow("the message has no key")
-        key = decode_key(raw_key, headers, self._source.key_format, self._schemas)
+        key = read_key(self._keys, raw_key, headers)
         try:
             if data is None:
                 rows.remove(key)
-            elif self._source.format == "json":
-                rows.put(key, self._selected(self._typed(json.decode_record(data))))
-            else:
-                rows.put(key, self._selected(self._typed(self._avro_row(data, headers))), as_json=False)
+                return
+            row, schema = self._values.read(data, headers)
+            if not isinstance(row, dict):
+                raise FORMATS[self._source.format].not_a_record()
+            self._note_schema(schema)
+            rows.put(key, self._selected(self._typed(row)), as_json=schema is None)
         except (RecordError, BadRow):
             rows.remove(key)  # What it was meant to replace may be wrong by now, or erased.
             raise
 
-    def _avro_row(self, data: bytes, headers: Headers) -> Record:
-        row = self._schemas.read(data, headers, VALUE_SCHEMA_HEADER)
-        if not isinstance(row, dict):
-            raise BadRow("the value is Avro, but not a record")
-        self._note_schema(locate(data, headers, VALUE_SCHEMA_HEADER)[0])
-        return row
-
-    def _note_schema(self, name: bytes) -> None:
-        if name not in self._schema_names:
-            for kind in possible_types(self._schemas.named(name)[0]):
+    def _note_schema(self, schema: Schema | None) -> None:
+        if schema and schema not in self._schemas:
+            for kind in possible_types(schema):
                 if isinstance(row := specimen(kind), dict):
                     self.table.rows.specimens.append(self._selected(row))
-            self._schema_names.add(name)
+            self._schemas.add(schema)

@@ -1,1 +1,1 @@
-"""Runs a plan over an Avro schema, to type its expressions and derive the schemas of its outputs."""
+"""Runs a plan over a schema, to type its expressions and derive the schemas of its outputs."""

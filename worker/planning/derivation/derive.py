@@ -7,16 +7,19 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple, cast
 
-from worker.formats.avro import schema as avro
-from worker.formats.avro.algebra import NOTHING, Settling, merged
-from worker.formats.avro.schema import Schema
-from worker.formats.avro.sql_types import common_type, has_gaps
+from worker.formats.catalog import FORMATS
 from worker.planning.derivation.specimens import Entering, schema_of, worlds
 from worker.planning.derivation.tracer import SchemaTracer, Signature
 from worker.planning.plan import Branch, Plan
 from worker.processors.operation import Computation
 from worker.records.errors import RecordError
 from worker.records.values import Value
+from worker.schemas.alignment import aligned
+from worker.schemas.combining import merged
+from worker.schemas.model import NOTHING, NULL, STRING, Map, Record, Schema, Union, branches_of, nullable
+from worker.schemas.sql_types import common_type, has_gaps
+
+_JSON_KEY = Union([Map(nullable(STRING)), NULL, STRING])
 
 
 class Problem(NamedTuple):
@@ -41,14 +44,14 @@ class Derivation:
     functions: dict[Computation, Callable[..., Value]]
 
 
-def derive(plan: Plan, value: Schema | None, key: Schema, *, static: bool = True) -> Derivation:
+def derive(plan: Plan, value: Schema | None, key: Schema | None) -> Derivation:
     """Without a schema for the value, it is for tombstones, which have only their keys mapped.
 
-    Unless `static`, expressions are left to be typed record by record.
+    Without one for the key, expressions are left to be typed record by record.
     """
-    entering, tracer = Entering(plan), SchemaTracer(key)
+    entering, tracer = Entering(plan), SchemaTracer(key or _JSON_KEY)
     outputs = [_derived(tracer, entering, branch, value) for branch in plan.branches]
-    if not static:
+    if key is None:
         return Derivation(outputs, {})
     # A null has its field's type, which is known only now. That can change a result, and so the next.
     for _ in plan.formulas:
@@ -89,7 +92,7 @@ def _derived(tracer: SchemaTracer, entering: Entering, branch: Branch, source: S
 def _trace_all(
     tracer: SchemaTracer, entering: Entering, branch: Branch, source: Schema | None, derived: Derived
 ) -> None:
-    is_avro = branch.output.format == "avro"
+    has_schema = FORMATS[str(branch.output.format)].has_schema
     values: Schema = NOTHING
     keys: Schema = NOTHING
     for number, world in enumerate(worlds(entering)):
@@ -102,10 +105,10 @@ def _trace_all(
         except RecordError as error:
             derived.problem = derived.problem if number else Problem(tracer.step, error)
             continue
-        if is_avro:
+        if has_schema:
             values = values if branch.output.schema_file else merged(values, schema_of(stretch.record))
             keys = merged(keys, schema_of(stretch.key))
     if values is not NOTHING:
-        derived.value = Settling(source).settled(values)
-    if structs := [each for each in avro.branches_of(keys) if isinstance(each, avro.Record)]:
-        derived.key = Settling(None).settled(structs[0])
+        derived.value = aligned(values, source)
+    if structs := [each for each in branches_of(keys) if isinstance(each, Record)]:
+        derived.key = aligned(structs[0], None)

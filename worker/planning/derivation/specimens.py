@@ -9,9 +9,6 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Self, TypeAlias
 
-from worker.formats.avro.algebra import NOTHING, merged
-from worker.formats.avro.schema import Array, Field, Map, Record, Schema, Union, branches_of, is_null
-from worker.formats.avro.sql_types import schema_for
 from worker.planning.plan import Plan
 from worker.planning.trace import Placeholder
 from worker.processors.field_remover import Prune
@@ -19,6 +16,9 @@ from worker.processors.field_renamer import Rename
 from worker.records.conversion import type_of
 from worker.records.errors import RecordError
 from worker.records.values import MapValue, Value
+from worker.schemas.combining import merged
+from worker.schemas.model import NOTHING, Array, Field, Map, Record, Schema, Union, branches_of, is_null
+from worker.schemas.sql_types import schema_for
 
 MOST_SPECIMENS = 2_000
 MOST_COMBINATIONS = 500
@@ -150,7 +150,7 @@ def worlds(entering: Entering) -> Iterator[World]:
     for world in single:
         if len(single) > MOST_SPECIMENS:
             problem = f"the steps enter more than {MOST_SPECIMENS:,} branches of the schema"
-            raise RecordError("AVRO_TYPE", problem)
+            raise RecordError("SCHEMA_TOO_COMPLEX", problem)
         yield world
         single += world.variants([position for position in world.met if position not in known])
         known.update(world.met)

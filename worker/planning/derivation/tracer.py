@@ -5,10 +5,6 @@ from collections.abc import Callable
 from itertools import islice, product
 from typing import TypeAlias
 
-from worker.formats.avro import schema as avro
-from worker.formats.avro.algebra import NOTHING, field_names, may_hold, merged, pruned
-from worker.formats.avro.schema import Map, Schema, is_nullable, nullable
-from worker.formats.avro.sql_types import possible_types, schema_for
 from worker.planning.derivation.specimens import ANY_KEY, Leaf, World, schema_of
 from worker.planning.trace import Tracer
 from worker.processors.field_mapper import Digest
@@ -19,6 +15,10 @@ from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.types import DataType
 from worker.records.values import Record, Value
+from worker.schemas.combining import merged
+from worker.schemas.model import NOTHING, NULL, STRING, Map, Schema, is_nullable, nullable
+from worker.schemas.pruning import field_names, may_hold, pruned
+from worker.schemas.sql_types import possible_types, schema_for
 from worker.sql.expression import Expression
 
 MOST_TYPE_COMBINATIONS = 256
@@ -26,11 +26,11 @@ MOST_TYPE_COMBINATIONS = 256
 Signature: TypeAlias = tuple[DataType, ...]
 
 _METADATA: dict[str, Schema] = {
-    "topic": avro.STRING,
+    "topic": STRING,
     "partition": schema_for(types.INT),
     "offset": schema_for(types.BIGINT),
     "timestamp": nullable(schema_for(types.TIMESTAMP)),
-    "headers": Map(nullable(avro.STRING)),
+    "headers": Map(nullable(STRING)),
 }
 
 
@@ -58,7 +58,7 @@ class _Computed(Leaf):
 
     @property
     def schema(self) -> Schema:  # type: ignore[override]
-        schema: Schema = avro.NULL if self.may_be_null else NOTHING
+        schema: Schema = NULL if self.may_be_null else NOTHING
         for kind in self.kinds:
             schema = merged(schema, schema_for(kind))
         return schema
@@ -76,7 +76,7 @@ class SchemaTracer(Tracer):
     def metadata(self, names: tuple[str, ...]) -> Value:
         if names == ("key",):
             return self.world.field(self._key, "key", ("_kafka",))
-        return Leaf(nullable(avro.STRING) if names[1:] else _METADATA[names[0]])
+        return Leaf(nullable(STRING) if names[1:] else _METADATA[names[0]])
 
     def exists(self, value: Value) -> bool:
         return not self.world.choose((self.operation, "found"), 2)

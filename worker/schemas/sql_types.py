@@ -1,45 +1,8 @@
-"""Between Avro's types and Spark's, as Spark's own Avro reader and writer map them."""
+"""Between schemas and the Spark types that expressions see."""
 
-from worker.formats.avro.schema import Array, Field, Map, Record, Scalar, Schema, is_null, nullable
 from worker.records import types
-from worker.records.errors import RecordError
-from worker.records.types import ArrayType, DataType, DecimalType, IntervalType, MapType, StructType, describe
-
-_PLAIN: dict[str, DataType] = {
-    "null": types.NULL,
-    "boolean": types.BOOLEAN,
-    "int": types.INT,
-    "long": types.BIGINT,
-    "float": types.FLOAT,
-    "double": types.DOUBLE,
-    "string": types.STRING,
-    "bytes": types.BINARY,
-}
-# With how many of Spark's units make one of Avro's.
-_TEMPORAL: dict[tuple[str, str], tuple[DataType, int]] = {
-    ("int", "date"): (types.DATE, 1),
-    ("long", "timestamp-millis"): (types.TIMESTAMP, 1000),
-    ("long", "timestamp-micros"): (types.TIMESTAMP, 1),
-    ("long", "local-timestamp-millis"): (types.TIMESTAMP_NTZ, 1000),
-    ("long", "local-timestamp-micros"): (types.TIMESTAMP_NTZ, 1),
-}
-_KIND_OF: dict[DataType, str] = {kind: name for name, kind in _PLAIN.items()}
-_KIND_OF |= {types.TINYINT: "int", types.SMALLINT: "int"}
-
-
-def temporal(scalar: Scalar) -> tuple[DataType, int] | None:
-    return _TEMPORAL.get((scalar.kind, str(scalar.attributes.get("logicalType"))))
-
-
-def scalar_type(scalar: Scalar) -> DataType:
-    if found := temporal(scalar):
-        return found[0]
-    attributes = scalar.attributes
-    if scalar.kind in ("bytes", "fixed") and attributes.get("logicalType") == "decimal":
-        precision, scale = attributes.get("precision"), attributes.get("scale", 0)
-        if isinstance(precision, int) and isinstance(scale, int) and 0 <= scale <= precision:
-            return DecimalType(precision, scale)
-    return _PLAIN[{"enum": "string", "fixed": "bytes"}.get(scalar.kind, scalar.kind)]
+from worker.records.types import ArrayType, DataType, MapType, StructType
+from worker.schemas.model import Array, Field, Map, Record, Scalar, Schema, is_null, nullable
 
 
 def possible_types(schema: Schema, within: tuple[Schema, ...] = ()) -> list[DataType]:
@@ -49,7 +12,7 @@ def possible_types(schema: Schema, within: tuple[Schema, ...] = ()) -> list[Data
     within = (*within, schema)
     match schema:
         case Scalar():
-            return [scalar_type(schema)]
+            return [schema.type]
         case Array():
             return [ArrayType(_one_type(schema.items, within))]
         case Map():
@@ -79,18 +42,7 @@ def schema_for(kind: DataType) -> Schema:
             return Map(nullable(schema_for(entry)))
         case StructType(fields):
             return Record(None, [Field(name, nullable(schema_for(each))) for name, each in fields])
-        case DecimalType(precision, scale):
-            return Scalar(
-                "bytes", {"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale}
-            )
-        case MapType() | IntervalType():
-            raise RecordError(
-                "AVRO_TYPE", f"Avro has no type for {describe(kind)}; cast it to one that it has"
-            )
-    for (name, logical), found in _TEMPORAL.items():
-        if found == (kind, 1):
-            return Scalar(name, {"type": name, "logicalType": logical})
-    return Scalar(_KIND_OF[kind])
+    return Scalar(kind)
 
 
 def common_type(first: DataType | None, second: DataType | None) -> DataType | None:

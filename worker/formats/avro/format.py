@@ -1,0 +1,62 @@
+"""Avro behind the format interface."""
+
+import json
+from pathlib import Path
+
+from worker.formats.avro.defaults import complete_defaults
+from worker.formats.avro.parsing import parse_schema
+from worker.formats.avro.reading import BinaryDecoder, read_long
+from worker.formats.avro.rendering import render
+from worker.formats.avro.scalars import write_long
+from worker.formats.avro.types import kind_of
+from worker.formats.avro.writing import BinaryEncoder
+from worker.formats.base import FormatOptions
+from worker.formats.framing import Decode, Encode, RegistryFormat
+from worker.records.errors import RecordError
+from worker.records.values import Value
+from worker.schemas.model import Scalar, Schema
+from worker.schemas.registry import SchemaText
+
+
+class Avro(RegistryFormat):
+    name, title, code = "avro", "Avro", "AVRO"
+    schema_type = "AVRO"
+
+    def schema_in(self, text: str, file: Path) -> SchemaText:
+        try:
+            return SchemaText(self.schema_type, json.dumps(json.loads(text), separators=(",", ":")))
+        except json.JSONDecodeError as error:
+            problem = f"this is not JSON at line {error.lineno} ({error.msg})"
+        except (ValueError, RecursionError):
+            problem = "this is not a valid Avro schema"
+        raise RecordError("INVALID_SCHEMA", problem)
+
+    def parse(self, schema: SchemaText, message: str | bytes | None) -> Schema:
+        return parse_schema(schema.text, [each.text for each in schema.references])
+
+    def render(self, schema: Schema, source: Schema | None, options: FormatOptions) -> SchemaText:
+        complete_defaults(schema, source)
+        return SchemaText(self.schema_type, render(schema, source, options.part.title()))
+
+    def decoder(self, schema: Schema, options: FormatOptions) -> Decode:
+        decode = BinaryDecoder(schema).read
+
+        def decode_with_length(data: bytes, start: int) -> Value:
+            write_long(len(data) - start, length := bytearray())
+            return decode(bytes(length) + data[start:])
+
+        return decode_with_length if _has_no_length(schema, options) else decode
+
+    def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
+        encode = BinaryEncoder(schema, options.timezone, derived=derived).write
+
+        def encode_without_length(value: Value) -> bytes:
+            data = encode(value)
+            return data[read_long(data, 0)[1] :]
+
+        return encode_without_length if _has_no_length(schema, options) else encode
+
+
+def _has_no_length(schema: Schema, options: FormatOptions) -> bool:
+    """Where the whole schema is `bytes`, Confluent's serializers write them as they are."""
+    return options.framed and isinstance(schema, Scalar) and kind_of(schema) == "bytes"

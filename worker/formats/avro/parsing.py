@@ -1,0 +1,70 @@
+"""From the text of an Avro schema to the neutral schema."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import fastavro
+from fastavro.schema import SchemaParseException, UnknownType
+
+from worker.formats.avro.types import PRIMITIVES, scalar_for
+from worker.records.errors import RecordError
+from worker.schemas.model import Array, Attributes, Field, Map, Record, Schema, Union
+
+
+def full_name(definition: Attributes, namespace: str) -> str:
+    name: str = definition["name"]
+    namespace = definition.get("namespace", namespace) or ""
+    return name if "." in name or not namespace else f"{namespace}.{name}"
+
+
+def namespace_of(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def parse_schema(text: str | bytes, references: Sequence[str] = ()) -> Schema:
+    """`references` are the schemas that define the names it uses, each after those that it needs."""
+    named: dict[str, Schema] = {}
+    checked: dict[str, Any] = {}
+    try:
+        for each in (*references, text):
+            checkable = json.loads(each, object_hook=_without_logical_type)
+            # Registries hold many schemas with a default of the wrong type. Reading does not use defaults.
+            fastavro.parse_schema(checkable, checked, _ignore_default_error=True)
+            schema = _parse(json.loads(each), "", named)
+    except (SchemaParseException, UnknownType, json.JSONDecodeError) as error:
+        raise RecordError("INVALID_SCHEMA", f"this is not a valid Avro schema ({error})") from None
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        raise RecordError("INVALID_SCHEMA", "this is not a valid Avro schema") from None
+    return schema
+
+
+def _without_logical_type(definition: Attributes) -> Attributes:
+    """fastavro refuses a schema with an invalid decimal, which the specification allows."""
+    return {key: value for key, value in definition.items() if key != "logicalType"}
+
+
+def _parse(definition: Any, namespace: str, named: dict[str, Schema]) -> Schema:
+    if isinstance(definition, list):
+        return Union([_parse(branch, namespace, named) for branch in definition])
+    if isinstance(definition, str):
+        if definition in PRIMITIVES:
+            return scalar_for({"type": definition})
+        return named.get(full_name({"name": definition}, namespace)) or named[definition]
+    kind = definition["type"]
+    if kind in PRIMITIVES:
+        return scalar_for(definition)
+    if kind == "array":
+        return Array(_parse(definition["items"], namespace, named), definition)
+    if kind == "map":
+        return Map(_parse(definition["values"], namespace, named), definition)
+    name = full_name(definition, namespace)
+    if kind in ("enum", "fixed"):
+        named[name] = scalar_for(definition, name)
+        return named[name]
+    record = named[name] = Record(name, [], definition)
+    for each in definition["fields"]:
+        record.fields.append(Field(each["name"], _parse(each["type"], namespace_of(name), named), each))
+    if len({each.name for each in record.fields}) < len(record.fields):
+        raise SchemaParseException(f"record {name} has two fields of one name")
+    return record

@@ -1,0 +1,80 @@
+"""Between Avro's scalar types and Spark's, as Spark's own Avro reader and writer map them."""
+
+import math
+
+from worker.records import types
+from worker.records.errors import RecordError
+from worker.records.types import DataType, DecimalType, describe
+from worker.schemas.model import Attributes, Record, Scalar, Schema
+
+PRIMITIVES: dict[str, DataType] = {
+    "null": types.NULL,
+    "boolean": types.BOOLEAN,
+    "int": types.INT,
+    "long": types.BIGINT,
+    "float": types.FLOAT,
+    "double": types.DOUBLE,
+    "string": types.STRING,
+    "bytes": types.BINARY,
+}
+# With how many of Spark's units make one of Avro's.
+_TEMPORAL: dict[tuple[str, str], tuple[DataType, int]] = {
+    ("int", "date"): (types.DATE, 1),
+    ("long", "timestamp-millis"): (types.TIMESTAMP, 1000),
+    ("long", "timestamp-micros"): (types.TIMESTAMP, 1),
+    ("long", "local-timestamp-millis"): (types.TIMESTAMP_NTZ, 1000),
+    ("long", "local-timestamp-micros"): (types.TIMESTAMP_NTZ, 1),
+}
+_DEFINITIONS: dict[DataType, Attributes] = {
+    **{kind: {"type": name} for name, kind in PRIMITIVES.items()},
+    **{kind: {"type": "int"} for kind in (types.TINYINT, types.SMALLINT)},
+    **{kind: {"type": a, "logicalType": b} for (a, b), (kind, unit) in _TEMPORAL.items() if unit == 1},
+}
+
+
+def scalar_for(definition: Attributes, name: str | None = None) -> Scalar:
+    """A logical type that is unknown or invalid is ignored, as the specification says."""
+    kind, logical = str(definition["type"]), str(definition.get("logicalType"))
+    found = PRIMITIVES[{"enum": "string", "fixed": "bytes"}.get(kind, kind)]
+    if (kind, logical) in _TEMPORAL:
+        found = _TEMPORAL[kind, logical][0]
+    elif (kind, logical) == ("fixed", "uuid") and definition["size"] == 16:
+        found = types.STRING
+    elif kind in ("bytes", "fixed") and logical == "decimal":
+        found = _decimal_type(definition) or found
+    is_plain = definition.keys() == {"type"}
+    return Scalar(found, {} if is_plain else definition, name, bool(name) or "logicalType" in definition)
+
+
+def _decimal_type(definition: Attributes) -> DecimalType | None:
+    precision, scale = definition.get("precision"), definition.get("scale", 0)
+    most = (8 * definition["size"] - 1) * math.log10(2) if definition["type"] == "fixed" else math.inf
+    if type(precision) is int and type(scale) is int and 0 < precision <= most and 0 <= scale <= precision:
+        return DecimalType(precision, scale)
+    return None
+
+
+def definition_of(scalar: Scalar) -> Attributes:
+    """As it was parsed, or else the Avro type that holds every value of its Spark type."""
+    kind = scalar.type
+    if definition := scalar.attributes or _DEFINITIONS.get(kind):
+        return definition
+    if isinstance(kind, DecimalType):
+        return {"type": "bytes", "logicalType": "decimal", "precision": kind.precision, "scale": kind.scale}
+    raise RecordError("AVRO_TYPE", f"Avro has no type for {describe(kind)}; cast it to one that it has")
+
+
+def kind_of(scalar: Scalar) -> str:
+    """A primitive's name, "enum" or "fixed"."""
+    return str(definition_of(scalar)["type"])
+
+
+def temporal(scalar: Scalar) -> tuple[DataType, int] | None:
+    return _TEMPORAL.get((kind_of(scalar), str(definition_of(scalar).get("logicalType"))))
+
+
+def union_tag(schema: Schema) -> str:
+    """No two branches of an Avro union may have the same."""
+    if isinstance(schema, Scalar):
+        return schema.name or kind_of(schema)
+    return schema.name or "record" if isinstance(schema, Record) else type(schema).__name__.lower()

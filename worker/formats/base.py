@@ -1,0 +1,105 @@
+"""The one interface to a format. It serves values and keys, of inputs, outputs and lookup topics."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
+
+from worker.records.errors import RecordError, SetupError
+from worker.records.projection import Projection
+from worker.records.values import Value
+from worker.schemas.model import Schema
+from worker.schemas.registry import ReadOnlyRegistry, Registry, SchemaText
+
+Headers: TypeAlias = Sequence[tuple[str, bytes | None]] | None
+Part: TypeAlias = Literal["key", "value"]
+
+
+@dataclass(frozen=True)
+class FormatOptions:
+    """What a reader or writer is told about the keys or the values of a topic."""
+
+    part: Part
+    topics: tuple[str, ...]  # A writer has one.
+    registry: Registry = field(default_factory=ReadOnlyRegistry)
+    subject: str | None = None  # To read from, in place of TOPIC-value.
+    subject_strategy: str = "topic"  # To write under.
+    schema_file: SchemaText | None = None
+    message: str | None = None  # Which type is meant, where a schema defines several.
+    framed: bool = True  # If not, messages carry no schema id, and all follow `schema_file`.
+    timezone: str = "UTC"
+    # The fields that the steps need. A reader that is given one may leave the others unbuilt, in a record
+    # that only the same format's writer understands. So it is given only if every output has that format.
+    projection: Projection | None = None
+
+    @property
+    def subjects(self) -> list[str]:
+        """Those that hold the schemas of what is read."""
+        return [self.subject] if self.subject else [f"{topic}-{self.part}" for topic in self.topics]
+
+
+class Registration(NamedTuple):
+    subject: str
+    schema: SchemaText
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Makes values of one schema into bytes. `write` raises RecordError for a value that does not fit."""
+
+    write: Callable[[Value], bytes]
+    registration: Registration | None = None  # What the first write registers.
+
+
+class Reader(ABC):
+    """Makes bytes into values. Bad bytes raise RecordError, whose text never quotes them."""
+
+    @abstractmethod
+    def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema | None]:
+        """The value, and the schema that it was written with. The same schema must be the same object."""
+
+    @abstractmethod
+    def sample(self, json: bytes) -> bytes:
+        """The message that a producer would send for this JSON value, for `preview` and `test`."""
+
+    def schema_of(self, data: bytes, headers: Headers) -> Schema | None:
+        """As `read` gives it. Override this where it is known without decoding."""
+        return self.read(data, headers)[1]
+
+    def latest_schemas(self) -> list[Schema]:
+        """What new messages are expected to follow, as far as that is known before any is read."""
+        return []
+
+
+class Format(ABC):
+    """A way to encode messages. Each is one package, and is listed in `catalog.py`."""
+
+    name: str  # In pipeline files.
+    title: str  # In messages.
+    code: str  # In error codes: INVALID_<code>, and <code>_TYPE, <code>_NAME and <code>_MISMATCH.
+    has_schema = False
+    uses_registry = False
+
+    @abstractmethod
+    def reader(self, options: FormatOptions) -> Reader: ...
+
+    @abstractmethod
+    def writer(self, options: FormatOptions, schema: Schema | None, source: Schema | None) -> Writer:
+        """A format that has schemas gets either `options.schema_file` or a derived `schema`.
+
+        `source` is the input's schema, if the input has this format too. It shows which fields were
+        removed or changed. Raises RecordError if the format cannot express the schema.
+        """
+
+    def read_schema_file(self, file: Path) -> SchemaText:
+        """Raises SetupError unless the file holds a valid schema."""
+        raise SetupError(f"{self.title} takes no schema file; remove it, or state the format")
+
+    def invalid(self, problem: str) -> RecordError:
+        return RecordError(f"INVALID_{self.code}", problem)
+
+    def not_a_record(self) -> RecordError:
+        return self.invalid(
+            f"the value is {self.title}, but not {'a record' if self.has_schema else 'an object'}"
+        )

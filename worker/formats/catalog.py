@@ -1,0 +1,11 @@
+"""Every format, by the name that pipeline files use."""
+
+from collections import ChainMap
+
+from worker.formats.avro.format import Avro
+from worker.formats.base import Format
+from worker.formats.json.format import Json
+from worker.formats.keys import BytesKeys, TextKeys
+
+FORMATS: dict[str, Format] = {each.name: each for each in (Json(), Avro())}
+KEY_FORMATS = ChainMap[str, Format](FORMATS, {each.name: each for each in (TextKeys(), BytesKeys())})

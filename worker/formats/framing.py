@@ -1,0 +1,187 @@
+"""What the formats of a schema registry share: a schema's id stands before the data, or in a header."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import TypeAlias
+from uuid import UUID
+
+from worker.formats.base import Format, FormatOptions, Headers, Reader, Registration, Writer
+from worker.formats.json import decode_value
+from worker.records.errors import RecordError, SetupError
+from worker.records.values import Value
+from worker.schemas.files import read_schema_text
+from worker.schemas.model import Record, Schema
+from worker.schemas.registry import SchemaId, SchemaText
+
+KEY_SCHEMA_HEADER = "__key_schema_id"
+VALUE_SCHEMA_HEADER = "__value_schema_id"
+MOST_SCHEMAS = 1_000
+_ID_END, _GUID_END = 5, 17
+
+# From a message and the position where its body starts, to the value.
+Decode: TypeAlias = Callable[[bytes, int], Value]
+Encode: TypeAlias = Callable[[Value], bytes]
+
+
+def prefix_for(id: int) -> bytes:
+    return b"\0" + id.to_bytes(4)
+
+
+class RegistryFormat(Format):
+    """A subclass knows schemas and bodies. Ids, headers, subjects and the registry are handled here."""
+
+    has_schema = uses_registry = True
+    schema_type: str  # As the registry names it.
+
+    @abstractmethod
+    def parse(self, schema: SchemaText, message: str | bytes | None) -> Schema:
+        """Where the text defines several types, `message` picks one by its name or its indexes."""
+
+    @abstractmethod
+    def render(self, schema: Schema, source: Schema | None, options: FormatOptions) -> SchemaText:
+        """The text of a derived schema. It may complete the attributes of records that `source` lacks."""
+
+    @abstractmethod
+    def decoder(self, schema: Schema, options: FormatOptions) -> Decode: ...
+
+    @abstractmethod
+    def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
+        """Unless the schema is `derived`, values may come as JSON has them, and defaults apply."""
+
+    def indexes(self, schema: Schema) -> bytes:
+        """What follows the id, to say which of its schema's types a message has."""
+        return b""
+
+    def skip_indexes(self, data: bytes, at: int) -> int:
+        """The position after what `indexes` writes."""
+        return at
+
+    def schema_in(self, text: str, file: Path) -> SchemaText:
+        """A file's schema, with what it refers to. Raises RecordError if that cannot be had."""
+        return SchemaText(self.schema_type, text)
+
+    def read_schema_file(self, file: Path) -> SchemaText:
+        try:
+            self.parse(schema := self.schema_in(read_schema_text(file), file), None)
+        except RecordError as error:
+            raise SetupError(f"{file}: {error.message}; correct it") from None
+        return schema
+
+    def reader(self, options: FormatOptions) -> Reader:
+        return _FramedReader(self, options) if options.framed else _BareReader(self, options)
+
+    def writer(self, options: FormatOptions, schema: Schema | None, source: Schema | None) -> Writer:
+        if text := options.schema_file:
+            schema = self.parse(text, options.message)
+        else:
+            assert schema
+            text = self.render(schema, source, options)
+        encode = self.encoder(schema, options, derived=not options.schema_file)
+        if not options.framed:
+            return Writer(encode)
+        registration, indexes = Registration(self._subject(schema, options), text), self.indexes(schema)
+        # Registered with the first record, so that a type which is filtered out leaves no trace.
+        prefix = cache(lambda: prefix_for(options.registry.identify(*registration)) + indexes)
+
+        def write(value: Value) -> bytes:
+            body = encode(value)
+            return prefix() + body
+
+        return Writer(write, registration)
+
+    def _subject(self, schema: Schema, options: FormatOptions) -> str:
+        [topic] = options.topics
+        if options.subject_strategy == "topic":
+            return f"{topic}-{options.part}"
+        if not isinstance(schema, Record):
+            problem = "the schema is not one record, so only subject_strategy: topic can name it"
+            raise RecordError(f"{self.code}_NAME", problem)
+        name = schema.name or options.part.title()
+        return name if options.subject_strategy == "record" else f"{topic}-{name}"
+
+
+class _FramedReader(Reader):
+    """Reads each message with the schema that it names."""
+
+    def __init__(self, format: RegistryFormat, options: FormatOptions) -> None:
+        self._format = format
+        self._options = options
+        self._header = KEY_SCHEMA_HEADER if options.part == "key" else VALUE_SCHEMA_HEADER
+        self._named = lru_cache(MOST_SCHEMAS)(self._fetch)
+
+    def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema]:
+        name, start = self._locate(data, headers)
+        schema, decode = self._named(name)
+        return decode(data, start), schema
+
+    def schema_of(self, data: bytes, headers: Headers) -> Schema:
+        return self._named(self._locate(data, headers)[0])[0]
+
+    def latest_schemas(self) -> list[Schema]:
+        return [self._named(name)[0] for name in self._latest_names()]
+
+    def sample(self, json: bytes) -> bytes:
+        name, encode = self._sample_encoder
+        return name + encode(decode_value(json))
+
+    @cached_property
+    def _sample_encoder(self) -> tuple[bytes, Encode]:
+        for name in self._latest_names():
+            return name, self._format.encoder(self._named(name)[0], self._options, derived=False)
+        option = "key-schema" if self._options.part == "key" else "schema"
+        raise SetupError(
+            f"the input is {self._format.title}, and subject {self._options.subjects[0]} is not to be had; "
+            f"name its schema's file with input.{option.replace('-', '_')} or --{option}, "
+            "or set TAILRACE_SCHEMA_REGISTRY_URL"
+        )
+
+    def _locate(self, data: bytes, headers: Headers) -> tuple[bytes, int]:
+        """The bytes that name the schema, and where the body starts. A header wins, as with Confluent."""
+        if headers and (name := dict(headers).get(self._header)) is not None:
+            return name, 0
+        start = self._format.skip_indexes(data, _ID_END)
+        return data[:start], start
+
+    def _latest_names(self) -> list[bytes]:
+        format, options = self._format, self._options
+        ids = [id for subject in options.subjects if (id := options.registry.latest(subject)) is not None]
+        return [prefix_for(id) + format.indexes(format.parse(self._text(id), options.message)) for id in ids]
+
+    def _fetch(self, name: bytes) -> tuple[Schema, Decode]:
+        id: SchemaId
+        if len(name) >= _ID_END and name[0] == 0:
+            id, indexes = int.from_bytes(name[1:_ID_END]), name[_ID_END:]
+        elif len(name) >= _GUID_END and name[0] == 1:
+            id, indexes = str(UUID(bytes=name[1:_GUID_END])), name[_GUID_END:]
+        else:
+            raise self._format.invalid("the data does not start with the magic byte 0 and a schema's id")
+        schema = self._format.parse(self._text(id), indexes)
+        return schema, self._format.decoder(schema, self._options)
+
+    def _text(self, id: SchemaId) -> SchemaText:
+        text = self._options.registry.schema(id, next(iter(self._options.subjects), None))
+        if text.type != self._format.schema_type:
+            problem = f"the message's schema is {text.type}, not {self._format.title}"
+            raise RecordError("UNKNOWN_SCHEMA", problem)
+        return text
+
+
+class _BareReader(Reader):
+    """Reads messages that name no schema, with that of a file."""
+
+    def __init__(self, format: RegistryFormat, options: FormatOptions) -> None:
+        assert options.schema_file
+        self._schema = format.parse(options.schema_file, options.message)
+        self._decode = format.decoder(self._schema, options)
+        self._encode = format.encoder(self._schema, options, derived=False)
+
+    def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema]:
+        return self._decode(data, 0), self._schema
+
+    def latest_schemas(self) -> list[Schema]:
+        return [self._schema]
+
+    def sample(self, json: bytes) -> bytes:
+        return self._encode(decode_value(json))

@@ -1,0 +1,110 @@
+"""Compares two schemas, and makes one that holds the values of both."""
+
+from dataclasses import replace
+from functools import reduce
+
+from worker.records import types
+from worker.schemas.model import (
+    NOTHING,
+    NULL,
+    Array,
+    Field,
+    Map,
+    Record,
+    Scalar,
+    Schema,
+    Union,
+    branches_of,
+    children_of,
+    is_null,
+)
+
+_Made = dict[tuple[Schema, Schema], Record]
+
+
+def branch_name(schema: Schema) -> str:
+    """What tells a union's branches apart. Branches of one name are merged."""
+    if is_null(schema):
+        return "null"
+    if isinstance(schema, Scalar):
+        return schema.name or str(
+            types.INT if schema.type in (types.TINYINT, types.SMALLINT) else schema.type
+        )
+    return schema.name or "record" if isinstance(schema, Record) else type(schema).__name__.lower()
+
+
+def alike(first: Schema, second: Schema, assumed: set[tuple[Schema, Schema]] | None = None) -> bool:
+    """Whether one definition will do for both."""
+    assumed = set() if assumed is None else assumed
+    if first is second or (first, second) in assumed:
+        return True
+    assumed.add((first, second))
+    if type(first) is not type(second) or _outline(first) != _outline(second):
+        return False
+    return all(alike(*pair, assumed) for pair in zip(children_of(first), children_of(second), strict=True))
+
+
+def _outline(schema: Schema) -> object:
+    match schema:
+        case Scalar():
+            return schema.type, schema.name, schema.attributes
+        case Record():
+            return schema.name, [(each.name, each.attributes) for each in schema.fields], not schema.others
+    return len(children_of(schema))
+
+
+def merged(first: Schema, second: Schema, made: _Made | None = None) -> Schema:
+    """A field that only one of two records has becomes nullable."""
+    made = {} if made is None else made
+    if first is second:
+        return first
+    branches: dict[str, Schema] = {}
+    for branch in (*branches_of(first), *branches_of(second)):
+        name = branch_name(branch)
+        branches[name] = _merged_branch(branches.get(name, branch), branch, made)
+    return Union([*branches.values()]) if len(branches) != 1 else branches.popitem()[1]
+
+
+def _merged_branch(first: Schema, second: Schema, made: _Made) -> Schema:
+    if first is second:
+        return first
+    if isinstance(first, Array | Map) and isinstance(second, Array | Map):
+        return replace(first, items=merged(first.items, second.items, made))
+    if isinstance(first, Record) and isinstance(second, Record):
+        return made.get((first, second)) or _merged_record(first, second, made)
+    assert isinstance(first, Scalar) and isinstance(second, Scalar)
+    if first.type != second.type:
+        return Scalar(types.INT)  # Only the small integers share a name.
+    return first if not first.restricted or alike(first, second) else Scalar(first.type)
+
+
+def _merged_record(first: Record, second: Record, made: _Made) -> Record:
+    record = made[first, second] = Record(first.name, [], first.attributes)
+    these, those = ({field.name: field for field in each.fields} for each in (first, second))
+    names = list(these)
+    for before, name in zip([None, *those], those, strict=False):
+        if name not in these:
+            names.insert(names.index(before) + 1 if before else 0, name)
+    for name in names:
+        one, other = (fields[name].schema if name in fields else NULL for fields in (these, those))
+        record.fields.append(replace(these.get(name) or those[name], schema=merged(one, other, made)))
+    if first.others or second.others:
+        record.others = merged(first.others or NOTHING, second.others or NOTHING, made)
+    return record
+
+
+def without_attributes(schema: Schema, made: dict[Schema, Record] | None = None) -> Schema:
+    """The schema as another format sees it: types and the names of records and fields, and no more."""
+    made = {} if made is None else made
+    match schema:
+        case Scalar():
+            return Scalar(schema.type)
+        case Array() | Map():
+            return type(schema)(without_attributes(schema.items, made))
+        case Union():
+            return reduce(merged, [without_attributes(each, made) for each in schema.branches] or [NOTHING])
+    if schema not in made:
+        record = made[schema] = Record(schema.name, [])
+        record.fields += [Field(each.name, without_attributes(each.schema, made)) for each in schema.fields]
+        record.others = schema.others and without_attributes(schema.others, made)
+    return made[schema]

@@ -1,0 +1,113 @@
+"""The schema that every format is translated to and from.
+
+It is a graph. A named type is one node, however often it is used, so recursion is a cycle.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from worker.records import types
+
+# What only the format that parsed a node understands: docs, defaults, field numbers. Derivation carries
+# them along unread. They are empty in what steps have made, and for an output in another format.
+Attributes: TypeAlias = dict[str, Any]
+
+
+@dataclass(eq=False)
+class Scalar:
+    """A value that steps cannot enter."""
+
+    type: types.DataType
+    attributes: Attributes = field(default_factory=dict)
+    name: str | None = None  # Of a named type, such as an enum.
+    # Whether it holds only some values of its type, or gives them a meaning: a UUID, whole milliseconds.
+    restricted: bool = False
+
+
+@dataclass(eq=False)
+class Field:
+    name: str
+    schema: "Schema"
+    attributes: Attributes = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Record:
+    name: str | None  # The full name. None in a record that steps have made.
+    fields: list[Field]
+    attributes: Attributes = field(default_factory=dict)
+    # In an open record, the schema of the fields that it does not name.
+    others: "Schema | None" = None
+
+
+@dataclass(eq=False)
+class Array:
+    items: "Schema"
+    attributes: Attributes = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Map:
+    """Its keys are text."""
+
+    items: "Schema"
+    attributes: Attributes = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Union:
+    branches: "list[Schema]"
+
+
+Schema: TypeAlias = Scalar | Record | Array | Map | Union
+
+NULL = Scalar(types.NULL)
+STRING = Scalar(types.STRING)
+# The schema that has no values, such as that of the items of an array that is always empty.
+NOTHING = Union([])
+
+
+def branches_of(schema: Schema) -> list[Schema]:
+    return schema.branches if isinstance(schema, Union) else [schema]
+
+
+def is_null(schema: Schema) -> bool:
+    return isinstance(schema, Scalar) and schema.type is types.NULL
+
+
+def is_nullable(schema: Schema) -> bool:
+    return any(map(is_null, branches_of(schema)))
+
+
+def nullable(schema: Schema) -> Schema:
+    return schema if is_nullable(schema) else Union([NULL, *branches_of(schema)])
+
+
+def null_first(schema: Schema) -> Schema:
+    if not isinstance(schema, Union):
+        return schema
+    return Union(sorted(schema.branches, key=lambda branch: not is_null(branch)))
+
+
+def children_of(schema: Schema) -> list[Schema]:
+    match schema:
+        case Record():
+            return [each.schema for each in schema.fields] + ([schema.others] if schema.others else [])
+        case Array() | Map():
+            return [schema.items]
+    return schema.branches if isinstance(schema, Union) else []
+
+
+def nodes_of(schema: Schema) -> Iterator[Schema]:
+    """The schema and all that is in it, each once."""
+    seen, waiting = {schema}, [schema]
+    while waiting:
+        yield (node := waiting.pop())
+        new = [child for child in dict.fromkeys(children_of(node)) if child not in seen]
+        seen.update(new)
+        waiting += reversed(new)
+
+
+def records_by_name(schema: Schema | None) -> dict[str | None, Record]:
+    return {node.name: node for node in nodes_of(schema or NULL) if isinstance(node, Record) and node.name}
