@@ -42,8 +42,8 @@ class Topics:
         )
 
     def read(self, part="value", isolation="read_committed"):
-        read, context = AvroDeserializer(self.client, conf=BY_TOPIC), SerializationContext(self.target, part)
-        return [read(getattr(each, part)(), context) for each in self.kafka.read(self.target, isolation)]
+        read, runtime = AvroDeserializer(self.client, conf=BY_TOPIC), SerializationContext(self.target, part)
+        return [read(getattr(each, part)(), runtime) for each in self.kafka.read(self.target, isolation)]
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from tests.formats.avro.support import add, remove, replace
 from tests.servers.client import EAGER_COMPACTION, eventually, unique
 from tests.servers.workers import SECRET
 from worker.config.settings import Settings
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
 from worker.jobs.purge import tombstones
 from worker.jobs.purge.job import purge_history
 from worker.planning.loader import load_pipeline
@@ -135,8 +135,8 @@ def test_a_valid_record_written_in_the_middle_of_a_purge_survives(
         return attempts[-1]
 
     monkeypatch.setattr(tombstones.Eraser, "_attempt", attempt_after_a_write)
-    context = Context(Settings(bootstrap_servers=kafka.address, hash_secret=SECRET))
-    receipt = purge_history(context, load_pipeline(history.pipeline), lambda topic: lambda *_: None, act=True)
+    runtime = Runtime(Settings(bootstrap_servers=kafka.address, hash_secret=SECRET))
+    receipt = purge_history(runtime, load_pipeline(history.pipeline), lambda topic: lambda *_: None, act=True)
     assert (attempts, receipt.topics[0].keys_erased) == ([False, True], 1)
     assert history.latest() == ["newer"]
 

@@ -7,8 +7,8 @@ from confluent_kafka.admin import ConfigResource
 from tests.servers.client import Kafka, unique
 from tests.servers.kafka import local_kafka
 from worker.config.settings import Settings
-from worker.delivery.context import Context
-from worker.delivery.start_offsets import Starts
+from worker.delivery.runtime import Runtime
+from worker.delivery.start_offsets import StartOffsets
 from worker.jobs.run import run_worker
 from worker.monitoring.health import Health
 from worker.planning.loader import load_pipeline
@@ -63,7 +63,7 @@ def test_through_an_outage_it_is_alive_but_not_ready_and_then_goes_on(workers):
 def test_a_consumer_that_cannot_find_its_offsets_is_replaced(kafka, workers, monkeypatch):
     source, target = kafka.topic(), kafka.topic()
     kafka.write(source, [b'{"n":1}'])
-    find, askers = Starts.find, []
+    find, askers = StartOffsets.find, []
 
     def find_unless_first(starts, consumer, partitions):
         askers.append(consumer)
@@ -71,11 +71,11 @@ def test_a_consumer_that_cannot_find_its_offsets_is_replaced(kafka, workers, mon
             raise ServiceUnavailable("a stale leader")
         return find(starts, consumer, partitions)
 
-    monkeypatch.setattr(Starts, "find", find_unless_first)
+    monkeypatch.setattr(StartOffsets, "find", find_unless_first)
     monkeypatch.setattr("worker.delivery.source.LONGEST_ASSIGNMENT_SECONDS", 0.5)
-    context = Context(Settings(bootstrap_servers=kafka.address, http_port=0))
+    runtime = Runtime(Settings(bootstrap_servers=kafka.address, http_port=0))
     run_worker(
-        context, load_pipeline(workers.pipeline(source, target)), create_topics=False, until_caught_up=True
+        runtime, load_pipeline(workers.pipeline(source, target)), create_topics=False, until_caught_up=True
     )
     assert kafka.records(target) == [{"n": 1}]
 

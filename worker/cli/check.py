@@ -51,7 +51,7 @@ def _check_connections(pipelines: list[Pipeline], flags: Flags) -> None:
     from worker.cli.online import connect  # Kafka's clients are slow to import.
     from worker.jobs.check import check_connection
 
-    with connect(flags | {"log_format": "text"}) as context:
+    with connect(flags | {"log_format": "text"}) as runtime:
         for pipeline in pipelines:
-            check_connection(context, pipeline)
+            check_connection(runtime, pipeline)
             print(f"{pipeline.file}: ok, and so are its topics, permissions and schemas")

@@ -54,6 +54,6 @@ def _script(running: Demo, events: list[tuple[bytes, bytes]], console: Console) 
         while (seconds := time.monotonic() - began) < SECONDS_AT_SPEED:
             running.top_up(events)
             yield
-            counts = ", ".join(f"{count:,} {name}" for name, count in totals(running.context.metrics).items())
+            counts = ", ".join(f"{count:,} {name}" for name, count in totals(running.runtime.metrics).items())
             live.update(f"{running.consumed / max(seconds, 1):,.0f} records a second\n{counts}", refresh=True)
     console.print()

@@ -8,7 +8,7 @@ from confluent_kafka import KafkaException
 
 from worker.cli.flags import Flags
 from worker.config.settings import load_settings
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
 from worker.jobs.signals import stop_on_signals
 from worker.kafka.errors import CannotContinue, StopRequested, cause
 from worker.monitoring.logs import configure_logs, log
@@ -16,13 +16,13 @@ from worker.records.errors import ServiceRefused, ServiceUnavailable
 
 
 @contextmanager
-def connect(flags: Flags, *, stopped_status: int = 1) -> Iterator[Context]:
+def connect(flags: Flags, *, stopped_status: int = 1) -> Iterator[Runtime]:
     """Ends the command with one log line if it fails. SIGTERM or Ctrl-C ends it at its next pause."""
-    context = Context(load_settings(**flags))
-    configure_logs(context.settings.log_level, context.settings.log_format)
-    stop_on_signals(context, stopped_status)
+    runtime = Runtime(load_settings(**flags))
+    configure_logs(runtime.settings.log_level, runtime.settings.log_format)
+    stop_on_signals(runtime, stopped_status)
     try:
-        yield context
+        yield runtime
     except StopRequested:
         if stopped_status:
             log.error("stopped before it was done; run it again to finish")

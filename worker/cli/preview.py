@@ -78,9 +78,9 @@ def _live_input(pipeline: Pipeline, count: int, flags: Flags) -> Iterator[tuple[
     from worker.jobs.sampling import latest_samples
     from worker.jobs.services import open_engine
 
-    with connect(flags | {"log_level": "warning"}) as context:
-        samples = latest_samples(context, pipeline, count)
-        with open_engine(context, pipeline, rehearsal=True) as engine:
+    with connect(flags | {"log_level": "warning"}) as runtime:
+        samples = latest_samples(runtime, pipeline, count)
+        with open_engine(runtime, pipeline, rehearsal=True) as engine:
             yield engine, samples
 
 

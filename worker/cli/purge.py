@@ -9,9 +9,9 @@ from rich.progress import Progress
 from worker.cli.arguments import PipelineFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.online import connect
+from worker.delivery import scanning
 from worker.jobs.purge.job import purge_history
 from worker.jobs.purge.receipt import lines
-from worker.kafka import scanning
 from worker.planning.loader import load_pipeline
 
 
@@ -32,7 +32,7 @@ def purge(
     pipeline = load_pipeline(pipeline_file)
     console = Console(stderr=True)
     with (
-        connect(flags) as context,
+        connect(flags) as runtime,
         Progress(console=console, transient=True, disable=not console.is_terminal) as bars,
     ):
 
@@ -40,6 +40,6 @@ def purge(
             task = bars.add_task(escape(topic), total=None, visible=False)
             return lambda done, total: bars.update(task, completed=done, total=total, visible=done < total)
 
-        receipt = purge_history(context, pipeline, bar, act=yes)
+        receipt = purge_history(runtime, pipeline, bar, act=yes)
     print(msgspec.json.format(msgspec.json.encode(receipt)).decode() if json else "\n".join(lines(receipt)))
     raise typer.Exit(1 if receipt.has_problems else 0)

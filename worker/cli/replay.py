@@ -25,8 +25,8 @@ def replay(
     Example: tailrace replay pipelines/site-enrichment.yaml --dry-run
     """
     pipeline = load_pipeline(pipeline_file)
-    with connect(flags) as context:
-        report = replay_letters(context, pipeline, dry_run=dry_run)
+    with connect(flags) as runtime:
+        report = replay_letters(runtime, pipeline, dry_run=dry_run)
     if dry_run:
         print(f"{report.passed} would pass, {report.failed_again} would fail again. Nothing was written.")
     else:

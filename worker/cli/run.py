@@ -37,5 +37,5 @@ def run(
     Example: tailrace run pipelines/order-fan-out.yaml -b localhost:9092 --create-topics
     """
     pipeline = load_pipeline(pipeline_file)
-    with connect(flags, stopped_status=0) as context:
-        run_worker(context, pipeline, create_topics=create_topics, until_caught_up=until_caught_up)
+    with connect(flags, stopped_status=0) as runtime:
+        run_worker(runtime, pipeline, create_topics=create_topics, until_caught_up=until_caught_up)

@@ -20,15 +20,15 @@ from collections.abc import Callable
 
 from confluent_kafka import Message
 
-from worker.delivery.context import Context
-from worker.delivery.micro_batch import Route, Screening
+from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import Sink
 from worker.delivery.source import Reading, Source
 from worker.delivery.transaction_stats import Tally
+from worker.delivery.transformer import Route, Screening
 from worker.engine.batch import Failure
 from worker.kafka.errors import Aborted, CannotContinue, InDoubt, MessageRefused
 from worker.kafka.offsets import by_topic, offset_of, offsets_after, partition_name, partition_of
-from worker.monitoring.logs import Allowance, log
+from worker.monitoring.logs import RateLimit, log
 from worker.records.errors import ServiceUnavailable
 
 # Slow steps get shorter transactions and batches, and so stay clear of Kafka's timeouts.
@@ -38,25 +38,25 @@ TROUBLE_SECONDS = 15
 
 
 class Loop:
-    def __init__(self, context: Context, source: Source, route: Route, sink: Sink) -> None:
+    def __init__(self, runtime: Runtime, source: Source, route: Route, sink: Sink) -> None:
         self._source = source
-        self._context = context
+        self._runtime = runtime
         self._route = route
         self._sink = sink
-        self._failure_lines = Allowance(100)
-        self._outage_lines = Allowance(1)
+        self._failure_lines = RateLimit(100)
+        self._outage_lines = RateLimit(1)
 
     def run(self, finished: Callable[[], bool]) -> None:
         self._source.join()
         while not finished():
-            self._context.pause(0)
+            self._runtime.pause(0)
             try:
                 self._turn()
             except InDoubt as doubt:
                 log.warning("starting afresh from the committed offsets", reason=str(doubt))
-                self._context.health.report("delivery", str(doubt), TROUBLE_SECONDS)
+                self._runtime.health.report("delivery", str(doubt), TROUBLE_SECONDS)
                 self._sink.reopen()
-                self._context.pause(0.1)
+                self._runtime.pause(0.1)
                 self._source.rejoin()
 
     def _turn(self) -> None:
@@ -73,9 +73,9 @@ class Loop:
         except ServiceUnavailable as outage:
             if self._outage_lines.take():
                 log.warning("waiting", reason=str(outage))
-            self._context.health.report("delivery", str(outage), TROUBLE_SECONDS)
+            self._runtime.health.report("delivery", str(outage), TROUBLE_SECONDS)
             self._source.rewind()
-            self._context.pause(0.5)
+            self._runtime.pause(0.5)
         finally:
             self._source.resize(len(reading.records), in_time=in_time)
 
@@ -89,18 +89,18 @@ class Loop:
             try:
                 done = self._transact(reading, screening, rows, tally)
             except MessageRefused as refusal:
-                self._context.metrics.aborts.inc()
+                self._runtime.metrics.aborts.inc()
                 span = max(1, len(rows) // 2)
                 if len(rows) == 1:
                     _blame(screening, rows.start, tally, str(refusal))
             except (Aborted, InDoubt):
-                self._context.metrics.aborts.inc()
+                self._runtime.metrics.aborts.inc()
                 raise
             else:
                 left, span = range(done, left.stop), span * 2
                 if not left:
                     return
-            self._context.pause(0)
+            self._runtime.pause(0)
 
     def _transact(self, reading: Reading, screening: Screening, rows: range, tally: Tally) -> int:
         """Commits the rows, or as many as there is time for. Gives the first row that it has not."""
@@ -114,9 +114,9 @@ class Loop:
         self._source.advance(offsets)
 
         records = by_topic(reading.records[rows.start : done], self._route.engine.plan.pipeline.input.topics)
-        tally.count(self._context.metrics, records, sum(screening.sizes[rows.start : done]))
+        tally.count(self._runtime.metrics, records, sum(screening.sizes[rows.start : done]))
         if done > rows.start:
-            self._context.health.clear("delivery")
+            self._runtime.health.clear("delivery")
         if tally.failures and not self._route.dead_letters:
             raise CannotContinue(_how_to_go_on(self._source.group, *tally.failures[0]))
         tally.log_failures(self._failure_lines)

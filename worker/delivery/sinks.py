@@ -13,8 +13,8 @@ from typing import Any, NoReturn
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from worker.delivery.context import Context
 from worker.delivery.limits import Limits
+from worker.delivery.runtime import Runtime
 from worker.delivery.source import Source
 from worker.engine.batch import Emitted
 from worker.kafka.errors import (
@@ -39,9 +39,9 @@ class Sink(ABC):
 
     _producer: Producer
 
-    def __init__(self, context: Context, limits: Mapping[str, Limits]) -> None:
-        self._context = context
-        number = context.clients.number
+    def __init__(self, runtime: Runtime, limits: Mapping[str, Limits]) -> None:
+        self._runtime = runtime
+        number = runtime.clients.number
         ceiling = min(number("message.max.bytes", 10**9), number("queue.buffering.max.kbytes") << 10)
         self.limits = {
             topic: replace(each, max_bytes=min(each.max_bytes, ceiling)) for topic, each in limits.items()
@@ -108,16 +108,16 @@ class Sink(ABC):
 class TransactionalSink(Sink):
     """Exactly once: messages and offsets are one Kafka transaction."""
 
-    def __init__(self, context: Context, limits: Mapping[str, Limits], group: str) -> None:
-        super().__init__(context, limits)
-        self._id = context.clients.transactional_id(group)
+    def __init__(self, runtime: Runtime, limits: Mapping[str, Limits], group: str) -> None:
+        super().__init__(runtime, limits)
+        self._id = runtime.clients.transactional_id(group)
         self._began: float | None = None
         self._committing = False
         self._early_fencings: deque[float] = deque(maxlen=3)
 
     def open(self) -> None:
         self._began, self._committing = None, False
-        self._context.patiently(self._take_over)
+        self._runtime.patiently(self._take_over)
 
     def send(self, emitted: Emitted) -> None:
         self._begin()
@@ -139,7 +139,7 @@ class TransactionalSink(Sink):
 
     def _take_over(self) -> None:
         """Fences whoever had this id before, and ends the transaction that they left open."""
-        self._producer = self._context.clients.producer({"transactional.id": self._id, **self._sizing})
+        self._producer = self._runtime.clients.producer({"transactional.id": self._id, **self._sizing})
         try:
             _on_a_thread(self._producer.init_transactions, 5).result(LONGEST_CALL_SECONDS)
         except TimeoutError:
@@ -167,7 +167,7 @@ class TransactionalSink(Sink):
             except KafkaException as exception:
                 if not cause(exception).retriable():
                     raise
-            self._context.pause(0.05)
+            self._runtime.pause(0.05)
         raise InDoubt(f"the transaction has had no answer for {LONGEST_CALL_SECONDS} s")
 
     def _give_up(self, error: KafkaError) -> NoReturn:
@@ -198,10 +198,10 @@ class TransactionalSink(Sink):
     def _note_fencing(self) -> None:
         """A transaction that is fenced before it could time out was fenced by a namesake."""
         now = time.monotonic()
-        if now - (self._began or now) < self._context.clients.number("transaction.timeout.ms") / 1000:
+        if now - (self._began or now) < self._runtime.clients.number("transaction.timeout.ms") / 1000:
             self._early_fencings.append(now)
         recent = [moment for moment in self._early_fencings if now - moment < 60]
-        if self._context.settings.instance_id and len(recent) == self._early_fencings.maxlen:
+        if self._runtime.settings.instance_id and len(recent) == self._early_fencings.maxlen:
             raise CannotContinue(
                 f"another live worker has the transactional id {self._id}; "
                 "give each its own TAILRACE_INSTANCE_ID"
@@ -234,8 +234,8 @@ class PlainSink(Sink):
             errors.append(error)
 
         self._errors = errors
-        patience = {"message.timeout.ms": self._context.clients.number("message.timeout.ms", 30_000)}
-        self._producer = self._context.clients.producer(
+        patience = {"message.timeout.ms": self._runtime.clients.number("message.timeout.ms", 30_000)}
+        self._producer = self._runtime.clients.producer(
             {"on_delivery": on_failure, **patience, **self._sizing}
         )
 
@@ -254,7 +254,7 @@ class PlainSink(Sink):
         raise MessageRefused(error.name())
 
 
-def sink_for(context: Context, limits: Mapping[str, Limits], group: str) -> Sink:
-    if context.settings.guarantee == "exactly-once":
-        return TransactionalSink(context, limits, group)
-    return PlainSink(context, limits)
+def sink_for(runtime: Runtime, limits: Mapping[str, Limits], group: str) -> Sink:
+    if runtime.settings.guarantee == "exactly-once":
+        return TransactionalSink(runtime, limits, group)
+    return PlainSink(runtime, limits)

@@ -9,11 +9,11 @@ from itertools import filterfalse
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from worker.config.spec import Batching
-from worker.delivery.context import Context
-from worker.delivery.start_offsets import Starts, before_joining, checked
+from worker.delivery.runtime import Runtime
+from worker.delivery.start_offsets import StartOffsets, before_joining, checked
 from worker.kafka.errors import OUT_OF_RANGE, Aborted, InDoubt, cause, raise_if_lasting
 from worker.kafka.offsets import Offsets, Partition, offset_of, partition_name, partition_of, to_kafka
-from worker.monitoring.logs import Allowance, log
+from worker.monitoring.logs import RateLimit, log
 
 IDLE_SECONDS = 0.2
 # A batch is gathered in sips, between which its bytes are counted.
@@ -38,28 +38,28 @@ class Source:
 
     first_batch_records = 1_000
 
-    def __init__(self, context: Context, group: str, topics: Sequence[str], batching: Batching) -> None:
+    def __init__(self, runtime: Runtime, group: str, topics: Sequence[str], batching: Batching) -> None:
         self.group = group
         self.topics = list(topics)
         # For each partition that we own, the first offset that is not delivered yet.
         self.positions: Offsets = {}
         # The group's generation as of the last reading. The broker refuses a commit under an older one.
         self.membership: object = None
-        self._context = context
+        self._runtime = runtime
         self._batching = batching
         self._batch_records = min(self.first_batch_records, batching.max_records)
-        self._starts = Starts(context)
+        self._starts = StartOffsets(runtime)
         self._committed: Offsets = {}
         # The partitions from which nothing has come yet, not even their end. None before any assignment.
         self._unheard: set[Partition] | None = None
         self._rebalanced = False
-        self._warnings = Allowance(1)
-        self._consumer = context.clients.consumer(group)
+        self._warnings = RateLimit(1)
+        self._consumer = runtime.clients.consumer(group)
 
     def start_new_topics_at(self, offsets: Offsets) -> None:
         """Call it before joining."""
         prefer = partial(self._starts.prefer, self._consumer, offsets)
-        self._context.patiently(lambda: before_joining(self._consumer, prefer))
+        self._runtime.patiently(lambda: before_joining(self._consumer, prefer))
 
     def join(self) -> None:
         self._consumer.subscribe(self.topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
@@ -99,7 +99,7 @@ class Source:
         if self._unheard != set() or any(ours[each] < ends.get(each, 0) for each in ours):
             return False
         others = [each for each in ends if each not in ours]
-        theirs = self._context.patiently(lambda: self._starts.committed(self._consumer, others))
+        theirs = self._runtime.patiently(lambda: self._starts.committed(self._consumer, others))
         return all(theirs.get(each, -1) >= ends[each] for each in others)
 
     def commit(self, offsets: Offsets) -> None:
@@ -121,7 +121,7 @@ class Source:
     def rejoin(self) -> None:
         """Forgets every position, and so has to ask the broker."""
         self.close()
-        self._consumer = self._context.clients.consumer(self.group)
+        self._consumer = self._runtime.clients.consumer(self.group)
         self.join()
 
     def close(self) -> None:
@@ -176,12 +176,12 @@ class Source:
         def find() -> tuple[Offsets, Offsets]:
             # The whole group waits for this, and only a new client is sure to forget a stale leader.
             if time.monotonic() > deadline:
-                self._context.health.clear("waiting")
+                self._runtime.health.clear("waiting")
                 raise InDoubt("the offsets of the assigned partitions could not be had")
             return self._starts.find(consumer, partitions)
 
-        starts, committed = self._context.patiently(find)
-        if self._context.clients.rebalances_incrementally:
+        starts, committed = self._runtime.patiently(find)
+        if self._runtime.clients.rebalances_incrementally:
             consumer.incremental_assign(to_kafka(starts))
         else:
             consumer.assign(to_kafka(starts))
@@ -189,7 +189,7 @@ class Source:
         self._committed |= committed
         self._unheard = (self._unheard or set()) | starts.keys()
         self._rebalanced = True
-        self._context.metrics.rebalances.inc()
+        self._runtime.metrics.rebalances.inc()
         log.info("partitions assigned", partitions=[f"{topic}/{number}" for topic, number in self.positions])
 
     def _on_revoke(self, consumer: Consumer, places: list[TopicPartition]) -> None:

@@ -9,7 +9,7 @@ from functools import partial
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
-from worker.delivery.context import Answer, Context
+from worker.delivery.runtime import Answer, Runtime
 from worker.kafka.cluster import retried
 from worker.kafka.errors import CannotContinue, cause, raise_if_lasting
 from worker.kafka.offsets import Offsets, Partition, from_kafka, partition_name, to_kafka
@@ -19,9 +19,9 @@ from worker.records.errors import ServiceUnavailable
 ASK_SECONDS = 4
 
 
-class Starts:
-    def __init__(self, context: Context) -> None:
-        self._accepts_loss = context.settings.accept_data_loss
+class StartOffsets:
+    def __init__(self, runtime: Runtime) -> None:
+        self._accepts_loss = runtime.settings.accept_data_loss
         self._preferred: Offsets = {}
         # Where a broker has refused our offset. Only that shows an offset to be past the end: the end
         # that we can ask for stops short at any open transaction.
@@ -116,8 +116,8 @@ def _asking() -> Iterator[None]:
         raise ServiceUnavailable(f"the offsets are not known yet: {cause(exception).str()}") from None
 
 
-def group_starts(context: Context, group: str, partitions: list[Partition]) -> Offsets:
+def group_starts(runtime: Runtime, group: str, partitions: list[Partition]) -> Offsets:
     """Where the group would start, without joining it."""
-    with closing(context.clients.consumer(group)) as consumer:
-        find = partial(Starts(context).find, consumer, partitions)
+    with closing(runtime.clients.consumer(group)) as consumer:
+        find = partial(StartOffsets(runtime).find, consumer, partitions)
         return retried(lambda: before_joining(consumer, find))[0]

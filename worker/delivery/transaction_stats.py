@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from confluent_kafka import Message
 
 from worker.engine.batch import Failure, Outcome
-from worker.monitoring.logs import Allowance, log
+from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Metrics
 
 
@@ -44,7 +44,7 @@ class Tally:
             if (timestamp := min(messages[0].timestamp()[1] for messages in records.values())) > 0:
                 metrics.delay.observe(max(0, time.time() - timestamp / 1000))
 
-    def log_failures(self, lines: Allowance) -> None:
+    def log_failures(self, lines: RateLimit) -> None:
         for record, failure in self.failures[: lines.take(len(self.failures))]:
             log.warning(
                 "a record failed, and has a dead letter",

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
 from worker.config.spec import Pipeline
-from worker.delivery.context import Context
 from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
-from worker.delivery.micro_batch import Route
+from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import Sink
 from worker.delivery.source import Source
+from worker.delivery.transformer import Route
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.jobs.services import open_engine
@@ -21,8 +21,8 @@ COLLECTOR_THRESHOLD = 200_000
 
 
 @contextmanager
-def open_loop(context: Context, pipeline: Pipeline, source: Source, sink: Sink) -> Iterator[Loop]:
-    metrics, limits = context.metrics, sink.limits
+def open_loop(runtime: Runtime, pipeline: Pipeline, source: Source, sink: Sink) -> Iterator[Loop]:
+    metrics, limits = runtime.metrics, sink.limits
     compacted = frozenset(topic for topic in limits if limits[topic].compacted)
     for topic in pipeline.input.topics:
         metrics.consumed.labels(topic)
@@ -31,18 +31,18 @@ def open_loop(context: Context, pipeline: Pipeline, source: Source, sink: Sink) 
 
     # First of all: it ends a predecessor's transaction, which holds back readers and the group's offsets.
     sink.open()
-    with closing(source), closing(sink), open_engine(context, pipeline, compacted) as engine:
-        context.patiently(lambda: check_schemas(pipeline, engine.codecs))
+    with closing(source), closing(sink), open_engine(runtime, pipeline, compacted) as engine:
+        runtime.patiently(lambda: check_schemas(pipeline, engine.codecs))
         metrics.never_matched.read = lambda: [
             ((step, rule), not matched) for step, rule, matched in engine.rules()
         ]
         gc.freeze()
         gc.set_threshold(COLLECTOR_THRESHOLD)
-        yield Loop(context, source, route_for(context, engine, limits), sink)
+        yield Loop(runtime, source, route_for(runtime, engine, limits), sink)
 
 
-def route_for(context: Context, engine: Engine, limits: Mapping[str, Limits]) -> Route:
+def route_for(runtime: Runtime, engine: Engine, limits: Mapping[str, Limits]) -> Route:
     pipeline, letters = engine.plan.pipeline, None
     if wanted := pipeline.dead_letter:
         letters = DeadLetters(limits[wanted.topic], pipeline.group, include_record=wanted.include_record)
-    return Route(engine, limits, letters, context.settings.max_record_bytes)
+    return Route(engine, limits, letters, runtime.settings.max_record_bytes)

@@ -3,31 +3,31 @@
 from confluent_kafka import Message
 
 from worker.config.spec import Pipeline
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import scan
 from worker.delivery.start_offsets import group_starts
 from worker.engine.schema_checks import check_schemas
 from worker.jobs.services import open_engine
 from worker.jobs.topics import check_topics
 from worker.kafka.cluster import Cluster, retried
-from worker.kafka.scanning import scan
 from worker.records.errors import ServiceRefused
 
 
-def check_connection(context: Context, pipeline: Pipeline) -> None:
+def check_connection(runtime: Runtime, pipeline: Pipeline) -> None:
     """Raises what would stop a worker at its start."""
-    cluster = Cluster(context.clients)
+    cluster = Cluster(runtime.clients)
     topics = retried(lambda: check_topics(cluster, pipeline))
-    group_starts(context, pipeline.group, topics.input_partitions)
-    if context.settings.guarantee == "exactly-once":
+    group_starts(runtime, pipeline.group, topics.input_partitions)
+    if runtime.settings.guarantee == "exactly-once":
         # An id of its own, since a live worker's would be fenced.
-        context.clients.transactional_producer({"transactional.id": f"{pipeline.group}::check"}, seconds=10)
-    with open_engine(context, pipeline, topics.compacted, needs_secret=False) as engine:
+        runtime.clients.transactional_producer({"transactional.id": f"{pipeline.group}::check"}, seconds=10)
+    with open_engine(runtime, pipeline, topics.compacted, needs_secret=False) as engine:
         retried(lambda: check_schemas(pipeline, engine.codecs))
 
 
-def latest_records(context: Context, pipeline: Pipeline, count: int) -> list[Message]:
+def latest_records(runtime: Runtime, pipeline: Pipeline, count: int) -> list[Message]:
     """The newest of the input, oldest first."""
-    cluster = Cluster(context.clients)
+    cluster = Cluster(runtime.clients)
     found = retried(lambda: cluster.topics(pipeline.input.topics))
     if missing := [name for name in pipeline.input.topics if name not in found]:
         raise ServiceRefused(f"input topic {', '.join(missing)} does not exist; correct its name")
@@ -38,7 +38,7 @@ def latest_records(context: Context, pipeline: Pipeline, count: int) -> list[Mes
     span = count
     while len(newest) < count and ends != firsts:
         starts = {each: max(firsts[each], end - span) for each, end in ends.items()}
-        for records in scan(context, pipeline.group, starts, ends):
+        for records in scan(runtime, pipeline.group, starts, ends):
             newest = sorted([*newest, *records], key=lambda each: (each.timestamp()[1], each.offset()))[
                 -count:
             ]

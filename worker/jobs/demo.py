@@ -14,12 +14,12 @@ from pydantic import SecretStr
 
 from worker.config.settings import Settings
 from worker.config.spec import Pipeline
-from worker.delivery.context import Context
 from worker.delivery.limits import Limits
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import reader, sip
 from worker.delivery.sinks import sink_for
 from worker.delivery.source import Source
 from worker.jobs.assembly import open_loop
-from worker.kafka.scanning import reader, sip
 from worker.monitoring.metrics import total
 
 # The mock keeps only a few megabytes, so the feeder stays this far ahead and no further.
@@ -41,18 +41,18 @@ class Demo:
             hash_secret=SecretStr(os.urandom(16).hex()),
             kafka={"group.protocol": SecretStr("consumer")},
         )
-        self.context = Context(settings)
+        self.runtime = Runtime(settings)
 
     @property
     def consumed(self) -> int:
-        return total(self.context.metrics.consumed)
+        return total(self.runtime.metrics.consumed)
 
     def run(self, script: Iterator[None]) -> None:
         """The loop takes one turn each time the script yields, and stops when the script ends."""
         pipeline = self._pipeline
-        source = Source(self.context, pipeline.group, pipeline.input.topics, pipeline.batch)
-        sink = sink_for(self.context, {topic: Limits(topic) for topic in self._outputs}, pipeline.group)
-        with open_loop(self.context, pipeline, source, sink) as loop:
+        source = Source(self.runtime, pipeline.group, pipeline.input.topics, pipeline.batch)
+        sink = sink_for(self.runtime, {topic: Limits(topic) for topic in self._outputs}, pipeline.group)
+        with open_loop(self.runtime, pipeline, source, sink) as loop:
             loop.run(finished=lambda: next(script, True) is True)
 
     def feed(self, events: Sequence[tuple[bytes, bytes]], count: int) -> None:
@@ -74,10 +74,10 @@ class Demo:
         partitions = range(len(next(iter(self._cluster.topics.values())).partitions))
         messages: list[Message] = []
         deadline = time.monotonic() + 5
-        with closing(reader(self.context, "demo")) as consumer:
+        with closing(reader(self.runtime, "demo")) as consumer:
             consumer.assign(
                 [TopicPartition(t, p, OFFSET_BEGINNING) for t in self._outputs for p in partitions]
             )
-            while len(messages) < total(self.context.metrics.produced) and time.monotonic() < deadline:
+            while len(messages) < total(self.runtime.metrics.produced) and time.monotonic() < deadline:
                 messages += sip(consumer, 0.05)[0]
         return messages

@@ -8,12 +8,13 @@ import msgspec
 from confluent_kafka import TIMESTAMP_CREATE_TIME, Message
 
 from worker.config.spec import Batching, Pipeline
-from worker.delivery.context import Context
 from worker.delivery.dead_letters import GROUP_HEADER, TIMESTAMP_HEADER, Letter
-from worker.delivery.micro_batch import Screening
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import records_at, scan
 from worker.delivery.sinks import sink_for
 from worker.delivery.source import Reading, Source
 from worker.delivery.start_offsets import group_starts
+from worker.delivery.transformer import Screening
 from worker.jobs.assembly import open_loop, route_for
 from worker.jobs.services import open_engine
 from worker.jobs.topics import Topics, check_topics
@@ -21,7 +22,6 @@ from worker.kafka.cluster import Cluster, retried
 from worker.kafka.errors import CannotContinue
 from worker.kafka.messages import read_headers
 from worker.kafka.offsets import Offsets, Partition, offset_of, offsets_after, partition_of
-from worker.kafka.scanning import records_at, scan
 from worker.monitoring.metrics import total
 from worker.records.errors import SetupError
 
@@ -41,8 +41,8 @@ class Replayed:
 class _Originals:
     """Finds the record that a letter is about."""
 
-    def __init__(self, context: Context, pipeline: Pipeline, topics: Topics, report: Replayed) -> None:
-        self._context = context
+    def __init__(self, runtime: Runtime, pipeline: Pipeline, topics: Topics, report: Replayed) -> None:
+        self._runtime = runtime
         self._pipeline = pipeline
         self._partitions = set(topics.input_partitions)
         self._report = report
@@ -53,7 +53,7 @@ class _Originals:
         for _, letter, _ in letters:
             if letter.value is msgspec.UNSET and (letter.topic, letter.partition) in self._partitions:
                 wanted[letter.topic, letter.partition].add(letter.offset)
-        found = records_at(self._context, self._pipeline.group, wanted)
+        found = records_at(self._runtime, self._pipeline.group, wanted)
         reading = Reading([], [], offsets_after(messages))
         for message, letter, stamp in letters:
             place = (letter.topic, letter.partition, letter.offset)
@@ -97,9 +97,9 @@ class _LetterSource(Source):
     """Reads letters and hands on their records. What fails again lands past `ends`, for the next replay."""
 
     def __init__(
-        self, context: Context, group: str, topic: str, ends: Offsets, originals: _Originals
+        self, runtime: Runtime, group: str, topic: str, ends: Offsets, originals: _Originals
     ) -> None:
-        super().__init__(context, group, [topic], Batching.model_construct(max_records=LETTERS_IN_A_BATCH))
+        super().__init__(runtime, group, [topic], Batching.model_construct(max_records=LETTERS_IN_A_BATCH))
         self._ends = ends
         self._originals = originals
 
@@ -116,13 +116,13 @@ class _LetterSource(Source):
         return reading
 
 
-def replay_letters(context: Context, pipeline: Pipeline, *, dry_run: bool) -> Replayed:
+def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Replayed:
     if not pipeline.dead_letter:
         raise SetupError(
             f"{pipeline.file}: there are no dead letters to replay; the pipeline has no dead_letter"
         )
-    context.settings.secret(required=pipeline.needs_secret)
-    cluster, topic, group = Cluster(context.clients), pipeline.dead_letter.topic, f"{pipeline.group}::replay"
+    runtime.settings.secret(required=pipeline.needs_secret)
+    cluster, topic, group = Cluster(runtime.clients), pipeline.dead_letter.topic, f"{pipeline.group}::replay"
     topics = retried(lambda: check_topics(cluster, pipeline))
     if compacted := [
         each.topic for each in pipeline.outputs if each.compacted or each.topic in topics.compacted
@@ -134,29 +134,29 @@ def replay_letters(context: Context, pipeline: Pipeline, *, dry_run: bool) -> Re
     partitions = retried(lambda: cluster.topics([topic]))[topic].partitions
     ends = retried(lambda: cluster.ends(partitions))
     report = Replayed()
-    originals = _Originals(context, pipeline, topics, report)
+    originals = _Originals(runtime, pipeline, topics, report)
     if dry_run:
-        starts = group_starts(context, group, partitions)
-        _rehearse(context, pipeline, topics, originals, scan(context, group, starts, ends), report)
+        starts = group_starts(runtime, group, partitions)
+        _rehearse(runtime, pipeline, topics, originals, scan(runtime, group, starts, ends), report)
         return report
-    source = _LetterSource(context, group, topic, ends, originals)
-    with open_loop(context, pipeline, source, sink_for(context, topics.limits, group)) as loop:
+    source = _LetterSource(runtime, group, topic, ends, originals)
+    with open_loop(runtime, pipeline, source, sink_for(runtime, topics.limits, group)) as loop:
         loop.run(finished=lambda: source.has_passed(ends))
-    report.failed_again = total(context.metrics.failed)
-    report.passed = total(context.metrics.consumed) - report.failed_again
+    report.failed_again = total(runtime.metrics.failed)
+    report.passed = total(runtime.metrics.consumed) - report.failed_again
     return report
 
 
 def _rehearse(
-    context: Context,
+    runtime: Runtime,
     pipeline: Pipeline,
     topics: Topics,
     originals: _Originals,
     letters: Iterator[list[Message]],
     report: Replayed,
 ) -> None:
-    with open_engine(context, pipeline, rehearsal=True) as engine:
-        route = route_for(context, engine, topics.limits)
+    with open_engine(runtime, pipeline, rehearsal=True) as engine:
+        route = route_for(runtime, engine, topics.limits)
         for messages in letters:
             records = originals.of(messages).records
             failures = len(Screening(route, records).outcome(range(len(records))).failures)

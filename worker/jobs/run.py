@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from worker.config.spec import Pipeline
-from worker.delivery.context import Context
-from worker.delivery.lag_monitor import Watch
+from worker.delivery.cluster_monitor import Watch
+from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import sink_for
 from worker.delivery.source import Source
 from worker.jobs.assembly import open_loop
@@ -17,39 +17,39 @@ from worker.monitoring.progress import totals
 from worker.records.errors import SettingsError
 
 
-def run_worker(context: Context, pipeline: Pipeline, *, create_topics: bool, until_caught_up: bool) -> None:
+def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, until_caught_up: bool) -> None:
     """Returns once caught up, if that is asked for. Otherwise it ends by raising, as with StopRequested."""
-    context.settings.secret(required=pipeline.needs_secret)
-    context.health.report("start", "starting")
-    cluster = Cluster(context.clients)
-    with _probes(context):
-        topics = context.patiently(lambda: check_topics(cluster, pipeline, create=create_topics))
-        ends = context.patiently(lambda: cluster.ends(topics.input_partitions))
-        source = Source(context, pipeline.group, pipeline.input.topics, pipeline.batch)
+    runtime.settings.secret(required=pipeline.needs_secret)
+    runtime.health.report("start", "starting")
+    cluster = Cluster(runtime.clients)
+    with _probes(runtime):
+        topics = runtime.patiently(lambda: check_topics(cluster, pipeline, create=create_topics))
+        ends = runtime.patiently(lambda: cluster.ends(topics.input_partitions))
+        source = Source(runtime, pipeline.group, pipeline.input.topics, pipeline.batch)
         with (
-            open_loop(context, pipeline, source, sink_for(context, topics.limits, source.group)) as loop,
-            Watch(context, cluster, topics.names, source).watching(),
+            open_loop(runtime, pipeline, source, sink_for(runtime, topics.limits, source.group)) as loop,
+            Watch(runtime, cluster, topics.names, source).watching(),
         ):
             if pipeline.input.start == "latest":
                 source.start_new_topics_at(ends)
-            context.health.clear("start")
+            runtime.health.clear("start")
             log.info(
-                "started", pipeline=pipeline.name, group=source.group, guarantee=context.settings.guarantee
+                "started", pipeline=pipeline.name, group=source.group, guarantee=runtime.settings.guarantee
             )
             try:
                 loop.run(finished=lambda: until_caught_up and source.has_passed(ends))
             finally:
-                log.info("stopping", **totals(context.metrics))
+                log.info("stopping", **totals(runtime.metrics))
 
 
 @contextmanager
-def _probes(context: Context) -> Iterator[None]:
-    settings = context.settings
+def _probes(runtime: Runtime) -> Iterator[None]:
+    settings = runtime.settings
     # Unless the port was chosen, a second worker on the same machine takes any other.
     ports = [settings.http_port] if "http_port" in settings.model_fields_set else [settings.http_port, 0]
     for port in ports:
         try:
-            server = ProbeServer(settings.http_host, port, context.metrics, context.health)
+            server = ProbeServer(settings.http_host, port, runtime.metrics, runtime.health)
             break
         except OSError as error:
             problem = f"cannot listen on {settings.http_host}:{port}: {error.strerror}"

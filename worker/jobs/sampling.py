@@ -2,14 +2,14 @@
 
 from worker.authoring.samples import Sample
 from worker.config.spec import Pipeline
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
 from worker.jobs.check import latest_records
 from worker.kafka.messages import read_headers
 from worker.records.errors import RecordError
 
 
-def latest_samples(context: Context, pipeline: Pipeline, count: int) -> list[Sample]:
-    records = latest_records(context, pipeline, count)
+def latest_samples(runtime: Runtime, pipeline: Pipeline, count: int) -> list[Sample]:
+    records = latest_records(runtime, pipeline, count)
     headers, unreadable = read_headers(records)
     bad_header = RecordError("INVALID_HEADER", "a header's name is not UTF-8")
     return [

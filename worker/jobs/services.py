@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from worker.config.settings import Settings
 from worker.config.spec import Pipeline
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
 from worker.engine.engine import Engine
 from worker.jobs.tables.live import LiveTables
 from worker.planning.services import Services
@@ -14,7 +14,7 @@ from worker.schemas.registry import ReadOnlyRegistry, Registry
 
 @contextmanager
 def open_engine(
-    context: Context,
+    runtime: Runtime,
     pipeline: Pipeline,
     compacted: frozenset[str] = frozenset(),
     *,
@@ -25,12 +25,12 @@ def open_engine(
 
     `compacted` holds the outputs that a broker says are compacted. A rehearsal registers no schema.
     """
-    settings = context.settings
+    settings = runtime.settings
     secret = settings.secret(required=needs_secret and pipeline.needs_secret)
     registry = open_registry(settings) if pipeline.needs_registry else None
     if rehearsal:
         registry = ReadOnlyRegistry(registry)
-    with closing(LiveTables(context, pipeline.group, registry)) as tables:
+    with closing(LiveTables(runtime, pipeline.group, registry)) as tables:
         yield Engine(pipeline, Services(secret, compacted, registry, tables))
 
 

@@ -5,14 +5,14 @@ import signal
 import socket
 import threading
 
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
 from worker.monitoring.logs import log
 
 # With Kafka down, the client's calls can block for minutes. Leaving them is as safe as any crash.
 GRACE_SECONDS = 10
 
 
-def stop_on_signals(context: Context, status: int) -> None:
+def stop_on_signals(runtime: Runtime, status: int) -> None:
     """Asks for a stop at the next pause, and exits with `status` if that is too long in coming."""
     # A thread listens, since Python runs handlers only once the main thread is back from the client.
     listener, bell = socket.socketpair()
@@ -24,7 +24,7 @@ def stop_on_signals(context: Context, status: int) -> None:
 
     def listen() -> None:
         listener.recv(1)
-        context.stopping = True
+        runtime.stopping = True
         listener.settimeout(GRACE_SECONDS)
         try:
             while listener.recv(1)[0] != signal.SIGINT:

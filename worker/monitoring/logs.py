@@ -50,7 +50,7 @@ def log_crash(error: BaseException) -> None:
     )
 
 
-class Allowance:
+class RateLimit:
     """Lets so many lines through every ten seconds."""
 
     def __init__(self, lines: int) -> None:

@@ -13,12 +13,12 @@ from zlib import crc32
 
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
 
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import Progress, scan
 from worker.engine.engine import Engine
 from worker.kafka.cluster import Cluster, retried
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets
-from worker.kafka.scanning import Progress, scan
 
 _SETUP = """
 PRAGMA journal_mode = OFF;
@@ -50,9 +50,9 @@ class InputIndex:
     """Its engine must give every deleted record a tombstone. The input is read only if asked about."""
 
     def __init__(
-        self, context: Context, cluster: Cluster, engine: Engine, progress: Callable[[str], Progress]
+        self, runtime: Runtime, cluster: Cluster, engine: Engine, progress: Callable[[str], Progress]
     ) -> None:
-        self._context = context
+        self._runtime = runtime
         self._cluster = cluster
         self._engine = engine
         self._progress = progress
@@ -111,7 +111,7 @@ class InputIndex:
         starts = beginnings | self._positions
         ends = retried(lambda: self._cluster.ends(partitions))
         progress = self._progress(", ".join(topics))
-        for records in scan(self._context, pipeline.group, starts, ends, progress=progress):
+        for records in scan(self._runtime, pipeline.group, starts, ends, progress=progress):
             batch = as_batch(records, read_headers(records)[0])
             for emitted in retried(partial(self._engine.process, batch)).emitted:
                 versions = [

@@ -6,26 +6,26 @@ from datetime import UTC, datetime
 from functools import partial
 
 from worker.config.spec import Pipeline
-from worker.delivery.context import Context
 from worker.delivery.limits import Limits
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import Progress
 from worker.jobs.purge.input_index import InputIndex
 from worker.jobs.purge.receipt import Receipt, TopicReceipt, compaction_deadline, counted, retention
 from worker.jobs.purge.survey import Survey
 from worker.jobs.purge.tombstones import Eraser
 from worker.jobs.services import open_engine
 from worker.kafka.cluster import Cluster, retried
-from worker.kafka.scanning import Progress
 from worker.planning.published import delete_rules
 from worker.records.errors import ServiceRefused, SetupError
 
 
 def purge_history(
-    context: Context, pipeline: Pipeline, progress: Callable[[str], Progress], *, act: bool
+    runtime: Runtime, pipeline: Pipeline, progress: Callable[[str], Progress], *, act: bool
 ) -> Receipt:
-    cluster = Cluster(context.clients)
+    cluster = Cluster(runtime.clients)
     with (
-        open_engine(context, _erasing_everywhere(pipeline), rehearsal=True) as engine,
-        closing(InputIndex(context, cluster, engine, progress)) as index,
+        open_engine(runtime, _erasing_everywhere(pipeline), rehearsal=True) as engine,
+        closing(InputIndex(runtime, cluster, engine, progress)) as index,
     ):
         names = list(dict.fromkeys(each.output.topic for each in engine.plan.branches if delete_rules(each)))
         if not names:
@@ -35,12 +35,12 @@ def purge_history(
             raise ServiceRefused(
                 f"topic {', '.join(missing)} does not exist; correct its name, or the cluster's"
             )
-        eraser = Eraser(context, pipeline.group) if act else None
+        eraser = Eraser(runtime, pipeline.group) if act else None
         receipts = []
         for name in names:
             config = retried(partial(cluster.config, name))
             obstacle = _obstacle(pipeline, name, config)
-            survey = Survey(context, cluster, engine, index, name)
+            survey = Survey(runtime, cluster, engine, index, name)
             survey.advance(progress(name))
             if survey.has_strays and not obstacle:
                 survey.find_strays()

@@ -6,7 +6,8 @@ from functools import partial
 
 from confluent_kafka import Message
 
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import Progress, scan
 from worker.engine.batch import Batch, Headers
 from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
@@ -17,7 +18,6 @@ from worker.jobs.purge.strays import stray_copies, strays_among
 from worker.kafka.cluster import Cluster, retried
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets, partition_of
-from worker.kafka.scanning import Progress, scan
 from worker.planning.published import delete_rules, published_test
 from worker.records.errors import RecordError
 
@@ -33,10 +33,10 @@ class Match:
 
 class Survey:
     def __init__(
-        self, context: Context, cluster: Cluster, engine: Engine, index: InputIndex, topic: str
+        self, runtime: Runtime, cluster: Cluster, engine: Engine, index: InputIndex, topic: str
     ) -> None:
         self.topic = topic
-        self._context = context
+        self._runtime = runtime
         self._cluster = cluster
         self._engine = engine
         self._index = index
@@ -68,7 +68,7 @@ class Survey:
         ends = retried(lambda: self._cluster.ends(partitions))
         self._index.expire()
         group = self._engine.plan.pipeline.group
-        for records in scan(self._context, group, starts, ends, progress=progress):
+        for records in scan(self._runtime, group, starts, ends, progress=progress):
             self._take(records)
             self.has_strays = self.has_strays or any(strays_among(records, len(partitions)))
         self.positions = ends
@@ -118,7 +118,7 @@ class Survey:
         """Marks the copies of deleted keys that were left behind when partitions were added."""
         group = self._engine.plan.pipeline.group
         starts = retried(lambda: self._cluster.beginnings(self.positions))
-        read = partial(scan, self._context, group, starts, self.positions)
+        read = partial(scan, self._runtime, group, starts, self.positions)
         for (partition, key), copy in stray_copies(read, len(starts), self.due().keys()).items():
             self.versions[partition] += 0 if (partition, key) in self.matches else copy.versions
             if copy.is_latest:

@@ -11,11 +11,11 @@ from itertools import islice
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import scan
 from worker.jobs.purge.survey import Match, Survey
 from worker.kafka.errors import cause, raise_if_lasting
 from worker.kafka.offsets import Offsets, offset_of, partition_of
-from worker.kafka.scanning import scan
 from worker.records.errors import ServiceUnavailable
 
 KEYS_IN_A_TRANSACTION = 5_000
@@ -27,12 +27,12 @@ PATIENCE_SECONDS = 90
 
 
 class Eraser:
-    def __init__(self, context: Context, group: str) -> None:
-        self._context = context
+    def __init__(self, runtime: Runtime, group: str) -> None:
+        self._runtime = runtime
         self._group = group
         self._ends: Offsets = {}
         # One id for all purges of a pipeline, so that each clears what an interrupted one has left open.
-        self._producer = context.clients.transactional_producer(
+        self._producer = runtime.clients.transactional_producer(
             {
                 "transactional.id": f"{group}::purge",
                 "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
@@ -82,7 +82,7 @@ class Eraser:
         starts = {each: survey.positions[each] for each in self._ends}
         return not any(
             record.value() is not None and (record.partition(), record.key()) in keys
-            for records in scan(self._context, self._group, starts, self._ends, committed_only=False)
+            for records in scan(self._runtime, self._group, starts, self._ends, committed_only=False)
             for record in records
         )
 
@@ -97,7 +97,7 @@ class Eraser:
                     f"a transaction has been open in {survey.topic} for {PATIENCE_SECONDS} s, so the "
                     "tombstones cannot be checked; purge again when it has ended"
                 )
-            self._context.pause(0.1)
+            self._runtime.pause(0.1)
 
     def _on_delivery(self, error: KafkaError | None, message: Message) -> None:
         if error is None:  # Any other spoils the transaction, whose commit then fails.

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
 from worker.jobs.tables.keeper import Keeper
 from worker.kafka.errors import StopRequested
 from worker.monitoring.logs import log
@@ -14,11 +14,11 @@ FILE_LOOK_SECONDS = 1
 
 
 class FileKeeper(Keeper):
-    def __init__(self, context: Context, source: FileSource, closed: threading.Event) -> None:
+    def __init__(self, runtime: Runtime, source: FileSource, closed: threading.Event) -> None:
         super().__init__(closed)
         self._source = source
         self._loaded = self._version()
-        self.table = Table(source.name, source.load(lambda: context.pause(0)))
+        self.table = Table(source.name, source.load(lambda: runtime.pause(0)))
 
     def _version(self) -> tuple[int, ...] | None:
         """Through any links, so that Kubernetes' swap of one is seen."""

@@ -4,7 +4,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 
-from worker.monitoring.logs import Allowance, log
+from worker.monitoring.logs import RateLimit, log
 from worker.tables.table import Table
 
 
@@ -13,7 +13,7 @@ class Keeper(ABC):
 
     def __init__(self, closed: threading.Event) -> None:
         self._closed = closed
-        self._lines = Allowance(1)
+        self._lines = RateLimit(1)
         self.changed_at = time.monotonic()
         self.stale = False
         self.errors = 0

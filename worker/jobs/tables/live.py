@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
 from worker.jobs.tables.files import FileKeeper
 from worker.jobs.tables.keeper import Keeper
 from worker.jobs.tables.topics import TopicKeeper
@@ -17,15 +17,15 @@ from worker.tables.table import FileSource, Table, Tables, TopicSource
 class LiveTables(Tables):
     """A table is loaded when it is first asked for, and followed until this is closed."""
 
-    def __init__(self, context: Context, group: str, registry: Registry | None) -> None:
+    def __init__(self, runtime: Runtime, group: str, registry: Registry | None) -> None:
         super().__init__()
-        self._context = context
+        self._runtime = runtime
         self._group = group
         self._registry = registry or ReadOnlyRegistry()
         self._closed = threading.Event()
         self._keepers: list[Keeper] = []
         self._threads: list[threading.Thread] = []
-        metrics = context.metrics
+        metrics = runtime.metrics
         metrics.table_rows.read = self._series(lambda keeper: len(keeper.table.rows.by_key))
         metrics.table_age.read = self._series(lambda keeper: time.monotonic() - keeper.changed_at)
         metrics.table_stale.read = self._series(lambda keeper: keeper.stale)
@@ -41,9 +41,9 @@ class LiveTables(Tables):
     def _open(self, source: FileSource | TopicSource) -> Table:
         keeper: Keeper
         if isinstance(source, FileSource):
-            keeper = FileKeeper(self._context, source, self._closed)
+            keeper = FileKeeper(self._runtime, source, self._closed)
         else:
-            keeper = TopicKeeper(self._context, source, self._group, self._registry, self._closed)
+            keeper = TopicKeeper(self._runtime, source, self._group, self._registry, self._closed)
         # Two lookups may take different columns of one file, and each needs its own series.
         if namesakes := sum(each.table.name.partition(" #")[0] == source.name for each in self._keepers):
             keeper.table.name += f" #{namesakes + 1}"

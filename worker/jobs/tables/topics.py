@@ -5,7 +5,8 @@ import time
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message
 
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import reader, sip
 from worker.engine.batch import Headers
 from worker.formats.base import FormatOptions
 from worker.formats.catalog import FORMATS, KEY_FORMATS
@@ -14,7 +15,6 @@ from worker.jobs.tables.keeper import Keeper
 from worker.kafka.cluster import Cluster
 from worker.kafka.messages import read_headers
 from worker.kafka.offsets import Offsets, to_kafka
-from worker.kafka.scanning import reader, sip
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
 from worker.schemas.model import Schema
 from worker.schemas.registry import Registry
@@ -29,11 +29,11 @@ PARTITION_LOOK_SECONDS = 10
 
 class TopicKeeper(Keeper):
     def __init__(
-        self, context: Context, source: TopicSource, group: str, registry: Registry, closed: threading.Event
+        self, runtime: Runtime, source: TopicSource, group: str, registry: Registry, closed: threading.Event
     ) -> None:
         super().__init__(closed)
         self._source = source
-        self._cluster = Cluster(context.clients)
+        self._cluster = Cluster(runtime.clients)
         self._values = FORMATS[source.format].reader(FormatOptions("value", (source.name,), registry))
         self._keys = KEY_FORMATS[source.key_format].reader(FormatOptions("key", (source.name,), registry))
         self._typed, self._selected = typer(source.layout), selector(source.layout)
@@ -41,16 +41,16 @@ class TopicKeeper(Keeper):
         self._positions: Offsets = {}
         self._unapplied: list[tuple[Message, Headers]] = []
         self._reached: Offsets = {}
-        self._consumer = reader(context, group)
+        self._consumer = reader(runtime, group)
         self.table = Table(source.name, Rows(source.layout, source.layout.types))
 
-        context.patiently(self._assign_new_partitions)
-        ends = context.patiently(lambda: self._cluster.ends(self._positions))
-        for schema in context.patiently(self._values.latest_schemas):
+        runtime.patiently(self._assign_new_partitions)
+        ends = runtime.patiently(lambda: self._cluster.ends(self._positions))
+        for schema in runtime.patiently(self._values.latest_schemas):
             self._note_schema(schema)
         while any(self._positions[each] < end for each, end in ends.items()):
-            context.pause(0)
-            context.patiently(self._read_some)
+            runtime.pause(0)
+            runtime.patiently(self._read_some)
 
     def follow(self) -> None:
         looked_at, is_reachable = time.monotonic(), True

@@ -8,14 +8,14 @@ from worker.config.settings import Settings
 from worker.kafka.clients import Clients
 from worker.kafka.errors import StopRequested
 from worker.monitoring.health import Health
-from worker.monitoring.logs import Allowance, log
+from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Metrics
 from worker.records.errors import ServiceUnavailable
 
 Answer = TypeVar("Answer")
 
 
-class Context:
+class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.clients = Clients(settings)
@@ -34,7 +34,7 @@ class Context:
 
     def patiently(self, ask: Callable[[], Answer]) -> Answer:
         """Asks until the service answers, and is not ready meanwhile."""
-        lines = Allowance(1)
+        lines = RateLimit(1)
         while True:
             try:
                 answer = ask()

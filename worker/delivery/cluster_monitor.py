@@ -4,11 +4,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
 from worker.delivery.source import Source
 from worker.kafka.cluster import Cluster
 from worker.kafka.offsets import Offsets
-from worker.monitoring.logs import Allowance, log
+from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Series
 from worker.monitoring.progress import Progress
 from worker.records.errors import ServiceRefused, ServiceUnavailable
@@ -21,8 +21,8 @@ LOOKS_BEFORE_A_TOPIC_IS_GONE = 3
 class Watch:
     """Keeps readiness and lag up to date. It stops the worker if a topic or a permission is taken away."""
 
-    def __init__(self, context: Context, cluster: Cluster, topics: set[str], source: Source) -> None:
-        self._context = context
+    def __init__(self, runtime: Runtime, cluster: Cluster, topics: set[str], source: Source) -> None:
+        self._runtime = runtime
         self._cluster = cluster
         self._topics = topics
         self._source = source
@@ -33,7 +33,7 @@ class Watch:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        self._context.metrics.lag.read = self._lag
+        self._runtime.metrics.lag.read = self._lag
         thread = threading.Thread(target=self._keep_looking, name="watch", daemon=True)
         thread.start()
         try:
@@ -53,7 +53,7 @@ class Watch:
         ]
 
     def _keep_looking(self) -> None:
-        health, progress, lines = self._context.health, Progress(self._context.metrics), Allowance(1)
+        health, progress, lines = self._runtime.health, Progress(self._runtime.metrics), RateLimit(1)
         down = False
         while not self._closed.is_set():
             try:
@@ -66,7 +66,7 @@ class Watch:
                     log.warning("waiting", reason=str(outage))
             except Exception as failure:
                 self._failure = failure
-                self._context.stopping = True
+                self._runtime.stopping = True
                 return
             else:
                 if down:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
-from worker.delivery.context import Context
+from worker.delivery.runtime import Runtime
 from worker.kafka.errors import raise_if_lasting
 from worker.kafka.offsets import Offsets, Partition, offset_of, offsets_after, partition_of, to_kafka
 from worker.records.errors import ServiceUnavailable
@@ -22,10 +22,10 @@ WORTH_A_SEEK = 20_000
 Progress: TypeAlias = Callable[[int, int], None]
 
 
-def reader(context: Context, group: str, *, committed_only: bool = True) -> Consumer:
+def reader(runtime: Runtime, group: str, *, committed_only: bool = True) -> Consumer:
     """It joins no group and commits nothing. It starts at the earliest record if its offset is gone."""
     isolation = "read_committed" if committed_only else "read_uncommitted"
-    return context.clients.consumer(group, {"isolation.level": isolation, "auto.offset.reset": "earliest"})
+    return runtime.clients.consumer(group, {"isolation.level": isolation, "auto.offset.reset": "earliest"})
 
 
 def sip(consumer: Consumer, seconds: float) -> tuple[list[Message], Offsets]:
@@ -44,7 +44,7 @@ def sip(consumer: Consumer, seconds: float) -> tuple[list[Message], Offsets]:
 
 
 def scan(
-    context: Context,
+    runtime: Runtime,
     group: str,
     starts: Offsets,
     ends: Offsets,
@@ -56,14 +56,14 @@ def scan(
     unfinished = {each: start for each, start in starts.items() if start < ends[each]}
     if not unfinished:
         return
-    with closing(reader(context, group, committed_only=committed_only)) as consumer:
+    with closing(reader(runtime, group, committed_only=committed_only)) as consumer:
         consumer.assign(to_kafka(unfinished))
         heard, size = time.monotonic(), sum(ends[each] - start for each, start in unfinished.items())
         while unfinished:
-            context.pause(0)
+            runtime.pause(0)
             records, reached = sip(consumer, 0.02)
             if not reached and time.monotonic() - heard > PATIENCE_SECONDS:
-                raise ServiceUnavailable(f"Kafka has stopped answering: {context.clients.complaint}")
+                raise ServiceUnavailable(f"Kafka has stopped answering: {runtime.clients.complaint}")
             if done := [each for each, offset in reached.items() if offset >= ends[each]]:
                 records = [each for each in records if offset_of(each) < ends[partition_of(each)]]
                 consumer.pause([TopicPartition(*each) for each in done])
@@ -77,7 +77,7 @@ def scan(
 
 
 def records_at(
-    context: Context, group: str, wanted: Mapping[Partition, set[int]]
+    runtime: Runtime, group: str, wanted: Mapping[Partition, set[int]]
 ) -> dict[tuple[str, int, int], Message]:
     """Those of the records that the log still holds."""
     found = {}
@@ -88,7 +88,7 @@ def records_at(
         for each, offsets in waiting.items():
             while offsets and offsets[-1] < ends[each] + WORTH_A_SEEK:
                 ends[each] = offsets.pop() + 1
-        for records in scan(context, group, starts, ends):
+        for records in scan(runtime, group, starts, ends):
             for record in records:
                 if offset_of(record) in wanted[partition_of(record)]:
                     found[(*partition_of(record), offset_of(record))] = record
