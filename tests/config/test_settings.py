@@ -3,7 +3,8 @@ import os
 import pytest
 
 from worker.config.settings import load_settings
-from worker.kafka.clients import Clients
+from worker.delivery.runtime import Runtime
+from worker.delivery.sinks import worker_id
 from worker.records.errors import SettingsError
 
 
@@ -46,9 +47,9 @@ def test_flags_beat_the_environment_which_beats_the_files(monkeypatch, tmp_path)
 def test_a_setting_that_is_wrong_or_breaks_a_promise_is_refused(monkeypatch, name, value, problem):
     monkeypatch.setenv(f"TAILRACE_{name}", value)
     with pytest.raises(SettingsError, match=problem) as raised:
-        Clients(load_settings())
+        Runtime(load_settings())
     assert "CANARY" not in str(raised.value)
 
 
 def test_without_an_instance_id_no_two_workers_share_a_transactional_id():
-    assert len({Clients(load_settings()).transactional_id("group") for _ in range(2)}) == 2
+    assert len({worker_id(Runtime(load_settings()), "group") for _ in range(2)}) == 2

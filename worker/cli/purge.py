@@ -36,7 +36,7 @@ def purge(
         Progress(console=console, transient=True, disable=not console.is_terminal) as bars,
     ):
 
-        def bar(topic: str) -> scanning.Progress:
+        def bar(topic: str) -> scanning.ScanProgress:
             task = bars.add_task(escape(topic), total=None, visible=False)
             return lambda done, total: bars.update(task, completed=done, total=total, visible=done < total)
 

@@ -1,40 +1,44 @@
-"""Looks at the cluster from beside the loop, which hears nothing of an outage while it is idle or blocked."""
+"""Looks at the clusters from beside the loop, which hears nothing of an outage while idle or blocked."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from worker.delivery.runtime import Runtime
-from worker.delivery.source import Source
-from worker.kafka.cluster import Cluster
-from worker.kafka.offsets import Offsets
+from worker.delivery.source import GroupSource
+from worker.kafka.offsets import Offsets, Partition
 from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Series
-from worker.monitoring.progress import Progress
+from worker.monitoring.progress import ProgressLog
 from worker.records.errors import ServiceRefused, ServiceUnavailable
 
 INTERVAL_SECONDS = 2
 # A broker that has just started may not know every topic yet.
 LOOKS_BEFORE_A_TOPIC_IS_GONE = 3
+BLOCKED_WARNING_SECONDS = 60
 
 
-class Watch:
+class ClusterMonitor:
     """Keeps readiness and lag up to date. It stops the worker if a topic or a permission is taken away."""
 
-    def __init__(self, runtime: Runtime, cluster: Cluster, topics: set[str], source: Source) -> None:
+    def __init__(self, runtime: Runtime, source: GroupSource, outputs: Collection[str]) -> None:
         self._runtime = runtime
-        self._cluster = cluster
-        self._topics = topics
         self._source = source
+        self._outputs = outputs
         self._ends: Offsets = {}
+        # Where an open transaction holds readers back: at which offset, and since when.
+        self._blocked: dict[Partition, tuple[int, float]] = {}
+        self._blocked_lines = RateLimit(1)
         self._looks_with_topics_missing = 0
         self._closed = threading.Event()
         self._failure: Exception | None = None
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         self._runtime.metrics.lag.read = self._lag
-        thread = threading.Thread(target=self._keep_looking, name="watch", daemon=True)
+        self._runtime.metrics.blocked.read = self._blocked_seconds
+        thread = threading.Thread(target=self._keep_looking, name="cluster monitor", daemon=True)
         thread.start()
         try:
             yield
@@ -52,8 +56,15 @@ class Watch:
             if (topic, number) in ends
         ]
 
+    def _blocked_seconds(self) -> Series:
+        blocked, now = self._blocked, time.monotonic()
+        return [
+            ((topic, str(number)), now - blocked.get((topic, number), (0, now))[1])
+            for topic, number in self._source.positions
+        ]
+
     def _keep_looking(self) -> None:
-        health, progress, lines = self._runtime.health, Progress(self._runtime.metrics), RateLimit(1)
+        health, progress, lines = self._runtime.health, ProgressLog(self._runtime.metrics), RateLimit(1)
         down = False
         while not self._closed.is_set():
             try:
@@ -66,7 +77,7 @@ class Watch:
                     log.warning("waiting", reason=str(outage))
             except Exception as failure:
                 self._failure = failure
-                self._runtime.stopping = True
+                self._runtime.waiter.stopping = True
                 return
             else:
                 if down:
@@ -77,13 +88,27 @@ class Watch:
             self._closed.wait(INTERVAL_SECONDS)
 
     def _look(self) -> None:
-        found = self._cluster.topics(self._topics)
-        if missing := ", ".join(sorted(self._topics - found.keys())):
+        cluster, names, written = self._runtime.input_cluster, set(self._source.topics), set(self._outputs)
+        inputs, outputs = cluster.topics(names), self._runtime.output_cluster.topics(written)
+        if missing := ", ".join(sorted((names - inputs.keys()) | (written - outputs.keys()))):
             self._looks_with_topics_missing += 1
             gone = self._looks_with_topics_missing >= LOOKS_BEFORE_A_TOPIC_IS_GONE
             raise (ServiceRefused if gone else ServiceUnavailable)(f"topic {missing} does not exist any more")
         self._looks_with_topics_missing = 0
         # Of every partition, so that one which has just been assigned has its lag at once.
-        self._ends = self._cluster.ends(
-            each for name in self._source.topics for each in found[name].partitions
-        )
+        partitions = [each for topic in inputs.values() for each in topic.partitions]
+        self._ends = cluster.ends(partitions, committed_only=False)
+        self._note_blocked(cluster.ends(partitions))
+
+    def _note_blocked(self, stable_ends: Offsets) -> None:
+        blocked, now = {}, time.monotonic()
+        for partition, offset in stable_ends.items():
+            if offset < self._ends[partition]:
+                before, since = self._blocked.get(partition, (offset, now))
+                blocked[partition] = (offset, since if before == offset else now)
+        self._blocked = blocked
+        for (topic, number), (offset, since) in blocked.items():
+            if now - since > BLOCKED_WARNING_SECONDS and self._blocked_lines.take():
+                log.warning(
+                    "an open transaction blocks the input", topic=topic, partition=number, offset=offset
+                )

@@ -1,164 +1,226 @@
 """The delivery story.
 
-1. Read a micro-batch. Partitions change hands only during this step, with no transaction open.
+1. Read a micro-batch. Partitions change hands only during this step.
 2. Run it through the pipeline. A record that fails anywhere, or that one of its topics would refuse, is
    withheld from every output.
 3. Send the results and the dead letters.
 4. Commit them together with the input's offsets, under the group generation of step 1. The broker refuses
-   this if the worker has lost its partitions since.
+   this if the worker has lost its partitions since. Where the brokers are far away and there is a backlog,
+   several batches share one commit.
 
 Nothing is remembered but committed offsets, so each way that this can fail has one remedy:
 
 - The broker refuses a message, without saying which: abort, and try half as many until it is found.
-- The transaction is aborted, or a service that the pipeline needs is down: read again from the last commit.
+- Partitions change hands, the transaction is aborted, or a service that the pipeline needs is down: read
+  again from the last commit.
 - Anything else, a commit without an answer included: make a new producer, which settles the old one's
   transaction; then join the group afresh, and go on from the offsets that the broker has.
 """
 
-import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-from confluent_kafka import Message
-
+from worker.config.spec import Batching
+from worker.delivery.interfaces import MicroBatch, Sink, Source
 from worker.delivery.runtime import Runtime
-from worker.delivery.sinks import Sink
-from worker.delivery.source import Reading, Source
-from worker.delivery.transaction_stats import Tally
-from worker.delivery.transformer import Route, Screening
+from worker.delivery.transaction_stats import TransactionStats
+from worker.delivery.transformer import PendingBatch, Transformer
 from worker.engine.batch import Failure
 from worker.kafka.errors import Aborted, CannotContinue, InDoubt, MessageRefused
-from worker.kafka.offsets import by_topic, offset_of, offsets_after, partition_name, partition_of
+from worker.kafka.offsets import Commits, Partition, by_topic, commits_after, partition_name
 from worker.monitoring.logs import RateLimit, log
 from worker.records.errors import ServiceUnavailable
 
 # Slow steps get shorter transactions and batches, and so stay clear of Kafka's timeouts.
 BUDGET_SECONDS = 1
+FIRST_BATCH_RECORDS = 1_000
 # How long a failure keeps the worker not ready, unless a commit comes first.
 TROUBLE_SECONDS = 15
 
 
+@dataclass
+class Transaction:
+    """What has been sent and is not committed yet."""
+
+    began: float
+    membership: object
+    reached: Commits = field(default_factory=dict)
+    stats: TransactionStats = field(default_factory=TransactionStats)
+
+
 class Loop:
-    def __init__(self, runtime: Runtime, source: Source, route: Route, sink: Sink) -> None:
-        self._source = source
+    def __init__(
+        self, runtime: Runtime, source: Source, transformer: Transformer, sink: Sink, batching: Batching
+    ) -> None:
         self._runtime = runtime
-        self._route = route
+        self._source = source
+        self._transformer = transformer
         self._sink = sink
+        self._now = runtime.waiter.clock.monotonic
+        self._batching = batching
+        self._batch_records = min(FIRST_BATCH_RECORDS, batching.max_records)
+        self._work_seconds = 0.0
+        self._open: Transaction | None = None
+        # After an abort, one batch is committed by itself, so that the worker always moves on.
+        self._may_share_commit = True
         self._failure_lines = RateLimit(100)
         self._outage_lines = RateLimit(1)
 
     def run(self, finished: Callable[[], bool]) -> None:
+        waiter = self._runtime.waiter
         self._source.join()
-        while not finished():
-            self._runtime.pause(0)
+        while self._open or not finished():
+            if not (self._open and waiter.stopping):
+                waiter.check()
             try:
                 self._turn()
             except InDoubt as doubt:
                 log.warning("starting afresh from the committed offsets", reason=str(doubt))
                 self._runtime.health.report("delivery", str(doubt), TROUBLE_SECONDS)
-                self._sink.reopen()
-                self._runtime.pause(0.1)
+                self._forget_transaction()
+                self._sink.open()
+                waiter.sleep(0.1)
                 self._source.rejoin()
 
     def _turn(self) -> None:
-        self._sink.tend()
-        reading = self._source.read()
-        began, in_time = time.monotonic(), False
         try:
-            if reading.records or reading.ends:
-                self._deliver(reading)
-            in_time = time.monotonic() - began < BUDGET_SECONDS
-        except Aborted as abort:
+            self._sink.poll()
+            batch = self._source.read(self._batch_records)
+            if batch.is_rewound:
+                self._abort()
+            elif batch.records or batch.ends or self._open:
+                self._deliver(batch)
+        except (Aborted, MessageRefused) as abort:
             log.info("reading again from the last commit", reason=str(abort))
+            self._abort()
             self._source.rewind()
         except ServiceUnavailable as outage:
             if self._outage_lines.take():
                 log.warning("waiting", reason=str(outage))
             self._runtime.health.report("delivery", str(outage), TROUBLE_SECONDS)
+            self._abort()
             self._source.rewind()
-            self._runtime.pause(0.5)
-        finally:
-            self._source.resize(len(reading.records), in_time=in_time)
+            self._runtime.waiter.sleep(0.5)
 
-    def _deliver(self, reading: Reading) -> None:
+    def _deliver(self, batch: MicroBatch) -> None:
         """Usually in one transaction."""
-        screening = Screening(self._route, reading.records)
-        left = range(len(reading.records))
-        span = len(left)
-        while True:
-            rows, tally = left[:span], Tally()
+        pending = PendingBatch(self._transformer, batch.records)
+        left = range(len(batch.records))
+        span, self._work_seconds = len(left), 0
+        try:
+            while True:
+                rows, has_earlier_batches = left[:span], self._open is not None
+                transaction = self._open = self._open or Transaction(self._now(), batch.membership)
+                try:
+                    done = self._send(batch, pending, rows, transaction)
+                    if done < left.stop or not self._takes_more(batch, transaction):
+                        self._commit(transaction)
+                except MessageRefused as refusal:
+                    if has_earlier_batches:
+                        raise
+                    self._forget_transaction()
+                    span = max(1, len(rows) // 2)
+                    if len(rows) == 1:
+                        _blame(pending, rows.start, transaction.stats, str(refusal))
+                else:
+                    left, span = range(done, left.stop), span * 2
+                    if not left:
+                        self._may_share_commit = True
+                        return
+                self._runtime.waiter.check()
+        finally:
+            self._resize(len(batch.records))
+
+    def _send(self, batch: MicroBatch, pending: PendingBatch, rows: range, transaction: Transaction) -> int:
+        """Sends the rows' results, or as many as there is time for. Gives the first row that it has not."""
+        done, deadline = rows.start, self._now() + BUDGET_SECONDS
+        while done < rows.stop:
+            began = self._now()
             try:
-                done = self._transact(reading, screening, rows, tally)
-            except MessageRefused as refusal:
-                self._runtime.metrics.aborts.inc()
-                span = max(1, len(rows) // 2)
-                if len(rows) == 1:
-                    _blame(screening, rows.start, tally, str(refusal))
-            except (Aborted, InDoubt):
-                self._runtime.metrics.aborts.inc()
-                raise
-            else:
-                left, span = range(done, left.stop), span * 2
-                if not left:
-                    return
-            self._runtime.pause(0)
-
-    def _transact(self, reading: Reading, screening: Screening, rows: range, tally: Tally) -> int:
-        """Commits the rows, or as many as there is time for. Gives the first row that it has not."""
-        done = self._send(reading, screening, rows, tally)
-
-        offsets = offsets_after(reading.receipts[rows.start : done], self._source.topics)
-        if done == len(reading.records):
-            offsets |= {each: end for each, end in reading.ends.items() if end > offsets.get(each, -1)}
-        if news := self._source.news(offsets):
-            self._sink.commit(news, self._source)
-        self._source.advance(offsets)
-
-        records = by_topic(reading.records[rows.start : done], self._route.engine.plan.pipeline.input.topics)
-        tally.count(self._runtime.metrics, records, sum(screening.sizes[rows.start : done]))
-        if done > rows.start:
-            self._runtime.health.clear("delivery")
-        if tally.failures and not self._route.dead_letters:
-            raise CannotContinue(_how_to_go_on(self._source.group, *tally.failures[0]))
-        tally.log_failures(self._failure_lines)
-        return done
-
-    def _send(self, reading: Reading, screening: Screening, rows: range, tally: Tally) -> int:
-        for part in screening.slices(rows):
-            try:
-                outcome = screening.outcome(part)
+                outcome = pending.outcome(range(done, rows.stop))
             except ServiceUnavailable:
-                if part.start == rows.start:
+                if done == rows.start:
                     raise
-                return part.start  # So that no transaction stays open during the outage.
-            tally.add(outcome, reading.records, part.start)
+                break  # So that no transaction stays open during the outage.
+            self._work_seconds += self._now() - began
+            transaction.stats.add_results(outcome, batch.records, done)
             for emitted in outcome.emitted:
                 if emitted.rows:
                     self._sink.send(emitted)
-            if outcome.failures and not self._route.dead_letters:
-                return part.start + outcome.failures[0].row
-            if time.monotonic() - tally.began > BUDGET_SECONDS:
-                return part.stop
-        return rows.stop
+            done += outcome.done
+            if self._must_stop(transaction) or self._now() > deadline:
+                break
+
+        transaction.reached |= commits_after(batch.receipts[rows.start : done], self._source.topics)
+        for partition, end in batch.ends.items() if done == len(batch.records) else ():
+            if end.offset > transaction.reached.get(partition, (-1,))[0]:
+                transaction.reached[partition] = end
+        inputs = by_topic(
+            batch.records[rows.start : done], self._transformer.engine.plan.pipeline.input.topics
+        )
+        transaction.stats.add_inputs(inputs, sum(pending.sizes[rows.start : done]))
+        return done
+
+    def _takes_more(self, batch: MicroBatch, transaction: Transaction) -> bool:
+        return (
+            batch.has_backlog
+            and self._may_share_commit
+            and "max_records" not in self._batching.model_fields_set  # Stated, it bounds a transaction.
+            and not (self._runtime.waiter.stopping or self._must_stop(transaction))
+            and self._now() - transaction.began < self._sink.commit_interval
+        )
+
+    def _commit(self, transaction: Transaction) -> None:
+        checkpoint = self._source.checkpoint(transaction.reached, transaction.membership)
+        if checkpoint.commits:
+            self._sink.commit(checkpoint)
+            self._runtime.health.clear("delivery")
+        self._open = None
+        self._source.advance(transaction.reached)
+        transaction.stats.count(self._runtime.metrics, self._now() - transaction.began)
+        if self._must_stop(transaction):
+            raise CannotContinue(_how_to_go_on(self._source.group, *transaction.stats.failures[0]))
+        transaction.stats.log_failures(self._failure_lines)
+
+    def _must_stop(self, transaction: Transaction) -> bool:
+        return bool(transaction.stats.failures) and not self._transformer.dead_letters
+
+    def _abort(self) -> None:
+        with suppress(MessageRefused):  # It will be refused again, and then be looked for.
+            self._sink.abort()
+        self._forget_transaction()
+
+    def _forget_transaction(self) -> None:
+        if self._open:
+            self._runtime.metrics.aborts.inc()
+            self._open, self._may_share_commit = None, False
+
+    def _resize(self, records: int) -> None:
+        """Only the pipeline's own work shrinks a batch: a smaller one would wait as long for Kafka."""
+        if records:
+            wanted = self._batch_records * 2 if self._work_seconds < BUDGET_SECONDS else records // 2
+            self._batch_records = max(1, min(wanted, self._batching.max_records))
 
 
-def _blame(screening: Screening, row: int, tally: Tally, error: str) -> None:
+def _blame(pending: PendingBatch, row: int, stats: TransactionStats, error: str) -> None:
     """The broker has refused what a single record became."""
-    if not tally.failures:
-        screening.condemn(Failure(row, "write", error, "the broker refused one of the record's messages"))
-    elif not screening.shorten_letter(row):
-        record = tally.failures[0][0]
+    if not stats.failures:
+        pending.fail(Failure(row, "write", error, "the broker refused one of the record's messages"))
+    elif not pending.shorten_letter(row):
+        partition, offset, _ = stats.failures[0]
         raise CannotContinue(
-            f"the broker refuses ({error}) the dead letter for {partition_name(partition_of(record))} "
-            f"offset {record.offset()}; check the limits of the topic for dead letters"
+            f"the broker refuses ({error}) the dead letter for {partition_name(partition)} "
+            f"offset {offset}; check the limits of the topic for dead letters"
         )
 
 
-def _how_to_go_on(group: str, record: Message, failure: Failure) -> str:
+def _how_to_go_on(group: str, partition: Partition, offset: int, failure: Failure) -> str:
     return (
-        f"the record at {partition_name(partition_of(record))} offset {record.offset()} "
+        f"the record at {partition_name(partition)} offset {offset} "
         f"failed in {failure.step}: [{failure.error}] {failure.message}. "
         "Everything before it is committed. To go on, correct the pipeline, "
         "or add `dead_letter: {topic: NAME}` to it, or stop the group and skip the record with "
         f"`kafka-consumer-groups.sh --bootstrap-server BROKER --group {group} --reset-offsets "
-        f"--topic {record.topic()}:{record.partition()} --to-offset {offset_of(record) + 1} --execute`"
+        f"--topic {partition[0]}:{partition[1]} --to-offset {offset + 1} --execute`"
     )

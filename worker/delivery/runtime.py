@@ -1,48 +1,30 @@
-"""What the parts of one running worker share."""
+"""What the parts of one running command share."""
 
 import time
-from collections.abc import Callable
-from typing import TypeVar
 
 from worker.config.settings import Settings
+from worker.delivery.interfaces import Clock
+from worker.delivery.waiting import Waiter
 from worker.kafka.clients import Clients
-from worker.kafka.errors import StopRequested
+from worker.kafka.cluster import Cluster
 from worker.monitoring.health import Health
-from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Metrics
-from worker.records.errors import ServiceUnavailable
-
-Answer = TypeVar("Answer")
 
 
 class Runtime:
-    def __init__(self, settings: Settings) -> None:
+    """Its settings, clusters, metrics and health, and its way to wait. Making one connects to nothing."""
+
+    def __init__(self, settings: Settings, clock: Clock = time, cluster: Cluster | None = None) -> None:
         self.settings = settings
-        self.clients = Clients(settings)
+        debug = settings.log_level == "debug"
+        # Of the inputs and the lookups' topics.
+        self.input_cluster = cluster or Cluster(Clients(settings.kafka_properties(), debug=debug))
+        # Of the outputs, the dead letters and the transactions.
+        self.output_cluster = self.input_cluster
         self.metrics = Metrics()
-        self.health = Health(settings.stall_seconds)
-        self.stopping = False
+        self.health = Health(settings.stall_seconds, clock.monotonic)
+        self.waiter = Waiter(self.health, clock, self._raise_if_rejected)
 
-    def pause(self, seconds: float) -> None:
-        """Waits on purpose, and so alive. Raises StopRequested, or ServiceRefused for bad credentials."""
-        self.health.beat()
-        self.clients.raise_if_rejected()
-        if seconds and not self.stopping:
-            time.sleep(seconds)
-        if self.stopping:
-            raise StopRequested
-
-    def patiently(self, ask: Callable[[], Answer]) -> Answer:
-        """Asks until the service answers, and is not ready meanwhile."""
-        lines = RateLimit(1)
-        while True:
-            try:
-                answer = ask()
-            except ServiceUnavailable as outage:
-                self.health.report("waiting", str(outage))
-                if lines.take():
-                    log.warning("waiting", reason=str(outage))
-                self.pause(0.25)
-            else:
-                self.health.clear("waiting")
-                return answer
+    def _raise_if_rejected(self) -> None:
+        for cluster in (self.input_cluster, self.output_cluster):
+            cluster.clients.raise_if_rejected()

@@ -1,123 +1,121 @@
-"""Where to start in a partition: at the group's offset, unless records were lost there.
+"""Where to start in a partition: at the group's offset, unless records were lost there."""
 
-A consumer asks these questions, since the admin client crashes on them while a coordinator is away.
-"""
+from collections.abc import Callable, Mapping
+from contextlib import closing
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
-from functools import partial
-
-from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
-
-from worker.delivery.runtime import Answer, Runtime
-from worker.kafka.cluster import retried
-from worker.kafka.errors import CannotContinue, cause, raise_if_lasting
-from worker.kafka.offsets import Offsets, Partition, from_kafka, partition_name, to_kafka
+from worker.delivery.runtime import Runtime
+from worker.kafka.cluster import Cluster, Topic
+from worker.kafka.consumer import GroupConsumer
+from worker.kafka.errors import CannotContinue
+from worker.kafka.offsets import Commit, Commits, Offsets, Partition, offsets_of, partition_name
 from worker.monitoring.logs import log
-from worker.records.errors import ServiceUnavailable
 
-ASK_SECONDS = 4
+# In a commit's metadata, the id of the topic that its offset belongs to.
+TOPIC_ID = "topic_id"
 
 
 class StartOffsets:
-    def __init__(self, runtime: Runtime) -> None:
-        self._accepts_loss = runtime.settings.accept_data_loss
+    def __init__(
+        self,
+        cluster: Cluster,
+        accepts_loss: bool,
+        metadata: Mapping[str, str] | None = None,
+        check_commits: Callable[[Commits], None] | None = None,
+    ) -> None:
+        self._cluster = cluster
+        self._accepts_loss = accepts_loss
+        self._metadata = metadata or {}
+        self._check_commits = check_commits
         self._preferred: Offsets = {}
-        # Where a broker has refused our offset. Only that shows an offset to be past the end: the end
-        # that we can ask for stops short at any open transaction.
-        self.out_of_range: set[Partition] = set()
+        self._topic_ids: dict[str, str] = {}
+        # Where a broker has refused our offset, and where its log was truncated, if it was. Only a refusal
+        # shows an offset to be past the end: the end that we can ask for stops at any open transaction.
+        self.out_of_range: dict[Partition, int | None] = {}
 
-    def prefer(self, consumer: Consumer, offsets: Offsets) -> None:
+    def with_metadata(self, commits: Commits) -> Commits:
+        def metadata(topic: str) -> dict[str, str]:
+            topic_id = self._topic_ids.get(topic)
+            return {**self._metadata, **({TOPIC_ID: topic_id} if topic_id else {})}
+
+        return {each: at._replace(metadata=metadata(each[0])) for each, at in commits.items()}
+
+    def recreated(self, topics: Mapping[str, Topic]) -> set[str]:
+        """Those of the topics that are not the ones that this worker has been reading."""
+        return {name for name, each in topics.items() if _differ(each.id, self._topic_ids.get(name))}
+
+    def prefer(self, consumer: GroupConsumer, offsets: Offsets) -> None:
         """Commits these offsets in the topics where the group has none.
 
         From then on a partition without an offset is a new one, and is read from its beginning.
         """
-        known = {topic for topic, _ in self.committed(consumer, offsets)}
+        self._note_ids(self._cluster.topics(topic for topic, _ in offsets))
+        known = {topic for topic, _ in consumer.committed(offsets)}
         self._preferred = {each: offset for each, offset in offsets.items() if each[0] not in known}
-        with _asking():
-            try:
-                if self._preferred:
-                    checked(consumer.commit(offsets=to_kafka(self._preferred), asynchronous=False))
-            except KafkaException as exception:
-                if cause(exception).code() != KafkaError.UNKNOWN_MEMBER_ID:  # Only members may, if any exist.
-                    raise
+        if commits := {each: Commit(offset) for each, offset in self._preferred.items()}:
+            consumer.commit_if_idle(self.with_metadata(commits))
 
-    def committed(self, consumer: Consumer, partitions: Iterable[Partition]) -> Offsets:
-        """The broker holds this answer back until the last owner's transaction has ended."""
-        places = [TopicPartition(*each) for each in partitions]
-        with _asking():
-            return checked(consumer.committed(places, ASK_SECONDS)) if places else {}
-
-    def find(self, consumer: Consumer, partitions: list[Partition]) -> tuple[Offsets, Offsets]:
+    def find(self, consumer: GroupConsumer, partitions: list[Partition]) -> tuple[Commits, Offsets]:
         """Each partition's start, and those of the starts that are committed."""
-        committed = self.committed(consumer, partitions)
-        beginnings = _look_up(consumer, partitions, OFFSET_BEGINNING)
-        ends = _look_up(consumer, self.out_of_range.intersection(partitions), OFFSET_END)
-        losses = {}
-        for partition, offset in committed.items():
-            if offset < (first := beginnings[partition]):
+        if not partitions:
+            return {}, {}
+        committed = consumer.committed(partitions)
+        if self._check_commits:
+            self._check_commits(committed)
+        starts = consumer.beginnings(partitions)
+        ends = consumer.ends(self.out_of_range.keys() & partitions)
+        topics = self._cluster.topics(topic for topic, _ in partitions)
+        recreated, losses = self.recreated(topics), {}
+        for partition in partitions:
+            commit, first, topic = committed.get(partition), starts[partition], topics.get(partition[0])
+            truncated_at = self.out_of_range.pop(partition, None)
+            stored_id = commit.metadata.get(TOPIC_ID) if commit else None
+            if _differ(stored_id, topic.id if topic else None) or (
+                partition[0] in recreated and not stored_id
+            ):
+                losses[partition] = "the topic was deleted and created again"
+            elif commit is None:
+                starts[partition] = max(first, self._preferred.get(partition, first))
+            elif (offset := commit.offset) < first:
                 losses[partition] = f"{first - offset} offsets ({offset} to {first - 1}) were deleted unread"
+            elif truncated_at is not None and truncated_at < offset:
+                losses[partition] = (
+                    f"the broker lost offsets {truncated_at} to {offset - 1} after they were read"
+                )
+                starts[partition] = max(first, truncated_at)
             elif offset > ends.get(partition, offset):
                 losses[partition] = f"it ends at {ends[partition]}, before the committed offset {offset}"
-        self.out_of_range -= ends.keys()
         if losses:
             self._accept(losses)
-        sound = {each: offset for each, offset in committed.items() if each not in losses}
-        preferred = {
-            each: max(offset, beginnings[each])
-            for each, offset in self._preferred.items()
-            if each in beginnings and each not in committed
-        }
-        return beginnings | preferred | sound, sound
+        self._preferred = {each: at for each, at in self._preferred.items() if each[0] not in recreated}
+        self._note_ids(topics)
+        sound = {each: commit for each, commit in committed.items() if each not in losses}
+        return {each: Commit(offset) for each, offset in starts.items()} | sound, offsets_of(sound)
+
+    def _note_ids(self, topics: Mapping[str, Topic]) -> None:
+        self._topic_ids |= {name: topic.id for name, topic in topics.items() if topic.id}
 
     def _accept(self, losses: dict[Partition, str]) -> None:
         what = "; ".join(f"{partition_name(partition)}: {loss}" for partition, loss in losses.items())
         if not self._accepts_loss:
             raise CannotContinue(
-                f"data loss in {what}. To go on from the earliest record that is left, "
+                f"data loss in {what}. To go on with the records that are left, "
                 "run once with --accept-data-loss or TAILRACE_ACCEPT_DATA_LOSS=true"
             )
         log.warning("data loss accepted", loss=what)
 
 
-def before_joining(consumer: Consumer, ask: Callable[[], Answer]) -> Answer:
-    """Without permission for the group a question only times out. The reason is in the consumer's queue."""
-    try:
-        return ask()
-    except ServiceUnavailable:
-        for event in consumer.consume(100, 0):
-            if error := event.error():
-                raise_if_lasting(error)
-        raise
+def _differ(one: str | None, other: str | None) -> bool:
+    return bool(one and other and one != other)
 
 
-def checked(places: list[TopicPartition]) -> Offsets:
-    for place in places:
-        if place.error:
-            raise KafkaException(place.error)
-    return from_kafka(places)
-
-
-def _look_up(consumer: Consumer, partitions: Iterable[Partition], which: int) -> Offsets:
-    places = to_kafka(dict.fromkeys(partitions, which))
-    with _asking():
-        found = checked(consumer.offsets_for_times(places, ASK_SECONDS)) if places else {}
-    if len(found) < len(places):
-        raise ServiceUnavailable("the offsets are not known yet: a partition has no leader")
-    return found
-
-
-@contextmanager
-def _asking() -> Iterator[None]:
-    try:
-        yield
-    except KafkaException as exception:
-        raise_if_lasting(cause(exception))
-        raise ServiceUnavailable(f"the offsets are not known yet: {cause(exception).str()}") from None
-
-
-def group_starts(runtime: Runtime, group: str, partitions: list[Partition]) -> Offsets:
+def group_starts(runtime: Runtime, cluster: Cluster, group: str, partitions: list[Partition]) -> Offsets:
     """Where the group would start, without joining it."""
-    with closing(runtime.clients.consumer(group)) as consumer:
-        find = partial(StartOffsets(runtime).find, consumer, partitions)
-        return retried(lambda: before_joining(consumer, find))[0]
+    starts = StartOffsets(cluster, runtime.settings.accept_data_loss)
+    with closing(GroupConsumer(cluster, group)) as consumer:
+        return offsets_of(runtime.waiter.retry(lambda: starts.find(consumer, partitions))[0])
+
+
+def group_commits(runtime: Runtime, cluster: Cluster, group: str, partitions: list[Partition]) -> Commits:
+    """What the group has stored, without joining it."""
+    with closing(GroupConsumer(cluster, group)) as consumer:
+        return runtime.waiter.retry(lambda: consumer.committed(partitions))

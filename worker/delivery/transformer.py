@@ -18,8 +18,8 @@ SLICE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Route:
-    """Where records go, and what they must pass on the way."""
+class Transformer:
+    """The pipeline, with the limits that its inputs and results must keep to."""
 
     engine: Engine
     limits: Mapping[str, Limits]
@@ -27,30 +27,32 @@ class Route:
     max_record_bytes: int
 
 
-class Screening:
+class PendingBatch:
     """One micro-batch. It keeps what it learns about a row from one attempt to the next."""
 
-    def __init__(self, route: Route, records: Sequence[Message]) -> None:
-        self._route = route
+    def __init__(self, transformer: Transformer, records: Sequence[Message]) -> None:
+        self._transformer = transformer
         self._records = records
-        self._condemned: dict[int, Failure] = {}
+        self._failures: dict[int, Failure] = {}
         self._unquotable: set[int] = set()
         self._headers: Sequence[Headers] = [None] * len(records)
         self.sizes = list(map(len, records))
         self._slice_rows = max(1, min(SLICE_RECORDS, SLICE_BYTES * len(records) // (sum(self.sizes) + 1)))
 
-        if route.engine.reads_headers or (route.dead_letters and route.dead_letters.include_record):
+        if transformer.engine.reads_headers or (
+            transformer.dead_letters and transformer.dead_letters.include_record
+        ):
             self._headers, unreadable = read_headers(records)
             self._unquotable.update(unreadable)
-            for row in unreadable if route.engine.reads_headers else ():
-                self.condemn(Failure(row, "input", "INVALID_HEADER", "a header's name is not UTF-8"))
-        if max(self.sizes, default=0) > route.max_record_bytes:
-            for row in compress(range(len(records)), map(route.max_record_bytes.__lt__, self.sizes)):
+            for row in unreadable if transformer.engine.reads_headers else ():
+                self.fail(Failure(row, "input", "INVALID_HEADER", "a header's name is not UTF-8"))
+        if max(self.sizes, default=0) > transformer.max_record_bytes:
+            for row in compress(range(len(records)), map(transformer.max_record_bytes.__lt__, self.sizes)):
                 problem = f"the value has {self.sizes[row]} bytes, more than TAILRACE_MAX_RECORD_BYTES"
-                self.condemn(Failure(row, "input", "RECORD_TOO_LARGE", problem))
+                self.fail(Failure(row, "input", "RECORD_TOO_LARGE", problem))
 
-    def condemn(self, failure: Failure) -> None:
-        self._condemned[failure.row] = failure
+    def fail(self, failure: Failure) -> None:
+        self._failures[failure.row] = failure
 
     def shorten_letter(self, row: int) -> bool:
         """Leaves the record out of the row's dead letter. False if it was out already."""
@@ -58,25 +60,25 @@ class Screening:
         self._unquotable.add(row)
         return quoted
 
-    def slices(self, rows: range) -> list[range]:
-        return [rows[start : start + self._slice_rows] for start in range(0, len(rows), self._slice_rows)]
-
     def outcome(self, rows: range) -> Outcome:
         """What to write for some rows, numbered from the first of them.
 
-        Failed rows get their dead letters. Without a topic for those, the outcome ends at the first failure.
+        It may do fewer rows than asked, and says how many in `done`. Failed rows get their dead letters.
+        Without a topic for those, the outcome ends at the first failure.
         """
+        rows = rows[: self._slice_rows]
         batch = as_batch(self._records[rows.start : rows.stop], self._headers[rows.start : rows.stop])
         originals = batch.values
         failures = {row - rows.start: each._replace(row=row - rows.start) for row, each in self._known(rows)}
         if failures:
             batch.values = [b"" if row in failures else value for row, value in enumerate(originals)]
 
-        outcome = self._route.engine.process(batch)
+        outcome = self._transformer.engine.process(batch)
+        failures = {row: failure for row, failure in failures.items() if row < outcome.done}
         rejections = [
             each
             for emitted in outcome.emitted
-            for each in self._route.limits[emitted.topic].rejections(emitted)
+            for each in self._transformer.limits[emitted.topic].rejections(emitted)
         ]
         withheld = {failure.row for failure in rejections} | failures.keys()
         for failure in (*outcome.failures, *rejections):
@@ -85,24 +87,31 @@ class Screening:
             return outcome
 
         outcome.failures = sorted(failures.values())
-        if not self._route.dead_letters:
+        if not self._transformer.dead_letters:
             del outcome.failures[1:]
-            withheld = set(range(outcome.failures[0].row, len(rows)))
+            outcome.done = outcome.failures[0].row
+            withheld = set(range(outcome.done, len(rows)))
         if withheld:
             outcome.emitted = [_without(withheld, emitted) for emitted in outcome.emitted]
             outcome.deleted_rows = [row for row in outcome.deleted_rows if row not in withheld]
-        if self._route.dead_letters:
+        if self._transformer.dead_letters:
             batch.values = originals
             unquotable = {row - rows.start for row in self._unquotable}
-            outcome.emitted.append(self._route.dead_letters.letters(batch, outcome.failures, unquotable))
+            outcome.emitted.append(
+                self._transformer.dead_letters.letters(batch, outcome.failures, unquotable)
+            )
         return outcome
 
     def _known(self, rows: range) -> list[tuple[int, Failure]]:
-        return [(row, failure) for row, failure in self._condemned.items() if row in rows]
+        return [(row, failure) for row, failure in self._failures.items() if row in rows]
 
 
 def _without(rows: set[int], emitted: Emitted) -> Emitted:
-    kept = [row not in rows for row in emitted.rows]
+    return only([row not in rows for row in emitted.rows], emitted)
+
+
+def only(kept: Sequence[bool], emitted: Emitted) -> Emitted:
+    """The messages for which `kept` is true."""
     return Emitted(
         emitted.topic,
         list(compress(emitted.rows, kept)),

@@ -57,3 +57,5 @@ class Outcome:
     emitted: list[Emitted]
     failures: list[Failure] = field(default_factory=list)
     deleted_rows: list[int] = field(default_factory=list)
+    # How many rows it covers, from the first.
+    done: int = 0

@@ -29,7 +29,7 @@ class Engine:
         """Has no effect outside, so a batch can be processed again after an abort."""
         size = len(batch.values)
         columns = [Column(size) for _ in self._addressers]
-        outcome = Outcome([])
+        outcome = Outcome([], done=size)
         self._router.route(batch, range(size), columns, outcome)
         outcome.deleted_rows.sort()
         emitted = [each.emit(batch, column) for each, column in zip(self._addressers, columns, strict=True)]

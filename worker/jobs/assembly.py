@@ -9,9 +9,9 @@ from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
 from worker.delivery.runtime import Runtime
-from worker.delivery.sinks import Sink
-from worker.delivery.source import Source
-from worker.delivery.transformer import Route
+from worker.delivery.sinks import sink_for
+from worker.delivery.source import GroupSource
+from worker.delivery.transformer import Transformer
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.jobs.services import open_engine
@@ -21,7 +21,10 @@ COLLECTOR_THRESHOLD = 200_000
 
 
 @contextmanager
-def open_loop(runtime: Runtime, pipeline: Pipeline, source: Source, sink: Sink) -> Iterator[Loop]:
+def open_loop(
+    runtime: Runtime, pipeline: Pipeline, source: GroupSource, limits: Mapping[str, Limits]
+) -> Iterator[Loop]:
+    sink = sink_for(runtime, limits, source)
     metrics, limits = runtime.metrics, sink.limits
     compacted = frozenset(topic for topic in limits if limits[topic].compacted)
     for topic in pipeline.input.topics:
@@ -32,17 +35,17 @@ def open_loop(runtime: Runtime, pipeline: Pipeline, source: Source, sink: Sink) 
     # First of all: it ends a predecessor's transaction, which holds back readers and the group's offsets.
     sink.open()
     with closing(source), closing(sink), open_engine(runtime, pipeline, compacted) as engine:
-        runtime.patiently(lambda: check_schemas(pipeline, engine.codecs))
+        runtime.waiter.wait_for(lambda: check_schemas(pipeline, engine.codecs))
         metrics.never_matched.read = lambda: [
             ((step, rule), not matched) for step, rule, matched in engine.rules()
         ]
         gc.freeze()
         gc.set_threshold(COLLECTOR_THRESHOLD)
-        yield Loop(runtime, source, route_for(runtime, engine, limits), sink)
+        yield Loop(runtime, source, transformer_for(runtime, engine, limits), sink, source.batching)
 
 
-def route_for(runtime: Runtime, engine: Engine, limits: Mapping[str, Limits]) -> Route:
+def transformer_for(runtime: Runtime, engine: Engine, limits: Mapping[str, Limits]) -> Transformer:
     pipeline, letters = engine.plan.pipeline, None
     if wanted := pipeline.dead_letter:
         letters = DeadLetters(limits[wanted.topic], pipeline.group, include_record=wanted.include_record)
-    return Route(engine, limits, letters, runtime.settings.max_record_bytes)
+    return Transformer(engine, limits, letters, runtime.settings.max_record_bytes)

@@ -9,19 +9,18 @@ from confluent_kafka import TIMESTAMP_CREATE_TIME, Message
 
 from worker.config.spec import Batching, Pipeline
 from worker.delivery.dead_letters import GROUP_HEADER, TIMESTAMP_HEADER, Letter
+from worker.delivery.interfaces import MicroBatch
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import records_at, scan
-from worker.delivery.sinks import sink_for
-from worker.delivery.source import Reading, Source
+from worker.delivery.source import GroupSource
 from worker.delivery.start_offsets import group_starts
-from worker.delivery.transformer import Screening
-from worker.jobs.assembly import open_loop, route_for
+from worker.delivery.transformer import PendingBatch
+from worker.jobs.assembly import open_loop, transformer_for
 from worker.jobs.services import open_engine
 from worker.jobs.topics import Topics, check_topics
-from worker.kafka.cluster import Cluster, retried
 from worker.kafka.errors import CannotContinue
 from worker.kafka.messages import read_headers
-from worker.kafka.offsets import Offsets, Partition, offset_of, offsets_after, partition_of
+from worker.kafka.offsets import Commit, Offsets, Partition, offset_of, offsets_after, partition_of
 from worker.monitoring.metrics import total
 from worker.records.errors import SetupError
 
@@ -47,14 +46,14 @@ class _Originals:
         self._partitions = set(topics.input_partitions)
         self._report = report
 
-    def of(self, messages: Sequence[Message]) -> Reading:
+    def of(self, messages: Sequence[Message]) -> MicroBatch:
         letters = list(self._ours(messages))
         wanted: dict[Partition, set[int]] = defaultdict(set)
         for _, letter, _ in letters:
             if letter.value is msgspec.UNSET and (letter.topic, letter.partition) in self._partitions:
                 wanted[letter.topic, letter.partition].add(letter.offset)
-        found = records_at(self._runtime, self._pipeline.group, wanted)
-        reading = Reading([], [], offsets_after(messages))
+        found = records_at(self._runtime.input_cluster, self._runtime.waiter, self._pipeline.group, wanted)
+        reading = MicroBatch()
         for message, letter, stamp in letters:
             place = (letter.topic, letter.partition, letter.offset)
             record = found.get(place) if letter.value is msgspec.UNSET else _quoted(letter)
@@ -93,27 +92,32 @@ def _quoted(letter: Letter) -> Message:
     )
 
 
-class _LetterSource(Source):
+class _LetterSource(GroupSource):
     """Reads letters and hands on their records. What fails again lands past `ends`, for the next replay."""
 
     def __init__(
         self, runtime: Runtime, group: str, topic: str, ends: Offsets, originals: _Originals
     ) -> None:
-        super().__init__(runtime, group, [topic], Batching.model_construct(max_records=LETTERS_IN_A_BATCH))
+        super().__init__(
+            runtime,
+            runtime.output_cluster,
+            group,
+            [topic],
+            Batching.model_construct(max_records=LETTERS_IN_A_BATCH),
+        )
         self._ends = ends
         self._originals = originals
 
-    def read(self) -> Reading:
-        letters = super().read()
-        ends = self._ends
-        due = [each for each in letters.records if offset_of(each) < ends.get(partition_of(each), 0)]
-        reading = self._originals.of(due)
-        reached = offsets_after(letters.records) | letters.ends
-        reading.ends |= {
-            each: min(max(offset, reading.ends.get(each, 0)), ends.get(each, 0))
-            for each, offset in reached.items()
-        }
-        return reading
+    def read(self, max_records: int) -> MicroBatch:
+        batch, ends = super().read(max_records), self._ends
+        due = [each for each in batch.records if offset_of(each) < ends.get(partition_of(each), 0)]
+        reached = offsets_after(batch.records)
+        for partition, end in batch.ends.items():
+            reached[partition] = max(end.offset, reached.get(partition, 0))
+        batch.ends = {each: Commit(min(offset, ends.get(each, 0))) for each, offset in reached.items()}
+        originals = self._originals.of(due)
+        batch.records, batch.receipts = originals.records, originals.receipts
+        return batch
 
 
 def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Replayed:
@@ -122,8 +126,8 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
             f"{pipeline.file}: there are no dead letters to replay; the pipeline has no dead_letter"
         )
     runtime.settings.secret(required=pipeline.needs_secret)
-    cluster, topic, group = Cluster(runtime.clients), pipeline.dead_letter.topic, f"{pipeline.group}::replay"
-    topics = retried(lambda: check_topics(cluster, pipeline))
+    cluster, topic, group = runtime.input_cluster, pipeline.dead_letter.topic, f"{pipeline.group}::replay"
+    topics = runtime.waiter.retry(lambda: check_topics(cluster, runtime.waiter, pipeline))
     if compacted := [
         each.topic for each in pipeline.outputs if each.compacted or each.topic in topics.compacted
     ]:
@@ -131,16 +135,18 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
             f"{', '.join(compacted)} is compacted, where a late record could bury a newer one or "
             "bring back an erased one. Nothing was replayed: send the record to the input again"
         )
-    partitions = retried(lambda: cluster.topics([topic]))[topic].partitions
-    ends = retried(lambda: cluster.ends(partitions))
+    partitions = runtime.waiter.retry(lambda: cluster.topics([topic]))[topic].partitions
+    ends = runtime.waiter.retry(lambda: cluster.ends(partitions))
     report = Replayed()
     originals = _Originals(runtime, pipeline, topics, report)
     if dry_run:
-        starts = group_starts(runtime, group, partitions)
-        _rehearse(runtime, pipeline, topics, originals, scan(runtime, group, starts, ends), report)
+        starts = group_starts(runtime, cluster, group, partitions)
+        _rehearse(
+            runtime, pipeline, topics, originals, scan(cluster, runtime.waiter, group, starts, ends), report
+        )
         return report
     source = _LetterSource(runtime, group, topic, ends, originals)
-    with open_loop(runtime, pipeline, source, sink_for(runtime, topics.limits, group)) as loop:
+    with open_loop(runtime, pipeline, source, topics.limits) as loop:
         loop.run(finished=lambda: source.has_passed(ends))
     report.failed_again = total(runtime.metrics.failed)
     report.passed = total(runtime.metrics.consumed) - report.failed_again
@@ -156,9 +162,12 @@ def _rehearse(
     report: Replayed,
 ) -> None:
     with open_engine(runtime, pipeline, rehearsal=True) as engine:
-        route = route_for(runtime, engine, topics.limits)
+        route = transformer_for(runtime, engine, topics.limits)
         for messages in letters:
             records = originals.of(messages).records
-            failures = len(Screening(route, records).outcome(range(len(records))).failures)
+            pending, done, failures = PendingBatch(route, records), 0, 0
+            while done < len(records):
+                outcome = pending.outcome(range(done, len(records)))
+                done, failures = done + outcome.done, failures + len(outcome.failures)
             report.passed += len(records) - failures
             report.failed_again += failures

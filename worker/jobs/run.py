@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from worker.config.spec import Pipeline
-from worker.delivery.cluster_monitor import Watch
+from worker.delivery.cluster_monitor import ClusterMonitor
 from worker.delivery.runtime import Runtime
-from worker.delivery.sinks import sink_for
-from worker.delivery.source import Source
+from worker.delivery.source import GroupSource
 from worker.jobs.assembly import open_loop
 from worker.jobs.topics import check_topics
-from worker.kafka.cluster import Cluster
 from worker.monitoring.logs import log
 from worker.monitoring.probes import ProbeServer
 from worker.monitoring.progress import totals
@@ -21,14 +19,16 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
     """Returns once caught up, if that is asked for. Otherwise it ends by raising, as with StopRequested."""
     runtime.settings.secret(required=pipeline.needs_secret)
     runtime.health.report("start", "starting")
-    cluster = Cluster(runtime.clients)
+    cluster = runtime.input_cluster
     with _probes(runtime):
-        topics = runtime.patiently(lambda: check_topics(cluster, pipeline, create=create_topics))
-        ends = runtime.patiently(lambda: cluster.ends(topics.input_partitions))
-        source = Source(runtime, pipeline.group, pipeline.input.topics, pipeline.batch)
+        topics = runtime.waiter.wait_for(
+            lambda: check_topics(cluster, runtime.waiter, pipeline, create=create_topics)
+        )
+        ends = runtime.waiter.wait_for(lambda: cluster.ends(topics.input_partitions))
+        source = GroupSource(runtime, cluster, pipeline.group, pipeline.input.topics, pipeline.batch)
         with (
-            open_loop(runtime, pipeline, source, sink_for(runtime, topics.limits, source.group)) as loop,
-            Watch(runtime, cluster, topics.names, source).watching(),
+            open_loop(runtime, pipeline, source, topics.limits) as loop,
+            ClusterMonitor(runtime, source, topics.limits).running(),
         ):
             if pipeline.input.start == "latest":
                 source.start_new_topics_at(ends)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from worker.config.spec import Pipeline
 from worker.delivery.limits import Limits
-from worker.kafka.cluster import Cluster, Topic, retried
+from worker.delivery.waiting import Waiter
+from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Partition
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceRefused, ServiceUnavailable
@@ -23,12 +24,8 @@ class Topics:
     def compacted(self) -> frozenset[str]:
         return frozenset(topic for topic, limits in self.limits.items() if limits.compacted)
 
-    @property
-    def names(self) -> set[str]:
-        return {topic for topic, _ in self.input_partitions} | self.limits.keys()
 
-
-def check_topics(cluster: Cluster, pipeline: Pipeline, *, create: bool = False) -> Topics:
+def check_topics(cluster: Cluster, waiter: Waiter, pipeline: Pipeline, *, create: bool = False) -> Topics:
     """Raises ServiceRefused if a topic is missing or may not be used."""
     stated = _stated_compaction(pipeline)
     found = cluster.topics([*pipeline.input.topics, *stated])
@@ -45,7 +42,7 @@ def check_topics(cluster: Cluster, pipeline: Pipeline, *, create: bool = False) 
         for name in missing:
             cluster.create(name, partitions, COMPACTED_CONFIG if stated[name] else {})
             log.info("created a topic", topic=name, partitions=partitions, compacted=bool(stated[name]))
-        found |= retried(lambda: _new_topics(cluster, missing))
+        found |= waiter.retry(lambda: _new_topics(cluster, missing))
 
     for name in pipeline.input.topics:
         found[name].require("Read")

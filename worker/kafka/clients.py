@@ -1,15 +1,13 @@
 """Makes Kafka clients: our tuning, then the user's properties, then what the promises depend on."""
 
 import re
-import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from worker.config.settings import Settings
-from worker.kafka.errors import cause, raise_if_lasting
+from worker.kafka.errors import cause
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceRefused, SettingsError
 
@@ -20,15 +18,15 @@ _TUNING: dict[str, Any] = {
     "retry.backoff.ms": 10,  # Each transaction waits this long for the one before to finish.
     "reconnect.backoff.max.ms": 2_000,
     "socket.keepalive.enable": True,
+    "topic.metadata.refresh.interval.ms": 10_000,  # How soon added partitions are seen.
 }
 _CONSUMER_TUNING: dict[str, Any] = {
-    # Read about two batches ahead. A fetch is counted compressed, and swells in memory, so it stays small.
+    # Read about two batches ahead.
     "queued.min.messages": 40_000,
     "queued.max.messages.kbytes": 16 << 10,
-    "fetch.max.bytes": 1 << 20,
     "receive.message.max.bytes": 100 << 20,
     "fetch.queue.backoff.ms": 10,
-    "fetch.wait.max.ms": 100,
+    "check.crcs": True,
     "fetch.error.backoff.ms": 100,
 }
 _PRODUCER_TUNING: dict[str, Any] = {
@@ -78,13 +76,12 @@ _REJECTION = re.compile(
 class Clients:
     """Also hears what the clients say about their connections, whenever one of them is polled."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.properties = _permitted(settings.kafka_properties())
+    def __init__(self, properties: Mapping[str, str], *, debug: bool = False) -> None:
+        self.properties = _permitted(properties)
+        self._debug = debug
         self.servers = self.properties["bootstrap.servers"]
-        self.complaint = "no answer"
+        self.last_error = "no answer"
         self._rejection: str | None = None
-        self._instance = settings.instance_id or uuid.uuid4().hex
         self._secrets = [
             value for name, value in self.properties.items() if value and _SECRET_NAME.search(name)
         ]
@@ -92,8 +89,11 @@ class Clients:
     def admin(self) -> AdminClient:
         return self._make(AdminClient, {}, {}, {})
 
-    def consumer(self, group: str, fixed: Mapping[str, Any] | None = None) -> Consumer:
-        tuning = dict(_CONSUMER_TUNING)
+    def consumer(
+        self, group: str, fetching: Mapping[str, int] | None = None, fixed: Mapping[str, Any] | None = None
+    ) -> Consumer:
+        """The user's properties override `fetching`, and `fixed` overrides those."""
+        tuning = {**_CONSUMER_TUNING, **(fetching or {})}
         if "fetch.max.bytes" in self.properties:
             del tuning["receive.message.max.bytes"]  # librdkafka then sizes it to fit.
         if self.properties.get("group.protocol") != "consumer":
@@ -102,26 +102,13 @@ class Clients:
             )
             tuning |= {"session.timeout.ms": session, "heartbeat.interval.ms": min(1_000, session // 3)}
         # A consumer sends no messages, but refuses to fetch less than this at a time.
-        fixed = {"group.id": group, "message.max.bytes": 1_000_000, **(fixed or {})}
+        fixed = {"group.id": group, "message.max.bytes": 1_000, **(fixed or {})}
         return self._make(Consumer, tuning, _CONSUMER_RULES, fixed)
 
     def producer(self, fixed: Mapping[str, Any]) -> Producer:
         return self._make(
             Producer, _PRODUCER_TUNING, _PRODUCER_RULES, {"delivery.report.only.error": True, **fixed}
         )
-
-    def transactional_producer(self, fixed: Mapping[str, Any], seconds: float) -> Producer:
-        """One that is ready for its first transaction, for a command that does not wait out an outage."""
-        producer = self.producer(fixed)
-        try:
-            producer.init_transactions(seconds)
-        except KafkaException as exception:
-            raise_if_lasting(cause(exception))
-            raise
-        return producer
-
-    def transactional_id(self, group: str) -> str:
-        return f"{group}:{self._instance}"
 
     @property
     def rebalances_incrementally(self) -> bool:
@@ -148,9 +135,9 @@ class Clients:
     def _on_error(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             return  # It follows the errors that say why.
-        self.complaint = " ".join(self._without_secrets(error.str()).split())
+        self.last_error = " ".join(self._without_secrets(error.str()).split())
         if error.code() in _HANDSHAKE_ERRORS and _REJECTION.search(error.str()):
-            self._rejection = self.complaint
+            self._rejection = self.last_error
 
     def _make(
         self,
@@ -160,7 +147,7 @@ class Clients:
         fixed: Mapping[str, Any],
     ) -> Client:
         ruled = {name: value for name, (value, _) in {**_COMMON_RULES, **rules}.items()}
-        level = 7 if self.settings.log_level == "debug" else 0
+        level = 7 if self._debug else 0
         listeners = {"error_cb": self._on_error, "logger": self, "log_level": level}
         try:
             return kind({**_TUNING, **tuning, **self.properties, **ruled, **fixed, **listeners})
@@ -174,7 +161,7 @@ class Clients:
         return text
 
 
-def _permitted(properties: dict[str, str]) -> dict[str, str]:
+def _permitted(properties: Mapping[str, str]) -> dict[str, str]:
     """Without the properties that repeat a rule. Those that break one are refused."""
     permitted, mistakes = {}, []
     for name, value in properties.items():
@@ -183,7 +170,7 @@ def _permitted(properties: dict[str, str]) -> dict[str, str]:
         if rule in RESERVED:
             mistakes.append(f"the Kafka property {name} cannot be set; {RESERVED[rule]}")
         elif rule not in RULES:
-            permitted[name] = value
+            permitted[name] = value.lower() if name == "group.protocol" else value
         elif value.lower().replace("-1", "all") != RULES[rule][0]:
             mistakes.append(f"the Kafka property {name} must stay {RULES[rule][0]}, since {RULES[rule][1]}")
     if mistakes:

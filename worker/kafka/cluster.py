@@ -1,9 +1,10 @@
-"""Questions for the brokers about topics and offsets. The loop asks none of them."""
+"""One Kafka cluster: its clients, and what its brokers know about topics and offsets."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from confluent_kafka import (
@@ -13,7 +14,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import ConfigResource, NewTopic, OffsetSpec, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
 
 from worker.kafka.clients import Clients
 from worker.kafka.errors import cause, raise_if_lasting
@@ -23,6 +24,12 @@ from worker.records.errors import ServiceRefused, ServiceUnavailable
 Answer = TypeVar("Answer")
 
 TIMEOUT_SECONDS = 4
+# The client decompresses a whole fetch at once, and some data grows thousands of times. So a fetch is
+# only as large as it takes to keep up this rate, with one fetch for each round trip.
+FETCH_BYTES_PER_SECOND = 32 << 20
+MIN_FETCH_BYTES, MAX_FETCH_BYTES = 32 << 10, 2 << 20
+# By `remote.storage.enable`. A broker may drop a read from tiered storage that outlasts the fetch's wait.
+FETCH_WAIT_MS = {"false": 100, "true": 5_000, "unknown": 500}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class Topic:
     partition_count: int
     # What we may do to it, such as READ and WRITE. None where the broker does not say.
     operations: frozenset[str] | None
+    # It changes when the topic is deleted and created again. None before Kafka 2.8.
+    id: str | None = None
 
     @property
     def partitions(self) -> list[Partition]:
@@ -46,7 +55,35 @@ class Cluster:
 
     def __init__(self, clients: Clients) -> None:
         self.clients = clients
-        self._admin = clients.admin()
+        self._tiered: dict[str, str] = {}
+        self._round_trip: float | None = None
+
+    @cached_property
+    def _admin(self) -> AdminClient:
+        return self.clients.admin()
+
+    def round_trip(self) -> float:
+        """The seconds that a broker takes to answer, at best. It is measured once."""
+        if self._round_trip is None:
+            times: list[float] = []
+            while len(times) < 2 or (len(times) < 8 and sum(times[1:]) < 0.2):
+                began = time.monotonic()
+                self._result(self._admin.describe_cluster(request_timeout=TIMEOUT_SECONDS))
+                times.append(time.monotonic() - began)
+            self._round_trip = min(times)
+        return self._round_trip
+
+    def fetch_properties(self, topics: Iterable[str]) -> dict[str, int]:
+        """How much a consumer of these topics should ask for at a time, and how long it should wait."""
+        wait = FETCH_WAIT_MS["false"]
+        for topic in topics:
+            if topic not in self._tiered:
+                config = self.config(topic)
+                tiered = "unknown" if config is None else config.get("remote.storage.enable", "false")
+                self._tiered[topic] = tiered.lower()
+            wait = max(wait, FETCH_WAIT_MS[self._tiered[topic]])
+        size = min(max(int(self.round_trip() * FETCH_BYTES_PER_SECOND), MIN_FETCH_BYTES), MAX_FETCH_BYTES)
+        return {"fetch.max.bytes": size, "max.partition.fetch.bytes": size, "fetch.wait.max.ms": wait}
 
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
         """Those of the topics that exist."""
@@ -63,14 +100,16 @@ class Cluster:
                 found = self._result(answer)
                 allowed = found.authorized_operations
                 operations = frozenset(each.name for each in allowed) if allowed else None
-                topics[name] = Topic(name, len(found.partitions), operations)
+                has_id = found.topic_id and found.topic_id.get_most_significant_bits()
+                topic_id = str(found.topic_id) if has_id else None
+                topics[name] = Topic(name, len(found.partitions), operations, topic_id)
         return topics
 
     def config(self, topic: str) -> dict[str, str] | None:
         """The topic's configuration, or None if the broker will not say."""
         resource = ConfigResource(ResourceType.TOPIC, topic)
         answer = self._admin.describe_configs([resource], request_timeout=TIMEOUT_SECONDS)[resource]
-        if self._error(answer) in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE):
+        if self._error(answer) in _NO_CONFIG:
             return None
         return {name: entry.value for name, entry in self._result(answer).items() if entry.value is not None}
 
@@ -86,17 +125,23 @@ class Cluster:
     def beginnings(self, partitions: Iterable[Partition]) -> Offsets:
         return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 
-    def ends(self, partitions: Iterable[Partition]) -> Offsets:
-        """Where a reader of committed records would stop."""
-        return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+    def ends(self, partitions: Iterable[Partition], *, committed_only: bool = True) -> Offsets:
+        """Where a reader would stop. One of committed records stops at the first open transaction."""
+        return self._offsets(partitions, OffsetSpec.latest(), committed_only)  # type: ignore[no-untyped-call]
 
-    def _offsets(self, partitions: Iterable[Partition], which: OffsetSpec) -> Offsets:
+    def offsets_at(self, partitions: Iterable[Partition], timestamp_ms: int) -> Offsets:
+        """The first offset at or after a time, or else the end."""
+        found = self._offsets(partitions, OffsetSpec.for_timestamp(timestamp_ms))
+        return found | self.ends(each for each, offset in found.items() if offset < 0)
+
+    def _offsets(
+        self, partitions: Iterable[Partition], which: OffsetSpec, committed_only: bool = True
+    ) -> Offsets:
         wanted = {TopicPartition(*partition): which for partition in partitions}
         if not wanted:
             return {}
-        answers = self._admin.list_offsets(
-            wanted, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=TIMEOUT_SECONDS
-        )
+        isolation = IsolationLevel.READ_COMMITTED if committed_only else IsolationLevel.READ_UNCOMMITTED
+        answers = self._admin.list_offsets(wanted, isolation_level=isolation, request_timeout=TIMEOUT_SECONDS)
         return {
             (place.topic, place.partition): self._result(answer).offset for place, answer in answers.items()
         }
@@ -122,10 +167,15 @@ class Cluster:
     def _unavailable(self, error: KafkaError) -> ServiceUnavailable:
         raise_if_lasting(error)
         unreached = error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
-        reason = self.clients.complaint if unreached else error.str()
+        reason = self.clients.last_error if unreached else error.str()
         return ServiceUnavailable(f"Kafka at {self.clients.servers} is not available: {reason}")
 
 
+_NO_CONFIG = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNSUPPORTED_FEATURE,
+}
 _CREATION_REFUSALS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
@@ -135,15 +185,3 @@ _CREATION_REFUSALS = {
     KafkaError.INVALID_REPLICATION_FACTOR,
     KafkaError.TOPIC_EXCEPTION,
 }
-
-
-def retried(ask: Callable[[], Answer], seconds: float = 10) -> Answer:
-    """For commands that someone is waiting for: rides out a hiccup, but not an outage."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            return ask()
-        except ServiceUnavailable:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.2)

@@ -21,6 +21,10 @@ class InDoubt(Exception):
     """A client is spoiled, or the attempt may have been committed: start afresh from what the broker says."""
 
 
+class Fenced(InDoubt):
+    """The transaction timed out, or another producer has taken its transactional id."""
+
+
 class MessageRefused(Exception):
     """The broker refused one of the messages, and the attempt was aborted. The argument names the error."""
 

@@ -1,22 +1,62 @@
 """Places in topics."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
+import msgspec
 from confluent_kafka import Message, TopicPartition
 
 Partition: TypeAlias = tuple[str, int]
 Offsets: TypeAlias = dict[Partition, int]
 
 
+class Commit(NamedTuple):
+    """What a consumer group stores for one partition."""
+
+    offset: int
+    # Of the leader that wrote the offset before. With it, a broker can tell that its log has lost that.
+    leader_epoch: int | None = None
+    # Stored as a JSON object. Metadata of any other form reads as empty.
+    metadata: Mapping[str, str] = {}
+
+
+Commits: TypeAlias = dict[Partition, Commit]
+
+
+def commits_to_kafka(commits: Commits) -> list[TopicPartition]:
+    return [
+        TopicPartition(*partition, offset, _encode(metadata), -1 if epoch is None else epoch)
+        for partition, (offset, epoch, metadata) in commits.items()
+    ]
+
+
+def commits_from_kafka(places: Iterable[TopicPartition]) -> Commits:
+    """Leaves out the partitions that have no offset."""
+    return {
+        (place.topic, place.partition): Commit(place.offset, place.leader_epoch, _decode(place.metadata))
+        for place in places
+        if place.offset >= 0
+    }
+
+
+def _encode(metadata: Mapping[str, str]) -> str:
+    return msgspec.json.encode(dict(metadata), order="sorted").decode() if metadata else ""
+
+
+def _decode(metadata: str | None) -> dict[str, str]:
+    try:
+        return msgspec.json.decode(metadata or "{}", type=dict[str, str])
+    except msgspec.DecodeError:
+        return {}
+
+
+def offsets_of(commits: Commits) -> Offsets:
+    return {partition: commit.offset for partition, commit in commits.items()}
+
+
 def to_kafka(offsets: Offsets) -> list[TopicPartition]:
     return [TopicPartition(topic, number, offset) for (topic, number), offset in offsets.items()]
-
-
-def from_kafka(places: Iterable[TopicPartition]) -> Offsets:
-    """Leaves out the partitions that have no offset."""
-    return {(place.topic, place.partition): place.offset for place in places if place.offset >= 0}
 
 
 def partition_name(partition: Partition) -> str:
@@ -42,10 +82,14 @@ def by_topic(messages: Sequence[Message], among: Sequence[str] = ()) -> dict[str
     }
 
 
-def offsets_after(messages: Sequence[Message], among: Sequence[str] = ()) -> Offsets:
-    """In each partition, the offset that follows the last of the messages."""
+def offsets_after(messages: Sequence[Message]) -> Offsets:
+    return offsets_of(commits_after(messages))
+
+
+def commits_after(messages: Sequence[Message], among: Sequence[str] = ()) -> Commits:
+    """In each partition, the place that follows the last of the messages."""
     return {
-        partition_of(last): offset_of(last) + 1
+        partition_of(last): Commit(offset_of(last) + 1, last.leader_epoch())
         for same_topic in by_topic(messages, among).values()
         for last in dict(zip(map(Message.partition, same_topic), same_topic, strict=True)).values()
     }

@@ -63,6 +63,12 @@ class Metrics:
             "topic",
             "partition",
         )
+        self.blocked = self._live(
+            "input_blocked_seconds",
+            "How long an open transaction upstream has kept the worker from reading on in a partition.",
+            "topic",
+            "partition",
+        )
         self.never_matched = self._live(
             "rule_never_matched",
             "1 until the rule has matched a field in this process, then 0.",

@@ -12,7 +12,7 @@ def totals(metrics: Metrics) -> dict[str, int]:
     return {name: total(getattr(metrics, name)) for name in ("consumed", "produced", "deleted", "failed")}
 
 
-class Progress:
+class ProgressLog:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._since = time.monotonic()

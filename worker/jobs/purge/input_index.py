@@ -14,9 +14,9 @@ from zlib import crc32
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
 
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import Progress, scan
+from worker.delivery.scanning import ScanProgress, scan
 from worker.engine.engine import Engine
-from worker.kafka.cluster import Cluster, retried
+from worker.kafka.cluster import Cluster
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets
 
@@ -50,7 +50,7 @@ class InputIndex:
     """Its engine must give every deleted record a tombstone. The input is read only if asked about."""
 
     def __init__(
-        self, runtime: Runtime, cluster: Cluster, engine: Engine, progress: Callable[[str], Progress]
+        self, runtime: Runtime, cluster: Cluster, engine: Engine, progress: Callable[[str], ScanProgress]
     ) -> None:
         self._runtime = runtime
         self._cluster = cluster
@@ -101,19 +101,21 @@ class InputIndex:
 
     def _catch_up(self) -> None:
         pipeline = self._engine.plan.pipeline
-        topics = retried(lambda: self._cluster.topics(pipeline.input.topics))
+        topics = self._runtime.waiter.retry(lambda: self._cluster.topics(pipeline.input.topics))
         partitions = [each for topic in topics.values() for each in topic.partitions]
-        beginnings = retried(lambda: self._cluster.beginnings(partitions))
-        configs = [retried(partial(self._cluster.config, name)) for name in topics]
+        beginnings = self._runtime.waiter.retry(lambda: self._cluster.beginnings(partitions))
+        configs = [self._runtime.waiter.retry(partial(self._cluster.config, name)) for name in topics]
         self._is_whole = not any(beginnings.values()) and all(
             config and "compact" not in config["cleanup.policy"] for config in configs
         )
         starts = beginnings | self._positions
-        ends = retried(lambda: self._cluster.ends(partitions))
+        ends = self._runtime.waiter.retry(lambda: self._cluster.ends(partitions))
         progress = self._progress(", ".join(topics))
-        for records in scan(self._runtime, pipeline.group, starts, ends, progress=progress):
+        for records in scan(
+            self._cluster, self._runtime.waiter, pipeline.group, starts, ends, progress=progress
+        ):
             batch = as_batch(records, read_headers(records)[0])
-            for emitted in retried(partial(self._engine.process, batch)).emitted:
+            for emitted in self._runtime.waiter.retry(partial(self._engine.process, batch)).emitted:
                 versions = [
                     (
                         self._filed(emitted.topic, key),

@@ -8,21 +8,20 @@ from functools import partial
 from worker.config.spec import Pipeline
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import Progress
+from worker.delivery.scanning import ScanProgress
 from worker.jobs.purge.input_index import InputIndex
 from worker.jobs.purge.receipt import Receipt, TopicReceipt, compaction_deadline, counted, retention
 from worker.jobs.purge.survey import Survey
 from worker.jobs.purge.tombstones import Eraser
 from worker.jobs.services import open_engine
-from worker.kafka.cluster import Cluster, retried
 from worker.planning.published import delete_rules
 from worker.records.errors import ServiceRefused, SetupError
 
 
 def purge_history(
-    runtime: Runtime, pipeline: Pipeline, progress: Callable[[str], Progress], *, act: bool
+    runtime: Runtime, pipeline: Pipeline, progress: Callable[[str], ScanProgress], *, act: bool
 ) -> Receipt:
-    cluster = Cluster(runtime.clients)
+    cluster = runtime.input_cluster
     with (
         open_engine(runtime, _erasing_everywhere(pipeline), rehearsal=True) as engine,
         closing(InputIndex(runtime, cluster, engine, progress)) as index,
@@ -30,7 +29,7 @@ def purge_history(
         names = list(dict.fromkeys(each.output.topic for each in engine.plan.branches if delete_rules(each)))
         if not names:
             raise SetupError(f"{pipeline.file}: there is nothing to purge by; add a delete_record step")
-        found = retried(lambda: cluster.topics(names))
+        found = runtime.waiter.retry(lambda: cluster.topics(names))
         if missing := [name for name in names if name not in found]:
             raise ServiceRefused(
                 f"topic {', '.join(missing)} does not exist; correct its name, or the cluster's"
@@ -38,7 +37,7 @@ def purge_history(
         eraser = Eraser(runtime, pipeline.group) if act else None
         receipts = []
         for name in names:
-            config = retried(partial(cluster.config, name))
+            config = runtime.waiter.retry(partial(cluster.config, name))
             obstacle = _obstacle(pipeline, name, config)
             survey = Survey(runtime, cluster, engine, index, name)
             survey.advance(progress(name))

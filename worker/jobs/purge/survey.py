@@ -7,7 +7,7 @@ from functools import partial
 from confluent_kafka import Message
 
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import Progress, scan
+from worker.delivery.scanning import ScanProgress, scan
 from worker.engine.batch import Batch, Headers
 from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
@@ -15,7 +15,7 @@ from worker.formats.catalog import FORMATS
 from worker.formats.framing import KEY_SCHEMA_HEADER
 from worker.jobs.purge.input_index import InputIndex, Verdict
 from worker.jobs.purge.strays import stray_copies, strays_among
-from worker.kafka.cluster import Cluster, retried
+from worker.kafka.cluster import Cluster
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets, partition_of
 from worker.planning.published import delete_rules, published_test
@@ -61,14 +61,16 @@ class Survey:
         self.versions: Counter[int] = Counter()  # That match, by partition.
         self.busy_partitions: set[int] = set()  # Others have written to them since the first reading.
 
-    def advance(self, progress: Progress | None = None) -> None:
+    def advance(self, progress: ScanProgress | None = None) -> None:
         """Reads on to where committed records end now."""
-        partitions = retried(lambda: self._cluster.topics([self.topic]))[self.topic].partitions
-        starts = retried(lambda: self._cluster.beginnings(partitions)) | self.positions
-        ends = retried(lambda: self._cluster.ends(partitions))
+        partitions = self._runtime.waiter.retry(lambda: self._cluster.topics([self.topic]))[
+            self.topic
+        ].partitions
+        starts = self._runtime.waiter.retry(lambda: self._cluster.beginnings(partitions)) | self.positions
+        ends = self._runtime.waiter.retry(lambda: self._cluster.ends(partitions))
         self._index.expire()
         group = self._engine.plan.pipeline.group
-        for records in scan(self._runtime, group, starts, ends, progress=progress):
+        for records in scan(self._cluster, self._runtime.waiter, group, starts, ends, progress=progress):
             self._take(records)
             self.has_strays = self.has_strays or any(strays_among(records, len(partitions)))
         self.positions = ends
@@ -83,7 +85,7 @@ class Survey:
 
     def _take(self, records: list[Message]) -> None:
         batch = as_batch(records, read_headers(records)[0] if self._reads_headers else [None] * len(records))
-        verdicts = retried(partial(self._judge, records, batch))
+        verdicts = self._runtime.waiter.retry(partial(self._judge, records, batch))
         self.scanned += len(records) - batch.values.count(None)
         self._unknown += verdicts.count(Verdict.UNKNOWN)
         if self.positions:
@@ -117,8 +119,8 @@ class Survey:
     def find_strays(self) -> None:
         """Marks the copies of deleted keys that were left behind when partitions were added."""
         group = self._engine.plan.pipeline.group
-        starts = retried(lambda: self._cluster.beginnings(self.positions))
-        read = partial(scan, self._runtime, group, starts, self.positions)
+        starts = self._runtime.waiter.retry(lambda: self._cluster.beginnings(self.positions))
+        read = partial(scan, self._cluster, self._runtime.waiter, group, starts, self.positions)
         for (partition, key), copy in stray_copies(read, len(starts), self.due().keys()).items():
             self.versions[partition] += 0 if (partition, key) in self.matches else copy.versions
             if copy.is_latest:

@@ -9,13 +9,13 @@ import time
 from contextlib import suppress
 from itertools import islice
 
-from confluent_kafka import KafkaError, KafkaException, Message
-
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
+from worker.delivery.sinks import TransactionalSink
+from worker.engine.batch import NOW, Emitted
 from worker.jobs.purge.survey import Match, Survey
-from worker.kafka.errors import cause, raise_if_lasting
-from worker.kafka.offsets import Offsets, offset_of, partition_of
+from worker.kafka.errors import Aborted, InDoubt, MessageRefused
+from worker.kafka.offsets import Offsets
 from worker.records.errors import ServiceUnavailable
 
 KEYS_IN_A_TRANSACTION = 5_000
@@ -30,17 +30,18 @@ class Eraser:
     def __init__(self, runtime: Runtime, group: str) -> None:
         self._runtime = runtime
         self._group = group
+        self._cluster = runtime.output_cluster
         self._ends: Offsets = {}
         # One id for all purges of a pipeline, so that each clears what an interrupted one has left open.
-        self._producer = runtime.clients.transactional_producer(
-            {
-                "transactional.id": f"{group}::purge",
-                "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
-                "delivery.report.only.error": False,
-                "on_delivery": self._on_delivery,
-            },
-            seconds=30,
+        self._sink = TransactionalSink(
+            runtime,
+            self._cluster,
+            {},
+            f"{group}::purge",
+            timeout_seconds=TRANSACTION_SECONDS,
+            track_offsets=True,
         )
+        self._sink.open(seconds=30)
 
     def erase(self, survey: Survey) -> None:
         """Returns once the survey has read every tombstone back, or there is no more that it can do."""
@@ -58,22 +59,20 @@ class Eraser:
             self._read_back(survey)
 
     def _attempt(self, survey: Survey, keys: dict[tuple[int, bytes], Match]) -> bool:
-        self._ends = {}
-        is_committed = False
+        count, headers = len(keys), [match.headers for match in keys.values()]
+        tombstones = Emitted(
+            survey.topic, range(count), [key for _, key in keys], [None] * count, headers, [NOW] * count
+        )
         try:
-            self._producer.begin_transaction()
-            for (partition, key), match in keys.items():
-                self._producer.produce(survey.topic, None, key, partition, headers=match.headers)  # type: ignore[arg-type]
-            if self._producer.flush(TRANSACTION_SECONDS) == 0 and self._is_gap_clear(survey, keys):
-                self._producer.commit_transaction()
-                is_committed = True
-        except KafkaException as exception:
-            raise_if_lasting(cause(exception))
-            raise
+            self._sink.send(tombstones, [partition for partition, _ in keys])
+            self._ends = self._sink.flush()
+            if is_committed := self._is_gap_clear(survey, keys):
+                self._sink.commit()
+        except (Aborted, InDoubt, MessageRefused) as error:
+            raise ServiceUnavailable(f"the tombstones may not be written: {error}") from None
         finally:
-            if not is_committed:
-                with suppress(KafkaException):
-                    self._producer.abort_transaction(10)
+            with suppress(InDoubt):
+                self._sink.abort()
         for match in keys.values():
             match.tombstones_written += is_committed
         return is_committed
@@ -82,7 +81,9 @@ class Eraser:
         starts = {each: survey.positions[each] for each in self._ends}
         return not any(
             record.value() is not None and (record.partition(), record.key()) in keys
-            for records in scan(self._runtime, self._group, starts, self._ends, committed_only=False)
+            for records in scan(
+                self._cluster, self._runtime.waiter, self._group, starts, self._ends, committed_only=False
+            )
             for record in records
         )
 
@@ -97,8 +98,4 @@ class Eraser:
                     f"a transaction has been open in {survey.topic} for {PATIENCE_SECONDS} s, so the "
                     "tombstones cannot be checked; purge again when it has ended"
                 )
-            self._runtime.pause(0.1)
-
-    def _on_delivery(self, error: KafkaError | None, message: Message) -> None:
-        if error is None:  # Any other spoils the transaction, whose commit then fails.
-            self._ends[partition_of(message)] = offset_of(message) + 1
+            self._runtime.waiter.sleep(0.1)

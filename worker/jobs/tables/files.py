@@ -18,7 +18,7 @@ class FileKeeper(Keeper):
         super().__init__(closed)
         self._source = source
         self._loaded = self._version()
-        self.table = Table(source.name, source.load(lambda: runtime.pause(0)))
+        self.table = Table(source.name, source.load(lambda: runtime.waiter.check()))
 
     def _version(self) -> tuple[int, ...] | None:
         """Through any links, so that Kubernetes' swap of one is seen."""

@@ -6,15 +6,14 @@ import time
 from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message
 
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import reader, sip
 from worker.engine.batch import Headers
 from worker.formats.base import FormatOptions
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.keys import read_key
 from worker.jobs.tables.keeper import Keeper
-from worker.kafka.cluster import Cluster
 from worker.kafka.messages import read_headers
-from worker.kafka.offsets import Offsets, to_kafka
+from worker.kafka.offsets import Offsets
+from worker.kafka.reader import Reader
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
 from worker.schemas.model import Schema
 from worker.schemas.registry import Registry
@@ -33,7 +32,7 @@ class TopicKeeper(Keeper):
     ) -> None:
         super().__init__(closed)
         self._source = source
-        self._cluster = Cluster(runtime.clients)
+        self._cluster = runtime.input_cluster
         self._values = FORMATS[source.format].reader(FormatOptions("value", (source.name,), registry))
         self._keys = KEY_FORMATS[source.key_format].reader(FormatOptions("key", (source.name,), registry))
         self._typed, self._selected = typer(source.layout), selector(source.layout)
@@ -41,16 +40,16 @@ class TopicKeeper(Keeper):
         self._positions: Offsets = {}
         self._unapplied: list[tuple[Message, Headers]] = []
         self._reached: Offsets = {}
-        self._consumer = reader(runtime, group)
+        self._consumer = runtime.waiter.wait_for(lambda: Reader(self._cluster, group, [source.name]))
         self.table = Table(source.name, Rows(source.layout, source.layout.types))
 
-        runtime.patiently(self._assign_new_partitions)
-        ends = runtime.patiently(lambda: self._cluster.ends(self._positions))
-        for schema in runtime.patiently(self._values.latest_schemas):
+        runtime.waiter.wait_for(self._assign_new_partitions)
+        ends = runtime.waiter.wait_for(lambda: self._cluster.ends(self._positions))
+        for schema in runtime.waiter.wait_for(self._values.latest_schemas):
             self._note_schema(schema)
         while any(self._positions[each] < end for each, end in ends.items()):
-            runtime.pause(0)
-            runtime.patiently(self._read_some)
+            runtime.waiter.check()
+            runtime.waiter.wait_for(self._read_some)
 
     def follow(self) -> None:
         looked_at, is_reachable = time.monotonic(), True
@@ -74,13 +73,13 @@ class TopicKeeper(Keeper):
             raise ServiceRefused(f"the lookup's topic {name} does not exist; create it, or correct its name")
         topic.require("Read")
         if new := [each for each in topic.partitions if each not in self._positions]:
-            self._consumer.incremental_assign(to_kafka(dict.fromkeys(new, OFFSET_BEGINNING)))
+            self._consumer.assign(dict.fromkeys(new, OFFSET_BEGINNING))
             self._positions |= dict.fromkeys(new, 0)
 
     def _read_some(self) -> None:
         """After an outage of the registry it goes on with the message that it had come to."""
         if not self._unapplied:
-            records, self._reached = sip(self._consumer, 0.1)
+            records, self._reached = self._consumer.read(0.1)
             self._unapplied = [*zip(records, read_headers(records)[0], strict=True)][::-1]
         while self._unapplied:
             message, headers = self._unapplied[-1]

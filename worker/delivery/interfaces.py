@@ -1,0 +1,92 @@
+"""All that the loop knows of the outside. Kafka stands behind these in a worker, and lists do in tests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from confluent_kafka import Message
+
+from worker.engine.batch import Emitted
+from worker.kafka.offsets import Commits
+
+
+class Clock(Protocol):
+    """The `time` module is one."""
+
+    def monotonic(self) -> float: ...
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+@dataclass
+class MicroBatch:
+    """What one read gave. It carries all that its commit needs, whatever is read after it."""
+
+    records: list[Message] = field(default_factory=list)
+    # For each record, the message to commit once it is delivered. In a replay, that is its dead letter.
+    receipts: list[Message] = field(default_factory=list)
+    # How far partitions were read beyond their last record, past transaction markers and aborted records.
+    ends: Commits = field(default_factory=dict)
+    # The group's generation at the read. The broker refuses a commit under an older one.
+    membership: object = None
+    # The source has gone back to the last commit, as it does when partitions change hands.
+    is_rewound: bool = False
+    # More records are known to be waiting.
+    has_backlog: bool = False
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The input offsets that are committed together with a transaction's messages."""
+
+    commits: Commits
+    membership: object
+
+
+class Source(Protocol):
+    """Where records come from. It raises InDoubt when it has to `rejoin`."""
+
+    group: str
+    topics: list[str]
+
+    def join(self) -> None: ...
+
+    def read(self, max_records: int) -> MicroBatch: ...
+
+    def checkpoint(self, reached: Commits, membership: object) -> Checkpoint:
+        """What to commit for these places: those that are new, with their metadata."""
+
+    def advance(self, reached: Commits) -> None:
+        """Takes note that everything before these places is committed."""
+
+    def rewind(self) -> None:
+        """Reads again whatever is not committed."""
+
+    def rejoin(self) -> None:
+        """Forgets every position, and goes on from the offsets that the group has."""
+
+    def close(self) -> None: ...
+
+
+class Sink(Protocol):
+    """Where results go. The first `send` begins a transaction, and `commit` or `abort` ends it.
+
+    After MessageRefused or Aborted, the transaction is aborted. After InDoubt, the sink must be reopened.
+    """
+
+    @property
+    def commit_interval(self) -> float:
+        """How long a transaction should go on taking batches from a backlog, to be worth its commit."""
+
+    def open(self) -> None: ...
+
+    def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
+        """Without `partitions`, each message goes where its key belongs."""
+
+    def commit(self, checkpoint: Checkpoint | None = None) -> None: ...
+
+    def abort(self) -> None: ...
+
+    def poll(self) -> None:
+        """Lets the sink report while there is nothing to send."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,183 @@
+"""A consumer in a group. It raises the worker's own errors, and retries nothing.
+
+It also asks for the group's offsets, since the admin client crashes on that while a coordinator is away.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import filterfalse
+from typing import cast
+
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaException, Message, TopicPartition
+
+from worker.kafka.cluster import TIMEOUT_SECONDS, Cluster
+from worker.kafka.errors import OUT_OF_RANGE, Aborted, InDoubt, cause, raise_if_lasting
+from worker.kafka.offsets import (
+    Commit,
+    Commits,
+    Offsets,
+    Partition,
+    commits_from_kafka,
+    commits_to_kafka,
+    offset_of,
+    offsets_of,
+    partition_name,
+    partition_of,
+    to_kafka,
+)
+from worker.kafka.reader import consume
+from worker.monitoring.logs import RateLimit, log
+from worker.records.errors import ServiceUnavailable
+
+# The client reports a truncated log with the code of any other bad offset.
+_TRUNCATION = re.compile(r"truncation detected.*broker end offset is (\d+)")
+
+
+class OffsetOutOfRange(InDoubt):
+    """The broker does not have the next offset. `truncated_at` is set if the log has lost its tail."""
+
+    def __init__(self, partition: Partition, truncated_at: int | None) -> None:
+        super().__init__(f"the next offset of {partition_name(partition)} is not in the topic")
+        self.partition = partition
+        self.truncated_at = truncated_at
+
+
+class GroupConsumer:
+    """Until it subscribes, it can read and set the group's offsets without being a member."""
+
+    def __init__(self, cluster: Cluster, group: str, topics: Sequence[str] = ()) -> None:
+        self._clients = cluster.clients
+        self._consumer = cluster.clients.consumer(group, cluster.fetch_properties(topics) if topics else {})
+        self._is_subscribed = False
+        self._warnings = RateLimit(1)
+
+    def subscribe(
+        self,
+        topics: Sequence[str],
+        on_assign: Callable[[list[Partition]], Commits],
+        on_revoke: Callable[[list[Partition]], None],
+    ) -> None:
+        """Both run inside `read`. `on_assign` says where to start, and `on_revoke` also gets what is lost."""
+        consumer, is_incremental = self._consumer, self._clients.rebalances_incrementally
+
+        def assign(_: object, places: list[TopicPartition]) -> None:
+            starts = commits_to_kafka(on_assign([(each.topic, each.partition) for each in places]))
+            (consumer.incremental_assign if is_incremental else consumer.assign)(starts)
+
+        def revoke(_: object, places: list[TopicPartition]) -> None:
+            on_revoke([(each.topic, each.partition) for each in places])
+
+        consumer.subscribe(list(topics), on_assign=assign, on_revoke=revoke)
+        self._is_subscribed = True
+
+    def read(self, max_records: int, max_bytes: int, seconds: float) -> tuple[list[Message], Offsets]:
+        """Some records, and the ends of the partitions that it has read to their end."""
+        with _raising(InDoubt):
+            messages = consume(self._consumer, max_records, max_bytes, seconds)
+        events, ends = list(filter(Message.error, messages)), {}
+        for event in events:
+            error = cast(KafkaError, event.error())
+            raise_if_lasting(error)
+            if error.code() == KafkaError._PARTITION_EOF:
+                ends[partition_of(event)] = offset_of(event)
+            elif error.code() in OUT_OF_RANGE:
+                truncation = _TRUNCATION.search(error.str())
+                raise OffsetOutOfRange(partition_of(event), int(truncation[1]) if truncation else None)
+            elif error.fatal() or error.code() == KafkaError._FATAL:
+                raise InDoubt(error.str())
+            elif self._warnings.take():
+                log.warning("the consumer reports an error, and will try again", reason=error.str())
+        return list(filterfalse(Message.error, messages)) if events else messages, ends
+
+    def membership(self) -> object | None:
+        """The member's id and generation. None if it was thrown out, since brokers would not check that."""
+        with _raising(InDoubt):
+            membership = self._consumer.consumer_group_metadata()
+            return membership if self._consumer.memberid() else None
+
+    def with_epochs(self, offsets: Offsets) -> Commits:
+        """Adds the leader epoch to those of the offsets where the consumer stands now."""
+        with _raising(InDoubt):
+            positions = commits_from_kafka(self._consumer.position(to_kafka(offsets))) if offsets else {}
+        known = {each: at for each, at in positions.items() if at.offset == offsets[each]}
+        return {each: Commit(offset) for each, offset in offsets.items()} | known
+
+    def is_behind(self, record: Message) -> bool:
+        """Whether the last fetch showed more after this record than a transaction's marker."""
+        with _raising(InDoubt):
+            ends = self._consumer.get_watermark_offsets(TopicPartition(*partition_of(record)), cached=True)
+        return ends[1] > offset_of(record) + 2
+
+    def seek(self, positions: Commits) -> None:
+        """The client checks each leader epoch with the broker before it reads on."""
+        with _raising(InDoubt):
+            for place in commits_to_kafka(positions):
+                self._consumer.seek(place)
+
+    def committed(self, partitions: Iterable[Partition]) -> Commits:
+        """The broker holds this answer back until the last owner's transaction has ended."""
+        places = [TopicPartition(*each) for each in partitions]
+        with self._asking():
+            return _checked(self._consumer.committed(places, TIMEOUT_SECONDS)) if places else {}
+
+    def commit(self, commits: Commits) -> None:
+        """As a member, outside any transaction."""
+        with _raising(Aborted):
+            _checked(self._consumer.commit(offsets=commits_to_kafka(commits), asynchronous=False))
+
+    def commit_if_idle(self, commits: Commits) -> bool:
+        """Without being a member. False if the group has members, since only they may commit then."""
+        with self._asking():
+            try:
+                _checked(self._consumer.commit(offsets=commits_to_kafka(commits), asynchronous=False))
+            except KafkaException as exception:
+                if cause(exception).code() == KafkaError.UNKNOWN_MEMBER_ID:
+                    return False
+                raise
+        return True
+
+    def beginnings(self, partitions: Iterable[Partition]) -> Offsets:
+        return self._look_up(partitions, OFFSET_BEGINNING)
+
+    def ends(self, partitions: Iterable[Partition]) -> Offsets:
+        return self._look_up(partitions, OFFSET_END)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _look_up(self, partitions: Iterable[Partition], which: int) -> Offsets:
+        places = to_kafka(dict.fromkeys(partitions, which))
+        with self._asking():
+            found = _checked(self._consumer.offsets_for_times(places, TIMEOUT_SECONDS)) if places else {}
+        if len(found) < len(places):
+            raise ServiceUnavailable("the offsets are not known yet: a partition has no leader")
+        return offsets_of(found)
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            with _raising(lambda reason: ServiceUnavailable(f"the offsets are not known yet: {reason}")):
+                yield
+        except ServiceUnavailable:
+            # Without permission for the group a question only times out. The reason is in the queue.
+            for event in () if self._is_subscribed else self._consumer.consume(100, 0):
+                if error := event.error():
+                    raise_if_lasting(error)
+            raise
+
+
+@contextmanager
+def _raising(kind: Callable[[str], Exception]) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as exception:
+        raise_if_lasting(cause(exception))
+        raise kind(cause(exception).str()) from None
+
+
+def _checked(places: list[TopicPartition]) -> Commits:
+    for place in places:
+        if place.error:
+            raise KafkaException(place.error)
+    return commits_from_kafka(places)
