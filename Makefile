@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# More than there are cores, since the tests mostly wait.
+PROCESSES ?= 6
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
@@ -8,8 +10,8 @@ LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hash
 demo: .venv/runtime.installed  ## Watch sensor events being anonymized
 	@$(BIN)/tailrace demo
 
-test: .venv/dev.installed  ## Run the tests
-	$(BIN)/pytest
+test: .venv/dev.installed  ## Run the tests, in parallel processes that share one broker and one registry
+	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev.installed  ## Check style, types and the direction of imports
 	$(BIN)/ruff check
@@ -23,7 +25,7 @@ broker: .venv/dev.installed  ## Start a real Kafka on localhost:9092
 docs: .venv/dev.installed  ## Write the reference pages from the declarations
 	$(BIN)/python -m tools.reference
 
-bench: .venv/dev.installed  ## Measure Tailrace and its peers on a real broker (needs a JDK and Maven; ARGS=--help)
+bench: .venv/dev.installed  ## Race Kafka Streams on a real broker (needs a JDK, Maven and npm; ARGS=--help lists the others)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/dev.installed  ## Break a three-broker cluster under three workers, and check every record

@@ -7,6 +7,8 @@ from tests.servers.kafka import any_kafka
 from tests.servers.registry import any_registry
 from tests.servers.workers import Workers
 
+pytest_plugins = ["tests.parallel"]
+
 
 @pytest.fixture(scope="session")
 def kafka():

@@ -12,6 +12,9 @@ from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tailrace"
 
+# A test's server lives for minutes, so the optimizing compiler would cost more than it saves.
+QUICK_START = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+
 POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>tailrace</groupId><artifactId>servers</artifactId><version>0</version>

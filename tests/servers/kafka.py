@@ -2,6 +2,8 @@
 
 import base64
 import os
+import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -12,7 +14,7 @@ from pathlib import Path
 import pytest
 from confluent_kafka.admin import AdminClient
 
-from tests.servers.java import Server, classpath, free_port, has_java
+from tests.servers.java import QUICK_START, Server, cached, classpath, free_port, has_java
 
 ADDRESS_VARIABLE = "TEST_KAFKA_BOOTSTRAP_SERVERS"
 ARTIFACTS = ("org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:1.7.36")
@@ -32,22 +34,43 @@ PROPERTIES = {
     "group.min.session.timeout.ms": 1000,
     "group.consumer.min.heartbeat.interval.ms": 500,
     "group.consumer.heartbeat.interval.ms": 500,
-    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
     "log.cleaner.backoff.ms": 500,
     "log.cleaner.dedupe.buffer.size": 16 * 2**20,
     "auto.create.topics.enable": "false",
 }
 
 
-def new_cluster_id():
+def new_id():
     # In hexadecimal first, so that the id never starts with a dash and reads as an option.
     return base64.urlsafe_b64encode(uuid.uuid4().hex[:16].encode()).decode().rstrip("=")
+
+
+def _format_storage(file, cluster_id, options=()):
+    tool = ["java", *QUICK_START, "-cp", classpath(*ARTIFACTS), "kafka.tools.StorageTool"]
+    subprocess.run([*tool, "format", "-t", cluster_id, "-c", file, *options], check=True, capture_output=True)
+
+
+def _copy_formatted_storage(file, data, cluster_id, node_id):
+    """Formatting takes a JVM of its own, and only the ids differ from one broker to the next."""
+
+    def format_once(template):
+        _format_storage(file, cluster_id)
+        shutil.copytree(data, template, dirs_exist_ok=True)
+
+    template = cached(f"{Path(classpath(*ARTIFACTS)).parent.name}-storage", format_once)
+    shutil.copytree(template, data, dirs_exist_ok=True)
+    text = (data / "meta.properties").read_text()
+    for name, value in {"cluster": cluster_id, "node": node_id, "directory": new_id()}.items():
+        text = re.sub(rf"(?m)^{name}\.id=.*", f"{name}.id={value}", text)
+    (data / "meta.properties").write_text(text)
 
 
 class KafkaNode(Server):
     """One broker and controller, run from Apache Kafka's own jars. `properties` override the defaults."""
 
-    def __init__(self, folder, *, port=None, properties=None, cluster_id=None, format_options=()):
+    def __init__(
+        self, folder, *, port=None, properties=None, cluster_id=None, format_options=(), java_options=QUICK_START
+    ):
         port, controller_port = port or free_port(), free_port()
         self.address = f"127.0.0.1:{port}"
         properties = {
@@ -61,9 +84,12 @@ class KafkaNode(Server):
         folder.mkdir(parents=True, exist_ok=True)
         file = folder / "server.properties"
         file.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-        java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-cp", classpath(*ARTIFACTS)]
-        storage = ["kafka.tools.StorageTool", "format", "-t", cluster_id or new_cluster_id(), "-c", file]
-        subprocess.run([*java, *storage, *format_options], check=True, capture_output=True)
+        cluster_id = cluster_id or new_id()
+        if format_options:
+            _format_storage(file, cluster_id, format_options)
+        else:
+            _copy_formatted_storage(file, folder / "data", cluster_id, properties["node.id"])
+        java = ["java", "-Xmx1g", *java_options, "-cp", classpath(*ARTIFACTS)]
         super().__init__([*java, "kafka.Kafka", file], port, folder / "broker.log")
 
     def start(self):
@@ -93,7 +119,7 @@ def local_cluster():
     """Three brokers, which keep three copies of everything and go on with two."""
     if not has_java():
         unavailable("This needs Kafka brokers of its own: install Java 17 or later and Maven.")
-    ports, cluster_id = {number: (free_port(), free_port()) for number in (1, 2, 3)}, new_cluster_id()
+    ports, cluster_id = {number: (free_port(), free_port()) for number in (1, 2, 3)}, new_id()
     common = {
         "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{port}" for n, (_, port) in ports.items()),
         "offsets.topic.replication.factor": 3,
@@ -123,12 +149,12 @@ def local_cluster():
 
 
 @contextmanager
-def any_kafka():
-    """The address of a broker: the one in the environment, else a container, else a local process."""
+def any_kafka(**options):
+    """The address of a broker: the one in the environment, else a container, else `local_kafka(**options)`."""
     if address := os.environ.get(ADDRESS_VARIABLE):
         yield address
     elif has_docker():
-        from testcontainers.kafka import KafkaContainer
+        from testcontainers.community.kafka import KafkaContainer
 
         container = KafkaContainer("confluentinc/cp-kafka:8.0.0").with_kraft()
         for name, value in PROPERTIES.items():
@@ -136,7 +162,7 @@ def any_kafka():
         with container:
             yield container.get_bootstrap_server()
     elif has_java():
-        with local_kafka() as node:
+        with local_kafka(**options) as node:
             yield node.address
     else:
         unavailable(f"This needs Kafka: set {ADDRESS_VARIABLE}, start Docker, or install Java 17 and Maven.")

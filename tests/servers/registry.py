@@ -13,7 +13,7 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.servers.java import Server, cached, free_port, maven
+from tests.servers.java import QUICK_START, Server, cached, free_port, maven
 from tests.servers.kafka import unavailable
 
 URL_VARIABLE = "TEST_SCHEMA_REGISTRY_URL"
@@ -55,7 +55,7 @@ def local_registry(java, port):
         "quarkus.management.port": free_port(),
         "apicurio.rules.global.compatibility": "BACKWARD",
     }
-    command = [java, "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+    command = [java, "-Xmx512m", *QUICK_START]
     command += [f"-D{name}={value}" for name, value in properties.items()]
     command += ["-jar", cached(f"apicurio-{VERSION}", _download) / "quarkus-run.jar"]
     with tempfile.TemporaryDirectory(prefix="tailrace-registry-") as folder:
