@@ -1,60 +1,60 @@
-"""The programs that Tailrace is measured against. Each is fetched once, into the user's cache."""
+"""The programs that are measured."""
 
+import hashlib
 import json
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.harness import Contender
+from benchmarks.workloads import FOLDER, Workload
 from tests.servers.java import cached, classpath
 
+TAILRACE = Path(sys.executable).with_name("tailrace")
 PEERS = Path(__file__).parent / "peers"
+PIPELINES = Path(__file__).parent / "pipelines"
 STREAMS = (
     "org.apache.kafka:kafka-streams:4.4.0",
     "com.fasterxml.jackson.core:jackson-databind:2.23.0",
     "org.slf4j:slf4j-nop:1.7.36",
 )
-QUIX = "quixstreams==3.28.1"
 
 
-def kafka_streams() -> Contender:
+@dataclass(frozen=True)
+class Contender:
+    """A command that reads TAILRACE_BOOTSTRAP_SERVERS, SOURCE, TARGET and GROUP from its environment."""
+
+    name: str
+    command: Sequence[str | Path]
+    environment: Mapping[str, str] = field(default_factory=dict)
+    outputs: int = 1  # Those after the first are TARGET-2, TARGET-3 and so on.
+    warm_up_seconds: float = 1  # From its first commit until the clock starts.
+
+
+def tailrace(pipeline: Path, name="Tailrace", outputs=1, **environment) -> Contender:
+    return Contender(name, [TAILRACE, "run", pipeline], environment, outputs)
+
+
+def kafka_streams(workload: Workload) -> Contender:
     jars = classpath(*STREAMS)
-    source = PEERS / "StreamsJob.java"
+    sources = sorted([*PEERS.glob("*.java"), *FOLDER.glob("*.java")])
 
     # Compiled beforehand, so that the compiler's memory is not counted.
     def build(folder):
-        subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", folder, source], check=True)
+        subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", folder, *sources], check=True)
 
-    classes = cached(f"streams-job-{source.stat().st_mtime_ns}", build)
-    return Contender("Kafka Streams", ["java", "-cp", f"{classes}:{jars}", "StreamsJob"])
-
-
-def quix_streams() -> Contender:
-    def install(folder):
-        subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--no-warn-conflicts",
-                "--target",
-                folder,
-                QUIX,
-            ],
-            check=True,
-        )
-
-    return Contender(
-        "Quix Streams", [sys.executable, PEERS / "quix_job.py"], {"PYTHONPATH": str(cached(QUIX, install))}
-    )
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
+    classes = cached(f"streams-jobs-{digest}", build)
+    command = ["java", "-cp", f"{classes}:{jars}", "StreamsJob", workload.name.capitalize()]
+    return Contender("Kafka Streams", command, warm_up_seconds=10)
 
 
 def copy_loop() -> Contender:
     return Contender("Copy loop", [sys.executable, PEERS / "bare_loop.py"])
 
 
-def confluent_serializers(registry: str, output_schema: dict) -> Contender:
+def confluent_serializers(workload: Workload, registry: str, output_schema: dict) -> Contender:
     environment = {"TAILRACE_SCHEMA_REGISTRY_URL": registry, "SCHEMA": json.dumps(output_schema)}
-    return Contender("Confluent's serializers", [sys.executable, PEERS / "bare_loop.py", "avro"], environment)
+    command = [sys.executable, PEERS / "bare_loop.py", workload.name]
+    return Contender("Confluent's serializers", command, environment)

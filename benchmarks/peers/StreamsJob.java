@@ -1,48 +1,71 @@
+import com.fasterxml.jackson.core.StreamReadFeature;
+import com.fasterxml.jackson.core.StreamWriteFeature;
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
-import java.security.MessageDigest;
+import java.security.GeneralSecurityException;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.Locale;
 import java.util.Properties;
+import javax.crypto.Mac;
+import javax.crypto.spec.SecretKeySpec;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
 
-/** The benchmark's job for Kafka Streams. Written by hand, it knows just where each field lies. */
-public class StreamsJob {
-  private static final List<String> UNWANTED = List.of("operator_name", "operator_email", "debug_seq");
-  private final ObjectMapper mapper = new ObjectMapper();
-  private final MessageDigest md5;
+/** Runs the subclass that its argument names on Kafka Streams: one thread, exactly once. */
+public abstract class StreamsJob {
+  private final JsonMapper mapper = JsonMapper.builder()
+      .enable(StreamReadFeature.USE_FAST_DOUBLE_PARSER)
+      .enable(StreamWriteFeature.USE_FAST_DOUBLE_WRITER)
+      .build();
+  private final Mac mac;
 
-  StreamsJob() throws Exception {
-    md5 = MessageDigest.getInstance("MD5");
+  StreamsJob() {
+    try {
+      mac = Mac.getInstance("HmacSHA256");
+      mac.init(new SecretKeySpec(bytes(System.getenv("TAILRACE_HASH_SECRET")), mac.getAlgorithm()));
+    } catch (GeneralSecurityException error) {
+      throw new IllegalStateException(error);
+    }
   }
 
-  List<byte[]> results(byte[] input) {
+  abstract boolean isWanted(ObjectNode event);
+
+  abstract void reshape(ObjectNode event);
+
+  static byte[] bytes(String text) {
+    return text.getBytes(StandardCharsets.UTF_8);
+  }
+
+  /** Tailrace's keyed hash: an HMAC of the values as netstrings. */
+  String pseudonym(JsonNode... values) {
+    for (JsonNode value : values) {
+      byte[] data = bytes(value.textValue());
+      mac.update(bytes(Integer.toString(data.length)));
+      mac.update((byte) ':');
+      mac.update(data);
+      mac.update((byte) ',');
+    }
+    return HexFormat.of().formatHex(mac.doFinal(), 0, 16);
+  }
+
+  void pseudonymize(JsonNode holder, String field) {
+    if (holder.path(field).isTextual()) {
+      ((ObjectNode) holder).put(field, pseudonym(holder.get(field)));
+    }
+  }
+
+  private List<byte[]> results(byte[] input) {
     try {
       ObjectNode event = (ObjectNode) mapper.readTree(input);
-      if (event.get("status").textValue().contains("test")) {
+      if (!isWanted(event)) {
         return List.of();
       }
-      event.remove(UNWANTED);
-      ((ObjectNode) event.get("site")).remove("zip_code");
-      for (JsonNode check : event.path("checks")) {
-        ((ObjectNode) check).remove("debug_ms");
-      }
-      JsonNode pressure = event.get("pressure");
-      if (pressure.isIntegralNumber()) {
-        event.put("pressure", pressure.longValue() * 100);
-      } else {
-        event.put("pressure", pressure.doubleValue() * 100);
-      }
-      event.put("unit", event.get("unit").textValue().toUpperCase(Locale.ROOT));
-      String hashed = event.remove("mass_flow").asText() + event.remove("temperature").asText();
-      event.put("combined", HexFormat.of().formatHex(md5.digest(hashed.getBytes(StandardCharsets.UTF_8))));
+      reshape(event);
       return List.of(mapper.writeValueAsBytes(event));
     } catch (IOException error) {
       throw new UncheckedIOException(error);
@@ -51,7 +74,7 @@ public class StreamsJob {
 
   public static void main(String[] arguments) throws Exception {
     Properties settings = new Properties();
-    settings.put("bootstrap.servers", System.getenv("SERVERS"));
+    settings.put("bootstrap.servers", System.getenv("TAILRACE_BOOTSTRAP_SERVERS"));
     settings.put("application.id", System.getenv("GROUP"));
     settings.put("processing.guarantee", "exactly_once_v2");
     settings.put("default.key.serde", Serdes.ByteArraySerde.class);
@@ -60,8 +83,8 @@ public class StreamsJob {
     settings.put("producer.batch.size", 256 << 10);
     settings.put("producer.linger.ms", 20);
 
+    StreamsJob job = (StreamsJob) Class.forName(arguments[0]).getDeclaredConstructor().newInstance();
     StreamsBuilder topology = new StreamsBuilder();
-    StreamsJob job = new StreamsJob();
     topology.<byte[], byte[]>stream(System.getenv("SOURCE")).flatMapValues(job::results).to(System.getenv("TARGET"));
     new KafkaStreams(topology.build(), settings).start();
   }

@@ -1,14 +1,14 @@
-"""A transactional loop with no checks. It copies, or with `avro` uses Confluent's serializers."""
+"""A transactional loop with no checks. It copies, or runs the named job on Confluent's serializers."""
 
 import gc
 import sys
 from os import environ
 
-from by_hand import is_wanted, reshaped
+import by_hand
 from confluent_kafka import Consumer, Producer
 
 
-def avro_job():
+def avro_job(change):
     from confluent_kafka.schema_registry import SchemaRegistryClient
     from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
     from confluent_kafka.serialization import SerializationContext
@@ -20,12 +20,12 @@ def avro_job():
         AvroSerializer(registry, environ["SCHEMA"], conf=by_topic),
     )
     source, target = (SerializationContext(environ[name], "value") for name in ("SOURCE", "TARGET"))
-    return lambda data: write(reshaped(event), target) if is_wanted(event := read(data, source)) else None
+    return lambda data: write(event, target) if (event := change(read(data, source))) else None
 
 
 def main(job):
     group, target = environ["GROUP"], environ["TARGET"]
-    common = {"bootstrap.servers": environ["SERVERS"], "retry.backoff.ms": 10}
+    common = {"bootstrap.servers": environ["TAILRACE_BOOTSTRAP_SERVERS"], "retry.backoff.ms": 10}
     reading = {"enable.auto.commit": False, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
     writing = {"compression.type": "lz4", "linger.ms": 20, "delivery.report.only.error": True}
     consumer = Consumer(common | reading | {"group.id": group})
@@ -34,7 +34,7 @@ def main(job):
     consumer.subscribe([environ["SOURCE"]])
     gc.disable()
     while True:
-        if messages := consumer.consume(20_000, 0.1):
+        if messages := consumer.consume(10_000, 0.1):
             producer.begin_transaction()
             for message in messages:
                 if not message.error() and (value := job(message.value()) if job else message.value()):
@@ -45,4 +45,4 @@ def main(job):
             producer.commit_transaction()
 
 
-main(avro_job() if "avro" in sys.argv else None)
+main(avro_job(getattr(by_hand, sys.argv[1])) if sys.argv[1:] else None)

@@ -12,6 +12,7 @@ steps:
   - field_remover:
       remove: {names: [operator_name, operator_email], prefixes: [debug_]}
 key: keep
+headers: keep
 outputs:
   - topic: ${TARGET:-clean}
   - topic: ${TARGET:-clean}-2

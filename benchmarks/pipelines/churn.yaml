@@ -6,5 +6,6 @@ steps:
       remove: {prefixes: [debug_]}
   - field_adder: {field: text, expression: to_json(array(value))}
 key: keep
+headers: keep
 outputs:
   - topic: ${TARGET:-clean}

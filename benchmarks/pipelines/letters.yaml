@@ -1,6 +1,6 @@
 # The job, with dead letters.
 name: ${GROUP:-benchmark}
-input: {topic: "${SOURCE:-raw}", format: "${FORMAT:-json}"}
+input: {topic: "${SOURCE:-raw}"}
 steps:
   - delete_record: {field: status, value: test, exact_match: false}
   - field_remover:
@@ -10,6 +10,7 @@ steps:
       - {field: unit, expression: upper(unit)}
   - field_mapper: {fields: [mass_flow, temperature], into: combined, hash: md5}
 key: keep
+headers: keep
 outputs:
   - topic: ${TARGET:-clean}
 dead_letter: {topic: "${TARGET:-clean}-2"}

@@ -1,6 +1,6 @@
 # The job, with a lookup that finds a row for every record.
 name: ${GROUP:-benchmark}
-input: {topic: "${SOURCE:-raw}", format: "${FORMAT:-json}"}
+input: {topic: "${SOURCE:-raw}"}
 steps:
   - delete_record: {field: status, value: test, exact_match: false}
   - lookup: {file: "${TABLE}", by: id, match: debug_seq, into: place, fields: [line, hall, altitude]}
@@ -11,5 +11,6 @@ steps:
       - {field: unit, expression: upper(unit)}
   - field_mapper: {fields: [mass_flow, temperature], into: combined, hash: md5}
 key: keep
+headers: keep
 outputs:
   - topic: ${TARGET:-clean}

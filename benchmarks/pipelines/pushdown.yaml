@@ -13,5 +13,6 @@ steps:
       remove: {names: [operator_name, operator_email], prefixes: [debug_]}
   - filter: status = 'test rig'
 key: keep
+headers: keep
 outputs:
   - topic: ${TARGET:-clean}

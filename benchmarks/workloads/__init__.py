@@ -67,9 +67,16 @@ class Workload:
         return FOLDER / f"{self.name}.yaml"
 
     @property
+    def schema_file(self) -> Path:
+        """The records' Avro schema, which not every workload has."""
+        return FOLDER / f"{self.name}.avsc"
+
+    @property
     def schema(self) -> dict:
-        """The Avro schema of the records, for a workload that has a `NAME.avsc`."""
-        return json.loads((FOLDER / f"{self.name}.avsc").read_text())
+        return json.loads(self.schema_file.read_text())
+
+    def mean_bytes(self, write: Writer = tidy) -> float:
+        return sum(map(len, self.values(500, write))) / 500
 
     def values(self, count: int, write: Writer = tidy) -> Iterator[bytes]:
         """The same `count` messages at every call."""

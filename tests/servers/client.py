@@ -45,11 +45,18 @@ class Kafka:
 
     def topic(self, name="topic", partitions=1, replicas=1, **config):
         """Creates a topic with a unique name. `cleanup_policy="compact"` sets `cleanup.policy`."""
-        name = unique(name)
+        return self.create(unique(name), partitions, replicas, **config)
+
+    def create(self, name, partitions=1, replicas=1, **config):
+        """Creates a topic with just this name."""
         config = {key.replace("_", "."): str(value) for key, value in config.items()}
         self.admin.create_topics([NewTopic(name, partitions, replicas, config=config)])[name].result(TIMEOUT)
         eventually(lambda: self._is_served(name))
         return name
+
+    def delete(self, *topics):
+        for deletion in self.admin.delete_topics(list(topics)).values():
+            deletion.result(TIMEOUT)
 
     def _is_served(self, topic):
         try:

@@ -69,7 +69,14 @@ class KafkaNode(Server):
     """One broker and controller, run from Apache Kafka's own jars. `properties` override the defaults."""
 
     def __init__(
-        self, folder, *, port=None, properties=None, cluster_id=None, format_options=(), java_options=QUICK_START
+        self,
+        folder,
+        *,
+        port=None,
+        properties=None,
+        cluster_id=None,
+        format_options=(),
+        java_options=QUICK_START,
     ):
         port, controller_port = port or free_port(), free_port()
         self.address = f"127.0.0.1:{port}"

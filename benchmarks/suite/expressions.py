@@ -1,4 +1,4 @@
-"""What ten typical expressions cost, against the Python that one would write by hand for each.
+"""Ten typical expressions against the Python that one would write by hand. Target: 3 times the cost.
 
 Both sides are called with the same fields of the same events. The hand-written side gets them as plain
 Python values, and checks for neither nulls, types nor overflow. The expression gets them as the worker's
@@ -16,7 +16,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import starmap
 
-from benchmarks.workload import event
+from benchmarks.workloads import sensors
 from worker.formats.json import decode_record, encode_value
 from worker.records.paths import reader
 from worker.sql.expression import Expression
@@ -66,10 +66,9 @@ def compare(text: str, by_hand: Callable, events: list[dict]) -> tuple[float, fl
     return ours, theirs
 
 
-def expressions(kafka) -> None:
-    """Ten typical expressions against hand-written Python. Target: 3 times the cost, at most."""
+def run(bench):
     chance = random.Random(1)
-    events = [event(number, chance) for number in range(EVENTS)]
+    events = [sensors.record(number, chance) for number in range(EVENTS)]
     print("| Expression | Tailrace (ns) | By hand (ns) | Ratio |\n|---|--:|--:|--:|")
     ratios = []
     for text, by_hand in BY_HAND.items():

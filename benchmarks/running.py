@@ -1,0 +1,94 @@
+"""Starts a contender, follows its commits, and cleans up after it."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import psutil
+from confluent_kafka import KafkaException, TopicPartition
+
+from benchmarks.contenders import Contender
+from tests.servers.client import Kafka
+from tests.servers.workers import SECRET
+
+PARTITIONS = 4
+LONGEST_RUN = 600
+
+
+@dataclass(frozen=True)
+class Run:
+    """A contender at work. Its consumer group has the name of its target topic."""
+
+    kafka: Kafka
+    process: psutil.Popen
+    source: str
+    target: str
+
+    def commits(self) -> Iterator[int]:
+        """How many records it has committed, each time that this grows."""
+        deadline, before = time.monotonic() + LONGEST_RUN, 0
+        places = [TopicPartition(self.source, each) for each in range(PARTITIONS)]
+        with self.kafka.consumer(self.target, isolation_level="read_uncommitted") as observer:
+            while self.process.poll() is None and time.monotonic() < deadline:
+                time.sleep(0.03)
+                with suppress(KafkaException):  # A new broker has no coordinator yet.
+                    done = sum(max(each.offset, 0) for each in observer.committed(places, 30))
+                    if done > before:
+                        yield (before := done)
+        raise RuntimeError("The contender did not finish")
+
+    def cpu_seconds(self) -> float:
+        return sum(sum(each.cpu_times()[:2]) for each in self._processes())
+
+    def memory_mib(self) -> float:
+        return sum(each.memory_info().rss for each in self._processes()) / 2**20
+
+    def _processes(self):
+        return [self.process, *self.process.children(recursive=True)]
+
+
+def environment_for(kafka: Kafka, source: str, target: str) -> dict[str, str]:
+    return os.environ | {
+        "SOURCE": source,
+        "TARGET": target,
+        "GROUP": target,
+        "TAILRACE_BOOTSTRAP_SERVERS": kafka.address,
+        "TAILRACE_HASH_SECRET": SECRET,
+        "TAILRACE_HTTP_PORT": "0",
+    }
+
+
+@contextmanager
+def output_topics(kafka: Kafka, count: int = 1, **config) -> Iterator[str]:
+    """The name of the first. The others add -2, -3 and so on to it."""
+    target = kafka.topic("output", PARTITIONS, **config)
+    others = [kafka.create(f"{target}-{number}", PARTITIONS) for number in range(2, count + 1)]
+    try:
+        yield target
+    finally:
+        kafka.delete(target, *others)
+
+
+@contextmanager
+def running(kafka: Kafka, contender: Contender, source: str) -> Iterator[Run]:
+    with output_topics(kafka, contender.outputs) as target, tempfile.TemporaryFile() as log:
+        environment = environment_for(kafka, source, target) | contender.environment
+        process = psutil.Popen(
+            contender.command, env=environment, stdout=log, stderr=subprocess.STDOUT, process_group=0
+        )
+        try:
+            yield Run(kafka, process, source, target)
+        except Exception:
+            log.seek(0)
+            print(log.read().decode()[-3000:], file=sys.stderr)
+            raise
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
