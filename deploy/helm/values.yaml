@@ -18,7 +18,7 @@ pipeline: |
     - topic: sensors.example
 
 # Files that the pipeline names, by their paths from it: --set-file 'lookupFiles.sites\.csv=sites.csv'
-lookupFiles: {}  # Running workers read these again, so a change rolls nothing.
+lookupFiles: {}  # Running workers read these again, so a change rolls the pods only under `purge`.
 files: {}  # Such as Avro schemas. A change rolls the pods.
 
 kafka:

@@ -20,12 +20,27 @@ OPTIONAL = {
 
 
 def rendered(**values):
-    """The chart's objects, by kind."""
+    """The chart's objects, by kind. The ConfigMaps are under their names too."""
     text = run(program("helm"), "template", "sensors", CHART, "--values=-", input=json.dumps(values))
     objects = {}
     for each in filter(None, YAML(typ="safe").load_all(text)):
         objects.setdefault(each["kind"], each)
+        if each["kind"] == "ConfigMap":
+            objects[each["metadata"]["name"]] = each
     return objects
+
+
+def pipeline_folder(workers, config_maps):
+    """What a pod of this StatefulSet would find in its pipeline's folder, given the ConfigMaps by name."""
+    [volume] = [each for each in workers["spec"]["template"]["spec"]["volumes"] if each["name"] == "pipeline"]
+    files = {}
+    for source in (each["configMap"] for each in volume["projected"]["sources"]):
+        held = config_maps[source["name"]]
+        data = held.get("data", {}) | {
+            k: b64decode(v).decode() for k, v in held.get("binaryData", {}).items()
+        }
+        files |= {item["path"]: data[item["key"]] for item in source["items"]}
+    return files
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +69,11 @@ def workers_of(flags):
     return json.loads(run(program("kubectl"), *flags, "get", "statefulset/sensors-tailrace", "--output=json"))
 
 
+def listed(flags, kind):
+    items = json.loads(run(program("kubectl"), *flags, "get", kind, "--output=json"))["items"]
+    return {each["metadata"]["name"]: each for each in items}
+
+
 def test_it_lints_with_the_default_values():
     run(program("helm"), "lint", "--strict", CHART)
 
@@ -75,10 +95,59 @@ def test_it_installs_and_upgrades_without_a_warning_and_only_rules_roll_the_pods
     assert "restricted" in install(flags, extraVolumes=[{"name": "host", "hostPath": {"path": "/tmp"}}])
 
 
+def test_an_old_pod_that_restarts_keeps_its_pipeline_and_gets_the_new_lookup_files(namespace):
+    _, flags = namespace
+    versions = []
+    for text in ("old", "new", "old"):
+        install(flags, pipeline=f"name: {text}", files={"a.avsc": text}, lookupFiles={"sites.csv": text})
+        versions.append(workers_of(flags))
+        folders = [pipeline_folder(each, listed(flags, "configmaps")) for each in (versions[0], versions[-1])]
+        assert folders == [
+            {"pipeline.yaml": "name: old", "a.avsc": "old", "sites.csv": text},
+            {"pipeline.yaml": f"name: {text}", "a.avsc": text, "sites.csv": text},
+        ]
+
+
+def test_a_rollout_waits_until_each_worker_has_been_ready_for_ten_seconds(namespace):
+    _, flags = namespace
+    install(flags)
+    probe = workers_of(flags)["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]
+    assert (probe["successThreshold"] - 1) * probe["periodSeconds"] >= 10
+
+
+def test_a_changed_lookup_file_is_purged_for_once_every_worker_has_it(namespace):
+    _, flags = namespace
+    jobs = []
+    for ids in ("c-1", "c-1", "c-2"):
+        install(flags, purge={"enabled": True}, lookupFiles={"erased.txt": ids})
+        jobs += listed(flags, "jobs")
+    assert jobs[0] == jobs[1] != jobs[2]
+    assert workers_of(flags)["metadata"]["generation"] == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "metadata", "topics"),
+    [
+        ("{topic: a}", {}, ["a"]),
+        ("{topic: [a, b]}", {}, ["a", "b"]),
+        ("{topic: '${SOURCE}'}", {"topic": "a"}, ["a"]),
+        ("{pattern: 'a.+'}", {}, [""]),
+    ],
+)
+def test_keda_is_told_the_input_topics(source, metadata, topics):
+    objects = rendered(pipeline=f"name: p\ninput: {source}", keda={"enabled": True, "metadata": metadata})
+    assert [each["metadata"]["topic"] for each in objects["ScaledObject"]["spec"]["triggers"]] == topics
+
+
+def test_keda_is_refused_a_topic_that_the_chart_cannot_read():
+    with pytest.raises(AssertionError, match=r"set keda\.metadata\.topic"):
+        rendered(pipeline="name: p\ninput: {topic: '${SOURCE}'}", keda={"enabled": True})
+
+
 def test_the_purge_waits_for_the_rollout_with_its_own_permissions(namespace, kubeconfig, tmp_path):
     name, flags = namespace
     install(flags, purge={"enabled": True})
-    [job] = json.loads(run(program("kubectl"), *flags, "get", "jobs", "--output=json"))["items"]
+    [job] = listed(flags, "jobs").values()
     [waiting] = job["spec"]["template"]["spec"]["initContainers"]
     (tmp_path / "token").write_text(run(program("kubectl"), *flags, "create", "token", "sensors-tailrace"))
     (tmp_path / "ca.crt").write_text((kubeconfig.parent / "certs" / "apiserver.crt").read_text())
@@ -139,11 +208,7 @@ def test_the_rendered_pods_become_ready_and_process_records(kafka, workers, tmp_
     pod = objects["StatefulSet"]["spec"]["template"]["spec"]
     [container] = pod["containers"]
     contents = {"scratch": {}, "secrets": {"TAILRACE_HASH_SECRET": SECRET}}
-    items = next(volume["configMap"]["items"] for volume in pod["volumes"] if volume["name"] == "pipeline")
-    data = objects["ConfigMap"]["data"] | {
-        k: b64decode(v).decode() for k, v in objects["ConfigMap"]["binaryData"].items()
-    }
-    contents["pipeline"] = {item["path"]: data[item["key"]] for item in items}
+    contents["pipeline"] = pipeline_folder(objects["StatefulSet"], objects)
     for mount in container["volumeMounts"]:
         for path, text in contents[mount["name"]].items():
             (file := tmp_path / mount["mountPath"][1:] / path).parent.mkdir(parents=True, exist_ok=True)

@@ -29,7 +29,29 @@ labels:
 {{ regexReplaceAll "[^-._a-zA-Z0-9]" . "_" | trunc -200 }}-{{ sha256sum . | trunc 8 }}
 {{- end }}
 
-{{/* Of all that makes the rules: a variable can be a rule's value. Lookup files are read again, so not those. */}}
+{{- define "tailrace.pipelineConfigMap" -}}
+{{ include "tailrace.name" . }}-{{ list .Values.pipeline .Values.files | toJson | sha256sum | trunc 10 }}
+{{- end }}
+
+{{/*
+Of all that rolls the pods. A variable can be a rule's value. Workers read lookup files again, so those count
+only with a purge, which must know that every worker has the new ones.
+*/}}
 {{- define "tailrace.checksum" -}}
-{{ list .Values.pipeline .Values.files .Values.env | toJson | sha256sum }}
+{{ list .Values.pipeline .Values.files .Values.env (ternary .Values.lookupFiles dict .Values.purge.enabled) | toJson | sha256sum }}
+{{- end }}
+
+{{/* Files as a ConfigMap holds them: byte for byte, whatever their encoding. */}}
+{{- define "tailrace.binaryData" -}}
+binaryData:
+  {{- range $path, $content := . }}
+  {{ include "tailrace.fileKey" $path | quote }}: {{ b64enc $content | quote }}
+  {{- end }}
+{{- end }}
+
+{{/* The same files as a volume lists them. */}}
+{{- define "tailrace.fileItems" -}}
+{{- range keys . | sortAlpha }}
+- {key: {{ include "tailrace.fileKey" . | quote }}, path: {{ toJson . }}}
+{{- end }}
 {{- end }}

@@ -21,12 +21,18 @@ imagePullSecrets:
 {{- end }}
 volumes:
   - name: pipeline
-    configMap:
-      name: {{ include "tailrace.name" . }}
-      items:
-        - {key: pipeline.yaml, path: pipeline.yaml}
-        {{- range keys .Values.files .Values.lookupFiles | sortAlpha }}
-        - {key: {{ include "tailrace.fileKey" . | quote }}, path: {{ toJson . }}}
+    projected:
+      sources:
+        - configMap:
+            name: {{ include "tailrace.pipelineConfigMap" . }}
+            items:
+              - {key: pipeline.yaml, path: pipeline.yaml}
+              {{- include "tailrace.fileItems" .Values.files | trim | nindent 14 }}
+        {{- with .Values.lookupFiles }}
+        - configMap:
+            name: {{ include "tailrace.name" $ }}-lookups
+            items:
+              {{- include "tailrace.fileItems" . | trim | nindent 14 }}
         {{- end }}
   - name: scratch
     emptyDir: {}

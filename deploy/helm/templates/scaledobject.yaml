@@ -10,6 +10,14 @@
 {{- $metadata := dict "bootstrapServers" .Values.kafka.bootstrapServers "consumerGroup" $group }}
 {{- $_ := set $metadata "lagThreshold" (int .Values.keda.lagPerReplica | toString) }}
 {{- $_ := set $metadata "offsetResetPolicy" "earliest" }}
+{{- /* Given no topic, the scaler adds up those in which the group has offsets: none, while it is new. */}}
+{{- $topic := dig "input" "topic" "" $pipeline }}
+{{- $topics := kindIs "slice" $topic | ternary $topic (list $topic) }}
+{{- if hasKey .Values.keda.metadata "topic" }}
+  {{- $topics = list .Values.keda.metadata.topic }}
+{{- else if contains "${" (join "," $topics) }}
+  {{- fail "the chart cannot read the input topic from the pipeline; set keda.metadata.topic" }}
+{{- end }}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -20,11 +28,12 @@ spec:
   minReplicaCount: {{ int .Values.keda.minReplicas }}
   maxReplicaCount: {{ int .Values.keda.maxReplicas }}
   triggers:
-    # Given no topic, the scaler adds up all of the group's, and stops at one pod per partition.
+    {{- range $topic := $topics }}
     - type: kafka
       metadata:
-        {{- mergeOverwrite $metadata .Values.keda.metadata | toYaml | nindent 8 }}
-      {{- with .Values.keda.authentication }}
+        {{- mergeOverwrite (dict "topic" (toString $topic)) $metadata $.Values.keda.metadata | toYaml | nindent 8 }}
+      {{- with $.Values.keda.authentication }}
       authenticationRef: {name: {{ quote . }}}
       {{- end }}
+    {{- end }}
 {{- end }}

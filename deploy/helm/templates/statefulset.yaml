@@ -11,8 +11,6 @@ spec:
   {{- end }}
   serviceName: {{ include "tailrace.name" . }}
   podManagementPolicy: Parallel
-  # A worker that fails on its first records stops the rollout.
-  minReadySeconds: 10
   selector:
     matchLabels:
       {{- include "tailrace.workers" . | nindent 6 }}
@@ -55,4 +53,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
+            # Ten seconds without a failure, so that a worker that fails on its first records stops the rollout.
+            # Under Parallel, a rollout does not wait for minReadySeconds.
+            successThreshold: 3
             failureThreshold: 2
