@@ -7,7 +7,7 @@ from typing import Any
 from worker.records.types import NULL, describe
 from worker.sql.call import Call, template_for
 from worker.sql.code import Code, Lambda
-from worker.sql.declare import CONSTANT, EXACT, Function, Parameter, Prepared
+from worker.sql.declare import CONSTANT, EXACT, Parameter, Prepared, SqlFunction
 from worker.sql.errors import ExpressionError
 
 
@@ -31,7 +31,7 @@ def not_constant(call: Call, parameter: Parameter) -> ExpressionError:
     return call.mismatch(f"needs a constant as its {parameter.name}")
 
 
-def invoke(call: Call, function: Function, arguments: Sequence[Code | Lambda]) -> Code:
+def invoke(call: Call, function: SqlFunction, arguments: Sequence[Code | Lambda]) -> Code:
     """The arguments have been fitted."""
     settings = {name: setting.read(call.dialect) for name, setting in function.settings.items()}
     if function.is_rule:

@@ -6,19 +6,19 @@ from difflib import get_close_matches
 from functools import cache
 
 from worker.sql import functions
-from worker.sql.declare import DECLARED, Function
+from worker.sql.declare import DECLARED, SqlFunction
 from worker.sql.errors import ExpressionError
 from worker.sql.unsupported import refusal
 
 
 @cache
-def all_functions() -> dict[str, Function]:
+def all_functions() -> dict[str, SqlFunction]:
     for module in pkgutil.iter_modules(functions.__path__):
         importlib.import_module(f"{functions.__name__}.{module.name}")
     return DECLARED
 
 
-def find(name: str) -> Function:
+def find(name: str) -> SqlFunction:
     if function := all_functions().get(name):
         return function
     if reason := refusal(name):
@@ -28,7 +28,7 @@ def find(name: str) -> Function:
     raise ExpressionError("UNRESOLVED_ROUTINE", f"unknown function {name!r}; {advice}")
 
 
-def check_count(name: str, function: Function, count: int) -> None:
+def check_count(name: str, function: SqlFunction, count: int) -> None:
     fixed = [parameter for parameter in function.parameters if not parameter.repeats]
     least, most = sum(not parameter.optional for parameter in fixed), len(fixed)
     repeats = most < len(function.parameters)

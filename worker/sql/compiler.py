@@ -24,7 +24,7 @@ Scope = Mapping[str, Code]
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldCode:
     """The variables that hold a reference: as the record has it, and converted to its type."""
 
     untyped: Code
@@ -32,7 +32,7 @@ class Field:
 
 
 class Compiler:
-    def __init__(self, dialect: Dialect, fields: Mapping[tuple[str, ...], Field]) -> None:
+    def __init__(self, dialect: Dialect, fields: Mapping[tuple[str, ...], FieldCode]) -> None:
         self.dialect = dialect
         self.program = Program()
         self.parts: list[str] = []

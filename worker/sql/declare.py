@@ -102,7 +102,7 @@ class Parameter:
 
 
 class Traits(TypedDict, total=False):
-    """What a declaration may say of its function. `Function` explains each."""
+    """What a declaration may say of its function. `SqlFunction` explains each."""
 
     deterministic: bool
     inline: str
@@ -112,7 +112,7 @@ class Traits(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Function:
+class SqlFunction:
     names: tuple[str, ...]
     family: str
     body: Callable[..., Any]
@@ -184,7 +184,7 @@ def _marks(annotation: Any) -> Iterator[Any]:
         yield None if annotation is NoneType else annotation
 
 
-DECLARED: dict[str, Function] = {}
+DECLARED: dict[str, SqlFunction] = {}
 
 
 @dataclass(frozen=True)
@@ -209,5 +209,5 @@ class Family:
         names = (name or body.__name__.rstrip("_"), *aliases)
         if taken := DECLARED.keys() & names:
             raise ValueError(f"declared twice: {', '.join(taken)}")
-        DECLARED.update(dict.fromkeys(names, Function(names, self.title, body, is_rule, **traits)))
+        DECLARED.update(dict.fromkeys(names, SqlFunction(names, self.title, body, is_rule, **traits)))
         return body

@@ -11,7 +11,7 @@ from worker.records.types import BOOLEAN, DOUBLE, NULL, DataType, describe
 from worker.records.values import Value
 from worker.sql import limits
 from worker.sql.code import Code, Program
-from worker.sql.compiler import Compiler, Field
+from worker.sql.compiler import Compiler, FieldCode
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.syntax.tree import Node
@@ -29,7 +29,7 @@ def expression({parameters}):
 
 
 @dataclass(frozen=True)
-class Specialised:
+class CompiledExpression:
     """An expression for one combination of the types that it reads."""
 
     type: DataType
@@ -53,10 +53,10 @@ class Form:
         """Any record value of this type, or None."""
         return cls(kind, nullable=True, convert=None if kind in (NULL, BOOLEAN) else from_record(kind))
 
-    def field(self, number: int) -> Field:
+    def field(self, number: int) -> FieldCode:
         untyped = Code(NULL, f"field_{number}", self.nullable)
         name = f"typed_{number}" if self.convert else untyped.source
-        return Field(untyped, Code(self.type, name, self.nullable, absent=self.type is NULL))
+        return FieldCode(untyped, Code(self.type, name, self.nullable, absent=self.type is NULL))
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,13 @@ class Emitter:
     dialect: Dialect
     condition: bool
 
-    def for_types(self, types: Sequence[DataType]) -> Specialised:
+    def for_types(self, types: Sequence[DataType]) -> CompiledExpression:
         return self.emit([Form.of(kind) for kind in types])
 
     @limits.within_stack()
-    def emit(self, forms: Sequence[Form], otherwise: Callable[..., Value] | None = None) -> Specialised:
+    def emit(
+        self, forms: Sequence[Form], otherwise: Callable[..., Value] | None = None
+    ) -> CompiledExpression:
         """Values that fail a guard are passed on to `otherwise`."""
         fields = [form.field(number) for number, form in enumerate(forms, 1)]
         compiler = Compiler(self.dialect, dict(zip(self.references, fields, strict=True)))
@@ -96,7 +98,7 @@ class Emitter:
         source = "".join(compiler.parts) + _FUNCTION.format(parameters=parameters, body=body)
         comment = self._legend(forms, program, used)
         function = program.define("expression", source, comment)
-        return Specialised(result.type, comment + source, function, result.nullable)
+        return CompiledExpression(result.type, comment + source, function, result.nullable)
 
     def _legend(self, forms: Sequence[Form], program: Program, used: set[str]) -> str:
         lines = [self.text]

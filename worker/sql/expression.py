@@ -8,17 +8,17 @@ from worker.records.conversion import type_of
 from worker.records.types import DataType
 from worker.records.values import Value
 from worker.sql import catalog
+from worker.sql.analysis import Analysis
 from worker.sql.calendar.zones import zone_named
 from worker.sql.dialect import Dialect
 from worker.sql.dispatch import Dispatcher
-from worker.sql.emit import Emitter, Form, Specialised, check_condition
+from worker.sql.emit import CompiledExpression, Emitter, Form, check_condition
 from worker.sql.flow import Flow, hashed_reference, treatments
 from worker.sql.limits import MAX_SPECIALISATIONS, within_stack
-from worker.sql.survey import Survey
 from worker.sql.syntax.parser import parse
 from worker.sql.syntax.tree import Apply, Node, depth_of
 
-__all__ = ["Dialect", "Expression", "Specialised"]
+__all__ = ["CompiledExpression", "Dialect", "Expression"]
 
 _DEFAULT_DIALECT = Dialect()
 
@@ -40,21 +40,21 @@ class Expression:
     digest_of: tuple[str, ...] | None
     # Takes one record value for each reference.
     evaluate: Callable[..., Value]
-    specialise: Callable[[tuple[DataType, ...]], Specialised]
+    specialise: Callable[[tuple[DataType, ...]], CompiledExpression]
 
     def __init__(self, text: str, dialect: Dialect = _DEFAULT_DIALECT, *, condition: bool = False) -> None:
         zone_named(dialect.timezone)
         with within_stack():
             tree = self._parse(text, dialect)
-            survey = Survey(tree, dialect)
+            analysis = Analysis(tree, dialect)
             self.treatment = treatments(tree, dialect.case_sensitive)
-        if condition and survey.type:
-            check_condition(survey.type)
+        if condition and analysis.type:
+            check_condition(analysis.type)
         self.text = text
-        self.references = tuple(survey.references)
-        self.functions = frozenset(survey.functions)
-        self.deterministic = survey.deterministic
-        self.hides, self.needs_secret = survey.hides, survey.needs_secret
+        self.references = tuple(analysis.references)
+        self.functions = frozenset(analysis.functions)
+        self.deterministic = analysis.deterministic
+        self.hides, self.needs_secret = analysis.hides, analysis.needs_secret
         self.digest_of = hashed_reference(tree)
         self._tree, self._dialect = tree, dialect
         emitter = Emitter(text, tree, self.references, dialect, condition)
@@ -73,7 +73,7 @@ class Expression:
             return specialise(tuple(map(type_of, values))).function(*values)
 
         if self.references:
-            self._dispatcher = Dispatcher(emitter, list(survey.references.values()), typed_in_full)
+            self._dispatcher = Dispatcher(emitter, list(analysis.references.values()), typed_in_full)
             self.evaluate = self._dispatcher.evaluate
         else:
             self.evaluate = specialise(()).function

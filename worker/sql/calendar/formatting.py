@@ -10,7 +10,7 @@ from worker.sql.calendar.patterns import (
     ERA_NAMES,
     MODIFIED_JULIAN_EPOCH,
     SHORT_ERA_NAMES,
-    Field,
+    PatternField,
     pieces,
     unsupported,
 )
@@ -56,7 +56,7 @@ def formatter(pattern: str) -> Callable[[int, Zone], str]:
         if same_all_day:
             writers.append(_day_writer(list(run)))
         else:
-            writers += [_time_writer(*field) for field in run if isinstance(field, Field)]
+            writers += [_time_writer(*field) for field in run if isinstance(field, PatternField)]
 
     def write(instant: int, zone: Zone) -> str:
         offset = zone.offset_at(instant)
@@ -68,11 +68,11 @@ def formatter(pattern: str) -> Callable[[int, Zone], str]:
     return write
 
 
-def _is_same_all_day(piece: Field | str) -> bool:
+def _is_same_all_day(piece: PatternField | str) -> bool:
     return isinstance(piece, str) or piece.letter in _DATE_LETTERS
 
 
-def _day_writer(run: list[Field | str]) -> _Writer:
+def _day_writer(run: list[PatternField | str]) -> _Writer:
     def write(days: int) -> str:
         return "".join(piece if isinstance(piece, str) else _date_field(*piece, days) for piece in run)
 

@@ -14,7 +14,7 @@ from worker.sql.calendar.patterns import (
     ERA_NAMES,
     MODIFIED_JULIAN_EPOCH,
     SHORT_ERA_NAMES,
-    Field,
+    PatternField,
     invalid,
     pieces,
     unsupported,
@@ -103,7 +103,7 @@ def parser(pattern: str) -> Callable[[str, Zone], int | None]:
     return parse
 
 
-def _rule(field: Field, following: Sequence[Field | str]) -> _Rule:
+def _rule(field: PatternField, following: Sequence[PatternField | str]) -> _Rule:
     letter, width = field
     match letter:
         case "E" | "F" | "Q":
@@ -139,17 +139,17 @@ def _names(names: Sequence[str], first: int) -> _Rule:
     return "|".join(names), lambda name: numbers[name.lower()]
 
 
-def _number(field: Field, following: Sequence[Field | str]) -> str:
+def _number(field: PatternField, following: Sequence[PatternField | str]) -> str:
     """A number of open width leaves enough digits for the fixed ones right after it, as in yyyyMMdd."""
     letter, width = field
     if _is_fixed(field):
         return rf"\d{{{width}}}"
     reserved = 0
     for part in following:
-        if isinstance(part, Field) and _is_fixed(part):
+        if isinstance(part, PatternField) and _is_fixed(part):
             reserved += part.width
             continue
-        if isinstance(part, Field) and _is_number(part):
+        if isinstance(part, PatternField) and _is_number(part):
             reserved = 0
         break
     rest = rf"(?=\d{{{reserved}}})"
@@ -162,11 +162,11 @@ def _number(field: Field, following: Sequence[Field | str]) -> str:
     return f"{negative}|{digits}"
 
 
-def _is_number(field: Field) -> bool:
+def _is_number(field: PatternField) -> bool:
     return field.letter in "uygdDHkKhms" or (field.letter == "M" and field.width <= 2)
 
 
-def _is_fixed(field: Field) -> bool:
+def _is_fixed(field: PatternField) -> bool:
     return field in (("D", 3), ("S", 1)) or (field.width == 2 and field.letter in "uyMdHkKhms")
 
 

@@ -33,14 +33,14 @@ _WIDTHS = {
 _PIECE = re.compile(r"(?P<letter>[A-Za-z])\1*|'(?P<quoted>(?:[^']|'')*+)'|.", re.DOTALL)
 
 
-class Field(NamedTuple):
+class PatternField(NamedTuple):
     """A run of one letter, or the bracket of an optional section. `u` is the year that needs no era."""
 
     letter: str
     width: int
 
 
-def pieces(pattern: str) -> Iterator[Field | str]:
+def pieces(pattern: str) -> Iterator[PatternField | str]:
     """Messages never quote the pattern, since it may come from a record."""
     if len(pattern) > MAX_PATTERN_LENGTH:
         raise invalid(f"a pattern is at most {MAX_PATTERN_LENGTH} characters long")
@@ -53,19 +53,19 @@ def pieces(pattern: str) -> Iterator[Field | str]:
         text, letter = match[0], match["letter"]
         if letter:
             _check(letter, len(text))
-            yield Field(meanings.get(letter, letter), len(text))
+            yield PatternField(meanings.get(letter, letter), len(text))
         elif match["quoted"] is not None:
             yield match["quoted"].replace("''", "'") or "'"
         elif text in "[]":
             open_sections += 1 if text == "[" else -1
             if not 0 <= open_sections <= MAX_OPEN_SECTIONS:
                 raise invalid(f"a ] closes nothing, or more than {MAX_OPEN_SECTIONS} sections are open")
-            yield Field(text, 1)
+            yield PatternField(text, 1)
         elif text in "'{}#":
             raise invalid("a quote is not closed, or one of { } # stands outside quotes")
         else:
             yield text
-    yield from [Field("]", 1)] * open_sections
+    yield from [PatternField("]", 1)] * open_sections
 
 
 def invalid(reason: str) -> ExpressionError:

@@ -9,12 +9,12 @@ from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import Family, Prepared
 from worker.sql.java import utf16
-from worker.sql.java.jackson import Reader, rewritten
+from worker.sql.java.jackson import JacksonReader, rewritten
 from worker.sql.limits import reserve_text
 
 family = Family("JSON and URLs")
 
-_READER = Reader(control_characters=True)
+_READER = JacksonReader(control_characters=True)
 _STEP = re.compile(r"\[\s*([0-9]{1,18})\]|(\[\*\])|\.\*|\['\*'\]|\.([^.\[]+)|\['([^']+)'\]")
 _EVERY = None
 

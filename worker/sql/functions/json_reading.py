@@ -35,14 +35,14 @@ from worker.sql.errors import ExpressionError
 from worker.sql.functions.json_options import JsonOptions
 from worker.sql.functions.json_queries import json_text
 from worker.sql.java import utf16
-from worker.sql.java.jackson import BLANKS, INFINITIES, Number, Reader, rewritten
+from worker.sql.java.jackson import BLANKS, INFINITIES, JacksonReader, JsonNumber, rewritten
 from worker.sql.java.numbers import wrap
 from worker.sql.limits import reserve_elements
 from worker.sql.syntax.parser import parse_schema
 
 family = Family("JSON and URLs")
 
-# Each option's field of Reader, and its default.
+# Each option's field of JacksonReader, and its default.
 _LENIENCIES = {
     "allowBackslashEscapingAnyCharacter": ("any_escape", False),
     "allowComments": ("comments", False),
@@ -82,11 +82,11 @@ def from_json(
         raise call.mismatch("needs the schema of a STRUCT, ARRAY or MAP")
     chosen = JsonOptions(call, options, "mode", "columnNameOfCorruptRecord", *_LENIENCIES)
     return call.apply(
-        schema.value, _Parser(call, schema.value, chosen).parse, json_text(call, json), nullable=True
+        schema.value, _JsonParser(call, schema.value, chosen).parse, json_text(call, json), nullable=True
     )
 
 
-class _Parser:
+class _JsonParser:
     def __init__(self, call: Call, schema: DataType, options: JsonOptions) -> None:
         mode = (options.text("mode") or "PERMISSIVE").upper()
         if mode not in ("PERMISSIVE", "FAILFAST"):
@@ -96,7 +96,7 @@ class _Parser:
         self._fails_fast = mode == "FAILFAST"
         self._call = call
         self._options = options
-        self._reader = Reader(
+        self._reader = JacksonReader(
             **{field: options.flag(name, usual) for name, (field, usual) in _LENIENCIES.items()}
         )
         self._convert = self._converter(schema)
@@ -159,7 +159,7 @@ class _Parser:
     def _leaves(self, kind: DataType) -> dict[type, _Leaf]:
         """How each class of parsed value becomes this type. None, or an error, is a misfit."""
         if kind is STRING:
-            return {str: utf16.well_formed} | dict.fromkeys((int, bool, Number, list, tuple), rewritten)
+            return {str: utf16.well_formed} | dict.fromkeys((int, bool, JsonNumber, list, tuple), rewritten)
         if kind is BOOLEAN:
             return {bool: bool}
         if kind is TINYINT:
@@ -171,12 +171,12 @@ class _Parser:
             named = _NOT_FINITE if self._reader.non_numeric_numbers else {}
             return {
                 int: lambda number: narrow(str(number)),
-                Number: narrow,
+                JsonNumber: narrow,
                 str: lambda name: float(named[name]),
             }
         if isinstance(kind, DecimalType):
             fit = casts.converter(STRING, kind)
-            return dict.fromkeys((int, Number, str), lambda number: _decimal(str(number), fit))
+            return dict.fromkeys((int, JsonNumber, str), lambda number: _decimal(str(number), fit))
         if kind is BINARY:
             return {str: lambda written: b64decode(written.strip(BLANKS), validate=True)}
         if kind is DATE:

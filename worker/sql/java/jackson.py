@@ -31,7 +31,7 @@ _ESCAPES = {
 }
 
 
-class Number(str):
+class JsonNumber(str):
     """A number that is no integer, as it is written."""
 
     __slots__ = ()
@@ -42,7 +42,7 @@ def _refuse_constant(_: str) -> None:
 
 
 @dataclass(frozen=True)
-class Reader:
+class JacksonReader:
     """What is accepted beyond standard JSON."""
 
     single_quotes: bool = True
@@ -70,8 +70,8 @@ class Reader:
     def _decoder(self) -> json.JSONDecoder:
         return json.JSONDecoder(
             object_pairs_hook=tuple,
-            parse_float=Number,
-            parse_constant=Number if self.non_numeric_numbers else _refuse_constant,
+            parse_float=JsonNumber,
+            parse_constant=JsonNumber if self.non_numeric_numbers else _refuse_constant,
             strict=not self.control_characters,
         )
 
@@ -133,7 +133,7 @@ def quoted(text: str) -> str:
 def rewritten(value: Any) -> str:
     """A parsed value as compact JSON. Jackson copies 1.50 as the double 1.5."""
     match value:
-        case Number():
+        case JsonNumber():
             number = float(value)
             return double_text(number) if math.isfinite(number) else f'"{double_text(number)}"'
         case str():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from worker.records.types import DataType
-from worker.sql.declare import Function
+from worker.sql.declare import SqlFunction
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Aliased:
 class Apply:
     position: int
     name: str
-    function: Function
+    function: SqlFunction
     arguments: "tuple[Node, ...]"
     depth: int
     # Where each operand starts and ends in the text, if this is a written AND.

@@ -11,7 +11,7 @@ from worker.sql.errors import located
 from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, unwind
 
 
-class Survey:
+class Analysis:
     """Types every part of a tree whose type does not depend on a field's. The other parts are None."""
 
     def __init__(self, tree: Node, dialect: Dialect) -> None:
