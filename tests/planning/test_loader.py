@@ -74,10 +74,10 @@ def test_a_variable_is_filled_after_parsing_and_stays_text(value):
     assert (pipeline.outputs[0].hash_scope, pipeline.name) == (value, "fallback")
 
 
-def test_a_variable_is_not_filled_in_an_expression_or_a_regex():
+def test_a_variable_is_filled_in_a_regex_and_stays_in_the_text_of_an_expression():
     text = "steps:\n- filter: a = '${X}'\n- field_remover: {remove: {regexes: ['\\Q${X}\\E']}}"
     first, second = load(text, {"X": "filled"}).steps
-    assert (first.options, second.options.remove.regexes) == ("a = '${X}'", ["\\Q${X}\\E"])
+    assert (first.options, second.options.remove.regexes) == ("a = '${X}'", ["\\Qfilled\\E"])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

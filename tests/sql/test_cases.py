@@ -21,11 +21,17 @@ def recorded_cases():
 GROUPS = recorded_cases()
 
 
+def agrees(case, verdict):
+    if "our_error" in case:
+        return verdict.kind is Kind.OTHER_ERROR and case["our_error"] in verdict.answer
+    return verdict.kind is Kind.SAME
+
+
 @pytest.mark.parametrize("group", GROUPS)
 def test_gives_what_spark_gave(group):
     differences = [
         f"{case['expr']} on {case['record']}: Spark {case.get('json') or case['error']}, we {verdict.answer}"
         for case in GROUPS[group]
-        if (verdict := judge(case)).kind not in (Kind.SAME, Kind.OTHER_ERROR)
+        if not agrees(case, verdict := judge(case))
     ]
     assert not differences, "\n".join(differences)

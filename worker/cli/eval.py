@@ -1,5 +1,7 @@
+import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +28,7 @@ def eval(
     """
     # Under an ASCII locale, an argument's other characters arrive as escaped bytes.
     text = expression.encode(errors="surrogateescape").decode(errors="surrogateescape")
-    evaluator = _evaluator(text, Dialect(case_sensitive, timezone))
+    evaluator = _evaluator(text, Dialect(case_sensitive, timezone, variables=os.environ))
     answer = evaluator.code if code else evaluator.result
     failed = False
     for line, record in _records(file, needed=bool(evaluator.expression.references)):
@@ -44,12 +46,12 @@ def _evaluator(text: str, dialect: Dialect) -> JsonEvaluator:
         evaluator = JsonEvaluator(text, dialect)
     except ExpressionError as error:
         raise SetupError(error.explained(text)) from None
-    if "pseudonym" not in evaluator.expression.functions:
+    if not evaluator.expression.needs_secret:
         return evaluator
     from worker.config.settings import load_settings  # Slow to import, and seldom needed.
 
     secret = load_settings().secret(required=True)
-    return JsonEvaluator(text, Dialect(dialect.case_sensitive, dialect.timezone, secret))
+    return JsonEvaluator(text, replace(dialect, hash_secret=secret))
 
 
 def _records(file: Path | None, needed: bool) -> Iterator[tuple[int, bytes]]:

@@ -13,6 +13,7 @@ from ruamel.yaml.reader import ReaderError
 
 from worker.config.mistakes import Mistake, PipelineMistakes
 from worker.processors.options import Number, Quoted
+from worker.sql.variables import VARIABLE, variable_value
 
 MAX_BYTES = 1 << 20  # What a Kubernetes ConfigMap holds.
 MAX_DEPTH = 50
@@ -27,7 +28,6 @@ _PROSE_KEYS = frozenset({"name", "description"})
 _UNSEEN = r"[\xa0\u2000-\u200b\u202f\u2060\u3000\ufeff]"
 _UNSEEN_EDGE = re.compile(rf"^{_UNSEEN}|{_UNSEEN}$")
 _CURLY_QUOTES = re.compile(r"[\u2018-\u201e].*[\u2018-\u201e]")
-_VARIABLE = re.compile(r"\$\$\{|\$\{(?:(\w+)(?::-([^}]*))?\})?")
 _INTEGER = re.compile(r"[-+]?[0-9]+|0o[0-7]+|0x[0-9a-fA-F]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
@@ -156,7 +156,7 @@ class _Builder:
                 self._note(key_node, f"{key!r} has no value; write an expression")
             if not (ours and key in _PROSE_KEYS):
                 self._check_spelling([key_node, value_node])
-            verbatim = ours and (key in EXPRESSION_KEYS or key == "regexes")
+            verbatim = ours and key in EXPRESSION_KEYS
             section.lines[key] = _line(key_node)
             section[key] = self.build(
                 value_node, depth + 1, fill and not verbatim, ours and key not in DATA_KEYS
@@ -199,7 +199,7 @@ class _Builder:
     def _text(self, node: Node, fill: bool) -> str:
         text: str = node.value
         if fill and self._environment is not None:
-            text = _VARIABLE.sub(lambda found: self._variable(found, node), text)
+            text = re.sub(VARIABLE, lambda found: self._variable(found, node), text)
         try:
             # YAML may spell one character as two \u escapes, as JSON does.
             return text.encode("utf-16", "surrogatepass").decode("utf-16")
@@ -209,18 +209,12 @@ class _Builder:
 
     def _variable(self, found: re.Match[str], node: Node) -> str:
         assert self._environment is not None
-        name, default = found.groups()
-        if found[0] == "$${":
-            return "${"
-        if name is None:
-            self._note(node, "this is not ${VAR} or ${VAR:-default}; for the characters themselves write $${")
-        elif default is not None:
-            return self._environment.get(name) or default
-        elif name in self._environment:
-            return self._environment[name]
-        else:
-            self._note(node, f"the variable {name} is not set; set it, or write ${{{name}:-a default}}")
-        return "unset"
+        try:
+            value = variable_value(found, self._environment)
+        except ValueError as error:
+            self._note(node, str(error))
+            return "unset"
+        return found["default"] if value is None else value
 
     def _note(self, node: Node, text: str) -> None:
         self.mistakes.append(Mistake(_line(node), text))

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from worker.formats.json import decode_record, encoder
-from worker.records.conversion import type_of
+from worker.records.conversion import held_type
 from worker.records.paths import reader
 from worker.records.values import Value
 from worker.sql.expression import Dialect, Expression
@@ -20,7 +20,7 @@ class JsonEvaluator:
 
     def code(self, record: bytes) -> bytes:
         """The Python that computes the result for records whose fields have the types of this one's."""
-        return self.expression.specialise(tuple(map(type_of, self._fields(record)))).source.encode()
+        return self.expression.specialise(tuple(map(held_type, self._fields(record)))).source.encode()
 
     def _fields(self, data: bytes) -> list[Value]:
         record = decode_record(data)

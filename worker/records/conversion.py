@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from worker.records.errors import RecordError
+from worker.records.precise import PreciseDouble, precise_double
 from worker.records.types import (
     BIGINT,
     BOOLEAN,
@@ -15,6 +16,7 @@ from worker.records.types import (
     FLOATING,
     INTEGER_BITS,
     MAX_PRECISION,
+    MIXED,
     NULL,
     STRING,
     ArrayType,
@@ -41,6 +43,22 @@ _TYPE_OF_CLASS: dict[type, DataType] = {
 
 def type_of(value: Value) -> DataType:
     """The type that Spark would infer for this value."""
+    return _mixed_as_text(held_type(value))
+
+
+def _mixed_as_text(kind: DataType) -> DataType:
+    match kind:
+        case ArrayType(element):
+            return ArrayType(_mixed_as_text(element))
+        case MapType(key, entry):
+            return MapType(key, _mixed_as_text(entry))
+        case StructType(fields):
+            return StructType(tuple([(name, _mixed_as_text(field)) for name, field in fields]))
+    return STRING if kind is MIXED else kind
+
+
+def held_type(value: Value) -> DataType:
+    """As `type_of`, but values without a common type are MIXED, where Spark would turn them into text."""
     if kind := _TYPE_OF_CLASS.get(value.__class__):
         return kind
     if isinstance(value, int):
@@ -53,15 +71,15 @@ def type_of(value: Value) -> DataType:
         return ArrayType(_type_of_all(value))
     if isinstance(value, MapValue):
         return MapType(STRING, _type_of_all(value.values()))
-    return StructType(tuple([(name, type_of(field)) for name, field in value.items()]))
+    return StructType(tuple([(name, held_type(field)) for name, field in value.items()]))
 
 
 def _type_of_all(values: Iterable[Value]) -> DataType:
-    return reduce(_merged, dict.fromkeys(map(type_of, values)) or [NULL])
+    return reduce(_merged, dict.fromkeys(map(held_type, values)) or [NULL])
 
 
 def _merged(left: DataType, right: DataType) -> DataType:
-    """Spark's JSON inference: numbers widen, structs pool their fields, and any other mixture is text."""
+    """As in Spark's JSON inference, numbers widen and structs pool their fields."""
     if left is NULL or left == right:
         return right
     if right is NULL:
@@ -77,7 +95,7 @@ def _merged(left: DataType, right: DataType) -> DataType:
                 fields[name] = _merged(fields.get(name, NULL), kind)
             return StructType(tuple(fields.items()))
     if not (is_numeric(left) and is_numeric(right)):
-        return STRING
+        return MIXED
     if left in FLOATING or right in FLOATING:
         return DOUBLE
     if left in INTEGER_BITS and right in INTEGER_BITS:
@@ -105,7 +123,13 @@ def from_record(kind: DataType) -> Converter:
             )
         case DecimalType(_, scale):
             return lambda value: None if value is None else _as_decimal(_bare(value), scale)
-    return _as_double if kind is DOUBLE else _as_text if kind is STRING else _bare
+    if kind is MIXED:
+        return _same
+    return _as_double if kind is DOUBLE else as_text if kind is STRING else _bare
+
+
+def _same(value: Value) -> Value:
+    return value
 
 
 def _bare(value: Value) -> Any:
@@ -117,15 +141,11 @@ def _as_decimal(number: int | Decimal, scale: int) -> Decimal:
 
 
 def _as_double(value: Value) -> float | None:
-    if value is None:
-        return None
-    try:
-        return float(value.value if isinstance(value, Typed) else value)
-    except OverflowError:
-        return float(Decimal(value))
+    number = value.value if isinstance(value, Typed) else value
+    return number if number is None or isinstance(number, float) else precise_double(number)
 
 
-def _as_text(value: Value) -> str | None:
+def as_text(value: Value) -> str | None:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, Typed) and value.type is STRING:
@@ -144,7 +164,7 @@ def to_record(kind: DataType) -> Converter | None:
             write = to_record(element)
             return write and (lambda value: None if value is None else [*map(write, value)])
         case MapType(key, entry) if key is STRING:
-            write_entry = to_record(entry) or _bare
+            write_entry = to_record(entry) or _same
             return lambda value: (
                 None if value is None else MapValue(zip(value, map(write_entry, value.values()), strict=True))
             )
@@ -155,13 +175,15 @@ def to_record(kind: DataType) -> Converter | None:
                 if value is None
                 else {name: write(value[index]) if write else value[index] for index, name, write in writers}
             )
-    if kind in (NULL, BOOLEAN, STRING, BIGINT):
+    if kind in (NULL, BOOLEAN, STRING, BIGINT, MIXED):
         return None
     return record_double if kind is DOUBLE else lambda value: None if value is None else Typed(kind, value)
 
 
 def record_double(number: float | None) -> Value:
     """A plain float only where every JSON writer spells it as Java does."""
+    if isinstance(number, PreciseDouble):
+        return number.written
     if not number or 1e-3 <= abs(number) < 1e7:
         return number
     return Typed(DOUBLE, number)

@@ -27,6 +27,8 @@ class Atomic(Enum):
     DATE = "date"
     TIMESTAMP = "timestamp"
     TIMESTAMP_NTZ = "timestamp_ntz"
+    # Not Spark's: an element of an array such as [41, "x"]. It stays the record value that it was.
+    MIXED = "mixed"
 
     # Types key the cache that is read for every record, and Enum's own hash is written in Python.
     __hash__ = object.__hash__
@@ -101,6 +103,7 @@ BINARY = Atomic.BINARY
 DATE = Atomic.DATE
 TIMESTAMP = Atomic.TIMESTAMP
 TIMESTAMP_NTZ = Atomic.TIMESTAMP_NTZ
+MIXED = Atomic.MIXED
 
 INTEGER_BITS: dict[DataType, int] = {TINYINT: 8, SMALLINT: 16, INT: 32, BIGINT: 64}
 INTEGER_DIGITS: dict[DataType, int] = {TINYINT: 3, SMALLINT: 5, INT: 10, BIGINT: 20}

@@ -3,12 +3,15 @@
 from worker.records.names import fold
 from worker.sql.binding import fit, not_constant
 from worker.sql.call import Call
-from worker.sql.code import Code
+from worker.sql.code import Code, Program
 from worker.sql.compiler import Compiler
 from worker.sql.declare import CONSTANT, UNTYPED
 from worker.sql.dialect import Dialect
 from worker.sql.errors import located
 from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, unwind
+
+# Any call may build a value as large as its arguments, so that enough of them add up.
+_MOST_UNMETERED_CALLS = 20
 
 
 class Analysis:
@@ -19,9 +22,9 @@ class Analysis:
         self.references: dict[tuple[str, ...], bool] = {}
         self.functions: set[str] = set()
         self.deterministic = True
-        self.hides = self.needs_secret = False
+        self.hides = self.needs_secret = self.spends = False
         self._dialect = dialect
-        self._compiler = Compiler(dialect, {})
+        self._compiler = Compiler(dialect, {}, Program())
         result = self._visit(tree, frozenset())
         self.type = result.type if result else None
 
@@ -51,6 +54,7 @@ class Analysis:
         self.hides |= function.hides is not None
         self.needs_secret |= function.needs_secret
         self._compiler.count_call(node)
+        self.spends |= function.spends or self._compiler.calls > _MOST_UNMETERED_CALLS
         for argument in node.arguments[len(arguments) :]:
             typed = UNTYPED not in function.parameter(len(arguments)).marks
             arguments.append(self._visit(argument, variables, typed))

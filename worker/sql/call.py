@@ -4,7 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from worker.records.types import DATE, NULL, TIMESTAMP, TIMESTAMP_NTZ, ArrayType, DataType, MapType, describe
+from worker.records.types import (
+    DATE,
+    DOUBLE,
+    NULL,
+    TIMESTAMP,
+    TIMESTAMP_NTZ,
+    ArrayType,
+    DataType,
+    MapType,
+    describe,
+    is_nested,
+)
 from worker.sql import casts, coercion
 from worker.sql.calendar.text import special_time
 from worker.sql.code import Code, Program
@@ -52,7 +63,7 @@ class Call:
             return Code(target, code.source, True, code.value, absent=code.absent)
         if epoch := self.special_time(code, target):
             return epoch
-        convert = casts.converter(code.type, target, self.dialect.timezone)
+        convert = self.converter(code.type, target)
         if convert is casts.unchanged:
             return Code(target, code.source, code.nullable, code.value, absent=code.absent)
         if code.is_constant:
@@ -61,6 +72,10 @@ class Call:
             except ExpressionError:
                 pass  # It fails the records that reach it, which may be none.
         return self.apply(target, convert, code, nullable=casts.may_give_null(code.type, target))
+
+    def converter(self, source: DataType, target: DataType, lenient: bool = False) -> casts.Converter:
+        self.program.needs_digits |= source is DOUBLE or is_nested(source)
+        return casts.converter(source, target, self.dialect.timezone, lenient)
 
     def special_time(self, code: Code, target: DataType) -> Code | None:
         """Spark reads a few words, such as 'epoch', as times where they are constants."""

@@ -7,6 +7,8 @@ from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 from typing import Any
 
+from worker.records.conversion import as_text, to_record
+from worker.records.precise import PreciseDouble
 from worker.records.types import (
     BIGINT,
     BINARY,
@@ -15,6 +17,7 @@ from worker.records.types import (
     FLOAT,
     FLOATING,
     INTEGER_BITS,
+    MIXED,
     NULL,
     STRING,
     ArrayType,
@@ -61,8 +64,13 @@ def converter(source: DataType, target: DataType, timezone: str = "UTC", lenient
     """A lenient one is TRY_CAST's: it gives null for each value or element that it cannot convert."""
     if source in (target, NULL):
         return unchanged
+    if target is MIXED:
+        return to_record(source) or unchanged
     convert: Converter | None
-    if is_nested(source):
+    if source is MIXED:
+        from_text = converter(STRING, target, timezone)
+        convert = as_text if target is STRING else lambda value: from_text(as_text(value))
+    elif is_nested(source):
         convert = (
             _nested_text(source, timezone) if target is STRING else _nested(source, target, timezone, lenient)
         )
@@ -101,7 +109,7 @@ def _leaf(source: DataType, target: DataType) -> Converter | None:
     if isinstance(target, DecimalType):
         fit = fitter(target)
         if source in FLOATING:
-            return lambda number: fit(Decimal(double_text(number))) if math.isfinite(number) else None
+            return lambda number: fit(Decimal(_double_text(number))) if math.isfinite(number) else None
         return fit
     return _FROM_NUMBER.get(target)
 
@@ -125,6 +133,8 @@ def _to_integer(source: DataType, target: DataType) -> Converter:
     saturates = source in FLOATING and target is BIGINT
 
     def to_integer(number: Any) -> int:
+        if number.__class__ is PreciseDouble:
+            number = number.digits
         if -bound - 1 < number < bound:
             return int(number)
         if saturates and number == bound:
@@ -188,6 +198,10 @@ def _nearest_float(number: float | Decimal) -> float:
     return to_float(nearby)
 
 
+def _double_text(number: float) -> str:
+    return str(as_text(number.written)) if isinstance(number, PreciseDouble) else double_text(number)
+
+
 def _decimal_text(number: Decimal) -> str:
     return f"{number:f}"
 
@@ -195,7 +209,7 @@ def _decimal_text(number: Decimal) -> str:
 _TO_TEXT: dict[DataType, Converter] = {
     BOOLEAN: lambda truth: "true" if truth else "false",
     FLOAT: float_text,
-    DOUBLE: double_text,
+    DOUBLE: _double_text,
     BINARY: lambda data: data.decode(errors="replace"),
 }
 _FROM_TEXT: dict[DataType, Converter] = {

@@ -11,6 +11,7 @@ from itertools import count
 from typing import Any, Protocol
 
 from worker.records.types import DataType
+from worker.sql.variables import Variables
 
 VARIES: Any = object()
 
@@ -55,7 +56,10 @@ class Lambda(Protocol):
 class Program:
     """The names that generated code uses. Users' text enters it only as values bound to them."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Variables | None = None) -> None:
+        self.variables = variables or Variables(None)
+        # Whether the digits of a field that a DOUBLE cannot hold could change the result.
+        self.needs_digits = False
         self.namespace: dict[str, Any] = {}
         self._names: dict[int, str] = {}
         self._uses: Counter[str] = Counter()
@@ -114,15 +118,14 @@ class Program:
         absent = any(test and argument.absent for test, argument in zip(tested, arguments, strict=True))
         return Code(kind, source, nullable or any(tested), absent=absent)
 
-    def define(self, name: str, source: str, comment: str = "") -> Callable[..., Any]:
-        """Runs the source and returns its function of this name. Tracebacks and debuggers show its lines.
-
-        They show the comment above it too, which may quote users' text and so is never compiled.
+    def define(self, name: str, source: str, comment: str = "", secret: bool = False) -> Callable[..., Any]:
+        """Runs the source and returns its function of this name. Tracebacks and debuggers show its lines,
+        unless it is secret, and the comment above it, which may quote users' text and so is never compiled.
         """
         filename = f"<expression {next(_program_numbers)}>"
         exec(compile("\n" * comment.count("\n") + source, filename, "exec"), self.namespace)
         function: Callable[..., Any] = self.namespace.pop(name)
-        shown = comment + source
+        shown = comment if secret else comment + source
         linecache.cache[filename] = (len(shown), None, shown.splitlines(keepends=True), filename)
         weakref.finalize(function, linecache.cache.pop, filename, None)
         return function

@@ -9,6 +9,7 @@ from worker.records.types import (
     FLOATING,
     INTEGER_BITS,
     MAX_PRECISION,
+    MIXED,
     NULL,
     STRING,
     TIMESTAMP,
@@ -75,6 +76,8 @@ def _joined(left: DataType, right: DataType, widen: Widening, case_sensitive: bo
         return left
     if left is NULL:
         return right
+    if MIXED in (left, right):
+        return MIXED
     match left, right:
         case ArrayType(), ArrayType():
             element = _joined(left.element, right.element, widen, case_sensitive)

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 
 from worker.records.names import fold
-from worker.records.types import BINARY, NULL, STRING, DataType, is_nested
+from worker.records.types import BINARY, MIXED, NULL, STRING, DataType, MapType, is_nested
 from worker.sql import catalog, limits
 from worker.sql.binding import fit, invoke
+from worker.sql.budget import Budget
 from worker.sql.call import Call
 from worker.sql.code import Code, Lambda, Program
-from worker.sql.declare import UNTYPED
+from worker.sql.declare import PASSES, UNTYPED
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError, located
 from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, unwind
@@ -19,6 +20,8 @@ from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, u
 _MOST_BRACKETS = 80
 # A longer constant is built anew for each record, within the limits, and not kept in every specialisation.
 _LONGEST_CONSTANT = 10_000
+# These put an argument into their result as it is.
+_CONTAINING = ("array", "array_repeat", "array_append", "array_prepend", "struct", "named_struct", "case")
 
 Scope = Mapping[str, Code]
 
@@ -32,13 +35,15 @@ class FieldCode:
 
 
 class Compiler:
-    def __init__(self, dialect: Dialect, fields: Mapping[tuple[str, ...], FieldCode]) -> None:
+    def __init__(
+        self, dialect: Dialect, fields: Mapping[tuple[str, ...], FieldCode], program: Program
+    ) -> None:
         self.dialect = dialect
-        self.program = Program()
+        self.program = program
         self.parts: list[str] = []
         self._fields = fields
-        self._calls = 0
-        limits.budget.spent = 0
+        self.calls = 0
+        self._budget = Budget()
 
     def visit(self, node: Node, scope: Scope) -> Code:
         match node:
@@ -61,16 +66,20 @@ class Compiler:
         for index, argument in enumerate(arguments):
             if isinstance(argument, Code):
                 with located(node.arguments[index].position):
-                    fitted[index] = fit(call, function.parameter(index), argument)
+                    as_text = argument.type is MIXED and not _moves(node, index)
+                    value = call.cast(argument, STRING) if as_text else argument
+                    fitted[index] = fit(call, function.parameter(index), value)
         with located(node.position):
             result = invoke(call, function, fitted)
+            if isinstance(result.type, MapType) and result.type.key is MIXED:
+                raise call.mismatch("needs keys of one type; cast them")
         if function.deterministic and all(isinstance(each, Code) and each.is_constant for each in fitted):
             return self._folded(result)
         return result
 
     def count_call(self, node: Apply) -> None:
-        self._calls += 1
-        if self._calls > limits.MAX_CALLS:
+        self.calls += 1
+        if self.calls > limits.MAX_CALLS:
             raise limits.limit_exceeded(
                 f"the expression has more than {limits.MAX_CALLS:,} calls", node.position
             )
@@ -111,7 +120,7 @@ class Compiler:
         if code.is_constant:
             return code
         try:
-            value = eval(code.source, self.program.namespace, {})
+            value = self._budget.run(eval, code.source, self.program.namespace, {})
         except Exception:  # It fails the records that reach it, which may be none.
             return code
         if isinstance(value, Sized) and len(value) > _LONGEST_CONSTANT:
@@ -125,6 +134,12 @@ class Compiler:
         header = f"{self.program.variable('part')}({variables})"
         self.parts.append(f"def {header}:\n    return {code.source}\n\n")
         return replace(code, source=header)
+
+
+def _moves(node: Apply, index: int) -> bool:
+    """Whether the call only moves this argument. Any other reads a value of a mixed array as its text."""
+    is_entry = node.name == "map" and index % 2 == 1
+    return is_entry or node.name in _CONTAINING or PASSES in node.function.parameter(index).marks
 
 
 def _without_type(argument: Code | Lambda) -> Code | Lambda:
@@ -155,7 +170,7 @@ class _Lambda:
         limits.check_type(body.type)
         call = Call(self.function, compiler.dialect, program)
         body = call.cast(body, returns) if returns else body
-        if body.type in (STRING, BINARY) or is_nested(body.type):
+        if body.type in (STRING, BINARY, MIXED) or is_nested(body.type):
             body = call.apply_to_nulls(body.type, limits.counted, body)
         names = ", ".join(variable.source for variable in variables.values())
         return Code(body.type, f"(lambda {names}: {body.source})", nullable=False)

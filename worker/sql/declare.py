@@ -109,6 +109,7 @@ class Traits(TypedDict, total=False):
     hides: Treatment | Callable[..., Treatment]
     reveals: Treatment
     needs_secret: bool
+    spends: bool
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,8 @@ class SqlFunction:
     # The treatment that it undoes.
     reveals: Treatment | None = None
     needs_secret: bool = False
+    # Whether it can take far more memory or time than its arguments' size, and so needs a record's budget.
+    spends: bool = False
 
     @cached_property
     def parameters(self) -> list[Parameter]:

@@ -1,5 +1,6 @@
 """The settings of a pipeline that change what an expression means."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 
@@ -8,3 +9,5 @@ class Dialect:
     case_sensitive: bool = False
     timezone: str = "UTC"
     hash_secret: bytes | None = field(default=None, repr=False)
+    # What fills `${VAR}` in a literal. With None it is left out, as Spark leaves it out.
+    variables: Mapping[str, str] | None = field(default=None, repr=False, hash=False)

@@ -1,6 +1,7 @@
 """The digests of `field_mapper` and `pseudonym()`. They are stored downstream, so they must never change."""
 
 import hashlib
+import hmac
 from collections.abc import Callable
 from functools import partial
 
@@ -13,8 +14,6 @@ try:
     from _md5 import md5 as _md5  # type: ignore[import-not-found]  # Twice as fast as OpenSSL's on short texts.
 except ImportError:
     _md5 = partial(hashlib.md5, usedforsecurity=False)
-
-_BLOCK_SIZE = 64
 
 
 def value_text(value: Value) -> str:
@@ -62,24 +61,18 @@ def md5_of_texts(*texts: str) -> str:
 
 def keyed_digest(secret: bytes) -> Callable[..., str | None]:
     """The first half of HMAC-SHA256 over `<byte length>:<text>,` per value. All null gives null."""
-    # Copying the two keyed states of RFC 2104 takes half the time of `hmac.digest`.
-    key = (hashlib.sha256(secret).digest() if len(secret) > _BLOCK_SIZE else secret).ljust(_BLOCK_SIZE, b"\0")
-    new_inner = hashlib.sha256(bytes(byte ^ 0x36 for byte in key)).copy
-    new_outer = hashlib.sha256(bytes(byte ^ 0x5C for byte in key)).copy
+    # Copying a keyed state is a third quicker than `hmac.digest`.
+    keyed = hmac.new(secret, digestmod="sha256").copy
 
     def digest(*values: Value) -> str | None:
-        inner, all_null = new_inner(), True
+        state, all_null = keyed(), True
         for value in values:
             if value is None:
-                inner.update(b"-,")
+                state.update(b"-,")
             else:
                 data = (value if value.__class__ is str else value_text(value)).encode()
-                inner.update(b"%d:%b," % (len(data), data))
+                state.update(b"%d:%b," % (len(data), data))
                 all_null = False
-        if all_null:
-            return None
-        outer = new_outer()
-        outer.update(inner.digest())
-        return outer.hexdigest()[:32]
+        return None if all_null else state.hexdigest()[:32]
 
     return digest

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from types import NoneType
 from typing import Any
 
+from worker.records.precise import precise_double
 from worker.records.types import BIGINT, BOOLEAN, DOUBLE, NULL, STRING, ArrayType, DataType
 from worker.records.values import Spelled, Typed, Value, parse_double
 from worker.sql.code import Program
@@ -25,11 +26,15 @@ _FORMS: dict[Any, Form] = {
     str: Form(STRING),
     int: Form(BIGINT, guard="-(2**63) <= {0} < 2**63"),
     float: Form(DOUBLE),
-    Spelled: Form(DOUBLE, convert=parse_double),
+    Spelled: Form(DOUBLE, convert=precise_double, round=parse_double),
     frozenset(): Form(ArrayType(NULL)),
     frozenset([str]): Form(ArrayType(STRING)),
     frozenset([int]): Form(ArrayType(BIGINT), guard="-(2**63) <= min({0}) and max({0}) < 2**63"),
-    frozenset([Spelled]): Form(ArrayType(DOUBLE), convert=lambda numbers: [*map(parse_double, numbers)]),
+    frozenset([Spelled]): Form(
+        ArrayType(DOUBLE),
+        convert=lambda numbers: [*map(precise_double, numbers)],
+        round=lambda numbers: [*map(parse_double, numbers)],
+    ),
 }
 
 

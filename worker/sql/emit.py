@@ -7,14 +7,16 @@ from dataclasses import dataclass
 
 from worker.records.conversion import Converter, from_record, to_record
 from worker.records.errors import RecordError
-from worker.records.types import BOOLEAN, DOUBLE, NULL, DataType, describe
+from worker.records.types import BOOLEAN, DOUBLE, NULL, DataType, describe, is_nested
 from worker.records.values import Value
 from worker.sql import limits
+from worker.sql.budget import Budget, active_budget
 from worker.sql.code import Code, Program
 from worker.sql.compiler import Compiler, FieldCode
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.syntax.tree import Node
+from worker.sql.variables import Variables
 
 _FUNCTION = """\
 def expression({parameters}):
@@ -45,6 +47,8 @@ class Form:
     type: DataType
     nullable: bool = False
     convert: Converter | None = None
+    # A quicker `convert`, for where the digits that a DOUBLE cannot hold do not matter.
+    round: Converter | None = None
     # Source that is true of `{0}` if the value does have this form.
     guard: str | None = None
 
@@ -66,6 +70,10 @@ class Emitter:
     references: Sequence[tuple[str, ...]]
     dialect: Dialect
     condition: bool
+    variables: Variables
+    spends: bool
+    # Whether a reference may be the result, unchanged.
+    passes: bool
 
     def for_types(self, types: Sequence[DataType]) -> CompiledExpression:
         return self.emit([Form.of(kind) for kind in types])
@@ -76,8 +84,11 @@ class Emitter:
     ) -> CompiledExpression:
         """Values that fail a guard are passed on to `otherwise`."""
         fields = [form.field(number) for number, form in enumerate(forms, 1)]
-        compiler = Compiler(self.dialect, dict(zip(self.references, fields, strict=True)))
-        program, result = compiler.program, compiler.visit(self.tree, {})
+        program = Program(self.variables)
+        compiler = Compiler(self.dialect, dict(zip(self.references, fields, strict=True)), program)
+        with self.variables.concealed():
+            result = compiler.visit(self.tree, {})
+        precise = program.needs_digits or self.passes or is_nested(result.type)
         if self.condition:
             check_condition(result.type)
         used = set(re.findall(r"\w+", "".join([result.source, *compiler.parts])))
@@ -85,27 +96,37 @@ class Emitter:
         parameters, lines = ", ".join(names), []
         if guards := [form.guard.format(name) for form, name in zip(forms, names, strict=True) if form.guard]:
             lines += [f"if not ({' and '.join(guards)}):", f"    return otherwise({parameters})"]
+        if self.spends:
+            lines += ["if active_budget() is None:", f"    return Budget().run(itself, {parameters})"]
         for form, field in zip(forms, fields, strict=True):
             if form.convert and field.typed.source in used:
-                lines.append(f"{field.typed.source} = {program.bind(form.convert)}({field.untyped.source})")
-        if any(callable(program.namespace.get(name)) for name in used):
-            lines.append("budget.spent = 0")
-        lines += _returning(program, result)
+                convert = program.bind(form.convert if precise else form.round or form.convert)
+                lines.append(f"{field.typed.source} = {convert}({field.untyped.source})")
+        lines += _returning(program, result, precise)
         program.namespace.update(
-            RecordError=RecordError, budget=limits.budget, otherwise=otherwise, unexpected=_unexpected
+            RecordError=RecordError,
+            Budget=Budget,
+            active_budget=active_budget,
+            otherwise=otherwise,
+            unexpected=_unexpected,
         )
         body = "\n".join(f"        {line}" for line in lines)
         source = "".join(compiler.parts) + _FUNCTION.format(parameters=parameters, body=body)
         comment = self._legend(forms, program, used)
-        function = program.define("expression", source, comment)
-        return CompiledExpression(result.type, comment + source, function, result.nullable)
+        secret = bool(self.variables.used)
+        function = program.namespace["itself"] = program.define("expression", source, comment, secret)
+        return CompiledExpression(
+            result.type, comment if secret else comment + source, function, result.nullable
+        )
 
     def _legend(self, forms: Sequence[Form], program: Program, used: set[str]) -> str:
         lines = [self.text]
         for number, (names, form) in enumerate(zip(self.references, forms, strict=True), 1):
             lines.append(f"field_{number}: {'.'.join(names)}, {describe(form.type)}")
+        if self.variables.used:
+            lines.append("The code is not shown, since it holds values from the environment.")
         for name, value in program.namespace.items():
-            if name in used and isinstance(value, str):
+            if name in used and isinstance(value, str) and not self.variables.used:
                 lines.append(f"{name}: {reprlib.repr(value)}")
         return "".join(f"# {' '.join(line.split())}\n" for line in lines)
 
@@ -116,12 +137,12 @@ def check_condition(kind: DataType) -> None:
         raise ExpressionError("DATATYPE_MISMATCH", message)
 
 
-def _returning(program: Program, result: Code) -> list[str]:
+def _returning(program: Program, result: Code, precise: bool) -> list[str]:
     write = to_record(result.type)
     if write is None:
         return [f"return {result.source}"]
     written = f"{program.bind(write)}(result)"
-    if result.type is DOUBLE:
+    if result.type is DOUBLE and not precise:
         written = f"result if {'result and ' * result.nullable}1e-3 <= result < 1e7 else {written}"
     return [f"result = {result.source}", f"return {written}"]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from worker.records.conversion import type_of
+from worker.records.conversion import held_type
 from worker.records.types import DataType
 from worker.records.values import Value
 from worker.sql import catalog
@@ -17,6 +17,8 @@ from worker.sql.flow import Flow, hashed_reference, treatments
 from worker.sql.limits import MAX_SPECIALISATIONS, within_stack
 from worker.sql.syntax.parser import parse
 from worker.sql.syntax.tree import Apply, Node, depth_of
+from worker.sql.treatment import AS_IS
+from worker.sql.variables import Variables
 
 __all__ = ["CompiledExpression", "Dialect", "Expression"]
 
@@ -34,6 +36,8 @@ class Expression:
     # Whether any of its calls hides a value, and whether any needs the hash secret.
     hides: bool
     needs_secret: bool
+    # Whether to evaluate it within the record's `Budget`. Outside one, each evaluation has its own.
+    spends: bool
     # For each reference, the least hidden of the ways in which it reaches the result.
     treatment: Flow
     # The one reference, if all of the expression is a hash of it and of constants.
@@ -44,8 +48,9 @@ class Expression:
 
     def __init__(self, text: str, dialect: Dialect = _DEFAULT_DIALECT, *, condition: bool = False) -> None:
         zone_named(dialect.timezone)
-        with within_stack():
-            tree = self._parse(text, dialect)
+        variables = Variables(dialect.variables)
+        with within_stack(), variables.concealed():
+            tree = self._parse(text, dialect, variables)
             analysis = Analysis(tree, dialect)
             self.treatment = treatments(tree, dialect.case_sensitive)
         if condition and analysis.type:
@@ -55,9 +60,19 @@ class Expression:
         self.functions = frozenset(analysis.functions)
         self.deterministic = analysis.deterministic
         self.hides, self.needs_secret = analysis.hides, analysis.needs_secret
+        self.spends = analysis.spends
         self.digest_of = hashed_reference(tree)
         self._tree, self._dialect = tree, dialect
-        emitter = Emitter(text, tree, self.references, dialect, condition)
+        emitter = Emitter(
+            text,
+            tree,
+            self.references,
+            dialect,
+            condition,
+            variables,
+            self.spends,
+            AS_IS in self.treatment.values(),
+        )
         self.specialise = specialise = lru_cache(MAX_SPECIALISATIONS)(emitter.for_types)
 
         @lru_cache(MAX_SPECIALISATIONS)
@@ -70,7 +85,7 @@ class Expression:
         self.result_type = result_type
 
         def typed_in_full(*values: Value) -> Value:
-            return specialise(tuple(map(type_of, values))).function(*values)
+            return specialise(tuple(map(held_type, values))).function(*values)
 
         if self.references:
             self._dispatcher = Dispatcher(emitter, list(analysis.references.values()), typed_in_full)
@@ -83,15 +98,15 @@ class Expression:
         texts = list(_conjunct_texts(self._tree, self.text, (0, len(self.text))))
         return [_Conjunct(text, self._dialect, condition=True) for text in texts] if texts[1:] else [self]
 
-    def _parse(self, text: str, dialect: Dialect) -> Node:
-        return parse(text, dialect.timezone)
+    def _parse(self, text: str, dialect: Dialect, variables: Variables) -> Node:
+        return parse(text, dialect.timezone, variables)
 
 
 class _Conjunct(Expression):
     """An operand of AND, which reads text such as 'true' as a boolean."""
 
-    def _parse(self, text: str, dialect: Dialect) -> Node:
-        tree = super()._parse(text, dialect)
+    def _parse(self, text: str, dialect: Dialect, variables: Variables) -> Node:
+        tree = super()._parse(text, dialect, variables)
         return Apply(tree.position, "and", catalog.find("and"), (tree,), depth_of(tree) + 1)
 
 

@@ -75,7 +75,7 @@ def _applied(node: Apply, index: int) -> Treatment:
 
 
 def _written(node: Node) -> Any:
-    return node.value if isinstance(node, Literal) else ...
+    return node.value if isinstance(node, Literal) and not node.has_variable else ...
 
 
 def hashed_reference(tree: Node) -> Reference | None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from worker.records.types import ArrayType, DataType, MapType, StructType
+from worker.sql.budget import active_budget
 from worker.sql.errors import ExpressionError
 
 MAX_EXPRESSION_LENGTH = 100_000
@@ -18,23 +19,9 @@ MAX_LENGTH = 16_000_000
 MAX_ELEMENTS = 1_000_000
 MAX_LIKE_PATTERN = 10_000
 MAX_LIKE_STEPS = 1_000_000_000
-# For all that one evaluation builds, or a lambda could multiply sizes that are each within their limit.
-MAX_TOTAL = 64_000_000
 ELEMENT_COST = 16
 
 T = TypeVar("T")
-
-
-class _Budget:
-    """Generated code sets `spent` to 0 before each evaluation."""
-
-    __slots__ = ("spent",)
-
-    def __init__(self) -> None:
-        self.spent = 0
-
-
-budget = _Budget()
 
 
 def limit_exceeded(message: str, position: int | None = None) -> ExpressionError:
@@ -54,21 +41,22 @@ def reserve_text(length: int) -> None:
     """Call before building a string or binary of this length."""
     if length > MAX_LENGTH:
         raise limit_exceeded(f"a result would be longer than {MAX_LENGTH:,} characters")
-    if length > 0:
-        _spend(length)
+    if length > 0 and (budget := active_budget()):
+        budget.spend(length)
 
 
 def reserve_elements(count: int, each: Any = None) -> None:
     """Call before building or looping over this many elements; `each` is a value that all of them repeat."""
     if count > MAX_ELEMENTS:
         raise limit_exceeded(f"an array would have more than {MAX_ELEMENTS:,} elements")
-    if count > 0:
-        _spend(count * (ELEMENT_COST + _size(each)))
+    if count > 0 and (budget := active_budget()):
+        budget.spend(count * (ELEMENT_COST + size_of(each)))
 
 
 def counted(value: T) -> T:
     """Counts a value at the size that it would have if written out."""
-    _spend(_size(value))
+    if budget := active_budget():
+        budget.spend(size_of(value))
     return value
 
 
@@ -88,17 +76,12 @@ def check_type(kind: DataType) -> None:
     raise limit_exceeded(f"a lambda's result has more than {MAX_CALLS:,} fields")
 
 
-def _size(value: Any) -> int:
+def size_of(value: Any) -> int:
+    """About the characters that it would take if written out."""
     if isinstance(value, str | bytes):
         return len(value)
     if isinstance(value, list | tuple):
-        return ELEMENT_COST * len(value) + sum(map(_size, value))
+        return ELEMENT_COST * len(value) + sum(map(size_of, value))
     if isinstance(value, dict):
-        return sum(map(_size, value.items()))
+        return sum(map(size_of, value.items()))
     return 0
-
-
-def _spend(amount: int) -> None:
-    budget.spent += amount
-    if budget.spent > MAX_TOTAL:
-        raise limit_exceeded(f"the expression builds more than {MAX_TOTAL:,} characters for one record")

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from worker.records.types import FLOATING, ArrayType, DataType, MapType, StructType
+from worker.records.conversion import as_text
+from worker.records.types import FLOATING, MIXED, ArrayType, DataType, MapType, StructType
 from worker.sql.errors import ExpressionError
 
 
@@ -19,6 +20,8 @@ def sort_key(kind: DataType) -> Callable[[Any], Any] | None:
             return lambda struct: tuple([key(field) for key, field in zip(keys, struct, strict=True)])
         case MapType():
             raise ExpressionError("DATATYPE_MISMATCH", "maps cannot be compared or sorted")
+    if kind is MIXED:
+        return as_text
     return _nan_last if kind in FLOATING else None
 
 

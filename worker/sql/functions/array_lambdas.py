@@ -16,7 +16,7 @@ from worker.sql.limits import reserve_elements
 Function = Callable[..., Any]
 
 
-@family.rule()
+@family.rule(spends=True)
 def transform(call: Call, array: Code, function: Lambda) -> Code:
     """The function's result for each element. A second parameter gets the index, from 0.
 
@@ -26,7 +26,7 @@ def transform(call: Call, array: Code, function: Lambda) -> Code:
     return call.apply(ArrayType(mapped.type), apply, array, mapped)
 
 
-@family.rule()
+@family.rule(spends=True)
 def filter_(call: Call, array: Code, condition: Lambda) -> Code:
     """The elements for which the condition is true. A second parameter gets the index, from 0.
 
@@ -40,7 +40,7 @@ def filter_(call: Call, array: Code, condition: Lambda) -> Code:
     return call.apply(call.array_type(array), keep, array, _condition(call, test))
 
 
-@family.rule()
+@family.rule(spends=True)
 def exists(call: Call, array: Code, condition: Lambda) -> Code:
     """Whether the condition is true for some element. Null if it is not, but is null for some.
 
@@ -49,7 +49,7 @@ def exists(call: Call, array: Code, condition: Lambda) -> Code:
     return _quantified(call, array, condition, decisive=True)
 
 
-@family.rule()
+@family.rule(spends=True)
 def forall(call: Call, array: Code, condition: Lambda) -> Code:
     """Whether the condition is true for every element. Null if it is never false, but is null for some.
 
@@ -58,7 +58,7 @@ def forall(call: Call, array: Code, condition: Lambda) -> Code:
     return _quantified(call, array, condition, decisive=False)
 
 
-@family.rule("reduce")
+@family.rule("reduce", spends=True)
 def aggregate(call: Call, array: Code, start: Code, merge: Lambda, finish: Lambda | None = None) -> Code:
     """Merges each element into a value that begins as `start` and keeps its type, then applies `finish`.
 
@@ -89,7 +89,7 @@ def aggregate(call: Call, array: Code, start: Code, merge: Lambda, finish: Lambd
     return call.program.unless_null(last.type, template, [array, start, step, last], checked, True)
 
 
-@family.rule()
+@family.rule(spends=True)
 def zip_with(call: Call, first: Code, second: Code, function: Lambda) -> Code:
     """The function's result for each pair of elements. The shorter array is filled up with nulls.
 
@@ -99,7 +99,7 @@ def zip_with(call: Call, first: Code, second: Code, function: Lambda) -> Code:
     return call.apply(ArrayType(paired.type), _zip_with, first, second, paired)
 
 
-@family.rule()
+@family.rule(spends=True)
 def array_sort(call: Call, array: Code, comparator: Lambda | None = None) -> Code:
     """The array in ascending order with nulls last, or ordered by a function of two elements that gives a
     negative INT if the first comes first, and a positive one if it comes last.

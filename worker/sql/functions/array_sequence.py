@@ -16,7 +16,7 @@ from worker.sql.limits import reserve_elements
 _SHORTEST_MONTH = 28 * DAY
 
 
-@family.rule()
+@family.rule(spends=True)
 def sequence(call: Call, start: Code, stop: Code, step: Code | None = None) -> Code:
     """The integers, dates or timestamps from `start` up to and including `stop`. The step of times is an
     INTERVAL. By default it is 1, or a day, in the direction of `stop`.

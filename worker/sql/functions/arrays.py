@@ -33,7 +33,7 @@ def array(call: Call, *elements: Code) -> Code:
     return Code(ArrayType(kind), f"[{sources}]", nullable=False)
 
 
-@family.rule()
+@family.rule(spends=True)
 def array_repeat(call: Call, element: Code, count: Code) -> Code:
     """An array that holds the element this many times.
 
@@ -196,7 +196,7 @@ def without_nulls(elements: Array) -> Array:
     return [element for element in elements if element is not None]
 
 
-@family.rule()
+@family.rule(spends=True)
 def array_join(call: Call, array: Code, separator: Code, null_text: Code | None = None) -> Code:
     """The elements as one text. Nulls are left out, unless a text is given for them.
 

@@ -3,18 +3,22 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from typing import Annotated
 
+from worker.records.precise import PreciseDouble, precise_double
 from worker.records.types import (
     BOOLEAN,
     DOUBLE,
     FLOAT,
     FLOATING,
+    MIXED,
     STRING,
     ArrayType,
     DataType,
     StructType,
     is_nested,
+    is_numeric,
 )
 from worker.sql.call import Call
 from worker.sql.code import Code
@@ -82,7 +86,8 @@ def in_(call: Call, value: Code, *choices: Code) -> Code:
     2 IN (1, 2, 3) => true
     4 IN (1, NULL) => null
     """
-    value, *choices = call.unify(value, *(_named_like(choice, value.type) for choice in choices))  # type: ignore[assignment]
+    fitted = [_named_like(_precise(call, choice, value.type), value.type) for choice in choices]
+    value, *choices = call.unify(value, *fitted)  # type: ignore[assignment]
     key = sort_key(value.type)
     if all(choice.is_constant for choice in choices):
         present = [choice.value for choice in choices if choice.value is not None]
@@ -158,6 +163,13 @@ def compare(call: Call, operator: str, left: Code, right: Code) -> Code:
     if left.type in FLOATING:
         is_number = right.is_constant and right.value is not None and not math.isnan(right.value)
         template = _WITH_NAN_ON_THE_LEFT.get(operator, template) if is_number else _WITH_NAN[operator]
+        if any(side.is_constant and not isinstance(side.value, PreciseDouble) for side in (left, right)):
+            # Beside 0.1, the 0.10000000000000001 that C prints for it is the same double, as in Spark.
+            template = template.format(
+                *(f"{'+' * (not side.is_constant)}{{{at}}}" for at, side in enumerate((left, right)))
+            )
+        else:
+            call.program.needs_digits = True
     elif key := sort_key(left.type):
         name = call.program.bind(key)
         template = f"{name}({{0}}) {operator} {name}({{1}})"
@@ -166,12 +178,23 @@ def compare(call: Call, operator: str, left: Code, right: Code) -> Code:
 
 def _comparable(call: Call, left: Code, right: Code) -> Sequence[Code]:
     if not (is_nested(left.type) and is_nested(right.type)):
+        left, right = (call.cast(side, STRING) if side.type is MIXED else side for side in (left, right))
+        left, right = _precise(call, left, right.type), _precise(call, right, left.type)
         return call.unify(*decimal_operands(call, left, right))
     right = _named_like(right, left.type)
     common = tightest_type(left.type, right.type, call.dialect.case_sensitive)
     if common is None:
         raise call.mismatch("needs the same type on both sides; cast one of them")
     return [call.cast(left, common), call.cast(right, common)]
+
+
+def _precise(call: Call, code: Code, beside: DataType) -> Code:
+    """A constant that meets a DOUBLE keeps the digits that a double cannot hold."""
+    if beside is not DOUBLE or type(code.value) not in (int, Decimal) or not is_numeric(code.type):
+        return code
+    number = precise_double(code.value)
+    call.program.needs_digits |= isinstance(number, PreciseDouble)
+    return call.constant(DOUBLE, number)
 
 
 def _named_like(code: Code, model: DataType) -> Code:

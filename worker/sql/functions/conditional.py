@@ -122,7 +122,8 @@ def raise_error(call: Call, message: Annotated[Code, STRING]) -> Code:
 
     if(1 > 0, 'fine', raise_error('negative')) => "fine"
     """
-    shown = message.value if message.is_constant and message.value else f"{call.name}() failed the record"
+    is_safe = message.is_constant and message.value and not call.program.variables.quoted_in(message.value)
+    shown = message.value if is_safe else f"{call.name}() failed the record"
 
     def fail(_: str | None) -> NoReturn:
         raise ExpressionError("USER_RAISED_EXCEPTION", shown)

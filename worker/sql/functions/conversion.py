@@ -1,8 +1,7 @@
 """CAST, and the functions that are named after types."""
 
-from worker.records.types import Atomic, DecimalType
+from worker.records.types import DOUBLE, Atomic, DataType, DecimalType
 from worker.sql.call import Call
-from worker.sql.casts import converter
 from worker.sql.code import Code
 from worker.sql.declare import Family
 
@@ -16,7 +15,7 @@ def cast(call: Call, value: Code, type_: Code) -> Code:
     cast('10' AS int) => 10
     2.675::decimal(4, 2) => 2.68
     """
-    return call.cast(value, type_.type)
+    return _explicit(call, value, type_.type)
 
 
 @family.rule()
@@ -25,7 +24,7 @@ def try_cast(call: Call, value: Code, type_: Code) -> Code:
 
     try_cast('ten' AS int) => null
     """
-    convert = converter(value.type, type_.type, call.dialect.timezone, lenient=True)
+    convert = call.converter(value.type, type_.type, lenient=True)
     return call.special_time(value, type_.type) or call.apply(type_.type, convert, value, nullable=True)
 
 
@@ -48,4 +47,10 @@ def bigint(call: Call, value: Code) -> Code:
     bigint('42') => 42
     string(1e7) => "1.0E7"
     """
-    return call.cast(value, DecimalType(10, 0) if call.name == "decimal" else Atomic(call.name))
+    return _explicit(call, value, DecimalType(10, 0) if call.name == "decimal" else Atomic(call.name))
+
+
+def _explicit(call: Call, value: Code, target: DataType) -> Code:
+    if value.type is target is DOUBLE:
+        return call.apply(DOUBLE, "+{0}", value)  # Lets go of the digits that a double cannot hold.
+    return call.cast(value, target)

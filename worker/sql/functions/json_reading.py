@@ -61,7 +61,7 @@ _Convert = Callable[[Any, list[str]], Any]
 _Leaf = Callable[[Any], Any]
 
 
-@family.rule()
+@family.rule(spends=True)
 def from_json(
     call: Call,
     json: Code,

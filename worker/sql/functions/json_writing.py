@@ -9,6 +9,7 @@ from worker.records.types import (
     BOOLEAN,
     DATE,
     FLOATING,
+    MIXED,
     NULL,
     STRING,
     TIMESTAMP,
@@ -29,7 +30,7 @@ from worker.sql.declare import CONSTANT, Family
 from worker.sql.functions.json_options import JsonOptions
 from worker.sql.java.formatter import stored_text
 from worker.sql.java.jackson import quoted
-from worker.sql.json_text import leaf_text
+from worker.sql.json_text import encoder, leaf_text
 from worker.sql.text_builder import TextBuilder
 
 family = Family("JSON and URLs")
@@ -123,6 +124,8 @@ class _Writers:
     def _leaf(self, kind: DataType) -> Callable[[Any], str]:
         if kind is STRING:
             return quoted
+        if kind is MIXED:
+            return lambda value: encoder()(value).decode()
         if kind in FLOATING:
             return lambda number: (str if math.isfinite(number) else quoted)(leaf_text(kind, number))
         if kind is BOOLEAN or is_numeric(kind):

@@ -51,7 +51,7 @@ def map_from_arrays(call: Call, keys: Code, values: Code) -> Code:
     return call.apply(kind, _zipped, keys, values)
 
 
-@family.rule()
+@family.rule(spends=True)
 def str_to_map(
     call: Call, text: Code, between_entries: Separator | None = None, after_key: Separator | None = None
 ) -> Code:

@@ -14,7 +14,7 @@ family = Family("Regular expressions")
 Regex = Annotated[JavaPattern, STRING, Prepared(compile_java)]
 
 
-@family.function("regexp", "regexp_like")
+@family.function("regexp", "regexp_like", spends=True)
 def rlike(text: String, pattern: Regex) -> Boolean:
     """Whether the pattern matches anywhere in the text.
 
@@ -23,7 +23,7 @@ def rlike(text: String, pattern: Regex) -> Boolean:
     return pattern.find(text) is not None
 
 
-@family.function()
+@family.function(spends=True)
 def regexp_count(text: String, pattern: Regex) -> Int:
     """The number of matches.
 
@@ -37,7 +37,7 @@ def _no_such_group(pattern: JavaPattern) -> ExpressionError:
     return ExpressionError("INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX", message)
 
 
-@family.function()
+@family.function(spends=True)
 def regexp_extract(text: String, pattern: Regex, group: Int = 1) -> String:
     r"""A group of the first match, or all of it for group 0. Empty if there is no match.
 
@@ -51,7 +51,7 @@ def regexp_extract(text: String, pattern: Regex, group: Int = 1) -> String:
     return found[group] or ""
 
 
-@family.function()
+@family.function(spends=True)
 def regexp_extract_all(text: String, pattern: Regex, group: Int = 1) -> Strings:
     """A group of every match, or all of it for group 0.
 
@@ -68,7 +68,7 @@ def regexp_extract_all(text: String, pattern: Regex, group: Int = 1) -> Strings:
     return extracted
 
 
-@family.function()
+@family.function(spends=True)
 def regexp_substr(text: String, pattern: Regex) -> String | None:
     """The first match, or null if there is none or it is empty.
 
@@ -77,7 +77,7 @@ def regexp_substr(text: String, pattern: Regex) -> String | None:
     return regexp_extract(text, pattern, 0) or None
 
 
-@family.function()
+@family.function(spends=True)
 def regexp_instr(text: String, pattern: Regex, group: Int = 0) -> Int:
     """Where the first match begins, counted from 1, or 0. As in Spark, `group` has no effect.
 
@@ -93,7 +93,7 @@ def _positive(start: int) -> int:
     return start
 
 
-@family.function()
+@family.function(spends=True)
 def regexp_replace(
     text: String,
     pattern: Regex,
@@ -101,7 +101,7 @@ def regexp_replace(
     start: Annotated[int, INT, CONSTANT, Prepared(_positive)] = 1,
 ) -> String:
     r"""Replaces every match from `start` on. `$1` and `${name}` in the replacement stand for groups.
-    In a literal, write `$\{name}`: as in Spark, a bare `${name}` there is a variable, and is left out.
+    In a literal, write `$\{name}`, since a bare `${name}` there is a variable.
 
     regexp_replace('4111-2222', '[0-9](?=.*-)', '*') => "****-2222"
     regexp_replace('Doe, Jo', '(?<last>.+), (.+)', '$2 $\{last}') => "Jo Doe"
@@ -113,7 +113,7 @@ def regexp_replace(
     return text[: start - 1] + pattern.replace(text[start - 1 :], replacement)
 
 
-@family.function()
+@family.function(spends=True)
 def split(text: String, pattern: Regex, limit: Int = -1) -> Strings:
     """The parts between the matches; at most `limit` of them, if that is positive.
 

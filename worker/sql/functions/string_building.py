@@ -53,7 +53,7 @@ def _joined_arrays(*arrays: list[Any]) -> list[Any]:
     return [element for array in arrays for element in array]
 
 
-@family.rule()
+@family.rule(spends=True)
 def concat_ws(
     call: Call, separator: Annotated[Code, STRING], *values: Annotated[Code, STRING, _TEXTS]
 ) -> Code:
@@ -108,7 +108,7 @@ def reverse(call: Call, value: Code) -> Code:
     return call.apply(value.type, lambda sequence: sequence[::-1], value)
 
 
-@family.function()
+@family.function(spends=True)
 def repeat(text: String, times: Int) -> String:
     """The text this many times over.
 
@@ -118,7 +118,7 @@ def repeat(text: String, times: Int) -> String:
     return text * times
 
 
-@family.function()
+@family.function(spends=True)
 def space(length: Int) -> String:
     """This many spaces.
 
@@ -127,7 +127,7 @@ def space(length: Int) -> String:
     return repeat(" ", length)
 
 
-@family.rule()
+@family.rule(spends=True)
 def lpad(call: Call, text: TextOrBinary, length: Integer, padding: TextOrBinary | None = None) -> Code:
     """Padded on the left to this length, or cut to it. The default padding is a space, or a zero byte.
 
@@ -136,7 +136,7 @@ def lpad(call: Call, text: TextOrBinary, length: Integer, padding: TextOrBinary 
     return _padded(call, _pad_left, text, length, padding)
 
 
-@family.rule()
+@family.rule(spends=True)
 def rpad(call: Call, text: TextOrBinary, length: Integer, padding: TextOrBinary | None = None) -> Code:
     """Padded on the right to this length, or cut to it. The default padding is a space, or a zero byte.
 
@@ -167,7 +167,7 @@ def _filling(padding: AnyStr, length: int) -> AnyStr:
     return (padding * (length // len(padding) + 1))[:length]
 
 
-@family.rule("printf")
+@family.rule("printf", spends=True)
 def format_string(call: Call, format_: Annotated[Code, STRING, Prepared(Format)], *values: Code) -> Code:
     """Fills a format as Java's `String.format` does. `%f` needs a DOUBLE, and `%d` an integer.
 

@@ -95,7 +95,7 @@ def chr_(code: Long) -> String:
     return chr(code % 256) if code >= 0 else ""
 
 
-@family.function()
+@family.function(spends=True)
 def replace(text: String, old: String, new: String = "") -> String:
     """Replaces every occurrence of `old`.
 
@@ -126,7 +126,9 @@ class _Masks(dict[int, str]):
     """A table for `str.translate`. Only ASCII is stored, so that records cannot make it grow."""
 
     def __init__(self, upper: str | None, lower: str | None, digit: str | None, other: str | None) -> None:
-        self._by_category = {"Lu": upper, "Ll": lower, "Nd": digit}
+        self._by_category = {"Lu": upper, "Lt": upper or other, "Ll": lower, "Nd": digit}
+        # Letters without case, and the marks that many scripts write their vowels with.
+        self._by_category |= dict.fromkeys(("Lo", "Lm", "Mn", "Mc"), lower or other)
         self._other = other
         self.update({code: self[code] for code in range(128)})
 
@@ -155,7 +157,7 @@ def mask(
 ) -> Code:
     """Hides capitals as `X`, small letters as `x` and digits as `n`, or as given; null keeps that kind.
 
-    By default every other character stays, and so do the letters of scripts without case, such as Chinese.
+    Letters without case, as in Chinese or Arabic, count as small ones. By default all else stays.
 
     mask('Ab-12') => "Xx-nn"
     mask('Ab-12', null, '*', '#', '_') => "A*_##"

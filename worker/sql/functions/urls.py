@@ -47,7 +47,7 @@ def _url_part(url: str, part: str, key: str | None, *, strict: bool) -> str | No
     return found[2] if found else None
 
 
-@family.function()
+@family.function(spends=True)
 def parse_url(url: String, part: String, key: String | None = None) -> String | None:
     """A URL's PROTOCOL, AUTHORITY, USERINFO, HOST, PATH, QUERY, FILE or REF, or the value of a QUERY's key.
 
@@ -57,7 +57,7 @@ def parse_url(url: String, part: String, key: String | None = None) -> String | 
     return _url_part(url, part, key, strict=True)
 
 
-@family.function()
+@family.function(spends=True)
 def try_parse_url(url: String, part: String, key: String | None = None) -> String | None:
     """As `parse_url`, but null for an invalid URL.
 

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import regex
 
+from worker.sql.budget import MAX_REGEX_SECONDS, UNTIMED_STEPS, Budget, active_budget
 from worker.sql.errors import ExpressionError
 from worker.sql.java.regex_syntax import Translation, unsupported
 from worker.sql.limits import MAX_ELEMENTS, reserve_elements, reserve_text
 from worker.sql.text_builder import TextBuilder
 
-# Seconds of processor time that one call may take over one text.
-TIME_LIMIT = 1.0
-# Reading the clock costs more than a typical match, so a search known to take fewer steps is not timed.
-_UNTIMED_STEPS = 20_000_000
 _SMALL_RESULT = 1_000_000
 _REPLACEMENT_PART = re.compile(r"([^\\$]+)|\\(.)|\$\{([A-Za-z][A-Za-z0-9]*)\}|\$([0-9]+)|.", re.DOTALL)
 
@@ -30,54 +27,56 @@ class JavaPattern:
         self._group_numbers = translation.group_numbers
         self._is_blank = not pattern
         self._may_be_empty = piece.shortest == 0
-        self._untimed_length = (_UNTIMED_STEPS / (piece.ways * piece.size)) ** (1 / (piece.degree + 1)) - 1
+        # The steps grow as a power of the length, so up to the longest untimed text they stay below a line.
+        longest = (UNTIMED_STEPS / (piece.ways * piece.size)) ** (1 / (piece.degree + 1))
+        self._steps_per_character = UNTIMED_STEPS / max(longest, 1)
         self._template = lru_cache(maxsize=8)(self._parse_replacement)
         self.group_count = translation.group_count
 
     def matches(self, text: str) -> bool:
         """Whether it matches the whole text."""
-        try:
-            return self._compiled.fullmatch(text, timeout=TIME_LIMIT) is not None
-        except (TimeoutError, MemoryError):
-            raise _too_slow() from None
+        budget = active_budget() or Budget()
+        if self._is_quick(text, budget):
+            return self._compiled.fullmatch(text) is not None
+        return _timed(self._compiled.fullmatch, text, 0, budget) is not None
 
     def find(self, text: str) -> regex.Match[str] | None:
-        if len(text) < self._untimed_length:
+        budget = active_budget() or Budget()
+        if self._is_quick(text, budget):
             return self._compiled.search(text)
-        return self._search(text, 0, TIME_LIMIT)
+        return _timed(self._compiled.search, text, 0, budget)
 
     def find_all(self, text: str) -> Iterator[regex.Match[str]]:
-        if self._may_be_empty:
-            return self._find_stepwise(text)
-        if len(text) < self._untimed_length:
+        budget = active_budget() or Budget()
+        if not self._may_be_empty and self._is_quick(text, budget):
             return self._compiled.finditer(text)
-        return self._find_stepwise(text)
+        return self._find_stepwise(text, budget)
 
-    def _find_stepwise(self, text: str) -> Iterator[regex.Match[str]]:
+    def _is_quick(self, text: str, budget: Budget) -> bool:
+        """Whether the most steps that a search can take fit what the record may take without a clock."""
+        steps = (len(text) + 1) * self._steps_per_character
+        if budget.untimed_steps + steps >= UNTIMED_STEPS:
+            return False
+        budget.untimed_steps += steps
+        return True
+
+    def _find_stepwise(self, text: str, budget: Budget) -> Iterator[regex.Match[str]]:
         """After an empty match Java moves on by one; Python would first look for a longer one there."""
-        deadline = time.process_time() + TIME_LIMIT
         start = 0
-        while start <= len(text) and (found := self._search(text, start, deadline - time.process_time())):
+        while start <= len(text) and (found := _timed(self._compiled.search, text, start, budget)):
             yield found
             start = found.end()
             if start == found.start():
-                if text[start : start + 1] > "\uffff" and self._matches_inside_pair(text, start):
+                if text[start : start + 1] > "\uffff" and self._matches_inside_pair(text, start, budget):
                     raise unsupported("an empty match inside a character beyond U+FFFF")
                 start += 1
 
-    def _matches_inside_pair(self, text: str, at: int) -> bool:
+    def _matches_inside_pair(self, text: str, at: int, budget: Budget) -> bool:
         """Java moves on by one UTF-16 unit, and so may cut an emoji in half."""
+        budget.spend(len(text))
         halves = f"{text[:at]}\ud800\udc00{text[at + 1 :]}"
-        found = self._search(halves, at + 1, TIME_LIMIT)
+        found = _timed(self._compiled.search, halves, at + 1, budget)
         return found is not None and found.start() == at + 1
-
-    def _search(self, text: str, start: int, seconds: float) -> regex.Match[str] | None:
-        if seconds <= 0:
-            raise _too_slow()
-        try:
-            return self._compiled.search(text, start, timeout=seconds)
-        except (TimeoutError, MemoryError):
-            raise _too_slow() from None
 
     def split(self, text: str, limit: int = -1) -> list[str]:
         """At most `limit` parts, if that is positive. Empty parts at the end stay."""
@@ -101,8 +100,8 @@ class JavaPattern:
     def replace(self, text: str, replacement: str) -> str:
         """Replaces every match. As in Java, a faulty replacement is noticed only at a match."""
         is_literal = "$" not in replacement and "\\" not in replacement
-        is_small = len(text) < self._untimed_length and len(text) * len(replacement) < _SMALL_RESULT
-        if is_literal and is_small and not self._may_be_empty:
+        is_small = len(text) * len(replacement) < _SMALL_RESULT and not self._may_be_empty
+        if is_literal and is_small and self._is_quick(text, active_budget() or Budget()):
             result = self._compiled.sub(replacement, text)
             reserve_text(len(result))
             return result
@@ -137,8 +136,19 @@ class JavaPattern:
         return tuple(part for part in parts if part != "")
 
 
-def _too_slow() -> ExpressionError:
-    return ExpressionError("REGEX_TIME_LIMIT", f"the regular expression ran for more than {TIME_LIMIT:g} s")
+def _timed(
+    search: Callable[..., regex.Match[str] | None], text: str, start: int, budget: Budget
+) -> regex.Match[str] | None:
+    began = time.thread_time()
+    try:
+        if budget.regex_seconds < MAX_REGEX_SECONDS:
+            return search(text, start, timeout=MAX_REGEX_SECONDS - budget.regex_seconds)
+    except (TimeoutError, MemoryError):
+        pass
+    finally:
+        budget.regex_seconds += time.thread_time() - began
+    message = f"regular expressions ran for more than {MAX_REGEX_SECONDS:g} s on one record"
+    raise ExpressionError("REGEX_TIME_LIMIT", message)
 
 
 @lru_cache(maxsize=64)

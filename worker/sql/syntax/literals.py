@@ -25,11 +25,12 @@ from worker.sql.calendar.zones import zone_named
 from worker.sql.decimals import fitter, type_of_literal
 from worker.sql.errors import ExpressionError
 from worker.sql.java.numbers import to_float, wrap
+from worker.sql.variables import VARIABLE, Variables
 
 TYPED_KEYWORDS = ("x", "date", "timestamp", "timestamp_ltz", "timestamp_ntz")
 
 _INTEGER_TYPES = {"": (INT, BIGINT), "y": (TINYINT,), "s": (SMALLINT,), "l": (BIGINT,)}
-_VARIABLE = re.compile(r"\$\{(?:(\w{1,20}):)?\S{1,200}?\}")
+_SPARK_VARIABLE = re.compile(r"\$\{(?:(\w{1,20}):)?\S{1,200}?\}")
 _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a", "%": r"\%", "_": r"\_"}
 _ESCAPE = r"\\(?:u([0-9a-fA-F]{4})|U(00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|([01][0-7]{2})|(.))"
 
@@ -53,12 +54,22 @@ def number_literal(text: str) -> tuple[DataType, Any]:
     raise ExpressionError("INVALID_NUMERIC_LITERAL_RANGE", "this number does not fit its type")
 
 
-def string_literal(text: str) -> str:
-    text = _VARIABLE.sub(_substitute, text)
-    if text[0] in "rR":
-        unescaped = text[2:-1]
-    else:
-        unescaped = re.sub(f"{_ESCAPE}|{text[0] * 2}", _unescape, text[1:-1], flags=re.DOTALL)
+def string_literal(text: str, variables: Variables) -> str:
+    """A variable's value is data: quotes and backslashes in it are not read again."""
+    if variables.environment is None:
+        text = _SPARK_VARIABLE.sub(_substitute, text)
+    is_raw = text[0] in "rR"
+    # Raw literals have no escapes, and `(?!)` matches nothing.
+    escapes = "(?!)" if is_raw else f"{_ESCAPE}|{text[0] * 2}"
+
+    def replaced(found: re.Match[str]) -> str:
+        if not found[0].startswith("$"):
+            return _unescape(found)
+        value = variables.value(found)
+        return re.sub(escapes, _unescape, found["default"], flags=re.DOTALL) if value is None else value
+
+    pattern = escapes if variables.environment is None else f"{escapes}|{VARIABLE}"
+    unescaped = re.sub(pattern, replaced, text[1 + is_raw : -1], flags=re.DOTALL)
     # Two \u escapes may spell one character. Half of a pair becomes a question mark, as in Java.
     return (
         unescaped.encode("utf-16", "surrogatepass")
@@ -77,7 +88,7 @@ def _substitute(variable: re.Match[str]) -> str:
 
 
 def _unescape(escape: re.Match[str]) -> str:
-    short, long, octal, character = escape.groups()
+    short, long, octal, character = escape.groups()[:4]
     if short or long or octal:
         return chr(int(octal, 8) if octal else int(short or long, 16))
     return escape[0][0] if character is None else _ESCAPES.get(character, character)

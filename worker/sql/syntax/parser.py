@@ -9,9 +9,10 @@ from worker.sql.calendar.intervals import interval_literal
 from worker.sql.errors import ExpressionError, located
 from worker.sql.limits import MAX_CHAIN, MAX_NESTING, limit_exceeded
 from worker.sql.syntax.literals import TYPED_KEYWORDS, number_literal, string_literal, typed_literal
-from worker.sql.syntax.tokens import Tokens, syntax_error
+from worker.sql.syntax.tokens import Tokens, misplaced_variable, syntax_error
 from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, depth_of
 from worker.sql.syntax.type_names import read_fields, read_type
+from worker.sql.variables import Variables
 
 # From the loosest to the tightest. "not" and "is" stand for NOT and the predicates, which are not infix.
 _LEVELS = [
@@ -64,9 +65,12 @@ _UNITS = (
 )
 
 
-def parse(text: str, timezone: str = "UTC") -> Node:
+def parse(text: str, timezone: str, variables: Variables) -> Node:
     tokens = Tokens(text)
-    tree = _Parser(tokens, timezone).expression()
+    for token in tokens if variables.environment is not None else ():
+        if token.kind == "quoted" and "${" in token.text:
+            raise misplaced_variable(token.position)
+    tree = _Parser(tokens, timezone, variables).expression()
     tokens.expect_end("an operator or the end")
     return tree
 
@@ -107,7 +111,8 @@ def _unsupported(what: str, position: int) -> ExpressionError:
 
 
 class _Parser:
-    def __init__(self, tokens: Tokens, timezone: str) -> None:
+    def __init__(self, tokens: Tokens, timezone: str, variables: Variables) -> None:
+        self.variables = variables
         self.tokens = tokens
         self.timezone = timezone
 
@@ -200,7 +205,12 @@ class _Parser:
                 return node
 
     def _member(self, base: Node, key: Node, position: int) -> Node:
-        if isinstance(base, Name) and isinstance(key, Literal) and key.type is STRING:
+        if (
+            isinstance(base, Name)
+            and isinstance(key, Literal)
+            and key.type is STRING
+            and not key.has_variable
+        ):
             if len(base.parts) >= MAX_NESTING:
                 raise limit_exceeded(f"a field is nested more than {MAX_NESTING} deep", position)
             return Name(base.position, (*base.parts, key.value))
@@ -210,7 +220,8 @@ class _Parser:
         tokens, start, following = self.tokens, self.tokens.peek(), self.tokens.peek(1)
         with located(start.position):
             if literal := self._literal():
-                return Literal(start.position, *literal)
+                written = tokens.text[start.position : tokens.peek().position]
+                return Literal(start.position, *literal, bool(self.variables.used) and "${" in written)
         if start.key == "(":
             values = self._list(self._field)
             is_row = len(values) > 1 or isinstance(values[0], Aliased)
@@ -249,7 +260,7 @@ class _Parser:
     def _strings(self) -> str:
         parts = []
         while self.tokens.peek().kind == "string":
-            parts.append(string_literal(self.tokens.take().text))
+            parts.append(string_literal(self.tokens.take().text, self.variables))
         return "".join(parts)
 
     def _interval(self) -> tuple[DataType, Any] | None:
@@ -264,7 +275,11 @@ class _Parser:
         if length == 1 and tokens.peek(1).kind != "string":
             return None
         tokens.take()
-        words = [tokens.take().text for _ in range(max(1, length - 1))]
+        taken = [tokens.take() for _ in range(max(1, length - 1))]
+        words = [
+            f"'{string_literal(each.text, self.variables)}'" if "${" in each.text else each.text
+            for each in taken
+        ]
         return interval_literal(" ".join(words).replace("- ", "-", words[0] == "-"))
 
     def _case(self) -> Node:

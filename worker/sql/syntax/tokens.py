@@ -39,10 +39,17 @@ def syntax_error(message: str, position: int) -> ExpressionError:
     return ExpressionError("PARSE_SYNTAX_ERROR", message, position)
 
 
+def misplaced_variable(position: int) -> ExpressionError:
+    message = "a variable is filled only in a string literal; write '${VAR}', or int('${VAR}') for a number"
+    return syntax_error(message, position)
+
+
 def _scan(text: str) -> Iterator[Token]:
     position = 0
     while position < len(text):
         found = _TOKEN.match(text, position)
+        if text.startswith("${", position):
+            raise misplaced_variable(position)
         if not found:
             character = text[position]
             problem = (
@@ -75,6 +82,9 @@ class Tokens:
         self._tokens = list(_scan(text))
         self._index = 0
         self._nesting = 0
+
+    def __iter__(self) -> Iterator[Token]:
+        return iter(self._tokens)
 
     def peek(self, ahead: int = 0) -> Token:
         return self._tokens[min(self._index + ahead, len(self._tokens) - 1)]

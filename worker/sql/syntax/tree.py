@@ -12,6 +12,8 @@ class Literal:
     position: int
     type: DataType
     value: Any
+    # Whether it was filled from the environment, and so may be secret.
+    has_variable: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from worker.sql.errors import ExpressionError
 from worker.sql.syntax.tokens import Tokens
 
 _ATOMIC: dict[str, DataType] = {
-    **{kind.value: kind for kind in Atomic},
+    **{kind.value: kind for kind in Atomic if kind is not Atomic.MIXED},
     "byte": types.TINYINT,
     "short": types.SMALLINT,
     "integer": types.INT,

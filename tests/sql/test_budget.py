@@ -1,0 +1,26 @@
+import pytest
+
+import worker
+from worker.sql.budget import MAX_REGEX_SECONDS, Budget
+from worker.sql.expression import Expression
+
+
+def test_evaluations_within_one_budget_add_up():
+    padded, budget = Expression("lpad(a, 15000000, 'x')"), Budget()
+    for _ in range(4):
+        budget.run(padded.evaluate, "a")
+    with pytest.raises(worker.ExpressionError, match="for one record"):
+        budget.run(padded.evaluate, "a")
+    assert len(Budget().run(padded.evaluate, "a")) == len(padded.evaluate("a")) == 15_000_000
+
+
+def test_searches_too_short_to_time_are_timed_once_they_add_up():
+    search, budget = Expression("s RLIKE 'a*a*b'"), Budget()
+    budget.regex_seconds = MAX_REGEX_SECONDS
+    assert budget.run(search.evaluate, "aaaa") is False
+    with pytest.raises(worker.ExpressionError, match="on one record"):
+        [budget.run(search.evaluate, "aaaa") for _ in range(100_000)]
+
+
+def test_an_ordinary_expression_needs_no_budget():
+    assert not Expression("concat(upper(a), round(b * 100))").spends
