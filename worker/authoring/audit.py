@@ -2,12 +2,16 @@
 
 import ipaddress
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from worker.authoring.samples import Result, Shown
+from worker.authoring.contents import MOST_FIELDS, OVERFLOW, Contents, Place, names_in
+from worker.formats.json import encode_value
 from worker.config.mistakes import nearest
-from worker.planning.lineage import InputField, lineage, sampled_input
+from worker.planning.lineage import hidden_fields
 from worker.planning.plan import Branch, Plan
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath, leaves
@@ -16,7 +20,8 @@ from worker.sql.digest import value_text
 from worker.sql.functions.string_characters import luhn_check
 
 MOST_RECORDS = 10_000
-MOST_NAMES = 5_000
+# Bounds on the search for hidden values in one record: the characters read, and a field's values followed up.
+MOST_SEARCHED, MOST_SUSPECTS = 1_000_000_000, 20
 # Shorter values turn up in other fields by chance.
 SHORTEST_TEXT, SHORTEST_NUMBER, SHORTEST_PART = 3, 5, 5
 
@@ -33,86 +38,111 @@ _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}([ -]?\d){10,15}(?![\w.-])")
 
 class Finding(NamedTuple):
     text: str
-    line: int | None  # Where it was first seen.
+    line: int | None = None  # Where it was first seen.
+
+
+class _Part(NamedTuple):
+    """The texts that leave in one field, among the names of one object, in the key or in a header."""
+
+    where: str
+    texts: set[str]
+    names: tuple[str, ...] | None = None  # Of the field.
+    in_value: bool = True
 
 
 class Audit:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._findings: dict[str, int] = {}
-        self._names: set[str] = set()
+        self._fields: set[tuple[str, ...]] = set()
+        self._hidden_fields = lru_cache(1_000)(partial(hidden_fields, plan))
         self.records = 0
 
     def see(self, result: Result) -> None:
         if self.records == MOST_RECORDS or result.before is None:
             return
         self.records += 1
-        for path, _ in leaves(result.before) if len(self._names) < MOST_NAMES else ():
-            self._names.update(str(FieldPath(path.names[:end])) for end in range(1, len(path.names) + 1))
-        for sent in result.sent:
-            parts = list(_parts(sent))
-            found = [f"{where} looks like {what}" for where, _, text in parts if (what := _looks_like(text))]
+        before = Contents(result.before)
+        if len(self._fields) < MOST_FIELDS:
+            self._fields.update((*names_in(place), name) for place, names in before.names.items() for name in islice(names, MOST_FIELDS))
+        before.names.clear()
+        for topic, messages in groupby(result.sent, lambda sent: sent.topic):
+            parts = list(_parts(list(messages)))
+            found = [f"{part.where} looks like {what}" for part in parts if (what := _looks_like(_joined(part.texts)))]
             for branch in self._plan.branches:
-                if branch.output.topic == sent.topic:
-                    found += self._escapes(branch, result.before, parts)
+                if branch.output.topic == topic:
+                    found += _escapes(before, self._hidden_fields(branch, tuple(before.values)), parts)
             for text in found:
-                self._findings.setdefault(f"{sent.topic}: {text}", result.sample.line)
+                self._findings.setdefault(f"{topic}: {text}", result.sample.line)
 
     def findings(self) -> list[Finding]:
-        idle = [rule for rule in self._plan.rules if not rule.matched and self.records]
+        if not self.records:
+            return [Finding("there was no record to audit, so nothing is known of what leaves")]
+        idle = [rule for rule in self._plan.rules if not rule.matched]
         return [
-            *(
-                Finding(f"{rule.step}: {rule.text} matched nothing{self._hint(rule.path)}", None)
-                for rule in idle
-            ),
+            *(Finding(f"{rule.step}: {rule.text} matched nothing{self._hint(rule.path)}") for rule in idle),
             *(Finding(text, line) for text, line in self._findings.items()),
         ]
 
     def _hint(self, path: FieldPath | None) -> str:
         if path is None:
             return ""
-        deeper = sorted(name for name in self._names if name.lower().endswith(f".{path.names[-1].lower()}"))
-        meant = next(iter(deeper), None) or nearest(str(path), self._names)
+        fields = sorted(str(FieldPath(names)) for names in self._fields)
+        deeper = (name for name in fields if name.lower().endswith(f".{path.names[-1].lower()}"))
+        meant = next(deeper, None) or nearest(str(path), fields)
         return f"; the nearest field is {meant}" if meant and meant != str(path) else ""
 
-    def _escapes(
-        self, branch: Branch, before: Record, parts: list[tuple[str, FieldPath | None, str]]
-    ) -> Iterator[str]:
-        try:
-            hidden = lineage(self._plan, branch, sampled_input(before)).hidden
-        except RecordError:
-            return
-        for each in hidden:
-            for where, path, text in parts:
-                if (path is None or path.names != each.path.names) and _shows(
-                    each, text, in_field=path is not None
-                ):
-                    yield f"the value of {FieldPath(each.path.names)} is hidden, but still leaves in {where}"
+
+def _parts(messages: list[Shown]) -> Iterator[_Part]:
+    contents = Contents(b"[%b]" % b",".join(sent.value or b"null" for sent in messages))
+    for place, values in contents.values.items():
+        yield _Part(f"field {_spelled(place)}", _texts(values), names_in(place))
+    for place, names in contents.names.items():
+        yield _Part(f"a name in {_spelled(place) or 'the record'}", set(names))
+    keys = Contents(encode_value([sent.key for sent in messages]))
+    yield _Part("the key", _texts(chain(*keys.values.values())), in_value=False)
+    for sent in messages:
+        yield from (_Part(f"header {name}", {text}, in_value=False) for name, text in sent.header_texts.items() if text)
 
 
-def _parts(sent: Shown) -> Iterator[tuple[str, FieldPath | None, str]]:
-    """Each text that leaves: what to call its place, its path if it is a field, and the text."""
-    for path, leaf in leaves(sent.value) if sent.value else ():
-        yield from ((f"field {FieldPath(path.names)}", path, text) for text in _texts(leaf))
-        for depth, name in enumerate(path.names):
-            yield f"a name in {FieldPath(path.names[:depth]) if depth else 'the record'}", FieldPath(()), name
-    for _, leaf in leaves(sent.key):
-        yield from (("the key", None, text) for text in _texts(leaf))
-    for name, data in sent.headers or ():
-        yield f"header {name}", None, (data or b"").decode(errors="replace")
+@lru_cache(MOST_FIELDS)
+def _spelled(place: Place) -> str:
+    return str(FieldPath(names_in(place)))
 
 
-def _texts(leaf: Value) -> list[str]:
-    return [value_text(each) for each in (leaf if isinstance(leaf, list) else [leaf]) if each is not None]
+def _texts(values: Iterable[Value]) -> set[str]:
+    return {str(value) for value in values if type(value) is not bool}
 
 
-def _shows(hidden: InputField, text: str, in_field: bool) -> bool:
-    if isinstance(hidden.value, bool) or not (secret := value_text(hidden.value)):
+def _joined(texts: Iterable[str]) -> str:
+    return "\n".join(texts)
+
+
+def _escapes(before: Contents, hidden: set[tuple[str, ...]], parts: list[_Part]) -> Iterator[str]:
+    everything = _joined(chain(*(part.texts for part in parts))).lower()
+    exact = set[str]().union(*(part.texts for part in parts))
+    searches = MOST_SEARCHED // (len(everything) + 1)
+    for place, values in before.values.items():
+        if (names := names_in(place)) not in hidden or OVERFLOW in names:
+            continue
+        suspects = []
+        for value in dict.fromkeys(values):
+            if (text := str(value)) in exact:
+                suspects.append(value)
+            elif len(text) >= SHORTEST_PART and searches:
+                searches -= 1
+                suspects += [value] * (text.lower() in everything)
+        for part in parts if suspects else ():
+            if part.names != names and any(_shows(value, part) for value in suspects[:MOST_SUSPECTS]):
+                yield f"the value of {FieldPath(names)} is hidden, but still leaves in {part.where}"
+
+
+def _shows(hidden: Value, part: _Part) -> bool:
+    if isinstance(hidden, bool) or not (secret := str(hidden)):
         return False
-    is_text = isinstance(hidden.value, str)
-    if secret == text:
-        return not in_field or len(secret) >= (SHORTEST_TEXT if is_text else SHORTEST_NUMBER)
-    if len(secret) < SHORTEST_PART or secret.lower() not in text.lower():
+    if secret in part.texts:
+        return not part.in_value or len(secret) >= (SHORTEST_TEXT if isinstance(hidden, str) else SHORTEST_NUMBER)
+    if len(secret) < SHORTEST_PART or secret.lower() not in (text := _joined(part.texts)).lower():
         return False
     # Digits turn up inside longer numbers and digests by chance.
     return not secret.isdigit() or re.search(rf"(?<![0-9a-f.]){secret}(?![0-9a-f])", text) is not None

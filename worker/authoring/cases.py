@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
+import msgspec
 from pydantic import Field, model_validator
 
+from worker.authoring.render import cut
 from worker.authoring.samples import Result, Sampler, Shown, try_out
 from worker.config.document import Section, read_document
 from worker.config.mistakes import Mistake, PipelineMistakes
@@ -22,6 +25,7 @@ from worker.tables.table import FileSource, Rows, Table, Tables, TopicSource
 
 # 2020-04-08T21:08:24.915Z, so that a case which reads `_kafka.timestamp` has one answer.
 DEFAULT_TIMESTAMP = 1_586_380_104_915
+MOST_DIFFERENCES = 100
 
 
 class Message(Options):
@@ -31,11 +35,13 @@ class Message(Options):
 
 
 class InputMessage(Message):
+    topic: Topic | None = Field(None, description="the topic that it comes from; the input's first by default")
     timestamp: Count = Field(DEFAULT_TIMESTAMP, description="in milliseconds since 1970")
 
 
 class OutputMessage(Message):
     topic: Topic = Field(description="the output's topic")
+    timestamp: Count | None = Field(None, description="in milliseconds since 1970; compared only if given")
 
 
 class Case(Options):
@@ -104,14 +110,17 @@ def differences(engine: Engine, case: Case) -> list[str]:
     key = given.key
     if key is not None and engine.plan.pipeline.input.key_format == "text" and not isinstance(key, str):
         key = encode_value(key).decode()
-    line = encode_value(
-        {"key": key, "value": given.value, "headers": given.headers, "timestamp": given.timestamp}
-    )
+    line = encode_value(dict(given) | {"key": key})
     [result] = try_out(engine, [Sampler(engine, given.timestamp).sample(1, line, envelope=True)])
     if failure := result.failure:
         problem = f"failed in {failure.step}: [{failure.error}] {failure.message}"
         return [] if failure.error == case.error else [problem]
-    return [f"expected the error {case.error}, but it passed"] if case.error else list(_compare(case, result))
+    return [f"expected the error {case.error}, but it passed"] if case.error else _first(_compare(case, result))
+
+
+def _first(lines: Iterator[str]) -> list[str]:
+    shown = [cut(line) for line in islice(lines, MOST_DIFFERENCES)]
+    return [*shown, "… and more"] if next(lines, None) else shown
 
 
 def _compare(case: Case, result: Result) -> Iterator[str]:
@@ -123,12 +132,12 @@ def _compare(case: Case, result: Result) -> Iterator[str]:
         else:
             yield f"{expected.topic}: expected a message, but got none"
     for sent in unexpected:
-        yield f"{sent.topic}: expected no message, but got {encode_value(sent.value).decode()}"
+        yield f"{sent.topic}: expected no message, but got {(sent.value or b'a tombstone').decode()}"
 
 
 def _compare_message(expected: OutputMessage, sent: Shown) -> Iterator[str]:
-    headers = {name: data and data.decode(errors="replace") for name, data in sent.headers or ()}
-    actual = {"key": sent.key, "value": sent.value, "headers": headers}
+    value = sent.value and msgspec.Raw(sent.value)
+    actual = {"key": sent.key, "value": value, "headers": sent.header_texts, "timestamp": sent.timestamp}
     compared = [part for part in actual if part in expected.model_fields_set]
     wanted = _texts({part: getattr(expected, part) for part in compared})
     got = _texts({part: actual[part] for part in compared})

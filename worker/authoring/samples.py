@@ -1,6 +1,7 @@
 """Takes a few messages through a pipeline without a broker, and tells what became of each."""
 
 import base64
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,18 +9,20 @@ from itertools import islice
 
 import msgspec
 
-from worker.engine.batch import Batch, Failure, Headers, Origin
+from worker.engine.batch import Batch, Emitted, Failure, Headers, Origin
 from worker.engine.codecs import JsonKey, StructKey
 from worker.engine.engine import Engine
 from worker.formats import json
 from worker.records.errors import RecordError
 from worker.records.values import Record, Value
 
-_BATCH_SIZE = 500
+_BATCH_RECORDS, _BATCH_BYTES = 500, 1 << 20
 
 
 @dataclass(frozen=True)
 class Position:
+    """Where a sample would lie in Kafka."""
+
     topic_name: str
     partition_number: int
     offset_number: int
@@ -36,6 +39,8 @@ class Position:
 
 @dataclass(frozen=True)
 class Sample:
+    """An input message, in the input's formats."""
+
     line: int
     position: Origin
     key: bytes | None
@@ -48,19 +53,26 @@ class Sample:
 
 @dataclass(frozen=True)
 class Shown:
-    """A message for people and programs: key and value as JSON values, whatever their format."""
+    """An output message, whatever its format. The value stays JSON text, which takes least memory."""
 
     topic: str
     key: Value
-    value: Value
+    value: bytes | None
     headers: Headers
+    timestamp: int
+
+    @property
+    def header_texts(self) -> dict[str, str | None]:
+        return {name: None if data is None else data.decode(errors="replace") for name, data in self.headers or ()}
 
 
 @dataclass
 class Result:
+    """What became of a sample. `before` is its value as JSON text."""
+
     sample: Sample
     key: Value = None
-    before: Record | None = None
+    before: bytes | None = None
     sent: list[Shown] = field(default_factory=list)
     deleted: bool = False
     failure: Failure | None = None
@@ -69,8 +81,16 @@ class Result:
 class _Envelope(msgspec.Struct):
     value: msgspec.Raw
     key: msgspec.Raw = msgspec.Raw(b"null")
+    topic: str | None = None
     headers: dict[str, str | None] | None = None
     timestamp: int | None = None
+
+
+_ENVELOPE_RULES = {
+    "topic": "`topic` is a string",
+    "headers": '`headers` holds text by name, as in {"trace": "7"}',
+    "timestamp": "`timestamp` is a whole number of milliseconds since 1970",
+}
 
 
 class Sampler:
@@ -96,14 +116,20 @@ class Sampler:
     def _opened(self, sample: Sample, text: bytes) -> Sample:
         try:
             opened = msgspec.json.decode(text, type=_Envelope)
-        except (ValueError, RecursionError):
-            problem = 'the line is not {"key": …, "value": …}, with a string or null for a text key'
-            raise RecordError("INVALID_ENVELOPE", problem) from None
+        except (ValueError, RecursionError) as error:
+            json.decode_value(text)  # It names the cause, if the line is not JSON at all.
+            wrong = re.search(r"at `\$\.(topic|headers|timestamp)", str(error))
+            rule = _ENVELOPE_RULES[wrong[1]] if wrong else 'a line is {"key": …, "value": …}'
+            raise RecordError("INVALID_ENVELOPE", f"with --envelope, {rule}") from None
+        topics = self._pipeline.input.topics
+        if opened.topic not in (None, *topics):
+            raise RecordError("INVALID_ENVELOPE", f"the topic is not the input; use {' or '.join(topics)}")
         if (key := _unless_null(opened.key)) is not None:
             key = self._engine.codecs.keys.sample(key)
         named = (opened.headers or {}).items()
         return replace(
             sample,
+            position=Position(opened.topic or topics[0], 0, sample.line - 1),
             key=key,
             value=_unless_null(opened.value),
             headers=[(name, None if value is None else value.encode()) for name, value in named] or None,
@@ -116,17 +142,21 @@ def _unless_null(raw: msgspec.Raw) -> bytes | None:
 
 
 def try_out(engine: Engine, samples: Iterable[Sample]) -> Iterator[Result]:
-    remaining = iter(samples)
-    while results := [Result(sample) for sample in islice(remaining, _BATCH_SIZE)]:
-        for result in results:
-            if problem := result.sample.problem:
-                result.failure = Failure(0, "decode", problem.code, problem.message)
-        _process(engine, [result for result in results if not result.failure])
-        yield from results
+    """Takes them in batches, so that a long file needs no more memory than a short one."""
+    waiting, size = list[Sample](), 0
+    for sample in samples:
+        if not sample.problem:
+            waiting.append(sample)
+            size += len(sample.value or b"")
+        if sample.problem or len(waiting) == _BATCH_RECORDS or size >= _BATCH_BYTES:
+            yield from _results(engine, waiting)
+            waiting, size = [], 0
+        if problem := sample.problem:
+            yield Result(sample, failure=Failure(0, "decode", problem.code, problem.message))
+    yield from _results(engine, waiting)
 
 
-def _process(engine: Engine, results: list[Result]) -> None:
-    samples = [result.sample for result in results]
+def _results(engine: Engine, samples: list[Sample]) -> Iterator[Result]:
     outcome = engine.process(
         Batch(
             [sample.position for sample in samples],
@@ -136,44 +166,57 @@ def _process(engine: Engine, results: list[Result]) -> None:
             [sample.timestamp for sample in samples],
         )
     )
-    pipeline, codecs = engine.plan.pipeline, engine.codecs
-    for failure in outcome.failures:
-        results[failure.row].failure = failure
-    for row in outcome.deleted_rows:
-        results[row].deleted = True
-    for sample, result in zip(samples, results, strict=True):
+    failures, deleted = {failure.row: failure for failure in outcome.failures}, set(outcome.deleted_rows)
+    # The file's order of outputs, which the plan may have changed.
+    order = {output.topic: index for index, output in enumerate(engine.plan.pipeline.outputs)}
+    messages: list[list[tuple[Emitted, int]]] = [[] for _ in samples]
+    for emitted in sorted(outcome.emitted, key=lambda emitted: order.get(emitted.topic, len(order))):
+        for index, row in enumerate(emitted.rows):
+            messages[row].append((emitted, index))
+    show = _Decoder(engine)
+    for row, sample in enumerate(samples):
+        result = show.input(sample, failures.get(row))
+        result.deleted = row in deleted
+        result.sent = [show.output(result, emitted, index) for emitted, index in messages[row]]
+        yield result
+
+
+class _Decoder:
+    """Reads messages back from their formats, as JSON."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._codecs = engine.codecs
+        self._encode = json.encoder(engine.plan.pipeline.timezone)
+
+    def input(self, sample: Sample, failure: Failure | None) -> Result:
+        result = Result(sample, failure=failure)
         if sample.key is not None:
-            result.key = _shown_key(
-                engine, sample.key, partial(codecs.decode_key, sample.key, sample.headers)
-            )
-        if sample.value is not None and not (result.failure and result.failure.step == "decode"):
-            result.before = _shown(engine, codecs.values.read(sample.value, sample.headers)[0])
-    outputs = {output.topic: output for output in pipeline.outputs}
-    for emitted in sorted(outcome.emitted, key=lambda emitted: list(outputs).index(emitted.topic)):
-        read = partial(codecs.read_output, emitted.topic, headers=None)
-        for row, key, value, headers in zip(
-            emitted.rows, emitted.keys, emitted.values, emitted.headers, strict=True
-        ):
-            if outputs[emitted.topic].key == "keep":
-                shown_key = results[row].key
-            elif isinstance(key, JsonKey | StructKey):
-                shown_key = _shown(engine, read(key, part="key"))
-            else:
-                shown_key = None if key is None else _shown_key(engine, key, key.decode)
-            shown_value = None if value is None else _shown(engine, read(value))
-            results[row].sent.append(Shown(emitted.topic, shown_key, shown_value, headers))
+            result.key = self._key(sample.key, partial(self._codecs.decode_key, sample.key, sample.headers))
+        if sample.value is not None and not (failure and failure.step == "decode"):
+            result.before = self._json(self._codecs.values.read(sample.value, sample.headers)[0])
+        return result
 
+    def output(self, result: Result, emitted: Emitted, index: int) -> Shown:
+        read = partial(self._codecs.read_output, emitted.topic, headers=None)
+        key, value = emitted.keys[index], emitted.values[index]
+        if isinstance(key, JsonKey | StructKey):
+            shown_key = self._key(key, partial(read, key, part="key"))
+        elif key == result.sample.key:
+            shown_key = result.key
+        else:
+            shown_key = None if key is None else self._key(key, key.decode)
+        shown_value = None if value is None else self._json(read(value))
+        return Shown(emitted.topic, shown_key, shown_value, emitted.headers[index], emitted.timestamps[index])
 
-def _shown(engine: Engine, value: Value) -> Value:
-    try:
-        return json.decode_value(json.encoder(engine.plan.pipeline.timezone)(value))
-    except RecordError:
-        return {"(not shown)": "JSON cannot hold one of its values"}
+    def _json(self, value: Value) -> bytes:
+        try:
+            return self._encode(value)
+        except RecordError:
+            return b'{"(not shown)":"JSON cannot hold one of its values"}'
 
-
-def _shown_key(engine: Engine, key: bytes, decode: Callable[[], Value]) -> Value:
-    """In base64 if it cannot be decoded."""
-    try:
-        return _shown(engine, decode())
-    except (RecordError, UnicodeDecodeError):
-        return base64.b64encode(key).decode()
+    def _key(self, key: bytes, decode: Callable[[], Value]) -> Value:
+        """In base64 if it cannot be decoded."""
+        try:
+            return json.decode_value(self._json(decode()))
+        except (RecordError, UnicodeDecodeError):
+            return base64.b64encode(key).decode()

@@ -1,3 +1,4 @@
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +7,7 @@ from rich.console import Console
 from rich.live import Live
 
 import worker
-from worker.authoring.render import show_result
+from worker.authoring.render import print_lines, result_lines
 from worker.authoring.samples import Position, Result, Sample, Shown
 from worker.formats.json import decode_record
 from worker.jobs.demo import Demo
@@ -40,13 +41,13 @@ def _script(running: Demo, events: list[tuple[bytes, bytes]], console: Console) 
     published = sorted(running.published(), key=lambda message: str(message.topic()), reverse=True)
     for number, (key, value) in enumerate(events, 1):
         sent = [
-            Shown(str(each.topic()), (each.key() or b"").decode(), decode_record(each.value() or b""), None)
+            Shown(str(each.topic()), (each.key() or b"").decode(), each.value(), None, number)
             for each in published
             if each.timestamp()[1] == number
         ]
         sample = Sample(number, Position("", 0, 0), key, value, None, number)
-        result = Result(sample, key.decode(), decode_record(value), sent, deleted=not sent)
-        show_result(result, f"Event {number}", console)
+        result = Result(sample, key.decode(), value, sent, deleted=not sent)
+        print_lines(result_lines(result, f"Event {number}"), sys.stdout)
 
     console.print("[bold]Now at speed[/], with the broker and the sensors in this same process")
     began = time.monotonic()

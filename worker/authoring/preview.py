@@ -1,0 +1,65 @@
+"""Prints what becomes of each sample, and then what the audit found."""
+
+import sys
+from json import dumps, loads
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from worker.authoring.audit import MOST_RECORDS, Audit, Finding
+from worker.authoring.render import Line, print_lines, result_lines
+from worker.authoring.samples import Result, Sample, try_out
+from worker.engine.engine import Engine
+from worker.engine.schema_checks import check_schemas
+from worker.records.errors import SetupError
+from worker.formats.json import encode_value
+
+
+def show_preview(engine: Engine, samples: Iterable[Sample], *, json: bool, strict: bool) -> bool:
+    """Whether no record failed and, if `strict`, the audit found nothing."""
+    audit, failed = Audit(engine.plan), False
+    for result in try_out(engine, samples):
+        failed |= result.failure is not None
+        audit.see(result)
+        if json:
+            sys.stdout.buffer.writelines(_json_lines(result))
+        else:
+            print_lines(result_lines(result, f"Line {result.sample.line}"), sys.stdout)
+    sys.stdout.flush()
+    findings = audit.findings()
+    if findings or not json:
+        print_lines(_audit_lines(audit.records, findings), sys.stderr if json else sys.stdout)
+    return not failed and not (strict and findings)
+
+
+def show_schemas(engine: Engine) -> None:
+    by_subject = {
+        subject: loads(schema.text) if schema.text.startswith(("{", "[")) else schema.text
+        for binding in check_schemas(engine.plan.pipeline, engine.codecs)
+        for subject, schema in binding.registrations
+    }
+    if not by_subject:
+        raise SetupError(
+            "There is no schema to print: no output uses a registry, or the input's schema is not known; "
+            "give it with --schema, or set TAILRACE_SCHEMA_REGISTRY_URL."
+        )
+    print(dumps(by_subject, indent=2))
+
+
+def _json_lines(result: Result) -> Iterator[bytes]:
+    if failure := result.failure:
+        _, step, error, message = failure
+        yield encode_value({"line": result.sample.line, "step": step, "error": error, "message": message})
+        yield b"\n"
+    for sent in result.sent:
+        value = sent.value and msgspec.Raw(sent.value)
+        headers = {"headers": sent.header_texts} if sent.headers else {}
+        yield encode_value({"topic": sent.topic, "key": sent.key, "value": value, **headers})
+        yield b"\n"
+
+
+def _audit_lines(records: int, findings: list[Finding]) -> Iterator[Line]:
+    extent = f"the first {MOST_RECORDS:,}" if records == MOST_RECORDS else records
+    yield "bold", f"Audit of {extent} records: {len(findings) or 'nothing'} to look at"
+    for text, line in findings:
+        yield "yellow", f"  ! {text}" + (f" (first on line {line})" if line else "")
