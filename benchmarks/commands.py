@@ -61,13 +61,19 @@ def write_inputs(folder):
     }
     for name, [content] in files.items():
         (folder / name).write_text(json.dumps(content, separators=(",", ":")))
-    for name, workload, count in ("one", "sensors", 1), ("sensors", "sensors", RECORDS), ("hooks", "hooks", 1000):
+    for name, workload, count in (
+        ("one", "sensors", 1),
+        ("sensors", "sensors", RECORDS),
+        ("hooks", "hooks", 1000),
+    ):
         (folder / f"{name}.jsonl").write_bytes(b"\n".join(WORKLOADS[workload].values(count)))
 
 
 def measure(arguments, folder):
     """CPU seconds, and the peak of memory in MiB."""
-    process = subprocess.Popen([TAILRACE, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [TAILRACE, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"tailrace {' '.join(arguments)} failed")

@@ -89,6 +89,77 @@ def test_the_audit_passes_what_only_resembles_personal_data(tailrace, pipeline):
     )
 
 
+@pytest.mark.parametrize("lines", ["", "\n", '{"value":null}'])
+def test_strict_fails_when_there_is_nothing_to_audit(tailrace, pipeline, lines):
+    status, out, _ = tailrace("preview", pipeline(""), "--strict", "--envelope", stdin=lines)
+    assert (status, "there was no record to audit" in out) == (1, True)
+
+
+ROUTED = """
+name: p
+input: {topic: [a, b]}
+steps: [field_adder: {field: at, expression: unix_millis(_kafka.timestamp)}]
+outputs: [{topic: from-a, when: _kafka.topic = 'a'}, {topic: from-b, when: otherwise}]
+"""
+
+
+def test_an_envelope_gives_the_topic_the_headers_and_the_timestamp(tailrace, tmp_path):
+    (tmp_path / "p.yaml").write_text(ROUTED)
+    lines = '{"topic":"b","headers":{"h":"é","n":null},"timestamp":5,"value":{}}\n{"timestamp":6,"value":{}}'
+    assert tailrace("preview", "p.yaml", "--envelope", "--json", stdin=lines).out.splitlines() == [
+        '{"topic":"from-b","key":null,"value":{"at":5},"headers":{"h":"é","n":null}}',
+        '{"topic":"from-a","key":null,"value":{"at":6}}',
+    ]
+
+
+def test_so_does_a_case_and_it_can_expect_them(tailrace, tmp_path):
+    (tmp_path / "p.yaml").write_text(ROUTED)
+    (tmp_path / "p.test.yaml").write_text("""
+cases:
+  - name: from the second topic
+    input: {topic: b, headers: {h: x}, timestamp: 5, value: {}}
+    outputs: [{topic: from-b, headers: {h: x}, timestamp: 6, value: {at: 5}}]
+""")
+    assert tailrace("test", "p.yaml").out.split("\n")[2:4] == [
+        "          from-b: timestamp: expected 6, got 5",
+        "",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"topic":"other","value":{}}', "the topic is not the input; use in"),
+        ('{"headers":{"h":7},"value":{}}', "holds text by name"),
+        ('{"timestamp":"noon","value":{}}', "milliseconds"),
+        ('{"id":7}', '"value"'),
+        ('{"value":{"a":NaN}}', "NaN"),
+    ],
+)
+def test_a_bad_envelope_fails_with_its_cause(tailrace, pipeline, line, cause):
+    status, out, _ = tailrace("preview", pipeline(""), "--envelope", "--json", stdin=line)
+    assert status == 1
+    assert cause in json.loads(out)["message"]
+
+
+def test_outputs_that_share_a_topic_each_show_their_own_key(tailrace, tmp_path):
+    (tmp_path / "p.yaml").write_text(
+        "name: p\ninput: {topic: in}\noutputs: [{topic: out, key: drop}, {topic: out}]"
+    )
+    out = tailrace("preview", "p.yaml", "--envelope", "--json", stdin='{"key":"k","value":{}}').out
+    assert [json.loads(line)["key"] for line in out.splitlines()] == [None, "k"]
+
+
+def test_a_long_array_is_shown_in_part_and_audited_to_its_end(tailrace, pipeline):
+    file = pipeline("key: drop\nheaders: drop\nsteps: [field_remover: {remove: {names: [who]}}]")
+    record = {"who": "Op 12", "rows": [{"n": n} for n in range(20_000)] + [{"n": "by Op 12, op@example.org"}]}
+    out = tailrace("preview", file, stdin=json.dumps(record)).out
+    assert out.count("\n") < 2_100
+    assert "only the first 2,000 fields" in out
+    assert "who is hidden, but still leaves in field rows.n" in out
+    assert "field rows.n looks like an email address" in out
+
+
 def test_avro_is_previewed_from_a_schema_file(tailrace):
     file = ROOT / "pipelines" / "payment-masking.yaml"
     schemas = json.loads(tailrace("preview", file, "--schemas").out)

@@ -7,16 +7,15 @@ from functools import lru_cache, partial
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
-from worker.authoring.samples import Result, Shown
 from worker.authoring.contents import MOST_FIELDS, OVERFLOW, Contents, Place, names_in
-from worker.formats.json import encode_value
+from worker.authoring.samples import Result, Shown
 from worker.config.mistakes import nearest
-from worker.planning.lineage import hidden_fields
+from worker.formats.json import encode_value
+from worker.planning.lineage import lineage, sampled_input
 from worker.planning.plan import Branch, Plan
 from worker.records.errors import RecordError
-from worker.records.paths import FieldPath, leaves
-from worker.records.values import Record, Value
-from worker.sql.digest import value_text
+from worker.records.paths import FieldPath
+from worker.records.values import Value
 from worker.sql.functions.string_characters import luhn_check
 
 MOST_RECORDS = 10_000
@@ -64,14 +63,26 @@ class Audit:
         self.records += 1
         before = Contents(result.before)
         if len(self._fields) < MOST_FIELDS:
-            self._fields.update((*names_in(place), name) for place, names in before.names.items() for name in islice(names, MOST_FIELDS))
+            self._fields.update(
+                (*names_in(place), name)
+                for place, names in before.names.items()
+                for name in islice(names, MOST_FIELDS)
+            )
         before.names.clear()
         for topic, messages in groupby(result.sent, lambda sent: sent.topic):
             parts = list(_parts(list(messages)))
-            found = [f"{part.where} looks like {what}" for part in parts if (what := _looks_like(_joined(part.texts)))]
+            found = [
+                f"{part.where} looks like {what}"
+                for part in parts
+                if (what := _looks_like(_joined(part.texts)))
+            ]
             for branch in self._plan.branches:
                 if branch.output.topic == topic:
-                    found += _escapes(before, self._hidden_fields(branch, tuple(before.values)), parts)
+                    found += (
+                        _escapes(before, self._hidden_fields(branch, tuple(before.values)), parts)
+                        if before.values
+                        else ()
+                    )
             for text in found:
                 self._findings.setdefault(f"{topic}: {text}", result.sample.line)
 
@@ -93,6 +104,23 @@ class Audit:
         return f"; the nearest field is {meant}" if meant and meant != str(path) else ""
 
 
+def hidden_fields(plan: Plan, branch: Branch, places: tuple[Place, ...]) -> set[tuple[str, ...]]:
+    """The fields that do not reach the output as themselves, in a record with values at these places."""
+    try:
+        return {each.path.names for each in lineage(plan, branch, sampled_input(_shaped(places))).hidden}
+    except RecordError:
+        return set()
+
+
+def _shaped(places: Iterable[Place]) -> Value:
+    inside: dict[str | int, list[Place]] = {}
+    for place in filter(None, places):
+        inside.setdefault(place[0], []).append(place[1:])
+    if 0 in inside:
+        return [_shaped(inside[0])]
+    return {name: _shaped(rest) for name, rest in inside.items()} or True
+
+
 def _parts(messages: list[Shown]) -> Iterator[_Part]:
     contents = Contents(b"[%b]" % b",".join(sent.value or b"null" for sent in messages))
     for place, values in contents.values.items():
@@ -102,7 +130,11 @@ def _parts(messages: list[Shown]) -> Iterator[_Part]:
     keys = Contents(encode_value([sent.key for sent in messages]))
     yield _Part("the key", _texts(chain(*keys.values.values())), in_value=False)
     for sent in messages:
-        yield from (_Part(f"header {name}", {text}, in_value=False) for name, text in sent.header_texts.items() if text)
+        yield from (
+            _Part(f"header {name}", {text}, in_value=False)
+            for name, text in sent.header_texts.items()
+            if text
+        )
 
 
 @lru_cache(MOST_FIELDS)
@@ -141,7 +173,9 @@ def _shows(hidden: Value, part: _Part) -> bool:
     if isinstance(hidden, bool) or not (secret := str(hidden)):
         return False
     if secret in part.texts:
-        return not part.in_value or len(secret) >= (SHORTEST_TEXT if isinstance(hidden, str) else SHORTEST_NUMBER)
+        return not part.in_value or len(secret) >= (
+            SHORTEST_TEXT if isinstance(hidden, str) else SHORTEST_NUMBER
+        )
     if len(secret) < SHORTEST_PART or secret.lower() not in (text := _joined(part.texts)).lower():
         return False
     # Digits turn up inside longer numbers and digests by chance.

@@ -35,7 +35,9 @@ class Message(Options):
 
 
 class InputMessage(Message):
-    topic: Topic | None = Field(None, description="the topic that it comes from; the input's first by default")
+    topic: Topic | None = Field(
+        None, description="the topic that it comes from; the input's first by default"
+    )
     timestamp: Count = Field(DEFAULT_TIMESTAMP, description="in milliseconds since 1970")
 
 
@@ -115,7 +117,9 @@ def differences(engine: Engine, case: Case) -> list[str]:
     if failure := result.failure:
         problem = f"failed in {failure.step}: [{failure.error}] {failure.message}"
         return [] if failure.error == case.error else [problem]
-    return [f"expected the error {case.error}, but it passed"] if case.error else _first(_compare(case, result))
+    return (
+        [f"expected the error {case.error}, but it passed"] if case.error else _first(_compare(case, result))
+    )
 
 
 def _first(lines: Iterator[str]) -> list[str]:

@@ -1,8 +1,8 @@
 """Prints what becomes of each sample, and then what the audit found."""
 
 import sys
-from json import dumps, loads
 from collections.abc import Iterable, Iterator
+from json import dumps, loads
 
 import msgspec
 
@@ -11,8 +11,8 @@ from worker.authoring.render import Line, print_lines, result_lines
 from worker.authoring.samples import Result, Sample, try_out
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
-from worker.records.errors import SetupError
 from worker.formats.json import encode_value
+from worker.records.errors import SetupError
 
 
 def show_preview(engine: Engine, samples: Iterable[Sample], *, json: bool, strict: bool) -> bool:

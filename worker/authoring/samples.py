@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
 
 import msgspec
 
@@ -14,7 +13,7 @@ from worker.engine.codecs import JsonKey, StructKey
 from worker.engine.engine import Engine
 from worker.formats import json
 from worker.records.errors import RecordError
-from worker.records.values import Record, Value
+from worker.records.values import Value
 
 _BATCH_RECORDS, _BATCH_BYTES = 500, 1 << 20
 
@@ -63,7 +62,9 @@ class Shown:
 
     @property
     def header_texts(self) -> dict[str, str | None]:
-        return {name: None if data is None else data.decode(errors="replace") for name, data in self.headers or ()}
+        return {
+            name: None if data is None else data.decode(errors="replace") for name, data in self.headers or ()
+        }
 
 
 @dataclass

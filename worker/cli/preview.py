@@ -1,5 +1,3 @@
-import json as standard_json
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,13 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.text import Text
 
-from worker.authoring.audit import MOST_RECORDS, Audit
 from worker.authoring.lines import record_lines
 from worker.authoring.preview import show_preview, show_schemas
-from worker.authoring.samples import Result, Sample, Sampler, try_out
+from worker.authoring.samples import Sample, Sampler
 from worker.cli.arguments import PipelineFile, RecordsFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
@@ -21,7 +16,6 @@ from worker.config.settings import load_settings
 from worker.config.spec import Pipeline
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
-from worker.formats.json import encode_value
 from worker.planning.loader import load_pipeline
 from worker.records.errors import SetupError
 
@@ -31,7 +25,12 @@ def preview(
     pipeline_file: PipelineFile,
     file: RecordsFile = None,
     json: Annotated[bool, typer.Option("--json", help="Print a JSON line for each message.")] = False,
-    envelope: Annotated[bool, typer.Option("--envelope", help="Each line has a value, and may have a key, topic, headers and timestamp.")] = False,
+    envelope: Annotated[
+        bool,
+        typer.Option(
+            "--envelope", help="Each line has a value, and may have a key, topic, headers and timestamp."
+        ),
+    ] = False,
     from_topic: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, max=100_000, help="Take the live input's N newest records."),

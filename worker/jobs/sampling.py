@@ -1,11 +1,13 @@
 """Takes samples from a live topic. It commits nothing, and joins no group."""
 
+from confluent_kafka import Message
+
 from worker.authoring.samples import Sample
 from worker.config.spec import Pipeline
 from worker.delivery.runtime import Runtime
-from worker.jobs.check import latest_records
+from worker.delivery.scanning import scan
 from worker.kafka.messages import read_headers
-from worker.records.errors import RecordError
+from worker.records.errors import RecordError, ServiceRefused
 
 
 def latest_samples(runtime: Runtime, pipeline: Pipeline, count: int) -> list[Sample]:
@@ -24,3 +26,24 @@ def latest_samples(runtime: Runtime, pipeline: Pipeline, count: int) -> list[Sam
         )
         for row, each in enumerate(records)
     ]
+
+
+def latest_records(runtime: Runtime, pipeline: Pipeline, count: int) -> list[Message]:
+    """The newest of the input, oldest first."""
+    cluster = runtime.input_cluster
+    found = runtime.waiter.retry(lambda: cluster.topics(pipeline.input.topics))
+    if missing := [name for name in pipeline.input.topics if name not in found]:
+        raise ServiceRefused(f"input topic {', '.join(missing)} does not exist; correct its name")
+    partitions = [each for topic in found.values() for each in topic.partitions]
+    firsts, ends = runtime.waiter.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+    newest: list[Message] = []
+    # Transaction markers and compaction leave offsets without records, so it may take several looks.
+    span = count
+    while len(newest) < count and ends != firsts:
+        starts = {each: max(firsts[each], end - span) for each, end in ends.items()}
+        for records in scan(cluster, runtime.waiter, pipeline.group, starts, ends):
+            newest = sorted([*newest, *records], key=lambda each: (each.timestamp()[1], each.offset()))[
+                -count:
+            ]
+        ends, span = starts, span * 4
+    return newest
