@@ -1,0 +1,61 @@
+"""Finds the example pipelines in the docs and in pipelines/, and the records to try them on."""
+
+import json
+import re
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from tests.offline import FRAME, ROOT
+
+SHIPPED = ROOT / "pipelines"
+RECORDS = Path(__file__).with_name("records.jsonl")
+TOPIC_OPTIONS = ("topic", "pattern", "keys")
+
+
+@dataclass(frozen=True)
+class Example:
+    place: str
+    text: str
+
+    def under(self, prefix):
+        """The pipeline, with its group and all its topics under a prefix of their own."""
+        pipeline = _parsed(self.text)
+        if "name" not in pipeline:
+            pipeline = {name: _parsed(text) for name, text in FRAME.items()} | pipeline
+        pipeline["input"].pop("group", None)
+        return _prefixed(pipeline, prefix) | {"name": prefix}
+
+
+def _parsed(text):
+    return YAML(typ="safe").load(text)
+
+
+def _prefixed(value, prefix, option=None):
+    if isinstance(value, dict):
+        return {name: _prefixed(each, prefix, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_prefixed(each, prefix, option) for each in value]
+    return f"{prefix}-{value}" if option in TOPIC_OPTIONS else value
+
+
+def shipped():
+    files = sorted(set(SHIPPED.glob("*.yaml")) - set(SHIPPED.glob("*.test.yaml")))
+    return [Example(file.name, file.read_text()) for file in files]
+
+
+def documented():
+    """Every block of YAML that has outputs. The keys that an excerpt lacks are added."""
+    return [
+        Example(f"{page.name}, block {number}", text)
+        for page in sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
+        for number, block in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL), 1)
+        if re.search("^outputs:", text := textwrap.dedent(block), re.MULTILINE)
+    ]
+
+
+def records():
+    """Envelopes, as `preview --envelope` takes them. Every example is given all of them."""
+    return [json.loads(line) for line in RECORDS.read_text().splitlines()]

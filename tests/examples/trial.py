@@ -1,0 +1,113 @@
+"""Takes one example through `preview` and `run`, and compares what they give."""
+
+import json
+import re
+import shutil
+from collections import defaultdict
+from datetime import datetime
+from decimal import Decimal
+
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+
+from tests.examples import catalog
+from tests.servers.client import unique
+
+
+class Trial:
+    def __init__(self, example, kafka, workers, registry_url):
+        self.place, self.kafka, self.workers = example.place, kafka, workers
+        self.pipeline = example.under(unique("example"))
+        self.source = self.pipeline["input"]["topic"]
+        self.file = workers.folder / f"{self.pipeline['name']}.yaml"
+        self.file.write_text(json.dumps(self.pipeline))
+        shutil.copytree(catalog.SHIPPED, workers.folder, dirs_exist_ok=True)  # For its tables and schemas.
+        workers.settings["schema_registry_url"] = registry_url
+        registry = SchemaRegistryClient({"url": registry_url})
+        # None of them is Tailrace's own, so a message in the wrong format cannot be read.
+        self.readers = {
+            "text": bytes.decode,
+            "json": lambda data: json.loads(data, parse_float=Decimal),
+            "avro": AvroDeserializer(registry, conf={"subject.name.strategy.type": "TOPIC"}),
+        }
+        kafka.create(self.source)
+
+    def preview(self, tailrace, copies=1):
+        """Keeps the records that a run can take, and notes what each output should get for them."""
+        self.records = catalog.records()
+        failed = {line["line"] for line in self._previewed(tailrace) if "error" in line}
+        if "dead_letter" not in self.pipeline or self._input_format != "json":
+            self.records = [each for line, each in enumerate(self.records, 1) if line not in failed]
+        self.expected = defaultdict(list)
+        for line in self._previewed(tailrace) * copies:
+            self.expected[line.get("topic")].append(line)  # Failures have no topic.
+
+    def _previewed(self, tailrace):
+        lines = "".join(json.dumps(each) + "\n" for each in self.records)
+        ended = tailrace("preview", self.file, "--envelope", "--json", stdin=lines)
+        assert ended.out, f"{self.place}: {ended.err}"
+        return [*map(self.readers["json"], ended.out.splitlines())]
+
+    @property
+    def _input_format(self):
+        return self.pipeline["input"].get("format", "json")
+
+    def feed(self, copies=1):
+        """Writes the records. For an input that is not JSON, a pipeline without steps converts them."""
+        topic = self.source if self._input_format == "json" else self.kafka.topic()
+        messages = [each | {"value": each["value"] and json.dumps(each["value"])} for each in self.records]
+        self.kafka.write(topic, messages * copies)
+        if topic != self.source:
+            output = {name: self.pipeline["input"][name] for name in ("topic", "format", "schema")}
+            self.workers.catch_up(self.workers.pipeline(topic, output, key="keep", headers="keep"))
+
+    def start(self, *flags):
+        return self.workers.start("run", self.file, "--create-topics", *flags, instance_id="only")
+
+    def verify(self):
+        for output in self.pipeline["outputs"]:
+            where = f"{self.place}, output {output['topic'].removeprefix(self.pipeline['name'] + '-')}"
+            expected = self.expected[output["topic"]]
+            assert any(line["value"] for line in expected), (
+                f"{where}: add a record for it to {catalog.RECORDS}"
+            )
+            read = self.readers[output.get("format", self.pipeline.get("format", self._input_format))]
+            found = [
+                {
+                    "topic": message.topic(),
+                    "key": message.key() and message.key().decode(),
+                    "value": message.value() and read(message.value()),
+                    "headers": {name: value.decode() for name, value in message.headers() or ()},
+                }
+                for message in self.kafka.read(output["topic"])
+            ]
+            expected = [{"headers": {}} | line for line in expected]
+            if "unmatched" in self.pipeline | output:
+                found, expected = map(_without_idle_tombstones, (found, expected))
+            assert _comparable(found) == _comparable(expected), where
+        if letters := self.pipeline.get("dead_letter"):
+            assert len(self.kafka.read(letters["topic"])) == len(self.expected[None]), self.place
+
+
+def _without_idle_tombstones(messages):
+    """`preview` cannot know which keys an output holds, so it shows tombstones that `run` may leave out."""
+    held, kept = set(), []
+    for each in messages:
+        if each["value"] or each["key"] in held:
+            kept.append(each)
+        (held.add if each["value"] else held.discard)(each["key"])
+    return kept
+
+
+def _comparable(value):
+    """Formats with a schema have types for what JSON writes as text or as a decimal."""
+    match value:
+        case dict():
+            return {name: _comparable(each) for name, each in value.items()}
+        case list():
+            return [*map(_comparable, value)]
+        case float():
+            return Decimal(repr(value))
+        case str() if re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+Z", value):
+            return datetime.fromisoformat(value)
+    return value
