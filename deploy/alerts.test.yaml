@@ -133,3 +133,20 @@ tests:
           - exp_labels: {severity: warning, job: tailrace, table: sites.csv}
             exp_annotations:
               summary: In tailrace, the table sites.csv is out of date, and its old rows are in use.
+
+  - name: a transaction that hangs upstream is noticed until it ends, and a slow one is not
+    interval: 1m
+    input_series:
+      - series: 'tailrace_input_blocked_seconds{job="tailrace", instance="a", topic="orders", partition="0"}'
+        values: 0+60x5 0+0x3
+      - series: 'tailrace_input_blocked_seconds{job="tailrace", instance="a", topic="orders", partition="1"}'
+        values: 0 60 0 60 0 60 0 60 0
+    alert_rule_test:
+      - {alertname: TailraceInputBlocked, eval_time: 2m, exp_alerts: []}
+      - alertname: TailraceInputBlocked
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tailrace, topic: orders, partition: "0"}
+            exp_annotations:
+              summary: An open transaction keeps tailrace from reading orders, partition 0.
+      - {alertname: TailraceInputBlocked, eval_time: 7m, exp_alerts: []}

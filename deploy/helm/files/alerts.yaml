@@ -30,6 +30,13 @@ groups:
         annotations:
           summary: A worker of {{ $labels.job }} has records waiting, and commits none.
 
+      # By then Kafka should have aborted a transaction that has the producers' default timeout of a minute.
+      - alert: TailraceInputBlocked
+        expr: max by (namespace, job, topic, partition) (tailrace_input_blocked_seconds{job="tailrace"}) > 120
+        labels: {severity: critical}
+        annotations:
+          summary: An open transaction keeps {{ $labels.job }} from reading {{ $labels.topic }}, partition {{ $labels.partition }}.
+
       # Over the whole group, so that a partition that moves between workers changes nothing.
       - alert: TailraceLagGrowing
         expr: >-
