@@ -3,7 +3,7 @@ name: ${GROUP:-benchmark}
 input: {topic: "${SOURCE:-raw}"}
 steps:
   - delete_record: {field: status, value: test, exact_match: false}
-  - lookup: {file: "${TABLE}", by: id, match: debug_seq, into: place, fields: [line, hall, altitude]}
+  - lookup: {file: "${TABLE}", by: id, match: meter, into: place, fields: [line, hall, altitude]}
   - field_remover:
       remove: {names: [operator_name, operator_email, site.zip_code], prefixes: [debug_]}
   - field_replacer:

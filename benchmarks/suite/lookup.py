@@ -10,7 +10,8 @@ from benchmarks.workloads import WORKLOADS
 
 def run(bench):
     sensors, rows = WORKLOADS["sensors"], bench.scaled(1_000_000)
-    source = bench.stream(sensors)
+    values = enumerate(sensors.values(bench.scaled(1_500_000)))
+    source = bench.filled(b'{"meter":%d,%b' % (number % rows, value[1:]) for number, value in values)
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder) / "table.csv"
         # Spread over the table, so that the rows that are found lie all over its memory.
