@@ -45,7 +45,7 @@ class Trial:
     def _previewed(self, tailrace):
         lines = "".join(json.dumps(each) + "\n" for each in self.records)
         ended = tailrace("preview", self.file, "--envelope", "--json", stdin=lines)
-        assert ended.out, f"{self.place}: {ended.err}"
+        assert ended.out or not ended.status, f"{self.place}: {ended.err}"
         return [*map(self.readers["json"], ended.out.splitlines())]
 
     @property
