@@ -1,15 +1,20 @@
 """Avro against a real registry, written and read with Confluent's own serializers."""
 
 import json
+import uuid
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import SerializationContext
+from pydantic import SecretStr
 
 from tests.formats.avro.support import add, logical, record, remove, replace
 from tests.servers.client import EAGER_COMPACTION, unique
+from worker.formats.framing import prefix_for
+from worker.schemas.registry_client import SchemaRegistry
 
 BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
 SITE = record("plant.Site", city="string", zip="string")
@@ -141,3 +146,79 @@ def test_a_purge_erases_avro_under_avro_keys(topics, kafka, workers, steps):
         return [each["pin"] for each in topics.read(isolation="read_uncommitted") if each]
 
     kafka.compact(topics.target, until=lambda: pins() == ["other"])
+
+
+def test_each_output_has_its_own_format_schema_and_subject(topics, kafka, workers):
+    own = record(
+        "Own",
+        id="long",
+        price=logical("bytes", "decimal", precision=9, scale=3),
+        note=("string", {"default": "none"}),
+    )
+    (workers.folder / "own.avsc").write_text(json.dumps(own))
+    topics.write(READING, ONE, topics.serialize(record("Key", id="long"), {"id": 7}, topics.source, "key"))
+    derived, as_json, with_file = kafka.topic(), kafka.topic(), kafka.topic()
+    pipeline = workers.pipeline(
+        {"topic": topics.source, "format": "avro", "key_format": "avro"},
+        derived,
+        {"topic": as_json, "format": "json"},
+        {"topic": with_file, "schema": "own.avsc"},
+        steps=[remove("pin")],
+        key={"expression": "named_struct('n', _kafka.key.id)"},
+        headers="drop",
+    )
+    workers.catch_up(pipeline)
+
+    assert [(each.key(), each.value()) for each in kafka.read(as_json)] == [
+        (b'{"n":7}', b'{"id":1,"price":-12.34}')
+    ]
+    expected = {"id": 1, "price": Decimal("-12.34")}
+    for topics.target, value in ((derived, expected), (with_file, expected | {"note": "none"})):
+        assert (topics.read("key"), topics.read()) == ([{"n": 7}], [value])
+    assert json.loads(topics.client.get_latest_version(f"{with_file}-value").schema.schema_str) == own
+    subjects = {
+        each for each in topics.client.get_subjects() if each.startswith((derived, as_json, with_file))
+    }
+    assert subjects == {f"{topic}-{part}" for topic in (derived, with_file) for part in ("key", "value")}
+
+
+def test_a_fixed_uuid_an_invalid_decimal_and_a_key_of_bare_bytes(topics, kafka, workers):
+    id = uuid.UUID(int=0xCAFE)
+    schema = record(
+        "Odd",
+        id=logical("fixed", "uuid", size=16) | {"name": "Id"},
+        amount=logical("bytes", "decimal", precision=2, scale=5),
+    )
+    value_id = topics.client.register_schema(f"{topics.source}-value", Schema(json.dumps(schema), "AVRO"))
+    key = topics.serialize({"type": "bytes"}, b"k1", topics.source, "key")
+    assert key[5:] == b"k1"
+    kafka.write(topics.source, [{"key": key, "value": prefix_for(value_id) + id.bytes + b"\x02\xff"}])
+    as_json = kafka.topic()
+    pipeline = workers.pipeline(
+        {"topic": topics.source, "format": "avro", "key_format": "avro"},
+        topics.target,
+        {
+            "topic": as_json,
+            "format": "json",
+            "steps": [add("seen", "concat_ws(' ', typeof(id), typeof(amount), string(_kafka.key))")],
+        },
+    )
+    workers.catch_up(pipeline)
+    assert kafka.records(as_json) == [{"id": str(id), "amount": "/w==", "seen": "string binary k1"}]
+    assert [(each.key(), each.value()[5:]) for each in kafka.read(topics.target)] == [
+        (key, id.bytes + b"\x02\xff")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("properties", "is_fresh"), [({}, False), ({"cache_latest_ttl_sec": SecretStr("0")}, True)]
+)
+def test_the_latest_schema_is_cached_as_the_client_documents(topics, registry_url, properties, is_fresh):
+    settings = SimpleNamespace(
+        schema_registry_url=registry_url, schema_registry=properties, register_schemas=True
+    )
+    registry, subject = SchemaRegistry(settings), unique("subject")
+    first = topics.client.register_schema(subject, Schema(json.dumps(record("R", n="int")), "AVRO"))
+    assert registry.latest(subject) == first
+    second = topics.client.register_schema(subject, Schema(json.dumps(record("R", n="long")), "AVRO"))
+    assert registry.latest(subject) == (second if is_fresh else first)

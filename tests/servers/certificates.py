@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 PEM = serialization.Encoding.PEM
 
 
-def issue(folder, *names):
+def issue(folder, *names, key_usage=True):
     """Writes ca.pem, and NAME.pem with a key and a certificate for 127.0.0.1 for each name."""
     now = datetime.now(UTC)
     authority = ec.generate_private_key(ec.SECP256R1())
@@ -27,7 +27,8 @@ def issue(folder, *names):
             x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.public_key()),
             x509.KeyUsage(True, False, False, False, False, name == "ca", False, False, False),
         ):
-            builder = builder.add_extension(extension, critical=False)
+            if key_usage or not isinstance(extension, x509.KeyUsage):
+                builder = builder.add_extension(extension, critical=False)
         builder = builder.add_extension(x509.BasicConstraints(name == "ca", None), critical=True)
         private = key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         certificate = builder.sign(authority, hashes.SHA256()).public_bytes(PEM)

@@ -23,7 +23,7 @@ from worker.records.values import Record, Value
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import without_attributes
 from worker.schemas.model import NULL, Schema, nullable
-from worker.schemas.registry import ReadOnlyRegistry
+from worker.schemas.registry import ReadOnlyRegistry, context_of
 from worker.schemas.sql_types import schema_for
 
 
@@ -54,7 +54,8 @@ def input_options(pipeline: Pipeline, part: Part) -> FormatOptions:
     source = pipeline.input
     options = FormatOptions(part, tuple(source.topics), timezone=pipeline.timezone)
     if part == "key":
-        return replace(options, schema_file=source.key_schema_file)
+        subject = f"{context_of(source.subject)}{source.topics[0]}-key"
+        return replace(options, subject=subject, schema_file=source.key_schema_file)
     return replace(options, subject=source.subject, schema_file=source.schema_file)
 
 

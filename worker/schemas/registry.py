@@ -1,5 +1,6 @@
 """What formats need of a schema registry, and one that writes nothing."""
 
+import re
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -24,6 +25,12 @@ class SchemaText:
     type: str  # As the registry names it: AVRO, PROTOBUF or JSON.
     text: str
     references: tuple[Reference, ...] = ()  # Each after those that it needs.
+
+
+def context_of(subject: str | None) -> str:
+    """The `:.name:` that starts a subject in a schema context. Ids are unique only within a context."""
+    found = re.match(r":\.[^:]+:", subject or "")
+    return found[0] if found else ""
 
 
 class Registry(Protocol):

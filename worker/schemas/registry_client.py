@@ -4,18 +4,16 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Protocol
 
-from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
-from confluent_kafka.schema_registry.error import SchemaRegistryError
+from confluent_kafka.schema_registry import RuleKind, RuleMode, Schema
+from confluent_kafka.schema_registry.error import OAuthTokenError, SchemaRegistryError
+from pydantic import SecretStr
 
-from worker.config.settings import Settings
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable, SettingsError
-from worker.schemas.registry import Reference, SchemaId, SchemaText
+from worker.schemas.registry import Reference, SchemaId, SchemaText, context_of
+from worker.schemas.registry_connection import connect, is_outage
 
-# The loop retries, and stays alive while it does.
-_DEFAULTS: dict[str, Any] = {"timeout": 5, "max.retries": 0}
-_NUMERIC = ("timeout", "max.retries", "retries.wait.ms", "retries.max.wait.ms", "cache.capacity")
 _NOT_FOUND = (40401, 40402, 40403)
 # So that a batch of records with one unknown id asks once.
 UNKNOWN_FOR_SECONDS = 5
@@ -25,80 +23,111 @@ _TLS_REJECTION = re.compile(
 )
 
 
+class RegistrySettings(Protocol):
+    @property
+    def schema_registry_url(self) -> str | None: ...
+    @property
+    def schema_registry(self) -> dict[str, SecretStr]: ...
+    @property
+    def register_schemas(self) -> bool: ...
+
+
 class _NotFound(Exception):
     pass
 
 
+class _Forbidden(ServiceRefused):
+    pass
+
+
 class SchemaRegistry:
-    def __init__(self, settings: Settings) -> None:
-        if not settings.schema_registry_url:
+    """A registry that speaks Confluent's API."""
+
+    def __init__(self, settings: RegistrySettings) -> None:
+        if not (url := settings.schema_registry_url):
             raise SettingsError(
                 "the pipeline has a format that needs a registry; set TAILRACE_SCHEMA_REGISTRY_URL"
             )
         self._may_register = settings.register_schemas
-        self._name = f"the schema registry at {re.sub('//[^,]*@', '//', settings.schema_registry_url)}"
-        self._unknown: set[SchemaId] = set()
+        self._name = f"the schema registry at {re.sub('//[^,]*@', '//', url)}"
+        self._unknown: set[tuple[SchemaId, str | None]] = set()
         self._unknown_since = 0.0
-        self._client = _client(settings)
+        self._client = connect(url, settings.schema_registry)
 
     def schema(self, id: SchemaId, subject: str | None = None) -> SchemaText:
         if time.monotonic() - self._unknown_since > UNKNOWN_FOR_SECONDS:
             self._unknown, self._unknown_since = set(), time.monotonic()
+        references: dict[tuple[str, int], Reference] = {}
         try:
-            if id in self._unknown or (isinstance(id, int) and id >= 2**31):
+            if (id, subject) in self._unknown or (isinstance(id, int) and id >= 2**31):
                 raise _NotFound
-            with self._asking("give a schema"):
-                found = (
-                    self._client.get_schema(id)
-                    if isinstance(id, int)
-                    else self._client.get_schema_by_guid(id)
-                )
-                references: dict[tuple[str, int], Reference] = {}
-                self._gather(found, references, set())
+            found = self._by_id(id, subject)
+            with self._asking("give a referenced schema"):
+                self._gather(found, context_of(subject), references, set())
         except _NotFound:
-            self._unknown.add(id)
-            # In a message that is not Avro at all, the id is four bytes of its contents.
+            self._unknown.add((id, subject))
+            # In a message of another format, the id is four bytes of its contents.
             raise RecordError("UNKNOWN_SCHEMA", "the registry has no schema with the message's id") from None
+        _refuse_rules(found, f"a schema that is read under {subject}", harmless=RuleMode.WRITE)
         return SchemaText(found.schema_type or "AVRO", str(found.schema_str), tuple(references.values()))
 
     def latest(self, subject: str) -> int | None:
-        try:
-            with self._asking(f"give subject {subject}"):
-                return self._client.get_latest_version(subject).schema_id
-        except _NotFound:
-            return None
-
-    def identify(self, subject: str, schema: SchemaText) -> int:
-        if (known := self._look_up(subject, schema)) is not None:
-            return known
-        try:
-            with self._asking(f"register a schema under {subject}"):
-                return self._client.register_schema(subject, Schema(schema.text, schema.type))
-        except _NotFound:
-            raise ServiceRefused(f"{self._name} will not register a schema under {subject}") from None
-
-    def check(self, subject: str, schema: SchemaText) -> None:
-        if self._look_up(subject, schema) is not None or self.latest(subject) is None:
-            return
-        try:
-            with self._asking(f"check a schema against {subject}"):
-                if not self._client.test_compatibility_all_versions(
-                    subject, Schema(schema.text, schema.type)
-                ):
-                    raise ServiceRefused(_incompatible(subject))
-        except _NotFound:
-            return
+        with suppress(_NotFound), self._asking(f"give subject {subject}"):
+            return self._client.get_latest_version(subject).schema_id
+        return None
 
     def find(self, subject: str, schema: SchemaText) -> int | None:
         # What CI registers may be spelled otherwise, and the registry can overlook that.
         for normalize in (False,) if self._may_register else (False, True):
             with suppress(_NotFound), self._asking(f"look a schema up under {subject}"):
-                return self._client.lookup_schema(
-                    subject, Schema(schema.text, schema.type), normalize
-                ).schema_id
+                return self._client.lookup_schema(subject, _for_client(schema), normalize).schema_id
         return None
 
+    def identify(self, subject: str, schema: SchemaText) -> int:
+        if (known := self._look_up(subject, schema)) is not None:
+            return known
+        with suppress(_NotFound), self._asking(f"register a schema under {subject}"):
+            return self._client.register_schema(subject, _for_client(schema))
+        raise ServiceRefused(f"{self._name} will not register a schema under {subject}")
+
+    def check(self, subject: str, schema: SchemaText) -> None:
+        if self._look_up(subject, schema) is not None or self.latest(subject) is None:
+            return
+        with suppress(_NotFound), self._asking(f"check a schema against {subject}"):
+            if not self._client.test_compatibility_all_versions(subject, _for_client(schema)):
+                raise ServiceRefused(_incompatible(subject))
+
+    def _by_id(self, id: SchemaId, subject: str | None) -> Schema:
+        if isinstance(id, int) and subject and not context_of(subject):
+            # If this fails, the id may be that of another subject, and is asked for alone.
+            with suppress(_NotFound, _Forbidden), self._asking("give a schema"):
+                return self._client.get_schema(id, subject)
+        try:
+            with self._asking("give a schema"):
+                if isinstance(id, str):
+                    return self._client.get_schema_by_guid(id)
+                return self._client.get_schema(id, subject if context_of(subject) else None)
+        except _Forbidden:
+            # Redpanda says 403 for an id that no subject has, too.
+            if subject and self._may_read(subject):
+                raise _NotFound from None
+            raise
+
+    def _may_read(self, subject: str) -> bool:
+        """Whether the registry gives the subject's latest schema by its id, as of now."""
+        self._client.clear_caches()  # type: ignore[no-untyped-call]
+        if (id := self.latest(subject)) is None:
+            return False
+        with suppress(_NotFound), self._asking("give a schema"):
+            return bool(self._client.get_schema(id, subject))
+        return False
+
     def _look_up(self, subject: str, schema: SchemaText) -> int | None:
+        """The id to write with, if the schema is registered. Raises if it must not be written or added."""
+        # A new version inherits the rules of the latest.
+        with suppress(_NotFound), self._asking(f"give subject {subject}"):
+            latest = self._client.get_latest_version(subject).schema
+            _refuse_rules(latest, f"subject {subject}", harmless=RuleMode.READ)
         if (found := self.find(subject, schema)) is None and not self._may_register:
             raise ServiceRefused(
                 f"subject {subject} lacks the output's schema, and TAILRACE_REGISTER_SCHEMAS is false; "
@@ -107,15 +136,20 @@ class SchemaRegistry:
         return found
 
     def _gather(
-        self, schema: Schema, texts: dict[tuple[str, int], Reference], seen: set[tuple[str, int]]
+        self,
+        schema: Schema,
+        context: str,
+        found: dict[tuple[str, int], Reference],
+        seen: set[tuple[str, int]],
     ) -> None:
         for reference in schema.references or ():
-            place = (str(reference.subject), int(reference.version or 0))
+            subject = str(reference.subject)
+            place = (subject if context_of(subject) else context + subject, int(reference.version or 0))
             if place not in seen and len(seen) < MOST_REFERENCES:
                 seen.add(place)
                 referenced = self._client.get_version(*place, deleted=True).schema
-                self._gather(referenced, texts, seen)
-                texts[place] = Reference(str(reference.name), str(referenced.schema_str))
+                self._gather(referenced, context_of(place[0]), found, seen)
+                found[place] = Reference(str(reference.name), str(referenced.schema_str))
 
     @contextmanager
     def _asking(self, wish: str) -> Iterator[None]:
@@ -130,6 +164,8 @@ class SchemaRegistry:
                 raise ServiceRefused(
                     f"cannot use {self._name} ({rejection[0]}); check the certificates"
                 ) from None
+            if isinstance(error, OAuthTokenError) and isinstance(error.__context__, ServiceRefused):
+                raise error.__context__ from None
             raise ServiceUnavailable(f"{self._name} is not available: {type(error).__name__}") from None
 
     def _sorted(self, error: SchemaRegistryError, wish: str) -> Exception:
@@ -137,13 +173,34 @@ class SchemaRegistry:
         # A 404 from a proxy or a wrong URL says nothing about a record.
         if status == 404 and error.error_code in _NOT_FOUND:
             return _NotFound()
-        if status >= 500 or status in (408, 429):
+        if is_outage(status):
             return ServiceUnavailable(f"{self._name} is not available: HTTP {status}")
         if status == 409:
             return ServiceRefused(_incompatible(wish.rpartition(" ")[2]))
         cures = {401: "check the credentials", 403: "grant the permission", 404: "check its URL"}
         cure = cures.get(status, f"its error code is {error.error_code}")
-        return ServiceRefused(f"{self._name} will not {wish} (HTTP {status}); {cure}")
+        refusal = _Forbidden if status == 403 else ServiceRefused
+        return refusal(f"{self._name} will not {wish} (HTTP {status}); {cure}")
+
+
+def _for_client(schema: SchemaText) -> Schema:
+    return Schema(schema.text, schema.type)
+
+
+def _refuse_rules(schema: Schema, owner: str, harmless: RuleMode) -> None:
+    """Confluent's serializers encrypt, decrypt and migrate by a schema's rules. Tailrace does not.
+
+    Conditions change no value, and rules of the `harmless` mode are for the topic's other side to run.
+    """
+    if not (rules := schema.rule_set):
+        return
+    changing = [r for r in rules.domain_rules or () if r.kind != RuleKind.CONDITION and r.mode != harmless]
+    for rule in (*changing, *(rules.migration_rules or ()), *(rules.encoding_rules or ())):
+        if not rule.disabled:
+            raise ServiceRefused(
+                f"{owner} has the rule {rule.name!r} of type {rule.type}, and Tailrace runs no encryption, "
+                "migration or other transforming rules; use a topic whose schemas have none"
+            )
 
 
 def _incompatible(subject: str) -> str:
@@ -151,22 +208,3 @@ def _incompatible(subject: str) -> str:
         f"the output's schema is not compatible with subject {subject}; compare it with what "
         "`tailrace preview --schemas` prints, and keep the old types or write to a new topic"
     )
-
-
-def _client(settings: Settings) -> SchemaRegistryClient:
-    given = {
-        name.lower().replace("_", "."): each.get_secret_value()
-        for name, each in settings.schema_registry.items()
-    }
-    if "bearer.auth.token" in given:
-        # The client insists on these, which only Confluent Cloud reads.
-        unused = dict.fromkeys(("bearer.auth.logical.cluster", "bearer.auth.identity.pool.id"), "")
-        given = {"bearer.auth.credentials.source": "STATIC_TOKEN", **unused, **given}
-    try:
-        numbers = {name: float(given[name]) for name in _NUMERIC if name in given}
-        return SchemaRegistryClient({**_DEFAULTS, **given, **numbers, "url": settings.schema_registry_url})
-    except (ValueError, TypeError, OSError) as error:
-        problem = str(error).replace(str(settings.schema_registry_url), "(it must start with http)")
-        for value in filter(None, given.values()):
-            problem = problem.replace(value, "[hidden]")
-        raise SettingsError(f"the schema registry's settings are wrong: {problem}") from None
