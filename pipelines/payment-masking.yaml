@@ -13,6 +13,7 @@ steps:
   - field_replacer: {field: made_at, expression: "date_trunc('hour', made_at)"}
 
 key: drop
+headers: drop
 
 outputs:
   - topic: payments.masked

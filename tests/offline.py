@@ -3,6 +3,7 @@
 import json
 import tempfile
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,8 @@ FRAME = {
     "outputs": "[{topic: out}]",
     "key": "keep",
     "headers": "keep",
+    "timestamp": "keep",
+    "unmatched": "ignore",
 }
 
 
@@ -40,6 +43,14 @@ def load_exactly(data, environment=None, files=None):
         for name, content in {"pipeline.yaml": data, **(files or {})}.items():
             (Path(folder) / name).write_bytes(content)
         return load_pipeline(Path(folder) / "pipeline.yaml", environment or {})
+
+
+def accepted(draw):
+    """The first random pipeline that loads. One that reads a removed field, say, is refused."""
+    while True:
+        with suppress(PipelineMistakes):
+            load(spec := draw())
+            return spec
 
 
 def mistakes(text, loader=load, **options):

@@ -21,6 +21,7 @@ def pipeline(workers, topics):
             {"field_remover": {"remove": {"names": ["pin", "status"]}}},
         ],
         key="keep",
+        headers="keep",
         dead_letter={"topic": topics["letters"]},
     )
 

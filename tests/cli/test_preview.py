@@ -17,7 +17,7 @@ def test_people_see_before_and_after(tailrace):
 
 
 def test_programs_get_messages_and_failures_and_nothing_else(tailrace, pipeline):
-    file = pipeline("key: keep\nsteps: [field_remover: {remove: {names: [absent]}}]")
+    file = pipeline("key: keep\nheaders: keep\nsteps: [field_remover: {remove: {names: [absent]}}]")
     lines = (
         '{"key":"k","value":{"n":7.2500}}\n\n{"key":"k","value":null}\n{"key":null,"value":[1]}\nnot json\n'
     )

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.offline import SECRET, batch, load
+from tests.offline import SECRET, accepted, batch, load
 from worker.engine.engine import Engine
 from worker.planning.services import Services
 from worker.tables.table import Tables
@@ -25,6 +25,8 @@ PATHS = [
     "`x.y`",
     "new",
     "new.a",
+    "site.*",
+    "*.a",
 ]
 SCALARS = [
     *["0", "7", "-12", "40", "42", "-0", "9223372036854775807", "18446744073709551617"],
@@ -62,7 +64,7 @@ class Maker:
 
     def expression(self, forms, has_value=False):
         form = self.pick(*[form for form in forms if has_value or form != "_value"])
-        return f"({form.format(*self.chance.sample(PATHS, 2))})"
+        return f"({form.format(*self.chance.sample(PATHS[:-2], 2))})"
 
     def selection(self):
         patterns = [{"prefixes": ["debug_"]}, {"suffixes": ["a"]}, {"regexes": ["[ab]|id"]}, {}, {}]
@@ -102,6 +104,7 @@ class Maker:
             "topic": f"out{self.pick(number, number, 0)}",
             "steps": [self.step() for _ in range(self.pick(0, 0, 1, 2))],
             "key": key,
+            "unmatched": self.pick("erase", "ignore"),
             "compacted": self.pick(True, False),
             "tombstones": "all" if key == "keep" else "deletes",
             **self.pick({}, {}, {"hash_scope": "partner"}),
@@ -178,7 +181,7 @@ def test_every_way_of_running_a_pipeline_gives_the_same_bytes(seeds, tmp_path):
     passed = 0
     for seed in range(seeds, seeds + 50):
         maker = Maker(seed, tmp_path)
-        spec = maker.pipeline()
+        spec = accepted(maker.pipeline)
         pipeline, records = load(spec), maker.records(200)
         _, plain = run(pipeline, records, 200, cache=True, pushdown=False)
         passed += sum(isinstance(each, list) for each in plain)

@@ -43,7 +43,7 @@ class Topics:
     def pipeline(self, *steps, source=None, **keys):
         source = {"topic": self.source, "format": "avro", **(source or {})}
         return self.workers.pipeline(
-            source, self.target, name=self.name, steps=steps, **{"key": "keep", **keys}
+            source, self.target, name=self.name, steps=steps, **{"key": "keep", "headers": "keep", **keys}
         )
 
     def read(self, part="value", isolation="read_committed"):

@@ -28,7 +28,7 @@ class History:
     def __init__(self, kafka, workers, versions, steps=(), rule=RULE, config=EAGER_COMPACTION, **keys):
         self.kafka, self.workers = kafka, workers
         self.source, self.target = kafka.topic(), kafka.topic(partitions=2, **config)
-        self.keys = {"name": unique("pipeline"), "key": "keep", **keys}
+        self.keys = {"name": unique("pipeline"), "key": "keep", "headers": "keep", **keys}
         self.steps, self.rule, self.clock = list(steps), rule, int(time.time() * 1000) - 1000
         self.publish(versions)
 

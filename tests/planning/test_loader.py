@@ -33,6 +33,8 @@ outputs:
         "11: 'in' is also the input, so records would go in circles; use another topic",
         "11: output 'in' lies below a field_remover, but its key is not stated, and keys often hold what is "
         "hidden; add key: keep, key: drop or key: {expression: pseudonym(_kafka.key)}",
+        "11: output 'in' lies below a field_remover, but its headers are not stated, and they may hold what is "
+        "hidden; add headers: drop, headers: keep or headers: {keep: [names]}",
     ]
 
 

@@ -13,7 +13,7 @@ EMPLOYEES = '{"employeeID":1,"employee-ID":2,"employee_ID":3,"former_employeeID"
         ("remove: {names: [legs.gps]}", '{"legs":[{"gps":1,"n":1},null,{"gps":2}]}', '{"legs":[{"n":1},null,{}]}'),
         ("remove: {names: ['legs[0].gps']}", '{"legs":[{"gps":1},{"gps":2}]}', '{"legs":[{},{"gps":2}]}'),
         ("remove: {names: ['`fw.rev`']}", '{"fw.rev":1,"fw":{"rev":2}}', '{"fw":{"rev":2}}'),
-        ("remove: {names: [fw.rev]}", '{"fw.rev":1,"fw":{"rev":2}}', '{"fw.rev":1,"fw":{}}'),
+        ("remove: {names: ['`fw`.`rev`']}", '{"fw.rev":1,"fw":{"rev":2}}', '{"fw.rev":1,"fw":{}}'),
         ("remove: {names: [rack-id, First Name]}", '{"rack-id":1,"rack":5,"id":3,"First Name":1}', '{"rack":5,"id":3}'),
         ("remove: {names: [pin]}", '{"pin":1,"PIN":2,"a":{"pin":3}}', '{"a":{"pin":3}}'),
         ("remove: {names: [pin]}", '{"pin":1,"n":1,"pin":2}', '{"n":1}'),

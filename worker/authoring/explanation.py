@@ -6,8 +6,8 @@ from collections.abc import Generator, Iterator
 from worker.config.spec import HeaderSelection
 from worker.planning.lineage import OTHERS, lineage, outlined_input
 from worker.planning.plan import Branch, Plan
-from worker.processors.field_remover import Prune
-from worker.processors.operation import Operation, Verdict
+from worker.processors.effects import Verdict
+from worker.processors.operation import Operation
 from worker.records.errors import RecordError
 from worker.schemas.model import Schema
 
@@ -57,16 +57,24 @@ def _fields(plan: Plan, branch: Branch, schema: Schema | None) -> list[tuple[str
 def _patterns(branch: Branch) -> Iterator[tuple[str, str, str]]:
     """They take fields whose names are not known beforehand, and come before "any other"."""
     for remover in branch.chain:
-        if isinstance(remover, Prune):
-            reach = "at any depth" if remover.nested else "at the top level"
-            for text in remover.pattern_texts:
-                yield f"({text})", "kept" if remover.keeps else "removed", f"{reach}, by {remover.step}"
+        if removal := remover.effects.removal:
+            reach = "at any depth" if removal.nested else "at the top level"
+            for pattern in removal.patterns:
+                yield (
+                    f"({pattern.text})",
+                    "kept" if removal.keeps else "removed",
+                    f"{reach}, by {remover.step}",
+                )
 
 
 def _message(branch: Branch) -> Iterator[tuple[str, str, str]]:
     output = branch.output
     if branch.key:
-        yield "the key", "hashed" if branch.key.is_hash else "replaced", branch.key.expression.text
+        yield (
+            "the key",
+            "hashed" if branch.key.expression.digest_of else "replaced",
+            branch.key.expression.text,
+        )
     else:
         yield "the key", "kept" if output.key == "keep" else "removed", ""
     if not isinstance(output.headers, HeaderSelection):
@@ -80,7 +88,7 @@ def _message(branch: Branch) -> Iterator[tuple[str, str, str]]:
         yield "tombstones", "kept", "only if the topic is compacted"
     else:
         yield "tombstones", "kept" if branch.passes_tombstones else "removed", ""
-    if any(each.verdict is Verdict.DELETED for each in branch.chain):
+    if any(each.effects.stops is Verdict.DELETED for each in branch.chain):
         may_erase = output.compacted is not False and output.tombstones != "none"
         condition = "" if output.compacted or not may_erase else "only if the topic is compacted"
         yield "a deleted key's past", "removed" if may_erase else "kept", condition
@@ -102,7 +110,9 @@ def chart(plan: Plan) -> Iterator[str]:
 def _chain(last: str, stem: str, operations: list[Operation]) -> Generator[str, None, str]:
     for number, operation in enumerate(operations):
         label = _label(operation.text)
-        yield f"  {last} --> {stem}_{number}" + (f"{{{{{label}}}}}" if operation.verdict else f"[{label}]")
+        yield f"  {last} --> {stem}_{number}" + (
+            f"{{{{{label}}}}}" if operation.effects.stops else f"[{label}]"
+        )
         last = f"{stem}_{number}"
     return last
 

@@ -1,7 +1,7 @@
 """The pipeline file, as checked values."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -26,9 +26,9 @@ from worker.processors.options import (
     Flag,
     Format,
     KeyFormat,
+    NamePieces,
     Options,
     Text,
-    Texts,
     Topic,
     Topics,
     as_list,
@@ -78,13 +78,15 @@ else:
 Steps = Annotated[list[Step], Field(max_length=MAX_STEPS), BeforeValidator(lambda given: given or [])]
 
 
-class KeyExpression(Options):
+class OutputExpression(Options):
+    """Computes a part of the message."""
+
     expression: Sql = Field(description="evaluated after the output's steps")
 
 
 class HeaderSelection(Options):
-    keep: Texts = Field([], description="the only headers that stay")
-    remove: Texts = Field([], description="the headers that go")
+    keep: NamePieces = Field([], description="the only headers that stay")
+    remove: NamePieces = Field([], description="the headers that go")
 
     @model_validator(mode="after")
     def _has_one_side(self) -> Self:
@@ -94,7 +96,11 @@ class HeaderSelection(Options):
 
 _KeepOrDrop = Annotated[Literal["keep", "drop"], Tag("word")]
 _WORD_OR_MAPPING = Discriminator(lambda given: "mapping" if isinstance(given, dict | Options) else "word")
-KeyRule = Annotated[_KeepOrDrop | Annotated[KeyExpression, Tag("mapping")], _WORD_OR_MAPPING]
+KeyRule = Annotated[_KeepOrDrop | Annotated[OutputExpression, Tag("mapping")], _WORD_OR_MAPPING]
+TimestampRule = Annotated[
+    Annotated[Literal["keep", "now"], Tag("word")] | Annotated[OutputExpression, Tag("mapping")],
+    _WORD_OR_MAPPING,
+]
 HeaderRule = Annotated[_KeepOrDrop | Annotated[HeaderSelection, Tag("mapping")], _WORD_OR_MAPPING]
 
 
@@ -127,13 +133,23 @@ class Delivery(Options):
     )
     key: KeyRule = Field(
         "keep",
-        description="`keep`, `drop` or `{expression: …}`; it must be stated below a `field_remover`, "
-        "`field_replacer` or `field_mapper`, since the hidden id is too often the key as well",
+        description="`keep`, `drop` or `{expression: …}`; it must be stated below any step or function that "
+        "hides a value, since that value is too often the key as well",
     )
     headers: HeaderRule = Field(
         "keep",
-        description="`keep`, `drop`, `{keep: [names]}` or `{remove: [names]}`; it must be stated where a "
-        "keyed hash or `pseudonym()` is used",
+        description="`keep`, `drop`, `{keep: [names]}` or `{remove: [names]}`; it must be stated wherever "
+        "`key` must",
+    )
+    timestamp: TimestampRule = Field(
+        "keep",
+        description="`keep`, `now` or `{expression: …}`, which gives a timestamp, a date or milliseconds; it "
+        "must be stated where outputs differ in `hash_scope`, since equal timestamps join their records",
+    )
+    unmatched: Literal["erase", "ignore"] | None = Field(
+        None,
+        description="what becomes of a key's earlier version when its record stops passing: `erase` takes it "
+        "out, and `ignore` leaves it; it must be stated on a compacted output below a condition on the value",
     )
     compacted: Flag | None = Field(
         None, description="whether the topic is compacted; unset, the broker is asked"
@@ -141,7 +157,7 @@ class Delivery(Options):
     tombstones: Literal["all", "deletes", "none"] | None = Field(
         None,
         description="`all` (the input's and, where compacted, those of `delete_record`), `deletes` (only the "
-        "latter) or `none`; by default `all`, but `none` where not compacted and below a `when` or `filter`",
+        "latter) or `none`; by default `all`, but `none` where not compacted and below a condition",
     )
     hash_scope: Text | None = Field(
         None, description="keyed hashes use a secret derived from this, so that two partners cannot join data"
@@ -197,6 +213,13 @@ def _known_zone(name: str) -> str:
     return name
 
 
+class Needs(NamedTuple):
+    """What a pipeline's steps need of the place where it runs."""
+
+    secret: bool = False
+    formats: frozenset[str] = frozenset()  # Of the topics that they read.
+
+
 class Pipeline(Delivery):
     """What to read, what to do to each record, and where to write."""
 
@@ -213,9 +236,9 @@ class Pipeline(Delivery):
     timezone: Annotated[Text, AfterValidator(_known_zone)] = Field("UTC", description="for expressions")
 
     _file: Path = PrivateAttr()
-    _needs_secret: bool = PrivateAttr()
+    _needs: Needs = PrivateAttr(Needs())
 
-    def settled(self, file: Path, needs_secret: bool) -> Self:
+    def with_defaults(self, file: Path) -> Self:
         """With what is stated at the top handed down to each output."""
         stated = {
             name: getattr(self, name) for name in Delivery.model_fields if name in self.model_fields_set
@@ -226,7 +249,12 @@ class Pipeline(Delivery):
             for output in self.outputs
         ]
         pipeline = self.model_copy(update={"outputs": outputs})
-        pipeline._file, pipeline._needs_secret = file, needs_secret
+        pipeline._file = file
+        return pipeline
+
+    def with_needs(self, needs: Needs) -> Self:
+        pipeline = self.model_copy()
+        pipeline._needs = needs
         return pipeline
 
     @property
@@ -235,20 +263,12 @@ class Pipeline(Delivery):
 
     @property
     def needs_secret(self) -> bool:
-        return self._needs_secret
+        return self._needs.secret
 
     @property
     def needs_registry(self) -> bool:
-        lookups = [
-            step.options
-            for steps in (self.steps, *(output.steps for output in self.outputs))
-            for step in steps
-            if step.processor.name == "lookup"
-        ]
-        formats = [output.format for output in self.outputs]
-        formats += [each.format for each in (self.input, *lookups)]
-        formats += [each.key_format for each in (self.input, *lookups)]
-        return any(KEY_FORMATS[str(name)].uses_registry for name in formats)
+        formats = [self.input.format, self.input.key_format, *(str(each.format) for each in self.outputs)]
+        return any(KEY_FORMATS[name].uses_registry for name in (*formats, *self._needs.formats))
 
     @property
     def group(self) -> str:

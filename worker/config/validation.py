@@ -73,6 +73,8 @@ def _wording(error: ErrorDetails, name: str) -> str:
             fix = f"did you mean {meant!r}?" if meant else f"write {details['expected']}"
             if name in ("'key'", "'headers'") and not meant:
                 fix += ", or " + ("{expression: …}" if name == "'key'" else "{keep: […]} or {remove: […]}")
+            if name == "'timestamp'" and not meant:
+                fix += ", or {expression: …}"
             shown = repr(given) if isinstance(error["input"], str) else "that"
             problem = "has no value" if error["input"] is None else f"cannot be {shown}"
             return f"{name} {problem}; {fix}"

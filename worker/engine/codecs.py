@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from worker.config.spec import Output, Pipeline
-from worker.engine.scope import MessageScope, TypedScope
 from worker.formats.base import FormatOptions, Headers, Part, Reader, Registration, Writer
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import MOST_SCHEMAS
@@ -39,7 +38,6 @@ class StructKey(bytes):
 class Binding:
     """How records of one schema are computed with and written. The lists follow the plan's branches."""
 
-    scope: MessageScope
     decode_key: Callable[[bytes, Headers], Value]
     # Computations as the schema types them, even where a value is null.
     functions: dict[Computation, Callable[..., Value]]
@@ -157,8 +155,7 @@ class Codecs:
         outputs: list[Derived],
         source: Schema | None,
     ) -> Binding:
-        scope = TypedScope(self.decode_key, functions) if functions else MessageScope(self.decode_key)
-        binding = Binding(scope, self.decode_key, functions)
+        binding = Binding(self.decode_key, functions)
         for branch, derived in zip(self._plan.branches, outputs, strict=True):
             output, problem = branch.output, derived.problem
             try:

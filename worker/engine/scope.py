@@ -1,8 +1,7 @@
 """The scope of a real record: the message that it came in."""
 
-from collections.abc import Callable
-
-from worker.engine.batch import Batch, Headers
+from worker.engine.batch import Batch
+from worker.engine.codecs import Binding
 from worker.formats.keys import utf8_text
 from worker.processors.operation import Computation, Scope
 from worker.records.types import INT, TIMESTAMP
@@ -10,24 +9,32 @@ from worker.records.values import MapValue, Typed, Value
 
 
 class MessageScope(Scope):
-    """One object serves every record: the engine points it at a batch and a row."""
+    """One row of a batch or, once a step has made several records of that, one of those."""
 
-    batch: Batch
-    row: int
+    def __init__(self, batch: Batch, row: int, binding: Binding, position: tuple[int, ...] = ()) -> None:
+        self.batch = batch
+        self.row = row
+        self.binding = binding
+        self.position = position  # Among the row's records.
+        self._parts: dict[int, MessageScope] | None = None
 
-    def __init__(self, decode_key: Callable[[bytes, Headers], Value]) -> None:
-        self._decode_key = decode_key
+    def part(self, index: int) -> "MessageScope":
+        """It is the same one however often the shared steps run, so `otherwise` sees what `when` took."""
+        parts = self._parts = self._parts or {}
+        if index not in parts:
+            parts[index] = MessageScope(self.batch, self.row, self.binding, (*self.position, index))
+        return parts[index]
 
-    def function(self, computation: Computation) -> Callable[..., Value]:
-        """What `compute` calls."""
-        return computation.evaluate
+    def compute(self, computation: Computation, *values: Value) -> Value:
+        typed = self.binding.functions
+        return ((typed and typed.get(computation)) or computation.evaluate)(*values)
 
     def metadata(self, names: tuple[str, ...]) -> Value:
         batch, row = self.batch, self.row
         match names:
             case ("key",):
                 key = batch.keys[row]
-                return None if key is None else self._decode_key(key, batch.headers[row])
+                return None if key is None else self.binding.decode_key(key, batch.headers[row])
             case ("topic",):
                 return batch.origins[row].topic()
             case ("partition",):
@@ -42,24 +49,6 @@ class MessageScope(Scope):
         if len(names) > 1:
             return _header_text(headers.get(names[1]))
         return MapValue({name: _header_text(value) for name, value in headers.items()})
-
-
-class TypedScope(MessageScope):
-    """For records with a schema. Their expressions have the schema's types, even where a value is null."""
-
-    def __init__(
-        self,
-        decode_key: Callable[[bytes, Headers], Value],
-        functions: dict[Computation, Callable[..., Value]],
-    ) -> None:
-        super().__init__(decode_key)
-        self._functions = functions
-
-    def function(self, computation: Computation) -> Callable[..., Value]:
-        return self._functions.get(computation) or computation.evaluate
-
-    def compute(self, computation: Computation, *values: Value) -> Value:
-        return self.function(computation)(*values)
 
 
 def _header_text(value: bytes | None) -> str | None:

@@ -12,6 +12,8 @@ from worker.formats.catalog import FORMATS
 from worker.processors.catalog import PROCESSORS
 from worker.processors.formula import Formula
 from worker.processors.options import as_list
+from worker.records.paths import FieldPath
+from worker.sql.catalog import find
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 
@@ -21,20 +23,20 @@ def cross_check(document: Section) -> Iterator[Mistake]:
     yield from _check_topics(document, outputs)
     for output in outputs:
         yield from _check_delivery(document, output)
+    yield from _check_timestamps(document, outputs)
 
 
-def uses_secret(node: Any) -> bool:
-    """Whether a keyed hash or `pseudonym()` is anywhere in this part of a document."""
+def _hiding_function(node: Any) -> str | None:
+    """A function that hides a value, anywhere in this part of a document."""
     if isinstance(node, list):
-        return any(map(uses_secret, node))
+        return next(filter(None, map(_hiding_function, node)), None)
     if not isinstance(node, dict):
-        return False
-    formulas = [_formula(value) for key, value in node.items() if key in EXPRESSION_KEYS]
-    return (
-        node.get("hash") == "keyed"
-        or any(formula and formula.uses_secret for formula in formulas)
-        or any(uses_secret(value) for key, value in node.items() if key not in DATA_KEYS)
-    )
+        return None
+    for key, value in node.items():
+        formula = _formula(value) if key in EXPRESSION_KEYS else None
+        if formula and formula.expression.hides:
+            return f"{min(name for name in formula.expression.functions if find(name).hides)}()"
+    return _hiding_function([value for key, value in node.items() if key not in DATA_KEYS])
 
 
 def _check_topics(document: Section, outputs: list[Section]) -> Iterator[Mistake]:
@@ -55,24 +57,26 @@ def _check_topics(document: Section, outputs: list[Section]) -> Iterator[Mistake
 def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
     stated = {**document, **output}
     steps = [*as_list(document.get("steps")), *as_list(output.get("steps"))]
-    name = f"output {str(output['topic'])!r}" if "topic" in output else "this output"
+    name = _name(output)
 
     def line_of(key: str) -> int:
         return output.lines.get(key) or document.lines[key]
 
     kinds = [kind for step in steps if isinstance(step, dict) for kind in step if kind in PROCESSORS]
     hiding = next((kind for kind in kinds if PROCESSORS[kind].hides_values), None)
+    computed = {key: stated.get(key) for key in ("key", "headers", "timestamp", "when")}
+    hiding = hiding or _hiding_function([steps, computed])
     if hiding and "key" not in stated:
         yield Mistake(
             output.line,
             f"{name} lies below a {hiding}, but its key is not stated, and keys often hold what is hidden; "
             "add key: keep, key: drop or key: {expression: pseudonym(_kafka.key)}",
         )
-    if "headers" not in stated and uses_secret([steps, {key: stated.get(key) for key in ("key", "when")}]):
+    if hiding and "headers" not in stated:
         yield Mistake(
             output.line,
-            f"{name} uses a keyed hash, but its headers are not stated, and they may hold what was hashed; "
-            "add headers: drop, headers: keep or headers: {keep: [names]}",
+            f"{name} lies below a {hiding}, but its headers are not stated, and they may hold what is "
+            "hidden; add headers: drop, headers: keep or headers: {keep: [names]}",
         )
     key = _formula(_within(stated, "key").get("expression"))
     if key and key.reads and stated.get("tombstones") in (None, "all"):
@@ -94,6 +98,23 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
         yield Mistake(line_of("key"), f"{name} is compacted, so it needs keys; keep the key, or map it")
 
 
+def _check_timestamps(document: Section, outputs: list[Section]) -> Iterator[Mistake]:
+    if len({str({**document, **output}.get("hash_scope") or "") for output in outputs}) == 1:
+        return
+    for output in outputs:
+        if "timestamp" not in output and "timestamp" not in document:
+            yield Mistake(
+                output.line,
+                f"the outputs differ in hash_scope, but {_name(output)} does not state its timestamp, and "
+                "equal timestamps would join their records; add timestamp: keep, timestamp: now or "
+                """timestamp: {expression: "date_trunc('hour', _kafka.timestamp)"}""",
+            )
+
+
+def _name(output: Section) -> str:
+    return f"output {str(output['topic'])!r}" if "topic" in output else "this output"
+
+
 def _within(section: dict[str, Any], key: str) -> Section:
     inner = section.get(key)
     return inner if isinstance(inner, Section) else Section(1)
@@ -101,6 +122,6 @@ def _within(section: dict[str, Any], key: str) -> Section:
 
 def _formula(text: Any) -> Formula | None:
     try:
-        return Formula(text, Dialect()) if isinstance(text, str) else None
+        return Formula(text, Dialect(), target=FieldPath(("",))) if isinstance(text, str) else None
     except ExpressionError:
         return None  # Validation reports it.

@@ -7,13 +7,7 @@ from typing import Literal, NamedTuple
 from worker.formats.json import encode_value
 from worker.planning.plan import Branch, Plan
 from worker.planning.trace import Computed, Placeholder, Tracer
-from worker.processors.assignment import Assignment
-from worker.processors.field_mapper import Digest, Hash
-from worker.processors.field_remover import Prune
-from worker.processors.field_renamer import Rename
-from worker.processors.formula import is_hash
-from worker.processors.lookup import Fetch, Lookup
-from worker.processors.operation import Computation, Operation
+from worker.processors.operation import Calculation, Computation, Operation
 from worker.records.paths import FieldPath, Part, leaves
 from worker.records.values import Record, Value
 from worker.schemas import model
@@ -100,23 +94,13 @@ def sampled_input(value: Value, parts: tuple[Part, ...] = ()) -> Value:
 
 
 def _named(operation: Operation) -> tuple[FieldPath, ...]:
-    if isinstance(operation, Prune):
-        return tuple(operation.names)
-    if isinstance(operation, Assignment) and not operation.creates:
-        return (*operation.reads, operation.target)
-    return operation.reads
+    effects = operation.effects
+    removed = effects.removal.names if effects.removal else ()
+    return (*effects.sources, *removed, *(() if effects.creates else effects.writes))
 
 
-def _made(operation: Operation) -> list[FieldPath]:
-    if isinstance(operation, Assignment | Hash):
-        return [operation.target]
-    return (
-        [operation.new]
-        if isinstance(operation, Rename)
-        else [operation.into]
-        if isinstance(operation, Lookup)
-        else []
-    )
+def _made(operation: Operation) -> tuple[FieldPath, ...]:
+    return operation.effects.targets
 
 
 class _LineageTracer(Tracer):
@@ -181,22 +165,23 @@ def _fate(path: FieldPath, leaf: Value, was_there: bool) -> Fate:
     if not isinstance(leaf, Computed):
         return Fate(path, what, encode_value(leaf).decode())
     computation = leaf.computation
-    if isinstance(computation, Digest):
+    if isinstance(computation, Calculation) and computation.treatment.hidden:
         return Fate(
             path,
             "hashed",
-            f"{computation.text} hash of {', '.join(str(each.path) for each in _inputs(leaf))}",
+            f"{computation.text} of {', '.join(str(each.path) for each in _inputs(leaf))}",
         )
     return Fate(
         path,
-        "hashed" if isinstance(computation, Expression) and is_hash(computation) else what,
+        "hashed" if isinstance(computation, Expression) and computation.digest_of else what,
         computation.text,
     )
 
 
 def _inputs(value: Value) -> list[InputField]:
     if isinstance(value, Computed):
-        return [] if isinstance(value.computation, Fetch) else _inputs(list(value.arguments))
+        is_row = not isinstance(value.computation, Calculation | Expression)
+        return [] if is_row else _inputs(list(value.arguments))
     if isinstance(value, dict | list):
         return [
             each for part in (value.values() if isinstance(value, dict) else value) for each in _inputs(part)

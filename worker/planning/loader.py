@@ -6,9 +6,11 @@ from pathlib import Path
 
 from worker.config.document import Section, read_document
 from worker.config.mistakes import Mistake, PipelineMistakes
-from worker.config.spec import Pipeline
+from worker.config.spec import Needs, Pipeline
 from worker.config.validation import validate
-from worker.planning.checks import cross_check, uses_secret
+from worker.planning.checks import cross_check
+from worker.planning.planner import plan
+from worker.planning.services import Services
 
 
 def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pipeline:
@@ -19,6 +21,16 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
         raise PipelineMistakes(file, [Mistake(1, f"{problem}; a pipeline has a name, an input and outputs")])
     pipeline, invalid = validate(Pipeline, document, file.parent)
     mistakes += [*invalid, *cross_check(document)]
-    if pipeline is None or mistakes:
+    if pipeline is None:
         raise PipelineMistakes(file, mistakes)
-    return pipeline.settled(file, uses_secret(document))
+    pipeline = pipeline.with_defaults(file)
+    try:
+        planned = plan(pipeline, Services())
+    except PipelineMistakes as found:
+        mistakes += found.mistakes
+    if mistakes:
+        raise PipelineMistakes(file, mistakes)
+    effects = [operation.effects for operation in planned.operations]
+    secret = any(each.keyed for each in effects) or any(f.expression.needs_secret for f in planned.formulas)
+    formats = frozenset(name for each in effects for table in each.tables for name in table.formats)
+    return pipeline.with_needs(Needs(secret, formats))

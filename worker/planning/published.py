@@ -1,36 +1,26 @@
 """Applies an output's delete rules to what it has published, where the output still shows enough."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple, TypeAlias
 
 from worker.config.spec import Pipeline
-from worker.engine.scope import MessageScope
 from worker.formats.catalog import FORMATS
 from worker.planning.plan import Branch
 from worker.planning.pushdown import needed_for
-from worker.processors.assignment import Assignment
-from worker.processors.delete_record import DeleteMatching
-from worker.processors.field_mapper import Hash
-from worker.processors.field_remover import Prune
-from worker.processors.field_renamer import Rename
-from worker.processors.formula import Formula
-from worker.processors.lookup import Lookup
-from worker.processors.operation import Gate, Operation, Scope, Verdict
-from worker.records.editing import setter
+from worker.processors.effects import FieldSelection, ValueList, Verdict
+from worker.processors.operation import Gate, Operation, Scope
+from worker.records.editing import Creates, setter
+from worker.records.names import EVERY_FIELD
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.values import Record, Value
 from worker.sql.java.numbers import double_text
 from worker.tables.matching import number_key
 
 # Whether a published record matches a rule. None if the record does not show it.
-Test: TypeAlias = Callable[[Record, MessageScope], bool | None]
+Test: TypeAlias = Callable[[Record, Scope], bool | None]
 
-_DIGEST_OF_A_FIELD = re.compile(
-    r"(?i)\s*(pseudonym|md5|sha[12]?)\s*\(\s*(\w|\.|`[^`]*`)+\s*(,\s*\d+\s*)?\)\s*"
-)
 _LARGEST_SCALE = 18
 
 
@@ -51,19 +41,20 @@ class PublishedTest(NamedTuple):
 
 
 def delete_rules(branch: Branch) -> list[Gate]:
-    return [each for each in branch.chain if isinstance(each, Gate) and each.verdict is Verdict.DELETED]
+    return [each for each in branch.chain if isinstance(each, Gate) and each.effects.stops is Verdict.DELETED]
 
 
 def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
     """None if only the input can tell."""
     position, output = branch.chain.index(rule), branch.output
-    sources, later = needed_for(rule.reads, branch.chain[:position]), branch.chain[position + 1 :]
-    shown = {"timestamp"} | {part for part in ("key", "headers") if getattr(output, part) == "keep"}
+    effects = rule.effects
+    sources, later = needed_for(effects.reads, branch.chain[:position]), branch.chain[position + 1 :]
+    shown = {part for part in ("key", "headers", "timestamp") if getattr(output, part) == "keep"}
     # What was published of a table's row is not what the table says today.
-    if any(isinstance(each, Lookup) for each in sources) or any(f.metadata - shown for f in rule.formulas):
+    if any(each.effects.tables for each in sources) or any(f.metadata - shown for f in effects.formulas):
         return None
-    removers = [each for each in later if isinstance(each, Prune)]
-    places = {path: _follow(path, later) for path in rule.reads}
+    removers = [each.effects.removal for each in later if each.effects.only_removes and each.effects.removal]
+    places = {path: _follow(path, later, pipeline.case_sensitive) for path in effects.reads}
     plain = {path: [each.path for each in found if not each.digest] for path, found in places.items()}
     if all(plain.values()):
         first = {path: found[0] for path, found in plain.items()}
@@ -71,80 +62,71 @@ def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedT
         is_exact = (
             all(path == place for path, place in first.items()) and output.format == pipeline.input.format
         )
-        is_exact &= all(isinstance(each, Prune) for each in sources)
+        is_exact &= all(each.effects.only_removes for each in sources)
         return PublishedTest("value", _by_value(rule, first, removers, pipeline.case_sensitive), is_exact)
-    if isinstance(rule, DeleteMatching) and rule.exact and places[rule.field]:
+    if (listed := effects.listed) and listed.is_exact and places[listed.field]:
         # A digest does not show whether it is of an array, or of a null.
-        return PublishedTest("digest", _by_digest(rule, places[rule.field][0], removers, pipeline), False)
+        return PublishedTest("digest", _by_digest(listed, places[listed.field][0], removers, pipeline), False)
     return None
 
 
-def _follow(path: FieldPath, operations: Sequence[Operation]) -> list[_Place]:
+def _follow(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[_Place]:
     places = [_Place(path)]
     for operation in operations:
-        places = [after for place in places for after in _after(place, operation)]
+        places = [after for place in places for after in _after(place, operation, case_sensitive)]
     return places
 
 
-def _after(place: _Place, operation: Operation) -> list[_Place]:
-    path = place.path
-    if isinstance(operation, Prune):
-        return [place] if _survives(path, operation) else []
-    if isinstance(operation, Rename):
-        has_positions = any(each.parts != each.names for each in (path, operation.old, operation.new))
-        if path.lies_in(operation.old) and not has_positions:
-            return [
-                replace(place, path=FieldPath(operation.new.parts + path.parts[len(operation.old.parts) :]))
-            ]
-        return [] if path.overlaps(operation.old) or path.overlaps(operation.new) else [place]
-    if isinstance(operation, Hash):
-        if not place.digest and [each.folded(False) for each in operation.reads] == [path.folded(False)]:
-            return [_Place(operation.target, operation.digest.evaluate)]
-        return [] if any(map(path.overlaps, (*operation.reads, operation.target))) else [place]
-    kept = [] if operation.affects(path) else [place]
-    if isinstance(operation, Assignment) and not place.digest:
+def _after(place: _Place, operation: Operation, case_sensitive: bool) -> list[_Place]:
+    path, effects = place.path, operation.effects
+    if effects.only_removes and effects.removal:
+        return [place] if _survives(path, effects.removal, case_sensitive) else []
+    for old, new in effects.moves:
+        if path.lies_in(old) and all(_is_plain(each) for each in (path, old, new)):
+            return [replace(place, path=FieldPath(new.parts + path.parts[len(old.parts) :]))]
+    changed = (
+        *effects.targets,
+        *(move.old for move in effects.moves),
+        *(effects.removal.names if effects.removal else ()),
+    )
+    kept = [] if any(map(path.overlaps, changed)) else [place]
+    if (digest := effects.digest) and not place.digest and digest.source.folded(False) == path.folded(False):
+        [target] = effects.writes
         # A replacer writes only where its field exists, which is certain only of the field itself.
-        is_written = operation.creates or operation.target.folded(False) == path.folded(False)
-        for formula in operation.formulas:
-            if is_written and _is_digest_of(formula, operation.reads, path):
-                return [*kept, _Place(operation.target, formula.expression.evaluate, operation.creates)]
+        if effects.creates or target.folded(False) == path.folded(False):
+            return [*kept, _Place(target, digest.of, effects.creates is Creates.MISSING)]
     return kept
 
 
-def _is_digest_of(formula: Formula, reads: Sequence[FieldPath], path: FieldPath) -> bool:
-    return (
-        _DIGEST_OF_A_FIELD.fullmatch(formula.expression.text) is not None
-        and [each.folded(False) for each in reads] == [path.folded(False)]
-        and not (formula.reads_current and len(formula.expression.references[0]) > 1)
-    )
+def _is_plain(path: FieldPath) -> bool:
+    return not path.has_positions and EVERY_FIELD not in path.parts
 
 
-class _NoScope(Scope):
-    def metadata(self, names: tuple[str, ...]) -> Value:
-        return None
-
-
-def _survives(path: FieldPath, remover: Prune) -> bool:
-    if any(name.overlaps(path) and name.parts != name.names for name in remover.names):
+def _survives(path: FieldPath, removal: FieldSelection, case_sensitive: bool) -> bool:
+    if any(name.overlaps(path) and name.has_positions for name in removal.names):
         return False  # Elements may have gone, or moved up.
-    if not remover.keeps and any(name.lies_in(path) for name in remover.names):
-        return False
-    record = setter(path.names, True)({}, marker := object())
-    return finder(path.names, True)(remover.apply(record, _NoScope())) is marker
+    is_matched = any(map(removal.matches, path.names if removal.nested else path.names[:1]))
+    if removal.keeps:
+        return is_matched or any(name.covers(path, case_sensitive) for name in removal.names)
+    may_match = bool(removal.patterns) and EVERY_FIELD in path.parts
+    return not (is_matched or may_match or any(map(path.overlaps, removal.names)))
+
+
+def _has_regexes(removers: list[FieldSelection]) -> bool:
+    return any(pattern.is_regex for each in removers for pattern in each.patterns)
 
 
 def _by_value(
-    rule: Gate, places: dict[FieldPath, FieldPath], removers: list[Prune], case_sensitive: bool
+    rule: Gate, places: dict[FieldPath, FieldPath], removers: list[FieldSelection], case_sensitive: bool
 ) -> Test:
     moves = [(finder(new.parts, case_sensitive), setter(old.names, True)) for old, new in places.items()]
     has_moved = any(path != place for path, place in places.items())
     # A regex sees the record's own spelling of a name, so a field that is missing may have been removed.
-    may_be_removed = any(each.has_regexes for each in removers)
+    may_be_removed = _has_regexes(removers)
     may_be_hollowed = any(each.nested or each.keeps for each in removers)
+    matching = rule.effects.listed and rule.effects.listed.matches
 
-    matching = rule.matches if isinstance(rule, DeleteMatching) else None
-
-    def test(record: Record, scope: MessageScope) -> bool | None:
+    def test(record: Record, scope: Scope) -> bool | None:
         view: Record = {} if has_moved else record
         for find, put in moves:
             if (value := find(record)) is MISSING:
@@ -165,25 +147,25 @@ def _holds_objects(value: Value) -> bool:
     return any(map(_holds_objects, value)) if isinstance(value, list) else isinstance(value, dict)
 
 
-def _by_digest(rule: DeleteMatching, place: _Place, removers: list[Prune], pipeline: Pipeline) -> Test:
+def _by_digest(rule: ValueList, place: _Place, removers: list[FieldSelection], pipeline: Pipeline) -> Test:
     assert place.digest
     digests = frozenset(map(place.digest, _spellings(rule.texts, FORMATS[pipeline.input.format].has_schema)))
     find = finder(place.path.parts, pipeline.case_sensitive)
-    may_be_missing = place.may_be_missing or any(each.has_regexes for each in removers)
+    may_be_missing = place.may_be_missing or _has_regexes(removers)
 
     def holds(value: Value) -> bool:
         if isinstance(value, list):
             return any(map(holds, value))
         return isinstance(value, str) and value in digests
 
-    def test(record: Record, scope: MessageScope) -> bool | None:
+    def test(record: Record, scope: Scope) -> bool | None:
         value = find(record)
         return None if value is MISSING and may_be_missing else holds(value)
 
     return test
 
 
-def _spellings(texts: frozenset[str], has_decimals: bool) -> set[str]:
+def _spellings(texts: Collection[str], has_decimals: bool) -> set[str]:
     """The text that a digest is taken of, for every value that a rule with these texts matches."""
     found = set(texts)
     for text in texts:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from worker.processors.field_remover import Prune
+from worker.processors.effects import Verdict
 from worker.processors.operation import Gate, Operation, Scope
-from worker.records.names import NameTest
+from worker.records.names import NameTest, fold
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value
 
@@ -15,16 +15,15 @@ class EarlyGate(Gate):
     A remover's patterns can reach into any object, so without this no condition could pass one.
     """
 
-    def __init__(self, gate: Gate, removers: list[Prune]) -> None:
+    def __init__(self, gate: Gate, removers: list[Operation]) -> None:
         self.gate = gate
-        self.step, self.text, self.verdict = gate.step, gate.text, gate.verdict
-        self.reads, self.rules, self.formulas = gate.reads, gate.rules, gate.formulas
+        self.step, self.text, self.effects, self.rules = gate.step, gate.text, gate.effects, gate.rules
         self._removers = removers
-        roots = {path.names[0].lower() for path in gate.reads}
-        self._roots = NameTest(lambda name: name.lower() in roots)
+        roots = {fold(path.names[0], False) for path in gate.effects.reads}
+        self._roots = NameTest(lambda name: fold(name, False) in roots)
 
     def condition(self, record: Record, scope: Scope) -> Value:
-        view = {name: record[name] for name in self._roots.among(record)}
+        view: Value = {name: record[name] for name in self._roots.among(record)}
         for remover in self._removers:
             view = remover.apply(view, scope)
         return self.gate.condition(view, scope)
@@ -42,43 +41,47 @@ def hoist_conditions(operations: Sequence[Operation]) -> list[Operation]:
             hoisted.append(operation)
             continue
         position = _earliest_position(operation, hoisted)
-        removers = [
-            passed
-            for passed in hoisted[position:]
-            if isinstance(passed, Prune) and any(map(passed.affects, operation.reads))
-        ]
+        reads = operation.effects.reads
+        removers = [passed for passed in hoisted[position:] if any(map(passed.effects.affects, reads))]
         hoisted.insert(position, EarlyGate(operation, removers) if removers else operation)
     return hoisted
 
 
 def _earliest_position(gate: Gate, before: Sequence[Operation]) -> int:
     best = len(before)
-    for position, operation in reversed(list(enumerate(before))):
-        if isinstance(operation, Prune):
+    for position in reversed(range(len(before))):
+        effects = before[position].effects
+        if gate.effects.stops is Verdict.DELETED and (effects.removal or effects.moves):
+            break  # They may take away what would make the delete miss.
+        if effects.only_removes:
             continue  # Passing a remover alone gains nothing.
-        if operation.verdict is not None or any(map(operation.affects, gate.reads)):
+        if effects.stops or effects.multiplies or any(map(effects.affects, gate.effects.reads)):
             break
         best = position
     return best
 
 
 def skip_unneeded_values(
-    operations: Sequence[Operation], onward: Sequence[Sequence[Operation]]
+    operations: Sequence[Operation], onward: Sequence[Sequence[Operation]], case_sensitive: bool
 ) -> list[Operation]:
     """Stops computing values that are removed, on the way to every output, before anything reads them."""
     kept: list[Operation] = []
     for operation in reversed(operations):
-        target = operation.target
-        unneeded = target is not None and all(_is_removed_unread(target, [*kept, *rest]) for rest in onward)
+        written = operation.effects.writes
+        unneeded = written and all(
+            _is_removed_unread(path, [*kept, *rest], case_sensitive) for path in written for rest in onward
+        )
         kept.insert(0, operation.without_value() if unneeded else operation)
     return kept
 
 
-def _is_removed_unread(path: FieldPath, operations: Sequence[Operation]) -> bool:
+def _is_removed_unread(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> bool:
     for operation in operations:
-        if any(map(path.overlaps, operation.reads)):
+        effects = operation.effects
+        # A write within the field would fare differently if it were null.
+        if any(map(path.overlaps, (*effects.sources, *effects.targets))):
             return False
-        if operation.discards(path):
+        if effects.discards(path, case_sensitive):
             return True
     return False
 
@@ -86,9 +89,9 @@ def _is_removed_unread(path: FieldPath, operations: Sequence[Operation]) -> bool
 def needed_for(paths: Sequence[FieldPath], operations: Sequence[Operation]) -> list[Operation]:
     """The operations without which reading these paths at the end could give something else."""
     needed: list[Operation] = []
-    wanted = list(paths)
+    wanted = dict.fromkeys(paths)
     for operation in reversed(operations):
-        if any(map(operation.affects, wanted)):
+        if any(map(operation.effects.affects, wanted)):
             needed.insert(0, operation)
-            wanted += operation.reads
+            wanted |= dict.fromkeys(operation.effects.sources)
     return needed

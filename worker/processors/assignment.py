@@ -7,7 +7,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from worker.formats.json import decode_value, encode_value
-from worker.processors.declaration import Context
+from worker.processors.declaration import StepContext
+from worker.processors.effects import Digest, Effects
 from worker.processors.formula import SQL_SCHEMA, Formula, checked_expression
 from worker.processors.operation import Operation, Scope
 from worker.processors.options import Number, Options, Path, Quoted, as_list
@@ -47,14 +48,16 @@ def _expression(given: Any) -> str:
             raise ValueError(
                 f"YAML takes the quotes off, so {text} would be a number and lose its zero; {as_string}"
             )
-    return checked_expression(given, has_current=True)
+    return checked_expression(given, has_target=True)
 
 
 class AssignmentRule(Options):
     field: Path = Field(description="the path of the field")
     value: JsonValue = Field(None, description="a YAML value; `null` sets null")
     expression: Annotated[str | None, PlainValidator(_expression), SQL_SCHEMA] = Field(
-        None, description="a Spark SQL expression, in which `_value` is the field's current value"
+        None,
+        description="a Spark SQL expression, in which `_value` is the field's current value and "
+        "`_parent` the object that holds it",
     )
 
     @model_validator(mode="after")
@@ -71,29 +74,22 @@ AssignmentRules = Annotated[
 
 
 class Assignment(Operation):
-    target: FieldPath
+    """Puts a literal, or an expression's result, in a field."""
 
-    def __init__(self, rule: AssignmentRule, context: Context, creates: Creates) -> None:
+    def __init__(self, rule: AssignmentRule, context: StepContext, creates: Creates) -> None:
         self._source = rule, context, creates
         self.step = context.step
-        self.target = rule.field
-        self.creates = creates is not Creates.NOTHING
-        self.writes = (rule.field,)
-        verb = "replace" if creates is Creates.NOTHING else "set"
+        verb = "set" if creates else "replace"
         self.text = f"{verb} {rule.field} = {rule.expression or encode_value(rule.value).decode()}"
-
-        formula = None if rule.expression is None else Formula(rule.expression, context.dialect)
-        if formula:
-            self.formulas = (formula,)
-            self.reads = formula.reads + ((rule.field,) if formula.reads_current else ())
-        watched = context.rule(str(rule.field), rule.field)
-        if creates is Creates.NOTHING:
+        formula = Formula(rule.expression, context.dialect, target=rule.field) if rule.expression else None
+        self.effects = _effects(rule.field, formula, creates)
+        watched, literal = context.rule(str(rule.field), rule.field), rule.value
+        if not creates:
             self.rules = (watched,)
-        literal = rule.value
 
-        def assign(current: Value, passed: tuple[Record, Scope]) -> Value:
+        def assign(current: Value, parent: Value, passed: tuple[Record, Scope]) -> Value:
             watched.matched = True
-            return formula.of(passed[0], passed[1], current) if formula else literal
+            return formula.of(passed[0], passed[1], current, parent) if formula else literal
 
         self._edit = editor(rule.field.parts, context.case_sensitive, assign, creates)
 
@@ -108,3 +104,17 @@ class Assignment(Operation):
         skipped = Assignment(rule.model_copy(update={"expression": None}), context, creates)
         skipped.text = f"skip {rule.field} = {rule.expression}: nothing needs it"
         return skipped
+
+
+def _effects(field: FieldPath, formula: Formula | None, creates: Creates) -> Effects:
+    if formula is None:
+        return Effects(writes=(field,), creates=creates, hides=() if creates else (field,))
+    expression = formula.expression
+    source = formula.fields.get(expression.digest_of or ())
+    return Effects(
+        formulas=(formula,),
+        writes=(field,),
+        creates=creates,
+        hides=(field, *formula.reads) if expression.hides else () if creates else (field,),
+        digest=Digest(source, expression.evaluate) if source else None,
+    )

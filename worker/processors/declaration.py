@@ -11,7 +11,9 @@ from worker.tables.table import Tables
 
 
 @dataclass(frozen=True)
-class Context:
+class StepContext:
+    """What a step is built with. Without `tables`, its operations can be planned but not run."""
+
     step: str
     dialect: Dialect
     # A step is built once for each hash scope, and all the builds share its rules.
@@ -37,11 +39,13 @@ class Example:
 
 @dataclass(frozen=True)
 class Processor:
+    """A kind of step: its docs, its options, and how to build its operations."""
+
     name: str
     summary: str
     details: str
     options: Any  # The type of what follows its name in a pipeline file.
     example: Example
-    build: Callable[[Any, Context], list[Operation]]
-    # Whether it is used to hide values, which the message key may hold too.
+    build: Callable[[Any, StepContext], list[Operation]]
+    # Whether it is used to hide values, which the key and the headers may hold too.
     hides_values: bool = False

@@ -2,10 +2,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
-from worker.processors.declaration import Context, Example, Processor
+from worker.processors.declaration import Example, Processor, StepContext
+from worker.processors.effects import Effects, ValueList, Verdict
 from worker.processors.formula import Condition, ExpressionGate
-from worker.processors.operation import Function, Gate, Operation, Scope, Verdict
+from worker.processors.operation import Calculation, Gate, Operation, Scope
 from worker.processors.options import Flag, Number, Options, Path, as_list, as_text
+from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.types import BOOLEAN
 from worker.records.values import Record, Value
@@ -55,23 +57,23 @@ class DeleteOptions(Options):
 
 
 class DeleteMatching(Gate):
-    verdict = Verdict.DELETED
+    """Deletes the records in which a field has one of the listed values."""
 
-    def __init__(self, field: FieldPath, options: DeleteOptions, context: Context) -> None:
-        self.field = field
-        self.exact = options.exact_match
-        self.texts = options.texts()
+    def __init__(self, field: FieldPath, options: DeleteOptions, context: StepContext) -> None:
+        self._field = field
+        self._texts = options.texts()
+        matches = self._equals if options.exact_match else self._contains
+        listed = ValueList(field, self._texts, options.exact_match, matches)
+        self.effects = Effects(uses=(field,), stops=Verdict.DELETED, listed=listed)
         self.step = context.step
-        self.reads = (field,)
         self.rules = (context.rule(str(field), field),)
         # The values are often the very ids that are being erased, so they are counted, not shown.
         count = (
             "the listed value" if len(options.value) == 1 else f"one of {len(options.value)} listed values"
         )
-        self.text = f"delete if {field} {'is' if self.exact else 'contains'} {count}"
+        self.text = f"delete if {field} {'is' if options.exact_match else 'contains'} {count}"
         self._find = finder(field.parts, context.case_sensitive)
-        self.matches = self._equals if self.exact else self._contains
-        self._matches = Function(self.text, BOOLEAN, self.matches)
+        self._matches = Calculation(self.text, BOOLEAN, matches)
 
     def condition(self, record: Record, scope: Scope) -> Value:
         if (value := self._find(record)) is MISSING:
@@ -81,10 +83,18 @@ class DeleteMatching(Gate):
 
     def _equals(self, value: Value) -> bool:
         if type(value) is str:
-            return value in self.texts
+            return value in self._texts
         if isinstance(value, list):
             return any(map(self._equals, value))
-        return value is not None and (match_key(value) in self.texts or value_text(value) in self.texts)
+        if value is not None and (match_key(value) in self._texts or value_text(value) in self._texts):
+            return True
+        if isinstance(value, dict) and any(map(self._equals, value.values())):
+            raise RecordError(
+                "RULE_WOULD_MISS",
+                f"{self._field} is an object with a listed value inside it; "
+                f"name the field within it, or write {self._field}.* for any",
+            )
+        return False
 
     def _contains(self, value: Value) -> bool:
         if type(value) is not str:
@@ -93,13 +103,13 @@ class DeleteMatching(Gate):
             return value is not None and (
                 self._contains(match_key(value)) or self._contains(value_text(value))
             )
-        for text in self.texts:  # noqa: SIM110 - `any` over a generator takes three times as long.
+        for text in self._texts:  # noqa: SIM110 - `any` over a generator takes three times as long.
             if text in value:
                 return True
         return False
 
 
-def _build(options: DeleteOptions, context: Context) -> list[Operation]:
+def _build(options: DeleteOptions, context: StepContext) -> list[Operation]:
     if options.field is not None:
         return [DeleteMatching(options.field, options, context)]
     assert options.condition is not None

@@ -1,10 +1,10 @@
 from worker.processors.assignment import Assignment, AssignmentRule, AssignmentRules
-from worker.processors.declaration import Context, Example, Processor
+from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.operation import Operation
 from worker.records.editing import Creates
 
 
-def _build(rules: list[AssignmentRule], context: Context) -> list[Operation]:
+def _build(rules: list[AssignmentRule], context: StepContext) -> list[Operation]:
     return [Assignment(rule, context, Creates.MISSING) for rule in rules]
 
 

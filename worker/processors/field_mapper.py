@@ -1,20 +1,21 @@
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from worker.processors.declaration import Context, Example, Processor
-from worker.processors.operation import Function, Operation, Scope
+from worker.processors.declaration import Example, Processor, StepContext
+from worker.processors.effects import Digest, Effects, FieldSelection
+from worker.processors.operation import Calculation, Operation, Scope
 from worker.processors.options import Options, Path, Paths
-from worker.records.editing import Edit, in_common_parent, setter
+from worker.processors.spelling import check_destination
+from worker.records.editing import Creates, in_common_parent, setter
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.pruning import Listed, Removal
 from worker.records.types import STRING
 from worker.records.values import Record, Value
-from worker.sql.digest import keyed_digest, md5_digest, md5_of_texts
+from worker.sql.digest import keyed_digest, md5_digest
+from worker.sql.treatment import HASHED, KEYED
 
 
 class MapperOptions(Options):
@@ -25,30 +26,42 @@ class MapperOptions(Options):
         "since the two serve different ends and anyone can guess short values from an MD5"
     )
 
-
-@dataclass(frozen=True, eq=False)
-class Digest(Function):
-    """A hash of its arguments' texts. Its own text is `md5` or `keyed`."""
-
-    # The same for texts that are known already.
-    of_texts: Callable[..., Value]
+    @model_validator(mode="after")
+    def _has_one_destination(self) -> Self:
+        check_destination(self.fields, self.into)
+        return self
 
 
 def _without_secret(*values: Value) -> Value:
     raise RecordError("MISSING_SECRET", "a keyed hash needs a secret; set TAILRACE_HASH_SECRET")
 
 
-class Hash(Operation):
-    target: FieldPath
+def _digest(kind: str, secret: bytes | None) -> Calculation:
+    if kind == "md5":
+        return Calculation("md5 hash", STRING, md5_digest, HASHED)
+    keyed = keyed_digest(secret) if secret else _without_secret
+    return Calculation("keyed hash", STRING, keyed, KEYED, passes_nulls=True)
 
-    def __init__(self, options: MapperOptions, context: Context, *, needed: bool = True) -> None:
+
+class Hash(Operation):
+    """Replaces some fields with one digest of them all."""
+
+    def __init__(self, options: MapperOptions, context: StepContext, *, needed: bool = True) -> None:
         self._options = options
         self._context = context
         self._needed = needed
+        self._digest = _digest(options.hash, context.dialect.hash_secret)
         self.step = context.step
-        self.target = options.into
-        self.reads = tuple(options.fields)
-        self.writes = (*options.fields, options.into.parent_or_self)  # A null parent becomes an object.
+        fields = tuple(options.fields)
+        self.effects = Effects(
+            uses=fields,
+            writes=(options.into,),
+            creates=Creates.MISSING_OR_NULL,
+            removal=FieldSelection(fields),
+            hides=fields,
+            digest=Digest(fields[0], self._digest.evaluate) if len(fields) == 1 else None,
+            keyed=options.hash == "keyed",
+        )
         self.rules = tuple(context.rule(str(path), path) for path in options.fields)
         self.text = f"hash {', '.join(map(str, options.fields))} into {options.into} ({options.hash})"
         if not needed:
@@ -59,22 +72,10 @@ class Hash(Operation):
         edited: Record = self._edit(record, scope)
         return edited
 
-    @property
-    def uses_secret(self) -> bool:
-        return self._options.hash == "keyed"
-
     def without_value(self) -> Operation:
         return Hash(self._options, self._context, needed=False)
 
-    @cached_property
-    def digest(self) -> Digest:
-        if self._options.hash == "md5":
-            return Digest("md5", STRING, md5_digest, md5_of_texts)
-        secret = self._context.dialect.hash_secret
-        keyed = keyed_digest(secret) if secret else _without_secret
-        return Digest("keyed", STRING, keyed, keyed)
-
-    def _hasher(self, paths: list[FieldPath]) -> Edit:
+    def _hasher(self, paths: list[FieldPath]) -> Callable[[Record, Scope], Value]:
         *fields, into = paths
         case_sensitive = self._context.case_sensitive
         listed = [
@@ -88,7 +89,7 @@ class Hash(Operation):
         in_place = len(others) < len(listed)
         finders = [finder(path.parts, case_sensitive) for path in fields]
         put = setter(into.parts, case_sensitive)
-        digest, needed, missing_is_null = self.digest, self._needed, self._options.hash == "keyed"
+        digest, needed, missing_is_null = self._digest, self._needed, self._options.hash == "keyed"
 
         def hash_fields(node: Record, scope: Scope) -> Value:
             if (rest := remove_all(node)) is node:

@@ -4,11 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from worker.processors.declaration import Context, Example, Processor
+from worker.processors.declaration import Example, Processor, StepContext
+from worker.processors.effects import Effects, FieldSelection, NamePattern
 from worker.processors.operation import Operation, Scope
-from worker.processors.options import Flag, Options, Paths, Text, Texts, as_list
+from worker.processors.options import Flag, NamePieces, Options, Paths, Text, as_list
 from worker.records.names import fold
-from worker.records.paths import FieldPath
 from worker.records.pruning import Listed, Removal, Retention
 from worker.records.values import Record
 from worker.sql.errors import ExpressionError
@@ -32,9 +32,9 @@ Regexes = Annotated[
 
 class Selection(Options):
     names: Paths = Field([], description="field paths")
-    prefixes: Texts = Field([], description="how a field's own name starts")
-    suffixes: Texts = Field([], description="how it ends")
-    contains: Texts = Field([], description="text anywhere in it")
+    prefixes: NamePieces = Field([], description="how a field's own name starts")
+    suffixes: NamePieces = Field([], description="how it ends")
+    contains: NamePieces = Field([], description="text anywhere in it")
     regexes: Regexes = Field([], description="Java regular expressions for all of it, case-sensitive")
 
     @model_validator(mode="after")
@@ -43,14 +43,18 @@ class Selection(Options):
             raise ValueError("no field is listed; add names, prefixes, suffixes, contains or regexes")
         return self
 
-    def patterns(self, case_sensitive: bool) -> Iterator[tuple[str, Callable[[str], bool]]]:
-        def test(compare: Callable[[str, str], bool], text: str) -> Callable[[str], bool]:
-            return lambda name: compare(fold(name, case_sensitive), fold(text, case_sensitive))
+    def patterns(self, case_sensitive: bool) -> Iterator[NamePattern]:
+        def plain(kind: str, compare: Callable[[str, str], bool], text: str) -> NamePattern:
+            wanted = fold(text, case_sensitive)
+            return NamePattern(
+                f"{kind} {text}", lambda name: compare(fold(name, case_sensitive), wanted), text
+            )
 
-        yield from ((f"prefix {text}", test(str.startswith, text)) for text in self.prefixes)
-        yield from ((f"suffix {text}", test(str.endswith, text)) for text in self.suffixes)
-        yield from ((f"contains {text}", test(str.__contains__, text)) for text in self.contains)
-        yield from ((f"regex {text}", compile_java(text).matches) for text in self.regexes)
+        yield from (plain("prefix", str.startswith, text) for text in self.prefixes)
+        yield from (plain("suffix", str.endswith, text) for text in self.suffixes)
+        yield from (plain("contains", str.__contains__, text) for text in self.contains)
+        for text in self.regexes:
+            yield NamePattern(f"regex {text}", compile_java(text).matches, re.sub(r"\W", "", text), True)
 
 
 class RemoverOptions(Options):
@@ -69,66 +73,34 @@ class RemoverOptions(Options):
 class Prune(Operation):
     """Reads no value, so it is cheap, and a record alone decides what it does."""
 
-    def __init__(self, options: RemoverOptions, context: Context) -> None:
+    def __init__(self, options: RemoverOptions, context: StepContext) -> None:
         self.step = context.step
-        self.keeps = "keep" in options.model_fields_set
-        selection = options.keep if self.keeps else options.remove
-        self.names = selection.names
-        self._case_sensitive = context.case_sensitive
-        self._patterns = [
-            (context.rule(text), test) for text, test in selection.patterns(self._case_sensitive)
-        ]
-        self.pattern_texts = [rule.text for rule, _ in self._patterns]
-        # For each pattern that keeps fields, a name that it probably matches.
-        plain = [*selection.prefixes, *selection.suffixes, *selection.contains]
-        self.kept_examples = (
-            plain + [re.sub(r"\W", "", each) for each in selection.regexes] if self.keeps else []
-        )
-        self.has_regexes = bool(selection.regexes)
-        self.nested = bool(self._patterns) and (not self.keeps if options.nested is None else options.nested)
+        case_sensitive, keeps = context.case_sensitive, "keep" in options.model_fields_set
+        given = options.keep if keeps else options.remove
+        names, patterns = tuple(given.names), tuple(given.patterns(case_sensitive))
+        nested = bool(patterns) and (not keeps if options.nested is None else options.nested)
+        removal = FieldSelection(names, patterns, keeps, nested)
+        self.effects = Effects(removal=removal, hides=() if keeps else names)
 
-        named = [context.rule(str(path), path) for path in self.names]
+        named = [context.rule(str(path), path) for path in names]
+        self._patterns = [(context.rule(pattern.text), pattern.matches) for pattern in patterns]
         self.rules = (*named, *(rule for rule, _ in self._patterns))
-        self.text = f"{'keep only' if self.keeps else 'remove'} {', '.join(rule.text for rule in self.rules)}"
+        self.text = f"{'keep only' if keeps else 'remove'} {', '.join(rule.text for rule in self.rules)}"
         listed = [
-            Listed(path.folded(self._case_sensitive), rule.found)
-            for path, rule in zip(self.names, named, strict=True)
+            Listed(path.folded(case_sensitive), rule.found) for path, rule in zip(names, named, strict=True)
         ]
-        pattern = self._matches_pattern if self._patterns else None
-        side = Retention if self.keeps else Removal
-        self._prune = side(listed, pattern, self.nested, self._case_sensitive).apply
+        side = Retention if keeps else Removal
+        self._prune = side(listed, self._matches_pattern if patterns else None, nested, case_sensitive).apply
 
     def apply(self, record: Record, scope: Scope) -> Record:
         pruned: Record = self._prune(record)
         return pruned
-
-    def lists(self, name: str) -> bool:
-        """Whether a pattern matches the name."""
-        return any(test(name) for _, test in self._patterns)
 
     def _matches_pattern(self, name: str) -> bool:
         matching = [rule for rule, test in self._patterns if test(name)]
         for rule in matching:
             rule.found()
         return bool(matching)
-
-    def affects(self, path: FieldPath) -> bool:
-        return self.keeps or bool(self._patterns) or any(name.overlaps(path) for name in self.names)
-
-    def discards(self, path: FieldPath) -> bool:
-        # A regex sees the record's spelling of a name, which may not be the path's.
-        plain = [test for rule, test in self._patterns if not rule.text.startswith("regex ")]
-        if self.keeps:
-            if self.nested or len(plain) < len(self._patterns):
-                return False
-            return not any(test(path.names[0]) for test in plain) and not any(map(path.overlaps, self.names))
-        if any(test(name) for test in plain for name in (path.names if self.nested else path.names[:1])):
-            return True
-        parts = path.folded(self._case_sensitive)
-        return any(
-            name.parts == name.names and parts[: len(name.parts)] == name.folded(self._case_sensitive)
-            for name in self.names
-        )
 
 
 FIELD_REMOVER = Processor(

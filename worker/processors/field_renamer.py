@@ -1,11 +1,14 @@
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from worker.processors.declaration import Context, Example, Processor
+from worker.processors.declaration import Example, Processor, StepContext
+from worker.processors.effects import Effects, Move
 from worker.processors.operation import Operation, Scope
 from worker.processors.options import Path
-from worker.records.editing import Edit, in_common_parent, setter
+from worker.processors.spelling import check_destination
+from worker.records.editing import Creates, in_common_parent, setter
 from worker.records.names import NameTest
 from worker.records.paths import FieldPath, finder
 from worker.records.pruning import Listed, Removal
@@ -19,27 +22,25 @@ def _unambiguous(renames: dict[FieldPath, FieldPath]) -> dict[FieldPath, FieldPa
             raise ValueError(
                 f"{old} is a new name and then an old one, which can be read two ways; use two steps"
             )
+        check_destination([old], new)
         new_paths.add(new)
     return renames
 
 
 class Rename(Operation):
-    def __init__(self, old: FieldPath, new: FieldPath, context: Context) -> None:
+    def __init__(self, old: FieldPath, new: FieldPath, context: StepContext) -> None:
         self._case_sensitive = context.case_sensitive
-        self.old = old
-        self.new = new
         self.step = context.step
         self.text = f"rename {old} to {new}"
         self.rules = (context.rule(str(old), old),)
-        self.reads = (old,)
-        self.writes = (old, new.parent_or_self)  # A null parent becomes an object.
+        self.effects = Effects(moves=(Move(old, new),), creates=Creates.MISSING_OR_NULL)
         self._edit = in_common_parent((old, new), context.case_sensitive, self._mover)
 
     def apply(self, record: Record, scope: Scope) -> Record:
         edited: Record = self._edit(record, None)
         return edited
 
-    def _mover(self, paths: list[FieldPath]) -> Edit:
+    def _mover(self, paths: list[FieldPath]) -> Callable[[Record, Any], Value]:
         old, new = paths
         case_sensitive = self._case_sensitive
         find = finder(old.parts, case_sensitive)

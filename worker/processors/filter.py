@@ -1,9 +1,10 @@
-from worker.processors.declaration import Context, Example, Processor
+from worker.processors.declaration import Example, Processor, StepContext
+from worker.processors.effects import Verdict
 from worker.processors.formula import Condition, ExpressionGate
-from worker.processors.operation import Operation, Verdict
+from worker.processors.operation import Operation
 
 
-def _build(condition: str, context: Context) -> list[Operation]:
+def _build(condition: str, context: StepContext) -> list[Operation]:
     return [ExpressionGate(context.step, "pass only if", condition, context.dialect, Verdict.DROPPED)]
 
 
@@ -11,8 +12,9 @@ FILTER = Processor(
     name="filter",
     summary="Passes a record only when a condition is true.",
     details="""
-False and null both stop it. It writes no tombstone, so on a compacted output an earlier version of the
-record stays. To take that out too, use `delete_record`.
+False and null both stop it. A compacted output below it states `unmatched`, which says whether the
+record's earlier version is erased. The parts of the condition that read only `_kafka.topic` or
+`_kafka.key` apply to tombstones too.
 """,
     options=Condition,
     example=Example(step="filter: temperature > 80", before='{"temperature":21.5}', after=None),

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeAlias
 
-import regex
 from pydantic import PlainValidator, WithJsonSchema
 
-from worker.processors.operation import Gate, Scope, Verdict
+from worker.processors.effects import Effects, Verdict
+from worker.processors.operation import Gate, Scope
 from worker.processors.options import as_text
 from worker.records.paths import FieldPath, reader
 from worker.records.values import Record, Value
@@ -15,48 +15,70 @@ from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.expression import Expression
 
-_HASH_CALL = regex.compile(r"(?i)\s*(?:pseudonym|md5|sha[12]?|hmac)\s*(\((?:[^()]++|(?1))*+\))\s*")
 METADATA = ("key", "topic", "partition", "offset", "timestamp", "headers")
 
-# From the record, the scope and the current value of the rule's own field.
-Argument: TypeAlias = Callable[[Record, Scope, Value], Value]
-
-
-def is_hash(expression: Expression) -> bool:
-    """Whether all of it is one call of a hash function."""
-    return _HASH_CALL.fullmatch(expression.text) is not None
+# From the record, the scope, the current value of the rule's own field and the object that holds it.
+Argument: TypeAlias = Callable[[Record, Scope, Value, Value], Value]
 
 
 class Formula:
-    def __init__(self, text: str, dialect: Dialect, *, condition: bool = False) -> None:
-        self.expression = Expression(text, dialect, condition=condition)
-        self.uses_secret = "pseudonym" in self.expression.functions
-        self.reads: tuple[FieldPath, ...] = ()
-        self.reads_current = False
+    """An expression, and the fields and parts of the message that it reads.
+
+    `target` is the field that it computes, which gives `_value` and `_parent` their meaning.
+    """
+
+    def __init__(
+        self,
+        source: str | Expression,
+        dialect: Dialect,
+        *,
+        condition: bool = False,
+        target: FieldPath | None = None,
+    ) -> None:
+        self.expression = (
+            Expression(source, dialect, condition=condition) if isinstance(source, str) else source
+        )
+        self._dialect, self._target = dialect, target
+        # The field that each of the expression's references reads, if it reads one.
+        self.fields: dict[tuple[str, ...], FieldPath] = {}
         self.metadata: set[str] = set()
+        self.key_reads: tuple[FieldPath, ...] = ()  # The fields of the message's key.
         self._arguments = [self._argument(names, dialect) for names in self.expression.references]
+        self.reads = tuple(self.fields.values())
 
-    @property
-    def is_hash(self) -> bool:
-        return is_hash(self.expression)
+    def conjuncts(self) -> list["Formula"]:
+        """The parts that AND joins."""
+        return [Formula(part, self._dialect) for part in self.expression.conjuncts()]
 
-    def of(self, record: Record, scope: Scope, current: Value = None) -> Value:
+    def of(self, record: Record, scope: Scope, current: Value = None, parent: Value = None) -> Value:
         arguments = self._arguments
         if len(arguments) == 1:
-            return scope.compute(self.expression, arguments[0](record, scope, current))
-        return scope.compute(self.expression, *[argument(record, scope, current) for argument in arguments])
+            return scope.compute(self.expression, arguments[0](record, scope, current, parent))
+        return scope.compute(self.expression, *[each(record, scope, current, parent) for each in arguments])
 
     def _argument(self, names: tuple[str, ...], dialect: Dialect) -> Argument:
         root = names[0].lower()
         if root == "_kafka":
             return self._metadata_argument(names[1:], dialect)
+        if root not in ("_value", "_parent"):
+            self.fields[names] = self._path(names)
+            read = reader(names, dialect.case_sensitive)
+            return lambda record, scope, current, parent: read(record)
+        if self._target is None:
+            raise ExpressionError(
+                "FIELD_NOT_FOUND",
+                f"{root} exists only in the rules of field_replacer and field_adder, and in a lookup; "
+                "name the field",
+            )
+        start = self._target if root == "_value" else self._target.parent
+        self.fields[names] = FieldPath(start.parts + names[1:], self._target.is_quoted)
+        read_within = reader(names[1:], dialect.case_sensitive)
         if root == "_value":
-            self.reads_current = True
-            read_within = reader(names[1:], dialect.case_sensitive)
-            return lambda record, scope, current: read_within(current)
-        self.reads += (FieldPath(names),)
-        read = reader(names, dialect.case_sensitive)
-        return lambda record, scope, current: read(record)
+            return lambda record, scope, current, parent: read_within(current)
+        return lambda record, scope, current, parent: read_within(parent)
+
+    def _path(self, names: tuple[str, ...]) -> FieldPath:
+        return FieldPath(names, is_quoted=FieldPath(names).quoted() in self.expression.text)
 
     def _metadata_argument(self, names: tuple[str, ...], dialect: Dialect) -> Argument:
         part = names[0].lower() if names else ""
@@ -65,10 +87,12 @@ class Formula:
             wrong = ".".join(("_kafka", *names[:1]))
             raise ExpressionError("FIELD_NOT_FOUND", f"{wrong} is not a part of the message; use {fix}")
         self.metadata.add(part)
+        if part == "key" and names[1:]:
+            self.key_reads += (self._path(names[1:]),)
         depth = 2 if part == "headers" else 1
         wanted = (part, *names[1:depth])
         read = reader(names[depth:], dialect.case_sensitive)
-        return lambda record, scope, current: read(scope.metadata(wanted))
+        return lambda record, scope, current, parent: read(scope.metadata(wanted))
 
 
 class ExpressionGate(Gate):
@@ -78,29 +102,28 @@ class ExpressionGate(Gate):
         self._formula = Formula(text, dialect, condition=True)
         self.step = step
         self.text = f"{action} {text}"
-        self.formulas = (self._formula,)
-        self.reads = self._formula.reads
-        self.verdict = verdict
+        self.effects = Effects(formulas=(self._formula,), stops=verdict, condition=self._formula)
 
     def condition(self, record: Record, scope: Scope) -> Value:
         return self._formula.of(record, scope)
 
 
-def checked_expression(given: Any, *, condition: bool = False, has_current: bool = False) -> str:
+def checked_expression(given: Any, *, condition: bool = False, has_target: bool = False) -> str:
     """The text of an expression, once everything is checked that can be without a record."""
     text = "NULL" if given is None else as_text(given)
     try:
-        formula = Formula(text, Dialect(), condition=condition)
+        Formula(text, Dialect(), condition=condition, target=FieldPath(("",)) if has_target else None)
     except ExpressionError as error:
         raise ValueError(f"{error.message}\n{error.pointer(text)}".rstrip()) from None
-    if formula.reads_current and not has_current:
-        raise ValueError("_value exists only in the rules of field_replacer and field_adder; name the field")
     return text
 
 
 SQL_SCHEMA = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 
 Sql = Annotated[str, PlainValidator(lambda given: checked_expression(given)), SQL_SCHEMA]
+TargetedSql = Annotated[
+    str, PlainValidator(lambda given: checked_expression(given, has_target=True)), SQL_SCHEMA
+]
 Condition = Annotated[
     str, PlainValidator(lambda given: checked_expression(given, condition=True)), SQL_SCHEMA
 ]

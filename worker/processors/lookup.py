@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
 
-from worker.processors.declaration import Context, Example, Processor
+from worker.processors.declaration import Example, Processor, StepContext
+from worker.processors.effects import Effects, Verdict
 from worker.processors.formula import Formula, Sql
-from worker.processors.operation import Function, Operation, Scope, Specialised, Verdict
-from worker.processors.options import Format, KeyFormat, Options, Path, Paths, Topic, as_text
+from worker.processors.operation import Calculation, Operation, Scope, TypedFunction
+from worker.processors.options import Column, Columns, Format, KeyFormat, Options, Path, Topic, as_text
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
 from worker.records.types import BINARY, NULL, Atomic, DataType, DecimalType
@@ -19,7 +20,7 @@ from worker.sql.syntax.tokens import Tokens
 from worker.sql.syntax.type_names import read_type
 from worker.tables.files.layout import Layout, TableError
 from worker.tables.files.row_types import fitted
-from worker.tables.table import FileSource, Table, Tables, TopicSource
+from worker.tables.table import FileSource, Rows, Table, TopicSource
 
 # So many of a file's rows are read when the pipeline is checked.
 ROWS_CHECKED = 1_000
@@ -56,14 +57,14 @@ CellType = Annotated[DataType, PlainValidator(_cell_type), _TEXT_SCHEMA]
 
 class LookupOptions(Options):
     file: TableFile | None = Field(None, description="a CSV file, or JSON Lines if it ends in `.jsonl`")
-    by: Path | None = Field(None, description="the column of the file that holds each row's key")
+    by: Column | None = Field(None, description="the column of the file that holds each row's key")
     topic: Topic | None = Field(None, description="in place of `file`: a compacted topic, by message key")
     format: Format = Field("json", description="how the topic's values are encoded")
     key_format: KeyFormat = Field("text", description="how the topic's keys are encoded")
     match: Sql = Field(description="an expression that gives the key to look up")
     into: Path = Field(description="the field that gets the row")
-    fields: Paths = Field([], description="the columns to take; by default all")
-    types: dict[Path, CellType] = Field({}, description="SQL types for columns, as in `{lat: double}`")
+    fields: Columns = Field([], description="the columns to take; by default all")
+    types: dict[Column, CellType] = Field({}, description="SQL types for columns, as in `{lat: double}`")
     missing: Literal["keep", "drop", "fail"] = Field(
         "keep", description="what becomes of a record that has no row"
     )
@@ -110,29 +111,37 @@ class Fetch:
             self.table.hits += 1
         return row
 
-    def specialise(self, types: tuple[DataType, ...]) -> Specialised:
+    def result_type(self, types: tuple[DataType, ...], nulls: tuple[bool, ...]) -> tuple[DataType, bool]:
+        return self.table.row_type, False
+
+    def specialise(self, types: tuple[DataType, ...]) -> TypedFunction:
         kind = self.table.row_type
-        return Function(self.text, kind, lambda key: fitted(self.evaluate(key), kind))
+        return Calculation(self.text, kind, lambda key: fitted(self.evaluate(key), kind))
 
 
 class Lookup(Operation):
-    def __init__(self, options: LookupOptions, context: Context) -> None:
+    def __init__(self, options: LookupOptions, context: StepContext) -> None:
+        source = options.source(context.dialect)
         self._key = Formula(options.match, context.dialect)
-        self._fetch = Fetch((context.tables or Tables()).table(options.source(context.dialect)))
-        self._put = editor(options.into.parts, context.case_sensitive, lambda _, row: row, Creates.MISSING)
+        table = (
+            context.tables.table(source) if context.tables else Table(source.name, Rows(source.layout, ()))
+        )
+        self._fetch = Fetch(table)
+        self._put = editor(
+            options.into.parts, context.case_sensitive, lambda _, __, row: row, Creates.MISSING
+        )
         self._missing = options.missing
         self.step = context.step
         self.text = f"look up {options.match} in {self._fetch.table.name}, into {options.into}"
-        self.formulas = (self._key,)
-        self.reads = self._key.reads
-        self.into = options.into
-        # Where every row has just these through every reload, and nothing nested.
-        self.columns = self._fetch.table.rows.columns if options.fields else None
-        self.writes = (options.into,)
+        self.effects = Effects(
+            formulas=(self._key,),
+            writes=(options.into,),
+            creates=Creates.MISSING,
+            stops=Verdict.DROPPED if options.missing == "drop" else None,
+            tables=(source,),
+        )
         if options.missing != "keep":
             self.text += f", or {options.missing}"
-        if options.missing == "drop":
-            self.verdict = Verdict.DROPPED
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
         row = scope.compute(self._fetch, self._key.of(record, scope))
@@ -141,7 +150,7 @@ class Lookup(Operation):
             return enriched
         if self._missing == "fail":
             raise RecordError("LOOKUP_MISSING", f"table {self._fetch.table.name} has no row for the record")
-        return self.verdict or record
+        return self.effects.stops or record
 
 
 LOOKUP = Processor(

@@ -2,32 +2,24 @@
 
 An operation never looks at a leaf itself. It moves leaves around and has its scope compute with them.
 So the same code runs on a record's values and on placeholders for them, and the second run gives the
-derived Avro schema, the lineage of each field and the fast path.
+derived schema and the lineage of each field.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from worker.processors.effects import Effects, Verdict
 from worker.records.paths import FieldPath
 from worker.records.types import DataType
 from worker.records.values import Record, Value
-
-if TYPE_CHECKING:
-    from worker.processors.formula import Formula
+from worker.sql.treatment import COMPUTED, Treatment
 
 
-class Verdict(Enum):
-    """Why a record went no further."""
+class TypedFunction(Protocol):
+    """A computation for one combination of its arguments' types."""
 
-    DROPPED = auto()
-    DELETED = auto()  # Its history goes too.
-    NOT_WANTED = auto()  # By an output's `when`, which leaves it to `otherwise`.
-
-
-class Specialised(Protocol):
     @property
     def type(self) -> DataType: ...
     @property
@@ -42,22 +34,31 @@ class Computation(Protocol):
     @property
     def evaluate(self) -> Callable[..., Value]: ...
 
-    def specialise(self, types: tuple[DataType, ...]) -> Specialised: ...
+    def specialise(self, types: tuple[DataType, ...]) -> TypedFunction: ...
+
+    @property
+    def result_type(self) -> Callable[[tuple[DataType, ...], tuple[bool, ...]], tuple[DataType, bool]]:
+        """The result's type and whether it can be null, given the same of the arguments."""
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class Calculation:
     """A computation whose result has one type, whatever it is given."""
 
     text: str
     type: DataType
     evaluate: Callable[..., Value]
+    treatment: Treatment = COMPUTED  # What `explain` says that it does to its arguments.
+    passes_nulls: bool = False  # It gives null if all its arguments are null, and only then.
+
+    def result_type(self, types: tuple[DataType, ...], nulls: tuple[bool, ...]) -> tuple[DataType, bool]:
+        return self.type, self.passes_nulls and all(nulls)
 
     @property
     def function(self) -> Callable[..., Value]:
         return self.evaluate
 
-    def specialise(self, types: tuple[DataType, ...]) -> Specialised:
+    def specialise(self, types: tuple[DataType, ...]) -> TypedFunction:
         return self
 
 
@@ -95,49 +96,33 @@ class Rule:
 
 
 class Operation(ABC):
-    """One rule of a step. Besides doing its work, it declares what it touches, for the planner."""
+    """One rule of a step. It does its work in `apply`, and declares that work in `effects`."""
 
     step: str
     text: str  # What it does, for people.
+    effects: Effects
     rules: tuple[Rule, ...] = ()
-    reads: tuple[FieldPath, ...] = ()
-    writes: tuple[FieldPath, ...] = ()
-    # The one field that it puts a computed value in.
-    target: FieldPath | None = None
-    # What becomes of a record that it stops, if it stops any.
-    verdict: Verdict | None = None
-    # The expressions that it evaluates.
-    formulas: "tuple[Formula, ...]" = ()
 
-    @property
-    def uses_secret(self) -> bool:
-        return any(formula.uses_secret for formula in self.formulas)
+    def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:  # noqa: B027
+        """Sees a batch before it is applied to each record, so that it can ask a service once for all."""
 
     @abstractmethod
-    def apply(self, record: Record, scope: Scope) -> Record | Verdict:
+    def apply(self, record: Record, scope: Scope) -> Record | list[Record] | Verdict:
         """Never changes the record that it is given."""
 
-    def affects(self, path: FieldPath) -> bool:
-        """Whether reading `path` could give something else afterwards."""
-        return any(written.overlaps(path) for written in self.writes)
-
-    def discards(self, path: FieldPath) -> bool:
-        """Whether the value at `path` is certain to be gone afterwards."""
-        return False
-
     def without_value(self) -> "Operation":
-        """The same change to a record's structure, for when nothing needs the value in `target`."""
+        """The same change to a record's structure, for when nothing needs the value that it writes."""
         return self
 
 
 class Gate(Operation):
     """Lets a record through unchanged, or stops it. A delete stops on true, the others on all but true."""
 
-    verdict: Verdict
-
     @abstractmethod
     def condition(self, record: Record, scope: Scope) -> Value: ...
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
+        verdict = self.effects.stops
+        assert verdict is not None
         holds = self.condition(record, scope) is True
-        return self.verdict if holds == (self.verdict is Verdict.DELETED) else record
+        return verdict if holds == (verdict is Verdict.DELETED) else record

@@ -1,9 +1,9 @@
 """The kinds of value that a pipeline file holds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    PrivateAttr,
     ValidationInfo,
     WithJsonSchema,
     model_validator,
@@ -19,6 +20,7 @@ from pydantic import (
 from pydantic_core import PydanticKnownError
 
 from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.processors.spelling import pattern_for, record_path
 from worker.records.paths import FieldPath
 
 
@@ -42,13 +44,22 @@ class Quoted(str):
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    @model_validator(mode="before")
+    _line: int = PrivateAttr(1)
+
+    @model_validator(mode="wrap")
     @classmethod
-    def _note_model(cls, given: Any, info: ValidationInfo) -> Any:
+    def _note_place(cls, given: Any, validate: Callable[[Any], Self], info: ValidationInfo) -> Self:
         # An error names only a position. To suggest a key, the report needs to know what belongs there.
         if info.context is not None:
             info.context.models[id(given)] = cls
-        return given
+        options = validate(given)
+        options._line = getattr(given, "line", 1)
+        return options
+
+    @property
+    def line(self) -> int:
+        """Where it starts in its file."""
+        return self._line
 
     def exactly_one_of(self, *names: str) -> None:
         given = [name for name in names if name in self.model_fields_set]
@@ -96,6 +107,14 @@ def _as_topic(text: str) -> str:
     return text
 
 
+def _without_wildcard(text: str) -> str:
+    if "*" in text:
+        raise ValueError(
+            f"the * in {text!r} is no wildcard here; in a field_remover, write {pattern_for(text)}"
+        )
+    return text
+
+
 def as_list(given: Any) -> Any:
     """A list's only item may stand alone."""
     return given if isinstance(given, list) else [given]
@@ -118,10 +137,15 @@ Text = Annotated[str, BeforeValidator(as_text), AfterValidator(_not_empty), _TEX
 Flag = Annotated[bool, BeforeValidator(_as_flag, json_schema_input_type=bool | _VARIABLE)]
 Count = Annotated[int, BeforeValidator(_as_whole_number, json_schema_input_type=int | _VARIABLE)]
 Topic = Annotated[Text, AfterValidator(_as_topic)]
-Path = Annotated[FieldPath, PlainValidator(lambda given: FieldPath.parse(as_text(given))), _TEXT_SCHEMA]
+Path = Annotated[FieldPath, PlainValidator(lambda given: record_path(as_text(given))), _TEXT_SCHEMA]
+# A table's column, whose name may be any heading. A mistake in it shows when the table is read.
+Column = Annotated[FieldPath, PlainValidator(lambda given: FieldPath.parse(as_text(given))), _TEXT_SCHEMA]
+_NamePiece = Annotated[Text, AfterValidator(_without_wildcard)]
 Format = Annotated[str, *_named_in(FORMATS)]
 KeyFormat = Annotated[str, *_named_in(KEY_FORMATS)]
 
 Texts = Annotated[list[Text], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
 Topics = Annotated[list[Topic], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
 Paths = Annotated[list[Path], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
+Columns = Annotated[list[Column], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
+NamePieces = Annotated[list[_NamePiece], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]

@@ -1,67 +1,74 @@
 """Changing the value at a path. What changes is copied; what does not is returned as the same object."""
 
 from collections.abc import Callable, Sequence
-from enum import Enum, auto
+from enum import IntEnum
 from typing import Any, TypeAlias
 
 from worker.records.errors import RecordError
-from worker.records.names import NameTest
+from worker.records.names import EVERY_FIELD, NameTest
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Value
 
-# From a value and whatever the caller passes along, to the value that takes its place.
-Edit: TypeAlias = Callable[[Value, Any], Value]
+# From a value, the object that holds it and whatever the caller passes along, to the value in its place.
+Edit: TypeAlias = Callable[[Value, Value, Any], Value]
 
 
-class Creates(Enum):
-    NOTHING = auto()
-    MISSING = auto()  # The field and its missing parents. A null parent stays null.
-    MISSING_OR_NULL = auto()  # For a value that is being moved, and would otherwise be lost.
+class Creates(IntEnum):
+    """What an edit makes where its path is not there."""
+
+    NOTHING = 0
+    MISSING = 1  # The field and its missing parents. A null parent stays null.
+    MISSING_OR_NULL = 2  # For a value that is being moved, and would otherwise be lost.
 
 
-def editor(parts: Sequence[Part], case_sensitive: bool, change: Edit, creates: Creates) -> Edit:
+def editor(
+    parts: Sequence[Part], case_sensitive: bool, change: Edit, creates: Creates
+) -> Callable[[Value, Any], Value]:
     """Applies `change` at a path: to every spelling of each name, and in every element of an array."""
     edit = change
-    creatable = True  # An array element cannot be made up, so neither can anything above one.
     for part in reversed(parts):
+        if isinstance(part, int) or part == EVERY_FIELD:
+            creates = Creates.NOTHING  # Neither can be made up, so neither can anything above one.
         if isinstance(part, int):
-            edit, creatable = _element_editor(part, edit), False
+            edit = _element_editor(part, edit)
         else:
-            edit = _field_editor(
-                NameTest.equal_to(part, case_sensitive),
-                part,
-                edit,
-                creates if creatable else Creates.NOTHING,
-                is_parent=edit is not change,
-            )
-    return edit
+            spellings = NameTest.equal_to(part, case_sensitive)
+            edit = _field_editor(spellings, part, edit, creates, is_parent=edit is not change)
+    return lambda record, passed: edit(record, None, passed)
 
 
-def setter(parts: Sequence[Part], case_sensitive: bool) -> Edit:
-    """Puts what is passed along at a path, creating whatever it takes."""
-    return editor(parts, case_sensitive, lambda _, value: value, Creates.MISSING_OR_NULL)
+def setter(parts: Sequence[Part], case_sensitive: bool) -> Callable[[Value, Value], Value]:
+    """Puts a value at a path, creating whatever it takes."""
+    return editor(parts, case_sensitive, lambda old, parent, value: value, Creates.MISSING_OR_NULL)
 
 
-def in_common_parent(
-    paths: Sequence[FieldPath], case_sensitive: bool, build: Callable[[list[FieldPath]], Edit]
-) -> Edit:
-    """Edits the innermost object that holds all the paths, once for each element if it lies in an array.
-
-    `build` gets the paths as they read from that object.
-    """
+def common_depth(paths: Sequence[FieldPath], case_sensitive: bool) -> int:
+    """How many parts lead to the innermost object that holds all the paths."""
     folded = [path.folded(case_sensitive) for path in paths]
-    depth = max(
+    return max(
         depth
         for depth in range(min(map(len, folded)))
         if all(parts[:depth] == folded[0][:depth] and isinstance(parts[depth], str) for parts in folded)
     )
+
+
+def in_common_parent(
+    paths: Sequence[FieldPath],
+    case_sensitive: bool,
+    build: Callable[[list[FieldPath]], Callable[[Value, Any], Value]],
+) -> Callable[[Value, Any], Value]:
+    """Edits the innermost object that holds all the paths, once for each element if it lies in an array.
+
+    `build` gets the paths as they read from that object.
+    """
+    depth = common_depth(paths, case_sensitive)
     edit = build([FieldPath(path.parts[depth:]) for path in paths])
     if not depth:
         return edit
 
-    def edit_objects(node: Value, passed: Any) -> Value:
+    def edit_objects(node: Value, parent: Value, passed: Any) -> Value:
         if isinstance(node, list):
-            return with_elements(node, [edit_objects(element, passed) for element in node])
+            return with_elements(node, [edit_objects(element, parent, passed) for element in node])
         return edit(node, passed) if isinstance(node, dict) else node
 
     return editor(paths[0].parts[:depth], case_sensitive, edit_objects, Creates.NOTHING)
@@ -77,10 +84,10 @@ def with_elements(array: list[Value], elements: list[Value]) -> list[Value]:
 
 
 def _element_editor(index: int, inner: Edit) -> Edit:
-    def edit(node: Value, passed: Any) -> Value:
+    def edit(node: Value, parent: Value, passed: Any) -> Value:
         if not isinstance(node, list) or index >= len(node):
             return node
-        return with_elements(node, [*node[:index], inner(node[index], passed), *node[index + 1 :]])
+        return with_elements(node, [*node[:index], inner(node[index], parent, passed), *node[index + 1 :]])
 
     return edit
 
@@ -88,24 +95,24 @@ def _element_editor(index: int, inner: Edit) -> Edit:
 def _field_editor(spellings: NameTest, name: str, inner: Edit, creates: Creates, is_parent: bool) -> Edit:
     creating = creates is not Creates.NOTHING
 
-    def edit(node: Value, passed: Any) -> Value:
+    def edit(node: Value, parent: Value, passed: Any) -> Value:
         if isinstance(node, dict):
             edited = node
             found = spellings.among(node)
             for spelling in found:
                 old = node[spelling]
-                if (new := inner(old, passed)) is not old:
+                if (new := inner(old, node, passed)) is not old:
                     if edited is node:
                         edited = node.copy()
                     edited[spelling] = new
             if creating and not found:
                 edited = node.copy()
-                edited[name] = inner({} if is_parent else None, passed)
+                edited[name] = inner({} if is_parent else None, node, passed)
             return edited
         if isinstance(node, list):
-            return with_elements(node, [edit(element, passed) for element in node])
+            return with_elements(node, [edit(element, parent, passed) for element in node])
         if node is None:
-            return edit({}, passed) if creates is Creates.MISSING_OR_NULL else None
+            return edit({}, parent, passed) if creates is Creates.MISSING_OR_NULL else None
         if creating:
             raise RecordError("NOT_AN_OBJECT", f"{name!r} cannot be added to a value that is not an object")
         return node

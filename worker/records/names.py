@@ -1,6 +1,11 @@
 """Which of an object's field names a rule means."""
 
+import unicodedata
 from collections.abc import Callable, Collection
+from typing import Final
+
+# In place of a name: every field of an object. A path spells it `*`.
+EVERY_FIELD: Final = "\0*"
 
 # Records can bring ever-new names, so what is remembered of them is bounded, in characters.
 _MEMORY = 200_000
@@ -9,6 +14,8 @@ _OVERHEAD = 20
 
 def fold(name: str, case_sensitive: bool) -> str:
     """The form in which two names are compared."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name)  # An accent may be a character of its own.
     return name if case_sensitive else name.lower()
 
 
@@ -26,7 +33,7 @@ class NameTest:
     @classmethod
     def equal_to(cls, name: str, case_sensitive: bool) -> "NameTest":
         wanted = fold(name, case_sensitive)
-        return cls(lambda candidate: fold(candidate, case_sensitive) == wanted)
+        return cls(lambda candidate: name == EVERY_FIELD or fold(candidate, case_sensitive) == wanted)
 
     def among(self, fields: dict[str, object]) -> Collection[str]:
         if not self._seen.issuperset(fields):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final, Self, TypeAlias
 
 from worker.records.errors import RecordError
-from worker.records.names import NameTest, fold
+from worker.records.names import EVERY_FIELD, NameTest, fold
 from worker.records.values import Value
 
 Part: TypeAlias = str | int
@@ -22,22 +22,25 @@ _SEGMENT = re.compile(r"(?:`((?:[^`]|``)*)`|([^.`\[\]]+))((?:\[[0-9]{1,9}\])*)(\
 
 @dataclass(frozen=True, slots=True)
 class FieldPath:
-    """Names and array positions, from the top of a record. It always starts with a name."""
+    """Names and array positions, from the top of a record. Without any, it is the record itself."""
 
     parts: tuple[Part, ...]
+    # Every name was in backticks, which says that the path means just what it spells.
+    is_quoted: bool = field(default=False, compare=False)
 
     @classmethod
     def parse(cls, text: str) -> Self:
         parts: list[Part] = []
-        position = 0
+        position, is_quoted = 0, True
         while found := _SEGMENT.match(text, position):
             quoted, bare, indexes, dot = found.groups()
-            parts.append(bare or quoted.replace("``", "`"))
+            parts.append(EVERY_FIELD if bare == "*" else bare or quoted.replace("``", "`"))
+            is_quoted &= bare in (None, "*")
             parts.extend(map(int, re.findall("[0-9]+", indexes)))
             if len(parts) > MAX_PARTS:
                 raise ValueError(f"a field path has at most {MAX_PARTS} parts")
             if not dot:
-                return cls(tuple(parts))
+                return cls(tuple(parts), is_quoted)
             position = found.end()
         raise ValueError(
             f"{text!r} is not a field path; write a.b for a nested field, a[0].b for one element, "
@@ -52,8 +55,18 @@ class FieldPath:
         return tuple(part for part in self.parts if isinstance(part, str))
 
     @property
-    def parent_or_self(self) -> "FieldPath":
-        return FieldPath(self.parts[:-1] or self.parts)
+    def has_positions(self) -> bool:
+        return any(isinstance(part, int) for part in self.parts)
+
+    @property
+    def parent(self) -> "FieldPath":
+        """The object that holds its last name."""
+        last = max(index for index, part in enumerate(self.parts) if isinstance(part, str))
+        return FieldPath(self.parts[:last])
+
+    def quoted(self) -> str:
+        """With every name in backticks."""
+        return "".join(_spell(part, quoted=True) for part in self.parts).removeprefix(".")
 
     def folded(self, case_sensitive: bool) -> tuple[Part, ...]:
         return tuple(fold(part, case_sensitive) if isinstance(part, str) else part for part in self.parts)
@@ -64,14 +77,25 @@ class FieldPath:
 
     def overlaps(self, other: "FieldPath") -> bool:
         """Whether one could lie in the other, in any letter case and at any array position."""
-        return all(a.lower() == b.lower() for a, b in zip(self.names, other.names, strict=False))
+        return all(
+            a == b or EVERY_FIELD in (a, b) or fold(a, False) == fold(b, False)
+            for a, b in zip(self.names, other.names, strict=False)
+        )
+
+    def covers(self, other: "FieldPath", case_sensitive: bool) -> bool:
+        """Whether all that the other names is certain to lie in what this names."""
+        pairs = zip(self.parts, other.names, strict=False)
+        return len(self.parts) <= len(other.names) and all(
+            isinstance(a, str) and (a == EVERY_FIELD or fold(a, case_sensitive) == fold(b, case_sensitive))
+            for a, b in pairs
+        )
 
 
 def leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[FieldPath, Value]]:
     """Each leaf with its path. An array without objects or arrays in it counts as one leaf."""
     if isinstance(value, dict) and (value or not parts):
-        for name, field in value.items():
-            yield from leaves(field, (*parts, name))
+        for name, inner in value.items():
+            yield from leaves(inner, (*parts, name))
     elif isinstance(value, list) and any(isinstance(element, dict | list) for element in value):
         for index, element in enumerate(value):
             yield from leaves(element, (*parts, index))
@@ -79,10 +103,12 @@ def leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[FieldPa
         yield FieldPath(parts), value
 
 
-def _spell(part: Part) -> str:
+def _spell(part: Part, quoted: bool = False) -> str:
     if isinstance(part, int):
         return f"[{part}]"
-    if part and not re.search(r"[.`\[\]]", part):
+    if part == EVERY_FIELD:
+        return ".*"
+    if part and not quoted and not re.search(r"[.`\[\]*]", part):
         return f".{part}"
     return f".`{part.replace('`', '``')}`"
 
@@ -112,6 +138,19 @@ def _reader(parts: tuple[Part, ...], case_sensitive: bool, missing: object, stri
             return rest(node[index]) if rest else node[index]
 
         return read_element
+
+    if part == EVERY_FIELD:
+
+        def read_every_field(node: Value) -> Value:
+            if isinstance(node, list):
+                found = map(read_every_field, node)
+            elif isinstance(node, dict):
+                found = map(rest or (lambda value: value), node.values())
+            else:
+                return missing
+            return [value for value in found if value is not MISSING] or missing
+
+        return read_every_field
 
     name = part
     spellings = NameTest.equal_to(name, case_sensitive)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Final, Self
 
 from worker.records.editing import with_elements
-from worker.records.names import NameTest, fold
+from worker.records.names import EVERY_FIELD, NameTest, fold
 from worker.records.paths import Part
 from worker.records.values import Value
 
@@ -47,18 +47,22 @@ class _Level:
             for head in {path.parts[0] for path in paths if len(path.parts) > 1}
         }
         self._any_element = self if len(by_name) == len(paths) else self._below(by_name)
-        self._any_child = None
-        if self._nested:
+        self._any_child = self._children.get(EVERY_FIELD)
+        if self._nested and not self._any_child:
             self._any_child = self._below([]) if paths else self
 
     def _after(self, head: Part) -> list[Listed]:
-        return [Listed(p.parts[1:], p.found) for p in self._paths if p.parts[0] == head and len(p.parts) > 1]
+        return [Listed(p.parts[1:], p.found) for p in self._starting_with(head) if len(p.parts) > 1]
+
+    def _starting_with(self, head: Part) -> list[Listed]:
+        heads = (head, EVERY_FIELD) if isinstance(head, str) else (head,)
+        return [path for path in self._paths if path.parts[0] in heads]
 
     def _below(self, paths: list[Listed]) -> Self:
         return type(self)(paths, self._pattern if self._nested else None, self._nested, self._case_sensitive)
 
     def _ends_at(self, part: Part) -> bool:
-        ending = [path for path in self._paths if path.parts == (part,)]
+        ending = [path for path in self._starting_with(part) if len(path.parts) == 1]
         for path in ending:
             path.found()
         return bool(ending)
@@ -73,6 +77,8 @@ class _Level:
 
 
 class Removal(_Level):
+    """Takes out what is listed."""
+
     def apply(self, node: Value) -> Value:
         if isinstance(node, list):
             return self._apply_to_array(node)
@@ -109,6 +115,8 @@ class Removal(_Level):
 
 
 class Retention(_Level):
+    """Takes out all but what is listed."""
+
     def apply(self, record: Value) -> Value:
         kept = self._keep(record)
         return {} if kept is _NOTHING_KEPT else kept

@@ -87,6 +87,7 @@ class Rows:
 class FileSource:
     file: Path
     layout: Layout
+    formats = ()
 
     @property
     def name(self) -> str:
@@ -113,6 +114,10 @@ class TopicSource:
     format: str
     key_format: str
     layout: Layout
+
+    @property
+    def formats(self) -> tuple[str, ...]:
+        return self.format, self.key_format
 
 
 class Table:

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from tests.formats.avro.support import Run, add, body, logical, read, record, remove, replace
-from tests.offline import result
+from tests.offline import accepted, result
 
 NAMES = ["a", "b", "c", "debug_x", "id"]
 # JSON types these as Avro does.
@@ -126,7 +126,7 @@ def test_the_output_is_valid_under_its_schema_and_agrees_with_json(like_json):
     for seed in range(200):
         maker = Maker(seed, like_json)
         schema, make = maker.record("", 0)
-        steps = [maker.step() for _ in range(maker.pick(1, 2, 3))]
+        steps = accepted(lambda m=maker: {"steps": [m.step() for _ in range(m.pick(1, 2, 3))]})["steps"]
         run = Run(schema, steps)
         if run.binding.problems:
             continue  # The worker would refuse to start.

@@ -54,7 +54,8 @@ def purge_history(
 def _erasing_everywhere(pipeline: Pipeline) -> Pipeline:
     """With its steps in the written order, and a tombstone for each deleted record to show its key."""
     outputs = [
-        each.model_copy(update={"compacted": True, "tombstones": "deletes"}) for each in pipeline.outputs
+        each.model_copy(update={"compacted": True, "tombstones": "deletes", "unmatched": "ignore"})
+        for each in pipeline.outputs
     ]
     return pipeline.model_copy(update={"outputs": outputs, "pushdown": False})
 

@@ -127,12 +127,11 @@ class Survey:
                 self._mark(partition, key, copy.headers)
 
     def _judge(self, records: list[Message], batch: Batch) -> list[Verdict]:
-        scope = self._engine.codecs.untyped.scope
-        scope.batch, verdicts = batch, []
+        verdicts = []
         for row, data in enumerate(batch.values):
             verdict = Verdict.CLEAN
             if data is not None:
-                scope.row = row
+                scope = MessageScope(batch, row, self._engine.codecs.untyped)
                 verdict = self._by_itself(data, batch.headers[row], scope) if self._tests else Verdict.UNKNOWN
                 if verdict is Verdict.UNKNOWN or not self._is_exact:
                     verdict = self._by_input(records[row], verdict)

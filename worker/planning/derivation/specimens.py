@@ -11,8 +11,6 @@ from typing import Self, TypeAlias
 
 from worker.planning.plan import Plan
 from worker.planning.trace import Placeholder
-from worker.processors.field_remover import Prune
-from worker.processors.field_renamer import Rename
 from worker.records.conversion import type_of
 from worker.records.errors import RecordError
 from worker.records.values import MapValue, Value
@@ -47,20 +45,18 @@ class Entering:
     """Which fields a plan's paths go through. It goes by name alone, since steps can move fields."""
 
     def __init__(self, plan: Plan) -> None:
-        paths = [path.parts for each in plan.operations for path in (*each.reads, *each.writes)]
-        paths += [path.parts for each in plan.operations if isinstance(each, Prune) for path in each.names]
+        effects = [each.effects for each in plan.operations]
+        removals = [each.removal for each in effects if each.removal]
+        paths = [path.parts for each in effects for path in (*each.sources, *each.targets)]
+        paths += [path.parts for removal in removals for path in removal.names]
         paths += [names for formula in plan.formulas for names in formula.expression.references]
-        # What is renamed or is `_value` is entered under another name.
-        moved = [(*each.old.parts, "") for each in plan.operations if isinstance(each, Rename)]
-        moved += [(*each.new.parts[:-1], "") for each in plan.operations if isinstance(each, Rename)]
-        moved += [
-            (*each.target.parts, *names[1:])
-            for each in plan.operations
-            for formula in each.formulas
-            for names in formula.expression.references
-            if each.target and names[0].lower() == "_value"
+        # What is renamed is entered under another name.
+        moved = [
+            (*parts, "")
+            for each in effects
+            for old, new in each.moves
+            for parts in (old.parts, new.parts[:-1])
         ]
-        paths += [each.target.parts for each in plan.operations if each.target]
         everything = paths + moved
         self.parents = {part.lower() for parts in everything for part in parts[:-1] if isinstance(part, str)}
         self.keys = list(
@@ -68,9 +64,7 @@ class Entering:
                 part for parts in everything for part in parts[1:] if isinstance(part, str) and part
             )
         )
-        self.keys += [
-            key for each in plan.operations if isinstance(each, Prune) for key in each.kept_examples
-        ]
+        self.keys += [pattern.example for each in removals if each.keeps for pattern in each.patterns]
         self.depth = max(map(len, paths), default=0) + sum(map(len, moved))
         indexes = [part for parts in everything for part in parts if isinstance(part, int)]
         self.length = min(LONGEST_ARRAY, sum(index + 1 for index in indexes) + 1)

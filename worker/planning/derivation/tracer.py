@@ -7,10 +7,8 @@ from typing import TypeAlias
 
 from worker.planning.derivation.specimens import ANY_KEY, Leaf, World, schema_of
 from worker.planning.trace import Tracer
-from worker.processors.field_mapper import Digest
-from worker.processors.field_remover import Prune
-from worker.processors.lookup import Fetch, Lookup
-from worker.processors.operation import Computation, Operation, Verdict
+from worker.processors.effects import Verdict
+from worker.processors.operation import Computation, Operation
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.types import DataType
@@ -84,8 +82,8 @@ class SchemaTracer(Tracer):
     def compute(self, computation: Computation, *values: Value) -> Value:
         result = self._result(computation, values)
         operation = self.operation
-        target = operation.into if isinstance(operation, Lookup) else operation and operation.target
-        is_placed = isinstance(computation, Fetch) or not isinstance(operation, Lookup)
+        target = operation.effects.writes[0] if operation and operation.effects.writes else None
+        is_placed = not (operation and operation.effects.tables and isinstance(computation, Expression))
         if not (target and is_placed and self.world.enters(target.names[-1])):
             return result
         return self.world.field(result.schema, target.names[-1], (operation,))
@@ -102,20 +100,18 @@ class SchemaTracer(Tracer):
                     errors.append(error)
                     continue
             else:
-                if isinstance(computation, Fetch):
-                    self.signatures[computation] = {()}
-                kind = computation.specialise(signature).type
-                is_null = isinstance(computation, Digest) and computation.text == "keyed" and all(nulls)
+                self.signatures[computation] = {()}
+                kind, is_null = computation.result_type(signature, nulls)
             kinds.append(kind)
             may_be_null |= is_null
         if not kinds:
             raise errors[0]
         return _Computed(list(dict.fromkeys(kinds)), may_be_null)
 
-    def apply(self, operation: Operation, record: Record) -> Record | Verdict:
-        if not (isinstance(operation, Prune) and operation.nested):
+    def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
+        if not ((removal := operation.effects.removal) and removal.nested):
             return operation.apply(record, self)
-        if operation.keeps and self.world.choose((operation, "finds nothing"), 2):
+        if removal.keeps and self.world.choose((operation, "finds nothing"), 2):
             return operation.apply(record, self)
         probed = _mapped(record, _probe)
         result: Record = _mapped(
@@ -123,7 +119,8 @@ class SchemaTracer(Tracer):
         )
         return result
 
-    def _read_probe(self, probe: Value, remover: Prune) -> Value:
+    def _read_probe(self, probe: Value, remover: Operation) -> Value:
+        keeps = bool(remover.effects.removal and remover.effects.removal.keeps)
         if not isinstance(probe, _Probe):
             return probe
         schema = probe.leaf.schema
@@ -131,12 +128,10 @@ class SchemaTracer(Tracer):
         if probe.keys() >= names | {ANY_KEY}:
             return probe.leaf
         if (remover, schema) not in self._pruned:
-            listed = probe.keys() if remover.keeps else names - probe.keys()
-            self._pruned[remover, schema] = pruned(schema, listed, remover.keeps, {})
+            listed = probe.keys() if keeps else names - probe.keys()
+            self._pruned[remover, schema] = pruned(schema, listed, keeps, {})
         # Under `keep` it is gone from the records where nothing in it is kept.
-        return Leaf(
-            nullable(self._pruned[remover, schema]) if remover.keeps else self._pruned[remover, schema]
-        )
+        return Leaf(nullable(self._pruned[remover, schema]) if keeps else self._pruned[remover, schema])
 
 
 def _probe(leaf: Value) -> Value:

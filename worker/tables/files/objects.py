@@ -53,7 +53,7 @@ def typer(layout: Layout) -> Callable[[Record], Record]:
 def rereader(readers: list[tuple[FieldPath, CellReader]], case_sensitive: bool) -> Callable[[Record], Record]:
     """Replaces the value at each path with what its reader makes of the value's text."""
 
-    def reread(value: Value, read: CellReader) -> Value:
+    def reread(value: Value, parent: Value, read: CellReader) -> Value:
         return None if value is None else read(spelling(value))
 
     edits = [(editor(path.parts, case_sensitive, reread, Creates.NOTHING), read) for path, read in readers]

@@ -44,7 +44,7 @@ def common_type(
     return type_of(row)
 
 
-def _stated_or_found(found: Value, stated: DataType | None) -> Value:
+def _stated_or_found(found: Value, parent: Value, stated: DataType | None) -> Value:
     return specimen(stated or NULL) if stated or found is None else found
 
 

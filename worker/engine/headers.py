@@ -1,0 +1,42 @@
+"""Which headers an output's messages keep."""
+
+from collections.abc import Sequence
+from itertools import chain
+from operator import itemgetter
+
+from worker.config.spec import HeaderSelection, Output
+from worker.engine.batch import Headers
+from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
+from worker.records.names import fold
+
+
+class HeaderFilter:
+    def __init__(self, output: Output, case_sensitive: bool) -> None:
+        rule = output.headers
+        listed = rule.keep + rule.remove if isinstance(rule, HeaderSelection) else []
+        self._listed = {fold(name, case_sensitive) for name in listed}
+        self._keeps_listed = bool(rule.keep) if isinstance(rule, HeaderSelection) else rule == "drop"
+        self._keeps_key = output.key == "keep"
+        self._case_sensitive = case_sensitive
+
+    def passing(self, column: Sequence[Headers]) -> Sequence[Headers]:
+        """Each name is judged once for a batch, and mostly all stay or all go."""
+        names = set(map(itemgetter(0), chain.from_iterable(filter(None, column))))
+        passing = set(filter(self._passes, names))
+        if not passing:
+            return [None] * len(column)
+        if passing == names:
+            return column
+        return [(each and [header for header in each if header[0] in passing]) or None for each in column]
+
+    def _passes(self, name: str) -> bool:
+        # A schema id describes the bytes that it came with: it must go with them, and with no others.
+        if name == KEY_SCHEMA_HEADER:
+            return self._keeps_key
+        is_listed = fold(name, self._case_sensitive) in self._listed
+        return name != VALUE_SCHEMA_HEADER and is_listed == self._keeps_listed
+
+
+def key_headers(headers: Headers) -> Headers:
+    """Those that a reader needs to decode the key."""
+    return [each for each in headers or () if each[0] == KEY_SCHEMA_HEADER] or None

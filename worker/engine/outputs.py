@@ -1,0 +1,185 @@
+"""Makes one output's messages from the records and tombstones that reach it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from worker.engine.batch import NOW, Batch, Emitted, Headers
+from worker.engine.headers import HeaderFilter, key_headers
+from worker.engine.scope import MessageScope
+from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stopped, run_stages
+from worker.planning.plan import Branch
+from worker.processors.effects import Verdict
+from worker.processors.misses import MissCheck
+from worker.processors.operation import Operation
+from worker.records.errors import RecordError
+from worker.records.types import BIGINT, DATE, INT, TIMESTAMP
+from worker.records.values import Record, Typed, Value
+
+_MILLISECONDS = {TIMESTAMP: (1, 1000), DATE: (86_400_000, 1), INT: (1, 1), BIGINT: (1, 1)}
+
+
+class Outgoing(NamedTuple):
+    """A message for an output. A value of None is a tombstone."""
+
+    scope: MessageScope
+    key: bytes | None
+    value: bytes | None
+    timestamp: int
+    # Why its record was stopped, if it is a tombstone that the input did not have.
+    cause: Verdict | None = None
+
+
+class OutputWriter:
+    def __init__(
+        self, branch: Branch, index: int, checks: Mapping[Operation, MissCheck], case_sensitive: bool
+    ) -> None:
+        self.branch = branch
+        self.topic = branch.output.topic
+        self.headers = HeaderFilter(branch.output, case_sensitive)
+        self._index = index
+        self._checks = checks
+        self._keeps_key = branch.output.key == "keep"
+        self._keeps_timestamp = branch.output.timestamp == "keep"
+        causes = [Verdict.DELETED] * branch.erases
+        if branch.erases and branch.output.unmatched == "erase":
+            causes += [Verdict.DROPPED, Verdict.NOT_WANTED]
+        # For each operation whose stopped records get a tombstone, what must still run to find their key.
+        self._erasing = {
+            each: branch.key_operations(each) for each in branch.chain if each.effects.stops in causes
+        }
+
+    def messages(
+        self,
+        shared: Records,
+        tombstones: list[MessageScope],
+        encoded: dict[tuple[int, int], tuple[Record, bytes]],
+        progress: BatchProgress,
+    ) -> tuple[list[Outgoing], Records]:
+        """The messages in input order, and what became of the records.
+
+        `encoded` holds what other outputs have written, so that a shared record is encoded once.
+        """
+        arrived = run_stages(self.branch.operations, self._checks, shared, progress)
+        messages = list(self._values(arrived, encoded, progress))
+        others = list(self._passed_tombstones(tombstones, progress)) if self.branch.passes_tombstones else []
+        for operation, stopped in arrived.stopped.items():
+            if operation in self._erasing:
+                others += self._new_tombstones(operation, stopped, progress)
+        return in_input_order(messages + others) if others else messages, arrived
+
+    def _values(
+        self, arrived: Records, encoded: dict[tuple[int, int], tuple[Record, bytes]], progress: BatchProgress
+    ) -> Iterator[Outgoing]:
+        row = size = 0
+        for record, scope in zip(arrived.records, arrived.scopes, strict=True):
+            if not progress.is_live(scope.row):
+                continue
+            part = "key"
+            try:
+                key = self._key(record, scope)
+                part = "timestamp"
+                timestamp = self._timestamp(record, scope)
+                part, encode = "encode", scope.binding.value_encoders[self._index]
+                if not (known := encoded.get((id(record), id(encode)))):
+                    known = encoded[id(record), id(encode)] = record, encode(record)
+                value = known[1]
+                row, size = scope.row, len(value) + (size if scope.row == row else 0)
+                if size > 2 * MAX_BATCH_GROWTH:
+                    problem = f"the record's results take more than {MAX_BATCH_GROWTH >> 19} MiB"
+                    raise RecordError("LIMIT_EXCEEDED", problem)
+            except Exception as error:
+                progress.fail(scope.row, f"{self.topic} {part}", error)
+            else:
+                progress.grow(row, len(value))
+                yield Outgoing(scope, key, value, timestamp)
+
+    def _passed_tombstones(self, scopes: list[MessageScope], progress: BatchProgress) -> Iterator[Outgoing]:
+        computed = self.branch.timestamp
+        for scope in self._routed(scopes, progress):
+            try:
+                timestamp = NOW if computed and computed.reads else self._timestamp({}, scope)
+                yield Outgoing(scope, self._key({}, scope), None, timestamp)
+            except Exception as error:
+                progress.fail(scope.row, f"{self.topic} key", error)
+
+    def _new_tombstones(
+        self, operation: Operation, stopped: list[Stopped], progress: BatchProgress
+    ) -> Iterator[Outgoing]:
+        """Each is under the key that its record would have had here."""
+        records = {scope: record for record, scope in stopped}
+        scopes = list(self._routed(records, progress))
+        keyed = run_stages(
+            self._erasing[operation], {}, Records([records[each] for each in scopes], scopes), progress
+        )
+        for record, scope in zip(keyed.records, keyed.scopes, strict=True):
+            try:
+                if (key := self._key(record, scope)) is not None:
+                    yield Outgoing(scope, key, None, NOW, operation.effects.stops)
+            except Exception as error:
+                progress.fail(scope.row, f"{self.topic} key", error)
+
+    def _routed(self, scopes: Iterable[MessageScope], progress: BatchProgress) -> Iterator[MessageScope]:
+        for scope in scopes:
+            try:
+                if self.branch.route.takes(scope):
+                    yield scope
+            except Exception as error:
+                progress.fail(scope.row, f"{self.topic} when", error)
+
+    def _key(self, record: Record, scope: MessageScope) -> bytes | None:
+        if formula := self.branch.key:
+            return scope.binding.key_encoders[self._index](formula.of(record, scope))
+        return scope.batch.keys[scope.row] if self._keeps_key else None
+
+    def _timestamp(self, record: Record, scope: MessageScope) -> int:
+        if formula := self.branch.timestamp:
+            return _milliseconds(formula.of(record, scope))
+        return scope.batch.timestamps[scope.row] if self._keeps_timestamp else NOW
+
+
+def _milliseconds(time: Value) -> int:
+    if isinstance(time, Typed) and time.type in _MILLISECONDS:
+        times, per = _MILLISECONDS[time.type]
+        time = time.value * times // per
+    # To Kafka's client, 0 means now.
+    if type(time) is not int or not 0 < time < 2**63:
+        problem = "the expression must give a timestamp, a date or milliseconds, later than 1970; cast it"
+        raise RecordError("INVALID_TIMESTAMP", problem)
+    return time
+
+
+def in_input_order(messages: list[Outgoing]) -> list[Outgoing]:
+    return sorted(messages, key=lambda message: (message.scope.row, message.scope.position))
+
+
+def topic_messages(
+    topic: str, by_writer: list[tuple[OutputWriter, list[Outgoing]]], batch: Batch, progress: BatchProgress
+) -> Emitted:
+    """Joins the outputs that share a topic, without the rows that have failed anywhere."""
+    addressed: list[tuple[Outgoing, Headers]] = []
+    for writer, messages in by_writer:
+        headers = writer.headers.passing(batch.headers)
+        # A stopped record's headers are part of what is erased.
+        addressed += [
+            (each, key_headers(headers[row]) if each.cause else headers[row])
+            for each in messages
+            if progress.is_live(row := each.scope.row)
+        ]
+    if len(by_writer) > 1:
+        addressed.sort(key=lambda each: (each[0].scope.row, each[0].scope.position))
+    if any(writer.branch.output.unmatched == "erase" for writer, _ in by_writer):
+        # A key is not unmatched if another output, or another record of the same message, writes it here.
+        written = {(each.scope.row, each.key) for each, _ in addressed if each.value is not None}
+        addressed = [
+            (each, own)
+            for each, own in addressed
+            if each.cause in (None, Verdict.DELETED) or (each.scope.row, each.key) not in written
+        ]
+    return Emitted(
+        topic,
+        [each.scope.row for each, _ in addressed],
+        [each.key for each, _ in addressed],
+        [each.value for each, _ in addressed],
+        [headers for _, headers in addressed],
+        [each.timestamp for each, _ in addressed],
+    )

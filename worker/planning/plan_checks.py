@@ -1,0 +1,84 @@
+"""The mistakes that show in what a branch's operations declare."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from worker.planning.plan import Branch
+from worker.planning.pushdown import needed_for
+from worker.processors.effects import ValueList, Verdict
+from worker.processors.operation import Operation
+from worker.records.paths import FieldPath
+
+_DIGEST = re.compile("[0-9a-f]{32,}")
+
+
+def blind_rules(branch: Branch, case_sensitive: bool) -> Iterator[tuple[Operation | None, str]]:
+    """Each rule that looks for a field where a step above has left none. None stands for the output."""
+    changes: list[Operation] = []  # The operations so far that change a record.
+    for operation in branch.chain:
+        effects = operation.effects
+        # To remove or overwrite what is gone does no harm, unless it lives on under another name.
+        named = (
+            *(effects.removal.names if effects.removal else ()),
+            *(() if effects.creates else effects.writes),
+        )
+        for path in dict.fromkeys((*effects.sources, *named)):
+            if problem := _why_gone(path, changes, case_sensitive, is_read=path in effects.sources):
+                yield operation, f"{operation.step} looks for {path}, but {problem}"
+        if (listed := effects.listed) and (hashing := _hashed_by(listed, changes)):
+            problem = f"{hashing.step} has hashed it; move this step above that one"
+            yield operation, f"{operation.step} compares {listed.field} with plain values, but {problem}"
+        if effects.targets or effects.removal:
+            changes.append(operation)
+    for path in (path for formula in branch.formulas for path in formula.reads):
+        if problem := _why_gone(path, changes, case_sensitive, is_read=True):
+            yield None, f"output {branch.output.topic!r} reads {path} after its steps, but {problem}"
+
+
+def _why_gone(path: FieldPath, above: Sequence[Operation], case_sensitive: bool, is_read: bool) -> str | None:
+    for operation in reversed(above):
+        effects = operation.effects
+        made = effects.targets if effects.creates else [move.new for move in effects.moves]
+        if any(map(path.overlaps, made)):
+            return None
+        for old, new in effects.moves:
+            if old.covers(path, case_sensitive):
+                meant = FieldPath(new.parts + path.names[len(old.names) :])
+                return f"{operation.step} has renamed it; write {meant}"
+        if not (removal := effects.removal):
+            continue
+        # A regex is taken to match the record's spelling of a name if it matches the file's.
+        names = path.names if removal.nested else path.names[:1]
+        if removal.discards(path, case_sensitive) or (not removal.keeps and any(map(removal.matches, names))):
+            problem = f"{operation.step} has removed it; read it above that step, or remove it later"
+            return problem if is_read else None
+    return None
+
+
+def _hashed_by(listed: ValueList, above: Sequence[Operation]) -> Operation | None:
+    """The operation that has put a digest where plain values are looked for."""
+    if not listed.texts or any(map(_DIGEST.fullmatch, listed.texts)):
+        return None
+    path = listed.field
+    last = next((each for each in reversed(above) if any(map(path.overlaps, each.effects.targets))), None)
+    return last if last and last.effects.digest and path.lies_in(last.effects.writes[0]) else None
+
+
+def unmatched_mistakes(branch: Branch) -> Iterator[str]:
+    output, name = branch.output, f"output {branch.output.topic!r}"
+    if not branch.is_selective:
+        return
+    if output.unmatched is None:
+        yield (
+            f"{name} is compacted and lies below a condition, so a record that stops passing would leave its "
+            "earlier version there; add unmatched: erase to take that out, or unmatched: ignore to leave it"
+        )
+    elif output.unmatched == "erase":
+        if output.tombstones == "none":
+            yield f"{name} needs tombstones for unmatched: erase; write tombstones: deletes"
+        for operation in needed_for(branch.key.reads if branch.key else (), branch.chain):
+            if operation.effects.stops is Verdict.DROPPED:
+                yield (
+                    f"the key of {name} comes from {operation.step}, so a record which that drops has no "
+                    "key to erase; compute the key from other fields, or write unmatched: ignore"
+                )

@@ -1,0 +1,134 @@
+"""Makes a pipeline's plan."""
+
+import hmac
+from collections.abc import Iterator, Sequence
+
+from worker.config.mistakes import Mistake, PipelineMistakes
+from worker.config.spec import OTHERWISE, Output, OutputExpression, Pipeline, Step
+from worker.planning.plan import Branch, Plan, Trunk
+from worker.planning.plan_checks import blind_rules, unmatched_mistakes
+from worker.planning.pushdown import hoist_conditions, skip_unneeded_values
+from worker.planning.routes import Otherwise, When, route_through
+from worker.planning.services import Services
+from worker.processors.declaration import StepContext
+from worker.processors.effects import Verdict
+from worker.processors.formula import Formula
+from worker.processors.misses import MissCheck
+from worker.processors.operation import Operation, Rule
+from worker.sql.dialect import Dialect
+
+
+def plan(pipeline: Pipeline, services: Services) -> Plan:
+    """Raises PipelineMistakes."""
+    return _Planner(pipeline, services).plan()
+
+
+class _Planner:
+    def __init__(self, pipeline: Pipeline, services: Services) -> None:
+        self._pipeline = pipeline
+        self._services = services
+        self._rules: dict[tuple[str, str], Rule] = {}
+        self._lines: dict[Operation, int] = {}
+        self._whens: list[When] = []
+
+    def plan(self) -> Plan:
+        outputs = sorted(self._pipeline.outputs, key=lambda output: output.when == OTHERWISE)
+        trunks = self._trunks(outputs)
+        branches = [self._branch(output, trunk) for output, trunk in zip(outputs, trunks, strict=True)]
+        plan = Plan(self._pipeline, list(dict.fromkeys(trunks)), branches)
+        if mistakes := [mistake for branch in branches for mistake in self._mistakes(branch)]:
+            raise PipelineMistakes(self._pipeline.file, mistakes)
+        for trunk in plan.trunks:
+            self._optimize(trunk, [branch for branch in branches if branch.trunk is trunk])
+        plan.miss_checks = dict(_miss_checks(plan))
+        return plan
+
+    def _trunks(self, outputs: list[Output]) -> list[Trunk]:
+        """For each output, the run of the shared steps that it uses."""
+        first = Trunk(self._operations(self._pipeline.steps, "step", outputs[0]))
+        # Shared digests differ from scope to scope, or partners could join on them.
+        is_keyed = any(operation.effects.needs_secret for operation in first.operations)
+        groups = [
+            (each.hash_scope if is_keyed else None) if self._pipeline.cache else id(each) for each in outputs
+        ]
+        trunks = {groups[0]: first}
+        for group, output in zip(groups, outputs, strict=True):
+            if group not in trunks:
+                trunks[group] = Trunk(self._operations(self._pipeline.steps, "step", output))
+        return [trunks[group] for group in groups]
+
+    def _branch(self, output: Output, trunk: Trunk) -> Branch:
+        dialect = self._dialect(output)
+        operations = self._operations(output.steps, f"{output.topic} step", output)
+        label = f"{output.topic} when"
+        if output.when == OTHERWISE:
+            operations.insert(0, Otherwise(label))
+        elif output.when is not None:
+            self._whens.append(When(label, output.when, dialect))
+            operations.insert(0, self._whens[-1])
+        key, timestamp = (
+            Formula(rule.expression, dialect) if isinstance(rule, OutputExpression) else None
+            for rule in (output.key, output.timestamp)
+        )
+        compacted = output.topic in self._services.compacted if output.compacted is None else output.compacted
+        route = route_through(trunk.operations + operations, self._whens)
+        return Branch(output, trunk, operations, key, timestamp, compacted, route)
+
+    def _mistakes(self, branch: Branch) -> Iterator[Mistake]:
+        for operation, problem in blind_rules(branch, self._pipeline.case_sensitive):
+            yield Mistake(
+                self._lines.get(operation, branch.output.line) if operation else branch.output.line, problem
+            )
+        yield from (Mistake(branch.output.line, problem) for problem in unmatched_mistakes(branch))
+
+    def _optimize(self, trunk: Trunk, branches: list[Branch]) -> None:
+        if len(branches) == 1:
+            # With nobody to share with there is no cache, and so no barrier.
+            branches[0].operations, trunk.operations = branches[0].chain, []
+        if self._pipeline.pushdown:
+            case_sensitive = self._pipeline.case_sensitive
+            for branch in branches:
+                hoisted = hoist_conditions(branch.operations)
+                branch.operations = skip_unneeded_values(hoisted, [[]], case_sensitive)
+            onward = [branch.operations for branch in branches]
+            trunk.operations = skip_unneeded_values(
+                hoist_conditions(trunk.operations), onward, case_sensitive
+            )
+
+    def _operations(self, steps: Sequence[Step], prefix: str, output: Output) -> list[Operation]:
+        operations = []
+        for number, step in enumerate(steps, 1):
+            label = step.name or f"{prefix} {number} ({step.processor.name})"
+            context = StepContext(label, self._dialect(output), self._rules, self._services.tables)
+            built = step.processor.build(step.options, context)
+            self._lines |= dict.fromkeys(built, step.line)
+            operations += built
+        return operations
+
+    def _dialect(self, output: Output) -> Dialect:
+        secret = self._services.hash_secret
+        if secret and output.hash_scope:
+            secret = hmac.digest(secret, output.hash_scope.encode(), "sha256")
+        return Dialect(self._pipeline.case_sensitive, self._pipeline.timezone, secret)
+
+
+def _miss_checks(plan: Plan) -> Iterator[tuple[Operation, MissCheck]]:
+    """For each operation that hides or erases, or moves a field to where another does."""
+    guarded = {
+        each: each.effects.reads if each.effects.stops is Verdict.DELETED else each.effects.hides
+        for each in plan.operations
+    }
+    hidden = [path for paths in guarded.values() for path in paths]
+    for operation, paths in reversed(guarded.items()):
+        effects, removal = operation.effects, operation.effects.removal
+        moved = [old for old, new in effects.moves if any(map(new.overlaps, hidden))]
+        hidden += moved
+        erases = effects.stops is Verdict.DELETED
+        key_paths = [path for formula in effects.formulas for path in formula.key_reads if erases]
+        patterns = removal if removal and removal.patterns and not removal.keeps else None
+        if (
+            (fields := [path for path in dict.fromkeys((*paths, *moved)) if path.parts])
+            or key_paths
+            or patterns
+        ):
+            yield operation, MissCheck(fields, key_paths, patterns, plan.pipeline.case_sensitive)

@@ -1,0 +1,77 @@
+"""Which outputs a tombstone goes to.
+
+A tombstone has no value, so it cannot pass a condition as a record does. It follows the parts of each
+condition that read only its topic and its key, and is taken to pass the rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from worker.processors.effects import Effects, Verdict
+from worker.processors.formula import ExpressionGate, Formula
+from worker.processors.operation import Gate, Operation, Scope
+from worker.records.values import Record, Value
+from worker.sql.dialect import Dialect
+
+
+class When(ExpressionGate):
+    """An output's condition. What it takes is lost to `otherwise`."""
+
+    def __init__(self, step: str, text: str, dialect: Dialect) -> None:
+        super().__init__(step, "when", text, dialect, Verdict.NOT_WANTED)
+
+    def condition(self, record: Record, scope: Scope) -> Value:
+        if (holds := super().condition(record, scope)) is True:
+            scope.taken = True
+        return holds
+
+
+class Otherwise(Gate):
+    text = "when no other output's condition holds"
+    effects = Effects(stops=Verdict.NOT_WANTED)
+
+    def __init__(self, step: str) -> None:
+        self.step = step
+
+    def condition(self, record: Record, scope: Scope) -> Value:
+        return not scope.taken
+
+
+@dataclass(frozen=True)
+class Route:
+    """The conditions on the way to an output, as a tombstone meets them."""
+
+    # The parts that read only the topic and the key. All must be true.
+    parts: tuple[Formula, ...] = ()
+    # Below `otherwise`: each other `when` that is made of such parts alone. None may be true.
+    rivals: "tuple[Route, ...]" = ()
+    has_conditions: bool = False
+    depends_on_record: bool = False  # Some part reads more than the topic and the key.
+
+    def takes(self, scope: Scope) -> bool:
+        return all(part.of({}, scope) is True for part in self.parts) and not any(
+            rival.takes(scope) for rival in self.rivals
+        )
+
+
+def route_through(operations: Sequence[Operation], whens: Sequence[When] = ()) -> Route:
+    """`whens` are the conditions of all the outputs."""
+    parts: list[Formula] = []
+    rivals: list[Route] = []
+    conditions = [each for each in operations if each.effects.stops in (Verdict.DROPPED, Verdict.NOT_WANTED)]
+    depends_on_record = False
+    for operation in conditions:
+        if isinstance(operation, Otherwise):
+            rivals = [route for when in whens if not (route := route_through([when])).depends_on_record]
+            depends_on_record |= len(rivals) < len(whens)
+        elif condition := operation.effects.condition:
+            conjuncts = condition.conjuncts()
+            parts += filter(_suits_tombstones, conjuncts)
+            depends_on_record |= not all(map(_suits_tombstones, conjuncts))
+        else:
+            depends_on_record = True
+    return Route(tuple(parts), tuple(rivals), bool(conditions), depends_on_record)
+
+
+def _suits_tombstones(part: Formula) -> bool:
+    return not part.reads and part.metadata <= {"topic", "key"} and part.expression.deterministic

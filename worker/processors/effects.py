@@ -1,0 +1,146 @@
+"""What an operation declares about itself. The planner knows nothing else about any step."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+from worker.records.editing import Creates
+from worker.records.paths import FieldPath
+from worker.records.values import Value
+
+if TYPE_CHECKING:
+    from worker.processors.formula import Formula
+    from worker.tables.table import FileSource, TopicSource
+
+
+class Verdict(Enum):
+    """Why a record went no further."""
+
+    DROPPED = auto()
+    DELETED = auto()  # Its history goes too.
+    NOT_WANTED = auto()  # By an output's `when`, which leaves it to `otherwise`.
+
+
+class Move(NamedTuple):
+    """A value that changes its place, and nothing else."""
+
+    old: FieldPath
+    new: FieldPath
+
+
+class NamePattern(NamedTuple):
+    """A test of a field's own name."""
+
+    text: str  # Such as "prefix debug_".
+    matches: Callable[[str], bool]
+    example: str  # A name that it probably matches.
+    # It sees the record's spelling of a name, which may differ in letter case from a path's.
+    is_regex: bool = False
+
+
+@dataclass(frozen=True)
+class FieldSelection:
+    """The fields that go or, with `keeps`, the only ones that stay."""
+
+    names: tuple[FieldPath, ...]
+    patterns: tuple[NamePattern, ...] = ()
+    keeps: bool = False
+    nested: bool = False  # Whether the patterns apply below the top level.
+
+    def matches(self, name: str) -> bool:
+        """Whether a pattern matches the name."""
+        return any(pattern.matches(name) for pattern in self.patterns)
+
+    def affects(self, path: FieldPath) -> bool:
+        return self.keeps or bool(self.patterns) or any(name.overlaps(path) for name in self.names)
+
+    def discards(self, path: FieldPath, case_sensitive: bool) -> bool:
+        plain = [pattern for pattern in self.patterns if not pattern.is_regex]
+        tested = path.names if self.nested else path.names[:1]
+        is_matched = any(pattern.matches(name) for pattern in plain for name in tested)
+        if not self.keeps:
+            return is_matched or any(name.covers(path, case_sensitive) for name in self.names)
+        may_match = is_matched or self.nested or len(plain) < len(self.patterns)
+        # A path that starts with `*` stands for names that any pattern may match.
+        may_match |= bool(plain) and str(path).startswith("*")
+        return bool(path.parts) and not may_match and not any(map(path.overlaps, self.names))
+
+
+class Digest(NamedTuple):
+    """What is written is a hash of one field alone, so a purge can find a value by its digest."""
+
+    source: FieldPath
+    of: Callable[[str], Value]
+
+
+class ValueList(NamedTuple):
+    """The values of one field that stop a record."""
+
+    field: FieldPath
+    texts: Collection[str]
+    is_exact: bool  # If not, a text may be any part of the value.
+    matches: Callable[[Value], bool]
+
+
+@dataclass(frozen=True)
+class Effects:
+    """All that an operation can do to a record. A field that it does not name is left as it is."""
+
+    # The fields whose values it computes with, besides those that its expressions read.
+    uses: tuple[FieldPath, ...] = ()
+    formulas: "tuple[Formula, ...]" = ()
+    # The fields that get a new value, and whether they are made where they are missing.
+    writes: tuple[FieldPath, ...] = ()
+    creates: Creates = Creates.NOTHING
+    moves: tuple[Move, ...] = ()
+    removal: FieldSelection | None = None
+    # The fields whose values it is there to hide. A record in which it would miss one fails.
+    hides: tuple[FieldPath, ...] = ()
+    digest: Digest | None = None
+    # What becomes of a record that it stops, and what decides that, if it is a condition or a list alone.
+    stops: Verdict | None = None
+    condition: "Formula | None" = None
+    listed: ValueList | None = None
+    multiplies: bool = False  # It gives a list of records.
+    keyed: bool = False  # It needs the hash secret, even if none of its expressions does.
+    tables: "tuple[FileSource | TopicSource, ...]" = ()
+
+    @property
+    def reads(self) -> tuple[FieldPath, ...]:
+        """The fields whose whole values it looks at."""
+        return (*self.uses, *(path for formula in self.formulas for path in formula.reads))
+
+    @property
+    def sources(self) -> tuple[FieldPath, ...]:
+        """The fields whose values it reads or moves."""
+        return (*self.reads, *(move.old for move in self.moves))
+
+    @property
+    def targets(self) -> tuple[FieldPath, ...]:
+        """The fields that it puts a value in."""
+        return (*self.writes, *(move.new for move in self.moves))
+
+    @property
+    def needs_secret(self) -> bool:
+        return self.keyed or any(formula.expression.needs_secret for formula in self.formulas)
+
+    @property
+    def only_removes(self) -> bool:
+        """It then looks at no value, and cannot fail."""
+        return self.removal is not None and not (self.sources or self.targets or self.stops)
+
+    def affects(self, path: FieldPath) -> bool:
+        """Whether reading `path`, or writing there, could give something else afterwards."""
+        changed = [*self.targets, *(move.old for move in self.moves)]
+        if self.creates is Creates.MISSING_OR_NULL:
+            changed += [each.parent for each in self.targets if len(each.names) > 1]
+        return any(map(path.overlaps, changed)) or bool(self.removal and self.removal.affects(path))
+
+    def discards(self, path: FieldPath, case_sensitive: bool) -> bool:
+        """Whether the field at `path` is certain to be gone afterwards."""
+        if any(map(path.overlaps, self.targets)):
+            return False
+        if any(move.old.covers(path, case_sensitive) for move in self.moves):
+            return True
+        return bool(self.removal and self.removal.discards(path, case_sensitive))
