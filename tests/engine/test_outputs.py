@@ -122,3 +122,31 @@ def test_a_rule_that_finds_no_field_is_known():
     running = engine("steps: [field_replacer: [{field: pin, value: null}, {field: after.pin, value: null}]]")
     running.process(batch([{"after": {"pin": "p1"}}]))
     assert [(rule, matched) for _, rule, matched in running.rules()] == [("pin", False), ("after.pin", True)]
+
+
+@pytest.mark.parametrize(
+    ("rule", "of_record", "of_tombstone"),
+    [
+        ("keep", 1_586_380_104_915, 1_586_380_104_915),
+        ("now", 0, 0),
+        ("{expression: \"date_trunc('hour', _kafka.timestamp)\"}", 1_586_379_600_000, 1_586_379_600_000),
+        ("{expression: date(day)}", 86_400_000, 0),
+        ("{expression: n}", 5, 0),
+    ],
+)
+def test_an_output_states_its_timestamps(rule, of_record, of_tombstone):
+    outcome = engine(f"timestamp: {rule}").process(batch([{"day": "1970-01-02", "n": 5}, None], ["k", "k"]))
+    assert outcome.emitted[0].timestamps == [of_record, of_tombstone]
+
+
+@pytest.mark.parametrize("time", [None, "soon", -5, 0, 1.5])
+def test_a_timestamp_that_is_none_fails_the_record(time):
+    [failure] = engine("timestamp: {expression: t}").process(batch([{"t": time}])).failures
+    assert (failure.step, failure.error) == ("out timestamp", "INVALID_TIMESTAMP")
+
+
+def test_a_batch_ends_early_once_its_results_are_large():
+    running = engine("steps: [field_adder: {field: pad, expression: \"lpad(s, 5000000, 'x')\"}]")
+    outcome = running.process(batch([{"s": "a"}] * 20))
+    assert 1 <= outcome.done < 10
+    assert outcome.emitted[0].rows == list(range(outcome.done))

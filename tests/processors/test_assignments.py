@@ -59,3 +59,26 @@ def test_quotes_that_yaml_would_eat_are_refused(written, offer):
 )  # fmt: skip
 def test_a_step_changes_what_it_names(text, before, after):
     assert step(text, before) == after
+
+
+USERS = '{"users":{"u1":{"pin":1.26,"digits":1},"u2":{"pin":2.55,"digits":0},"u3":null}}'
+
+
+@pytest.mark.parametrize(
+    ("text", "after"),
+    [
+        ("field_replacer: {field: users.*.pin, expression: 'round(_value, 1)'}", '{"u1":{"pin":1.3,"digits":1},"u2":{"pin":2.6,"digits":0},"u3":null}'),
+        ("field_replacer: {field: users.*.pin, expression: '_value * _parent.digits'}", '{"u1":{"pin":1.26,"digits":1},"u2":{"pin":0.0,"digits":0},"u3":null}'),
+        ("field_replacer: {field: users.*, value: 0}", '{"u1":0,"u2":0,"u3":0}'),
+        ("field_adder: {field: users.*.n, expression: _parent.digits + 1}", '{"u1":{"pin":1.26,"digits":1,"n":2},"u2":{"pin":2.55,"digits":0,"n":1},"u3":null}'),
+        ("field_remover: {remove: {names: [users.*.pin, users.u1.digits]}}", '{"u1":{},"u2":{"digits":0},"u3":null}'),
+        ("field_remover: {keep: {names: [users.*.digits]}}", '{"u1":{"digits":1},"u2":{"digits":0},"u3":null}'),
+        ("field_renamer: {users.*.pin: users.*.p}", '{"u1":{"p":1.26,"digits":1},"u2":{"p":2.55,"digits":0},"u3":null}'),
+    ],
+)  # fmt: skip
+def test_a_star_is_every_field_and_parent_is_the_object_that_holds_the_target(text, after):
+    assert step(text, USERS) == f'{{"users":{after}}}'
+
+
+def test_one_value_cannot_go_to_every_field():
+    assert "no single field" in mistakes("steps: [field_renamer: {pin: users.*}]")[0]

@@ -176,7 +176,7 @@ def _holds(text: str, test: Callable[[Value], bool], test_broken: Callable[[str]
     try:
         return test(json.loads(text.lstrip("\ufeff")))
     except (ValueError, RecursionError):
-        return ":" in text and test_broken(text)
+        return "{" in text and test_broken(text)
 
 
 def _connect_payload(record: Record) -> Record | None:
