@@ -83,11 +83,12 @@ class TransactionalSink(KafkaSink):
         self._track_offsets = track_offsets
         self._now = runtime.waiter.clock.monotonic
         self._began: float | None = None
+        self._seconds_to_open = math.inf
         self._early_fencings: deque[float] = deque(maxlen=3)
 
     def open(self, seconds: float = math.inf) -> None:
         """Fences the id's last holder, and settles its transaction. Waits `seconds` for the brokers."""
-        self._began = None
+        self._began, self._seconds_to_open = None, seconds
         properties = {"transactional.id": self._id, "transaction.timeout.ms": self._timeout_ms}
         self._runtime.waiter.wait_for(
             lambda: self._replace_writer(properties, self._track_offsets).init_transactions(), seconds
@@ -144,8 +145,13 @@ class TransactionalSink(KafkaSink):
     def _aborting_on_error(self) -> Iterator[None]:
         try:
             yield
-        except (MessageRefused, Aborted):
+        except Aborted:
             self.abort()
+            raise
+        except MessageRefused:
+            self.abort()
+            # The client has counted the refused messages, so the broker would find a gap in its next ones.
+            self.open(self._seconds_to_open)
             raise
         except ServiceUnavailable as error:
             raise InDoubt(str(error)) from None
