@@ -54,7 +54,7 @@ def test_a_million_events_reach_both_topics_once_through_a_kill(kafka, workers):
     worker.until(lambda: sum(kafka.ends(names["sensors.public"]).values()) > 100_000)
     freeze_in_a_transaction(kafka, worker, names["sensors.public"])
     worker.kill()
-    # The namesake must clear the transaction, which would otherwise last ten minutes.
+    # The successor with the same id must clear the transaction, which would otherwise last ten minutes.
     workers.catch_up(pipeline, instance_id="pod-0")
 
     live = [n for n in range(1_000_000) if n % 20]
@@ -119,7 +119,7 @@ def test_offsets_pass_filtered_records_and_transaction_markers(kafka, workers):
     "settings",
     [
         {},
-        {"kafka__group_protocol": "consumer"},
+        {"kafka__group_protocol": "CONSUMER"},
         {"kafka__partition_assignment_strategy": "cooperative-sticky"},
     ],
     ids=["classic", "consumer", "cooperative"],

@@ -83,6 +83,8 @@ class Cluster:
                 self._tiered[topic] = tiered.lower()
             wait = max(wait, FETCH_WAIT_MS[self._tiered[topic]])
         size = min(max(int(self.round_trip() * FETCH_BYTES_PER_SECOND), MIN_FETCH_BYTES), MAX_FETCH_BYTES)
+        if wait == FETCH_WAIT_MS["true"]:
+            size = max(size, MAX_FETCH_BYTES // 2)  # Remote storage is far away, however near the broker is.
         return {"fetch.max.bytes": size, "max.partition.fetch.bytes": size, "fetch.wait.max.ms": wait}
 
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
