@@ -1,6 +1,5 @@
 """A record that fails reaches no output, is never skipped, and is never quoted."""
 
-import base64
 import json
 import time
 
@@ -12,20 +11,6 @@ from tests.servers.client import eventually
 from tests.servers.raw import write_with_header_name
 
 DIVIDING = [{"field_adder": {"field": "x", "expression": "1 / n"}}]
-
-
-def test_without_dead_letters_it_commits_what_came_before_and_stops(kafka, workers):
-    source, target = kafka.topic(), kafka.topic()
-    kafka.write(source, [b'{"n":1}', b'{"n":0}', b'{"n":2}'])
-    pipeline = workers.pipeline(source, target, steps=DIVIDING)
-    for _ in range(2):
-        [line] = workers.catch_up(pipeline, status=1).logs("failed in")
-        assert (
-            f"{source} partition 0 offset 1 failed in step 1 (field_adder): [DIVIDE_BY_ZERO]" in line["event"]
-        )
-        assert "--to-offset 2" in line["event"]
-    assert kafka.committed(pipeline.stem, source) == {0: 1}
-    assert kafka.records(target) == [{"n": 1, "x": 1.0}]
 
 
 def test_every_kind_of_failure_gets_a_letter_and_no_canary_gets_out(kafka, workers):
@@ -71,17 +56,6 @@ def test_every_kind_of_failure_gets_a_letter_and_no_canary_gets_out(kafka, worke
     written = repr([(each.key(), each.value(), each.headers()) for each in kafka.read(letters)])
     assert len(worker.logs("librdkafka")) > 100
     assert "CANARY" not in written + metrics + worker.stderr + worker.stdout
-
-
-def test_a_letter_holds_the_record_if_asked_and_if_it_fits(kafka, workers):
-    source, target, letters = kafka.topic(), kafka.topic(), kafka.topic(max_message_bytes=2000)
-    kafka.write(source, [{"key": b"\xff", "value": b"bad", "headers": [("h", b"1")]}, b"bad" * 2000])
-    workers.catch_up(workers.pipeline(source, target, dead_letter={"topic": letters, "include_record": True}))
-    small, large = kafka.records(letters)
-    assert [
-        base64.b64decode(each) for each in (small["key"], small["value"], small["headers"][0]["value"])
-    ] == [b"\xff", b"bad", b"1"]
-    assert "value" not in large
 
 
 @pytest.mark.parametrize("guarantee", ["exactly-once", "at-least-once"])

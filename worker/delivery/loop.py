@@ -3,7 +3,7 @@
 1. Read a micro-batch. Partitions change hands only during this step.
 2. Run it through the pipeline. A record that fails anywhere, or that one of its topics would refuse, is
    withheld from every output.
-3. Send the results and the dead letters.
+3. Send the results and the dead letters. A selective output gets only the tombstones of keys that it holds.
 4. Commit them together with the input's offsets, under the group generation of step 1. The broker refuses
    this if the worker has lost its partitions since. Where the brokers are far away and there is a backlog,
    several batches share one commit.
@@ -17,12 +17,14 @@ Nothing is remembered but committed offsets, so each way that this can fail has 
   transaction; then join the group afresh, and go on from the offsets that the broker has.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from worker.config.spec import Batching
 from worker.delivery.interfaces import MicroBatch, Sink, Source
+from worker.delivery.output_keys import OutputKeys
 from worker.delivery.runtime import Runtime
 from worker.delivery.transaction_stats import TransactionStats
 from worker.delivery.transformer import PendingBatch, Transformer
@@ -51,12 +53,19 @@ class Transaction:
 
 class Loop:
     def __init__(
-        self, runtime: Runtime, source: Source, transformer: Transformer, sink: Sink, batching: Batching
+        self,
+        runtime: Runtime,
+        source: Source,
+        transformer: Transformer,
+        sink: Sink,
+        batching: Batching,
+        output_keys: Mapping[str, OutputKeys],
     ) -> None:
         self._runtime = runtime
         self._source = source
         self._transformer = transformer
         self._sink = sink
+        self._output_keys = output_keys
         self._now = runtime.waiter.clock.monotonic
         self._batching = batching
         self._batch_records = min(FIRST_BATCH_RECORDS, batching.max_records)
@@ -87,6 +96,8 @@ class Loop:
         try:
             self._sink.poll()
             batch = self._source.read(self._batch_records)
+            for keys in self._output_keys.values():
+                keys.follow()
             if batch.is_rewound:
                 self._abort()
             elif batch.records or batch.ends or self._open:
@@ -129,6 +140,9 @@ class Loop:
                         self._may_share_commit = True
                         return
                 self._runtime.waiter.check()
+        except InDoubt:
+            self._work_seconds = math.inf  # It may have timed out on a link that is too narrow for it.
+            raise
         finally:
             self._resize(len(batch.records))
 
@@ -144,6 +158,9 @@ class Loop:
                     raise
                 break  # So that no transaction stays open during the outage.
             self._work_seconds += self._now() - began
+            for index, emitted in enumerate(outcome.emitted):
+                if keys := self._output_keys.get(emitted.topic):
+                    outcome.emitted[index] = keys.filter(emitted)
             transaction.stats.add_results(outcome, batch.records, done)
             for emitted in outcome.emitted:
                 if emitted.rows:
@@ -176,7 +193,7 @@ class Loop:
         if checkpoint.commits:
             self._sink.commit(checkpoint)
             self._runtime.health.clear("delivery")
-        self._open = None
+        self._end_transaction()
         self._source.advance(transaction.reached)
         transaction.stats.count(self._runtime.metrics, self._now() - transaction.began)
         if self._must_stop(transaction):
@@ -194,10 +211,16 @@ class Loop:
     def _forget_transaction(self) -> None:
         if self._open:
             self._runtime.metrics.aborts.inc()
-            self._open, self._may_share_commit = None, False
+            self._may_share_commit = False
+            self._end_transaction()
+
+    def _end_transaction(self) -> None:
+        self._open = None
+        for keys in self._output_keys.values():
+            keys.end_transaction()
 
     def _resize(self, records: int) -> None:
-        """Only the pipeline's own work shrinks a batch: a smaller one would wait as long for Kafka."""
+        """A slow commit does not shrink a batch, since a smaller one would wait as long for Kafka."""
         if records:
             wanted = self._batch_records * 2 if self._work_seconds < BUDGET_SECONDS else records // 2
             self._batch_records = max(1, min(wanted, self._batching.max_records))

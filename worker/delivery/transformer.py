@@ -8,7 +8,7 @@ from confluent_kafka import Message
 
 from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.limits import Limits
-from worker.engine.batch import Emitted, Failure, Headers, Outcome
+from worker.engine.batch import Failure, Headers, Outcome
 from worker.engine.engine import Engine
 from worker.kafka.messages import as_batch, read_headers
 
@@ -75,6 +75,11 @@ class PendingBatch:
 
         outcome = self._transformer.engine.process(batch)
         failures = {row: failure for row, failure in failures.items() if row < outcome.done}
+        for index, emitted in enumerate(outcome.emitted):
+            if emitted.topic in self._transformer.engine.plan.selective_topics and None in emitted.keys:
+                # A tombstone without a key has nothing to erase, and must not fail its record.
+                pairs = zip(emitted.keys, emitted.values, strict=True)
+                outcome.emitted[index] = emitted.only([pair != (None, None) for pair in pairs])
         rejections = [
             each
             for emitted in outcome.emitted
@@ -92,7 +97,9 @@ class PendingBatch:
             outcome.done = outcome.failures[0].row
             withheld = set(range(outcome.done, len(rows)))
         if withheld:
-            outcome.emitted = [_without(withheld, emitted) for emitted in outcome.emitted]
+            outcome.emitted = [
+                each.only([row not in withheld for row in each.rows]) for each in outcome.emitted
+            ]
             outcome.deleted_rows = [row for row in outcome.deleted_rows if row not in withheld]
         if self._transformer.dead_letters:
             batch.values = originals
@@ -104,19 +111,3 @@ class PendingBatch:
 
     def _known(self, rows: range) -> list[tuple[int, Failure]]:
         return [(row, failure) for row, failure in self._failures.items() if row in rows]
-
-
-def _without(rows: set[int], emitted: Emitted) -> Emitted:
-    return only([row not in rows for row in emitted.rows], emitted)
-
-
-def only(kept: Sequence[bool], emitted: Emitted) -> Emitted:
-    """The messages for which `kept` is true."""
-    return Emitted(
-        emitted.topic,
-        list(compress(emitted.rows, kept)),
-        list(compress(emitted.keys, kept)),
-        list(compress(emitted.values, kept)),
-        list(compress(emitted.headers, kept)),
-        list(compress(emitted.timestamps, kept)),
-    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple, Protocol, TypeAlias
 
 Headers: TypeAlias = list[tuple[str, bytes | None]] | None
@@ -39,6 +40,17 @@ class Emitted:
     values: Sequence[bytes | None]
     headers: Sequence[Headers]
     timestamps: Sequence[int]
+
+    def only(self, kept: Sequence[bool]) -> "Emitted":
+        """The messages for which `kept` is true."""
+        return Emitted(
+            self.topic,
+            list(compress(self.rows, kept)),
+            list(compress(self.keys, kept)),
+            list(compress(self.values, kept)),
+            list(compress(self.headers, kept)),
+            list(compress(self.timestamps, kept)),
+        )
 
 
 class Failure(NamedTuple):

@@ -8,6 +8,7 @@ from worker.config.spec import Pipeline
 from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
+from worker.delivery.output_keys import follow_keys
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import sink_for
 from worker.delivery.source import GroupSource
@@ -34,14 +35,21 @@ def open_loop(
 
     # First of all: it ends a predecessor's transaction, which holds back readers and the group's offsets.
     sink.open()
-    with closing(source), closing(sink), open_engine(runtime, pipeline, compacted) as engine:
+    with (
+        closing(source),
+        closing(sink),
+        open_engine(runtime, pipeline, compacted) as engine,
+        follow_keys(runtime, pipeline.group, engine.plan.selective_topics) as output_keys,
+    ):
         runtime.waiter.wait_for(lambda: check_schemas(pipeline, engine.codecs))
         metrics.never_matched.read = lambda: [
             ((step, rule), not matched) for step, rule, matched in engine.rules()
         ]
         gc.freeze()
         gc.set_threshold(COLLECTOR_THRESHOLD)
-        yield Loop(runtime, source, transformer_for(runtime, engine, limits), sink, source.batching)
+        yield Loop(
+            runtime, source, transformer_for(runtime, engine, limits), sink, source.batching, output_keys
+        )
 
 
 def transformer_for(runtime: Runtime, engine: Engine, limits: Mapping[str, Limits]) -> Transformer:
