@@ -200,7 +200,7 @@ class DeadLetter(Options):
 
 
 class Batching(Options):
-    max_records: Count = Field(30_000, ge=1, le=1_000_000, description="the most records in a transaction")
+    max_records: Count = Field(30_000, ge=1, le=1_000_000, description="the most records in a batch")
     max_wait_ms: Count = Field(50, ge=1, le=5_000, description="how long a batch waits to fill")
     max_bytes: Count = Field(16 << 20, ge=1, le=1 << 30, description="the input bytes at which a batch ends")
 
