@@ -60,3 +60,7 @@ def located(position: int) -> Iterator[None]:
 
 def overflow() -> NoReturn:
     raise ExpressionError("ARITHMETIC_OVERFLOW", "the result does not fit its type")
+
+
+def invalid_argument(message: str) -> ExpressionError:
+    return ExpressionError("INVALID_PARAMETER_VALUE", message)

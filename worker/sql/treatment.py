@@ -1,6 +1,7 @@
 """How much of a value can be read from what is made of it."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -37,3 +38,7 @@ TOKENIZED = Treatment(9, 0, "tokenized", "tokenized with the secret")
 ENCRYPTED = Treatment(10, 0, "encrypted", "encrypted")
 KEYED = Treatment(11, 0, "hashed", "hashed with the secret")
 CONDITION = Treatment(12, 0, "tested", "only as a condition")
+
+
+def is_number(literal: object) -> bool:
+    return type(literal) in (int, float, Decimal)
