@@ -1,9 +1,32 @@
 """Tailrace: reshape and anonymize Kafka streams from a YAML file."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, overload
+
 from worker.records.errors import RecordError
 from worker.sql.errors import ExpressionError
 
-__all__ = ["ExpressionError", "evaluate"]
+__all__ = ["ExpressionError", "evaluate", "function"]
+
+_Body = TypeVar("_Body", bound=Callable[..., Any])
+
+
+@overload
+def function(body: _Body, /) -> _Body: ...
+@overload
+def function(*, name: str | None = None, deterministic: bool = True) -> Callable[[_Body], _Body]: ...
+def function(body: Any = None, /, *, name: str | None = None, deterministic: bool = True) -> Any:
+    """Makes an annotated Python function a SQL function, and returns it unchanged.
+
+    `deterministic=False` says that it can give another result for the same arguments.
+    """
+    if body is None:
+        return partial(function, name=name, deterministic=deterministic)
+    from worker.sql.user_functions import register
+
+    register(body, name or body.__name__, deterministic)
+    return body
 
 
 def evaluate(

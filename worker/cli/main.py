@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
+from worker.sql.plugins import load_plugins
 
 # Each is a function of that name, in a module of that name.
 COMMANDS = ("demo", "run", "preview", "check", "test", "explain", "eval", "purge", "replay", "schema")
@@ -24,6 +25,8 @@ def main() -> None:
         # As a container's first process, the worker would ignore SIGTERM until it had started.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
+        if asked:
+            load_plugins()
         application(asked or COMMANDS)()
     except SetupError as mistake:
         print(mistake, file=sys.stderr)

@@ -48,6 +48,11 @@ class Settings(BaseSettings):
         description="Go on from the earliest record when the committed offset is no longer in the topic.",
     )
     max_record_bytes: int = Field(8 << 20, ge=1, description="An input value that is larger fails, unread.")
+    plugins: str | None = Field(
+        None,
+        description="Python modules with [your own SQL functions](../expressions.md#your-own-functions), "
+        "separated by commas.",
+    )
     schema_registry_url: str | None = Field(None, description="The schema registry, for Avro.")
     schema_registry: dict[str, SecretStr] = Field(
         {},

@@ -7,7 +7,7 @@ from typing import Any
 from worker.records.types import NULL, describe
 from worker.sql.call import Call, template_for
 from worker.sql.code import Code, Lambda
-from worker.sql.declare import CONSTANT, EXACT, Parameter, Prepared, SqlFunction
+from worker.sql.declare import CONSTANT, EXACT, Checked, Parameter, Prepared, SqlFunction
 from worker.sql.errors import ExpressionError
 
 
@@ -19,6 +19,8 @@ def fit(call: Call, parameter: Parameter, argument: Code) -> Code:
         argument = call.implicit(argument, *parameter.types)
     if CONSTANT in parameter.marks and not argument.is_constant:
         raise not_constant(call, parameter)
+    if (checked := parameter.marked(Checked)) and argument.is_constant and argument.value is not None:
+        checked.check(argument.value)
     prepared = parameter.marked(Prepared)
     if not prepared or argument.value is None:
         return argument

@@ -5,7 +5,8 @@ import pkgutil
 from difflib import get_close_matches
 from functools import cache
 
-from worker.sql import functions
+from worker.records.extras import missing_extra
+from worker.sql import functions, plugins
 from worker.sql.declare import DECLARED, SqlFunction
 from worker.sql.errors import ExpressionError
 from worker.sql.unsupported import refusal
@@ -19,11 +20,13 @@ def all_functions() -> dict[str, SqlFunction]:
 
 
 def find(name: str) -> SqlFunction:
-    if function := all_functions().get(name):
+    if function := all_functions().get(name) or plugins.find(name):
+        if function.extra and (advice := missing_extra(*function.extra)):
+            raise ExpressionError("MISSING_EXTRA", f"'{name}' {advice}")
         return function
     if reason := refusal(name):
         raise ExpressionError("UNSUPPORTED_FEATURE", reason)
-    nearest = get_close_matches(name, all_functions(), n=1, cutoff=0.75)
+    nearest = get_close_matches(name, [*all_functions(), *plugins.REGISTERED], n=1, cutoff=0.75)
     advice = f"did you mean '{nearest[0]}'?" if nearest else "docs/reference/functions.md lists them all"
     raise ExpressionError("UNRESOLVED_ROUTINE", f"unknown function {name!r}; {advice}")
 

@@ -41,6 +41,13 @@ class Prepared:
 
 
 @dataclass(frozen=True)
+class Checked:
+    """Marks an argument that is checked at load if it is a constant."""
+
+    check: Callable[[Any], object]
+
+
+@dataclass(frozen=True)
 class Setting:
     """Marks a keyword-only parameter that is no argument, but is worked out once from the dialect."""
 
@@ -110,6 +117,7 @@ class Traits(TypedDict, total=False):
     reveals: Treatment
     needs_secret: bool
     spends: bool
+    extra: tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -128,6 +136,8 @@ class SqlFunction:
     needs_secret: bool = False
     # Whether it can take far more memory or time than its arguments' size, and so needs a record's budget.
     spends: bool = False
+    # The module that it imports, and the extra of this package that installs it.
+    extra: tuple[str, str] | None = None
 
     @cached_property
     def parameters(self) -> list[Parameter]:

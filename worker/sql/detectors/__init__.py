@@ -42,6 +42,10 @@ def detect(text: str, kinds: Iterable[str] = KINDS) -> list[tuple[int, int, str]
     return _merged(found) if len(found) > 1 else found
 
 
+def kinds_in(text: str) -> set[str]:
+    return {kind for _, _, kind in detect(text)}
+
+
 def _plain(found: re.Match[str]) -> str:
     character = found[0]
     if character.isdecimal():

@@ -17,7 +17,7 @@ _OCTET = "(?:25[0-5]|2[0-4][0-9]|[01]?[0-9]?[0-9])"
 _IPV4 = re.compile(rf"(?<![0-9vV])(?<![0-9]\.)(?:{_OCTET}\.){{3}}{_OCTET}(?![0-9A-Za-z]|\.[0-9])")
 # What stands before a version that has four parts.
 _VERSION = regex.compile(
-    r"(?ri)(?:version|\b(?:ver|v|build|release|firmware|fw))[\"']?[ :=.]{1,3}[\"']?"
+    r"(?ri)(?:version|\b(?:ver|r?v|build|release|firmware|fw))[\"']?[ :=.]{1,3}[\"']?"
     r"|(?:version|chrome|chromium|crios|edg[ae]?|opr|firefox|safari|browser)/|=="
 )
 _IPV6 = re.compile(
@@ -62,7 +62,8 @@ def _ipv6(found: re.Match[str]) -> Span | None:
     label, port = text.index(":") + 1, len(text) - text.rindex(":")
     for before, after in ((0, 0), (0, port), (label, 0), (label, port)):
         try:
-            socket.inet_pton(socket.AF_INET6, text[before : len(text) - after])
+            if not any(socket.inet_pton(socket.AF_INET6, text[before : len(text) - after])):
+                continue
         except OSError:
             continue
         # Nine groups do not show which one is not the address's.

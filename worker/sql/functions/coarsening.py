@@ -22,7 +22,7 @@ from worker.records.types import (
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.decimals import EXACT, fitter
-from worker.sql.declare import Double, Family, Prepared, String
+from worker.sql.declare import Checked, Double, Family, Prepared, String
 from worker.sql.errors import ExpressionError, invalid_argument, overflow
 from worker.sql.functions.arithmetic import numeric
 from worker.sql.treatment import BUCKETED, COMPUTED, GEOHASHED, TRUNCATED, Treatment, is_number
@@ -89,12 +89,17 @@ def ip_prefix(
     return str(ipaddress.IPv6Address(number))  # The C library would write these with dots.
 
 
+def _check_width(width: Any) -> None:
+    if is_number(width):
+        _multiple(0, width)
+
+
 def _bucketing(_: Any, width: Any) -> Treatment:
     return BUCKETED.to(float(width), f"put into buckets of {width}") if is_number(width) else BUCKETED
 
 
 @family.rule(hides=_bucketing)
-def bucket(call: Call, x: Code, width: Code) -> Code:
+def bucket(call: Call, x: Code, width: Annotated[Code, Checked(_check_width)]) -> Code:
     """Not in Spark. The multiple of `width` at or below `x`. It is worked out on their decimal digits, so a
     value on an edge never falls into the bucket below.
 
@@ -107,8 +112,6 @@ def bucket(call: Call, x: Code, width: Code) -> Code:
         call.cast(call.cast(each, STRING), DOUBLE) if each.type is FLOAT else numeric(call, each)
         for each in (x, width)
     )
-    if width.is_constant and width.value is not None:
-        _multiple(0, width.value)
     if x.type in INTEGER_BITS and width.type in INTEGER_BITS:
         return call.apply(BIGINT, _integer_bucket, x, width)
     if x.type in FLOATING or width.type in FLOATING:

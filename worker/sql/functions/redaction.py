@@ -6,12 +6,18 @@ from typing import Annotated, Any
 from worker.records.types import STRING
 from worker.sql.call import Call
 from worker.sql.code import Code
-from worker.sql.declare import CONSTANT, Family
+from worker.sql.declare import CONSTANT, Checked, Family
 from worker.sql.detectors import KINDS, detect
 from worker.sql.errors import invalid_argument
 from worker.sql.treatment import REDACTED, Treatment
 
 family = Family("Anonymizing")
+
+
+def _check_kind(kind: str | None) -> str:
+    if not kind or kind.lower() not in KINDS:
+        raise invalid_argument(f"'redact' knows the kinds {', '.join(KINDS)}")
+    return kind.lower()
 
 
 def _redaction(_: Any, *given: Any) -> Treatment:
@@ -20,16 +26,16 @@ def _redaction(_: Any, *given: Any) -> Treatment:
 
 
 @family.rule(hides=_redaction)
-def redact(call: Call, text: Annotated[Code, STRING], *kind: Annotated[Code, STRING, CONSTANT]) -> Code:
+def redact(
+    call: Call, text: Annotated[Code, STRING], *kind: Annotated[Code, STRING, CONSTANT, Checked(_check_kind)]
+) -> Code:
     """Not in Spark. The text with `<email>`, `<card>`, `<iban>`, `<ip>` and `<phone>` in place of each, or
     only of the kinds that are named. It finds no names.
 
     redact('jo@example.com paid from 203.0.113.77') => "<email> paid from <ip>"
     redact('jo@example.com paid from 203.0.113.77', 'ip') => "jo@example.com paid from <ip>"
     """
-    named = {str(each.value).lower() for each in kind} or set(KINDS)
-    if not named.issubset(KINDS):
-        raise invalid_argument(f"'redact' knows the kinds {', '.join(KINDS)}")
+    named = {_check_kind(each.value) for each in kind} or KINDS
     return call.apply(
         STRING, _redacted, text, call.constant(STRING, [each for each in KINDS if each in named])
     )
