@@ -160,6 +160,23 @@ def test_a_long_array_is_shown_in_part_and_audited_to_its_end(tailrace, pipeline
     assert "field rows.n looks like an email address" in out
 
 
+def test_a_thousand_steps_are_previewed_and_explained(tailrace, pipeline):
+    file = pipeline(
+        "key: drop\nheaders: drop\nsteps:\n" + "- field_replacer: {field: n, expression: n + 1}\n" * 1000
+    )
+    assert (
+        tailrace("preview", file, "--json", stdin='{"n":0}').out
+        == '{"topic":"out","key":null,"value":{"n":1000}}\n'
+    )
+    assert "n replaced n + 1" in " ".join(tailrace("explain", file).out.split())
+
+
+def test_results_that_outgrow_a_batch_are_all_shown(tailrace, pipeline):
+    file = pipeline("""steps: [field_adder: {field: pad, expression: "repeat('x', 900000)"}]""")
+    out = tailrace("preview", file, "--json", stdin="".join(f'{{"n":{n}}}\n' for n in range(40))).out
+    assert [json.loads(line)["value"]["n"] for line in out.splitlines()] == list(range(40))
+
+
 def test_avro_is_previewed_from_a_schema_file(tailrace):
     file = ROOT / "pipelines" / "payment-masking.yaml"
     schemas = json.loads(tailrace("preview", file, "--schemas").out)

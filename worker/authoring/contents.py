@@ -1,6 +1,7 @@
 """The values of a record, gathered by field, so that a long array costs no more than its values."""
 
 import json
+from functools import lru_cache
 from typing import TypeAlias
 
 from worker.records.paths import Part
@@ -46,5 +47,6 @@ class Contents:
             self._gather(elements, (*place, 0))
 
 
+@lru_cache(4 * MOST_FIELDS)
 def names_in(place: Place) -> tuple[str, ...]:
     return tuple(part for part in place if isinstance(part, str))

@@ -8,7 +8,7 @@ from functools import partial
 
 import msgspec
 
-from worker.engine.batch import Batch, Emitted, Failure, Headers, Origin
+from worker.engine.batch import Batch, Emitted, Failure, Headers, Origin, Outcome
 from worker.engine.codecs import JsonKey, StructKey
 from worker.engine.engine import Engine
 from worker.formats import json
@@ -158,15 +158,22 @@ def try_out(engine: Engine, samples: Iterable[Sample]) -> Iterator[Result]:
 
 
 def _results(engine: Engine, samples: list[Sample]) -> Iterator[Result]:
-    outcome = engine.process(
-        Batch(
-            [sample.position for sample in samples],
-            [sample.key for sample in samples],
-            [sample.value for sample in samples],
-            [sample.headers for sample in samples],
-            [sample.timestamp for sample in samples],
+    while samples:
+        outcome = engine.process(
+            Batch(
+                [sample.position for sample in samples],
+                [sample.key for sample in samples],
+                [sample.value for sample in samples],
+                [sample.headers for sample in samples],
+                [sample.timestamp for sample in samples],
+            )
         )
-    )
+        # The engine stops early where the results grow large.
+        yield from _by_sample(engine, samples[: outcome.done], outcome)
+        samples = samples[outcome.done :]
+
+
+def _by_sample(engine: Engine, samples: list[Sample], outcome: Outcome) -> Iterator[Result]:
     failures, deleted = {failure.row: failure for failure in outcome.failures}, set(outcome.deleted_rows)
     # The file's order of outputs, which the plan may have changed.
     order = {output.topic: index for index, output in enumerate(engine.plan.pipeline.outputs)}

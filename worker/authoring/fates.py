@@ -1,0 +1,136 @@
+"""What becomes of each field and each part of a message, in the words of `explain`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from worker.config.spec import HeaderSelection
+from worker.formats.json import encode_value
+from worker.planning.lineage import Lineage, Traced, lineage, traced_leaves
+from worker.planning.outline import OTHERS, NamedFields
+from worker.planning.plan import Branch
+from worker.planning.routes import Route
+from worker.processors.effects import Verdict
+from worker.processors.operation import Calculation
+from worker.records.errors import RecordError
+from worker.records.paths import FieldPath
+from worker.records.values import Value
+from worker.schemas.model import Schema
+from worker.sql.expression import Expression
+from worker.sql.treatment import CONDITION
+
+_IF_COMPACTED = "only if the topic is compacted"
+
+
+class Fate(NamedTuple):
+    subject: str
+    label: str  # One word, such as kept, hashed or removed.
+    how: str = ""
+
+
+def fates(branch: Branch, schema: Schema | None) -> list[Fate]:
+    named = NamedFields([branch])
+    specimen = named.input_outline(schema).specimen(Traced.input)
+    try:
+        traced = lineage(branch, named, specimen)
+    except RecordError as error:
+        return [Fate("(fields)", "unknown", f"the steps could not be followed: {error}")]
+    fields = sorted(
+        _fields(traced, dict(traced_leaves(specimen))),
+        key=lambda fate: (fate.label == "removed", OTHERS in fate.subject),
+    )
+    return [*fields, *_patterns(branch), *_message(branch, traced), *_tombstones(branch)]
+
+
+def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[Fate]:
+    moved, users = set[FieldPath](), defaultdict[FieldPath, list[str]](list)
+    for path, leaf in traced.fields.items():
+        label = "replaced" if path in inputs else "added"
+        if not isinstance(leaf, Traced):
+            yield Fate(str(path), label, encode_value(leaf).decode())
+        elif leaf.computation:
+            yield _computed(str(path), label, leaf)
+            for used in {each.path for each in leaf.sources if not each.table}:
+                users[used].append(str(path))
+        else:
+            [source] = leaf.sources
+            moved.add(source.path)
+            is_kept = source.path.names == path.names
+            yield Fate(str(path), "kept") if is_kept else Fate(str(path), "renamed", f"from {source}")
+    for path in inputs:
+        if path not in moved and path not in traced.fields:
+            yield Fate(str(path), "removed", f"but goes into {', '.join(users[path])}" if users[path] else "")
+
+
+def _computed(subject: str, label: str, leaf: Traced) -> Fate:
+    """It is labelled as hidden only if every value that goes into it is."""
+    computation, treatment = leaf.computation, leaf.treatment
+    assert computation
+    shown = {
+        str(source): each.treatment for source, each in leaf.sources.items() if each.treatment < CONDITION
+    }
+    if isinstance(computation, Calculation) and treatment.hidden:
+        return Fate(subject, treatment.label, f"{computation.text} of {', '.join(shown)}")
+    if treatment.hidden:
+        is_plain_digest = isinstance(computation, Expression) and computation.digest_of
+        return Fate(
+            subject, treatment.label, computation.text + ("" if is_plain_digest else f": {treatment.phrase}")
+        )
+    if any(each.hidden for each in shown.values()) or (
+        isinstance(computation, Expression) and computation.hides
+    ):
+        readable = ", ".join(source for source, each in shown.items() if not each.hidden)
+        return Fate(subject, label, computation.text + (f": it does not hide {readable}" if readable else ""))
+    return Fate(subject, label, computation.text)
+
+
+def _patterns(branch: Branch) -> Iterator[Fate]:
+    """They take fields whose names are not known beforehand, and come before "any other"."""
+    for operation in branch.chain:
+        if removal := operation.effects.removal:
+            reach = f"{'at any depth' if removal.nested else 'at the top level'}, by {operation.step}"
+            for pattern in removal.patterns:
+                yield Fate(f"({pattern.text})", "kept" if removal.keeps else "removed", reach)
+
+
+def _message(branch: Branch, traced: Lineage) -> Iterator[Fate]:
+    if traced.key and traced.key.computation:
+        yield _computed("the key", "replaced", traced.key)
+    else:
+        yield Fate("the key", "kept" if traced.key else "removed")
+    if not isinstance(headers := branch.output.headers, HeaderSelection):
+        yield Fate("the headers", "kept" if headers == "keep" else "removed")
+    elif headers.remove:
+        yield Fate("the headers", "kept", f"all but {', '.join(headers.remove)}")
+    else:
+        yield Fate("the headers", "removed", f"all but {', '.join(headers.keep)}" if headers.keep else "")
+    if not traced.timestamp:
+        yield Fate("the timestamp", "replaced", "by the time of writing")
+    elif traced.timestamp.computation:
+        yield _computed("the timestamp", "replaced", traced.timestamp)
+    else:
+        yield Fate("the timestamp", "kept")
+
+
+def _tombstones(branch: Branch) -> Iterator[Fate]:
+    output, route = branch.output, branch.route
+    is_undecided = output.compacted is None and output.tombstones is None and not branch.passes_tombstones
+    if branch.passes_tombstones or is_undecided:
+        limits = [_IF_COMPACTED] * is_undecided + [f"only where {each}" for each in _route_texts(route)]
+        limits += (
+            ["only for keys that the topic holds"] * route.depends_on_record * (output.compacted is not False)
+        )
+        yield Fate("tombstones", "kept", ", and ".join(limits))
+    else:
+        yield Fate("tombstones", "removed")
+    may_erase = output.compacted is not False and output.tombstones != "none"
+    erased = ("removed", "" if output.compacted else _IF_COMPACTED) if may_erase else ("kept", "")
+    if any(each.effects.stops is Verdict.DELETED for each in branch.chain):
+        yield Fate("a deleted key's past", *erased)
+    if route.depends_on_record and output.unmatched:
+        yield Fate("an unmatched key's past", *(erased if output.unmatched == "erase" else ("kept", "")))
+
+
+def _route_texts(route: Route) -> Iterator[str]:
+    yield from (part.expression.text for part in route.parts)
+    yield from (f"not ({' and '.join(_route_texts(rival))})" for rival in route.rivals)

@@ -1,0 +1,131 @@
+"""What is known of a record's shape before any is read: a schema's fields, and those that steps name."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from worker.planning.plan import Branch
+from worker.processors.effects import Effects
+from worker.records.names import EVERY_FIELD
+from worker.records.paths import FieldPath, Part
+from worker.records.values import Value
+from worker.schemas import model
+
+# Stands for the fields of an object that nothing names.
+OTHERS = "(any other)"
+_LONGEST_ARRAY = 20
+
+
+@dataclass
+class Outline:
+    """A field: the fields within it, and how many of its elements are told apart."""
+
+    # By the name in lower case, with its first spelling.
+    fields: "dict[str, tuple[str, Outline]]" = field(default_factory=dict)
+    length: int = 0
+    is_open: bool = True  # It may have fields that are not known.
+
+    def child(self, name: str) -> "Outline":
+        return self.fields.setdefault(name.lower(), (name, Outline()))[1]
+
+    def add_all(self, paths: Iterable[FieldPath]) -> None:
+        # A `*` reaches the fields that the other paths name, so it comes after them.
+        for path in sorted(paths, key=lambda path: path.parts.count(EVERY_FIELD)):
+            self._add(path.parts)
+
+    def _add(self, parts: tuple[Part, ...]) -> None:
+        if not parts:
+            return
+        if isinstance(head := parts[0], int):
+            self.length = min(_LONGEST_ARRAY, max(self.length, head + 2))
+            self._add(parts[1:])
+        elif head == EVERY_FIELD:
+            if self.is_open:
+                self.child(OTHERS)
+            for _, inner in self.fields.values():
+                inner._add(parts[1:])
+        elif self.is_open or head.lower() in self.fields:
+            self.child(head)._add(parts[1:])
+
+    def describe(self, schema: model.Schema, within: tuple[model.Schema, ...] = ()) -> None:
+        self.is_open = schema in within
+        for branch in () if schema in within else model.branches_of(schema):
+            if isinstance(branch, model.Array):
+                self.describe(branch.items, (*within, schema))
+            elif isinstance(branch, model.Map) or branch in within:
+                self.is_open = True
+            elif isinstance(branch, model.Record):
+                self.is_open |= branch.others is not None
+                for each in branch.fields:
+                    self.child(each.name).describe(each.schema, (*within, branch))
+
+    def specimen(self, leaf: Callable[[FieldPath], Value], parts: tuple[Part, ...] = ()) -> Value:
+        """A record of this shape, with what `leaf` makes of each path."""
+        if self.length and not (parts and isinstance(parts[-1], int)):
+            return [self.specimen(leaf, (*parts, index)) for index in range(self.length)]
+        if parts and not self.fields:
+            return leaf(FieldPath(parts))
+        record = {name: inner.specimen(leaf, (*parts, name)) for name, inner in self.fields.values()}
+        if self.is_open and OTHERS not in record:
+            record[OTHERS] = leaf(FieldPath((*parts, OTHERS)))
+        return record
+
+
+class NamedFields:
+    """The fields that the steps of some outputs name, followed back to where each comes from."""
+
+    def __init__(self, branches: Iterable[Branch]) -> None:
+        self.of_input: list[FieldPath] = []
+        # By an operation's text, the fields that later steps name within the value that it writes.
+        self.of_result: dict[str, Outline] = defaultdict(Outline)
+        for branch in branches:
+            self._follow_back(branch)
+
+    def input_outline(self, schema: model.Schema | None) -> Outline:
+        outline = Outline()
+        if schema:
+            outline.describe(schema)
+        outline.add_all(self.of_input)
+        return outline
+
+    def _follow_back(self, branch: Branch) -> None:
+        # By their first names, since a thousand steps may name a thousand fields.
+        wanted: dict[str, dict[FieldPath, None]] = defaultdict(dict)
+        order: dict[FieldPath, int] = {}
+
+        def want(paths: Iterable[FieldPath], step: int) -> None:
+            for path in paths:
+                if path.parts:
+                    wanted[path.names[0].lower()][path] = None
+                    order.pop(path, None)
+                    order[path] = step
+
+        def take_within(target: FieldPath) -> list[FieldPath]:
+            groups = [wanted[target.names[0].lower()]] if target.parts else list(wanted.values())
+            found = [(group, path) for group in groups for path in group if path.lies_in(target)]
+            for group, path in found:
+                del group[path]
+            return [_below(path, target) for _, path in found]
+
+        chain = branch.chain
+        want((path for formula in branch.formulas for path in formula.reads), len(chain))
+        for step, operation in reversed(list(enumerate(chain))):
+            effects = operation.effects
+            for target in effects.writes:
+                self.of_result[operation.text].add_all(take_within(target))
+            for old, new in effects.moves:
+                want([FieldPath(old.parts + rest.parts) for rest in take_within(new)], step)
+            want(_named(effects), step)
+        left = {path for group in wanted.values() for path in group}
+        self.of_input += sorted(filter(left.__contains__, order), key=order.__getitem__)
+
+
+def _named(effects: Effects) -> tuple[FieldPath, ...]:
+    removed = effects.removal.names if effects.removal else ()
+    return (*effects.sources, *removed, *(() if effects.creates else effects.writes))
+
+
+def _below(path: FieldPath, target: FieldPath) -> FieldPath:
+    """What the path has after the target's names."""
+    ends = [0, *(index + 1 for index, part in enumerate(path.parts) if isinstance(part, str))]
+    return FieldPath(path.parts[ends[len(target.names)] :])
