@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.offline import mistakes, step
-from worker.tables.files.layout import TableError
+from worker.tables.layout import TableError
 
 CLEAN = "id,city,height,opened\n4,Lyon,173.5,2020-04-28\n007,Besançon,,2021-01-02\n"
 LYON = {"city": "Lyon", "height": 173.5, "opened": "2020-04-28"}

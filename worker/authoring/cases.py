@@ -20,7 +20,7 @@ from worker.processors.assignment import JsonValue
 from worker.processors.options import Count, Options, Text, Topic
 from worker.records.paths import leaves
 from worker.records.values import Value
-from worker.tables.files.objects import selector, typer
+from worker.tables.files.json_rows import selector, typer
 from worker.tables.table import FileSource, Rows, Table, Tables, TopicSource
 
 # 2020-04-08T21:08:24.915Z, so that a case which reads `_kafka.timestamp` has one answer.

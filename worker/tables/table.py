@@ -11,11 +11,11 @@ from worker.records.types import BIGINT, BOOLEAN, DOUBLE, STRING, DataType, Stru
 from worker.records.values import Record, Value
 from worker.sql.digest import value_text
 from worker.tables.files.cells import caster, spelling
-from worker.tables.files.csv_table import read_csv
-from worker.tables.files.layout import Contents, Layout, TableError, Types
-from worker.tables.files.objects import read_json_lines, rereader
-from worker.tables.files.row_types import common_type
+from worker.tables.files.csv_rows import read_csv
+from worker.tables.files.json_rows import read_json_lines, rereader
+from worker.tables.layout import Contents, Layout, TableError, Types
 from worker.tables.matching import match_key
+from worker.tables.row_types import common_type
 
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _TYPES_OF_JSON = (STRING, BOOLEAN, BIGINT, DOUBLE)

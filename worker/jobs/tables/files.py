@@ -7,7 +7,7 @@ from worker.delivery.runtime import Runtime
 from worker.jobs.tables.keeper import Keeper
 from worker.kafka.errors import StopRequested
 from worker.monitoring.logs import log
-from worker.tables.files.layout import TableError
+from worker.tables.layout import TableError
 from worker.tables.table import FileSource, Table
 
 FILE_LOOK_SECONDS = 1

@@ -17,10 +17,9 @@ from worker.kafka.reader import Reader
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
 from worker.schemas.model import Schema
 from worker.schemas.registry import Registry
-from worker.schemas.sql_types import possible_types
-from worker.tables.files.layout import BadRow
-from worker.tables.files.objects import selector, typer
-from worker.tables.files.row_types import specimen
+from worker.tables.files.json_rows import selector, typer
+from worker.tables.layout import BadRow
+from worker.tables.row_types import specimen
 from worker.tables.table import Rows, Table, TopicSource
 
 PARTITION_LOOK_SECONDS = 10

@@ -22,7 +22,7 @@ from worker.records.values import Spelled, Value
 from worker.sql.casts import converter
 from worker.sql.digest import value_text
 from worker.sql.errors import ExpressionError
-from worker.tables.files.layout import BadRow
+from worker.tables.layout import BadRow
 
 CellReader: TypeAlias = Callable[[str], Value]
 # Gives the texts of all the table's cells whose type passes the test.

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from worker.records.paths import FieldPath
-from worker.tables.files.layout import TableError
 from worker.tables.files.lines import text_lines
+from worker.tables.layout import TableError
 
 SEPARATORS = ",;\t|"
 LINES_SEARCHED = 50

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from worker.tables.files.layout import TableError
+from worker.tables.layout import TableError
 
 LONGEST_LINE = 1 << 20
 

@@ -10,8 +10,8 @@ from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.pruning import Listed, Retention
 from worker.records.values import Record, Value
 from worker.tables.files.cells import CellReader, Conventions, spelling
-from worker.tables.files.layout import BadRow, Contents, Layout, TableError
 from worker.tables.files.lines import text_lines
+from worker.tables.layout import BadRow, Contents, Layout, TableError
 
 
 def read_json_lines(file: Path, layout: Layout) -> Contents:

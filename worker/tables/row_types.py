@@ -20,7 +20,7 @@ from worker.records.types import (
     is_numeric,
 )
 from worker.records.values import MapValue, Record, Typed, Value
-from worker.tables.files.layout import Types
+from worker.tables.layout import Types
 
 
 def specimen(kind: DataType) -> Value:

@@ -11,8 +11,8 @@ from worker.records.types import DataType
 from worker.records.values import Record, Value
 from worker.tables.files.cells import Conventions
 from worker.tables.files.csv_header import Header, column_name, find_header
-from worker.tables.files.layout import BadRow, Contents, Layout, TableError
 from worker.tables.files.lines import text_lines
+from worker.tables.layout import BadRow, Contents, Layout, TableError
 
 # What a spreadsheet makes of a long id that it has taken for a number.
 _is_rounded_id = re.compile(r"\d[.,]\d+E\+\d\d").fullmatch
