@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from tests.offline import mistakes, step
+from tests.offline import batch, engine, mistakes, result, sent, step
 from worker.tables.layout import TableError
+from worker.tables.table import Table, Tables
 
 CLEAN = "id,city,height,opened\n4,Lyon,173.5,2020-04-28\n007,Besançon,,2021-01-02\n"
 LYON = {"city": "Lyon", "height": 173.5, "opened": "2020-04-28"}
@@ -46,8 +47,133 @@ def test_keys_match_as_a_deletes_values_do(look, key, found):
     assert (look(CLEAN, key) != "no row") == found
 
 
-def test_cells_are_text_and_the_last_duplicate_wins(look):
-    assert look("id,zip\n1,01000\n1,02000\n", "1") == {"id": "1", "zip": "02000"}
+@pytest.mark.parametrize(
+    ("cell", "key", "found"),
+    [
+        *[("4.0", key, True) for key in ("4", "4.00", '"4"', '"4.0"')],
+        *[("1.50", key, True) for key in ("1.5", "1.500", '"1.50"')],
+        *[(cell, "true", True) for cell in ("TRUE", "True", "true")],
+        *[(cell, "1009", True) for cell in ('"1,009"', "1 009")],
+        ('"1,50"', "1.5", True),
+        ("1.10", '"1.1"', False),
+        ("1e3", "1000", False),
+        ("04.0", "4", False),
+        ("FALSE", "0", False),
+    ],
+)
+def test_a_key_matches_however_a_spreadsheet_spells_it(look, cell, key, found):
+    assert (look(f"id,n\n{cell},x\n", key) != "no row") == found
+
+
+def test_codes_that_are_equal_as_numbers_keep_their_own_rows(look):
+    table = "id,n\n1.1,a\n1.10,b\n"
+    assert [look(table, key)["n"] for key in ('"1.1"', '"1.10"')] == ["a", "b"]
+    table = "id,n\n250,a\n250.0,b\n"
+    assert [look(table, key, "types: {id: string}")["n"] for key in ('"250"', '"250.0"')] == ["a", "b"]
+
+
+def test_cells_are_text_and_a_row_may_be_repeated(look):
+    assert look("id,zip\n1,01000\n1,01000\n", "1") == {"id": "1", "zip": "01000"}
+    assert look('{"id":1,"a":2}\n{"a":2,"id":1}\n', "1", name="sites.jsonl") == {"id": 1, "a": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "lines"),
+    [
+        ("sites.csv", b"id,n\n1,a\n2,b\n1,CANARY\n", (2, 4)),
+        ("sites.csv", b"id,n\n4,a\n4.0,CANARY\n", (2, 3)),
+        ("sites.jsonl", b'{"id":1,"n":1}\n\n{"id":"1","n":"CANARY"}\n', (1, 3)),
+        ("sites.json", b'[\n{"id":1,\n"n":1},\n{"id":2},{"id":1,"n":"CANARY"}]', (2, 4)),
+    ],
+)
+def test_one_key_in_two_unlike_rows_is_refused_with_both_lines(name, table, lines):
+    [mistake] = mistakes(
+        f"steps: [lookup: {{file: {name}, by: id, match: k, into: row}}]", files={name: table}
+    )
+    assert f"{name}:{lines[1]}: the row has the same key as the one on line {lines[0]}," in mistake
+    assert "CANARY" not in mistake
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_table_may_be_one_array(look, indent):
+    table = json.dumps([{"id": 3}, {"id": 4, **LYON}], indent=indent).encode("utf-8-sig")
+    assert look(table, "4", "fields: [city, height, opened]", "sites.json") == LYON
+
+
+@pytest.mark.parametrize(
+    ("table", "problem"),
+    [
+        (b'[{"id":1},\n{"id":"CANARY"', "sites.json:2: the array has no end"),
+        (b'[{"id":1},\n{"id":CANARY}]', "sites.json:2: the array is not valid JSON"),
+        (b'[{"id":1},\n"CANARY"]', "sites.json:2: the row is JSON, but not an object"),
+        (b'{"id":1}\n{"id":"CANARY', "sites.json:2: the row is not valid JSON"),
+        (b'{"rows":[{"id":"CANARY"}]}', "sites.json:1: the row has no field 'id'"),
+    ],
+)
+def test_a_bad_json_table_is_refused_with_its_cause(table, problem):
+    [mistake] = mistakes(
+        "steps: [lookup: {file: sites.json, by: id, match: k, into: row}]", files={"sites.json": table}
+    )
+    assert problem in mistake
+    assert "CANARY" not in mistake
+
+
+@pytest.mark.parametrize("name", ["sites.csv", "sites.jsonl"])
+@pytest.mark.parametrize(
+    ("cell", "kind", "value"),
+    [
+        *[
+            (cell, "date", "2020-03-14")
+            for cell in ("14 Mar 2020", "14-MAR-2020", "Saturday, March 14th, 2020", "14/03/2020")
+        ],
+        ("03/04/2020", "date", "2020-04-03"),
+        ("Mar 14, 2020 3:04 PM", "timestamp", "2020-03-14T15:04:00.000Z"),
+        ("14/03/2020 12:30:00 am", "timestamp", "2020-03-14T00:30:00.000Z"),
+    ],
+)
+def test_dates_as_people_write_them(look, name, cell, kind, value):
+    table = f'id,day\n1,"{cell}"\n2,31/12/2020\n'
+    if name == "sites.jsonl":
+        table = f'{{"id":1,"day":"{cell}"}}\n{{"id":2,"day":"31/12/2020"}}\n'
+    assert look(table, "1", f"fields: [day], types: {{day: {kind}}}", name) == {"day": value}
+
+
+def test_a_timestamp_keeps_its_microseconds(tmp_path):
+    (table := tmp_path / "t.csv").write_text("id,at\n1,1970-01-01 00:00:01.234567\n")
+    steps = f"""steps:
+- lookup: {{file: {table}, by: id, match: k, into: row, types: {{at: timestamp}}}}
+- field_replacer: {{field: row, expression: unix_micros(row.at)}}"""
+    assert result(steps, {"k": 1}) == '{"k":1,"row":1234567}'
+
+
+def test_a_match_through_an_array_fails_and_says_how_to_look_up_each_element(tmp_path):
+    (table := tmp_path / "t.csv").write_text("sku\na\n")
+    pipeline = engine(f"steps: [lookup: {{file: {table}, by: sku, match: lines.sku, into: lines.item}}]")
+    [failure] = pipeline.process(batch([{"lines": [{"sku": "a"}]}, {"lines": {"sku": "a"}}])).failures
+    assert (failure.row, failure.error) == (0, "LOOKUP_KEY")
+    assert "_parent.sku" in failure.message
+
+
+def test_a_batch_asks_once_for_its_distinct_keys():
+    asked = []
+
+    class Recording(Table):
+        def get_many(self, keys):
+            asked.append(sorted(keys))
+            return {1: {"n": len(asked)}}
+
+    tables = Tables()
+    tables.table = lambda source: Recording(source.name, source.layout)
+    pipeline = engine("steps: [lookup: {topic: t, match: k, into: row}]", tables=tables)
+    for count in (1, 2):
+        outputs = sent(pipeline.process(batch([{"k": 1}, {"k": 2}, {"k": None}, {"k": 1}])))["out"]
+        assert [json.loads(value).get("row") for _, value in outputs] == [
+            {"n": count},
+            None,
+            None,
+            {"n": count},
+        ]
+    assert asked == [[1, 2], [1, 2]]
 
 
 @pytest.mark.parametrize("cell", ["1730", "1730.0", "1.73E+03", "1 730"])

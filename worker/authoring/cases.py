@@ -20,8 +20,9 @@ from worker.processors.assignment import JsonValue
 from worker.processors.options import Count, Options, Text, Topic
 from worker.records.paths import leaves
 from worker.records.values import Value
-from worker.tables.files.json_rows import selector, typer
-from worker.tables.table import FileSource, Rows, Table, Tables, TopicSource
+from worker.tables.file import FileSource
+from worker.tables.memory import table_of
+from worker.tables.table import Table, Tables, TableSource
 
 # 2020-04-08T21:08:24.915Z, so that a case which reads `_kafka.timestamp` has one answer.
 DEFAULT_TIMESTAMP = 1_586_380_104_915
@@ -74,18 +75,13 @@ class CaseTables(Tables):
         super().__init__()
         self._given = cases.tables
 
-    def _open(self, source: FileSource | TopicSource) -> Table:
+    def _open(self, source: TableSource) -> Table:
         if isinstance(source, FileSource) or source.name not in self._given:
             return super()._open(source)
-        rows, typed, selected = (
-            Rows(source.layout, source.layout.types),
-            typer(source.layout),
-            selector(source.layout),
-        )
-        for row in self._given[source.name]:
-            if isinstance(row.value, dict) and row.key is not None:
-                rows.put(row.key, selected(typed(row.value)))
-        return Table(source.name, rows)
+        rows = [
+            row for row in self._given[source.name] if isinstance(row.value, dict) and row.key is not None
+        ]
+        return table_of(source.name, source.layout, [(row.key, row.value) for row in rows])
 
 
 def cases_file(pipeline_file: Path) -> Path:

@@ -12,7 +12,7 @@ from worker.config.spec import Pipeline
 from worker.engine.schema_checks import check_schemas
 from worker.planning.loader import load_pipeline
 from worker.records.errors import SetupError
-from worker.tables.table import NoRowsYet
+from worker.tables.table import UnknownColumns
 
 
 @settings_flags(*CONNECTION)
@@ -33,7 +33,7 @@ def check(
         try:
             pipeline = load_pipeline(file)
             check_own_name(pipeline, sound)
-            with suppress(NoRowsYet):  # Only a broker can give the fields of a lookup's topic.
+            with suppress(UnknownColumns):  # Only a broker can give the fields of a lookup's topic.
                 check_schemas(pipeline, offline_engine(pipeline).codecs)
         except SetupError as mistakes:
             print(mistakes, file=sys.stderr)

@@ -11,7 +11,7 @@ from worker.records.values import Value
 
 if TYPE_CHECKING:
     from worker.processors.formula import Formula
-    from worker.tables.table import FileSource, TopicSource
+    from worker.tables.table import TableSource
 
 
 class Verdict(Enum):
@@ -104,7 +104,7 @@ class Effects:
     listed: ValueList | None = None
     multiplies: bool = False  # It gives a list of records.
     keyed: bool = False  # It needs the hash secret, even if none of its expressions does.
-    tables: "tuple[FileSource | TopicSource, ...]" = ()
+    tables: "tuple[TableSource, ...]" = ()
 
     @property
     def reads(self) -> tuple[FieldPath, ...]:

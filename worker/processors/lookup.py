@@ -1,6 +1,5 @@
 import pathlib
-from collections import deque
-from itertools import islice
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
@@ -12,18 +11,25 @@ from worker.processors.operation import Calculation, Operation, Scope, TypedFunc
 from worker.processors.options import Column, Columns, Format, KeyFormat, Options, Path, Topic, as_text
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
-from worker.records.types import BINARY, NULL, Atomic, DataType, DecimalType
+from worker.records.types import BINARY, NULL, ArrayType, Atomic, DataType, DecimalType
 from worker.records.values import Record, Value
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.syntax.tokens import Tokens
 from worker.sql.syntax.type_names import read_type
-from worker.tables.files.layout import Layout, TableError
-from worker.tables.files.row_types import fitted
-from worker.tables.table import FileSource, Rows, Table, TopicSource
+from worker.tables.file import FileSource
+from worker.tables.layout import Layout, TableError
+from worker.tables.matching import Key, as_key
+from worker.tables.row_types import fitted
+from worker.tables.table import Table, TableSource, UnreachableTable
+from worker.tables.topic import TopicSource
 
 # So many of a file's rows are read when the pipeline is checked.
 ROWS_CHECKED = 1_000
+_KEY_IS_ARRAY = (
+    "`match` gives an array, and not one key; to look up each element, put `into` inside the array and "
+    "read the key from _parent, as in `match: _parent.sku, into: lines.item`"
+)
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
@@ -56,7 +62,7 @@ CellType = Annotated[DataType, PlainValidator(_cell_type), _TEXT_SCHEMA]
 
 
 class LookupOptions(Options):
-    file: TableFile | None = Field(None, description="a CSV file, or JSON Lines if it ends in `.jsonl`")
+    file: TableFile | None = Field(None, description="a CSV file, or JSON if it ends in `.jsonl` or `.json`")
     by: Column | None = Field(None, description="the column of the file that holds each row's key")
     topic: Topic | None = Field(None, description="in place of `file`: a compacted topic, by message key")
     format: Format = Field("json", description="how the topic's values are encoded")
@@ -81,12 +87,12 @@ class LookupOptions(Options):
             raise ValueError(f"{stray[0]!r} is for topics, and a file's name tells its format; remove it")
         else:
             try:
-                deque(islice(FileSource(self.file, self._layout(Dialect())).read().entries, ROWS_CHECKED), 0)
+                FileSource(self.file, self._layout(Dialect())).load(most=ROWS_CHECKED)
             except TableError as error:
                 raise ValueError(str(error)) from None
         return self
 
-    def source(self, dialect: Dialect) -> FileSource | TopicSource:
+    def source(self, dialect: Dialect) -> TableSource:
         if self.file is not None:
             return FileSource(self.file, self._layout(dialect))
         assert self.topic is not None
@@ -94,24 +100,47 @@ class LookupOptions(Options):
 
     def _layout(self, dialect: Dialect) -> Layout:
         types = tuple(self.types.items())
-        return Layout(self.by, tuple(self.fields), types, dialect.case_sensitive, dialect.timezone)
+        return Layout(
+            (self.by,) if self.by else (), tuple(self.fields), types, dialect.case_sensitive, dialect.timezone
+        )
 
 
 class Fetch:
-    """The computation from a key to its row, or to None."""
+    """The computation from a key to its row, or to None. It answers from what the batch has asked for."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
         self.text = f"row of {table.name}"
+        self._answers: dict[Key, Record | RecordError | None] = {}
 
-    def evaluate(self, key: Value) -> Record | None:
-        if (row := self.table.row(key)) is None:
+    def ask(self, values: Iterable[Value]) -> None:
+        keys = dict.fromkeys(
+            as_key(each) for each in values if each is not None and not isinstance(each, list)
+        )
+        self._answers = {**keys, **self.table.get_many(keys)} if keys else {}
+
+    def evaluate(self, value: Value) -> Record | None:
+        if isinstance(value, list):
+            raise RecordError("LOOKUP_KEY", _KEY_IS_ARRAY)
+        if value is None:
+            row = None
+        elif (key := as_key(value)) in self._answers:
+            row = self._answers[key]
+        else:
+            row = self.table.get_many([key]).get(key)
+        if row is None:
             self.table.misses += 1
+        elif isinstance(row, RecordError):
+            raise RecordError(
+                row.code, row.message
+            )  # A new one, since a cached one would collect tracebacks.
         else:
             self.table.hits += 1
         return row
 
     def result_type(self, types: tuple[DataType, ...], nulls: tuple[bool, ...]) -> tuple[DataType, bool]:
+        if any(isinstance(kind, ArrayType) for kind in types):
+            raise RecordError("LOOKUP_KEY", _KEY_IS_ARRAY)
         return self.table.row_type, False
 
     def specialise(self, types: tuple[DataType, ...]) -> TypedFunction:
@@ -120,31 +149,42 @@ class Fetch:
 
 
 class Lookup(Operation):
+    """Puts a table's row into the record."""
+
     def __init__(self, options: LookupOptions, context: StepContext) -> None:
         source = options.source(context.dialect)
-        self._key = Formula(options.match, context.dialect)
-        table = (
-            context.tables.table(source) if context.tables else Table(source.name, Rows(source.layout, ()))
-        )
-        self._fetch = Fetch(table)
+        unopened = UnreachableTable(source.name, source.layout, f"table {source.name} is not open")
+        self._fetch = Fetch(context.tables.table(source) if context.tables else unopened)
+        self._match = Formula(options.match, context.dialect)
         self._put = editor(
             options.into.parts, context.case_sensitive, lambda _, __, row: row, Creates.MISSING
         )
         self._missing = options.missing
+        self._keys: dict[Scope, Value] = {}  # Of the batch, so that each is computed once.
         self.step = context.step
         self.text = f"look up {options.match} in {self._fetch.table.name}, into {options.into}"
+        if options.missing != "keep":
+            self.text += f", or {options.missing}"
         self.effects = Effects(
-            formulas=(self._key,),
+            formulas=(self._match,),
             writes=(options.into,),
             creates=Creates.MISSING,
             stops=Verdict.DROPPED if options.missing == "drop" else None,
             tables=(source,),
         )
-        if options.missing != "keep":
-            self.text += f", or {options.missing}"
+
+    def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
+        keys = self._keys = {}
+        for record, scope in zip(records, scopes, strict=True):
+            try:
+                keys[scope] = self._match.of(record, scope)
+            except Exception:
+                continue  # It is raised again in `apply`, where it fails this record alone.
+        self._fetch.ask(keys.values())
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
-        row = scope.compute(self._fetch, self._key.of(record, scope))
+        key = self._keys.pop(scope) if scope in self._keys else self._match.of(record, scope)
+        row = scope.compute(self._fetch, key)
         if scope.exists(row):
             enriched: Record = self._put(record, row)
             return enriched
@@ -158,7 +198,7 @@ LOOKUP = Processor(
     summary="Adds the matching row of a table: a file, or a compacted topic.",
     details="""
 Give either `file` and `by`, or `topic`. The table is loaded before the first record, and kept up to date.
-Keys match as the values of `delete_record` do, and of rows with the same key the last wins. CSV cells
+Keys match as the values of `delete_record` do, and a file may give a key only one row. CSV cells
 are text unless `types` says otherwise. The row is put at `into` as `field_adder` would put it.
 
 The example's `sites.csv` has the columns `id`, `city` and `country`. [Enriching](../enriching.md) has

@@ -1,13 +1,11 @@
-"""What is wanted of a table, and what reading one gives."""
+"""What a lookup wants of a table's rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from worker.records.errors import SetupError
 from worker.records.paths import FieldPath
 from worker.records.types import DataType
-from worker.records.values import Record, Value
 
 Types: TypeAlias = tuple[tuple[FieldPath, DataType], ...]
 
@@ -22,14 +20,10 @@ class BadRow(Exception):
 
 @dataclass(frozen=True)
 class Layout:
-    by: FieldPath | None  # None where the key comes beside the row.
-    fields: tuple[FieldPath, ...]  # With none, the whole row.
-    types: Types
+    """A lookup's `by`, `fields` and `types`, and how its pipeline reads names and times."""
+
+    by: tuple[FieldPath, ...] = ()  # Empty where the key comes beside the row.
+    fields: tuple[FieldPath, ...] = ()  # With none, the whole row.
+    types: Types = ()
     case_sensitive: bool = False
     timezone: str = "UTC"
-
-
-class Contents(NamedTuple):
-    entries: Iterator[tuple[Value, Record]]  # Each key with its row.
-    types: Types  # Under the names that the rows have.
-    columns: tuple[str, ...] | None  # Only where every row has just these, and nothing nested.

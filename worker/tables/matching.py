@@ -1,6 +1,9 @@
 """When two values count as the same one: `42`, `42.0` and `"42"` do."""
 
+import re
 from decimal import Decimal, InvalidOperation
+from itertools import product
+from typing import TypeAlias
 
 from worker.records.types import BIGINT, DOUBLE, FLOAT, INT, SMALLINT, TINYINT, DecimalType
 from worker.records.values import Spelled, Typed, Value
@@ -9,6 +12,12 @@ from worker.sql.digest import value_text
 _NUMERIC = frozenset({TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE})
 # Beyond this, writing out an exponent's zeros would take unbounded memory.
 _LARGEST_EXPONENT = 400
+_is_grouped = re.compile(r"-?[1-9][0-9]{0,2}([, '\u00a0\u202f][0-9]{3}){1,9}").fullmatch
+_is_fraction = re.compile(r"-?(0|[1-9][0-9]{0,99})[.,][0-9]{1,99}").fullmatch
+_BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+
+# What a table is asked for. A number stays one, since 1.5 finds the cell `1.50` and the text "1.5" does not.
+Key: TypeAlias = "str | int | Decimal | tuple[Key, ...]"
 
 
 def match_key(value: Value) -> str:
@@ -20,11 +29,13 @@ def match_key(value: Value) -> str:
     if type(value) is Spelled:
         # The spelling is exact, where the double nearest to it could be another id.
         return number_key(bytes(value).decode())
-    if type(value) is float or (
-        isinstance(value, Typed) and (value.type in _NUMERIC or isinstance(value.type, DecimalType))
-    ):
-        return number_key(value_text(value))
-    return value_text(value)
+    return number_key(value_text(value)) if _is_number(value) else value_text(value)
+
+
+def _is_number(value: Value) -> bool:
+    if isinstance(value, Typed):
+        return value.type in _NUMERIC or isinstance(value.type, DecimalType)
+    return type(value) in (int, float, Spelled)
 
 
 def number_key(spelling: str) -> str:
@@ -36,3 +47,40 @@ def number_key(spelling: str) -> str:
         return spelling
     digits = f"{number:f}" if number else "0"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def spelling(value: Value) -> str:
+    """A value's text, with a number as it was written."""
+    return bytes(value).decode() if type(value) is Spelled else value_text(value)
+
+
+def as_key(value: Value) -> Key:
+    """The key that a value stands for, if it is not null. A tuple holds a value for each key column."""
+    if type(value) is str or type(value) is int:
+        return value
+    if type(value) is tuple:
+        return tuple(map(as_key, value))
+    text = match_key(value)
+    return Decimal(text) if _is_number(value) and text.lstrip("-").replace(".", "").isdigit() else text
+
+
+def key_text(key: Key) -> Key:
+    """The text under which a key's row is filed, or a text for each column."""
+    if isinstance(key, tuple):
+        return tuple(map(key_text, key))
+    return f"{key:f}" if isinstance(key, Decimal) else str(key)
+
+
+def synonyms(value: Value) -> list[Key]:
+    """The keys that find the row whose key is this value, though they differ from its `key_text`."""
+    if type(value) is str:
+        if value.isalnum():
+            return [_BOOLEANS[value]] if value in _BOOLEANS else []
+        if _is_grouped(value):
+            return [int(re.sub("[^-0-9]", "", value))]
+        return [Decimal(value.replace(",", "."))] if _is_fraction(value) else []
+    if type(value) is tuple:
+        if not any(map(synonyms, value)):
+            return []
+        return [*product(*({as_key(part), match_key(part), *synonyms(part)} for part in value))]
+    return [spelling(value)] if type(value) is not int and spelling(value) != match_key(value) else []

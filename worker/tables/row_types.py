@@ -1,11 +1,10 @@
-"""One type for all of a table's rows, which an Avro schema needs."""
+"""One type for all of a table's rows, which a derived schema needs."""
 
 from collections.abc import Iterable
 
 from worker.records.conversion import from_record, to_record, type_of
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
-from worker.records.paths import FieldPath
 from worker.records.types import (
     BIGINT,
     DOUBLE,
@@ -20,7 +19,7 @@ from worker.records.types import (
     is_numeric,
 )
 from worker.records.values import MapValue, Record, Typed, Value
-from worker.tables.layout import Types
+from worker.tables.layout import Layout
 
 
 def specimen(kind: DataType) -> Value:
@@ -32,15 +31,14 @@ def specimen(kind: DataType) -> Value:
     return Typed(STRING if kind is NULL else kind, None)
 
 
-def common_type(
-    rows: Iterable[Record], fields: Iterable[FieldPath], types: Types, case_sensitive: bool
-) -> DataType:
+def common_type(rows: Iterable[Record], layout: Layout) -> DataType:
     """The rows' types merged. The fields that are named are in it, even if no row has them."""
     merged = type_of([{}, *{type_of(row): row for row in rows}.values()])
     assert isinstance(merged, ArrayType)
     row = specimen(merged.element)
-    for path, stated in [*((path, None) for path in fields), *types]:
-        row = editor(path.parts, case_sensitive, _stated_or_found, Creates.MISSING)(row, stated)
+    for path, stated in [*((path, None) for path in layout.fields), *layout.types]:
+        if not layout.fields or any(map(path.overlaps, layout.fields)):
+            row = editor(path.parts, layout.case_sensitive, _stated_or_found, Creates.MISSING)(row, stated)
     return type_of(row)
 
 
@@ -61,7 +59,7 @@ def fitted(value: Value, kind: DataType) -> Value:
     if not _widens(type_of(value), kind):
         raise RecordError(
             "TABLE_TYPE_MISMATCH",
-            "the row has a value of another type than the table had when its Avro schema was derived; "
+            "the row has a value of another type than the table had when the output's schema was derived; "
             "restart the worker, or state the type under `types`",
         )
     bare, hold = from_record(kind)(value), to_record(kind)

@@ -1,1 +1,1 @@
-"""Keeps the tables of lookups up to date, each from a thread of its own."""
+"""Keeps tables up to date. Following a file or a topic knows nothing of how the rows are stored."""

@@ -1,60 +1,65 @@
-"""Reads a table's file again when it changes."""
+"""Reads a file again whenever it has changed."""
 
 import threading
-import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
 
-from worker.delivery.runtime import Runtime
-from worker.jobs.tables.keeper import Keeper
 from worker.kafka.errors import StopRequested
 from worker.monitoring.logs import log
 from worker.tables.layout import TableError
-from worker.tables.table import FileSource, Table
 
-FILE_LOOK_SECONDS = 1
+LOOK_SECONDS = 1
 
 
-class FileKeeper(Keeper):
-    def __init__(self, runtime: Runtime, source: FileSource, closed: threading.Event) -> None:
-        super().__init__(closed)
-        self._source = source
+class Reloadable(Protocol):
+    """What was read from a file."""
+
+    name: str
+    stale: bool
+    errors: int
+
+    def size(self) -> int: ...
+
+    def reload(self, pause: Callable[[], None]) -> Callable[[], None]:
+        """Reads the file again, and gives what puts the new contents in use. Raises TableError."""
+
+
+class FileFollower:
+    """Make it before the file is first read, so that it sees a change during that read."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
         self._loaded = self._version()
-        self.table = Table(source.name, source.load(lambda: runtime.waiter.check()))
+
+    def follow(self, table: Reloadable, closed: threading.Event) -> None:
+        def stop_if_closed() -> None:
+            if closed.is_set():
+                raise StopRequested
+
+        seen = self._loaded
+        while not closed.wait(LOOK_SECONDS):
+            seen, before = self._version(), seen
+            if seen != before or seen == self._loaded:
+                continue  # A file that is still being written must not be taken for a shorter one.
+            try:
+                use = table.reload(stop_if_closed)
+            except StopRequested:
+                return
+            except TableError as error:
+                self._loaded, table.stale = seen, True
+                table.errors += 1
+                log.warning("the table keeps its old rows", table=table.name, reason=str(error))
+                continue
+            if self._version() == seen:
+                use()
+                self._loaded, table.stale = seen, False
+                log.info("table reloaded", table=table.name, rows=table.size())
 
     def _version(self) -> tuple[int, ...] | None:
         """Through any links, so that Kubernetes' swap of one is seen."""
         try:
-            status = self._source.file.stat()
+            status = self._file.stat()
         except OSError:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-    def follow(self) -> None:
-        seen = self._loaded
-        while not self._closed.wait(FILE_LOOK_SECONDS):
-            # A file that is still being written must not be taken for a shorter table.
-            seen, before = self._version(), seen
-            if seen == before != self._loaded:
-                self._reload(seen)
-
-    def _reload(self, version: tuple[int, ...] | None) -> None:
-        try:
-            rows = self._source.load(self._stop_if_closed)
-        except StopRequested:
-            return
-        except TableError as error:
-            self._loaded, self.stale = version, True
-            self.errors += 1
-            log.warning("the table keeps its old rows", table=self.table.name, reason=str(error))
-            return
-        if self._version() == version:
-            self.table.rows, self._loaded, self.stale, self.changed_at = (
-                rows,
-                version,
-                False,
-                time.monotonic(),
-            )
-            log.info("table reloaded", table=self.table.name, rows=len(rows.by_key))
-
-    def _stop_if_closed(self) -> None:
-        if self._closed.is_set():
-            raise StopRequested

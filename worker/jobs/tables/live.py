@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable
 
 from worker.delivery.runtime import Runtime
-from worker.jobs.tables.files import FileKeeper
-from worker.jobs.tables.keeper import Keeper
-from worker.jobs.tables.topics import TopicKeeper
+from worker.jobs.tables.files import FileFollower
+from worker.jobs.tables.topics import TopicFollower
 from worker.monitoring.logs import log
 from worker.monitoring.metrics import Series
 from worker.schemas.registry import ReadOnlyRegistry, Registry
-from worker.tables.table import FileSource, Table, Tables, TopicSource
+from worker.tables.file import FileSource
+from worker.tables.table import Table, Tables, TableSource
+from worker.tables.topic import TopicSource, TopicTable
 
 
 class LiveTables(Tables):
@@ -23,35 +24,43 @@ class LiveTables(Tables):
         self._group = group
         self._registry = registry or ReadOnlyRegistry()
         self._closed = threading.Event()
-        self._keepers: list[Keeper] = []
         self._threads: list[threading.Thread] = []
         metrics = runtime.metrics
-        metrics.table_rows.read = self._series(lambda keeper: len(keeper.table.rows.by_key))
-        metrics.table_age.read = self._series(lambda keeper: time.monotonic() - keeper.changed_at)
-        metrics.table_stale.read = self._series(lambda keeper: keeper.stale)
-        metrics.table_hits.read = self._series(lambda keeper: keeper.table.hits)
-        metrics.table_misses.read = self._series(lambda keeper: keeper.table.misses)
-        metrics.table_errors.read = self._series(lambda keeper: keeper.errors)
+        metrics.table_rows.read = self._series(lambda table: table.size())
+        metrics.table_age.read = self._series(lambda table: time.monotonic() - table.changed_at)
+        metrics.table_stale.read = self._series(lambda table: table.stale)
+        metrics.table_hits.read = self._series(lambda table: table.hits)
+        metrics.table_misses.read = self._series(lambda table: table.misses)
+        metrics.table_errors.read = self._series(lambda table: table.errors)
 
     def close(self) -> None:
         self._closed.set()
         for thread in self._threads:
             thread.join()
 
-    def _open(self, source: FileSource | TopicSource) -> Table:
-        keeper: Keeper
-        if isinstance(source, FileSource):
-            keeper = FileKeeper(self._runtime, source, self._closed)
-        else:
-            keeper = TopicKeeper(self._runtime, source, self._group, self._registry, self._closed)
+    def _open(self, source: TableSource) -> Table:
+        table = self._followed(source)
         # Two lookups may take different columns of one file, and each needs its own series.
-        if namesakes := sum(each.table.name.partition(" #")[0] == source.name for each in self._keepers):
-            keeper.table.name += f" #{namesakes + 1}"
-        log.info("table loaded", table=keeper.table.name, rows=len(keeper.table.rows.by_key))
-        self._keepers.append(keeper)
-        self._threads.append(threading.Thread(target=keeper.follow, name="table", daemon=True))
-        self._threads[-1].start()
-        return keeper.table
+        if others := sum(each.name == source.name for each in self.opened):
+            table.name += f" #{others + 1}"
+        return table
 
-    def _series(self, read: Callable[[Keeper], float]) -> Callable[[], Series]:
-        return lambda: [((keeper.table.name,), read(keeper)) for keeper in self._keepers]
+    def _followed(self, source: TableSource) -> Table:
+        if isinstance(source, FileSource):
+            file_follower = FileFollower(source.file)
+            file_table = source.open(self._runtime.waiter.check)
+            log.info("table loaded", table=file_table.name, rows=file_table.size())
+            self._start(lambda closed: file_follower.follow(file_table, closed))
+            return file_table
+        if isinstance(source, TopicSource):
+            topic_table = TopicTable(source, self._registry)
+            self._start(TopicFollower(self._runtime, self._group, source.name, topic_table).follow)
+            return topic_table
+        return super()._open(source)
+
+    def _start(self, follow: Callable[[threading.Event], None]) -> None:
+        self._threads.append(threading.Thread(target=follow, args=[self._closed], name="table", daemon=True))
+        self._threads[-1].start()
+
+    def _series(self, read: Callable[[Table], float]) -> Callable[[], Series]:
+        return lambda: [((table.name,), read(table)) for table in [*self.opened.values()]]

@@ -19,6 +19,8 @@ LINES_SEARCHED = 50
 
 @dataclass(frozen=True)
 class Header:
+    """A CSV file's row of column names."""
+
     file: Path
     last_line: int
     separator: str

@@ -3,57 +3,73 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 from worker.records.paths import FieldPath
 from worker.records.types import DataType
-from worker.records.values import Record, Value
-from worker.tables.files.cells import Conventions
+from worker.records.values import Spelled, Value
+from worker.tables.cells import Conventions
 from worker.tables.files.csv_header import Header, column_name, find_header
-from worker.tables.files.lines import text_lines
-from worker.tables.layout import BadRow, Contents, Layout, TableError
+from worker.tables.files.lines import Contents, Entry, text_lines
+from worker.tables.layout import BadRow, Layout, TableError
 
 # What a spreadsheet makes of a long id that it has taken for a number.
 _is_rounded_id = re.compile(r"\d[.,]\d+E\+\d\d").fullmatch
+_is_whole = re.compile(r"-?(0|[1-9][0-9]*)\.0+").fullmatch
 
 
 def read_csv(file: Path, layout: Layout) -> Contents:
-    assert layout.by is not None
-    header = find_header(file, layout.by)
+    header = find_header(file, layout.by[0])
     wanted = layout.fields or [FieldPath((name,)) for name in header.names if name]
     columns = {column_name(path): header.position(path) for path in wanted}
     types = {header.position(path): kind for path, kind in layout.types}
+    paths = {FieldPath((name,)): index for name, index in columns.items()}
     return Contents(
-        _entries(header, header.position(layout.by), columns, types, layout.timezone),
-        tuple((FieldPath((name,)), types[index]) for name, index in columns.items() if index in types),
-        tuple(columns),
+        _entries(header, [*map(header.position, layout.by)], columns, types, layout.timezone),
+        replace(
+            layout,
+            fields=tuple(paths),
+            types=tuple((path, types[index]) for path, index in paths.items() if index in types),
+            case_sensitive=True,
+        ),
     )
 
 
 def _entries(
-    header: Header, key: int, columns: dict[str, int], types: dict[int, DataType], timezone: str
-) -> Iterator[tuple[Value, Record]]:
+    header: Header, by: list[int], columns: dict[str, int], types: dict[int, DataType], timezone: str
+) -> Iterator[Entry]:
     def survey(wanted: Callable[[DataType], bool]) -> Iterator[str]:
         indexes = [index for index, kind in types.items() if wanted(kind)]
-        return (cells[index] for _, cells in _rows(header, key) for index in indexes)
+        return (cells[index] for _, cells in _rows(header, by) for index in indexes)
 
     # Spreadsheets choose semicolons where the comma marks decimals.
     conventions = Conventions(survey, timezone, usual_mark=None if header.separator == ";" else ".")
     readers = [(index, conventions.reader(header.names[index], kind)) for index, kind in types.items()]
-    for line, cells in _rows(header, key):
-        values: list[Value] = cells
+    untyped_keys, key_of = [index for index in by if index not in types], itemgetter(*by)
+    for line, cells in _rows(header, by):
+        values: list[Value] = cells.copy()
         try:
-            if "E+" in cells[key] and _is_rounded_id(cells[key]):
-                raise BadRow("a spreadsheet has rounded the key, as in 1.23E+11; format its column as text")
+            for index in by:
+                if "E+" in cells[index] and _is_rounded_id(cells[index]):
+                    raise BadRow(
+                        "a spreadsheet has rounded the key, as in 1.23E+11; format its column as text"
+                    )
             for index, read in readers:
                 values[index] = read(cells[index])
         except BadRow as problem:
             raise TableError(f"{header.file}:{line}: {problem}") from None
-        yield values[key], {name: values[index] for name, index in columns.items()}
+        row = {name: values[index] for name, index in columns.items()}
+        for index in untyped_keys:
+            # `4.0` is how data frames write the id 4. But `1.10` and `1.1` may be two codes, and stay text.
+            if whole := _is_whole(cells[index]):
+                values[index] = Spelled(whole[0])
+        yield line, key_of(values), row
 
 
-def _rows(header: Header, key: int) -> Iterator[tuple[int, list[str]]]:
+def _rows(header: Header, by: list[int]) -> Iterator[tuple[int, list[str]]]:
     """The rows that have a key, each with the line on which it starts."""
     lines = islice(text_lines(header.file), header.last_line, None)
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
@@ -67,7 +83,7 @@ def _rows(header: Header, key: int) -> Iterator[tuple[int, list[str]]]:
                 widest = widest or max(len(cells), len(header.names))
                 if len(cells) != named and (not named < len(cells) <= widest or any(cells[named:])):
                     raise TableError(f"{header.file}:{line}: {_misfit(len(cells), named, header.separator)}")
-                if cells[key]:
+                if all(map(cells.__getitem__, by)):
                     yield line, cells
             line = header.last_line + reader.line_num + 1
     except csv.Error as error:

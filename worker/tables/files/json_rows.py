@@ -1,66 +1,76 @@
-"""Tables whose rows are objects: JSON Lines, and the values of a topic."""
+"""A table in JSON Lines, or in one JSON array."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from worker.formats.json import decode_record
-from worker.records.editing import Creates, editor
+import msgspec
+
 from worker.records.errors import RecordError
-from worker.records.paths import MISSING, FieldPath, finder
-from worker.records.pruning import Listed, Retention
-from worker.records.values import Record, Value
-from worker.tables.files.cells import CellReader, Conventions, spelling
-from worker.tables.files.lines import text_lines
-from worker.tables.layout import BadRow, Contents, Layout, TableError
+from worker.records.paths import MISSING, finder
+from worker.records.types import DataType
+from worker.records.values import Record
+from worker.tables.files.lines import Contents, Entry, text_lines
+from worker.tables.layout import BadRow, Layout, TableError
+from worker.tables.objects import decode_row, selector, typer
+
+# An array is parsed whole, where JSON Lines are read one at a time.
+LARGEST_ARRAY = 64 << 20
 
 
-def read_json_lines(file: Path, layout: Layout) -> Contents:
-    return Contents(_entries(file, layout), layout.types, None)
+def read_json(file: Path, layout: Layout) -> Contents:
+    return Contents(_entries(file, layout), layout)
 
 
-def _entries(file: Path, layout: Layout) -> Iterator[tuple[Value, Record]]:
-    assert layout.by is not None
-    find_key = finder(layout.by.parts, layout.case_sensitive)
-    convert, select = typer(layout), selector(layout)
-    for number, line in enumerate(text_lines(file), 1):
-        if line.isspace():
-            continue
+def _entries(file: Path, layout: Layout) -> Iterator[Entry]:
+    def survey(wanted: Callable[[DataType], bool]) -> Iterator[str]:
+        finders = [finder(path.parts, layout.case_sensitive) for path, kind in layout.types if wanted(kind)]
+        return (cell for _, row in _rows(file) for find in finders if type(cell := find(row)) is str)
+
+    key_finders = [finder(path.parts, layout.case_sensitive) for path in layout.by]
+    convert, select = typer(layout, survey), selector(layout)
+    for line, row in _rows(file):
         try:
-            row = convert(decode_record(line.encode()))
-            if (key := find_key(row)) is MISSING:
-                raise BadRow(f"the row has no field {str(layout.by)!r}; add it, or correct `by`")
-        except RecordError as error:
-            raise TableError(f"{file}:{number}: {error.message}; put one JSON object on each line") from None
+            row = convert(row)
+            key = [find(row) for find in key_finders]
+            if MISSING in key:
+                name = str(layout.by[key.index(MISSING)])
+                raise BadRow(f"the row has no field {name!r}; add it, or correct `by`")
+        except (BadRow, RecordError) as problem:
+            raise TableError(f"{file}:{line}: {problem}") from None
+        if None not in key:
+            yield line, key[0] if len(key) == 1 else tuple(key), select(row)
+
+
+def _rows(file: Path) -> Iterator[tuple[int, Record]]:
+    start = next(filter(None, map(str.strip, text_lines(file, LARGEST_ARRAY))), "")
+    for line, text in _elements(file) if start.startswith("[") else enumerate(text_lines(file), 1):
+        try:
+            if not text.isspace():
+                yield line, decode_row(text)
         except BadRow as problem:
-            raise TableError(f"{file}:{number}: {problem}") from None
-        if key is not None:
-            yield key, select(row)
+            raise TableError(
+                f"{file}:{line}: {problem}; put one whole JSON object on each line, or all in one array"
+            ) from None
 
 
-def selector(layout: Layout) -> Callable[[Record], Record]:
-    """Keeps a row's wanted fields."""
-    listed = [Listed(path.folded(layout.case_sensitive), lambda: None) for path in layout.fields]
-    return Retention(listed, None, False, layout.case_sensitive).apply if listed else lambda row: row
-
-
-def typer(layout: Layout) -> Callable[[Record], Record]:
-    """Gives a row's fields their stated types. Raises BadRow."""
-    conventions = Conventions(lambda wanted: (), layout.timezone, usual_mark=".")
-    readers = [(path, conventions.reader(str(path), kind)) for path, kind in layout.types]
-    return rereader(readers, layout.case_sensitive)
-
-
-def rereader(readers: list[tuple[FieldPath, CellReader]], case_sensitive: bool) -> Callable[[Record], Record]:
-    """Replaces the value at each path with what its reader makes of the value's text."""
-
-    def reread(value: Value, parent: Value, read: CellReader) -> Value:
-        return None if value is None else read(spelling(value))
-
-    edits = [(editor(path.parts, case_sensitive, reread, Creates.NOTHING), read) for path, read in readers]
-
-    def apply(row: Record) -> Record:
-        for edit, read in edits:
-            row = edit(row, read)
-        return row
-
-    return apply
+def _elements(file: Path) -> Iterator[tuple[int, str]]:
+    """The text of each element of the array, with the line on which it starts."""
+    data = bytearray()
+    for text in text_lines(file, LARGEST_ARRAY):
+        data += text.encode()
+        if len(data) > LARGEST_ARRAY:
+            raise TableError(f"{file}: the array is over {LARGEST_ARRAY >> 20} MiB; save it as JSON Lines")
+    try:
+        elements = msgspec.json.decode(data, type=list[msgspec.Raw])
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"\(byte (\d+)\)$", str(error))
+        line = 1 + data.count(b"\n", 0, int(place[1]) if place else len(data) - 1)
+        problem = "is not valid JSON" if place else "has no end, so the file may be cut short"
+        raise TableError(f"{file}:{line}: the array {problem}; correct it, or export it again") from None
+    line, position = 1, 0
+    for element in map(bytes, elements):
+        start = data.index(element, position)
+        line += data.count(b"\n", position, start)
+        yield line, element.decode()
+        line, position = line + element.count(b"\n"), start + len(element)

@@ -1,16 +1,28 @@
-"""A table file's text."""
+"""A table file's text, and what reading the text gives."""
 
 import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
-from worker.tables.layout import TableError
+from worker.records.values import Record, Value
+from worker.tables.layout import Layout, TableError
 
 LONGEST_LINE = 1 << 20
 
+# The line on which a row starts, its key, and the row.
+Entry: TypeAlias = tuple[int, Value, Record]
 
-def text_lines(file: Path) -> Iterator[str]:
+
+class Contents(NamedTuple):
+    """A file's rows, with their layout under the names that the file has."""
+
+    entries: Iterator[Entry]
+    layout: Layout
+
+
+def text_lines(file: Path, longest: int = LONGEST_LINE) -> Iterator[str]:
     """Each line with its ending. A file of no bytes is what a failed export leaves, not an empty table."""
     try:
         with file.open("rb") as stream:
@@ -18,9 +30,11 @@ def text_lines(file: Path) -> Iterator[str]:
                 raise TableError(f"{file}: the file is empty; export it again")
             # Bytes that are not text are let in, so that their line can be named.
             with io.TextIOWrapper(stream, json.detect_encoding(start), "surrogateescape", newline="") as text:
-                for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 1), ""), 1):
-                    if len(line) > LONGEST_LINE:
-                        raise TableError(f"{file}:{number}: the line is over 1 MiB; put one row on a line")
+                for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+                    if len(line) > longest:
+                        raise TableError(
+                            f"{file}:{number}: the line is over {longest >> 20} MiB; put one row on a line"
+                        )
                     if not (line.isascii() or _is_text(line)):
                         raise TableError(f"{file}:{number}: the line is not UTF-8; save the file as UTF-8")
                     yield line

@@ -18,9 +18,8 @@ from worker.records.types import (
     is_numeric,
     is_temporal,
 )
-from worker.records.values import Spelled, Value
+from worker.records.values import Value
 from worker.sql.casts import converter
-from worker.sql.digest import value_text
 from worker.sql.errors import ExpressionError
 from worker.tables.layout import BadRow
 
@@ -35,12 +34,17 @@ _has_decimal_comma = re.compile(_NUMBER % (_SPACERS + ".", ",")).fullmatch
 _TO_PLAIN = {".": str.maketrans("", "", _SPACERS + ","), ",": str.maketrans(",", ".", _SPACERS + ".")}
 
 _year_first = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)([ T].*|)").fullmatch
-_year_last = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})([ T].*|)").fullmatch
-
-
-def spelling(value: Value) -> str:
-    """A value's text, with a number as its table spelled it."""
-    return bytes(value).decode() if type(value) is Spelled else value_text(value)
+_year_last = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(,?[ T].*|)").fullmatch
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {
+    name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)
+}
+_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[A-Za-z]{3,9})"
+_NAMED_DATES = [
+    re.compile(rf"(?:[A-Za-z]+, )?{first}[-./ ]+{second}[-./, ]+(?P<year>\d{{4}})(?P<time>,? .*|)")
+    for first, second in ((_DAY, _MONTH), (_MONTH, _DAY))
+]
+_twelve_hours = re.compile(r" (0?[1-9]|1[0-2])(:[0-9:.]+)\s?([AP])M", re.IGNORECASE).fullmatch
 
 
 def _whole(plain: str) -> str:
@@ -89,6 +93,7 @@ class Conventions:
 
     def _plain(self, text: str, kind: DataType) -> str:
         """A number with a decimal point, and nothing between its thousands."""
+        text = text.replace("\u2212", "-")
         mark = _decimal_mark(text) or _refuse(kind)
         if mark == "?":
             mark = self._decide_mark("," if "," in text else "." if "." in text else None)
@@ -118,22 +123,33 @@ class Conventions:
             year, _, month, day, time = found.groups()
         elif found := _year_last(text):
             day, separator, month, year, time = found.groups()
-            if separator != "." and int(day) != int(month) and not self._day_comes_first:
+            if separator != "." and int(day) != int(month) and not self._day_comes_first(found):
                 day, month = month, day
+        elif found := next(filter(None, (pattern.fullmatch(text) for pattern in _NAMED_DATES)), None):
+            day, name, year, time = found.group("day", "month", "year", "time")
+            month = str(_MONTHS.get(name.lower()))
         else:
             return None
+        if clock := _twelve_hours(time := time.removeprefix(",")):
+            time = f" {int(clock[1]) % 12 + 12 * (clock[3].upper() == 'P')}{clock[2]}"
         return f"{year}-{month}-{day}{time}"
 
-    @cached_property
-    def _day_comes_first(self) -> bool:
-        dates = filter(None, map(_year_last, self._survey(is_temporal)))
-        answers = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[3])) > 12}
-        if len(answers) != 1:
+    def _day_comes_first(self, date: re.Match[str]) -> bool:
+        if len(orders := self._orders or _orders([date])) != 1:
             raise BadRow(
                 "could start with the day or the month, and the other cells do not settle which; "
                 "write dates like 2024-12-31"
             )
-        return answers.pop()
+        return True in orders
+
+    @cached_property
+    def _orders(self) -> set[bool]:
+        return _orders(filter(None, map(_year_last, self._survey(is_temporal))))
+
+
+def _orders(dates: Iterable[re.Match[str]]) -> set[bool]:
+    """Whether the day comes first, for each date that shows it."""
+    return {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[3])) > 12}
 
 
 def _decimal_mark(text: str) -> str | None:

@@ -1,0 +1,89 @@
+"""A table in a CSV or JSON file."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from worker.records.values import Record
+from worker.sql.digest import value_text
+from worker.tables.files.csv_rows import read_csv
+from worker.tables.files.cut_short import FileVersion, last_line, why_cut_short
+from worker.tables.files.json_rows import read_json
+from worker.tables.files.lines import Contents
+from worker.tables.layout import Layout, TableError
+from worker.tables.memory import MemoryTable, Rows
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_ROWS_BETWEEN_PAUSES = 10_000
+
+# Is called now and then during a long load, and may raise to end it.
+Pause = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class FileSource:
+    """A lookup's `file`."""
+
+    file: Path
+    layout: Layout
+    formats = ()
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def is_json(self) -> bool:
+        return self.file.suffix.lower() in JSON_SUFFIXES
+
+    def open(self, pause: Pause = lambda: None) -> "FileTable":
+        return FileTable(self, pause)
+
+    def load(self, pause: Pause = lambda: None, most: int | None = None) -> Rows:
+        """Raises TableError."""
+        contents = self._read()
+        rows = Rows(contents.layout)
+        for count, (line, key, row) in enumerate(islice(contents.entries, most)):
+            if not count % _ROWS_BETWEEN_PAUSES:
+                pause()
+            earlier = rows.put(key, packed := rows.pack(row))
+            if earlier and value_text(rows.opened(earlier)) != value_text(rows.opened(packed)):
+                filed = rows.filed_under(key)
+                first = next(
+                    (at for at, each, _ in self._read().entries if rows.filed_under(each) == filed), 0
+                )
+                raise TableError(
+                    f"{self.file}:{line}: the row has the same key as the one on line {first}, but other "
+                    "values; remove one of them, or give `by` a column that tells them apart"
+                )
+        return rows
+
+    def _read(self) -> Contents:
+        return (read_json if self.is_json else read_csv)(self.file, self.layout)
+
+
+class FileTable(MemoryTable):
+    """All of a file's rows."""
+
+    def __init__(self, source: FileSource, pause: Pause) -> None:
+        self._source = source
+        self._last_line = last_line(source.file)
+        super().__init__(source.name, source.load(pause))
+
+    def examples(self) -> Iterable[Record]:
+        return super().examples() if self._source.is_json else ()  # A CSV file's layout has every column.
+
+    def reload(self, pause: Pause) -> Callable[[], None]:
+        """Reads the file again, and gives what puts the new rows in use. Raises TableError."""
+        source = self._source
+        rows, ending = source.load(pause), last_line(source.file)
+        old, new = FileVersion(self.rows.by_key, self._last_line), FileVersion(rows.by_key, ending)
+        if reason := why_cut_short(old, new, is_json=source.is_json):
+            raise TableError(f"{source.file}: the file seems cut short: {reason}")
+
+        def use() -> None:
+            self.rows, self._last_line, self.changed_at = rows, ending, time.monotonic()
+
+        return use

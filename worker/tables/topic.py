@@ -1,0 +1,143 @@
+"""A table in a compacted topic: each key's latest value is its row."""
+
+import re
+import time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from worker.formats.base import FormatOptions, Headers
+from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.formats.keys import read_key
+from worker.records.errors import RecordError
+from worker.records.types import BINARY
+from worker.records.values import Record, Typed, Value
+from worker.schemas.model import Schema
+from worker.schemas.registry import Registry
+from worker.schemas.sql_types import possible_types
+from worker.tables.layout import BadRow, Layout
+from worker.tables.matching import Key, as_key, key_text, synonyms
+from worker.tables.memory import MemoryTable, Rows
+from worker.tables.objects import decode_json, selector, typer
+from worker.tables.row_types import specimen
+from worker.tables.table import Answers, Table, UnreachableTable
+
+# How a key starts that holds more than plain text: JSON, Kafka Connect's text for a struct, or binary.
+_WRAPPED = ("{", '"', "Struct{", "\0")
+
+
+@dataclass(frozen=True)
+class TopicSource:
+    """A lookup's `topic`."""
+
+    name: str
+    format: str
+    key_format: str
+    layout: Layout
+
+    @property
+    def formats(self) -> tuple[str, ...]:
+        return self.format, self.key_format
+
+    def open(self) -> Table:
+        """Where there is no broker."""
+        return UnreachableTable(
+            self.name,
+            self.layout,
+            f"the lookup reads topic {self.name}, which needs a broker; "
+            "use `tailrace preview --from-topic N`, or try the step with `file` and `by` in place of `topic`",
+        )
+
+
+class TopicTable(MemoryTable):
+    """Is given the topic's messages, and knows nothing of Kafka."""
+
+    def __init__(self, source: TopicSource, registry: Registry) -> None:
+        super().__init__(source.name, Rows(source.layout))
+        self._format = FORMATS[source.format]
+        self._values = self._format.reader(FormatOptions("value", (source.name,), registry))
+        self._keys = KEY_FORMATS[source.key_format].reader(FormatOptions("key", (source.name,), registry))
+        self._typed, self._selected = typer(source.layout), selector(source.layout)
+        self._schemas: dict[Schema, None] = {}
+        self._filling = self.rows
+        # How many fields the keys of its rows have had, and why the last message gave none.
+        self._widths: set[int] = set()
+        self._problem = ""
+
+    def begin_load(self) -> None:
+        self._schemas |= dict.fromkeys(self._values.latest_schemas())
+        self._filling, self._widths, self._problem = Rows(self.layout), set(), ""
+
+    def end_load(self) -> None:
+        self.rows = self._filling
+
+    def apply(self, raw_key: bytes | None, data: bytes | None, headers: Headers) -> None:
+        try:
+            if raw_key is None:
+                raise BadRow("the message has no key")
+            self._store(read_key(self._keys, raw_key, headers), data, headers)
+        except (RecordError, BadRow) as problem:
+            self._problem = str(problem)
+            raise
+        finally:
+            self.changed_at = time.monotonic()
+
+    def _store(self, key: Value, data: bytes | None, headers: Headers) -> None:
+        rows, parts = self._filling, self._parts(key)
+        inner = parts[0] if len(parts) == 1 else parts
+        also = [] if inner is key or not parts else [key_text(as_key(inner)), *synonyms(inner)]
+        try:
+            if data is None:
+                return rows.remove(key, also)
+            row, schema = self._values.read(data, headers)
+            if not isinstance(row, dict):
+                raise self._format.not_a_record()
+            row = self._selected(self._typed(row))
+        except (RecordError, BadRow):
+            rows.remove(key, also)  # What it was meant to replace may be wrong by now, or erased.
+            raise
+        if schema:
+            self._schemas[schema] = None
+        rows.put(key, row if schema else rows.pack(row), also)
+        self._widths.add(len(parts))
+        return None
+
+    def _parts(self, key: Value) -> tuple[Value, ...]:
+        """The values that a key is made of. A binary key that was read as text has none."""
+        if isinstance(key, Typed) and key.type is BINARY:
+            with suppress(UnicodeDecodeError):
+                return self._parts(key.value.decode()) or (key,)
+        if isinstance(key, str) and key.startswith(_WRAPPED):
+            if key[0] == "\0":
+                return ()
+            if key[0] == "S":
+                key = dict(re.findall(r"[{,](\w+)=(.*?)(?=,\w+=|}$)", key)) or key
+            else:
+                with suppress(ValueError, RecursionError):
+                    key = decode_json(key)
+        if isinstance(key, dict) and key.keys() == {"schema", "payload"}:
+            key = key["payload"]
+        return tuple(key.values()) if isinstance(key, dict) else (key,)
+
+    def get_many(self, keys: Collection[Key]) -> Answers:
+        found = self.rows.get_many(keys)
+        if self._problem or self._widths - {1}:
+            for key in keys:
+                if key not in found and (reason := self._why_no_match(key)):
+                    found[key] = RecordError("LOOKUP_KEY", f"no key of topic {self.name} can match: {reason}")
+        return found
+
+    def _why_no_match(self, key: Key) -> str | None:
+        widths = self._widths.copy()
+        if not widths:
+            return f"none of its messages is readable ({self._problem}); check `format` and `key_format`"
+        if 1 in widths or (isinstance(key, str) and key.startswith(_WRAPPED)):
+            return None
+        if not max(widths):
+            return "they are binary, and not text; set `key_format`"
+        return f"each has {max(widths)} fields; match them all, as in named_struct('a', a, 'b', b)"
+
+    def examples(self) -> Iterable[Record]:
+        """A schema knows the types of fields that are null in every row."""
+        rows = [specimen(kind) for schema in [*self._schemas] for kind in possible_types(schema)]
+        return [self._selected(row) for row in rows if isinstance(row, dict)] or super().examples()
