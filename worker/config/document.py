@@ -40,9 +40,10 @@ _WORDS = {
 
 
 class Section(dict[str, Any]):
-    """A mapping, with the line of each key."""
+    """A mapping, with the line of each key, and the variables for the expressions in it."""
 
-    def __init__(self, line: int) -> None:
+    def __init__(self, line: int, environment: Mapping[str, str] | None = None) -> None:
+        self.environment = environment
         self.line = line
         self.lines: dict[str, int] = {}
 
@@ -143,7 +144,7 @@ class _Builder:
         return self._scalar(node, fill)
 
     def _section(self, node: MappingNode, depth: int, fill: bool, ours: bool) -> Section:
-        section = Section(_line(node))
+        section = Section(_line(node), self._environment)
         for key_node, value_node in node.value:
             if not isinstance(key_node, ScalarNode):
                 self._note(key_node, "this key is not text; put it in quotes")

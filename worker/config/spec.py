@@ -1,5 +1,6 @@
 """The pipeline file, as checked values."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
@@ -164,8 +165,8 @@ class Delivery(Options):
     )
 
 
-def _when(given: Any) -> str:
-    return OTHERWISE if str(given).lower() == OTHERWISE else checked_expression(given, condition=True)
+def _when(given: Any, info: ValidationInfo) -> str:
+    return OTHERWISE if str(given).lower() == OTHERWISE else checked_expression(given, info, condition=True)
 
 
 class Output(Delivery):
@@ -236,9 +237,10 @@ class Pipeline(Delivery):
     timezone: Annotated[Text, AfterValidator(_known_zone)] = Field("UTC", description="for expressions")
 
     _file: Path = PrivateAttr()
+    _environment: Mapping[str, str] = PrivateAttr({})
     _needs: Needs = PrivateAttr(Needs())
 
-    def with_defaults(self, file: Path) -> Self:
+    def with_defaults(self, file: Path, environment: Mapping[str, str]) -> Self:
         """With what is stated at the top handed down to each output."""
         stated = {
             name: getattr(self, name) for name in Delivery.model_fields if name in self.model_fields_set
@@ -249,7 +251,7 @@ class Pipeline(Delivery):
             for output in self.outputs
         ]
         pipeline = self.model_copy(update={"outputs": outputs})
-        pipeline._file = file
+        pipeline._file, pipeline._environment = file, dict(environment)
         return pipeline
 
     def with_needs(self, needs: Needs) -> Self:
@@ -260,6 +262,11 @@ class Pipeline(Delivery):
     @property
     def file(self) -> Path:
         return self._file
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """What fills `${VAR}` in its expressions."""
+        return self._environment
 
     @property
     def needs_secret(self) -> bool:

@@ -90,7 +90,7 @@ class OutputWriter:
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} {part}", error)
             else:
-                progress.grow(row, len(value))
+                progress.grow(row, len(value) + len(key or b""))
                 yield Outgoing(scope, key, value, timestamp)
 
     def _passed_tombstones(self, scopes: list[MessageScope], progress: BatchProgress) -> Iterator[Outgoing]:

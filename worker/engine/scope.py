@@ -1,15 +1,25 @@
 """The scope of a real record: the message that it came in."""
 
+from collections.abc import Callable
+
 from worker.engine.batch import Batch
 from worker.engine.codecs import Binding
 from worker.formats.keys import utf8_text
 from worker.processors.operation import Computation, Scope
 from worker.records.types import INT, TIMESTAMP
 from worker.records.values import MapValue, Typed, Value
+from worker.sql.budget import Budget
+from worker.sql.limits import size_of
+
+_LONG_TEXT = 1_000
 
 
 class MessageScope(Scope):
     """One row of a batch or, once a step has made several records of that, one of those."""
+
+    # Made when first needed. All the records of one row share it.
+    budget: Budget | None = None
+    _whole: "MessageScope | None" = None
 
     def __init__(self, batch: Batch, row: int, binding: Binding, position: tuple[int, ...] = ()) -> None:
         self.batch = batch
@@ -23,11 +33,29 @@ class MessageScope(Scope):
         parts = self._parts = self._parts or {}
         if index not in parts:
             parts[index] = MessageScope(self.batch, self.row, self.binding, (*self.position, index))
+            parts[index]._whole = self._whole or self
         return parts[index]
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         typed = self.binding.functions
-        return ((typed and typed.get(computation)) or computation.evaluate)(*values)
+        function = (typed and typed.get(computation)) or computation.evaluate
+        if computation.spends:
+            result = self.within_limits(function, *values)
+        else:
+            result = function(*values)
+            # Each of a row's records may have made its own copy of one large field.
+            if not (self.position and result.__class__ is str and len(result) > _LONG_TEXT):
+                return result
+        self._budget().keep(size_of(result))
+        return result
+
+    def within_limits(self, function: Callable[..., Value], *values: Value) -> Value:
+        return self._budget().run(function, *values)
+
+    def _budget(self) -> Budget:
+        if self.budget is None:
+            self.budget = self._whole._budget() if self._whole else Budget()
+        return self.budget
 
     def metadata(self, names: tuple[str, ...]) -> Value:
         batch, row = self.batch, self.row

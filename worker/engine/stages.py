@@ -38,6 +38,8 @@ class BatchProgress:
         self.end = size
         self.failures: dict[int, Failure] = {}
         self._growth = 0
+        self._held: dict[int, int] = {}
+        self._all_held = 0
 
     def fail(self, row: int, step: str, error: Exception) -> None:
         """Raises the error again if it is no fault of the record."""
@@ -54,6 +56,14 @@ class BatchProgress:
         self._growth += size
         if self._growth > MAX_BATCH_GROWTH:
             self.end, self._growth = min(self.end, row + 1), 0
+
+    def hold(self, row: int, size: int) -> None:
+        """Notes all that expressions have built for a row so far, and leaves out last rows to make room."""
+        self._all_held += size - self._held.get(row, 0)
+        self._held[row] = size
+        while self._all_held > MAX_BATCH_GROWTH and self.end > 1:
+            self.end -= 1
+            self._all_held -= self._held.pop(self.end, 0)
 
     def is_live(self, row: int) -> bool:
         return row < self.end and row not in self.failures
@@ -83,6 +93,8 @@ def _run_stage(
             if before:
                 before.inspect(record, scope)
             result = operation.apply(record, scope)
+            if scope.budget:
+                progress.hold(scope.row, scope.budget.kept)
             if isinstance(result, dict):
                 if after:
                     after.inspect(result, scope)

@@ -26,17 +26,17 @@ def cross_check(document: Section) -> Iterator[Mistake]:
     yield from _check_timestamps(document, outputs)
 
 
-def _hiding_function(node: Any) -> str | None:
+def _hiding_function(node: Any, dialect: Dialect) -> str | None:
     """A function that hides a value, anywhere in this part of a document."""
     if isinstance(node, list):
-        return next(filter(None, map(_hiding_function, node)), None)
+        return next(filter(None, (_hiding_function(item, dialect) for item in node)), None)
     if not isinstance(node, dict):
         return None
     for key, value in node.items():
-        formula = _formula(value) if key in EXPRESSION_KEYS else None
+        formula = _formula(value, dialect) if key in EXPRESSION_KEYS else None
         if formula and formula.expression.hides:
             return f"{min(name for name in formula.expression.functions if find(name).hides)}()"
-    return _hiding_function([value for key, value in node.items() if key not in DATA_KEYS])
+    return _hiding_function([value for key, value in node.items() if key not in DATA_KEYS], dialect)
 
 
 def _check_topics(document: Section, outputs: list[Section]) -> Iterator[Mistake]:
@@ -65,7 +65,8 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
     kinds = [kind for step in steps if isinstance(step, dict) for kind in step if kind in PROCESSORS]
     hiding = next((kind for kind in kinds if PROCESSORS[kind].hides_values), None)
     computed = {key: stated.get(key) for key in ("key", "headers", "timestamp", "when")}
-    hiding = hiding or _hiding_function([steps, computed])
+    dialect = Dialect(variables=document.environment)
+    hiding = hiding or _hiding_function([steps, computed], dialect)
     if hiding and "key" not in stated:
         yield Mistake(
             output.line,
@@ -78,7 +79,7 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
             f"{name} lies below a {hiding}, but its headers are not stated, and they may hold what is "
             "hidden; add headers: drop, headers: keep or headers: {keep: [names]}",
         )
-    key = _formula(_within(stated, "key").get("expression"))
+    key = _formula(_within(stated, "key").get("expression"), dialect)
     if key and key.reads and stated.get("tombstones") in (None, "all"):
         yield Mistake(
             line_of("key"),
@@ -120,8 +121,8 @@ def _within(section: dict[str, Any], key: str) -> Section:
     return inner if isinstance(inner, Section) else Section(1)
 
 
-def _formula(text: Any) -> Formula | None:
+def _formula(text: Any, dialect: Dialect) -> Formula | None:
     try:
-        return Formula(text, Dialect(), target=FieldPath(("",))) if isinstance(text, str) else None
+        return Formula(text, dialect, target=FieldPath(("",))) if isinstance(text, str) else None
     except ExpressionError:
         return None  # Validation reports it.

@@ -23,7 +23,7 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
     mistakes += [*invalid, *cross_check(document)]
     if pipeline is None:
         raise PipelineMistakes(file, mistakes)
-    pipeline = pipeline.with_defaults(file)
+    pipeline = pipeline.with_defaults(file, environment)
     try:
         planned = plan(pipeline, Services())
     except PipelineMistakes as found:

@@ -109,7 +109,9 @@ class _Planner:
         secret = self._services.hash_secret
         if secret and output.hash_scope:
             secret = hmac.digest(secret, output.hash_scope.encode(), "sha256")
-        return Dialect(self._pipeline.case_sensitive, self._pipeline.timezone, secret)
+        return Dialect(
+            self._pipeline.case_sensitive, self._pipeline.timezone, secret, self._pipeline.environment
+        )
 
 
 def _miss_checks(plan: Plan) -> Iterator[tuple[Operation, MissCheck]]:

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from worker.formats.json import decode_value, encode_value
 from worker.processors.declaration import StepContext
@@ -35,7 +35,7 @@ def _literal(given: Any) -> Value:
 JsonValue = Annotated[Any, BeforeValidator(_literal)]
 
 
-def _expression(given: Any) -> str:
+def _expression(given: Any, info: ValidationInfo) -> str:
     if isinstance(given, Quoted):
         text = given.strip()
         as_string = f'for the text, write value: "{text}" or expression: \'"{text}"\''
@@ -48,7 +48,7 @@ def _expression(given: Any) -> str:
             raise ValueError(
                 f"YAML takes the quotes off, so {text} would be a number and lose its zero; {as_string}"
             )
-    return checked_expression(given, has_target=True)
+    return checked_expression(given, info, has_target=True)
 
 
 class AssignmentRule(Options):

@@ -79,6 +79,7 @@ class Prune(Operation):
         given = options.keep if keeps else options.remove
         names, patterns = tuple(given.names), tuple(given.patterns(case_sensitive))
         nested = bool(patterns) and (not keeps if options.nested is None else options.nested)
+        self._has_regex = bool(given.regexes)
         removal = FieldSelection(names, patterns, keeps, nested)
         self.effects = Effects(removal=removal, hides=() if keeps else names)
 
@@ -93,7 +94,7 @@ class Prune(Operation):
         self._prune = side(listed, self._matches_pattern if patterns else None, nested, case_sensitive).apply
 
     def apply(self, record: Record, scope: Scope) -> Record:
-        pruned: Record = self._prune(record)
+        pruned: Record = scope.within_limits(self._prune, record) if self._has_regex else self._prune(record)
         return pruned
 
     def _matches_pattern(self, name: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import PlainValidator, WithJsonSchema
+from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from worker.processors.effects import Effects, Verdict
 from worker.processors.operation import Gate, Scope
@@ -45,6 +45,10 @@ class Formula:
         self.key_reads: tuple[FieldPath, ...] = ()  # The fields of the message's key.
         self._arguments = [self._argument(names, dialect) for names in self.expression.references]
         self.reads = tuple(self.fields.values())
+        if target and len(target.parts) > 1:
+            # Through an array, it may copy one large field into every element.
+            roots = {names[0].lower() for names in self.expression.references}
+            self.expression.spends |= not roots <= {"_value", "_parent"}
 
     def conjuncts(self) -> list["Formula"]:
         """The parts that AND joins."""
@@ -108,11 +112,14 @@ class ExpressionGate(Gate):
         return self._formula.of(record, scope)
 
 
-def checked_expression(given: Any, *, condition: bool = False, has_target: bool = False) -> str:
+def checked_expression(
+    given: Any, info: ValidationInfo, *, condition: bool = False, has_target: bool = False
+) -> str:
     """The text of an expression, once everything is checked that can be without a record."""
     text = "NULL" if given is None else as_text(given)
+    dialect = Dialect(variables=info.context.document.environment if info.context else None)
     try:
-        Formula(text, Dialect(), condition=condition, target=FieldPath(("",)) if has_target else None)
+        Formula(text, dialect, condition=condition, target=FieldPath(("",)) if has_target else None)
     except ExpressionError as error:
         raise ValueError(f"{error.message}\n{error.pointer(text)}".rstrip()) from None
     return text
@@ -120,10 +127,10 @@ def checked_expression(given: Any, *, condition: bool = False, has_target: bool 
 
 SQL_SCHEMA = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 
-Sql = Annotated[str, PlainValidator(lambda given: checked_expression(given)), SQL_SCHEMA]
+Sql = Annotated[str, PlainValidator(lambda given, info: checked_expression(given, info)), SQL_SCHEMA]
 TargetedSql = Annotated[
-    str, PlainValidator(lambda given: checked_expression(given, has_target=True)), SQL_SCHEMA
+    str, PlainValidator(lambda given, info: checked_expression(given, info, has_target=True)), SQL_SCHEMA
 ]
 Condition = Annotated[
-    str, PlainValidator(lambda given: checked_expression(given, condition=True)), SQL_SCHEMA
+    str, PlainValidator(lambda given, info: checked_expression(given, info, condition=True)), SQL_SCHEMA
 ]

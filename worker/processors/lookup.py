@@ -108,6 +108,8 @@ class LookupOptions(Options):
 class Fetch:
     """The computation from a key to its row, or to None. It answers from what the batch has asked for."""
 
+    spends = False
+
     def __init__(self, table: Table) -> None:
         self.table = table
         self.text = f"row of {table.name}"

@@ -33,6 +33,9 @@ class Computation(Protocol):
     def text(self) -> str: ...
     @property
     def evaluate(self) -> Callable[..., Value]: ...
+    @property
+    def spends(self) -> bool:
+        """Whether it counts against the record's limits on memory and time."""
 
     def specialise(self, types: tuple[DataType, ...]) -> TypedFunction: ...
 
@@ -50,6 +53,7 @@ class Calculation:
     evaluate: Callable[..., Value]
     treatment: Treatment = COMPUTED  # What `explain` says that it does to its arguments.
     passes_nulls: bool = False  # It gives null if all its arguments are null, and only then.
+    spends: bool = False
 
     def result_type(self, types: tuple[DataType, ...], nulls: tuple[bool, ...]) -> tuple[DataType, bool]:
         return self.type, self.passes_nulls and all(nulls)
@@ -70,6 +74,10 @@ class Scope(ABC):
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         return computation.evaluate(*values)
+
+    def within_limits(self, function: Callable[..., Value], *values: Value) -> Value:
+        """Calls a function that counts against the record's limits."""
+        return function(*values)
 
     def exists(self, value: Value) -> bool:
         """Whether a computation found something."""

@@ -45,17 +45,17 @@ def schema_for(kind: DataType) -> Schema:
     return Scalar(kind)
 
 
-def common_type(first: DataType | None, second: DataType | None) -> DataType | None:
+def same_type(first: DataType | None, second: DataType | None) -> DataType | None:
     """The one type that both are, but for their nulls. None if there is none."""
     match first, second:
         case (types.NULL, other) | (other, types.NULL):
             return other
-        case ArrayType(), ArrayType() if element := common_type(first.element, second.element):
+        case ArrayType(), ArrayType() if element := same_type(first.element, second.element):
             return ArrayType(element)
-        case MapType(), MapType() if entry := common_type(first.value, second.value):
+        case MapType(), MapType() if entry := same_type(first.value, second.value):
             return MapType(first.key, entry)
         case StructType(), StructType() if dict(first.fields).keys() == dict(second.fields).keys():
-            fields = [(name, common_type(kind, dict(second.fields)[name])) for name, kind in first.fields]
+            fields = [(name, same_type(kind, dict(second.fields)[name])) for name, kind in first.fields]
             known = tuple((name, kind) for name, kind in fields if kind)
             return StructType(known) if len(known) == len(fields) else None
     return first if first == second else None

@@ -19,10 +19,11 @@ T = TypeVar("T")
 class Budget:
     """Functions charge the budget whose `run` they are called within, which `active_budget` gives them."""
 
-    __slots__ = ("regex_seconds", "spent", "untimed_steps")
+    __slots__ = ("kept", "regex_seconds", "spent", "untimed_steps")
 
     def __init__(self) -> None:
-        self.spent = 0
+        self.spent = 0  # All that was built, also along the way.
+        self.kept = 0  # The results, which the record may still hold.
         self.regex_seconds = 0.0
         self.untimed_steps = 0.0
 
@@ -36,8 +37,17 @@ class Budget:
     def spend(self, characters: int) -> None:
         self.spent += characters
         if self.spent > MAX_TOTAL:
-            message = f"the expressions build more than {MAX_TOTAL:,} characters for one record"
-            raise ExpressionError("LIMIT_EXCEEDED", message)
+            raise _too_much()
+
+    def keep(self, characters: int) -> None:
+        self.kept += characters
+        if self.kept > MAX_TOTAL:
+            raise _too_much()
+
+
+def _too_much() -> ExpressionError:
+    message = f"the expressions build more than {MAX_TOTAL:,} characters for one record"
+    return ExpressionError("LIMIT_EXCEEDED", message)
 
 
 _active: ContextVar[Budget | None] = ContextVar("budget", default=None)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from worker.records.types import ArrayType, DataType, MapType, StructType
+from worker.records.values import Typed
 from worker.sql.budget import active_budget
 from worker.sql.errors import ExpressionError
 
@@ -20,6 +21,7 @@ MAX_ELEMENTS = 1_000_000
 MAX_LIKE_PATTERN = 10_000
 MAX_LIKE_STEPS = 1_000_000_000
 ELEMENT_COST = 16
+_WIDE_CHARACTER_COST = 4
 
 T = TypeVar("T")
 
@@ -78,8 +80,12 @@ def check_type(kind: DataType) -> None:
 
 def size_of(value: Any) -> int:
     """About the characters that it would take if written out."""
-    if isinstance(value, str | bytes):
+    if isinstance(value, str):
+        return len(value) if value.isascii() else _WIDE_CHARACTER_COST * len(value)
+    if isinstance(value, bytes):
         return len(value)
+    if isinstance(value, Typed):
+        return size_of(value.value)
     if isinstance(value, list | tuple):
         return ELEMENT_COST * len(value) + sum(map(size_of, value))
     if isinstance(value, dict):

@@ -17,7 +17,7 @@ from worker.records.values import Value
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import merged
 from worker.schemas.model import NOTHING, NULL, STRING, Map, Record, Schema, Union, branches_of, nullable
-from worker.schemas.sql_types import common_type, has_gaps
+from worker.schemas.sql_types import has_gaps, same_type
 
 _JSON_KEY = Union([Map(nullable(STRING)), NULL, STRING])
 
@@ -74,7 +74,7 @@ def derive(plan: Plan, value: Schema | None, key: Schema | None) -> Derivation:
 def _one_signature_each(signatures: dict[Computation, set[Signature]]) -> dict[Computation, Signature]:
     settled = {}
     for computation, seen in signatures.items():
-        kinds = [reduce(common_type, each) for each in zip(*seen, strict=True)]
+        kinds = [reduce(same_type, each) for each in zip(*seen, strict=True)]
         if not any(kind is None or has_gaps(kind) for kind in kinds):
             settled[computation] = cast(Signature, tuple(kinds))
     return settled

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
-from typing import Annotated
+from functools import lru_cache
+from typing import Annotated, Any
 
 from worker.records.types import (
     BIGINT,
@@ -29,7 +30,7 @@ from worker.sql.java.numbers import double_text, to_float, to_long, wrap
 
 family = Family("Math")
 
-Scale = Annotated[Code | None, INT, CONSTANT]
+Scale = Annotated[Code | None, INT]
 ExactScale = Annotated[Code | None, CONSTANT]
 
 # No number has digits this far from the point, so larger scales all give the same.
@@ -118,26 +119,45 @@ def _rounded(call: Call, number: Code, scale: Code | None, rounding: str) -> Cod
     kind = number.type
     if scale and scale.value is None:
         return Code(kind, "None")
-    digits = max(-_FURTHEST_DIGIT, min(scale.value, _FURTHEST_DIGIT)) if scale else 0
+    if scale and not scale.is_constant:
+        result = _rounded_type(kind, MAX_PRECISION)
+        return call.apply(
+            result, lambda value, digits: _rounder(result, digits, rounding)(value), number, scale
+        )
+    digits = scale.value if scale else 0
+    if kind in INTEGER_BITS and digits >= 0:
+        return number
+    result = _rounded_type(kind, digits)
+    return call.apply(result, _rounder(result, digits, rounding), number)
+
+
+def _rounded_type(kind: DataType, digits: int) -> DataType:
+    if not isinstance(kind, DecimalType):
+        return kind
+    kept, whole = min(kind.scale, max(digits, 0)), max(kind.precision - kind.scale, -digits) + 1
+    return DecimalType(min(whole + kept, MAX_PRECISION), kept)
+
+
+@lru_cache(maxsize=256)
+def _rounder(kind: DataType, digits: int, rounding: str) -> Callable[[Any], Any]:
+    digits = max(-_FURTHEST_DIGIT, min(digits, _FURTHEST_DIGIT))
     unit = Decimal(f"1E{-digits}")
 
     def exactly(value: Decimal) -> Decimal:
         return value if int(value.as_tuple().exponent) >= -digits else value.quantize(unit, rounding, EXACT)
 
     if isinstance(kind, DecimalType):
-        kept, whole = min(kind.scale, max(digits, 0)), max(kind.precision - kind.scale, -digits) + 1
-        result = DecimalType(min(whole + kept, MAX_PRECISION), kept)
-        fit = fitter(result)
-        return call.apply(result, lambda value: fit(exactly(value)), number)
+        fit = fitter(kind)
+        return lambda value: fit(exactly(value))
     if kind in FLOATING:
-        rounded = call.apply(kind, _double_rounder(digits, exactly), number)
-        return call.apply(kind, to_float, rounded) if kind is FLOAT else rounded
+        round_double = _double_rounder(digits, exactly)
+        return (lambda value: to_float(round_double(value))) if kind is FLOAT else round_double
 
     def round_integer(value: int) -> int:
         nearest = int(exactly(Decimal(value)))
         return nearest if wrap(nearest, INTEGER_BITS[kind]) == nearest else overflow()
 
-    return number if digits >= 0 else call.apply(kind, round_integer, number)
+    return round_integer
 
 
 def _double_rounder(digits: int, exactly: Callable[[Decimal], Decimal]) -> Callable[[float], float]:

@@ -11,7 +11,7 @@ from worker.sql.declare import Family, Int, Prepared, String
 from worker.sql.errors import ExpressionError
 from worker.sql.functions.string_parts import Integer, TextOrBinary, alike
 from worker.sql.java.decimal_format import DecimalFormat
-from worker.sql.java.formatter import Format
+from worker.sql.java.formatter import FormatString
 from worker.sql.limits import reserve_elements, reserve_text
 
 family = Family("Strings")
@@ -168,7 +168,9 @@ def _filling(padding: AnyStr, length: int) -> AnyStr:
 
 
 @family.rule("printf", spends=True)
-def format_string(call: Call, format_: Annotated[Code, STRING, Prepared(Format)], *values: Code) -> Code:
+def format_string(
+    call: Call, format_: Annotated[Code, STRING, Prepared(FormatString)], *values: Code
+) -> Code:
     """Fills a format as Java's `String.format` does. `%f` needs a DOUBLE, and `%d` an integer.
 
     format_string('%s-%04d', 'pump', 7) => "pump-0007"
@@ -176,7 +178,7 @@ def format_string(call: Call, format_: Annotated[Code, STRING, Prepared(Format)]
     """
     kinds = [value.type for value in values]
 
-    def formatted(pattern: Format | None, *arguments: Any) -> str | None:
+    def formatted(pattern: FormatString | None, *arguments: Any) -> str | None:
         return pattern.apply(kinds, arguments) if pattern else None
 
     return call.apply_to_nulls(STRING, formatted, format_, *values, nullable=format_.nullable)

@@ -50,7 +50,7 @@ class _Specifier:
     conversion: str
 
 
-class Format:
+class FormatString:
     def __init__(self, pattern: str) -> None:
         self._parts: list[str | _Specifier] = []
         end, following, argument = 0, 0, -1
