@@ -16,8 +16,7 @@ from worker.config.mistakes import Mistake, PipelineMistakes
 from worker.config.validation import validate
 from worker.engine.engine import Engine
 from worker.formats.json import encode_value
-from worker.processors.assignment import JsonValue
-from worker.processors.options import Count, Options, Text, Topic
+from worker.processors.options import Count, JsonValue, Options, Text, Topic
 from worker.records.paths import leaves
 from worker.records.values import Value
 from worker.tables.file import FileSource

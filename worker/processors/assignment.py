@@ -1,38 +1,19 @@
 """The rules that `field_replacer` and `field_adder` share: a field, and what to put there."""
 
-import math
 import re
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
-from worker.formats.json import decode_value, encode_value
+from worker.formats.json import encode_value
 from worker.processors.declaration import StepContext
 from worker.processors.effects import Digest, Effects
 from worker.processors.formula import SQL_SCHEMA, Formula, checked_expression
 from worker.processors.operation import Operation, Scope
-from worker.processors.options import Number, Options, Path, Quoted, as_list
+from worker.processors.options import JsonValue, Options, Path, Quoted, as_list
 from worker.records.editing import Creates, editor
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value
-
-_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-
-
-def _literal(given: Any) -> Value:
-    if isinstance(given, Number):
-        if isinstance(given.value, float) and not math.isfinite(given.value):
-            raise ValueError(f"JSON has no number {given}; for the text, put it in quotes")
-        spelling = given.spelling if _JSON_NUMBER.fullmatch(given.spelling) else repr(given.value)
-        return decode_value(spelling.encode())
-    if isinstance(given, dict):
-        return {name: _literal(value) for name, value in given.items()}
-    if isinstance(given, list):
-        return [_literal(element) for element in given]
-    return str(given) if isinstance(given, str) else given
-
-
-JsonValue = Annotated[Any, BeforeValidator(_literal)]
 
 
 def _expression(given: Any, info: ValidationInfo) -> str:

@@ -1,5 +1,6 @@
 """The kinds of value that a pipeline file holds."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,8 +21,12 @@ from pydantic import (
 from pydantic_core import PydanticKnownError
 
 from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.formats.json import decode_value
 from worker.processors.spelling import pattern_for, record_path
 from worker.records.paths import FieldPath
+from worker.records.values import Value
+
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -115,6 +120,19 @@ def _without_wildcard(text: str) -> str:
     return text
 
 
+def _literal(given: Any) -> Value:
+    if isinstance(given, Number):
+        if isinstance(given.value, float) and not math.isfinite(given.value):
+            raise ValueError(f"JSON has no number {given}; for the text, put it in quotes")
+        spelling = given.spelling if _JSON_NUMBER.fullmatch(given.spelling) else repr(given.value)
+        return decode_value(spelling.encode())
+    if isinstance(given, dict):
+        return {name: _literal(value) for name, value in given.items()}
+    if isinstance(given, list):
+        return [_literal(element) for element in given]
+    return str(given) if isinstance(given, str) else given
+
+
 def as_list(given: Any) -> Any:
     """A list's only item may stand alone."""
     return given if isinstance(given, list) else [given]
@@ -149,3 +167,4 @@ Topics = Annotated[list[Topic], Field(min_length=1), BeforeValidator(as_list, Te
 Paths = Annotated[list[Path], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
 Columns = Annotated[list[Column], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
 NamePieces = Annotated[list[_NamePiece], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
+JsonValue = Annotated[Any, BeforeValidator(_literal)]
