@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from worker.authoring.contents import MOST_FIELDS, Contents, names_in
+from worker.authoring.contents import MOST_FIELDS, Contents, names_in, spelled
 from worker.authoring.hidden import Names, ShapeTracer
 from worker.authoring.leaks import escapes, personal_forms, spots_in
 from worker.authoring.samples import Result, Shown
@@ -49,7 +49,7 @@ class Audit:
         yield from (f"{spot} looks like {what}" for spot, what in personal_forms(spots))
         for tracer in [each for each in self._tracers if each.branch.output.topic == topic] or self._tracers:
             for names, spot in escapes(before, tracer.hiding(tuple(before.values)), spots):
-                yield f"the value of {FieldPath(names)} is hidden, but still leaves in {spot}"
+                yield f"the value of {spelled(names)} is hidden, but still leaves in {spot}"
 
     def findings(self) -> list[Finding]:
         if not self.records:

@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 from typing import TypeAlias
 
-from worker.records.paths import Part
+from worker.records.paths import FieldPath, Part
 from worker.records.values import Value
 
 # Where a value lies. Every position in an array is written as 0.
@@ -50,3 +50,8 @@ class Contents:
 @lru_cache(4 * MOST_FIELDS)
 def names_in(place: Place) -> tuple[str, ...]:
     return tuple(part for part in place if isinstance(part, str))
+
+
+@lru_cache(4 * MOST_FIELDS)
+def spelled(parts: tuple[Part, ...]) -> str:
+    return str(FieldPath(parts))

@@ -1,34 +1,22 @@
 """Looks in the messages that one record became for values that should not be there."""
 
-import ipaddress
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from worker.authoring.contents import OVERFLOW, Contents, names_in
+from worker.authoring.contents import OVERFLOW, Contents, names_in, spelled
 from worker.authoring.hidden import Hiding, Names
 from worker.authoring.samples import Shown
 from worker.formats.json import encode_value
 from worker.planning.lineage import KEY
-from worker.records.paths import FieldPath
 from worker.records.values import Value
-from worker.sql.functions.string_characters import luhn_check
+from worker.sql.detectors import DESCRIPTIONS, KINDS, kinds_in
 
 # Shorter values turn up in other fields by chance.
 SHORTEST_TEXT, SHORTEST_NUMBER, SHORTEST_PART = 3, 5, 5
 # For one record: the characters searched for hidden values, and the values of one field that are followed up.
 MOST_SEARCHED, MOST_SUSPECTS = 1_000_000_000, 20
-
-_EMAIL = re.compile(r"[\w.+-]@[\w-]{1,63}(\.[\w-]{1,63}){0,9}\.[A-Za-z]{2}")
-_PHONE = re.compile(
-    r"(?<![\w.:+-])(\+[1-9]([ .()-]{0,2}\d){7,14}"
-    r"|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|0\d([ .-]\d\d){4})(?![\w:-]|\.\d)"
-)
-_ADDRESS = re.compile(
-    r"(?<![\w.:])((\d{1,3}\.){3}\d{1,3}(?!\.?\w)|[0-9A-Fa-f]{1,4}(:[0-9A-Fa-f]{0,4}){2,7}(?![\w:]))"
-)
-_CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}([ -]?\d){10,15}(?![\w.-])")
 
 
 class Spot(NamedTuple):
@@ -39,7 +27,7 @@ class Spot(NamedTuple):
     texts: set[str]
 
     def __str__(self) -> str:
-        path = FieldPath(self.names)
+        path = spelled(self.names)
         return {
             "field": f"field {path}",
             "names": f"a name in {path if self.names else 'the record'}",
@@ -64,35 +52,42 @@ def _texts(values: Iterable[Value]) -> set[str]:
 
 def personal_forms(spots: list[Spot]) -> Iterator[tuple[Spot, str]]:
     """Each spot whose text looks personal, and what it looks like."""
-    for spot in spots:
-        if what := _looks_like("\n".join(spot.texts)):
-            yield spot, what
+    # Most records have nothing, which one look at all their texts shows.
+    for spot in spots if kinds_in("\n".join(set[str]().union(*(spot.texts for spot in spots)))) else ():
+        if kinds := kinds_in("\n".join(spot.texts)):
+            yield spot, DESCRIPTIONS[min(kinds, key=KINDS.index)]
 
 
 def escapes(before: Contents, hiding: Hiding, spots: list[Spot]) -> Iterator[tuple[Names, Spot]]:
     """Each hidden field whose value leaves all the same, and where."""
     own = {spot.names: spot.texts for spot in spots if spot.kind == "field"}
     exact = set[str]().union(*(spot.texts for spot in spots))
+    outside = [spot.texts for spot in spots if spot.kind in ("key", "header")]
     everything = "\n".join(exact).lower()
     searches = MOST_SEARCHED // (len(everything) + 1)
+    lowered: list[str] = []
     for place, values in before.values.items():
         if (names := names_in(place)) not in hiding.hidden or OVERFLOW in names:
             continue
         suspects = []
         for value in dict.fromkeys(values):
-            if (text := str(value)) in own.get(names, ()):
+            if type(value) is bool or (text := str(value)) in own.get(names, ()):
                 continue  # The step left this one as it was.
-            if text in exact:
+            if text in exact and (len(text) >= SHORTEST_TEXT or any(text in each for each in outside)):
                 suspects.append(value)
             elif len(text) >= SHORTEST_PART and searches:
                 searches -= 1
                 suspects += [value] * (text.lower() in everything)
-        for spot in spots if suspects else ():
-            if (spot.kind, spot.names) != ("field", names) and any(
-                shows(value, spot.texts, in_value=spot.kind in ("field", "names"))
-                for value in suspects[:MOST_SUSPECTS]
-            ):
-                yield names, spot
+        if suspects and not lowered:
+            lowered = ["\n".join(spot.texts).lower() for spot in spots]
+        for value in suspects[:MOST_SUSPECTS]:
+            piece = str(value).lower()
+            for spot in [spot for spot, text in zip(spots, lowered, strict=True) if piece in text]:
+                in_value = spot.kind in ("field", "names")
+                if (spot.kind, spot.names) != ("field", names) and shows(
+                    value, spot.texts, in_value=in_value
+                ):
+                    yield names, spot
 
 
 def shows(hidden: Value, texts: Collection[str], *, in_value: bool = True) -> bool:
@@ -105,20 +100,3 @@ def shows(hidden: Value, texts: Collection[str], *, in_value: bool = True) -> bo
         return False
     # Digits turn up inside longer numbers and digests by chance.
     return not secret.isdigit() or re.search(rf"(?<![0-9a-f.]){secret}(?![0-9a-f])", text) is not None
-
-
-def _looks_like(text: str) -> str | None:
-    if _EMAIL.search(text):
-        return "an email address"
-    if any(_is_address(found[0]) for found in _ADDRESS.finditer(text)):
-        return "an IP address"
-    if any(luhn_check(re.sub("[ -]", "", found[0])) for found in _CARD.finditer(text)):
-        return "a card number"
-    return "a phone number" if _PHONE.search(text) else None
-
-
-def _is_address(text: str) -> bool:
-    try:
-        return bool(ipaddress.ip_address(text))
-    except ValueError:
-        return False

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import Literal, TextIO, TypeAlias
 
+from worker.authoring.contents import spelled
 from worker.authoring.samples import Result, Shown
 from worker.formats.json import decode_value, encode_value
-from worker.records.paths import FieldPath, Part, leaves
+from worker.records.paths import leaves
 from worker.records.values import Value
 
 # Nobody reads more than this of one record. `--json` prints all of it.
@@ -90,12 +90,7 @@ def _before_and_after(old: dict[str, str], new: dict[str, str]) -> Iterator[Line
 
 def _fields(record: bytes | None) -> dict[str, str]:
     found = islice(leaves(decode_value(record)), MOST_FIELDS) if record else ()
-    return {_spelled(path.parts): _as_json(leaf) for path, leaf in found}
-
-
-@lru_cache(10 * MOST_FIELDS)
-def _spelled(parts: tuple[Part, ...]) -> str:
-    return str(FieldPath(parts))
+    return {spelled(path.parts): _as_json(leaf) for path, leaf in found}
 
 
 def _as_json(value: Value) -> str:

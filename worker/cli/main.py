@@ -1,5 +1,6 @@
 """The `tailrace` command."""
 
+import gc
 import signal
 import sys
 from collections.abc import Iterable
@@ -16,6 +17,8 @@ COMMANDS = ("demo", "run", "preview", "check", "test", "explain", "eval", "purge
 
 
 def main() -> None:
+    # Imports and large records make many objects and few cycles, which Python would search for all the time.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         # Records and pipeline files are UTF-8, whatever the locale is.
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
