@@ -7,7 +7,7 @@ import sys
 import pytest
 
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-SLOW_TO_IMPORT = {"confluent_kafka", "prometheus_client", "structlog", "httpx"}
+SLOW_TO_IMPORT = {"confluent_kafka", "prometheus_client", "structlog", "httpx", "fastavro", "rich"}
 MAIN = "from worker.cli.main import main; main()"
 
 

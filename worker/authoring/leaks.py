@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from worker.sql.detectors import DESCRIPTIONS, KINDS, kinds_in
 SHORTEST_TEXT, SHORTEST_NUMBER, SHORTEST_PART = 3, 5, 5
 # For one record: the characters searched for hidden values, and the values of one field that are followed up.
 MOST_SEARCHED, MOST_SUSPECTS = 1_000_000_000, 20
+
+# Most fields repeat a few values.
+_kinds_in_short = lru_cache(20_000)(kinds_in)
 
 
 class Spot(NamedTuple):
@@ -52,9 +56,9 @@ def _texts(values: Iterable[Value]) -> set[str]:
 
 def personal_forms(spots: list[Spot]) -> Iterator[tuple[Spot, str]]:
     """Each spot whose text looks personal, and what it looks like."""
-    # Most records have nothing, which one look at all their texts shows.
-    for spot in spots if kinds_in("\n".join(set[str]().union(*(spot.texts for spot in spots)))) else ():
-        if kinds := kinds_in("\n".join(spot.texts)):
+    for spot in spots:
+        text = "\n".join(spot.texts)
+        if kinds := (_kinds_in_short if len(text) < 1_000 else kinds_in)(text):
             yield spot, DESCRIPTIONS[min(kinds, key=KINDS.index)]
 
 

@@ -4,9 +4,6 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import fastavro
-from fastavro.schema import SchemaParseException, UnknownType
-
 from worker.formats.avro.types import PRIMITIVES, scalar_for
 from worker.records.errors import RecordError
 from worker.schemas.model import Array, Attributes, Field, Map, Record, Schema, Union
@@ -22,17 +19,23 @@ def namespace_of(name: str) -> str:
     return name.rpartition(".")[0]
 
 
+class _RepeatedField(Exception):
+    """fastavro lets a record have two fields of one name."""
+
+
 def parse_schema(text: str | bytes, references: Sequence[str] = ()) -> Schema:
     """`references` are the schemas that define the names it uses, each after those that it needs."""
+    from fastavro import schema as checker  # Slow to import, and a JSON pipeline has no use for it.
+
     named: dict[str, Schema] = {}
     checked: dict[str, Any] = {}
     try:
         for each in (*references, text):
             checkable = json.loads(each, object_hook=_without_logical_type)
             # Registries hold many schemas with a default of the wrong type. Reading does not use defaults.
-            fastavro.parse_schema(checkable, checked, _ignore_default_error=True)
+            checker.parse_schema(checkable, checked, _ignore_default_error=True)
             schema = _parse(json.loads(each), "", named)
-    except (SchemaParseException, UnknownType, json.JSONDecodeError) as error:
+    except (checker.SchemaParseException, checker.UnknownType, _RepeatedField, json.JSONDecodeError) as error:
         raise RecordError("INVALID_SCHEMA", f"this is not a valid Avro schema ({error})") from None
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         raise RecordError("INVALID_SCHEMA", "this is not a valid Avro schema") from None
@@ -66,5 +69,5 @@ def _parse(definition: Any, namespace: str, named: dict[str, Schema]) -> Schema:
     for each in definition["fields"]:
         record.fields.append(Field(each["name"], _parse(each["type"], namespace_of(name), named), each))
     if len({each.name for each in record.fields}) < len(record.fields):
-        raise SchemaParseException(f"record {name} has two fields of one name")
+        raise _RepeatedField(f"record {name} has two fields of one name")
     return record
