@@ -6,7 +6,7 @@ import typer
 from worker.cli.arguments import PipelineFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.online import connect
-from worker.jobs.replay import replay_letters
+from worker.jobs.replay.job import replay_letters
 from worker.kafka.offsets import partition_name
 from worker.planning.loader import load_pipeline
 

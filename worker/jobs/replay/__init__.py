@@ -1,0 +1,1 @@
+"""Sends dead-lettered records through the pipeline again, exactly once."""
