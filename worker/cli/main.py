@@ -13,7 +13,19 @@ from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 from worker.sql.plugins import load_plugins
 
 # Each is a function of that name, in a module of that name.
-COMMANDS = ("demo", "run", "preview", "check", "test", "explain", "eval", "purge", "replay", "schema")
+COMMANDS = (
+    "demo",
+    "run",
+    "preview",
+    "check",
+    "test",
+    "explain",
+    "eval",
+    "purge",
+    "replay",
+    "offsets",
+    "schema",
+)
 
 
 def main() -> None:

@@ -79,5 +79,5 @@ def _live_input(pipeline: Pipeline, count: int, flags: Flags) -> Iterator[tuple[
 
     with connect(flags | {"log_level": "warning"}) as runtime:
         samples = latest_samples(runtime, pipeline, count)
-        with open_engine(runtime, pipeline, rehearsal=True) as engine:
+        with open_engine(runtime, pipeline, read_only=True) as engine:
             yield engine, samples

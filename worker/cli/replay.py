@@ -33,8 +33,8 @@ def replay(
         print(f"{report.passed} replayed, {report.failed_again} failed again and have new dead letters.")
     if report.gone:
         print(f"{len(report.gone)} cannot be replayed, since the input no longer has them:")
-        for partition, places in groupby(sorted(report.gone), key=lambda place: place[:2]):
+        for partition, places in groupby(report.gone, key=lambda place: place[:2]):
             print(f"  {partition_name(partition)}, offsets {', '.join(str(place[2]) for place in places)}")
     if report.foreign:
-        print(f"{len(report.foreign)} messages were left alone: they are not this pipeline's dead letters.")
+        print(f"{report.foreign} messages were left alone: they are not this pipeline's dead letters.")
     raise typer.Exit(1 if report.gone else 0)

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from worker.config.start import checked_start
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.processors.catalog import PROCESSORS
 from worker.processors.declaration import Processor
@@ -192,7 +193,9 @@ class Input(Options):
     )
     key_schema_file: SchemaFile = Field(None, alias="key_schema", description="the same for keys")
     group: Text | None = Field(None, description="the consumer group; the pipeline's name by default")
-    start: Literal["earliest", "latest"] = Field("earliest", description="where a new group starts")
+    start: Annotated[Text, AfterValidator(checked_start)] = Field(
+        "earliest", description="where a new group starts: `earliest`, `latest` or an ISO time"
+    )
 
 
 class DeadLetter(Options):

@@ -1,11 +1,12 @@
 """Puts a loop together, and takes it apart in the right order."""
 
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 
 from worker.config.spec import Pipeline
 from worker.delivery.dead_letters import DeadLetters
+from worker.delivery.interfaces import Sink
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
 from worker.delivery.output_keys import follow_keys
@@ -23,10 +24,14 @@ COLLECTOR_THRESHOLD = 200_000
 
 @contextmanager
 def open_loop(
-    runtime: Runtime, pipeline: Pipeline, source: GroupSource, limits: Mapping[str, Limits]
+    runtime: Runtime,
+    pipeline: Pipeline,
+    source: GroupSource,
+    limits: Mapping[str, Limits],
+    wrap_sink: Callable[[Sink], Sink] = lambda sink: sink,
 ) -> Iterator[Loop]:
-    sink = sink_for(runtime, limits, source)
-    metrics, limits = runtime.metrics, sink.limits
+    kafka_sink = sink_for(runtime, limits, source)
+    metrics, limits, sink = runtime.metrics, kafka_sink.limits, wrap_sink(kafka_sink)
     compacted = frozenset(topic for topic in limits if limits[topic].compacted)
     for topic in pipeline.input.topics:
         metrics.consumed.labels(topic)

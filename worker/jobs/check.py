@@ -5,6 +5,8 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import TransactionalSink
 from worker.delivery.start_offsets import group_starts
 from worker.engine.schema_checks import check_schemas
+from worker.jobs.fingerprints import SecretGuard
+from worker.jobs.offsets import check_group
 from worker.jobs.services import open_engine
 from worker.jobs.topics import check_topics
 
@@ -12,7 +14,9 @@ from worker.jobs.topics import check_topics
 def check_connection(runtime: Runtime, pipeline: Pipeline) -> None:
     """Raises what would stop a worker at its start."""
     cluster = runtime.input_cluster
-    topics = runtime.waiter.retry(lambda: check_topics(cluster, runtime.waiter, pipeline))
+    topics = runtime.waiter.retry(lambda: check_topics(runtime, pipeline))
+    secret = SecretGuard(runtime.settings, pipeline, required=False)
+    runtime.waiter.retry(lambda: check_group(runtime, pipeline, topics.input_partitions, secret))
     group_starts(runtime, cluster, pipeline.group, topics.input_partitions)
     if runtime.settings.guarantee == "exactly-once":
         # An id of its own, since a live worker's would be fenced.

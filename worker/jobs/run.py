@@ -8,6 +8,8 @@ from worker.delivery.cluster_monitor import ClusterMonitor
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
 from worker.jobs.assembly import open_loop
+from worker.jobs.fingerprints import SecretGuard
+from worker.jobs.offsets import check_group, commit_start
 from worker.jobs.topics import check_topics
 from worker.monitoring.logs import log
 from worker.monitoring.probes import ProbeServer
@@ -17,21 +19,27 @@ from worker.records.errors import SettingsError
 
 def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, until_caught_up: bool) -> None:
     """Returns once caught up, if that is asked for. Otherwise it ends by raising, as with StopRequested."""
-    runtime.settings.secret(required=pipeline.needs_secret)
+    secret = SecretGuard(runtime.settings, pipeline)
     runtime.health.report("start", "starting")
     cluster = runtime.input_cluster
     with _probes(runtime):
-        topics = runtime.waiter.wait_for(
-            lambda: check_topics(cluster, runtime.waiter, pipeline, create=create_topics)
-        )
+        topics = runtime.waiter.wait_for(lambda: check_topics(runtime, pipeline, create=create_topics))
         ends = runtime.waiter.wait_for(lambda: cluster.ends(topics.input_partitions))
-        source = GroupSource(runtime, cluster, pipeline.group, pipeline.input.topics, pipeline.batch)
+        source = GroupSource(
+            runtime,
+            cluster,
+            pipeline.group,
+            pipeline.input.topics,
+            pipeline.batch,
+            metadata=secret.metadata,
+            check_commits=secret.check,
+        )
         with (
             open_loop(runtime, pipeline, source, topics.limits) as loop,
             ClusterMonitor(runtime, source, topics.limits).running(),
         ):
-            if pipeline.input.start == "latest":
-                source.start_new_topics_at(ends)
+            runtime.waiter.wait_for(lambda: check_group(runtime, pipeline, topics.input_partitions, secret))
+            runtime.waiter.wait_for(lambda: commit_start(runtime, pipeline, topics.input_partitions, source))
             runtime.health.clear("start")
             log.info(
                 "started", pipeline=pipeline.name, group=source.group, guarantee=runtime.settings.guarantee

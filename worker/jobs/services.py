@@ -18,17 +18,17 @@ def open_engine(
     pipeline: Pipeline,
     compacted: frozenset[str] = frozenset(),
     *,
-    rehearsal: bool = False,
+    read_only: bool = False,
     needs_secret: bool = True,
 ) -> Iterator[Engine]:
     """Connects only to what the pipeline uses. Services last as long as the block.
 
-    `compacted` holds the outputs that a broker says are compacted. A rehearsal registers no schema.
+    `compacted` holds the outputs that a broker says are compacted. `read_only` registers no schema.
     """
     settings = runtime.settings
     secret = settings.secret(required=needs_secret and pipeline.needs_secret)
     registry = open_registry(settings) if pipeline.needs_registry else None
-    if rehearsal:
+    if read_only:
         registry = ReadOnlyRegistry(registry)
     with closing(LiveTables(runtime, pipeline.group, registry)) as tables:
         yield Engine(pipeline, Services(secret, compacted, registry, tables))

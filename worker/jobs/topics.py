@@ -1,17 +1,16 @@
 """Checks a pipeline's topics before anything is consumed, and creates those that it may."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from worker.config.spec import Pipeline
 from worker.delivery.limits import Limits
-from worker.delivery.waiting import Waiter
+from worker.delivery.runtime import Runtime
+from worker.jobs.new_topics import create_topics
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Partition
 from worker.monitoring.logs import log
-from worker.records.errors import ServiceRefused, ServiceUnavailable
-
-# Left at the broker's default, which is for ever, an erased record could outlive its tombstone indefinitely.
-COMPACTED_CONFIG = {"cleanup.policy": "compact", "max.compaction.lag.ms": str(24 * 60 * 60 * 1000)}
+from worker.records.errors import ServiceRefused
 
 
 @dataclass(frozen=True)
@@ -25,40 +24,31 @@ class Topics:
         return frozenset(topic for topic, limits in self.limits.items() if limits.compacted)
 
 
-def check_topics(cluster: Cluster, waiter: Waiter, pipeline: Pipeline, *, create: bool = False) -> Topics:
+def check_topics(runtime: Runtime, pipeline: Pipeline, *, create: bool = False) -> Topics:
     """Raises ServiceRefused if a topic is missing or may not be used."""
-    stated = _stated_compaction(pipeline)
-    found = cluster.topics([*pipeline.input.topics, *stated])
-    if missing := [name for name in pipeline.input.topics if name not in found]:
-        raise ServiceRefused(
-            f"input topic {', '.join(missing)} does not exist; create it, or correct its name"
-        )
-    if missing := [name for name in stated if name not in found]:
-        if not create:
-            raise ServiceRefused(
-                f"topic {', '.join(missing)} does not exist; create it, or run with --create-topics"
-            )
-        partitions = max(found[name].partition_count for name in pipeline.input.topics)
-        for name in missing:
-            cluster.create(name, partitions, COMPACTED_CONFIG if stated[name] else {})
-            log.info("created a topic", topic=name, partitions=partitions, compacted=bool(stated[name]))
-        found |= waiter.retry(lambda: _new_topics(cluster, missing))
-
-    for name in pipeline.input.topics:
-        found[name].require("Read")
-    for name in stated:
-        found[name].require("Write")
-    return Topics(
-        [partition for name in pipeline.input.topics for partition in found[name].partitions],
-        {name: _limits(cluster, name, compacted) for name, compacted in stated.items()},
-    )
+    cluster, stated = runtime.output_cluster, _stated_compaction(pipeline)
+    inputs = existing_topics(runtime.input_cluster, pipeline.input.topics)
+    if create and (missing := sorted(stated.keys() - cluster.topics(stated).keys())):
+        create_topics(runtime, pipeline, inputs, missing)
+    written = existing_topics(cluster, stated, "create it, or run with --create-topics")
+    for topic in inputs.values():
+        topic.require("Read")
+    for topic in written.values():
+        topic.require("Write")
+    return Topics(partitions_of(inputs), {name: _limits(cluster, name, stated[name]) for name in stated})
 
 
-def _new_topics(cluster: Cluster, names: list[str]) -> dict[str, Topic]:
+def existing_topics(
+    cluster: Cluster, names: Collection[str], cure: str = "create it, or correct its name"
+) -> dict[str, Topic]:
     found = cluster.topics(names)
-    if len(found) < len(names):
-        raise ServiceUnavailable("the new topics have not reached every broker yet")
+    if missing := [name for name in names if name not in found]:
+        raise ServiceRefused(f"topic {', '.join(missing)} does not exist; {cure}")
     return found
+
+
+def partitions_of(topics: Mapping[str, Topic]) -> list[Partition]:
+    return [partition for topic in topics.values() for partition in topic.partitions]
 
 
 def _stated_compaction(pipeline: Pipeline) -> dict[str, bool | None]:

@@ -23,7 +23,7 @@ def purge_history(
 ) -> Receipt:
     cluster = runtime.input_cluster
     with (
-        open_engine(runtime, _erasing_everywhere(pipeline), rehearsal=True) as engine,
+        open_engine(runtime, _erasing_everywhere(pipeline), read_only=True) as engine,
         closing(InputIndex(runtime, cluster, engine, progress)) as index,
     ):
         names = list(dict.fromkeys(each.output.topic for each in engine.plan.branches if delete_rules(each)))

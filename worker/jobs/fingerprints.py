@@ -1,0 +1,52 @@
+"""A group's commits remember the hash secret, since another one would give other digests in silence."""
+
+import hmac
+
+from worker.config.settings import Settings
+from worker.config.spec import Pipeline
+from worker.kafka.errors import CannotContinue
+from worker.kafka.offsets import Commits
+
+# In a commit's metadata: the secret in use, and those before it that results were published under.
+CURRENT, EARLIER = "secret", "earlier_secrets"
+
+
+def fingerprint(secret: bytes) -> str:
+    """It is stored, so it must never change."""
+    # The text is not UTF-8, so that no digest and no `hash_scope` is made from the same.
+    return hmac.digest(secret, b"\xfftailrace fingerprint", "sha256")[:8].hex()
+
+
+def stored(commits: Commits, name: str) -> set[str]:
+    return {each for commit in commits.values() for each in commit.metadata.get(name, "").split()}
+
+
+def as_metadata(current: set[str], earlier: set[str]) -> dict[str, str]:
+    entries = {CURRENT: current, EARLIER: earlier - current}
+    return {name: " ".join(sorted(fingerprints)) for name, fingerprints in entries.items() if fingerprints}
+
+
+class SecretGuard:
+    """Refuses commits that were made under another secret. `metadata` is for our own commits."""
+
+    def __init__(self, settings: Settings, pipeline: Pipeline, *, required: bool = True) -> None:
+        secret = settings.secret(required=required and pipeline.needs_secret)
+        self._pipeline = pipeline
+        # Empty for a pipeline that uses no secret.
+        self.ours = {fingerprint(secret)} if secret and pipeline.needs_secret else set()
+        self.earlier: set[str] = set()
+        self.is_confirmed = False
+        self.metadata = as_metadata(self.ours, set())
+
+    def check(self, commits: Commits) -> None:
+        if not self.ours:
+            return
+        if stored(commits, CURRENT) - self.ours:
+            raise CannotContinue(
+                f"group {self._pipeline.group} has published under another TAILRACE_HASH_SECRET, so digests "
+                "would not match and erasures would miss. Restore that secret, or stop the workers and "
+                f"change it with `tailrace offsets {self._pipeline.file} --accept-secret --yes`"
+            )
+        self.is_confirmed |= bool(stored(commits, CURRENT))
+        self.earlier |= stored(commits, EARLIER)
+        self.metadata |= as_metadata(self.ours, self.earlier)

@@ -1,0 +1,134 @@
+"""Where a pipeline's consumer group starts, and how an operator moves it."""
+
+from contextlib import closing
+from typing import NamedTuple
+
+from worker.config.spec import Pipeline
+from worker.config.start import epoch_ms
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import scan
+from worker.delivery.source import GroupSource
+from worker.delivery.start_offsets import TOPIC_ID, group_commits
+from worker.jobs.fingerprints import CURRENT, EARLIER, SecretGuard, as_metadata, stored
+from worker.jobs.topics import existing_topics, partitions_of
+from worker.kafka.consumer import GroupConsumer
+from worker.kafka.errors import CannotContinue
+from worker.kafka.offsets import Commit, Commits, Offsets, Partition, offsets_of
+from worker.monitoring.logs import log
+from worker.records.errors import ServiceRefused
+
+
+class PartitionOffsets(NamedTuple):
+    """A row of what `tailrace offsets` prints."""
+
+    topic: str
+    partition: int
+    offset: int | None
+    end: int
+    lag: int | None
+    new_offset: int | None
+
+
+def check_group(
+    runtime: Runtime, pipeline: Pipeline, partitions: list[Partition], secret: SecretGuard
+) -> None:
+    """Raises CannotContinue if the group ran under another secret, or has lost its offsets."""
+
+    def commits() -> Commits:
+        return group_commits(runtime, runtime.output_cluster, pipeline.group, partitions)
+
+    if not (found := commits()) and (output := _output_with_results(runtime, pipeline)):  # noqa: SIM102
+        # A worker that started beside this one may have committed its first batch since.
+        if not (found := commits()):
+            raise CannotContinue(
+                f"group {pipeline.group} has no offsets, but {output} already holds records. Kafka forgets "
+                "a group that is idle for seven days, and starting anew could repeat or skip records. "
+                f"Choose where to start with `tailrace offsets {pipeline.file} --to earliest --yes`, or "
+                "with `latest` or an ISO time in place of `earliest`"
+            )
+    secret.check(found)
+
+
+def commit_start(
+    runtime: Runtime, pipeline: Pipeline, partitions: list[Partition], source: GroupSource
+) -> None:
+    """Applies `input.start` to the topics in which the group has no offsets."""
+    outputs = runtime.output_cluster.topics(each.topic for each in pipeline.outputs).values()
+    # In these cases `check_group` would take what a crash in the first batch leaves for results.
+    crash_leaves_records = runtime.settings.guarantee == "at-least-once" or not all(
+        "READ" in (each.operations or ()) for each in outputs
+    )
+    if pipeline.input.start != "earliest" or crash_leaves_records:
+        source.start_new_topics_at(_offsets_at(runtime, pipeline, partitions, pipeline.input.start))
+
+
+def move_offsets(
+    runtime: Runtime, pipeline: Pipeline, to: str | None, *, accept_secret: bool, commit: bool
+) -> list[PartitionOffsets]:
+    """Gives the offsets as they were, and as `to` makes them. Only `commit` changes anything."""
+    retry = runtime.waiter.retry
+    secret = SecretGuard(runtime.settings, pipeline, required=accept_secret)
+    topics = retry(lambda: existing_topics(runtime.input_cluster, pipeline.input.topics))
+    partitions = partitions_of(topics)
+    old = group_commits(runtime, runtime.output_cluster, pipeline.group, partitions)
+    moved = retry(lambda: _offsets_at(runtime, pipeline, partitions, to)) if to else {}
+    ends = retry(lambda: runtime.input_cluster.ends(partitions))
+    if commit:
+        remembered = retry(lambda: _secret_metadata(runtime, pipeline, old, secret, accept_secret))
+        new = {}
+        for each in moved or old:
+            at = Commit(moved[each], None, {TOPIC_ID: topics[each[0]].id or ""}) if moved else old[each]
+            others = {name: text for name, text in at.metadata.items() if name not in (CURRENT, EARLIER)}
+            new[each] = at._replace(metadata=others | remembered)
+        _commit(runtime, pipeline.group, new)
+    offsets = offsets_of(old)
+    lags = {each: max(0, ends[each] - offset) for each, offset in offsets.items()}
+    return [
+        PartitionOffsets(*each, offsets.get(each), ends[each], lags.get(each), moved.get(each))
+        for each in partitions
+    ]
+
+
+def _commit(runtime: Runtime, group: str, commits: Commits) -> None:
+    if not commits:
+        raise CannotContinue(f"group {group} has no offsets yet; add --to earliest, latest or an ISO time")
+    with closing(GroupConsumer(runtime.output_cluster, group)) as consumer:
+        if not runtime.waiter.retry(lambda: consumer.commit_if_idle(commits)):
+            raise CannotContinue(
+                f"nothing was committed, since workers of group {group} are running; stop them"
+            )
+
+
+def _secret_metadata(
+    runtime: Runtime, pipeline: Pipeline, old: Commits, secret: SecretGuard, accept: bool
+) -> dict[str, str]:
+    current, earlier = stored(old, CURRENT), stored(old, EARLIER)
+    if accept:
+        return as_metadata(
+            secret.ours, current | earlier if _output_with_results(runtime, pipeline) else set()
+        )
+    if current and secret.ours - current:
+        log.warning("the offsets stay with the secret that they had; to change it, add --accept-secret")
+    return as_metadata(current or secret.ours, earlier)
+
+
+def _offsets_at(runtime: Runtime, pipeline: Pipeline, partitions: list[Partition], start: str) -> Offsets:
+    cluster = runtime.input_cluster
+    if start == "earliest":
+        return cluster.beginnings(partitions)
+    if start == "latest":
+        return cluster.ends(partitions)
+    return cluster.offsets_at(partitions, epoch_ms(start, pipeline.timezone))
+
+
+def _output_with_results(runtime: Runtime, pipeline: Pipeline) -> str | None:
+    """An output that holds a committed record. Aborted records and markers take up offsets too."""
+    cluster = runtime.output_cluster
+    for name, topic in cluster.topics(each.topic for each in pipeline.outputs).items():
+        starts, ends = cluster.beginnings(topic.partitions), cluster.ends(topic.partitions)
+        try:
+            if any(scan(cluster, runtime.waiter, pipeline.group, starts, ends)):
+                return name
+        except ServiceRefused:  # A worker need not have the permission to read its outputs.
+            return name
+    return None

@@ -1,0 +1,30 @@
+"""A reader of committed records sees nothing past a transaction that is still open."""
+
+from worker.delivery.waiting import Waiter
+from worker.kafka.cluster import Cluster
+from worker.kafka.offsets import Partition, partition_name
+from worker.records.errors import ServiceUnavailable
+
+
+class OpenTransaction(ServiceUnavailable):
+    """It hides the end of a partition."""
+
+
+def wait_for_open_transactions(cluster: Cluster, waiter: Waiter, partitions: list[Partition]) -> None:
+    """Returns once all that has been written so far is committed or aborted."""
+    written = waiter.retry(lambda: cluster.ends(partitions, committed_only=False))
+
+    def check() -> None:
+        hidden = [
+            f"{partition_name(each)} can be read only up to offset {end} of {written[each]}"
+            for each, end in sorted(cluster.ends(partitions).items())
+            if end < written[each]
+        ]
+        if hidden:
+            raise OpenTransaction(f"a transaction is still open, so {', and '.join(hidden)}")
+
+    try:
+        waiter.retry(check, 1, interval=0.05)  # A live worker's transaction is not worth a line in the log.
+    except OpenTransaction:
+        # Long enough for the broker to abort that of a worker which has crashed.
+        waiter.wait_for(check, 3 * cluster.clients.number("transaction.timeout.ms") / 1000)
