@@ -10,8 +10,8 @@ from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress
 from worker.jobs.purge.input_index import InputIndex
+from worker.jobs.purge.output_scan import Survey
 from worker.jobs.purge.receipt import Receipt, TopicReceipt, compaction_deadline, counted, retention
-from worker.jobs.purge.survey import Survey
 from worker.jobs.purge.tombstones import Eraser
 from worker.jobs.services import open_engine
 from worker.planning.published import delete_rules

@@ -13,7 +13,7 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
 from worker.delivery.sinks import TransactionalSink
 from worker.engine.batch import NOW, Emitted
-from worker.jobs.purge.survey import Match, Survey
+from worker.jobs.purge.output_scan import Match, Survey
 from worker.kafka.errors import Aborted, InDoubt, MessageRefused
 from worker.kafka.offsets import Offsets
 from worker.records.errors import ServiceUnavailable

@@ -14,7 +14,7 @@ from worker.engine.scope import MessageScope
 from worker.formats.catalog import FORMATS
 from worker.formats.framing import KEY_SCHEMA_HEADER
 from worker.jobs.purge.input_index import InputIndex, Verdict
-from worker.jobs.purge.strays import stray_copies, strays_among
+from worker.jobs.purge.old_partitions import stray_copies, strays_among
 from worker.kafka.cluster import Cluster
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets, partition_of
