@@ -122,19 +122,19 @@ def test_a_valid_record_written_in_the_middle_of_a_purge_survives(
     history = History(kafka, workers, [("a", 42, "CANARY"), ("b", 42, "CANARY")], config=COMPACTED)
     writer = kafka.producer(transactional_id=unique("worker"))
     writer.init_transactions()
-    attempt, attempts = tombstones.Eraser._attempt, []
+    attempt, attempts = tombstones.TombstoneWriter._write, []
 
-    def attempt_after_a_write(eraser, survey, keys):
+    def attempt_after_a_write(purger, output, keys):
         if not attempts:
             writer.begin_transaction()
             writer.produce(history.target, b'{"company":7,"note":"newer"}', b"a")
             writer.flush() if committed_late else writer.commit_transaction()
-        attempts.append(attempt(eraser, survey, keys))
+        attempts.append(attempt(purger, output, keys))
         if committed_late and len(attempts) == 1:
             writer.commit_transaction()
         return attempts[-1]
 
-    monkeypatch.setattr(tombstones.Eraser, "_attempt", attempt_after_a_write)
+    monkeypatch.setattr(tombstones.TombstoneWriter, "_write", attempt_after_a_write)
     runtime = Runtime(Settings(bootstrap_servers=kafka.address, hash_secret=SECRET))
     receipt = purge_history(runtime, load_pipeline(history.pipeline), lambda topic: lambda *_: None, act=True)
     assert (attempts, receipt.topics[0].keys_erased) == ([False, True], 1)

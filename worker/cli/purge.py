@@ -25,7 +25,7 @@ def purge(
 ) -> None:
     """Report what the delete rules match in the outputs' history. With --yes, erase it.
 
-    Exits 1 if some records cannot be judged or cannot be erased.
+    Exits 1 unless every record could be tested, and every match can be erased.
 
     Example: tailrace purge pipelines/customer-directory.yaml --yes
     """

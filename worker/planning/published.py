@@ -38,6 +38,8 @@ class PublishedTest(NamedTuple):
     test: Test
     # If not, the input has the last word for as long as it holds the record.
     is_exact: bool
+    # For each field that the rule reads, where the test looks for it.
+    places: dict[FieldPath, FieldPath]
 
 
 def delete_rules(branch: Branch) -> list[Gate]:
@@ -63,10 +65,15 @@ def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedT
             all(path == place for path, place in first.items()) and output.format == pipeline.input.format
         )
         is_exact &= all(each.effects.only_removes for each in sources)
-        return PublishedTest("value", _by_value(rule, first, removers, pipeline.case_sensitive), is_exact)
+        return PublishedTest(
+            "value", _by_value(rule, first, removers, pipeline.case_sensitive), is_exact, first
+        )
     if (listed := effects.listed) and listed.is_exact and places[listed.field]:
         # A digest does not show whether it is of an array, or of a null.
-        return PublishedTest("digest", _by_digest(listed, places[listed.field][0], removers, pipeline), False)
+        place = places[listed.field][0]
+        return PublishedTest(
+            "digest", _by_digest(listed, place, removers, pipeline), False, {listed.field: place.path}
+        )
     return None
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from worker.processors.effects import Effects, Verdict
 from worker.processors.formula import ExpressionGate, Formula
 from worker.processors.operation import Gate, Operation, Scope
+from worker.records.errors import RecordError
 from worker.records.values import Record, Value
 from worker.sql.dialect import Dialect
 
@@ -52,6 +53,29 @@ class Route:
         return all(part.of({}, scope) is True for part in self.parts) and not any(
             rival.takes(scope) for rival in self.rivals
         )
+
+    def may_take(self, topic: str) -> bool:
+        """False if nothing from this input topic goes there, whatever its key."""
+        try:
+            return self.takes(_TopicScope(topic))
+        except (_KeyIsRead, RecordError):
+            return True
+
+
+class _KeyIsRead(Exception):
+    pass
+
+
+class _TopicScope(Scope):
+    """A message of which only the topic is known."""
+
+    def __init__(self, topic: str) -> None:
+        self._topic = topic
+
+    def metadata(self, names: tuple[str, ...]) -> Value:
+        if names != ("topic",):
+            raise _KeyIsRead
+        return self._topic
 
 
 def route_through(operations: Sequence[Operation], whens: Sequence[When] = ()) -> Route:

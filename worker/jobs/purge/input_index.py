@@ -5,20 +5,25 @@ It lies in a temporary file, so that memory does not grow with the topic. It has
 
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from hashlib import blake2b
 from zlib import crc32
 
-from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
+from confluent_kafka import Message
 
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress, scan
+from worker.engine.batch import Headers
 from worker.engine.engine import Engine
-from worker.kafka.cluster import Cluster
+from worker.jobs.purge.fields import has_field
+from worker.jobs.topics import partitions_of
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets
+from worker.records.errors import RecordError
+from worker.records.paths import FieldPath
 
 _SETUP = """
 PRAGMA journal_mode = OFF;
@@ -29,16 +34,19 @@ CREATE TABLE versions (
 ) WITHOUT ROWID;
 """
 # `result` is a checksum of what the last record with that key and timestamp becomes, or null if it matches.
+# `ever` says whether any of them has matched.
 _ADD = """
 INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?4 IS NULL)
 ON CONFLICT DO UPDATE SET arrival = ?3, result = ?4, ever = ever OR ?4 IS NULL
 """
 _SAME_VERSION = "SELECT result, ever FROM versions WHERE key = ? AND timestamp = ?"
 _LATEST_VERSION = "SELECT result, timestamp FROM versions WHERE key = ? ORDER BY arrival DESC LIMIT 1"
-_EVER = "SELECT max(ever) FROM versions WHERE key = ?"
+_ALL_VERSIONS = "SELECT max(ever), max(result = ?2) FROM versions WHERE key = ?1"
 
 
-class Verdict(Enum):
+class Finding(Enum):
+    """What the delete rules say of a published record."""
+
     CLEAN = auto()
     MATCHES = auto()
     # A version that matches was followed by a valid one with the same timestamp, and this is not the latter.
@@ -47,19 +55,19 @@ class Verdict(Enum):
 
 
 class InputIndex:
-    """Its engine must give every deleted record a tombstone. The input is read only if asked about."""
+    """Its engine must give a tombstone to every deleted record, and to no other."""
 
-    def __init__(
-        self, runtime: Runtime, cluster: Cluster, engine: Engine, progress: Callable[[str], ScanProgress]
-    ) -> None:
+    def __init__(self, runtime: Runtime, engine: Engine, progress: Callable[[str], ScanProgress]) -> None:
         self._runtime = runtime
-        self._cluster = cluster
         self._engine = engine
         self._progress = progress
+        self._topics = engine.plan.pipeline.input.topics
         self._salt = os.urandom(16)
         self._positions: Offsets = {}
         self._arrivals = 0
-        self._is_current = self._is_whole = False
+        self._is_current = False
+        # Whether the input still has every record that was ever written to it.
+        self.is_whole = False
         self._database = sqlite3.connect("")
         self._database.executescript(_SETUP)
 
@@ -70,72 +78,100 @@ class InputIndex:
         """To be called when an output's end has been fixed, so that all its records' inputs are read."""
         self._is_current = False
 
-    def by_version(self, record: Message) -> Verdict:
-        """An output record has its input's timestamp, which tells one version of a key from another."""
-        if (key := record.key()) is None:
-            return Verdict.UNKNOWN
-        if not self._is_current:
-            self._catch_up()
-        place = self._filed(str(record.topic()), key), record.timestamp()[1]
-        if not (same := self._database.execute(_SAME_VERSION, place).fetchone()):
-            return Verdict.UNKNOWN
-        return _verdict(record, *same)
-
-    def by_key(self, record: Message) -> Verdict:
-        """For a record whose own version the input does not show."""
-        if (key := record.key()) is None:
-            return Verdict.UNKNOWN
-        filed, (stamper, timestamp) = self._filed(str(record.topic()), key), record.timestamp()
-        if not (latest := self._database.execute(_LATEST_VERSION, (filed,)).fetchone()):
-            return Verdict.UNKNOWN
-        is_restamped = stamper == TIMESTAMP_LOG_APPEND_TIME
-        if latest[0] is None:
-            # The key is deleted, but a record from after that is someone else's, and may be valid.
-            return Verdict.MATCHES if is_restamped or timestamp < latest[1] else Verdict.UNKNOWN
-        if not (is_restamped and self._is_whole):
-            return Verdict.UNKNOWN
-        return _verdict(record, latest[0], *self._database.execute(_EVER, (filed,)).fetchone())
-
-    def _filed(self, topic: str, key: bytes) -> bytes:
-        return blake2b(b"%b %b" % (topic.encode(), key), digest_size=16, key=self._salt).digest()
-
-    def _catch_up(self) -> None:
-        pipeline = self._engine.plan.pipeline
-        topics = self._runtime.waiter.retry(lambda: self._cluster.topics(pipeline.input.topics))
-        partitions = [each for topic in topics.values() for each in topic.partitions]
-        beginnings = self._runtime.waiter.retry(lambda: self._cluster.beginnings(partitions))
-        configs = [self._runtime.waiter.retry(partial(self._cluster.config, name)) for name in topics]
-        self._is_whole = not any(beginnings.values()) and all(
-            config and "compact" not in config["cleanup.policy"] for config in configs
-        )
-        starts = beginnings | self._positions
-        ends = self._runtime.waiter.retry(lambda: self._cluster.ends(partitions))
-        progress = self._progress(", ".join(topics))
-        for records in scan(
-            self._cluster, self._runtime.waiter, pipeline.group, starts, ends, progress=progress
-        ):
-            batch = as_batch(records, read_headers(records)[0])
-            for emitted in self._runtime.waiter.retry(partial(self._engine.process, batch)).emitted:
-                versions = [
-                    (
-                        self._filed(emitted.topic, key),
-                        batch.timestamps[row],
-                        self._arrivals + row,
-                        value and crc32(value),
-                    )
-                    for row, key, value in zip(emitted.rows, emitted.keys, emitted.values, strict=True)
-                    if key is not None
-                ]
-                self._database.executemany(_ADD, versions)
-            self._arrivals += len(records)
+    def catch_up(self) -> None:
+        """Reads on in the input. Call it before looking up a record."""
+        if self._is_current:
+            return
+        retry, (beginnings, ends) = self._runtime.waiter.retry, self._bounds()
+        configs = retry(lambda: [self._runtime.input_cluster.config(name) for name in self._topics])
+        is_compacted = any(not config or "compact" in config["cleanup.policy"] for config in configs)
+        self.is_whole = any(ends.values()) and not any(beginnings.values()) and not is_compacted
+        for records in self._scan(beginnings | self._positions, ends):
+            headers = read_headers(records)[0]
+            while records:
+                done = retry(partial(self._add, records, headers))
+                records, headers = records[done:], headers[done:]
         self._positions, self._is_current = ends, True
 
+    def has_field(self, paths: list[FieldPath]) -> bool:
+        """Reads the input until a record has one of these."""
+        case_sensitive, decode = self._engine.plan.pipeline.case_sensitive, self._engine.codecs.decode
+        for records in self._scan(*self._bounds()):
+            for record, headers in zip(records, read_headers(records)[0], strict=True):
+                with suppress(RecordError):
+                    value = (data := record.value()) and decode(data, record.key(), headers)[0]
+                    if any(has_field(value, path.names, case_sensitive) for path in paths):
+                        return True
+        return False
 
-def _verdict(record: Message, last_result: int | None, has_ever_matched: bool) -> Verdict:
+    def by_timestamp(self, record: Message) -> Finding:
+        """For a record that has its input's timestamp, which tells one version of a key from another."""
+        same = self._database.execute(_SAME_VERSION, (self._place(record), record.timestamp()[1])).fetchone()
+        return _finding(record, *same) if same and record.key() is not None else Finding.UNKNOWN
+
+    def by_key(self, record: Message, *, is_restamped: bool) -> Finding:
+        """For a record whose own version the input does not show."""
+        place = self._place(record)
+        if record.key() is None or not (
+            latest := self._database.execute(_LATEST_VERSION, (place,)).fetchone()
+        ):
+            return Finding.UNKNOWN
+        if latest[0] is None:
+            # The key is deleted, but a record from after that is someone else's, and may be valid.
+            return Finding.MATCHES if is_restamped or record.timestamp()[1] < latest[1] else Finding.UNKNOWN
+        checksum = crc32(record.value() or b"")
+        has_ever_matched, has_value = self._database.execute(_ALL_VERSIONS, (place, checksum)).fetchone()
+        if is_restamped and (self.is_whole or has_value):
+            return _finding(record, latest[0], has_ever_matched)
+        return Finding.UNKNOWN
+
+    def gives(self, record: Message) -> bool:
+        """Whether some input record gives this key in the output or, where there is none, this value."""
+        return self._database.execute(_LATEST_VERSION, (self._place(record),)).fetchone() is not None
+
+    def has_any_of(self, timestamps: Collection[int]) -> bool:
+        query = f"SELECT 1 FROM versions WHERE timestamp IN ({', '.join('?' * len(timestamps))}) LIMIT 1"
+        return self._database.execute(query, tuple(timestamps)).fetchone() is not None
+
+    def _bounds(self) -> tuple[Offsets, Offsets]:
+        cluster, retry = self._runtime.input_cluster, self._runtime.waiter.retry
+        partitions = partitions_of(retry(lambda: cluster.topics(self._topics)))
+        return retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+
+    def _scan(self, starts: Offsets, ends: Offsets) -> Iterator[list[Message]]:
+        cluster, group = self._runtime.input_cluster, self._engine.plan.pipeline.group
+        progress = self._progress(", ".join(self._topics))
+        return scan(cluster, self._runtime.waiter, group, starts, ends, progress=progress)
+
+    def _add(self, records: list[Message], headers: list[Headers]) -> int:
+        """Gives how many of the records it has done."""
+        batch = as_batch(records, headers)
+        outcome = self._engine.process(batch)
+        for emitted in outcome.emitted:
+            versions = [
+                (
+                    self._digest(emitted.topic, key, value),
+                    batch.timestamps[row],
+                    self._arrivals + row,
+                    value and crc32(value),
+                )
+                for row, key, value in zip(emitted.rows, emitted.keys, emitted.values, strict=True)
+            ]
+            self._database.executemany(_ADD, versions)
+        self._arrivals += outcome.done
+        return outcome.done
+
+    def _place(self, record: Message) -> bytes:
+        return self._digest(str(record.topic()), record.key(), record.value())
+
+    def _digest(self, topic: str, key: bytes | None, value: bytes | None) -> bytes:
+        name = b"value %b" % (value or b"") if key is None else b"key %b" % key
+        return blake2b(b"%b %b" % (topic.encode(), name), digest_size=16, key=self._salt).digest()
+
+
+def _finding(record: Message, last_result: int | None, has_ever_matched: bool) -> Finding:
     if last_result is None:
-        return Verdict.MATCHES
-    return (
-        Verdict.MAY_BE_REPLACED
-        if has_ever_matched and crc32(record.value() or b"") != last_result
-        else Verdict.CLEAN
-    )
+        return Finding.MATCHES
+    if has_ever_matched and crc32(record.value() or b"") != last_result:
+        return Finding.MAY_BE_REPLACED
+    return Finding.CLEAN

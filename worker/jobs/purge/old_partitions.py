@@ -1,9 +1,7 @@
-"""Finds a deleted key's versions in other partitions than its own, which its tombstone does not reach."""
+"""Adding partitions moves keys. A tombstone in a key's new partition does not reach its old one."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import repeat
-from operator import ne
 
 from confluent_kafka import Message, murmur2
 
@@ -13,41 +11,40 @@ from worker.kafka.offsets import partition_of
 
 
 @dataclass
-class Copy:
+class LeftBehind:
+    """The records of a deleted key in a partition where it no longer belongs."""
+
     headers: Headers
-    versions: int = 0
-    is_latest: bool = False  # In its partition, so that compaction would keep it for ever.
+    records: int = 0
+    is_latest: bool = False  # In that partition, so that compaction would keep one for ever.
 
 
-def strays_among(records: Sequence[Message], partitions: int) -> Iterator[bool]:
-    """For each record that has a key, whether that key belongs elsewhere today."""
-    keyed = list(filter(Message.key, records))
-    homes = map(murmur2, map(Message.key, keyed), repeat(partitions))  # type: ignore[arg-type]
-    return map(ne, homes, map(Message.partition, keyed))
+def has_moved(record: Message, partitions: int) -> bool:
+    """Whether the record's key belongs in another partition today."""
+    return (key := record.key()) is not None and murmur2(key, partitions) != record.partition()
 
 
-def stray_copies(
+def left_behind(
     read: Callable[[], Iterable[list[Message]]], partitions: int, matching: Container[tuple[int, bytes]]
-) -> dict[tuple[int, bytes], Copy]:
-    """Reads the topic twice, so that it need remember only the deleted keys."""
+) -> dict[tuple[int, bytes], LeftBehind]:
+    """By partition and key. It reads the topic twice, so that it need remember only the deleted keys."""
 
-    def keyed(*, at_home: bool) -> Iterator[tuple[int, bytes, Message]]:
+    def keyed(*, moved: bool) -> Iterator[tuple[int, bytes, Message]]:
         for records in read():
             for record in records:
-                partition, key = partition_of(record)[1], record.key()
-                if key is not None and (murmur2(key, partitions) == partition) == at_home:
-                    yield partition, key, record
+                if (key := record.key()) is not None and has_moved(record, partitions) == moved:
+                    yield partition_of(record)[1], key, record
 
     deleted_at = {}
-    for partition, key, record in keyed(at_home=True):
+    for partition, key, record in keyed(moved=False):
         if record.value() is None or (partition, key) in matching:
             deleted_at[key] = record.timestamp()[1]
         else:
             deleted_at.pop(key, None)
-    copies: dict[tuple[int, bytes], Copy] = {}
-    for partition, key, record in keyed(at_home=False) if deleted_at else ():
+    found: dict[tuple[int, bytes], LeftBehind] = {}
+    for partition, key, record in keyed(moved=True) if deleted_at else ():
         if key in deleted_at:
-            copy = copies.setdefault((partition, key), Copy(read_headers([record])[0][0]))
-            copy.is_latest = record.value() is not None and record.timestamp()[1] <= deleted_at[key]
-            copy.versions += copy.is_latest
-    return copies
+            left = found.setdefault((partition, key), LeftBehind(read_headers([record])[0][0]))
+            left.is_latest = record.value() is not None and record.timestamp()[1] <= deleted_at[key]
+            left.records += left.is_latest
+    return found

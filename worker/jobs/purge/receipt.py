@@ -1,12 +1,16 @@
 """What a purge found and did. It holds counts and names, and no record's contents."""
 
 from collections.abc import Iterator, Mapping
+from typing import TypeAlias
 
 import msgspec
 
+from worker.config.spec import Pipeline
 from worker.delivery.limits import UNLIMITED
+from worker.jobs.purge.output_scan import OutputScan
 
-ASSUMPTION = "This assumes that all was published with today's steps and secret."
+# A topic's configuration, or None where the broker will not say.
+Config: TypeAlias = Mapping[str, str] | None
 
 
 class TopicReceipt(msgspec.Struct):
@@ -18,13 +22,13 @@ class TopicReceipt(msgspec.Struct):
     records_scanned: int
     records_matching: int
     records_not_judged: int
-    # Keys whose latest version matches, and has no tombstone after it.
+    # Keys whose latest record matches, and after which no tombstone has been read back.
     keys_to_erase: int
     keys_erased: int
     records_awaiting_compaction: int
     records_not_erasable: int
     idle_partitions: list[int]
-    problems: list[str] = []
+    problems: list[str]
 
 
 class Receipt(msgspec.Struct):
@@ -33,46 +37,85 @@ class Receipt(msgspec.Struct):
     acted: bool
     topics: list[TopicReceipt]
     other_places: list[str]
-    assumption: str = ASSUMPTION
+    assumption: str = "This assumes that all was published with today's steps."
 
     @property
     def has_problems(self) -> bool:
         return any(topic.problems for topic in self.topics)
 
 
-def duration(milliseconds: int) -> str:
-    for unit, size in (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000)):
-        if milliseconds >= size:
-            return counted(round(milliseconds / size, 1), unit)
-    return counted(milliseconds / 1000, "second")
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
-
-
-def retention(config: Mapping[str, str] | None) -> str:
+def why_not_erasable(pipeline: Pipeline, topic: str, config: Config) -> str | None:
+    """None if tombstones can erase in this topic."""
     if config is None:
-        return "unknown"
-    if "delete" not in config.get("cleanup.policy", "") or (kept := int(config.get("retention.ms", -1))) < 0:
-        return "unlimited"
-    return duration(kept)
+        return f"the broker will not say whether {topic} is compacted; grant DescribeConfigs on it"
+    if "compact" not in config["cleanup.policy"]:
+        retention = _retention(config)
+        return f"{topic} is not compacted, and its retention is {retention}; wait, or delete its records"
+    if any(each.topic == topic and each.tombstones == "none" for each in pipeline.outputs):
+        return f"the output {topic} says `tombstones: none`; change that to `deletes`"
+    return None
 
 
-def compaction_deadline(config: Mapping[str, str] | None) -> int | None:
-    lag = int((config or {}).get("max.compaction.lag.ms", UNLIMITED))
-    return None if lag == UNLIMITED else lag
+def topic_receipt(
+    output: OutputScan, config: Config, obstacle: str | None, problems: list[str], *, acted: bool
+) -> TopicReceipt:
+    matching, retention = output.matching_records.total(), _retention(config)
+    not_erasable = matching if obstacle else output.matching_without_key
+    to_erase = 0 if obstacle else len(output.to_erase())
+    if acted and to_erase:
+        why = "" if problems else ": if matching records keep arriving, roll the rule out to every worker"
+        problems.append(f"{_counted(to_erase, 'key')} not known to be erased{why}")
+    if not_erasable:
+        why = obstacle or f"they have no key; the retention of {output.topic} is {retention}"
+        problems.append(f"{_counted(not_erasable, 'record')} cannot be erased: {why}")
+    if output.records_not_judged:
+        problems.append(
+            f"{_counted(output.records_not_judged, 'record')} could not be judged: they do not show what a "
+            "rule reads, and the input has no record with their key and time; "
+            f"the retention of {output.topic} is {retention}"
+        )
+    deadline = int((config or {}).get("max.compaction.lag.ms", UNLIMITED))
+    return TopicReceipt(
+        topic=output.topic,
+        compacted=None if config is None else "compact" in config["cleanup.policy"],
+        retention=retention,
+        compaction_deadline_ms=None if deadline == UNLIMITED else deadline,
+        judged_by=sorted(output.matcher.methods),
+        records_scanned=output.records_read,
+        records_matching=matching,
+        records_not_judged=output.records_not_judged,
+        keys_to_erase=to_erase,
+        keys_erased=sum(
+            each.tombstones_written > 0 and not each.is_latest for each in output.matches.values()
+        ),
+        records_awaiting_compaction=matching - not_erasable,
+        records_not_erasable=not_erasable,
+        idle_partitions=[] if obstacle else sorted(output.matching_records.keys() - output.busy_partitions),
+        problems=problems,
+    )
+
+
+def other_places(pipeline: Pipeline, purged: list[str]) -> list[str]:
+    places = [f"the input, {', '.join(pipeline.input.topics)}, which Tailrace never changes"]
+    if others := sorted({each.topic for each in pipeline.outputs} - set(purged)):
+        places.append(f"the outputs that lie below no delete rule: {', '.join(others)}")
+    letters = f" ({pipeline.dead_letter.topic})" if pipeline.dead_letter else ""
+    return [
+        *places,
+        f"dead letters that were written with include_record{letters}",
+        "aborted transactions, which stay in a log until it is compacted or expires",
+        "the tombstones' own keys, and whatever has been copied from these topics",
+    ]
 
 
 def lines(receipt: Receipt) -> Iterator[str]:
     for topic in receipt.topics:
-        yield f"{topic.topic}: {counted(topic.records_scanned, 'record')} read"
+        yield f"{topic.topic}: {_counted(topic.records_scanned, 'record')} read"
         yield from (f"  {line}" for line in (*_findings(topic, receipt.acted), *topic.problems))
         yield ""
     if not receipt.acted:
-        yield "Nothing was written." + " Add --yes to erase." * any(
-            each.keys_to_erase for each in receipt.topics
-        )
+        has_work = any(each.keys_to_erase for each in receipt.topics)
+        yield "Nothing was written. Add --yes to erase." if has_work else "Nothing was written."
     yield receipt.assumption
     yield "The data may also be in:"
     yield from (f"  - {place}" for place in receipt.other_places)
@@ -80,23 +123,43 @@ def lines(receipt: Receipt) -> Iterator[str]:
 
 def _findings(topic: TopicReceipt, acted: bool) -> Iterator[str]:
     if not topic.records_matching:
-        yield "nothing found" + " among the records that could be judged" * bool(topic.records_not_judged)
+        if not topic.problems:
+            yield "nothing found"
         return
-    yield f"{counted(topic.records_matching, 'record')} found (judged by {' and '.join(topic.judged_by)})"
+    yield f"{_counted(topic.records_matching, 'record')} found (judged by {' and '.join(topic.judged_by)})"
     if topic.keys_erased:
-        yield f"{counted(topic.keys_erased, 'key')} tombstoned, and read back"
+        yield f"{_counted(topic.keys_erased, 'key')} tombstoned, and read back"
     if topic.keys_to_erase and not acted:
-        yield f"{counted(topic.keys_to_erase, 'key')} would be tombstoned"
+        yield f"{_counted(topic.keys_to_erase, 'key')} would be tombstoned"
     if not topic.records_awaiting_compaction:
         return
-    waiting = f"the bytes of {counted(topic.records_awaiting_compaction, 'record')} stay until compaction"
+    waiting = f"the bytes of {_counted(topic.records_awaiting_compaction, 'record')} stay until compaction"
     if topic.compaction_deadline_ms is None:
         yield f"{waiting}, which has no deadline; set max.compaction.lag.ms on the topic"
     else:
-        lag = duration(topic.compaction_deadline_ms)
+        lag = _duration(topic.compaction_deadline_ms)
         yield f"{waiting}, due {lag} after the tombstone or newer version, at the partition's next write"
     if topic.idle_partitions:
         yield (
             f"idle while this ran: partition {', '.join(map(str, topic.idle_partitions))}. An idle partition "
-            "is never compacted: once compaction is due, write any keyed record to it"
+            "is never compacted: once compaction is due, write a tombstone with any unused key to it"
         )
+
+
+def _retention(config: Config) -> str:
+    if config is None:
+        return "unknown"
+    if "delete" not in config["cleanup.policy"] or (kept := int(config.get("retention.ms", -1))) < 0:
+        return "unlimited"
+    return _duration(kept)
+
+
+def _duration(milliseconds: int) -> str:
+    for unit, size in (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000)):
+        if milliseconds >= size:
+            return _counted(round(milliseconds / size, 1), unit)
+    return _counted(milliseconds / 1000, "second")
+
+
+def _counted(number: float, noun: str) -> str:
+    return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"

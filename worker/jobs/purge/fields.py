@@ -1,0 +1,34 @@
+"""Whether a record has a field that a delete rule reads. If none has, the rule is probably misspelt."""
+
+from collections.abc import Sequence
+
+from worker.processors.operation import Operation
+from worker.records.names import EVERY_FIELD, fold
+from worker.records.paths import FieldPath
+from worker.records.values import Value
+
+
+def has_field(value: Value, names: Sequence[str], case_sensitive: bool) -> bool:
+    """In any element of an array, and even if it is null."""
+    if not names:
+        return True
+    if isinstance(value, list):
+        return any(has_field(each, names, case_sensitive) for each in value)
+    return isinstance(value, dict) and any(
+        has_field(inner, names[1:], case_sensitive)
+        for name, inner in value.items()
+        if names[0] == EVERY_FIELD or fold(name, case_sensitive) == fold(names[0], case_sensitive)
+    )
+
+
+def input_paths(path: FieldPath, above: Sequence[Operation]) -> list[FieldPath] | None:
+    """Where in an input record the field may lie. None if one of the operations above computes it."""
+    paths = [path]
+    for effects in reversed([each.effects for each in above]):
+        if any(each.overlaps(written) for each in paths for written in effects.writes):
+            return None
+        for old, new in effects.moves:
+            paths += [
+                FieldPath(old.parts + each.parts[len(new.parts) :]) for each in paths if each.overlaps(new)
+            ]
+    return paths

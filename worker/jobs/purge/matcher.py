@@ -1,0 +1,133 @@
+"""Applies one output's delete rules to its published records: directly, or else by way of the input."""
+
+from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
+
+from worker.engine.batch import Batch
+from worker.engine.engine import Engine
+from worker.engine.scope import MessageScope
+from worker.jobs.fingerprints import SecretGuard
+from worker.jobs.purge.fields import has_field, input_paths
+from worker.jobs.purge.input_index import Finding, InputIndex
+from worker.planning.published import delete_rules, published_test
+from worker.records.errors import RecordError
+
+SAMPLED_TIMESTAMPS = 500
+
+
+class RuleMatcher:
+    def __init__(self, engine: Engine, index: InputIndex, topic: str) -> None:
+        self.topic = topic
+        self.input = index
+        self._codecs = engine.codecs
+        pipeline = engine.plan.pipeline
+        self._case_sensitive = pipeline.case_sensitive
+        branches = [each for each in engine.plan.branches if each.output.topic == topic]
+        self._restamps = any(each.output.timestamp != "keep" for each in branches)
+        # Where outputs share a topic, a record does not show which of them wrote it.
+        rules = [
+            (branch, rule, published_test(rule, branch, pipeline) if len(branches) == 1 else None)
+            for branch in branches
+            for rule in delete_rules(branch)
+        ]
+        self._tests = [test.test for *_, test in rules if test]
+        self._needs_input = len(self._tests) < len(rules)
+        self._is_exact = all(test and test.is_exact for *_, test in rules)
+        self.methods = {test.method if test else "input" for *_, test in rules}
+        # The rules' fields that no published record has had yet, and their places in the output and input.
+        self._unseen = {
+            (rule.step, path): (
+                test and test.places[path],
+                input_paths(path, branch.chain[: branch.chain.index(rule)]),
+            )
+            for branch, rule, test in rules
+            for path in rule.effects.reads
+        }
+        self._digests = [
+            path for *_, test in rules if test and test.method == "digest" for path in test.places.values()
+        ]
+        self._judged = self._unconfirmed = 0
+        # Of the records that have a digest: whether one proves the secret, and some timestamps.
+        self._is_secret_proven = False
+        self._digest_times: list[int] = []
+
+    def findings(self, records: list[Message], batch: Batch) -> list[Finding]:
+        return [
+            Finding.CLEAN if batch.values[row] is None else self._finding(record, batch, row)
+            for row, record in enumerate(records)
+        ]
+
+    def blind_spots(self, secret: SecretGuard) -> list[str]:
+        """Why records that seemed clean may match all the same."""
+        if not self._judged:
+            return []
+        problems = []
+        # A field that only the input has is merely rare, provided that the input accounts for the output.
+        trusts_input = not self._unconfirmed or self.input.is_whole
+        for (step, path), (published, in_input) in self._unseen.items():
+            if published and not trusts_input:
+                problems.append(
+                    f"{step} looks for {published}, which is in no record of {self.topic}; "
+                    "give the field the name under which it was published"
+                )
+            elif in_input and not self.input.has_field(in_input):
+                problems.append(
+                    f"the field {path} is in no record, so {step} cannot match it; check its spelling"
+                )
+        if secret.earlier or (secret.ours and not secret.is_confirmed and self._input_gives_other_digests()):
+            problems.append(
+                f"{self.topic} may hold records that were published under another secret, "
+                "whose digests this purge cannot recognize"
+            )
+        return problems
+
+    def _input_gives_other_digests(self) -> bool:
+        if self._is_secret_proven or not self._digest_times:
+            return False
+        return self.input.is_whole if self._restamps else self.input.has_any_of(self._digest_times)
+
+    def _finding(self, record: Message, batch: Batch, row: int) -> Finding:
+        own, has_digest = self._by_value(batch, row) if self._tests else (Finding.UNKNOWN, False)
+        finding = own if self._is_exact and own is not Finding.UNKNOWN else self._by_input(record, own)
+        self._judged += finding is not Finding.UNKNOWN
+        if has_digest and not self._is_secret_proven:
+            self._is_secret_proven = own is Finding.MATCHES or self.input.gives(record)
+            if len(self._digest_times) < SAMPLED_TIMESTAMPS:
+                self._digest_times.append(batch.timestamps[row])
+        return finding
+
+    def _by_value(self, batch: Batch, row: int) -> tuple[Finding, bool]:
+        """What the record shows by itself, and whether it has a digest that a rule compares."""
+        try:
+            value = self._codecs.read_output(self.topic, batch.values[row] or b"", batch.headers[row])
+        except RecordError:
+            value = None
+        if not isinstance(value, dict):
+            return Finding.UNKNOWN, False
+        for field, (published, _) in list(self._unseen.items()):
+            if published and has_field(value, published.names, self._case_sensitive):
+                del self._unseen[field]
+        has_digest = not self._is_secret_proven and any(
+            has_field(value, path.names, self._case_sensitive) for path in self._digests
+        )
+        scope, is_sure = MessageScope(batch, row, self._codecs.untyped), not self._needs_input
+        for test in self._tests:
+            try:
+                if matches := test(value, scope):
+                    return Finding.MATCHES, has_digest
+            except RecordError:
+                matches = None
+            is_sure = is_sure and matches is not None
+        return Finding.CLEAN if is_sure else Finding.UNKNOWN, has_digest
+
+    def _by_input(self, record: Message, own: Finding) -> Finding:
+        """The input overrules what a record shows by itself, where it can be sure."""
+        self.input.catch_up()
+        is_restamped = self._restamps or record.timestamp()[0] == TIMESTAMP_LOG_APPEND_TIME
+        finding = Finding.UNKNOWN if is_restamped else self.input.by_timestamp(record)
+        if finding is Finding.UNKNOWN and (is_restamped or own is Finding.UNKNOWN):
+            finding = self.input.by_key(record, is_restamped=is_restamped)
+        if own is not Finding.UNKNOWN and finding in (Finding.UNKNOWN, Finding.MAY_BE_REPLACED, own):
+            self._unconfirmed += finding is Finding.UNKNOWN
+            return own
+        self.methods.add("input")
+        return finding
