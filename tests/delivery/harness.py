@@ -34,9 +34,11 @@ def before(target, method, *faults):
 class LoopUnderTest:
     """`compacted` names the topics that the worker believes to be so."""
 
-    def __init__(self, backend, pipeline, compacted=(), max_keys=MAX_KEYS):
+    def __init__(self, backend, pipeline, compacted=(), max_keys=MAX_KEYS, **services):
         self._backend, self.runtime = backend, backend.runtime()
-        self.engine = offline.engine({"name": backend.group, **pipeline}, compacted=frozenset(compacted))
+        self.engine = offline.engine(
+            {"name": backend.group, **pipeline}, compacted=frozenset(compacted), **services
+        )
         plan = self.engine.plan
         written = [each.topic for each in (*plan.pipeline.outputs, plan.pipeline.dead_letter) if each]
         self.limits = {topic: Limits(topic, topic in compacted) for topic in written}

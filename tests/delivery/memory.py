@@ -38,8 +38,8 @@ class MemoryCluster:
         self.limits = {}
         self.offsets = defaultdict(dict)
 
-    def create(self, compacted=False):
-        name = unique("topic")
+    def create(self, compacted=False, name=None):
+        name = name or unique("topic")
         self.logs[name], self.limits[name] = [], Limits(name, compacted)
         return name
 
