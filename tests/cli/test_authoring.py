@@ -117,6 +117,8 @@ def test_eval_gives_one_result_a_record(tailrace):
     status, out, err = tailrace("eval", "10 / n", stdin='{"n":4}\n{"n":0}\n{}\n')
     assert (status, out, err.split("]")[0]) == (1, "2.5\nnull\n", "line 2: [DIVIDE_BY_ZERO")
     assert tailrace("eval", "uper(a)").status == 2
+    assert tailrace("eval", "n") == (0, "", "The input has no records.\n")
+    assert "Markdown" in tailrace("eval", "n", stdin="```json").err
 
 
 @pytest.mark.parametrize("command", COMMANDS)

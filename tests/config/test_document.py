@@ -21,5 +21,5 @@ def test_the_message_names_the_cause(text, line, cause):
 
 
 def test_prose_and_quoted_text_may_hold_anything():
-    pipeline = load('description: “Daily”\nsteps: [field_remover: {remove: {names: ["\xa0a"]}}]')
+    pipeline = load('description: “Daily”\nsteps: [field_adder: {field: a, value: "\xa0a"}]')
     assert pipeline.description == "“Daily”"

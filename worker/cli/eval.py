@@ -30,7 +30,7 @@ def eval(
     text = expression.encode(errors="surrogateescape").decode(errors="surrogateescape")
     evaluator = _evaluator(text, Dialect(case_sensitive, timezone, variables=os.environ))
     answer = evaluator.code if code else evaluator.result
-    failed = False
+    failed, line = False, 0
     for line, record in _records(file, needed=bool(evaluator.expression.references)):
         try:
             sys.stdout.buffer.write(answer(record) + b"\n")
@@ -38,6 +38,8 @@ def eval(
         except RecordError as error:
             print(f"line {line}: {error}", file=sys.stderr)
             failed = True
+    if not line:
+        print("The input has no records.", file=sys.stderr)
     raise typer.Exit(1 if failed else 0)
 
 

@@ -18,7 +18,8 @@ _OTHER_SYNTAX = [
         "JSON has only true, false and null, in lower case",
     ),
     (rb"'|\xe2\x80[\x98\x99\x9c\x9d]", "JSON takes only straight double quotes"),
-    (rb"/[/*]", "JSON has no comments"),
+    (rb"/[/*]|#", "JSON has no comments"),
+    (rb"```", "a line of backticks belongs to Markdown; remove it"),
 ]
 # msgspec's words, which are looked for and never passed on.
 _PARSER_REASONS = {
