@@ -166,6 +166,17 @@ def test_a_backlog_that_compresses_thousands_of_times_fits_in_memory(kafka, work
     assert "800 records read" in scanning.stdout
 
 
+def test_records_that_each_grow_to_megabytes_fit_in_memory(kafka, workers):
+    source, target = kafka.topic(), kafka.topic(max_message_bytes=4_000_000)
+    kafka.write(source, numbers(0, 250))
+    steps = [{"field_adder": {"field": "s", "expression": "lpad(string(n), 3000000, 'x')"}}]
+    pipeline = workers.pipeline(source, target, steps=steps)
+    assert peak_memory(workers.start("run", pipeline, "--until-caught-up")) < 512 << 20
+    assert kafka.committed(pipeline.stem, source) == {0: 250}
+    kafka.settle(target)
+    assert [int(each.value()[5:20].split(b",")[0]) for each in kafka.stream(target)] == list(range(250))
+
+
 def peak_memory(worker):
     peak = 0
     while worker.process.poll() is None:

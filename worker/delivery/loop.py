@@ -148,7 +148,8 @@ class Loop:
 
     def _send(self, batch: MicroBatch, pending: PendingBatch, rows: range, transaction: Transaction) -> int:
         """Sends the rows' results, or as many as there is time for. Gives the first row that it has not."""
-        done, deadline = rows.start, self._now() + BUDGET_SECONDS
+        done = rows.start
+        deadline = max(self._now() + BUDGET_SECONDS, transaction.began + self._sink.commit_interval)
         while done < rows.stop:
             began = self._now()
             try:

@@ -27,7 +27,7 @@ TIMEOUT_SECONDS = 4
 # The client decompresses a whole fetch at once, and some data grows thousands of times. So a fetch is
 # only as large as it takes to keep up this rate, with one fetch for each round trip.
 FETCH_BYTES_PER_SECOND = 32 << 20
-MIN_FETCH_BYTES, MAX_FETCH_BYTES = 32 << 10, 2 << 20
+MIN_FETCH_BYTES, MAX_FETCH_BYTES = 64 << 10, 2 << 20
 # By `remote.storage.enable`. A broker may drop a read from tiered storage that outlasts the fetch's wait.
 FETCH_WAIT_MS = {"false": 100, "true": 5_000, "unknown": 500}
 
@@ -57,6 +57,7 @@ class Cluster:
         self.clients = clients
         self._tiered: dict[str, str] = {}
         self._round_trip: float | None = None
+        self._brokers = 1
 
     @cached_property
     def _admin(self) -> AdminClient:
@@ -68,7 +69,8 @@ class Cluster:
             times: list[float] = []
             while len(times) < 2 or (len(times) < 8 and sum(times[1:]) < 0.2):
                 began = time.monotonic()
-                self._result(self._admin.describe_cluster(request_timeout=TIMEOUT_SECONDS))
+                answer = self._admin.describe_cluster(request_timeout=TIMEOUT_SECONDS)
+                self._brokers = len(self._result(answer).nodes) or 1
                 times.append(time.monotonic() - began)
             self._round_trip = min(times)
         return self._round_trip
@@ -82,7 +84,8 @@ class Cluster:
                 tiered = "unknown" if config is None else config.get("remote.storage.enable", "false")
                 self._tiered[topic] = tiered.lower()
             wait = max(wait, FETCH_WAIT_MS[self._tiered[topic]])
-        size = min(max(int(self.round_trip() * FETCH_BYTES_PER_SECOND), MIN_FETCH_BYTES), MAX_FETCH_BYTES)
+        size = min(int(self.round_trip() * FETCH_BYTES_PER_SECOND), MAX_FETCH_BYTES)
+        size = max(size, MIN_FETCH_BYTES // min(self._brokers, 4))  # Each broker has a fetch of its own.
         if wait == FETCH_WAIT_MS["true"]:
             size = max(size, MAX_FETCH_BYTES // 2)  # Remote storage is far away, however near the broker is.
         return {"fetch.max.bytes": size, "max.partition.fetch.bytes": size, "fetch.wait.max.ms": wait}
