@@ -75,7 +75,8 @@ def prepare(kafka, workers, without=None):
     """A pipeline with one record to read, and the ACLs that docs/connecting.md lists."""
     source, target = kafka.topic(), kafka.topic()
     kafka.write(source, [b'{"n":1}'])
-    pipeline = workers.pipeline(source, target)
+    selective = {"topic": target, "when": "n > 0", "compacted": True, "unmatched": "erase"}
+    pipeline = workers.pipeline(source, selective if without == "output's keys" else target)
     literal, prefixed = ResourcePatternType.LITERAL, ResourcePatternType.PREFIXED
     grants = {
         "read": (ResourceType.TOPIC, source, literal, AclOperation.READ),
@@ -131,6 +132,7 @@ def test_wrong_credentials_give_one_line(secured, workers, way, change):
         ("read", "grant Read"),
         ("write", "Write on it"),
         ("configs", "grant DescribeConfigs"),
+        ("output's keys", "grant Read on it"),
         ("group", "grant Read on the consumer group"),
         ("transactions", "grant Write on the transactional ids"),
     ],

@@ -23,3 +23,6 @@ def check_connection(runtime: Runtime, pipeline: Pipeline) -> None:
         TransactionalSink(runtime, runtime.output_cluster, {}, f"{pipeline.group}::check").open(seconds=10)
     with open_engine(runtime, pipeline, topics.compacted, needs_secret=False) as engine:
         runtime.waiter.retry(lambda: check_schemas(pipeline, engine.codecs))
+        followed = runtime.waiter.retry(lambda: runtime.output_cluster.topics(engine.plan.selective_topics))
+        for topic in followed.values():
+            topic.require("Read")

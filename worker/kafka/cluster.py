@@ -92,8 +92,10 @@ class Cluster:
 
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
         """Those of the topics that exist."""
+        if not (wanted := list(dict.fromkeys(names))):
+            return {}
         answers = self._admin.describe_topics(
-            TopicCollection(list(dict.fromkeys(names))),
+            TopicCollection(wanted),
             include_authorized_operations=True,
             request_timeout=TIMEOUT_SECONDS,
         )
