@@ -31,7 +31,7 @@ def specimen(kind: DataType) -> Value:
     return Typed(STRING if kind is NULL else kind, None)
 
 
-def common_type(rows: Iterable[Record], layout: Layout) -> DataType:
+def merged_type(rows: Iterable[Record], layout: Layout) -> DataType:
     """The rows' types merged. The fields that are named are in it, even if no row has them."""
     merged = type_of([{}, *{type_of(row): row for row in rows}.values()])
     assert isinstance(merged, ArrayType)

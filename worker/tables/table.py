@@ -11,7 +11,7 @@ from worker.records.types import DataType, StructType
 from worker.records.values import Record
 from worker.tables.layout import Layout, TableError
 from worker.tables.matching import Key
-from worker.tables.row_types import common_type
+from worker.tables.row_types import merged_type
 
 # Each key that has a row, with the row or with what fails the records that ask for it.
 Answers: TypeAlias = dict[Key, Record | RecordError]
@@ -46,7 +46,7 @@ class Table(ABC):
     @cached_property
     def row_type(self) -> DataType:
         """As it is when first asked for, since a schema that was derived from it stays in use."""
-        if (kind := common_type(self.examples(), self.layout)) == StructType(()):
+        if (kind := merged_type(self.examples(), self.layout)) == StructType(()):
             raise UnknownColumns(
                 f"table {self.name} has no rows to take a schema's fields from; list the fields under `types`"
             )
