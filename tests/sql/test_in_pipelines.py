@@ -6,6 +6,7 @@ import json
 import pytest
 
 import worker
+from tests.formats.avro import support as avro
 from tests.offline import SECRET, batch, engine, load, mistakes, result, sent, step
 from worker.engine.engine import Engine
 from worker.planning.services import Services
@@ -98,3 +99,38 @@ def test_the_time_of_regular_expressions_is_limited_for_the_whole_record(rule):
     texts = [f"{'a' * 15}-b-{number}" for number in range(20_000)]
     record = {"items": [{"v": text, text: 1} for text in texts]}
     assert step(rule, record) == "REGEX_TIME_LIMIT"
+
+
+@pytest.mark.parametrize("number", ["int", "long"])
+def test_the_elements_of_an_avro_union_keep_their_types(number):
+    schema = avro.record("R", a={"type": "array", "items": [number, "string"]})
+    run = avro.Run(schema, [avro.replace("a", "filter(a, x -> x <> 'n/a')")])
+    assert run.value({"a": [41, "n/a", "7"]}) == {"a": [41, "7"]}
+
+
+def test_a_plugin_and_a_variable_work_through_run(kafka, workers, monkeypatch):
+    (workers.folder / "shop.py").write_text(
+        "import worker\n\n@worker.function\ndef cents(price: str) -> int:\n    return int(float(price) * 100)\n"
+    )
+    monkeypatch.setenv("SALT", "CANARY")
+    source, out, dead = kafka.topic(), kafka.topic(), kafka.topic()
+    kafka.write(source, [b'{"price":"CANARY","ip":"::1"}', b'{"price":"2.5","ip":"203.0.113.77"}'])
+    rules = [
+        {"field": "price", "expression": "cents(price)"},
+        {"field": "ip", "expression": "md5(concat(ip_prefix(ip), '${SALT}'))"},
+    ]
+    file = workers.pipeline(
+        source,
+        out,
+        steps=[{"field_replacer": rules}],
+        key="drop",
+        headers="drop",
+        dead_letter={"topic": dead},
+    )
+    running = workers.start("run", file, plugins="shop", log_level="debug")
+    running.until(lambda: kafka.records(out))
+    running.stop()
+    assert kafka.records(out) == [{"price": 250, "ip": hashlib.md5(b"203.0.113.0CANARY").hexdigest()}]
+    [letter] = kafka.values(dead)
+    assert b"'cents' raised ValueError" in letter
+    assert "CANARY" not in f"{letter} {running.stderr}"

@@ -148,7 +148,7 @@ def _as_double(value: Value) -> float | None:
 def as_text(value: Value) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, Typed) and value.type is STRING:
+    if isinstance(value, Typed) and (value.type is STRING or value.type in INTEGER_BITS):
         return str(value.value)
     try:
         return msgspec.json.encode(value).decode()

@@ -1,8 +1,12 @@
 """Between schemas and the Spark types that expressions see."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 from worker.records import types
 from worker.records.types import ArrayType, DataType, MapType, StructType
-from worker.schemas.model import Array, Field, Map, Record, Scalar, Schema, is_null, nullable
+from worker.schemas.combining import merged
+from worker.schemas.model import Array, Field, Map, Record, Scalar, Schema, Union, is_null, nodes_of, nullable
 
 
 def possible_types(schema: Schema, within: tuple[Schema, ...] = ()) -> list[DataType]:
@@ -28,21 +32,31 @@ def possible_types(schema: Schema, within: tuple[Schema, ...] = ()) -> list[Data
 
 
 def _one_type(schema: Schema, within: tuple[Schema, ...]) -> DataType:
-    """A mixture inside an array or a struct is text, as it is in JSON."""
+    """A union of unlike branches inside an array or a struct is mixed, as it is in JSON."""
     found = possible_types(schema, within)
-    return found[0] if len(found) == 1 else types.STRING
+    return found[0] if len(found) == 1 else types.MIXED
 
 
-def schema_for(kind: DataType) -> Schema:
-    """Spark does not tell us whether what is inside a computed array, map or struct can be null."""
+def schema_for(kind: DataType, sources: Sequence[Schema] = ()) -> Schema:
+    """Spark does not tell us whether what is inside a computed array, map or struct can be null.
+
+    A MIXED part is a plain JSON scalar, or comes from a union within one of `sources`.
+    """
     match kind:
         case ArrayType(element):
-            return Array(nullable(schema_for(element)))
+            return Array(nullable(schema_for(element, sources)))
         case MapType(types.STRING, entry):
-            return Map(nullable(schema_for(entry)))
+            return Map(nullable(schema_for(entry, sources)))
         case StructType(fields):
-            return Record(None, [Field(name, nullable(schema_for(each))) for name, each in fields])
-    return Scalar(kind)
+            return Record(None, [Field(name, nullable(schema_for(each, sources))) for name, each in fields])
+    return _mixed(sources) if kind is types.MIXED else Scalar(kind)
+
+
+def _mixed(sources: Sequence[Schema]) -> Schema:
+    plain = [Scalar(each) for each in (types.BOOLEAN, types.BIGINT, types.DOUBLE, types.STRING)]
+    unions = [node for each in sources for node in nodes_of(each) if isinstance(node, Union)]
+    found = [branch for union in unions if possible_types(union)[1:] for branch in union.branches]
+    return reduce(merged, [each for each in found if not is_null(each)], Union([*plain]))
 
 
 def same_type(first: DataType | None, second: DataType | None) -> DataType | None:

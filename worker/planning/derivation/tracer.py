@@ -50,15 +50,16 @@ class _Probe(dict[str, Value]):
 class _Computed(Leaf):
     """Its types are kept beside its schema, which may have no equal for them or not tell them apart."""
 
-    def __init__(self, kinds: list[DataType], may_be_null: bool) -> None:
+    def __init__(self, kinds: list[DataType], may_be_null: bool, sources: list[Schema]) -> None:
         self.kinds = kinds
+        self.sources = sources
         self.may_be_null = may_be_null
 
     @property
     def schema(self) -> Schema:  # type: ignore[override]
         schema: Schema = NULL if self.may_be_null else NOTHING
         for kind in self.kinds:
-            schema = merged(schema, schema_for(kind))
+            schema = merged(schema, schema_for(kind, self.sources))
         return schema
 
 
@@ -106,7 +107,7 @@ class SchemaTracer(Tracer):
             may_be_null |= is_null
         if not kinds:
             raise errors[0]
-        return _Computed(list(dict.fromkeys(kinds)), may_be_null)
+        return _Computed(list(dict.fromkeys(kinds)), may_be_null, [*map(schema_of, values)])
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
         if not ((removal := operation.effects.removal) and removal.nested):
