@@ -32,6 +32,7 @@ def test_it_is_found_whole_wherever_it_stands(kind, value):
     [
         ("qty 2 4111 1111 1111 1111 123 12/29", "qty 2 <card> 123 12/29"),
         ("2024 4111 1111 1111 1111 5555 5555 5555 4444", "2024 <card> <card>"),
+        (r"card4111111111111111 \n4111111111111111", r"card<card> \n<card>"),
         ("BE68 5390 0754 7034 FROM JO", "<iban> FROM JO"),
         ("host/10.0.0.1:9092 10.0.0.2-10.0.0.3 10.1.0.0/16", "host/<ip>:9092 <ip>-<ip> <ip>/16"),
         ("[2001:db8::7]:443 ip:fe80::1%eth0 ::1: refused", "[<ip>]:443 ip:<ip>%eth0 <ip>: refused"),
@@ -53,7 +54,7 @@ def test_what_stands_beside_it_stays(text, expected):
         "0.4111111111111111 +48.137154 -11.576124 0.12345678901 1,234,567.89",
         "00000000-0000-4111-1111-111111111111 de89370400440532013000aabbccddee",
         "std::vector Face::add 00:1a:2b:3c:4d:5e 12:34:56:78:90:12:34:56 logo@2x.png @jo",
-        "DE89370400440532013001",
+        "DE89370400440532013001 9f3c4111111111111111",
     ],
 )
 def test_dates_versions_and_order_numbers_stay(text):

@@ -19,10 +19,11 @@ _ISSUED = re.compile(
     """,
     re.VERBOSE,
 )
-# Digits in one piece or in groups, and no part of a word or a fraction. Matches may overlap.
+# Digits in one piece or in groups, and not the start of a word or part of a fraction. Matches may overlap.
 _CARD_START = re.compile(
-    rb"0000(?<![0a]0000)(?<!0\.0000)(?=(0{8,15}+|([ .-])0{4,6}+\2(?:0{3,6}+\2){0,2}0{1,7}+)(?!a))"
+    rb"0000(?<!00000)(?<!0\.0000)(?=(0{8,15}+|([ .-])0{4,6}+\2(?:0{3,6}+\2){0,2}0{1,7}+)(?!a))"
 )
+_HEX = re.compile("[0-9A-Fa-f]+")
 _IN_UUID = re.compile(rb"[0a]{8}(?:-[0a]{4}){3}-[0a]{12}")
 _WITHOUT_SEPARATORS = str.maketrans("", "", " .-")
 
@@ -63,11 +64,17 @@ def cards(text: str, shape: bytes) -> list[Span]:
         while end - start >= 12:
             digits = text[start:end].translate(_WITHOUT_SEPARATORS)
             if _ISSUED.fullmatch(digits) and luhn_check(digits):
-                if not _IN_UUID.search(shape, max(start - 24, 0), start + 27):
+                if not _in_identifier(text, shape, start):
                     spans.append((start, end))
                 break
             end = shape.rfind(found[2], start, end) if found[2] else start
     return spans
+
+
+def _in_identifier(text: str, shape: bytes, start: int) -> bool:
+    """Whether the digits are the end of a hash, or lie in a UUID."""
+    after_hex = start > 2 and _HEX.fullmatch(text, start - 3, start)
+    return bool(after_hex or _IN_UUID.search(shape, max(start - 24, 0), start + 27))
 
 
 def ibans(text: str, shape: bytes) -> list[Span]:
