@@ -56,7 +56,7 @@ def _mixed(sources: Sequence[Schema]) -> Schema:
     plain = [Scalar(each) for each in (types.BOOLEAN, types.BIGINT, types.DOUBLE, types.STRING)]
     unions = [node for each in sources for node in nodes_of(each) if isinstance(node, Union)]
     found = [branch for union in unions if possible_types(union)[1:] for branch in union.branches]
-    return reduce(merged, [each for each in found if not is_null(each)], Union([*plain]))
+    return reduce(merged, [*plain, *(each for each in found if not is_null(each))])
 
 
 def same_type(first: DataType | None, second: DataType | None) -> DataType | None:
