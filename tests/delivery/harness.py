@@ -16,7 +16,7 @@ from worker.delivery.sinks import TransactionalSink
 from worker.delivery.source import GroupSource
 from worker.engine.batch import NOW, Emitted
 from worker.jobs.assembly import transformer_for
-from worker.kafka.reader import Reader
+from worker.kafka.reader import PartitionReader
 
 
 def before(target, method, *faults):
@@ -143,7 +143,7 @@ class OnKafka(Backend):
         return self.closers.enter_context(closing(sink))
 
     def reader(self, topic, committed_only):
-        return Reader(self.cluster, self.group, [topic], committed_only=committed_only)
+        return PartitionReader(self.cluster, self.group, [topic], committed_only=committed_only)
 
     def committed(self, topic):
         return self._kafka.committed(self.group, topic).get(0)

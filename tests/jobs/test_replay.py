@@ -7,7 +7,7 @@ from worker.config.settings import Settings
 from worker.delivery.runtime import Runtime
 from worker.jobs.replay.job import replay_letters
 from worker.kafka.errors import InDoubt
-from worker.kafka.producer import Writer
+from worker.kafka.producer import MessageWriter
 from worker.planning.loader import load_pipeline
 
 DIVIDING = [{"field_adder": {"field": "ratio", "expression": "1 / n"}}]
@@ -40,7 +40,7 @@ def test_once_its_offsets_have_expired_a_replay_sends_nothing_again(kafka, worke
 
 def test_a_commit_whose_answer_is_lost_is_counted_if_it_landed(kafka, workers, monkeypatch):
     pipeline, target, _ = failed(kafka, workers, ["bad", *['{"n":0}'] * 500])
-    commit, lands = Writer.commit, [True, False]
+    commit, lands = MessageWriter.commit, [True, False]
 
     def commit_without_an_answer(writer):
         if not lands:
@@ -49,7 +49,7 @@ def test_a_commit_whose_answer_is_lost_is_counted_if_it_landed(kafka, workers, m
             commit(writer)
         raise InDoubt("no answer")
 
-    monkeypatch.setattr(Writer, "commit", commit_without_an_answer)
+    monkeypatch.setattr(MessageWriter, "commit", commit_without_an_answer)
     runtime = Runtime(Settings(bootstrap_servers=kafka.address))
     report = replay_letters(runtime, load_pipeline(pipeline), dry_run=False)
     assert (report.passed, report.failed_again, len(kafka.read(target)), lands) == (500, 1, 500, [])

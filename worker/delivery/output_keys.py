@@ -24,7 +24,7 @@ from worker.delivery.waiting import Waiter
 from worker.engine.batch import Emitted
 from worker.kafka.cluster import Cluster
 from worker.kafka.offsets import Offsets
-from worker.kafka.reader import Reader
+from worker.kafka.reader import PartitionReader
 from worker.monitoring.logs import RateLimit, log
 from worker.records.errors import ServiceUnavailable
 
@@ -43,7 +43,7 @@ class OutputKeys:
         cluster: Cluster,
         waiter: Waiter,
         topic: str,
-        open_reader: Callable[[bool], Reader],
+        open_reader: Callable[[bool], PartitionReader],
         max_keys: int = MAX_KEYS,
     ) -> None:
         self._cluster = cluster
@@ -143,7 +143,7 @@ class OutputKeys:
             self._positions |= starts
 
     def _read(
-        self, reader: Reader, positions: Offsets, ends: Offsets, deadline: float
+        self, reader: PartitionReader, positions: Offsets, ends: Offsets, deadline: float
     ) -> Iterator[list[Message]]:
         """Moves `positions` on until they have come to `ends`."""
 
@@ -178,8 +178,10 @@ def follow_keys(runtime: Runtime, group: str, topics: Collection[str]) -> Iterat
     """Loads the keys of these outputs. They can be followed for as long as the block lasts."""
     cluster, waiter, loaded = runtime.output_cluster, runtime.waiter, {}
 
-    def open_reader(topic: str, committed_only: bool) -> Reader:
-        return waiter.wait_for(lambda: Reader(cluster, group, [topic], committed_only=committed_only))
+    def open_reader(topic: str, committed_only: bool) -> PartitionReader:
+        return waiter.wait_for(
+            lambda: PartitionReader(cluster, group, [topic], committed_only=committed_only)
+        )
 
     with ExitStack() as closers:
         for topic in topics:

@@ -9,7 +9,7 @@ from confluent_kafka import Message
 from worker.delivery.waiting import Waiter
 from worker.kafka.cluster import Cluster
 from worker.kafka.offsets import Offsets, Partition, offset_of, partition_of
-from worker.kafka.reader import Reader
+from worker.kafka.reader import PartitionReader
 from worker.records.errors import ServiceUnavailable
 
 SILENCE_SECONDS = 30
@@ -35,7 +35,7 @@ def scan(
     if not unfinished:
         return
     topics = {topic for topic, _ in unfinished}
-    reader = waiter.retry(lambda: Reader(cluster, group, topics, committed_only=committed_only))
+    reader = waiter.retry(lambda: PartitionReader(cluster, group, topics, committed_only=committed_only))
 
     def read_some() -> tuple[list[Message], Offsets]:
         waiter.check()

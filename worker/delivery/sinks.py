@@ -15,7 +15,7 @@ from worker.engine.batch import Emitted
 from worker.kafka.cluster import Cluster
 from worker.kafka.errors import Aborted, CannotContinue, Fenced, InDoubt, MessageRefused
 from worker.kafka.offsets import Offsets
-from worker.kafka.producer import LONGEST_CALL_SECONDS, Writer
+from worker.kafka.producer import LONGEST_CALL_SECONDS, MessageWriter
 from worker.records.errors import ServiceRefused, ServiceUnavailable
 
 # A commit takes about five round trips. From this far away, a transaction lasts several times as long.
@@ -26,7 +26,7 @@ ROUND_TRIPS_IN_A_TRANSACTION = 25
 class KafkaSink:
     """What both sinks share. `limits` has each topic that is written, and is read again at every `open`."""
 
-    _writer: Writer | None = None
+    _writer: MessageWriter | None = None
 
     def __init__(self, runtime: Runtime, cluster: Cluster, limits: Mapping[str, Limits]) -> None:
         self._runtime = runtime
@@ -47,7 +47,7 @@ class KafkaSink:
         if self._writer:
             self._writer.close()
 
-    def _replace_writer(self, properties: Mapping[str, object], track_offsets: bool = False) -> Writer:
+    def _replace_writer(self, properties: Mapping[str, object], track_offsets: bool = False) -> MessageWriter:
         KafkaSink.close(self)
         sizes = [each.max_bytes for each in self.limits.values()] or [Limits.max_bytes]
         # A broker holds a whole batch to the limit of one message, and librdkafka does not split one.
@@ -55,11 +55,11 @@ class KafkaSink:
             "batch.size": min(self._number("batch.size"), *sizes),
             "message.max.bytes": max(1_000, *sizes),
         }
-        self._writer = Writer(self._cluster, {**properties, **sizing}, track_offsets)
+        self._writer = MessageWriter(self._cluster, {**properties, **sizing}, track_offsets)
         return self._writer
 
     @property
-    def _open_writer(self) -> Writer:
+    def _open_writer(self) -> MessageWriter:
         assert self._writer
         return self._writer
 
@@ -134,7 +134,7 @@ class TransactionalSink(KafkaSink):
         super().close()
 
     @contextmanager
-    def _in_transaction(self) -> Iterator[Writer]:
+    def _in_transaction(self) -> Iterator[MessageWriter]:
         with self._aborting_on_error():
             if self._began is None:
                 self._began = self._now()

@@ -19,7 +19,7 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
 from worker.jobs.assembly import open_loop
 from worker.kafka.mock import MockCluster
-from worker.kafka.reader import Reader
+from worker.kafka.reader import PartitionReader
 from worker.monitoring.metrics import total
 
 # The mock keeps only a few megabytes, so the feeder stays this far ahead and no further.
@@ -70,7 +70,7 @@ class Demo:
         topics = self._cluster.topics(self._outputs).values()
         messages: list[Message] = []
         deadline = time.monotonic() + 5
-        with closing(Reader(self._cluster, "demo", self._outputs)) as reader:
+        with closing(PartitionReader(self._cluster, "demo", self._outputs)) as reader:
             reader.assign({partition: 0 for topic in topics for partition in topic.partitions})
             while len(messages) < total(self.runtime.metrics.produced) and time.monotonic() < deadline:
                 messages += reader.read(0.05)[0]

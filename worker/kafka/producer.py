@@ -35,7 +35,7 @@ LONGEST_CALL_SECONDS = 8
 _FENCINGS = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
 
 
-class Writer:
+class MessageWriter:
     """With `track_offsets`, it notes where its messages land, which costs a callback for each."""
 
     def __init__(self, cluster: Cluster, properties: Mapping[str, Any], track_offsets: bool = False) -> None:

@@ -12,7 +12,7 @@ from worker.kafka.offsets import Offsets, Partition, offset_of, offsets_after, p
 MAX_RECORDS = 1_000
 
 
-class Reader:
+class PartitionReader:
     """Reads the partitions that it is given. Where an offset is gone, it starts at the earliest record."""
 
     def __init__(

@@ -19,7 +19,7 @@ KEY = FieldPath(("_kafka", "key"))
 TIMESTAMP = FieldPath(("_kafka", "timestamp"))
 
 
-class Source(NamedTuple):
+class ValueSource(NamedTuple):
     """A field of the input, a part of the message such as `_kafka.key`, or a field of a table's rows."""
 
     path: FieldPath
@@ -41,7 +41,7 @@ class Exposure(NamedTuple):
     earlier: int = 0
 
 
-Sources: TypeAlias = dict[Source, Exposure]
+Sources: TypeAlias = dict[ValueSource, Exposure]
 
 
 @dataclass(eq=False)
@@ -53,7 +53,7 @@ class Traced(Placeholder):
 
     @classmethod
     def input(cls, path: FieldPath) -> "Traced":
-        return cls({Source(path): Exposure()})
+        return cls({ValueSource(path): Exposure()})
 
     @property
     def treatment(self) -> Treatment:
@@ -136,7 +136,7 @@ class _LineageTracer(Tracer):
             # A row shows nothing of the key that found it but what the table holds.
             for table in self.operation.effects.tables:
                 paths = table.layout.fields or [FieldPath(())]
-                yield AS_IS, {Source(path, table=table.name): Exposure() for path in paths}
+                yield AS_IS, {ValueSource(path, table=table.name): Exposure() for path in paths}
 
 
 def _part_of(sources: Sources, computation: Computation, path: FieldPath) -> Traced:

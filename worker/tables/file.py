@@ -11,7 +11,7 @@ from worker.sql.digest import value_text
 from worker.tables.files.csv_rows import read_csv
 from worker.tables.files.cut_short import FileVersion, last_line, why_cut_short
 from worker.tables.files.json_rows import read_json
-from worker.tables.files.lines import Contents
+from worker.tables.files.lines import FileRows
 from worker.tables.layout import Layout, TableError
 from worker.tables.memory import MemoryTable, Rows
 
@@ -60,7 +60,7 @@ class FileSource:
                 )
         return rows
 
-    def _read(self) -> Contents:
+    def _read(self) -> FileRows:
         return (read_json if self.is_json else read_csv)(self.file, self.layout)
 
 

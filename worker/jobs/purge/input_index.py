@@ -44,7 +44,7 @@ _LATEST_VERSION = "SELECT result, timestamp FROM versions WHERE key = ? ORDER BY
 _ALL_VERSIONS = "SELECT max(ever), max(result = ?2) FROM versions WHERE key = ?1"
 
 
-class Finding(Enum):
+class RuleResult(Enum):
     """What the delete rules say of a published record."""
 
     CLEAN = auto()
@@ -104,26 +104,30 @@ class InputIndex:
                         return True
         return False
 
-    def by_timestamp(self, record: Message) -> Finding:
+    def by_timestamp(self, record: Message) -> RuleResult:
         """For a record that has its input's timestamp, which tells one version of a key from another."""
         same = self._database.execute(_SAME_VERSION, (self._place(record), record.timestamp()[1])).fetchone()
-        return _finding(record, *same) if same and record.key() is not None else Finding.UNKNOWN
+        return _finding(record, *same) if same and record.key() is not None else RuleResult.UNKNOWN
 
-    def by_key(self, record: Message, *, is_restamped: bool) -> Finding:
+    def by_key(self, record: Message, *, is_restamped: bool) -> RuleResult:
         """For a record whose own version the input does not show."""
         place = self._place(record)
         if record.key() is None or not (
             latest := self._database.execute(_LATEST_VERSION, (place,)).fetchone()
         ):
-            return Finding.UNKNOWN
+            return RuleResult.UNKNOWN
         if latest[0] is None:
             # The key is deleted, but a record from after that is someone else's, and may be valid.
-            return Finding.MATCHES if is_restamped or record.timestamp()[1] < latest[1] else Finding.UNKNOWN
+            return (
+                RuleResult.MATCHES
+                if is_restamped or record.timestamp()[1] < latest[1]
+                else RuleResult.UNKNOWN
+            )
         checksum = crc32(record.value() or b"")
         has_ever_matched, has_value = self._database.execute(_ALL_VERSIONS, (place, checksum)).fetchone()
         if is_restamped and (self.is_whole or has_value):
             return _finding(record, latest[0], has_ever_matched)
-        return Finding.UNKNOWN
+        return RuleResult.UNKNOWN
 
     def gives(self, record: Message) -> bool:
         """Whether some input record gives this key in the output or, where there is none, this value."""
@@ -169,9 +173,9 @@ class InputIndex:
         return blake2b(b"%b %b" % (topic.encode(), name), digest_size=16, key=self._salt).digest()
 
 
-def _finding(record: Message, last_result: int | None, has_ever_matched: bool) -> Finding:
+def _finding(record: Message, last_result: int | None, has_ever_matched: bool) -> RuleResult:
     if last_result is None:
-        return Finding.MATCHES
+        return RuleResult.MATCHES
     if has_ever_matched and crc32(record.value() or b"") != last_result:
-        return Finding.MAY_BE_REPLACED
-    return Finding.CLEAN
+        return RuleResult.MAY_BE_REPLACED
+    return RuleResult.CLEAN

@@ -7,7 +7,7 @@ from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.purge.fields import has_field, input_paths
-from worker.jobs.purge.input_index import Finding, InputIndex
+from worker.jobs.purge.input_index import InputIndex, RuleResult
 from worker.planning.published import delete_rules, published_test
 from worker.records.errors import RecordError
 
@@ -50,9 +50,9 @@ class RuleMatcher:
         self._is_secret_proven = False
         self._digest_times: list[int] = []
 
-    def findings(self, records: list[Message], batch: Batch) -> list[Finding]:
+    def findings(self, records: list[Message], batch: Batch) -> list[RuleResult]:
         return [
-            Finding.CLEAN if batch.values[row] is None else self._finding(record, batch, row)
+            RuleResult.CLEAN if batch.values[row] is None else self._finding(record, batch, row)
             for row, record in enumerate(records)
         ]
 
@@ -85,24 +85,24 @@ class RuleMatcher:
             return False
         return self.input.is_whole if self._restamps else self.input.has_any_of(self._digest_times)
 
-    def _finding(self, record: Message, batch: Batch, row: int) -> Finding:
-        own, has_digest = self._by_value(batch, row) if self._tests else (Finding.UNKNOWN, False)
-        finding = own if self._is_exact and own is not Finding.UNKNOWN else self._by_input(record, own)
-        self._judged += finding is not Finding.UNKNOWN
+    def _finding(self, record: Message, batch: Batch, row: int) -> RuleResult:
+        own, has_digest = self._by_value(batch, row) if self._tests else (RuleResult.UNKNOWN, False)
+        finding = own if self._is_exact and own is not RuleResult.UNKNOWN else self._by_input(record, own)
+        self._judged += finding is not RuleResult.UNKNOWN
         if has_digest and not self._is_secret_proven:
-            self._is_secret_proven = own is Finding.MATCHES or self.input.gives(record)
+            self._is_secret_proven = own is RuleResult.MATCHES or self.input.gives(record)
             if len(self._digest_times) < SAMPLED_TIMESTAMPS:
                 self._digest_times.append(batch.timestamps[row])
         return finding
 
-    def _by_value(self, batch: Batch, row: int) -> tuple[Finding, bool]:
+    def _by_value(self, batch: Batch, row: int) -> tuple[RuleResult, bool]:
         """What the record shows by itself, and whether it has a digest that a rule compares."""
         try:
             value = self._codecs.read_output(self.topic, batch.values[row] or b"", batch.headers[row])
         except RecordError:
             value = None
         if not isinstance(value, dict):
-            return Finding.UNKNOWN, False
+            return RuleResult.UNKNOWN, False
         for field, (published, _) in list(self._unseen.items()):
             if published and has_field(value, published.names, self._case_sensitive):
                 del self._unseen[field]
@@ -113,21 +113,21 @@ class RuleMatcher:
         for test in self._tests:
             try:
                 if matches := test(value, scope):
-                    return Finding.MATCHES, has_digest
+                    return RuleResult.MATCHES, has_digest
             except RecordError:
                 matches = None
             is_sure = is_sure and matches is not None
-        return Finding.CLEAN if is_sure else Finding.UNKNOWN, has_digest
+        return RuleResult.CLEAN if is_sure else RuleResult.UNKNOWN, has_digest
 
-    def _by_input(self, record: Message, own: Finding) -> Finding:
+    def _by_input(self, record: Message, own: RuleResult) -> RuleResult:
         """The input overrules what a record shows by itself, where it can be sure."""
         self.input.catch_up()
         is_restamped = self._restamps or record.timestamp()[0] == TIMESTAMP_LOG_APPEND_TIME
-        finding = Finding.UNKNOWN if is_restamped else self.input.by_timestamp(record)
-        if finding is Finding.UNKNOWN and (is_restamped or own is Finding.UNKNOWN):
+        finding = RuleResult.UNKNOWN if is_restamped else self.input.by_timestamp(record)
+        if finding is RuleResult.UNKNOWN and (is_restamped or own is RuleResult.UNKNOWN):
             finding = self.input.by_key(record, is_restamped=is_restamped)
-        if own is not Finding.UNKNOWN and finding in (Finding.UNKNOWN, Finding.MAY_BE_REPLACED, own):
-            self._unconfirmed += finding is Finding.UNKNOWN
+        if own is not RuleResult.UNKNOWN and finding in (RuleResult.UNKNOWN, RuleResult.MAY_BE_REPLACED, own):
+            self._unconfirmed += finding is RuleResult.UNKNOWN
             return own
         self.methods.add("input")
         return finding

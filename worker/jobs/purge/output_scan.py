@@ -12,7 +12,7 @@ from worker.delivery.scanning import ScanProgress, scan
 from worker.engine.batch import Headers
 from worker.formats.framing import KEY_SCHEMA_HEADER
 from worker.jobs.open_transactions import OpenTransaction, wait_for_open_transactions
-from worker.jobs.purge.input_index import Finding
+from worker.jobs.purge.input_index import RuleResult
 from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.old_partitions import has_moved, left_behind
 from worker.kafka.messages import as_batch, read_headers
@@ -87,24 +87,24 @@ class OutputScan:
         batch = as_batch(records, read_headers(records)[0])
         findings = self._waiter.retry(lambda: self.matcher.findings(records, batch))
         self.records_read += len(records) - batch.values.count(None)
-        self._unknown += findings.count(Finding.UNKNOWN)
+        self._unknown += findings.count(RuleResult.UNKNOWN)
         if self.positions:
             self.busy_partitions.update(partition_of(each)[1] for each in records if each.value() is not None)
         for row, (key, finding) in enumerate(zip(batch.keys, findings, strict=True)):
-            if finding is not Finding.CLEAN or key in self._noted_keys:
+            if finding is not RuleResult.CLEAN or key in self._noted_keys:
                 self._note(partition_of(records[row])[1], key, batch.headers[row], finding)
 
-    def _note(self, partition: int, key: bytes | None, headers: Headers, finding: Finding) -> None:
-        if finding in (Finding.MATCHES, Finding.MAY_BE_REPLACED):
+    def _note(self, partition: int, key: bytes | None, headers: Headers, finding: RuleResult) -> None:
+        if finding in (RuleResult.MATCHES, RuleResult.MAY_BE_REPLACED):
             self.matching_records[partition] += 1
         if key is None:
-            self.matching_without_key += finding is Finding.MATCHES
+            self.matching_without_key += finding is RuleResult.MATCHES
             return
         self._unreplaced.discard((partition, key))
-        if finding is Finding.MAY_BE_REPLACED:
+        if finding is RuleResult.MAY_BE_REPLACED:
             self._unreplaced.add((partition, key))
             self._noted_keys.add(key)
-        if finding is Finding.MATCHES:
+        if finding is RuleResult.MATCHES:
             self._match(partition, key, headers)
         elif match := self.matches.get((partition, key)):
             match.is_latest = False

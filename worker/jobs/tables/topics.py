@@ -12,7 +12,7 @@ from worker.delivery.runtime import Runtime
 from worker.formats.base import Headers
 from worker.kafka.messages import read_headers
 from worker.kafka.offsets import Offsets
-from worker.kafka.reader import Reader
+from worker.kafka.reader import PartitionReader
 from worker.monitoring.logs import RateLimit, log
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
 from worker.tables.layout import BadRow
@@ -49,7 +49,7 @@ class TopicFollower:
         self._load_ends: Offsets | None = None  # Where the load that is under way ends.
         self._unapplied: deque[tuple[Message, Headers]] = deque()
         self._reached: Offsets = {}
-        self._reader = runtime.waiter.wait_for(lambda: Reader(self._cluster, group, [topic]))
+        self._reader = runtime.waiter.wait_for(lambda: PartitionReader(self._cluster, group, [topic]))
         runtime.waiter.wait_for(self._look_at_topic)
         while self._load_ends is not None:
             runtime.waiter.check()

@@ -18,7 +18,7 @@ LINES_SEARCHED = 50
 
 
 @dataclass(frozen=True)
-class Header:
+class CsvHeader:
     """A CSV file's row of column names."""
 
     file: Path
@@ -49,13 +49,13 @@ def column_name(path: FieldPath) -> str:
     return ".".join(path.names)
 
 
-def find_header(file: Path, key: FieldPath) -> Header:
+def find_header(file: Path, key: FieldPath) -> CsvHeader:
     """The first row that names the key's column. Whatever lies above it is a title."""
     top = list(islice(text_lines(file), LINES_SEARCHED))
     stated = re.fullmatch(r'"?sep=(.)"?[,;]*\s*', "".join(top[:1]), re.IGNORECASE)
     wanted = _loosely(column_name(key))
     headers = [
-        Header(file, line, separator, names)
+        CsvHeader(file, line, separator, names)
         for separator in (stated[1] if stated else SEPARATORS)
         for line, names in _rows(top, separator)
         if wanted in map(_loosely, names)

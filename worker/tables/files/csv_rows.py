@@ -12,8 +12,8 @@ from worker.records.paths import FieldPath
 from worker.records.types import DataType
 from worker.records.values import Spelled, Value
 from worker.tables.cells import Conventions
-from worker.tables.files.csv_header import Header, column_name, find_header
-from worker.tables.files.lines import Contents, Entry, text_lines
+from worker.tables.files.csv_header import CsvHeader, column_name, find_header
+from worker.tables.files.lines import Entry, FileRows, text_lines
 from worker.tables.layout import BadRow, Layout, TableError
 
 # What a spreadsheet makes of a long id that it has taken for a number.
@@ -21,13 +21,13 @@ _is_rounded_id = re.compile(r"\d[.,]\d+E\+\d\d").fullmatch
 _is_whole = re.compile(r"-?(0|[1-9][0-9]*)\.0+").fullmatch
 
 
-def read_csv(file: Path, layout: Layout) -> Contents:
+def read_csv(file: Path, layout: Layout) -> FileRows:
     header = find_header(file, layout.by[0])
     wanted = layout.fields or [FieldPath((name,)) for name in header.names if name]
     columns = {column_name(path): header.position(path) for path in wanted}
     types = {header.position(path): kind for path, kind in layout.types}
     paths = {FieldPath((name,)): index for name, index in columns.items()}
-    return Contents(
+    return FileRows(
         _entries(header, [*map(header.position, layout.by)], columns, types, layout.timezone),
         replace(
             layout,
@@ -39,7 +39,7 @@ def read_csv(file: Path, layout: Layout) -> Contents:
 
 
 def _entries(
-    header: Header, by: list[int], columns: dict[str, int], types: dict[int, DataType], timezone: str
+    header: CsvHeader, by: list[int], columns: dict[str, int], types: dict[int, DataType], timezone: str
 ) -> Iterator[Entry]:
     def survey(wanted: Callable[[DataType], bool]) -> Iterator[str]:
         indexes = [index for index, kind in types.items() if wanted(kind)]
@@ -69,7 +69,7 @@ def _entries(
         yield line, key_of(values), row
 
 
-def _rows(header: Header, by: list[int]) -> Iterator[tuple[int, list[str]]]:
+def _rows(header: CsvHeader, by: list[int]) -> Iterator[tuple[int, list[str]]]:
     """The rows that have a key, each with the line on which it starts."""
     lines = islice(text_lines(header.file), header.last_line, None)
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)

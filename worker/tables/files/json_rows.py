@@ -10,7 +10,7 @@ from worker.records.errors import RecordError
 from worker.records.paths import MISSING, finder
 from worker.records.types import DataType
 from worker.records.values import Record
-from worker.tables.files.lines import Contents, Entry, text_lines
+from worker.tables.files.lines import Entry, FileRows, text_lines
 from worker.tables.layout import BadRow, Layout, TableError
 from worker.tables.objects import decode_row, selector, typer
 
@@ -18,8 +18,8 @@ from worker.tables.objects import decode_row, selector, typer
 LARGEST_ARRAY = 64 << 20
 
 
-def read_json(file: Path, layout: Layout) -> Contents:
-    return Contents(_entries(file, layout), layout)
+def read_json(file: Path, layout: Layout) -> FileRows:
+    return FileRows(_entries(file, layout), layout)
 
 
 def _entries(file: Path, layout: Layout) -> Iterator[Entry]:

@@ -15,7 +15,7 @@ LONGEST_LINE = 1 << 20
 Entry: TypeAlias = tuple[int, Value, Record]
 
 
-class Contents(NamedTuple):
+class FileRows(NamedTuple):
     """A file's rows, with their layout under the names that the file has."""
 
     entries: Iterator[Entry]
