@@ -6,11 +6,11 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ONLY_BINARY=:all:
 WORKDIR /source
 
 # Two environments, so that neither pip nor the build tools reach the image.
-COPY requirements/build.txt requirements/runtime.txt requirements/
+COPY requirements/build.txt requirements/image.txt requirements/
 RUN python -m venv /opt/tools \
     && python -m venv --without-pip /opt/tailrace \
     && /opt/tools/bin/pip install --require-hashes -r requirements/build.txt \
-    && /opt/tools/bin/pip --python /opt/tailrace/bin/python install --require-hashes -r requirements/runtime.txt
+    && /opt/tools/bin/pip --python /opt/tailrace/bin/python install --require-hashes -r requirements/image.txt
 
 COPY . .
 RUN /opt/tools/bin/pip wheel --no-deps --no-build-isolation --wheel-dir dist . \

@@ -37,7 +37,8 @@ test-deploy: .venv/dev.installed  ## Test the image, the chart and the monitorin
 lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	$(LOCK) pyproject.toml -o requirements/runtime.txt
 	$(LOCK) --group build -c requirements/runtime.txt -o requirements/build.txt
-	$(LOCK) --group dev --extra all pyproject.toml -c requirements/runtime.txt -c requirements/build.txt -o requirements/dev.txt
+	$(LOCK) --extra all pyproject.toml -c requirements/runtime.txt -o requirements/image.txt
+	$(LOCK) --group dev --extra all pyproject.toml -c requirements/image.txt -c requirements/build.txt -o requirements/dev.txt
 
 .venv/runtime.installed: pyproject.toml requirements/runtime.txt requirements/build.txt
 	@echo "Installing Tailrace into .venv"

@@ -22,7 +22,7 @@ def reloaded(tmp_path):
     def reload(name, old, new, encoding="utf-8"):
         """Each key's city afterwards."""
         (file := tmp_path / name).write_text(old, encoding)
-        table = FileSource(file, Layout((FieldPath(("id",)),))).open()
+        table = FileSource(file, Layout((FieldPath(("id",)),))).open({})
         file.write_text(new, encoding)
         table.reload(lambda: None)()
         return {key: row["city"] for key, row in table.get_many(range(200)).items()}

@@ -20,8 +20,12 @@ from worker.processors.options import Count, JsonValue, Options, Text, Topic
 from worker.records.paths import leaves
 from worker.records.values import Value
 from worker.tables.file import FileSource
-from worker.tables.memory import table_of
-from worker.tables.table import Table, Tables, TableSource
+from worker.tables.layout import BadRow, TableError
+from worker.tables.memory import MemoryTable
+from worker.tables.networks import new_rows
+from worker.tables.objects import selector, typer
+from worker.tables.remote import RemoteSource
+from worker.tables.table import Table, Tables, TableSource, UnreachableTable
 
 # 2020-04-08T21:08:24.915Z, so that a case which reads `_kafka.timestamp` has one answer.
 DEFAULT_TIMESTAMP = 1_586_380_104_915
@@ -59,28 +63,47 @@ class Case(Options):
 
 
 class Row(Options):
-    key: JsonValue = Field(description="the row's key")
+    key: JsonValue = Field(description="the row's key, or a list with a value for each key column")
     value: JsonValue = Field(description="the row")
 
 
 class Cases(Options):
     hash_secret: Text | None = Field(None, description="a secret for the cases; never the real one")
-    tables: dict[str, list[Row]] = Field({}, description="the rows of each topic that a lookup reads")
+    tables: dict[str, list[Row]] = Field(
+        {}, description="the rows of each topic, database table or connection that a lookup reads"
+    )
     cases: list[Case] = Field(min_length=1, description="the cases")
 
 
 class CaseTables(Tables):
+    """Reads files, and takes the rows of topics and servers from the test file."""
+
     def __init__(self, cases: Cases) -> None:
         super().__init__()
         self._given = cases.tables
 
     def _open(self, source: TableSource) -> Table:
-        if isinstance(source, FileSource) or source.name not in self._given:
+        if isinstance(source, FileSource):
             return super()._open(source)
-        rows = [
-            row for row in self._given[source.name] if isinstance(row.value, dict) and row.key is not None
+        names = [
+            source.name,
+            *([source.target, source.connection] if isinstance(source, RemoteSource) else []),
         ]
-        return table_of(source.name, source.layout, [(row.key, row.value) for row in rows])
+        if (given := next((self._given[name] for name in names if name in self._given), None)) is None:
+            fix = f"add `tables: {{{source.name}: [{{key: 1, value: {{}}}}]}}`"
+            return UnreachableTable(
+                source.name, source.layout, f"the test file has no rows for a lookup; {fix}"
+            )
+        rows, typed, selected = new_rows(source.layout), typer(source.layout), selector(source.layout)
+        try:
+            for row in given:
+                if isinstance(row.value, dict) and row.key is not None:
+                    rows.put(
+                        tuple(row.key) if isinstance(row.key, list) else row.key, selected(typed(row.value))
+                    )
+        except BadRow as problem:
+            raise TableError(f"in the test file's rows for {source.name}, {problem}") from None
+        return MemoryTable(source.name, rows)
 
 
 def cases_file(pipeline_file: Path) -> Path:

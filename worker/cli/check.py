@@ -19,7 +19,7 @@ from worker.tables.table import UnknownColumns
 def check(
     files: PipelineFiles,
     connect: Annotated[
-        bool, typer.Option("--connect", help="Also verify the topics, permissions and schemas.")
+        bool, typer.Option("--connect", help="Also verify the topics, permissions, schemas and connections.")
     ] = False,
     *,
     flags: Flags,
@@ -33,7 +33,7 @@ def check(
         try:
             pipeline = load_pipeline(file)
             check_own_name(pipeline, sound)
-            with suppress(UnknownColumns):  # Only a broker can give the fields of a lookup's topic.
+            with suppress(UnknownColumns):  # Only its server can give the fields of such a table.
                 check_schemas(pipeline, offline_engine(pipeline).codecs)
         except SetupError as mistakes:
             print(mistakes, file=sys.stderr)

@@ -1,6 +1,6 @@
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +18,7 @@ from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.planning.loader import load_pipeline
 from worker.records.errors import SetupError
+from worker.tables.table import Tables
 
 
 @settings_flags(*CONNECTION)
@@ -62,6 +63,7 @@ def preview(
                 registry=input_registry(pipeline, settings, schema, key_schema),
                 schema=schema,
                 key_schema=key_schema,
+                tables=stack.enter_context(closing(Tables(settings.named_connections()))),
             )
             sampler = Sampler(engine, time.time_ns() // 1_000_000)
             samples = (sampler.sample(line, text, envelope=envelope) for line, text in record_lines(file))

@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, NestedSecretsSettingsSource, Setting
 from pydantic_settings import PydanticBaseSettingsSource as Source
 
 from worker.records.errors import SettingsError
+from worker.tables.table import Connection
 
 PREFIX = "TAILRACE_"
 MIN_SECRET_BYTES = 16
@@ -65,6 +66,16 @@ class Settings(BaseSettings):
     kafka: dict[str, SecretStr] = Field(
         {}, description="Any librdkafka property: `TAILRACE_KAFKA__SASL_USERNAME` sets `sasl.username`."
     )
+    connections: dict[str, SecretStr] = Field(
+        {},
+        description="The servers that [lookups](../enriching.md#from-a-server) ask: "
+        "`TAILRACE_CONNECTIONS__CRM` holds the `postgresql://`, `redis://` or `https://` URL of `crm`.",
+    )
+    connection_headers: dict[str, SecretStr] = Field(
+        {},
+        description="Headers for an HTTP connection, one a line: "
+        "`TAILRACE_CONNECTION_HEADERS__STOCK='Authorization: Bearer …'`.",
+    )
     client_properties: FilePath | None = Field(
         None, description="A file of librdkafka properties; unset, `client.properties` if there is one."
     )
@@ -103,6 +114,13 @@ class Settings(BaseSettings):
                 f"need {MIN_SECRET_BYTES} bytes or more; make one with `openssl rand -hex 32`, and keep it"
             )
         return secret
+
+    def named_connections(self) -> dict[str, Connection]:
+        headers = {name.lower(): lines.get_secret_value() for name, lines in self.connection_headers.items()}
+        return {
+            name.lower(): Connection(url.get_secret_value().strip(), headers.get(name.lower(), ""))
+            for name, url in self.connections.items()
+        }
 
     def kafka_properties(self) -> dict[str, str]:
         """The user's librdkafka properties: the file's, and over them the variables'."""
@@ -143,8 +161,11 @@ def _refuse_misspellings() -> None:
         if name.startswith(("KAFKA_SECURITY_", "KAFKA_SASL_", "KAFKA_SSL_")):
             meant = [name.replace("_", "__", 1)]
         else:
-            meant = difflib.get_close_matches(name, known, 1, cutoff=0.9)
-        if meant and name not in known:
+            group, nested, member = name.partition("__")
+            meant = [
+                each + nested + member for each in difflib.get_close_matches(group, known, 1, cutoff=0.9)
+            ]
+        if meant and meant != [name]:
             raise SettingsError(f"{PREFIX}{name} is not a setting; did you mean {PREFIX}{meant[0]}?")
 
 

@@ -21,7 +21,7 @@ def check_connection(runtime: Runtime, pipeline: Pipeline) -> None:
     if runtime.settings.guarantee == "exactly-once":
         # An id of its own, since a live worker's would be fenced.
         TransactionalSink(runtime, runtime.output_cluster, {}, f"{pipeline.group}::check").open(seconds=10)
-    with open_engine(runtime, pipeline, topics.compacted, needs_secret=False) as engine:
+    with open_engine(runtime, pipeline, topics.compacted, checking=True) as engine:
         runtime.waiter.retry(lambda: check_schemas(pipeline, engine.codecs))
         followed = runtime.waiter.retry(lambda: runtime.output_cluster.topics(engine.plan.selective_topics))
         for topic in followed.values():

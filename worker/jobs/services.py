@@ -19,18 +19,19 @@ def open_engine(
     compacted: frozenset[str] = frozenset(),
     *,
     read_only: bool = False,
-    needs_secret: bool = True,
+    checking: bool = False,
 ) -> Iterator[Engine]:
     """Connects only to what the pipeline uses. Services last as long as the block.
 
     `compacted` holds the outputs that a broker says are compacted. `read_only` registers no schema.
+    With `checking` it needs no secret, and does not wait for a lookup's server.
     """
     settings = runtime.settings
-    secret = settings.secret(required=needs_secret and pipeline.needs_secret)
+    secret = settings.secret(required=pipeline.needs_secret and not checking)
     registry = open_registry(settings) if pipeline.needs_registry else None
     if read_only:
         registry = ReadOnlyRegistry(registry)
-    with closing(LiveTables(runtime, pipeline.group, registry)) as tables:
+    with closing(LiveTables(runtime, pipeline.group, registry, checking=checking)) as tables:
         yield Engine(pipeline, Services(secret, compacted, registry, tables))
 
 

@@ -75,20 +75,27 @@ class Metrics:
             "step",
             "rule",
         )
-        self.table_rows = self._live("lookup_table_rows", "Rows in a lookup's table.", "table")
+        self.table_rows = self._live(
+            "lookup_table_rows", "Rows in a lookup's table, or keys in its cache.", "table"
+        )
         self.table_stale = self._live(
-            "lookup_table_stale", "1 while a lookup's table cannot be kept up to date, else 0.", "table"
+            "lookup_table_stale",
+            "1 while a lookup's table cannot be reached or kept up to date, else 0.",
+            "table",
         )
         self.table_age = self._live(
             "lookup_table_age_seconds",
-            "Time since a table's file was loaded, or its topic changed it.",
+            "Time since a table's file was loaded, its topic changed it, or its server answered.",
             "table",
         )
         self.table_hits = self._live("lookup_hits_total", "Lookups that found a row.", "table")
         self.table_misses = self._live("lookup_misses_total", "Lookups that found no row.", "table")
+        self.table_fetch_duration = self._histogram(
+            "lookup_fetch_duration_seconds", "Time that a server took for a batch's keys.", SECONDS, "table"
+        )
         self.table_errors = self._live(
             "lookup_table_errors_total",
-            "Reloads that failed, and table messages that were unreadable.",
+            "Reloads and fetches that failed, and table messages that were unreadable.",
             "table",
         )
         self.ready = self._live("ready", "1 while /readyz answers 200, else 0.")
@@ -97,9 +104,13 @@ class Metrics:
         name = self._declare(f"{name}_total", "counter", labels, text)
         return Counter(name, text, labels, registry=self.registry)
 
-    def _histogram(self, name: str, text: str, buckets: Sequence[float]) -> Histogram:
+    def _histogram(self, name: str, text: str, buckets: Sequence[float], *labels: str) -> Histogram:
         return Histogram(
-            self._declare(name, "histogram", (), text), text, buckets=buckets, registry=self.registry
+            self._declare(name, "histogram", labels, text),
+            text,
+            labels,
+            buckets=buckets,
+            registry=self.registry,
         )
 
     def _live(self, name: str, text: str, *labels: str) -> Live:

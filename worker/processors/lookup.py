@@ -1,108 +1,37 @@
-import pathlib
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
 from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects, Verdict
-from worker.processors.formula import Formula, Sql
+from worker.processors.formula import Formula
+from worker.processors.lookup_options import LookupOptions
 from worker.processors.operation import Calculation, Operation, Scope, TypedFunction
-from worker.processors.options import Column, Columns, Format, KeyFormat, Options, Path, Topic, as_text
-from worker.records.editing import Creates, editor
+from worker.records.editing import Creates, editor, in_common_parent
 from worker.records.errors import RecordError
-from worker.records.types import BINARY, NULL, ArrayType, Atomic, DataType, DecimalType
+from worker.records.paths import MISSING, FieldPath, finder
+from worker.records.types import ArrayType, DataType
 from worker.records.values import Record, Value
-from worker.sql.dialect import Dialect
-from worker.sql.errors import ExpressionError
-from worker.sql.syntax.tokens import Tokens
-from worker.sql.syntax.type_names import read_type
-from worker.tables.file import FileSource
-from worker.tables.layout import Layout, TableError
 from worker.tables.matching import Key, as_key
 from worker.tables.row_types import fitted
-from worker.tables.table import Table, TableSource, UnreachableTable
-from worker.tables.topic import TopicSource
+from worker.tables.table import Table, UnreachableTable
 
-# So many of a file's rows are read when the pipeline is checked.
-ROWS_CHECKED = 1_000
 _KEY_IS_ARRAY = (
     "`match` gives an array, and not one key; to look up each element, put `into` inside the array and "
     "read the key from _parent, as in `match: _parent.sku, into: lines.item`"
 )
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
+# What the expressions of `match` give: a value for each column of the key.
+KeyValues: TypeAlias = tuple[Value, ...]
 
 
-def _table_file(given: Any, info: ValidationInfo) -> pathlib.Path:
-    file = pathlib.Path(as_text(given))
-    if file.suffix.lower() in _WORKBOOK_SUFFIXES:
-        raise ValueError("a workbook cannot be read; save the sheet as CSV in UTF-8")
-    # Links are left unresolved, since Kubernetes changes a file by pointing one elsewhere.
-    return info.context.folder / file if info.context else file
-
-
-def _cell_type(given: Any) -> DataType:
-    text = as_text(given)
-    try:
-        kind = read_type(tokens := Tokens(text))
-        tokens.expect_end("the type's end")
-    except ExpressionError:
-        kind = NULL
-    if not isinstance(kind, Atomic | DecimalType) or kind in (NULL, BINARY):
-        raise ValueError(
-            f"{text!r} is not a type for a cell; use string, boolean, int, bigint, double, "
-            '"decimal(10,2)", date or timestamp'
-        )
-    return kind
-
-
-_TEXT_SCHEMA = WithJsonSchema({"type": "string"})
-TableFile = Annotated[pathlib.Path, PlainValidator(_table_file), _TEXT_SCHEMA]
-CellType = Annotated[DataType, PlainValidator(_cell_type), _TEXT_SCHEMA]
-
-
-class LookupOptions(Options):
-    file: TableFile | None = Field(None, description="a CSV file, or JSON if it ends in `.jsonl` or `.json`")
-    by: Column | None = Field(None, description="the column of the file that holds each row's key")
-    topic: Topic | None = Field(None, description="in place of `file`: a compacted topic, by message key")
-    format: Format = Field("json", description="how the topic's values are encoded")
-    key_format: KeyFormat = Field("text", description="how the topic's keys are encoded")
-    match: Sql = Field(description="an expression that gives the key to look up")
-    into: Path = Field(description="the field that gets the row")
-    fields: Columns = Field([], description="the columns to take; by default all")
-    types: dict[Column, CellType] = Field({}, description="SQL types for columns, as in `{lat: double}`")
-    missing: Literal["keep", "drop", "fail"] = Field(
-        "keep", description="what becomes of a record that has no row"
-    )
-
-    @model_validator(mode="after")
-    def _names_one_table(self) -> Self:
-        self.exactly_one_of("file", "topic")
-        if self.topic is not None:
-            if self.by is not None:
-                raise ValueError("a topic's rows are found by their message key; remove 'by'")
-        elif self.file is None or self.by is None:
-            raise ValueError("a table needs 'topic', or 'file' and 'by', the column that holds the keys")
-        elif stray := sorted(self.model_fields_set & {"format", "key_format"}):
-            raise ValueError(f"{stray[0]!r} is for topics, and a file's name tells its format; remove it")
-        else:
-            try:
-                FileSource(self.file, self._layout(Dialect())).load(most=ROWS_CHECKED)
-            except TableError as error:
-                raise ValueError(str(error)) from None
-        return self
-
-    def source(self, dialect: Dialect) -> TableSource:
-        if self.file is not None:
-            return FileSource(self.file, self._layout(dialect))
-        assert self.topic is not None
-        return TopicSource(self.topic, self.format, self.key_format, self._layout(dialect))
-
-    def _layout(self, dialect: Dialect) -> Layout:
-        types = tuple(self.types.items())
-        return Layout(
-            (self.by,) if self.by else (), tuple(self.fields), types, dialect.case_sensitive, dialect.timezone
-        )
+def _key(values: KeyValues) -> Key | None:
+    """None if it can have no row."""
+    value = values[0]
+    if len(values) == 1 and (type(value) is str or type(value) is int):
+        return value
+    if any(each is None or isinstance(each, list) for each in values):
+        return None
+    return as_key(value if len(values) == 1 else values)
 
 
 class Fetch:
@@ -113,29 +42,24 @@ class Fetch:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.text = f"row of {table.name}"
-        self._answers: dict[Key, Record | RecordError | None] = {}
+        self._answers: dict[Key | None, Record | RecordError | None] = {}
 
-    def ask(self, values: Iterable[Value]) -> None:
-        keys = dict.fromkeys(
-            as_key(each) for each in values if each is not None and not isinstance(each, list)
-        )
-        self._answers = {**keys, **self.table.get_many(keys)} if keys else {}
+    def ask(self, batch: Iterable[KeyValues]) -> None:
+        self._answers = answers = dict.fromkeys(map(_key, batch))
+        if keys := [key for key in answers if key is not None]:
+            answers.update(self.table.get_many(keys).items())
 
-    def evaluate(self, value: Value) -> Record | None:
-        if isinstance(value, list):
-            raise RecordError("LOOKUP_KEY", _KEY_IS_ARRAY)
-        if value is None:
+    def evaluate(self, *values: Value) -> Record | None:
+        if (key := _key(values)) is None:
+            if any(isinstance(each, list) for each in values):
+                raise RecordError("LOOKUP_KEY", _KEY_IS_ARRAY)
             row = None
-        elif (key := as_key(value)) in self._answers:
-            row = self._answers[key]
         else:
-            row = self.table.get_many([key]).get(key)
+            row = self._answers[key] if key in self._answers else self.table.get_many([key]).get(key)
         if row is None:
             self.table.misses += 1
         elif isinstance(row, RecordError):
-            raise RecordError(
-                row.code, row.message
-            )  # A new one, since a cached one would collect tracebacks.
+            raise RecordError(row.code, row.message)  # A cached one would collect tracebacks.
         else:
             self.table.hits += 1
         return row
@@ -147,28 +71,26 @@ class Fetch:
 
     def specialise(self, types: tuple[DataType, ...]) -> TypedFunction:
         kind = self.table.row_type
-        return Calculation(self.text, kind, lambda key: fitted(self.evaluate(key), kind))
+        return Calculation(self.text, kind, lambda *values: fitted(self.evaluate(*values), kind))
 
 
 class Lookup(Operation):
     """Puts a table's row into the record."""
 
-    def __init__(self, options: LookupOptions, context: StepContext) -> None:
+    def __init__(self, options: LookupOptions, context: StepContext, matches: list[Formula]) -> None:
         source = options.source(context.dialect)
         unopened = UnreachableTable(source.name, source.layout, f"table {source.name} is not open")
         self._fetch = Fetch(context.tables.table(source) if context.tables else unopened)
-        self._match = Formula(options.match, context.dialect)
-        self._put = editor(
-            options.into.parts, context.case_sensitive, lambda _, __, row: row, Creates.MISSING
-        )
+        self._matches = matches
+        self._put = _putter(options.into, context.case_sensitive)
         self._missing = options.missing
-        self._keys: dict[Scope, Value] = {}  # Of the batch, so that each is computed once.
+        self._keys: dict[Scope, KeyValues] = {}  # Of the batch, so that each is computed once.
         self.step = context.step
-        self.text = f"look up {options.match} in {self._fetch.table.name}, into {options.into}"
+        self.text = f"look up {', '.join(options.match)} in {self._fetch.table.name}, into {options.into}"
         if options.missing != "keep":
             self.text += f", or {options.missing}"
         self.effects = Effects(
-            formulas=(self._match,),
+            formulas=tuple(matches),
             writes=(options.into,),
             creates=Creates.MISSING,
             stops=Verdict.DROPPED if options.missing == "drop" else None,
@@ -177,31 +99,91 @@ class Lookup(Operation):
 
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
         keys = self._keys = {}
+        only = self._matches[0].of if len(self._matches) == 1 else None
         for record, scope in zip(records, scopes, strict=True):
             try:
-                keys[scope] = self._match.of(record, scope)
+                keys[scope] = (only(record, scope),) if only else self._key_values(record, scope)
             except Exception:
                 continue  # It is raised again in `apply`, where it fails this record alone.
         self._fetch.ask(keys.values())
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
-        key = self._keys.pop(scope) if scope in self._keys else self._match.of(record, scope)
-        row = scope.compute(self._fetch, key)
-        if scope.exists(row):
-            enriched: Record = self._put(record, row)
-            return enriched
+        row = scope.compute(self._fetch, *self._keys.pop(scope, None) or self._key_values(record, scope))
+        return self._put(record, row) if scope.exists(row) else self._after_miss(record)
+
+    def _key_values(
+        self, record: Record, scope: Scope, current: Value = None, parent: Value = None
+    ) -> KeyValues:
+        return tuple([match.of(record, scope, current, parent) for match in self._matches])
+
+    def _after_miss(self, record: Record) -> Record | Verdict:
         if self._missing == "fail":
             raise RecordError("LOOKUP_MISSING", f"table {self._fetch.table.name} has no row for the record")
         return self.effects.stops or record
 
 
+class ElementLookup(Lookup):
+    """Reads `_parent` or `_value`, and so has a key of its own for each object that gets a row."""
+
+    def __init__(self, options: LookupOptions, context: StepContext, matches: list[Formula]) -> None:
+        super().__init__(options, context, matches)
+        name = FieldPath(options.into.parts[len(options.into.parent.parts) :])
+        self._put = _putter(name, context.case_sensitive)
+        self._find = finder(name.parts, context.case_sensitive)
+        self._in_each_parent: Callable[[Record, Callable[[Record], Record]], Record] = in_common_parent(
+            [options.into], context.case_sensitive, lambda _: lambda parent, change: change(parent)
+        )
+
+    def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
+        keys = []
+
+        def note_key(parent: Record) -> Record:
+            keys.append(self._key_in(parent, record, scope))
+            return parent
+
+        for record, scope in zip(records, scopes, strict=True):  # noqa: B007
+            try:
+                self._in_each_parent(record, note_key)
+            except Exception:
+                continue
+        self._fetch.ask(keys)
+
+    def apply(self, record: Record, scope: Scope) -> Record | Verdict:
+        has_miss = False
+
+        def enrich(parent: Record) -> Record:
+            nonlocal has_miss
+            if scope.exists(row := scope.compute(self._fetch, *self._key_in(parent, record, scope))):
+                return self._put(parent, row)
+            has_miss = True
+            return parent
+
+        enriched = self._in_each_parent(record, enrich)
+        return self._after_miss(enriched) if has_miss else enriched
+
+    def _key_in(self, parent: Record, record: Record, scope: Scope) -> KeyValues:
+        current = self._find(parent)
+        return self._key_values(record, scope, None if current is MISSING else current, parent)
+
+
+def _putter(path: FieldPath, case_sensitive: bool) -> Callable[[Record, Value], Record]:
+    return editor(path.parts, case_sensitive, lambda old, parent, row: row, Creates.MISSING)
+
+
+def _build(options: LookupOptions, context: StepContext) -> list[Operation]:
+    matches = [Formula(text, context.dialect, target=options.into) for text in options.match]
+    roots = {names[0].lower() for match in matches for names in match.expression.references}
+    return [(ElementLookup if roots & {"_parent", "_value"} else Lookup)(options, context, matches)]
+
+
 LOOKUP = Processor(
     name="lookup",
-    summary="Adds the matching row of a table: a file, or a compacted topic.",
+    summary="Adds the matching row of a table: a file, a topic, PostgreSQL, Redis or an HTTP API.",
     details="""
-Give either `file` and `by`, or `topic`. The table is loaded before the first record, and kept up to date.
-Keys match as the values of `delete_record` do, and a file may give a key only one row. CSV cells
-are text unless `types` says otherwise. The row is put at `into` as `field_adder` would put it.
+Give `file` and `by`, or `topic`, or `connection` with `table`, `key` or `path`. A file or topic is loaded
+before the first record, and kept up to date. A server is asked once for each batch. CSV cells are text
+unless `types` says otherwise. The row is put at `into` as `field_adder` would put it. If `match` reads
+`_parent`, each object that `into` leads to gets its own row.
 
 The example's `sites.csv` has the columns `id`, `city` and `country`. [Enriching](../enriching.md) has
 the details.
@@ -212,5 +194,5 @@ the details.
         before='{"site_id":"007"}',
         after='{"site_id":"007","site":{"city":"Bergen","country":"NO"}}',
     ),
-    build=lambda options, context: [Lookup(options, context)],
+    build=_build,
 )

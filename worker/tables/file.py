@@ -5,15 +5,21 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from worker.records.values import Record
+from worker.records.values import Record, Value
 from worker.sql.digest import value_text
 from worker.tables.files.csv_rows import read_csv
 from worker.tables.files.cut_short import FileVersion, last_line, why_cut_short
 from worker.tables.files.json_rows import read_json
 from worker.tables.files.lines import FileRows
-from worker.tables.layout import Layout, TableError
+from worker.tables.layout import BadRow, Layout, TableError
 from worker.tables.memory import MemoryTable, Rows
+from worker.tables.networks import new_rows
+from worker.tables.table import Connections
+
+if TYPE_CHECKING:
+    from worker.tables.maxmind import MaxMindTable
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _ROWS_BETWEEN_PAUSES = 10_000
@@ -38,27 +44,38 @@ class FileSource:
     def is_json(self) -> bool:
         return self.file.suffix.lower() in JSON_SUFFIXES
 
-    def open(self, pause: Pause = lambda: None) -> "FileTable":
-        return FileTable(self, pause)
+    @property
+    def is_maxmind(self) -> bool:
+        return self.file.suffix.lower() == ".mmdb"
+
+    def open(self, connections: Connections, pause: Pause = lambda: None) -> "FileTable | MaxMindTable":
+        if not self.is_maxmind:
+            return FileTable(self, pause)
+        from worker.tables.maxmind import MaxMindTable  # It needs an extra.
+
+        return MaxMindTable(self.file, self.layout)
 
     def load(self, pause: Pause = lambda: None, most: int | None = None) -> Rows:
         """Raises TableError."""
         contents = self._read()
-        rows = Rows(contents.layout)
+        rows = new_rows(contents.layout)
         for count, (line, key, row) in enumerate(islice(contents.entries, most)):
             if not count % _ROWS_BETWEEN_PAUSES:
                 pause()
-            earlier = rows.put(key, packed := rows.pack(row))
-            if earlier and value_text(rows.opened(earlier)) != value_text(rows.opened(packed)):
-                filed = rows.filed_under(key)
-                first = next(
-                    (at for at, each, _ in self._read().entries if rows.filed_under(each) == filed), 0
-                )
-                raise TableError(
-                    f"{self.file}:{line}: the row has the same key as the one on line {first}, but other "
-                    "values; remove one of them, or give `by` a column that tells them apart"
-                )
+            try:
+                earlier = rows.put(key, packed := rows.pack(row))
+                if earlier and value_text(rows.opened(earlier)) != value_text(rows.opened(packed)):
+                    raise BadRow(
+                        f"the row has the same key as the one on line {self._first_line(rows, key)}, "
+                        "but other values; remove one, or list columns under `by` that tell them apart"
+                    )
+            except BadRow as problem:
+                raise TableError(f"{self.file}:{line}: {problem}") from None
         return rows
+
+    def _first_line(self, rows: Rows, key: Value) -> int:
+        filed = rows.filed_under(key)
+        return next((line for line, each, _ in self._read().entries if rows.filed_under(each) == filed), 0)
 
     def _read(self) -> FileRows:
         return (read_json if self.is_json else read_csv)(self.file, self.layout)

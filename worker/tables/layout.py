@@ -27,3 +27,4 @@ class Layout:
     types: Types = ()
     case_sensitive: bool = False
     timezone: str = "UTC"
+    by_network: bool = False

@@ -17,7 +17,7 @@ _is_fraction = re.compile(r"-?(0|[1-9][0-9]{0,99})[.,][0-9]{1,99}").fullmatch
 _BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 
 # What a table is asked for. A number stays one, since 1.5 finds the cell `1.50` and the text "1.5" does not.
-Key: TypeAlias = "str | int | Decimal | tuple[Key, ...]"
+Key: TypeAlias = str | int | Decimal | tuple["Key", ...]
 
 
 def match_key(value: Value) -> str:

@@ -8,9 +8,9 @@ from worker.records.types import BIGINT, BOOLEAN, DOUBLE, INTEGER_BITS, STRING, 
 from worker.records.values import Record, Typed, Value
 from worker.sql.json_text import spell
 from worker.tables.cells import CellReader, caster
-from worker.tables.layout import BadRow, Layout, TableError
+from worker.tables.layout import Layout
 from worker.tables.matching import Key, as_key, key_text, synonyms
-from worker.tables.objects import decode_json, rereader, selector, typer
+from worker.tables.objects import decode_json, rereader
 from worker.tables.table import Answers, Table
 
 _TYPES_OF_JSON = (STRING, BOOLEAN, BIGINT, DOUBLE)
@@ -95,14 +95,3 @@ class MemoryTable(Table):
 
     def examples(self) -> Iterable[Record]:
         return map(self.rows.opened, list(self.rows.by_key.values()))
-
-
-def table_of(name: str, layout: Layout, entries: Iterable[tuple[Value, Record]]) -> MemoryTable:
-    """A table of the given keys and rows, to stand in for one that needs a server."""
-    rows, typed, selected = Rows(layout), typer(layout), selector(layout)
-    try:
-        for key, row in entries:
-            rows.put(key, selected(typed(row)))
-    except BadRow as problem:
-        raise TableError(f"in a row of table {name}, {problem}") from None
-    return MemoryTable(name, rows)

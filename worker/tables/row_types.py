@@ -1,6 +1,7 @@
 """One type for all of a table's rows, which a derived schema needs."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 
 from worker.records.conversion import from_record, to_record, type_of
 from worker.records.editing import Creates, editor
@@ -18,8 +19,9 @@ from worker.records.types import (
     StructType,
     is_numeric,
 )
-from worker.records.values import MapValue, Record, Typed, Value
+from worker.records.values import MapValue, Record, Spelled, Typed, Value
 from worker.tables.layout import Layout
+from worker.tables.matching import spelling
 
 
 def specimen(kind: DataType) -> Value:
@@ -56,7 +58,14 @@ def fitted(value: Value, kind: DataType) -> Value:
         return MapValue({name: fitted(entry, kind.value) for name, entry in value.items()})
     if isinstance(kind, ArrayType) and isinstance(value, list):
         return [fitted(element, kind.element) for element in value]
-    if not _widens(type_of(value), kind):
+    if isinstance(kind, DecimalType) and type(value) in (Spelled, int):
+        number = Decimal(spelling(value))
+        if number.adjusted() < kind.precision - kind.scale and -int(number.as_tuple().exponent) <= kind.scale:
+            return Typed(kind, from_record(kind)(number))
+    fits_bits = type(value) is int and (value if value >= 0 else ~value).bit_length() < INTEGER_BITS.get(
+        kind, 0
+    )
+    if not (fits_bits or _widens(type_of(value), kind)):
         raise RecordError(
             "TABLE_TYPE_MISMATCH",
             "the row has a value of another type than the table had when the output's schema was derived; "

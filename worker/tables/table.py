@@ -2,7 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, TypeAlias
 
@@ -15,6 +16,17 @@ from worker.tables.row_types import merged_type
 
 # Each key that has a row, with the row or with what fails the records that ask for it.
 Answers: TypeAlias = dict[Key, Record | RecordError]
+
+
+@dataclass(frozen=True)
+class Connection:
+    """A server's URL and, for HTTP, the lines of headers to send. Both are secret."""
+
+    url: str = field(repr=False)
+    headers: str = field(default="", repr=False)
+
+
+Connections: TypeAlias = Mapping[str, Connection]
 
 
 class UnknownColumns(TableError):
@@ -30,10 +42,21 @@ class Table(ABC):
         self.hits = self.misses = self.errors = 0
         self.stale = False
         self.changed_at = time.monotonic()
+        self.on_fetch: Callable[[float], None] = lambda seconds: None
 
     @abstractmethod
     def get_many(self, keys: Collection[Key]) -> Answers:
         """Leaves out the keys that have no row. An outage is no miss: it raises ServiceUnavailable."""
+
+    def connect(self) -> None:  # noqa: B027
+        """Raises what would keep the table from answering, as far as that shows without asking for a key."""
+
+    def check(self) -> None:
+        """As `connect`, but it may ask for a key."""
+        self.connect()
+
+    def close(self) -> None:  # noqa: B027
+        """Ends its connections."""
 
     def size(self) -> int:
         """How many rows are in memory."""
@@ -48,7 +71,7 @@ class Table(ABC):
         """As it is when first asked for, since a schema that was derived from it stays in use."""
         if (kind := merged_type(self.examples(), self.layout)) == StructType(()):
             raise UnknownColumns(
-                f"table {self.name} has no rows to take a schema's fields from; list the fields under `types`"
+                f"table {self.name} has nothing to take a schema from; list its fields under `types`"
             )
         return kind
 
@@ -63,6 +86,9 @@ class UnreachableTable(Table):
     def get_many(self, keys: Collection[Key]) -> Answers:
         raise TableError(self._reason)
 
+    def connect(self) -> None:
+        raise TableError(self._reason)
+
 
 class TableSource(Protocol):
     """Where a table's rows lie. Lookups with equal sources share one table."""
@@ -75,13 +101,14 @@ class TableSource(Protocol):
     def formats(self) -> tuple[str, ...]:
         """Of the messages that it reads."""
 
-    def open(self) -> Table: ...
+    def open(self, connections: Connections) -> Table: ...
 
 
 class Tables:
     """Opens each source once. A worker's subclass also keeps the tables up to date."""
 
-    def __init__(self) -> None:
+    def __init__(self, connections: Connections | None = None) -> None:
+        self._connections = connections or {}
         self.opened: dict[TableSource, Table] = {}
 
     def table(self, source: TableSource) -> Table:
@@ -89,5 +116,9 @@ class Tables:
             self.opened[source] = self._open(source)
         return self.opened[source]
 
+    def close(self) -> None:
+        for table in self.opened.values():
+            table.close()
+
     def _open(self, source: TableSource) -> Table:
-        return source.open()
+        return source.open(self._connections)

@@ -10,6 +10,7 @@ from worker.formats.base import FormatOptions, Headers
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.keys import read_key
 from worker.records.errors import RecordError
+from worker.records.paths import MISSING, finder
 from worker.records.types import BINARY
 from worker.records.values import Record, Typed, Value
 from worker.schemas.model import Schema
@@ -17,10 +18,11 @@ from worker.schemas.registry import Registry
 from worker.schemas.sql_types import possible_types
 from worker.tables.layout import BadRow, Layout
 from worker.tables.matching import Key, as_key, key_text, synonyms
-from worker.tables.memory import MemoryTable, Rows
+from worker.tables.memory import MemoryTable
+from worker.tables.networks import new_rows
 from worker.tables.objects import decode_json, selector, typer
 from worker.tables.row_types import specimen
-from worker.tables.table import Answers, Table, UnreachableTable
+from worker.tables.table import Answers, Connections, Table, UnreachableTable
 
 # How a key starts that holds more than plain text: JSON, Kafka Connect's text for a struct, or binary.
 _WRAPPED = ("{", '"', "Struct{", "\0")
@@ -39,7 +41,7 @@ class TopicSource:
     def formats(self) -> tuple[str, ...]:
         return self.format, self.key_format
 
-    def open(self) -> Table:
+    def open(self, connections: Connections) -> Table:
         """Where there is no broker."""
         return UnreachableTable(
             self.name,
@@ -53,11 +55,12 @@ class TopicTable(MemoryTable):
     """Is given the topic's messages, and knows nothing of Kafka."""
 
     def __init__(self, source: TopicSource, registry: Registry) -> None:
-        super().__init__(source.name, Rows(source.layout))
+        super().__init__(source.name, new_rows(source.layout))
         self._format = FORMATS[source.format]
         self._values = self._format.reader(FormatOptions("value", (source.name,), registry))
         self._keys = KEY_FORMATS[source.key_format].reader(FormatOptions("key", (source.name,), registry))
         self._typed, self._selected = typer(source.layout), selector(source.layout)
+        self._key_finders = [finder(path.parts, self.layout.case_sensitive) for path in self.layout.by]
         self._schemas: dict[Schema, None] = {}
         self._filling = self.rows
         # How many fields the keys of its rows have had, and why the last message gave none.
@@ -66,7 +69,7 @@ class TopicTable(MemoryTable):
 
     def begin_load(self) -> None:
         self._schemas |= dict.fromkeys(self._values.latest_schemas())
-        self._filling, self._widths, self._problem = Rows(self.layout), set(), ""
+        self._filling, self._widths, self._problem = new_rows(self.layout), set(), ""
 
     def end_load(self) -> None:
         self.rows = self._filling
@@ -85,6 +88,7 @@ class TopicTable(MemoryTable):
     def _store(self, key: Value, data: bytes | None, headers: Headers) -> None:
         rows, parts = self._filling, self._parts(key)
         inner = parts[0] if len(parts) == 1 else parts
+        key = inner if self.layout.by_network else key
         also = [] if inner is key or not parts else [key_text(as_key(inner)), *synonyms(inner)]
         try:
             if data is None:
@@ -117,25 +121,31 @@ class TopicTable(MemoryTable):
                     key = decode_json(key)
         if isinstance(key, dict) and key.keys() == {"schema", "payload"}:
             key = key["payload"]
-        return tuple(key.values()) if isinstance(key, dict) else (key,)
+        if not isinstance(key, dict):
+            return (key,)
+        if MISSING in (named := tuple(find(key) for find in self._key_finders)):
+            raise BadRow("the key lacks a field that `by` names")
+        return named or tuple(key.values())
 
     def get_many(self, keys: Collection[Key]) -> Answers:
         found = self.rows.get_many(keys)
-        if self._problem or self._widths - {1}:
+        if self._problem or self._widths:
             for key in keys:
                 if key not in found and (reason := self._why_no_match(key)):
                     found[key] = RecordError("LOOKUP_KEY", f"no key of topic {self.name} can match: {reason}")
         return found
 
     def _why_no_match(self, key: Key) -> str | None:
-        widths = self._widths.copy()
-        if not widths:
+        width, widths = len(key) if isinstance(key, tuple) else 1, self._widths
+        if width in widths:
+            return None
+        if not (widths := widths.copy()):
             return f"none of its messages is readable ({self._problem}); check `format` and `key_format`"
-        if 1 in widths or (isinstance(key, str) and key.startswith(_WRAPPED)):
+        if isinstance(key, str) and key.startswith(_WRAPPED):
             return None
         if not max(widths):
             return "they are binary, and not text; set `key_format`"
-        return f"each has {max(widths)} fields; match them all, as in named_struct('a', a, 'b', b)"
+        return f"each has {max(widths)} fields, and `match` gives {width}; list one for each, as in [a, b]"
 
     def examples(self) -> Iterable[Record]:
         """A schema knows the types of fields that are null in every row."""

@@ -11,6 +11,7 @@ from worker.monitoring.logs import log
 from worker.monitoring.metrics import Series
 from worker.schemas.registry import ReadOnlyRegistry, Registry
 from worker.tables.file import FileSource
+from worker.tables.remote import RemoteTable
 from worker.tables.table import Table, Tables, TableSource
 from worker.tables.topic import TopicSource, TopicTable
 
@@ -18,8 +19,12 @@ from worker.tables.topic import TopicSource, TopicTable
 class LiveTables(Tables):
     """A table is loaded when it is first asked for, and followed until this is closed."""
 
-    def __init__(self, runtime: Runtime, group: str, registry: Registry | None) -> None:
-        super().__init__()
+    def __init__(
+        self, runtime: Runtime, group: str, registry: Registry | None, *, checking: bool = False
+    ) -> None:
+        """When `checking`, it tries each server with a key, and does not wait out an outage."""
+        super().__init__(runtime.settings.named_connections())
+        self._checking = checking
         self._runtime = runtime
         self._group = group
         self._registry = registry or ReadOnlyRegistry()
@@ -37,18 +42,21 @@ class LiveTables(Tables):
         self._closed.set()
         for thread in self._threads:
             thread.join()
+        super().close()
 
     def _open(self, source: TableSource) -> Table:
         table = self._followed(source)
         # Two lookups may take different columns of one file, and each needs its own series.
         if others := sum(each.name == source.name for each in self.opened):
             table.name += f" #{others + 1}"
+        if isinstance(table, RemoteTable):
+            table.on_fetch = self._runtime.metrics.table_fetch_duration.labels(table.name).observe
         return table
 
     def _followed(self, source: TableSource) -> Table:
         if isinstance(source, FileSource):
             file_follower = FileFollower(source.file)
-            file_table = source.open(self._runtime.waiter.check)
+            file_table = source.open({}, self._runtime.waiter.check)
             log.info("table loaded", table=file_table.name, rows=file_table.size())
             self._start(lambda closed: file_follower.follow(file_table, closed))
             return file_table
@@ -56,7 +64,16 @@ class LiveTables(Tables):
             topic_table = TopicTable(source, self._registry)
             self._start(TopicFollower(self._runtime, self._group, source.name, topic_table).follow)
             return topic_table
-        return super()._open(source)
+        table, waiter = super()._open(source), self._runtime.waiter
+        try:
+            if self._checking:
+                waiter.retry(table.check, 3)
+            else:
+                waiter.wait_for(table.connect)
+        except BaseException:
+            table.close()
+            raise
+        return table
 
     def _start(self, follow: Callable[[threading.Event], None]) -> None:
         self._threads.append(threading.Thread(target=follow, args=[self._closed], name="table", daemon=True))

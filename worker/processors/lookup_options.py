@@ -1,0 +1,217 @@
+"""The options of `lookup`, and the table that they name."""
+
+import pathlib
+import re
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+from worker.processors.formula import TargetedSql
+from worker.processors.options import (
+    Column,
+    Columns,
+    Count,
+    Format,
+    KeyFormat,
+    Options,
+    Path,
+    Text,
+    Topic,
+    as_list,
+    as_text,
+)
+from worker.records.extras import missing_extra
+from worker.records.types import BINARY, NULL, Atomic, DataType, DecimalType
+from worker.sql.dialect import Dialect
+from worker.sql.errors import ExpressionError
+from worker.sql.syntax.tokens import Tokens
+from worker.sql.syntax.type_names import read_type
+from worker.tables.file import FileSource
+from worker.tables.layout import Layout, TableError
+from worker.tables.remote import RemoteSource
+from worker.tables.table import TableSource
+from worker.tables.topic import TopicSource
+
+
+class Server(NamedTuple):
+    """A kind of server, by the name of its extra and of the library that this installs."""
+
+    extra: str
+    library: str
+
+
+# By the option that says what to ask it.
+SERVERS = {
+    "table": Server("postgres", "psycopg"),
+    "key": Server("redis", "redis"),
+    "path": Server("http", "aiohttp"),
+}
+# The options that only one kind of lookup takes, by the option that makes it of that kind.
+_OWN_OPTIONS = {
+    "topic": ("format", "key_format"),
+    "connection": (*SERVERS, "cache_seconds", "timeout_seconds"),
+    "path": ("concurrency",),
+}
+# So many of a file's rows are read when the pipeline is checked.
+ROWS_CHECKED = 1_000
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
+
+def _table_file(given: Any, info: ValidationInfo) -> pathlib.Path:
+    file = pathlib.Path(as_text(given))
+    if file.suffix.lower() in _WORKBOOK_SUFFIXES:
+        raise ValueError("a workbook cannot be read; save the sheet as CSV in UTF-8")
+    # Links are left unresolved, since Kubernetes changes a file by pointing one elsewhere.
+    return info.context.folder / file if info.context else file
+
+
+def _cell_type(given: Any) -> DataType:
+    text = as_text(given)
+    try:
+        kind = read_type(tokens := Tokens(text))
+        tokens.expect_end("the type's end")
+    except ExpressionError:
+        kind = NULL
+    if not isinstance(kind, Atomic | DecimalType) or kind in (NULL, BINARY):
+        raise ValueError(
+            f"{text!r} is not a type for a cell; use string, boolean, int, bigint, double, "
+            '"decimal(10,2)", date or timestamp'
+        )
+    return kind
+
+
+def _connection_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
+        # What was written is not repeated, since it may be a URL with its password.
+        raise ValueError("a connection is a name such as crm; put its URL in TAILRACE_CONNECTIONS__CRM")
+    return name
+
+
+def _seconds(given: Any) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text := as_text(given)):
+        raise ValueError("this is not a number of seconds; write one such as 30 or 0.5")
+    return float(text)
+
+
+_TEXT_SCHEMA = WithJsonSchema({"type": "string"})
+TableFile = Annotated[pathlib.Path, PlainValidator(_table_file), _TEXT_SCHEMA]
+CellType = Annotated[DataType, PlainValidator(_cell_type), _TEXT_SCHEMA]
+ConnectionName = Annotated[Text, AfterValidator(_connection_name)]
+Seconds = Annotated[float, PlainValidator(_seconds), WithJsonSchema({"type": ["number", "string"]})]
+Matches = Annotated[
+    list[TargetedSql], Field(min_length=1), BeforeValidator(as_list, TargetedSql | list[TargetedSql])
+]
+
+
+class LookupOptions(Options):
+    file: TableFile | None = Field(
+        None, description="CSV; or JSON if it ends in `.jsonl` or `.json`; or `.mmdb`"
+    )
+    topic: Topic | None = Field(None, description="in place of `file`: a compacted topic, by message key")
+    connection: ConnectionName | None = Field(
+        None, description="in place of `file`: a server, by its setting"
+    )
+    table: Column | None = Field(None, description="for PostgreSQL: the table or view")
+    key: Text | None = Field(None, description='for Redis: the key, as in `"site:{key}"`')
+    path: Text | None = Field(None, description='for HTTP: what follows the URL, as in `"/items/{key}"`')
+    by: Columns = Field([], description="the column that holds each row's key, or several")
+    match: Matches = Field(description="an expression that gives the key to look up, or one for each column")
+    match_as: Literal["exact", "network"] = Field(
+        "exact", description="`network` finds the smallest network that holds an IP address"
+    )
+    into: Path = Field(description="the field that gets the row")
+    fields: Columns = Field([], description="the columns to take; by default all")
+    types: dict[Column, CellType] = Field({}, description="SQL types for columns, as in `{lat: double}`")
+    missing: Literal["keep", "drop", "fail"] = Field(
+        "keep", description="what becomes of a record that has no row"
+    )
+    format: Format = Field("json", description="how the topic's values are encoded")
+    key_format: KeyFormat = Field("text", description="how the topic's keys are encoded")
+    cache_seconds: Seconds = Field(30, description="how long a server's answer is used again; 0 for never")
+    timeout_seconds: Count = Field(
+        5, ge=1, le=600, description="how long a server may take before it counts as down"
+    )
+    concurrency: Count = Field(
+        64, ge=1, le=1000, description="the most HTTP requests that a worker has under way"
+    )
+
+    @model_validator(mode="after")
+    def _names_one_table(self) -> Self:
+        self.exactly_one_of("file", "topic", "connection")
+        if not (self.file or self.topic or self.connection):
+            raise ValueError("the table has no name; fill in 'file', 'topic' or 'connection'")
+        for kind, own in _OWN_OPTIONS.items():
+            if getattr(self, kind) is None and (stray := sorted(self.model_fields_set.intersection(own))):
+                raise ValueError(f"{stray[0]!r} is for a lookup with {kind!r}; remove it")
+        if self.by and len(self.by) != len(self.match):
+            raise ValueError(
+                f"'by' lists {len(self.by)} and 'match' {len(self.match)}; give an expression for each column"
+            )
+        if self.match_as == "network" and (self.connection or len(self.match) > 1):
+            raise ValueError("'match_as: network' takes one address, and a file or a topic; remove it")
+        if self.connection:
+            self._check_server()
+        elif self.file:
+            self._check_file(FileSource(self.file, self._layout(Dialect())))
+        elif len(self.by) == 1:
+            raise ValueError("a topic's rows are found by their message key; remove 'by'")
+        return self
+
+    def _check_file(self, source: FileSource) -> None:
+        try:
+            if not source.is_maxmind:
+                if not self.by:
+                    raise ValueError("a file needs 'by', the column that holds the keys")
+                source.load(most=ROWS_CHECKED)
+            elif self.by or len(self.match) > 1:
+                raise ValueError("a MaxMind database is searched by one IP address; remove 'by'")
+            elif advice := missing_extra("maxminddb", "maxmind"):
+                raise ValueError(f"a MaxMind database {advice}")
+            else:
+                source.open({})
+        except TableError as error:
+            raise ValueError(str(error)) from None
+
+    def _check_server(self) -> None:
+        self.exactly_one_of(*SERVERS)
+        option, target = self._target()
+        if not self.by and (option == "table" or len(self.match) > 1):
+            raise ValueError("'by' is missing; name a column for each expression of 'match'")
+        names = [f"{{{path}}}" for path in self.by] or ["{key}"]
+        if option != "table" and not (
+            all(name in target for name in names) or (len(names) == 1 and "{key}" in target)
+        ):
+            raise ValueError(f"{option!r} has no place for the key; put {' and '.join(names)} in it")
+        if option == "path" and not target.startswith(("/", "?")):
+            raise ValueError("'path' follows the connection's URL; start it with /")
+        if advice := missing_extra(SERVERS[option].library, SERVERS[option].extra):
+            raise ValueError(f"a lookup with {option!r} {advice}")
+
+    def _target(self) -> tuple[str, str]:
+        """The option that says what to ask the server, and its text."""
+        for option in SERVERS:
+            if given := getattr(self, option):
+                return option, str(given)
+        raise ValueError("there is nothing to ask the server; fill in 'table', 'key' or 'path'")
+
+    def source(self, dialect: Dialect) -> TableSource:
+        layout = self._layout(dialect)
+        if self.file:
+            return FileSource(self.file, layout)
+        if self.topic:
+            return TopicSource(self.topic, self.format, self.key_format, layout)
+        option, target = self._target()
+        limits = self.cache_seconds, self.timeout_seconds, self.concurrency
+        return RemoteSource(str(self.connection), SERVERS[option].extra, target, layout, *limits)
+
+    def _layout(self, dialect: Dialect) -> Layout:
+        columns = tuple(self.by), tuple(self.fields), tuple(self.types.items())
+        return Layout(*columns, dialect.case_sensitive, dialect.timezone, self.match_as == "network")
