@@ -1,8 +1,11 @@
 import json
+import sys
 
 import pytest
 
+from tests.formats.avro.support import Run, record
 from tests.offline import batch, engine, mistakes, result, sent, step
+from worker.authoring.cases import CaseTables, differences, load_cases
 from worker.tables.layout import TableError
 from worker.tables.table import Table, Tables
 
@@ -215,3 +218,114 @@ def test_a_bad_table_is_refused_with_its_cause(table, options, problem):
 def test_a_topic_needs_a_broker():
     with pytest.raises(TableError, match="needs a broker"):
         step("lookup: {topic: sites, match: k, into: row}", {"k": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("t.csv", "sku,region,n\na,1.0,x\na,2,y\n1.50,TRUE,z\n,1,w\n"),
+        (
+            "t.jsonl",
+            '{"sku":"a","region":1.0,"n":"x"}\n{"sku":"a","region":"2","n":"y"}\n{"sku":1.50,"region":true,"n":"z"}\n',
+        ),
+    ],
+)
+def test_a_key_of_several_columns(tmp_path, name, table):
+    (tmp_path / name).write_text(table)
+    lookup = f"lookup: {{file: {tmp_path / name}, by: [sku, region], match: [s, r], into: row, fields: n}}"
+    keys = [("a", 1), ("a", "1"), ("a", 2.0), (1.5, True), ("a", 3), ("a", None), (1, "a")]
+    rows = [json.loads(step(lookup, {"s": sku, "r": region})).get("row") for sku, region in keys]
+    assert [row and row["n"] for row in rows] == ["x", "x", "y", "z", None, None, None]
+
+
+@pytest.fixture
+def each_line(tmp_path):
+    (tmp_path / "items.csv").write_text("sku,name\na,Anvil\nb,Bolt\n")
+    return {
+        "file": str(tmp_path / "items.csv"),
+        "by": "sku",
+        "match": "_parent.sku",
+        "into": "lines.item",
+        "fields": "name",
+    }
+
+
+def test_each_element_of_an_array_gets_its_own_row(each_line):
+    lines = [{"sku": "a"}, {"sku": "x"}, None, [{"sku": "b"}]]
+    assert json.loads(result({"steps": [{"lookup": each_line}]}, {"lines": lines}))["lines"] == [
+        *[{"sku": "a", "item": {"name": "Anvil"}}, {"sku": "x"}, None],
+        [{"sku": "b", "item": {"name": "Bolt"}}],
+    ]
+
+
+@pytest.mark.parametrize(("missing", "outcome"), [("drop", None), ("fail", "LOOKUP_MISSING")])
+def test_one_element_without_a_row_counts_for_its_record(each_line, missing, outcome):
+    pipeline = {"steps": [{"lookup": each_line | {"missing": missing}}]}
+    assert result(pipeline, {"lines": [{"sku": "a"}, {"sku": "x"}]}) == outcome
+    assert [result(pipeline, each) for each in ('{"lines":[]}', "{}")] == ['{"lines":[]}', "{}"]
+
+
+def test_a_row_can_take_the_place_of_its_key(each_line):
+    pipeline = {"steps": [{"lookup": each_line | {"match": "_value", "into": "lines.sku"}}]}
+    assert result(pipeline, {"lines": [{"sku": "a"}]}) == '{"lines":[{"sku":{"name":"Anvil"}}]}'
+
+
+def test_the_elements_rows_join_a_derived_schema(each_line):
+    order = record("Order", lines={"type": "array", "items": record("Line", sku="string")})
+    run = Run(order, [{"lookup": each_line}])
+    assert run.value({"lines": [{"sku": "a"}, {"sku": "x"}]})["lines"] == [
+        {"sku": "a", "item": {"name": "Anvil"}},
+        {"sku": "x", "item": None},
+    ]
+    [problem] = Run(order, [{"lookup": each_line | {"match": "lines.sku"}}]).binding.problems
+    assert "_parent" in str(problem.error)
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        (
+            "connection: 'postgresql://a:CANARY@db', table: t, by: id",
+            "put its URL in TAILRACE_CONNECTIONS__CRM",
+        ),
+        ("connection: db", "'table' or 'key' or 'path' is missing"),
+        ("connection: db, table: t", "'by' is missing"),
+        ("connection: db, key: site", "put {key} in it"),
+        ("connection: db, path: '@other/{key}'", "start it with /"),
+        ("connection: db, key: '{key}', match_as: network", "a file or a topic"),
+        ("connection: db, key: '{key}', concurrency: 2", "'concurrency' is for a lookup with 'path'"),
+        ("topic: t, cache_seconds: 1", "'cache_seconds' is for a lookup with 'connection'"),
+        ("connection: db, table: t, by: [a, b]", "give an expression for each column"),
+    ],
+)
+def test_a_mistake_in_the_options_names_the_fix(options, problem):
+    [mistake] = mistakes(f"steps: [lookup: {{{options}, match: k, into: row}}]")
+    assert problem in mistake
+    assert "CANARY" not in mistake
+
+
+@pytest.mark.parametrize(
+    ("options", "library", "extra"),
+    [
+        ("connection: db, table: t, by: id", "psycopg", "postgres"),
+        ("connection: db, key: '{key}'", "redis", "redis"),
+        ("connection: db, path: '/{key}'", "aiohttp", "http"),
+        ("file: city.mmdb", "maxminddb", "maxmind"),
+    ],
+)
+def test_a_missing_extra_is_named_at_load(monkeypatch, options, library, extra):
+    monkeypatch.setitem(sys.modules, library, None)
+    [mistake] = mistakes(f"steps: [lookup: {{{options}, match: k, into: row}}]")
+    assert f"pip install 'tailrace[{extra}]'" in mistake
+
+
+def test_test_cases_take_a_servers_rows_from_their_own_file(tmp_path):
+    (tmp_path / "p.test.yaml").write_text("""
+tables: {prices: [{key: [a, 1], value: {n: 2, other: 3}}], cache: [{key: a, value: {n: 4}}]}
+cases: [{name: both, input: {value: {s: a}}, outputs: [{topic: out, value: {s: a, p: {n: 2}, c: {n: 4}}}]}]
+""")
+    cases = load_cases(tmp_path / "p.test.yaml")
+    steps = """steps:
+- lookup: {connection: crm, table: prices, by: [sku, region], match: [s, 1], into: p, fields: n}
+- lookup: {connection: cache, key: "x:{key}", match: s, into: c}"""
+    assert differences(engine(steps, tables=CaseTables(cases)), cases.cases[0]) == []

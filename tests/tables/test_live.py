@@ -148,3 +148,20 @@ def test_keys_that_can_never_match_fail_the_record_and_say_why(kafka, workers, k
         assert b"LOOKUP_KEY" in letter
         assert reason.encode() in letter
         assert b"CANARY" not in letter
+
+
+def test_a_key_of_several_fields_is_matched_in_their_order_or_by_their_names(kafka, workers, keyed_table):
+    table = keyed_table('{"id":%d,"shop":"a"}'.__mod__)
+    lookups = [
+        {"match": ["id", "shop"], "into": "x"},
+        {"by": ["shop", "id"], "match": ["shop", "id"], "into": "y"},
+    ]
+    source, target = kafka.topic(), kafka.topic()
+    kafka.write(source, ['{"id":603,"shop":"a"}', '{"id":604,"shop":"a"}'])
+    workers.catch_up(
+        workers.pipeline(source, target, steps=[{"lookup": {"topic": table, **each}} for each in lookups])
+    )
+    assert [(each.get("x"), each.get("y")) for each in kafka.records(target)] == [
+        ({"tier": "gold"},) * 2,
+        (None, None),
+    ]

@@ -39,12 +39,13 @@ def read(schema, data, **options):
 class Run:
     """One pipeline and one writer schema."""
 
-    def __init__(self, schema, steps=(), **keys):
+    def __init__(self, schema, steps=(), tables=None, **keys):
         self.writer = schema
         self.registry = ReadOnlyRegistry()
         self.prefix = self.register(schema)
         source = {"topic": "in", "format": "avro", **keys.pop("input", {})}
-        self.engine = engine({"input": source, "steps": list(steps), **keys}, registry=self.registry)
+        services = {"registry": self.registry} | ({"tables": tables} if tables else {})
+        self.engine = engine({"input": source, "steps": list(steps), **keys}, **services)
 
     def register(self, schema, subject="in-value"):
         return prefix_for(self.registry.add(subject, SchemaText("AVRO", json.dumps(schema))))

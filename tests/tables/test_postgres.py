@@ -1,0 +1,181 @@
+"""Lookups in a real PostgreSQL."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import psycopg
+import pytest
+
+from tests.formats.avro.support import Run, record
+from tests.servers import databases
+from worker.records.errors import ServiceRefused, ServiceUnavailable, SettingsError
+
+UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+SCHEMA = f"""
+CREATE TYPE mood AS ENUM ('calm');
+CREATE TABLE customers (
+  id int PRIMARY KEY, tier text, code varchar(3), uid uuid, mood mood, since date, seen timestamptz,
+  balance numeric(8,2), share numeric, tags text[], profile jsonb, "odd %s $1 name" bool);
+INSERT INTO customers VALUES
+  (1, 'gold', 'abc', '{UUID}', 'calm', '2020-03-14', '2020-03-14 12:00:00.123456+02', 1.5, 0.10, '{{a,b}}', '{{"city":"Lyon","n":2}}', true);
+INSERT INTO customers (id, tier) VALUES (2, 'it''s'), (3, 'it''s'), (4, repeat('CANARY', 200000));
+CREATE SCHEMA shop;
+CREATE TABLE shop."Prices" (sku text, region bigint, price float8);
+INSERT INTO shop."Prices" VALUES ('a', 1, 2.5), ('a', 2, 3), ('a', 2, 3);
+CREATE VIEW broken AS SELECT id, 1 / (id - 1) AS ratio FROM customers;
+CREATE USER clerk PASSWORD 'clerk';
+GRANT SELECT (id, tier) ON customers TO clerk;
+"""
+
+
+@pytest.fixture(scope="module")
+def server():
+    with databases.postgres() as running:
+        running.client.execute(SCHEMA)
+        yield running
+
+
+def test_a_row_has_every_column(server, asker):
+    assert asker(server.url, table="customers", by="id")(1, 9) == [
+        {
+            "id": 1,
+            "tier": "gold",
+            "code": "abc",
+            "uid": UUID,
+            "mood": "calm",
+            "since": "2020-03-14",
+            "seen": "2020-03-14T10:00:00.123456Z",
+            "balance": 1.5,
+            "share": 0.1,
+            "tags": ["a", "b"],
+            "profile": {"city": "Lyon", "n": 2},
+            "odd %s $1 name": True,
+        },
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("by", "hits", "misses"),
+    [
+        (
+            "id",
+            [1, "1", 1.0],
+            ["01", "CANARY", 1.5, True, 2**31, 2**63, 10**30, "", "1 OR true", {"k": {"a": 1}}],
+        ),
+        (
+            "code",
+            ["abc"],
+            ["abcd", "ABC", "a%", "abc\0", "'); DROP TABLE customers; --", '{"abc"}', "NULL", "\\", 5],
+        ),
+        ("uid", [UUID, UUID.upper()], ["CANARY", 1]),
+        ("mood", ["calm"], ["CANARY", "cross", 1]),
+        ("since", ["2020-03-14"], ["2020-13-45", "CANARY"]),
+        ("balance", [1.5, "1.50"], ["CANARY", 1.504]),
+    ],
+)
+def test_a_key_of_the_wrong_type_misses_alone(server, asker, by, hits, misses):
+    ask = asker(server.url, table="customers", by=by, fields="tier")
+    assert ask(*misses, *hits) == [None] * len(misses) + [{"tier": "gold"}] * len(hits)
+
+
+def test_a_key_of_several_columns_in_another_schema(server, asker):
+    ask = asker(server.url, table="shop.Prices", by=["sku", "REGION"], match=["s", "r"], fields="price")
+    keys = [{"s": "a", "r": region} for region in (1, "2", "x", None)]
+    assert ask(*keys) == [{"price": 2.5}, {"price": 3}, None, None]
+
+
+def test_a_field_inside_a_json_column(server, asker):
+    assert asker(server.url, table="Customers", by="id", fields="profile.city")(1) == [
+        {"profile": {"city": "Lyon"}}
+    ]
+
+
+def test_a_row_that_is_too_large_or_not_the_only_one_fails_its_records(server, asker):
+    assert asker(server.url, table="customers", by="id", fields="tier")(4, 1) == [
+        "LOOKUP_ROW",
+        {"tier": "gold"},
+    ]
+    assert asker(server.url, table="customers", by="tier", fields="id")("it's", "gold") == [
+        "LOOKUP_ROW",
+        {"id": 1},
+    ]
+
+
+def test_a_schema_is_derived_from_the_columns(server, connect):
+    fields = ["id", "tier", "since", "seen", "balance", "share", "tags", "profile"]
+    lookup = {
+        "connection": "db",
+        "table": "customers",
+        "by": "id",
+        "match": "k",
+        "into": "row",
+        "fields": fields,
+    }
+    run = Run(record("Order", k="long"), [{"lookup": lookup}], tables=connect(server.url))
+    assert run.value({"k": 2})["row"] == dict.fromkeys(fields) | {"id": 2, "tier": "it's"}
+    for _ in ("fetched", "cached"):
+        assert run.value({"k": 1})["row"] == {
+            "id": 1,
+            "tier": "gold",
+            "since": date(2020, 3, 14),
+            "balance": Decimal("1.50"),
+            "seen": datetime(2020, 3, 14, 10, 0, 0, 123456, UTC),
+            "share": Decimal("0.1"),
+            "tags": ["a", "b"],
+            "profile": '{"n":2,"city":"Lyon"}',
+        }
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "problem"),
+    [
+        (("", ""), {"table": "customer"}, "there is no table customer"),
+        (("", ""), {"fields": "teir"}, "no column 'teir'; did you mean 'tier'"),
+        (("", ""), {"by": "key"}, "no column 'key'"),
+        (("", ""), {"table": "broken"}, "cannot compute the rows of broken"),
+        (("password", "wrong"), {}, "refused the credentials; correct TAILRACE_CONNECTIONS__DB"),
+        (("/postgres", "/other"), {}, "the database cannot be used"),
+        ((f"test:{databases.PASSWORD}", "clerk:clerk"), {}, "grant SELECT"),
+    ],
+)
+def test_what_waiting_cannot_cure_is_named(server, asker, change, options, problem):
+    url = "postgresql://" + server.url.removeprefix("postgresql://").replace(*change)
+    with pytest.raises(ServiceRefused, match=problem) as refusal:
+        asker(url, **{"table": "customers", "by": "id", **options})(1)
+    assert "CANARY" not in str(refusal.value)
+
+
+def test_a_grant_on_the_wanted_columns_is_enough(server, asker):
+    url = server.url.replace(f"test:{databases.PASSWORD}", "clerk:clerk")
+    assert asker(url, table="customers", by="id", fields="tier")(1) == [{"tier": "gold"}]
+
+
+@pytest.mark.parametrize("url", ["redis://:CANARY@127.0.0.1", "postgresql://a:CANARY%@127.0.0.1/b", "CANARY"])
+def test_a_bad_url_is_named_by_its_setting_alone(asker, url):
+    with pytest.raises(SettingsError, match=r"^TAILRACE_CONNECTIONS__DB ") as refusal:
+        asker(url, table="customers", by="id")
+    assert "CANARY" not in str(refusal.value)
+
+
+def test_a_locked_table_is_an_outage_and_leaves_no_query_waiting(server, asker):
+    ask = asker(server.url, table="customers", by="id", fields="tier", timeout_seconds=1)
+    with psycopg.connect(server.url) as migration:
+        migration.execute("LOCK customers")
+        with pytest.raises(ServiceUnavailable):
+            ask(1)
+        assert server.client.execute("SELECT count(*) FROM pg_locks WHERE NOT granted").fetchone() == (0,)
+    assert ask(1) == [{"tier": "gold"}]
+
+
+def test_tls_is_verified(server, asker, tmp_path):
+    if not server.ca:
+        pytest.skip("The container has no TLS.")
+    databases.issue(tmp_path)
+    url, options = (
+        f"{server.url}?sslmode=verify-full&sslrootcert=",
+        {"table": "customers", "by": "id", "fields": "id"},
+    )
+    assert asker(f"{url}{server.ca}", **options)(1) == [{"id": 1}]
+    with pytest.raises(ServiceRefused, match="TLS"):
+        asker(f"{url}{tmp_path}/ca.pem", **options)(1)
