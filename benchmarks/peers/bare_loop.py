@@ -45,4 +45,5 @@ def main(job):
             producer.commit_transaction()
 
 
-main(avro_job(getattr(by_hand, sys.argv[1])) if sys.argv[1:] else None)
+if __name__ == "__main__":
+    main(avro_job(getattr(by_hand, sys.argv[1])) if sys.argv[1:] else None)
