@@ -57,7 +57,8 @@ def test_a_commit_whose_answer_is_lost_is_counted_if_it_landed(kafka, workers, m
 
 def released_letter(source, group, offset, quoted=""):
     """Byte for byte what release 0.1.0 writes."""
-    cause = '"step":"step 1 (field_adder)","error":"DIVIDE_BY_ZERO","message":"division by zero"'
+    cause = '"step":"step 1 (field_adder)","error":"DIVIDE_BY_ZERO",'
+    cause += '"message":"division by zero; try_divide gives null"'
     return {
         "key": f"{source}/0",
         "value": f'{{"topic":"{source}","partition":0,"offset":{offset},{cause}{quoted}}}',

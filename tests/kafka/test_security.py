@@ -1,5 +1,7 @@
 """TLS, SCRAM and the least ACLs, on a broker that enforces them."""
 
+import json
+
 import pytest
 from confluent_kafka.admin import (
     AclBinding,
@@ -9,6 +11,7 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
+from tests.jobs.support import expire, open_transaction
 from tests.servers.certificates import issue
 from tests.servers.client import Kafka, eventually
 from tests.servers.java import free_port
@@ -101,6 +104,31 @@ def test_it_runs_with_the_least_permissions(secured, workers, way):
     kafka, ways = secured
     pipeline, target = prepare(kafka, workers)
     assert "CANARY" not in workers.catch_up(pipeline, log_level="debug", **ways[way]).stderr
+    assert kafka.records(target) == [{"n": 1}]
+
+
+def test_lost_offsets_are_noticed_without_reading_the_output(secured, workers):
+    kafka, ways = secured
+    pipeline, target = prepare(kafka, workers)
+    workers.catch_up(pipeline, **ways["scram"])
+    expire(kafka, pipeline.stem)
+    assert "tailrace offsets" in last_line(workers.start("run", pipeline, **ways["scram"]))
+    workers.start("offsets", pipeline, "--to", "latest", "--yes", **ways["scram"]).exits(0)
+    workers.catch_up(pipeline, **ways["scram"])
+    assert kafka.records(target) == [{"n": 1}]
+
+
+def test_a_crash_in_the_first_batch_is_not_taken_for_lost_offsets(secured, workers):
+    kafka, ways = secured
+    pipeline, target = prepare(kafka, workers)
+    sound = json.loads(pipeline.read_text())
+    failing = [{"field_adder": {"field": "r", "expression": "1 / (n - 1)"}}]
+    pipeline.write_text(json.dumps(sound | {"steps": failing}))
+    workers.catch_up(pipeline, status=1, **ways["scram"])
+    # To a worker that may not read the output, this looks like a result.
+    open_transaction(kafka, target).abort_transaction()
+    pipeline.write_text(json.dumps(sound))
+    workers.catch_up(pipeline, **ways["scram"])
     assert kafka.records(target) == [{"n": 1}]
 
 
