@@ -66,6 +66,7 @@ def pipeline_page() -> Iterator[str]:
     yield from ("## Each of `outputs`", own(spec.Output))
     yield from ("## On an output, or at the top for all", keys_of(spec.Delivery))
     yield from ("## `dead_letter`", keys_of(spec.DeadLetter), "## `batch`", keys_of(spec.Batching))
+    yield from ("## `audit`", keys_of(spec.AuditOptions))
     yield from ("## The file of test cases", keys_of(cases.Cases), "Each case:", keys_of(cases.Case))
     yield from (
         "Its input:",

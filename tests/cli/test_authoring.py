@@ -108,6 +108,19 @@ def test_explain_follows_a_lookups_row(tailrace, pipeline):
     assert "city added row of t" in rows(tailrace("explain", pipeline(f"steps: {steps}")).out)
 
 
+def test_a_diff_fails_only_if_more_leaves(tailrace, pipeline, monkeypatch):
+    monkeypatch.delenv("TAILRACE_HASH_SECRET")
+    hiding = pipeline(
+        "key: keep\nheaders: keep\nsteps: [field_mapper: {fields: [a], into: a, hash: keyed}]", "a.yaml"
+    )
+    assert tailrace("explain", hiding, "--diff", pipeline(""))[:2] == (
+        0,
+        "Nothing leaves that did not in p.yaml.\n",
+    )
+    status, out, _ = tailrace("explain", pipeline(""), "--diff", hiding)
+    assert (status, out) == (1, "out: a leaves less hidden: as it is, and before hashed with the secret\n")
+
+
 def test_a_chart_keeps_users_text_as_text(tailrace, pipeline):
     out = tailrace("explain", pipeline("""steps:\n- filter: a = '"]<b>'"""), "--mermaid").out
     assert """own0_0{{"pass only if a = '#34;#93;#60;b#62;'"}}""" in out

@@ -74,6 +74,48 @@ def test_the_audit_finds_it_and_strict_fails_on_it(tailrace, pipeline, steps, me
     assert finding in strict.out
 
 
+def audited(tailrace, pipeline, text, message):
+    file = pipeline(f"key: keep\nheaders: keep\n{text}")
+    status, out, _ = tailrace("preview", file, "--envelope", "--strict", stdin=json.dumps(message))
+    findings = [
+        line.split(": ", 1)[1].removesuffix(" (first on line 1)")
+        for line in out.splitlines()
+        if line.startswith("  !")
+    ]
+    assert status == bool(findings), out
+    return findings
+
+
+def test_a_reviewed_finding_is_accepted_and_no_other(tailrace, pipeline):
+    message = {
+        "key": "192.0.2.7",
+        "headers": {"to": "a@example.org"},
+        "value": {"who": "Op 12", "note": "Op 12", "help": [{"mail": "b@example.org"}], "ip": "192.0.2.8"},
+    }
+    text = "steps: [field_remover: {remove: {names: [who, rare]}}]\naudit: {allow: [%s]}"
+    assert len(audited(tailrace, pipeline, text % "", message)) == 6
+    allowed = text % "note, help.mail, rare, _kafka.key, _kafka.headers.to"
+    assert audited(tailrace, pipeline, allowed, message) == ["field ip looks like an IP address"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "findings"),
+    [
+        ("ip_prefix(a)", "203.0.113.7", []),
+        ("ip_prefix(a)", "203.0.113.0", []),
+        ("tokenize(a)", "+33 6 12 34 56 78", []),
+        ("redact(a)", "nothing to hide", []),
+        ("bucket(a, 10)", 123450, []),
+        ("redact(a)", "ask Op 12", ["the value of who is hidden, but still leaves in field b"]),
+        ("tokenize(a)", "op123456@example.org", ["field b looks like an email address"]),
+        ("concat(ip_prefix(a), ' ', who)", "203.0.113.7", ["field b looks like an IP address", "the value of who is hidden, but still leaves in field b"]),
+    ],
+)  # fmt: skip
+def test_what_a_function_produced_is_no_finding(tailrace, pipeline, expression, value, findings):
+    steps = f'steps: [field_adder: {{field: b, expression: "{expression}"}}, field_remover: {{remove: {{names: [a, who]}}}}]'
+    assert audited(tailrace, pipeline, steps, {"value": {"a": value, "who": "Op 12"}}) == findings
+
+
 def test_the_audit_passes_what_only_resembles_personal_data(tailrace, pipeline):
     record = {
         "a": "renamed text",

@@ -1,6 +1,7 @@
 """Looks through a sample's results for what its author probably did not mean to let out."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby, islice
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ class Audit:
         self._findings: dict[str, int] = {}
         self._fields: set[Names] = set()
         self._tracers = [ShapeTracer(branch) for branch in plan.branches]
+        self._is_allowed = lru_cache(MOST_FIELDS)(self._allows)
         self.records = 0
 
     def see(self, result: Result) -> None:
@@ -46,15 +48,27 @@ class Audit:
 
     def _leaks(self, before: Contents, topic: str, messages: list[Shown]) -> Iterator[str]:
         spots = spots_in(messages)
-        yield from (f"{spot} looks like {what}" for spot, what in personal_forms(spots))
         for tracer in [each for each in self._tracers if each.branch.output.topic == topic] or self._tracers:
-            for names, spot in escapes(before, tracer.hiding(tuple(before.values)), spots):
-                yield f"the value of {spelled(names)} is hidden, but still leaves in {spot}"
+            hiding = tracer.hiding(tuple(before.values))
+            for spot, what in personal_forms(hiding, spots):
+                if not self._is_allowed(spot.names):
+                    yield f"{spot} looks like {what}"
+            for names, spot in escapes(before, hiding, spots):
+                if not (self._is_allowed(spot.names) or self._is_allowed(names)):
+                    yield f"the value of {spelled(names)} is hidden, but still leaves in {spot}"
+
+    def _allows(self, names: Names) -> bool:
+        audit = self._plan.pipeline.audit
+        return audit is not None and any(map(FieldPath(names).lies_in, audit.allow))
 
     def findings(self) -> list[Finding]:
         if not self.records:
             return [Finding("there was no record to audit, so nothing is known of what leaves")]
-        idle = [rule for rule in self._plan.rules if not rule.matched]
+        idle = [
+            rule
+            for rule in self._plan.rules
+            if not rule.matched and not (rule.path and self._is_allowed(rule.path.names))
+        ]
         return [
             *(Finding(f"{rule.step}: {rule.text} matched nothing{self._hint(rule.path)}") for rule in idle),
             *(Finding(text, line) for text, line in self._findings.items()),

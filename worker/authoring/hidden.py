@@ -42,7 +42,7 @@ class ShapeTracer:
             traced = lineage(self.branch, self._named, self._specimen(places, ()) if places else {})
         except RecordError:
             return Hiding(set(), {})
-        results = {**traced.fields, FieldPath(("_kafka", "key")): traced.key}
+        results = traced.fields | traced.message
         leaves = {path: leaf for path, leaf in results.items() if isinstance(leaf, Traced)}
         arrived = {source.path for leaf in leaves.values() if not leaf.computation for source in leaf.sources}
         readable = {path.names for path, leaf in leaves.items() if not leaf.treatment.hidden}

@@ -10,9 +10,10 @@ from worker.authoring.contents import OVERFLOW, Contents, names_in, spelled
 from worker.authoring.hidden import Hiding, Names
 from worker.authoring.samples import Shown
 from worker.formats.json import encode_value
-from worker.planning.lineage import KEY
+from worker.planning.lineage import KEY, Traced
 from worker.records.values import Value
 from worker.sql.detectors import DESCRIPTIONS, KINDS, kinds_in
+from worker.sql.treatment import REDACTED, TOKENIZED
 
 # Shorter values turn up in other fields by chance.
 SHORTEST_TEXT, SHORTEST_NUMBER, SHORTEST_PART = 3, 5, 5
@@ -54,12 +55,38 @@ def _texts(values: Iterable[Value]) -> set[str]:
     return {str(value) for value in values if type(value) is not bool}
 
 
-def personal_forms(spots: list[Spot]) -> Iterator[tuple[Spot, str]]:
+def personal_forms(hiding: Hiding, spots: list[Spot]) -> Iterator[tuple[Spot, str]]:
     """Each spot whose text looks personal, and what it looks like."""
     for spot in spots:
         text = "\n".join(spot.texts)
-        if kinds := (_kinds_in_short if len(text) < 1_000 else kinds_in)(text):
+        treated = _treated(hiding, spot)
+        if treated and not _keeps_text(treated):
+            continue
+        kinds = (_kinds_in_short if len(text) < 1_000 else kinds_in)(text)
+        # A token has the form of the number that it stands for.
+        if kinds := kinds & {"email"} if treated and treated.treatment.rank == TOKENIZED.rank else kinds:
             yield spot, DESCRIPTIONS[min(kinds, key=KINDS.index)]
+
+
+def _treated(hiding: Hiding, spot: Spot) -> Traced | None:
+    """What a hiding function has put in this spot, or in the object around it."""
+    if hiding.treated:
+        for end in range(len(spot.names), 0, -1):
+            if leaf := hiding.treated.get(spot.names[:end]):
+                return leaf
+    return None
+
+
+def _keeps_text(treated: Traced) -> bool:
+    """Whether the function changes only some of a text, so that the rest is still to be looked at."""
+    return treated.treatment.rank in (REDACTED.rank, TOKENIZED.rank)
+
+
+def _is_expected(hiding: Hiding, names: Names, spot: Spot) -> bool:
+    """Whether it is no leak that the spot has the value of this field."""
+    if treated := _treated(hiding, spot):
+        return not _keeps_text(treated) or any(source.path.names == names for source in treated.sources)
+    return (spot.kind, spot.names) == ("field", names)
 
 
 def escapes(before: Contents, hiding: Hiding, spots: list[Spot]) -> Iterator[tuple[Names, Spot]]:
@@ -88,9 +115,7 @@ def escapes(before: Contents, hiding: Hiding, spots: list[Spot]) -> Iterator[tup
             piece = str(value).lower()
             for spot in [spot for spot, text in zip(spots, lowered, strict=True) if piece in text]:
                 in_value = spot.kind in ("field", "names")
-                if (spot.kind, spot.names) != ("field", names) and shows(
-                    value, spot.texts, in_value=in_value
-                ):
+                if not _is_expected(hiding, names, spot) and shows(value, spot.texts, in_value=in_value):
                     yield names, spot
 
 

@@ -1,30 +1,45 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from worker.authoring import explanation
+from worker.authoring.comparison import more_exposed
 from worker.authoring.render import printable
 from worker.cli.arguments import PipelineFile
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
 from worker.config.settings import load_settings
 from worker.planning.loader import load_pipeline
+from worker.planning.planner import plan
+from worker.planning.services import Services
+from worker.records.errors import SetupError
 
 
 def explain(
     pipeline_file: PipelineFile,
     schema: SchemaFile = None,
+    diff: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="OLD", help="List what leaves now and did not in this older file. If any, exit 1."
+        ),
+    ] = None,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Draw the pipeline as a Mermaid chart.")] = False,
 ) -> None:
     """Show the plan after pushdown, and which fields reach which topic. Needs no broker and no secret.
 
     Example: tailrace explain pipelines/sensor-anonymization.yaml
     """
+    if diff and mermaid:
+        raise SetupError("--diff prints a list, not a chart; leave out --mermaid.")
     pipeline = load_pipeline(pipeline_file)
     engine = offline_engine(
         pipeline, registry=input_registry(pipeline, load_settings(), schema), schema=schema
     )
-    if mermaid:
-        lines = explanation.chart(engine.plan)
-    else:
-        lines = explanation.page(engine.plan, next(iter(engine.codecs.values.latest_schemas()), None))
+    input_schema = None if mermaid else next(iter(engine.codecs.values.latest_schemas()), None)
+    if diff:
+        changes = more_exposed(engine.plan, plan(load_pipeline(diff), Services()), input_schema)
+        print(*map(printable, changes or [f"Nothing leaves that did not in {diff}."]), sep="\n")
+        raise typer.Exit(1 if changes else 0)
+    lines = explanation.chart(engine.plan) if mermaid else explanation.page(engine.plan, input_schema)
     print("\n".join(map(printable, lines)))

@@ -37,6 +37,7 @@ from worker.processors.options import (
     as_text,
 )
 from worker.records.errors import SetupError
+from worker.records.paths import FieldPath
 from worker.schemas.registry import SchemaText
 from worker.sql.calendar.zones import zone_named
 from worker.sql.errors import ExpressionError
@@ -203,6 +204,20 @@ class DeadLetter(Options):
     include_record: Flag = Field(False, description="adds the original key, value and headers in base64")
 
 
+# Unlike a step's path, it may name `_kafka.key` or a header.
+_Reviewed = Annotated[
+    FieldPath,
+    PlainValidator(lambda given: FieldPath.parse(as_text(given))),
+    WithJsonSchema({"type": "string"}),
+]
+
+
+class AuditOptions(Options):
+    allow: Annotated[list[_Reviewed], BeforeValidator(as_list, Text | list[Text])] = Field(
+        description="the fields whose findings were reviewed; also `_kafka.key` and `_kafka.headers.NAME`"
+    )
+
+
 class Batching(Options):
     max_records: Count = Field(30_000, ge=1, le=1_000_000, description="the most records in a batch")
     max_wait_ms: Count = Field(50, ge=1, le=5_000, description="how long a batch waits to fill")
@@ -233,6 +248,7 @@ class Pipeline(Delivery):
     steps: Steps = Field([], description="the steps that all outputs share")
     outputs: list[Output] = Field(min_length=1, description="where to write, as in `outputs: [{topic: out}]`")
     dead_letter: DeadLetter | None = Field(None, description="without it, a failed record stops the worker")
+    audit: AuditOptions | None = Field(None, description="for the audit of `preview`; it changes no record")
     batch: Batching = Field(Batching.model_construct(), description="the size of micro-batches")
     cache: Flag = Field(True, description="whether the shared steps run once, or again for each output")
     pushdown: Flag = Field(True, description="whether conditions run early and unneeded values are skipped")

@@ -17,6 +17,7 @@ from worker.sql.treatment import AS_IS, CONDITION, Treatment
 
 KEY = FieldPath(("_kafka", "key"))
 TIMESTAMP = FieldPath(("_kafka", "timestamp"))
+_MOST_STEPS = 20
 
 
 class ValueSource(NamedTuple):
@@ -36,9 +37,7 @@ class Exposure(NamedTuple):
     """What has been done to a source."""
 
     treatment: Treatment = AS_IS
-    # The text of the last computation, and a hash of those before it.
-    text: str = ""
-    earlier: int = 0
+    steps: tuple[str, ...] = ()  # The text of each computation on the way, up to the most.
 
 
 Sources: TypeAlias = dict[ValueSource, Exposure]
@@ -70,6 +69,11 @@ class Lineage:
     timestamp: Traced | None  # None if it is the time of writing.
     # The input's fields that count as the record: all but those of an envelope that a step takes off.
     inputs: list[FieldPath] = field(default_factory=list)
+
+    @property
+    def message(self) -> dict[FieldPath, Value]:
+        """The parts beside the value."""
+        return {KEY: self.key, TIMESTAMP: self.timestamp}
 
 
 def lineage(branch: Branch, named: NamedFields, specimen: Record) -> Lineage:
@@ -115,7 +119,7 @@ class _LineageTracer(Tracer):
         sources: Sources = {}
         for treatment, given in self._arguments(computation, values):
             for source, old in given.items():
-                new = Exposure(max(old.treatment, treatment), computation.text, hash(old[1:]))
+                new = Exposure(max(old.treatment, treatment), (*old.steps, computation.text)[:_MOST_STEPS])
                 sources[source] = min(new, sources.get(source, new))
         outline = self._named.of_result.get(self.operation.text) if self.operation else None
         if outline and outline.fields:

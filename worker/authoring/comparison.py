@@ -1,0 +1,123 @@
+"""What a new version of a pipeline lets out that the old one did not.
+
+Where it cannot be shown that a change lets out no more, as with a rewritten condition, it is listed too.
+"""
+
+from collections.abc import Iterator
+
+from worker.authoring.field_comparison import FieldComparison, compact
+from worker.config.spec import OTHERWISE, HeaderSelection, Output
+from worker.planning.plan import Branch, Plan
+from worker.processors.effects import ValueList, Verdict
+from worker.processors.operation import Operation
+from worker.schemas.model import Schema
+
+
+def more_exposed(new: Plan, old: Plan, schema: Schema | None) -> list[str]:
+    """A line for each change. `schema` is the input's, if it is known."""
+    lines = list(_whole_pipeline(new, old))
+    for branch in new.branches:
+        topic = branch.output.topic
+        earlier = [each for each in old.branches if each.output.topic == topic]
+        # Of several outputs to one topic, it is enough that one let out as much.
+        changes = [[*_one_output(new, branch, old, each, schema)] for each in earlier]
+        found = (
+            min(changes, key=len)
+            if changes
+            else ["this output is new", *FieldComparison(branch, None, schema).changes()]
+        )
+        lines += [f"{topic}: {line}" for line in found]
+    return list(dict.fromkeys(lines))
+
+
+def _whole_pipeline(new_plan: Plan, old_plan: Plan) -> Iterator[str]:
+    new, old = new_plan.pipeline, old_plan.pipeline
+    for topic in new.input.topics:
+        if topic not in old.input.topics:
+            yield f"the records of {topic} are read now"
+    if new.case_sensitive and not old.case_sensitive:
+        yield "names are case-sensitive now, so a rule misses a field that is spelled in another case"
+    if (letters := new.dead_letter) and letters.include_record and letters != old.dead_letter:
+        yield f"{letters.topic}: a failed record now goes there whole"
+
+
+def _one_output(
+    new_plan: Plan, new: Branch, old_plan: Plan, old: Branch, schema: Schema | None
+) -> Iterator[str]:
+    yield from FieldComparison(new, old, schema).changes()
+    yield from _headers(new.output, old.output)
+    conditions = _conditions(new_plan, new)
+    for condition in _conditions(old_plan, old):
+        if not any(_stops_as_many(each, condition) for each in conditions):
+            text = condition if isinstance(condition, str) else f"delete by the old list of {condition.field}"
+            yield f"records may leave now that this held back: {text}"
+    yield from _erasure(new, old)
+    if (scope := new.output.hash_scope) != old.output.hash_scope and _is_keyed(new):
+        others = [
+            each.output.topic
+            for each in new_plan.branches
+            if each is not new and each.output.hash_scope == scope
+        ]
+        if others or scope is None:
+            others = others or ["any output without a hash_scope"]
+            yield f"its pseudonyms can now be joined with those of {', '.join(others)}"
+
+
+def _headers(new: Output, old: Output) -> Iterator[str]:
+    (new_is_open, new_names), (old_is_open, old_names) = _header_rule(new), _header_rule(old)
+    if new_is_open and not old_is_open:
+        yield "the headers leave now"
+        return
+    if new_is_open:
+        added = old_names - new_names
+    else:
+        added = new_names & old_names if old_is_open else new_names - old_names
+    yield from (f"header {name} leaves now" for name in sorted(added))
+
+
+def _header_rule(output: Output) -> tuple[bool, set[str]]:
+    """Whether headers pass unless they are listed, and those that are listed."""
+    if isinstance(rule := output.headers, HeaderSelection):
+        return bool(rule.remove), {name.lower() for name in rule.keep + rule.remove}
+    return rule == "keep", set()
+
+
+def _conditions(plan: Plan, branch: Branch) -> list[str | ValueList]:
+    conditions = [each for operation in branch.chain for each in _parts(operation)]
+    if branch.output.when == OTHERWISE:
+        whens = [each.output.when for each in plan.branches if each.output.when not in (None, OTHERWISE)]
+        conditions += [f"not ({when})" for when in whens]
+    return conditions
+
+
+def _parts(operation: Operation) -> list[str | ValueList]:
+    effects = operation.effects
+    if effects.listed:
+        return [effects.listed]
+    if effects.condition and effects.stops is not Verdict.DELETED:
+        return [part.expression.text for part in effects.condition.conjuncts()]
+    return [operation.text] if effects.stops else []
+
+
+def _stops_as_many(new: str | ValueList, old: str | ValueList) -> bool:
+    if isinstance(new, str) or isinstance(old, str):
+        return isinstance(new, str) and isinstance(old, str) and compact(new) == compact(old)
+    return (
+        new.field == old.field
+        and new.is_exact <= old.is_exact
+        and all(map(new.texts.__contains__, old.texts))
+    )
+
+
+def _erasure(new: Branch, old: Branch) -> Iterator[str]:
+    if new.passes_tombstones and not old.passes_tombstones and new.route.has_conditions and not new.compacted:
+        yield "tombstones leave now, and show the keys of records that it does not get"
+    if new.output.tombstones == "none" != old.output.tombstones and new.output.compacted is not False:
+        yield "tombstones no longer go there, so erased records stay"
+    if new.output.unmatched == "ignore" and old.output.unmatched == "erase":
+        yield "the earlier version of a record that stops passing now stays"
+
+
+def _is_keyed(branch: Branch) -> bool:
+    in_steps = any(operation.effects.needs_secret for operation in branch.chain)
+    return in_steps or any(formula.expression.needs_secret for formula in branch.formulas)

@@ -1,0 +1,179 @@
+"""Which values one output lets out, compared with an earlier version of it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from worker.planning.lineage import KEY, TIMESTAMP, Exposure, Traced, ValueSource, lineage
+from worker.planning.outline import OTHERS, NamedFields, Outline
+from worker.planning.plan import Branch
+from worker.processors.effects import NamePattern
+from worker.records.errors import RecordError
+from worker.records.paths import FieldPath, Part
+from worker.schemas.model import Schema
+from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, MASKED, REDACTED
+
+# Stands for any text in a made-up name.
+_ANY = "…"
+# With these, how much is hidden depends on the arguments, in ways that their rank does not tell.
+_UNRANKED = (COMPUTED.rank, REDACTED.rank, MASKED.rank)
+_MESSAGE_PARTS = {KEY: "the key", TIMESTAMP: "the timestamp"}
+
+
+class _Way(NamedTuple):
+    """One way in which a source leaves."""
+
+    place: FieldPath
+    exposure: Exposure
+
+
+class FieldComparison:
+    """Traces both versions over one record, which has every field that either of them names."""
+
+    def __init__(self, new: Branch, old: Branch | None, schema: Schema | None) -> None:
+        self._new, self._old = new, old
+        self._named = NamedFields(filter(None, (new, old)))
+        self._outline = self._named.input_outline(schema)
+        # A pattern takes names that nobody has written down, so some are made up for it.
+        self._probes = {
+            name: pattern.text
+            for branch in filter(None, (new, old))
+            for keeps in (True, False)
+            for pattern in _patterns(branch, keeps)
+            for name in _examples(pattern)
+        }
+        self._leaves: set[tuple[Part, ...]] = set()
+        if self._probes:
+            if self._outline.is_open:
+                self._outline.child(_ANY)  # For patterns that reach below the top level.
+            self._add_probes(self._outline, ())
+
+    def _add_probes(self, outline: Outline, names: tuple[Part, ...]) -> None:
+        for name, inner in outline.fields.values():
+            self._add_probes(inner, (*names, name))
+        if outline.is_open:
+            if not outline.fields:
+                self._leaves.add(names)
+            for name in self._probes:
+                outline.child(name)
+
+    def changes(self) -> Iterator[str]:
+        try:
+            new, old = self._ways(self._new), self._ways(self._old) if self._old else {}
+        except RecordError as error:
+            yield f"the steps could not be followed, so anything may leave: {error}"
+            return
+        changes = {
+            source: change for source, ways in new.items() if (change := _change(ways, _earlier(old, source)))
+        }
+        seen = set[str]()
+        for source, (what, way) in changes.items():
+            subject = self._subject(source, changes)
+            if subject and subject not in seen:
+                seen.add(subject)
+                moved = way.place.names[:1] != source.path.names[:1] or way.place.names[-1:] not in (
+                    source.path.names[-1:],
+                    source.path.names[-2:-1],
+                    source.inner[-1:],
+                )
+                yield f"{subject} {what}" + (f", in {self._spelled(way.place)}" if moved else "")
+        yield from self._changed_regexes()
+
+    def _ways(self, branch: Branch) -> dict[ValueSource, list[_Way]]:
+        traced = lineage(branch, self._named, self._outline.specimen(Traced.input))
+        ways = defaultdict(list)
+        for place, leaf in (traced.fields | traced.message).items():
+            for source, exposure in leaf.sources.items() if isinstance(leaf, Traced) else ():
+                ways[source].append(_Way(place, exposure))
+        return ways
+
+    def _subject(self, source: ValueSource, changes: dict[ValueSource, tuple[str, _Way]]) -> str | None:
+        """None for a made-up name whose neighbours leave too, which says all."""
+        parts = source.path.parts
+        if not source.table and parts and (pattern := self._probes.get(str(parts[-1]))):
+            neighbours = source._replace(path=FieldPath((*parts[:-1], OTHERS)))
+            return None if neighbours in changes else f"a field that matches {pattern}"
+        if parts[:1] == (_ANY,):
+            return None
+        return str(source) if source.table or source.inner else self._spelled(source.path)
+
+    def _spelled(self, path: FieldPath) -> str:
+        if path.parts[-1:] == (OTHERS,) and path.names[:-1] in self._leaves:
+            path = FieldPath(path.parts[:-1])
+        return _MESSAGE_PARTS.get(path) or str(path)
+
+    def _changed_regexes(self) -> Iterator[str]:
+        """No name can be made up for a regular expression, so any change to one counts."""
+        if not self._old or not self._outline.is_open:
+            return
+        for keeps, one, other in (True, self._new, self._old), (False, self._old, self._new):
+            same = {pattern.text for pattern in _patterns(other, keeps)}
+            for pattern in _patterns(one, keeps):
+                if pattern.is_regex and pattern.text not in same:
+                    yield f"a field that matches {pattern.text} may leave now"
+
+
+def _patterns(branch: Branch, keeps: bool) -> list[NamePattern]:
+    removals = [operation.effects.removal for operation in branch.chain]
+    return [pattern for each in removals if each and each.keeps == keeps for pattern in each.patterns]
+
+
+def _examples(pattern: NamePattern) -> list[str]:
+    text = pattern.example
+    return (
+        []
+        if pattern.is_regex
+        else list(filter(pattern.matches, (text + _ANY, _ANY + text, _ANY + text + _ANY)))
+    )
+
+
+def _earlier(old: dict[ValueSource, list[_Way]], source: ValueSource) -> list[Exposure]:
+    """How the source left before, by itself or as a part of something larger."""
+    wholes = [source._replace(inner=source.inner[:end]) for end in range(len(source.inner) + 1)]
+    wholes += [
+        ValueSource(FieldPath(source.path.parts[:end]), (), source.table)
+        for end in range(len(source.path.parts))
+    ]
+    return [way.exposure for whole in wholes for way in old.get(whole, ())]
+
+
+def _change(ways: list[_Way], before: list[Exposure]) -> tuple[str, _Way] | None:
+    ways = sorted(ways, key=lambda way: way.exposure.treatment)
+    now, then = ways[0].exposure.treatment, min((each.treatment for each in before), default=None)
+    if then is None or then == CONDITION > now:
+        return f"leaves now, {_phrase(ways[0].exposure)}", ways[0]
+    least = min(before)
+    if now < then:
+        return f"leaves less hidden: {_phrase(ways[0].exposure)}, and before {_phrase(least)}", ways[0]
+    for way in ways if then != AS_IS else ():
+        if way.exposure.treatment.rank in _UNRANKED and not any(
+            _shows_no_more(way.exposure, each) for each in before
+        ):
+            return f"may leave less hidden: {_phrase(way.exposure)}, and before {_phrase(least)}", way
+    return None
+
+
+def _shows_no_more(new: Exposure, old: Exposure) -> bool:
+    """It is computed as before, or from that result, or is rounded to fewer digits."""
+    if old.treatment > new.treatment or len(old.steps) > len(new.steps):
+        return False
+    for now, then in zip(new.steps, old.steps, strict=False):
+        one, other = (re.fullmatch(r"(round ?\(.*,)(-?\d+)\)", compact(text)) for text in (now, then))
+        is_coarser = one and other and one[1] == other[1] and int(one[2]) <= int(other[2])
+        if compact(now) != compact(then) and not is_coarser:
+            return False
+    return True
+
+
+def _phrase(exposure: Exposure) -> str:
+    if exposure.treatment.rank in _UNRANKED:
+        return "through " + " and ".join(exposure.steps[:3])
+    return exposure.treatment.phrase
+
+
+def compact(expression: str) -> str:
+    """Without the spaces and the capitals that make no difference."""
+    pieces = re.split(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`)""", expression)
+    pieces[::2] = [re.sub(r"\s*(\W)\s*", r"\1", piece).lower() for piece in pieces[::2]]
+    return "".join(pieces)
