@@ -44,6 +44,17 @@ def test_keys_stay_data(server, asker):
     assert asker(server.url, key="{tag}:{key}")(*odd) == [{"n": n} for n in range(len(odd))]
 
 
+def test_a_very_long_key_is_not_asked_for(server, asker):
+    server.client.set(f"site:{'x' * 3000}", "{}")
+    assert asker(server.url, key="site:{key}")("x" * 3000, 1) == [None, LYON]
+
+
+def test_the_cache_gives_the_same_fields_and_types_as_the_server(server, asker):
+    server.client.mset({"day:1": '{"on":"14 Mar 2020","secret":1}', "day:2": '{"on":null}', "day:3": "[]"})
+    ask = asker(server.url, key="day:{key}", fields="on", types={"on": "date"})
+    assert ask(1, 2, 3) == ask(1, 2, 3) == [{"on": "2020-03-14"}, {"on": None}, "LOOKUP_ROW"]
+
+
 def test_a_key_of_several_parts(server, asker):
     server.client.set("price:eu:a", '{"price":2}')
     ask = asker(server.url, key="price:{region}:{sku}", by=["sku", "region"], match=["s", "r"])

@@ -53,8 +53,8 @@ class HttpTable(RemoteTable):
         self._quiet_until = 0.0
 
     def check(self) -> None:
-        """Asks for the key 0. Any reply will do that neither refuses nor reports an outage."""
-        for _ in self.fetch([("0",) * 99]):
+        """Any reply will do that neither refuses nor reports an outage."""
+        for _ in self.fetch([self.source.trial_key]):
             pass
 
     def close(self) -> None:

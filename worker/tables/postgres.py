@@ -46,11 +46,11 @@ _KEY_FORMS = {
 _ANY_TEXT = re.compile(r"[^\0]*")
 # What libpq says when it cannot connect, and waiting would not help.
 _REFUSALS = {
-    r"authentication failed|password|pg_hba\.conf|role .* (does not exist|is not permitted)": (
+    r"authentication failed|no password supplied|pg_hba\.conf|role .* (does not exist|is not permitted)": (
         "PostgreSQL refused the credentials; correct"
     ),
     r"database .* does not exist|permission denied for database": "the database cannot be used; correct",
-    r"certificate|not support SSL": "TLS could not be set up or verified; check sslmode and sslrootcert in",
+    r"certificate (verify|file|for)|not support SSL": "TLS could not be set up or verified; check sslmode and sslrootcert in",
     r"invalid .*value|invalid port": "an option is not valid; correct",
 }
 _AMBIGUOUS = RecordError("LOOKUP_ROW", "the key has several unlike rows; give `by` columns that are unique")
@@ -169,7 +169,8 @@ class PostgresTable(RemoteTable):
         self._keys_query = SQL("SELECT {} FROM {}").format(cast_keys, keys).as_bytes(connection)
         names = {"table": table, "by": _of_table(by), "columns": _of_table(wanted)}
         rows = SQL(_ROWS).format(keys=keys, cast_keys=cast_keys, largest=LARGEST_ROW, **names)
-        self._rows_query = rows.as_bytes(connection)
+        connection.execute(query := rows.as_bytes(connection), [[] for _ in by])  # It may be refused.
+        self._rows_query = query
 
     def _use_types(self, columns: dict[str, DataType | None]) -> None:
         """Rows come as JSON, in which dates and decimals have lost their types."""
@@ -217,8 +218,10 @@ class PostgresTable(RemoteTable):
             )
         except psycopg.ProgrammingError as error:
             problem = self.refused(
-                f"{self.source.target} cannot be read ({type(error).__name__}); has it changed?"
+                f"{self.source.target} cannot be read ({type(error).__name__}); check `by` and `fields`"
             )
+        except errors.QueryCanceled:
+            problem = self.unavailable(f"{self.source.target} is locked or slow; has `by` an index?")
         except psycopg.Error as error:
             problem = self.unavailable(f"PostgreSQL gave no rows ({type(error).__name__})")
         self.close()

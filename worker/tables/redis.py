@@ -46,7 +46,7 @@ class RedisTable(RemoteTable):
 
     def connect(self) -> None:
         with self._errors():
-            self._client.mget(name := self.source.template.format(*["0"] * 99))
+            self._client.mget(name := self.source.template.format(*self.source.trial_key))
             self._client.exists(name)
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from itertools import chain, filterfalse
 from typing import ClassVar, TypeAlias
 
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable, SettingsError
@@ -59,6 +60,11 @@ class RemoteSource:
     @property
     def setting(self) -> str:
         return f"TAILRACE_CONNECTIONS__{self.variable}"
+
+    @property
+    def trial_key(self) -> Parts:
+        """For trying the connection."""
+        return ("0",) * (len(self.layout.by) or 1)
 
     @cached_property
     def template(self) -> str:
@@ -126,7 +132,13 @@ class RemoteTable(Table):
     def shape_rows(self, layout: Layout) -> None:
         """Sets the types and the fields that fetched rows are given."""
         typed, selected = typer(layout), selector(layout)
-        self._shaped = (lambda row: selected(typed(row))) if layout.types or layout.fields else None
+        whole = {path.parts[0] for path in layout.fields if len(path.parts) == 1}
+
+        def shaped(row: Record) -> Record:
+            row = typed(row) if layout.types else row
+            return row if row.keys() <= whole else selected(row)
+
+        self._shaped = shaped if layout.types or layout.fields else None
         self._packer = Packer(layout)
 
     def get_many(self, keys: Collection[Key]) -> Answers:
@@ -145,13 +157,13 @@ class RemoteTable(Table):
         return found
 
     def _add_new(self, keys: dict[Key, Parts], found: Answers) -> None:
-        fetched, replies, size = self._fetch_all(keys.values()), {}, _ENTRY_BYTES * len(keys)
-        for key, parts in keys.items():
-            row, reply = fetched.get(parts, (None, None))
-            replies[key] = reply
-            if row is not None:
-                found[key] = row
-            size += sum(map(len, parts)) + (len(reply) if isinstance(reply, bytes) else 0)
+        fetched = self._fetch_all(keys.values())
+        size = _ENTRY_BYTES * len(keys) + sum(map(len, chain.from_iterable(keys.values())))
+        replies: dict[Key, Reply] = dict.fromkeys(keys)
+        for key, answer in zip(keys, map(fetched.get, keys.values()), strict=True):
+            if answer and (row := answer[0]) is not None:
+                found[key], replies[key] = row, (reply := answer[1])
+                size += len(reply) if type(reply) is bytes else 0
         self._cache.add(replies, size)
 
     def _fetch_all(self, keys: Collection[Parts]) -> dict[Parts, Fetched]:
@@ -159,7 +171,9 @@ class RemoteTable(Table):
         began = time.monotonic()
         fetched = self._before_outage if began - self._heard_at < RETRY_SECONDS else {}
         known, self._before_outage = len(fetched), {}
-        wanted = [*{key: None for key in keys if key not in fetched and sum(map(len, key)) <= LARGEST_KEY}]
+        wanted = [*filterfalse(fetched.__contains__, dict.fromkeys(keys))]
+        if max(map(len, chain.from_iterable(wanted)), default=0) > LARGEST_KEY:
+            wanted = [key for key in wanted if max(map(len, key)) <= LARGEST_KEY]
         try:
             for key, reply in self.fetch(wanted):
                 fetched[key] = self._read(reply) if isinstance(reply, bytes) else (reply, reply)
@@ -179,7 +193,8 @@ class RemoteTable(Table):
             if row is None or not self._shaped:
                 return row, None if row is None else text
             if isinstance(row, dict):
-                return (row := self._shaped(row)), self._packer.pack(row)
+                shaped = self._shaped(row)
+                return shaped, text if shaped is row else self._packer.pack(shaped)
             problem = "it is JSON, but not an object"
         except (ValueError, RecursionError):
             problem = "it is not JSON"
