@@ -132,7 +132,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: tailrace, table: sites.csv}
             exp_annotations:
-              summary: In tailrace, the table sites.csv is out of date, and its old rows are in use.
+              summary: In tailrace, the table sites.csv is out of date or out of reach.
 
   - name: a transaction that hangs upstream is noticed until it ends, and a slow one is not
     interval: 1m

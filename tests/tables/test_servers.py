@@ -137,3 +137,14 @@ def test_check_connect_names_a_connection_that_is_not_set_or_is_down(kafka, work
             "status 503"
             in workers.start("check", file, "--connect", **settings_for(server.url)).exits(1).stderr
         )
+
+
+def test_a_replay_finds_the_row_as_it_is_now(kafka, workers, sources):
+    server, options = sources["valkey"]
+    file, source, target, _ = pipeline_for(kafka, workers, options)
+    kafka.write(source, ['{"k":"late"}'])
+    workers.catch_up(file, **settings_for(server.url))
+    assert kafka.records(target) == []
+    server.client.hset("item:late", "n", "7")
+    workers.start("replay", file, **settings_for(server.url)).exits(0)
+    assert kafka.records(target) == [{"k": "late", "row": {"n": "7"}}]

@@ -50,7 +50,9 @@ _REFUSALS = {
         "PostgreSQL refused the credentials; correct"
     ),
     r"database .* does not exist|permission denied for database": "the database cannot be used; correct",
-    r"certificate (verify|file|for)|not support SSL": "TLS could not be set up or verified; check sslmode and sslrootcert in",
+    r"certificate (verify|file|for)|not support SSL": (
+        "TLS could not be set up or verified; check sslmode and sslrootcert in"
+    ),
     r"invalid .*value|invalid port": "an option is not valid; correct",
 }
 _AMBIGUOUS = RecordError("LOOKUP_ROW", "the key has several unlike rows; give `by` columns that are unique")

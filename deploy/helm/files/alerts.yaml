@@ -75,4 +75,4 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: In {{ $labels.job }}, the table {{ $labels.table }} is out of date, and its old rows are in use.
+          summary: In {{ $labels.job }}, the table {{ $labels.table }} is out of date or out of reach.
