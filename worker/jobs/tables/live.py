@@ -58,11 +58,13 @@ class LiveTables(Tables):
             file_follower = FileFollower(source.file)
             file_table = source.open({}, self._runtime.waiter.check)
             log.info("table loaded", table=file_table.name, rows=file_table.size())
-            self._start(lambda closed: file_follower.follow(file_table, closed))
+            self._start(file_table, lambda closed: file_follower.follow(file_table, closed))
             return file_table
         if isinstance(source, TopicSource):
             topic_table = TopicTable(source, self._registry)
-            self._start(TopicFollower(self._runtime, self._group, source.name, topic_table).follow)
+            self._start(
+                topic_table, TopicFollower(self._runtime, self._group, source.name, topic_table).follow
+            )
             return topic_table
         table, waiter = super()._open(source), self._runtime.waiter
         try:
@@ -75,8 +77,15 @@ class LiveTables(Tables):
             raise
         return table
 
-    def _start(self, follow: Callable[[threading.Event], None]) -> None:
-        self._threads.append(threading.Thread(target=follow, args=[self._closed], name="table", daemon=True))
+    def _start(self, table: Table, follow: Callable[[threading.Event], None]) -> None:
+        def run() -> None:
+            try:
+                follow(self._closed)
+            except Exception as error:  # Its text could hold a row.
+                table.stale = True
+                log.error("the table is no longer followed", table=table.name, error=type(error).__name__)
+
+        self._threads.append(threading.Thread(target=run, name="table", daemon=True))
         self._threads[-1].start()
 
     def _series(self, read: Callable[[Table], float]) -> Callable[[], Series]:
