@@ -22,7 +22,8 @@ from worker.schemas.model import (
 
 
 def aligned(schema: Schema, source: Schema | None) -> Schema:
-    """Fields of `source` keep their attributes and the order of their branches. New fields are nullable.
+    """Fields of `source` keep their attributes and the order of their branches. Fields that are new, or
+    newly optional, are nullable.
 
     Each record of the result is either the source's own or a new object.
     """
@@ -75,11 +76,16 @@ class _Aligner:
             if field.name in before:
                 result.fields.append(self._changed(field, before[field.name]))
             else:
-                result.fields.append(Field(field.name, null_first(self.schema(nullable(field.schema)))))
+                schema = null_first(self.schema(nullable(field.schema)))
+                result.fields.append(Field(field.name, schema, optional=field.optional))
         result.others = record.others and self.schema(record.others, original and original.others)
         return result
 
     def _changed(self, field: Field, original: Field) -> Field:
+        if field.optional and not original.optional:
+            return replace(
+                original, schema=self.schema(nullable(field.schema), original.schema), optional=True
+            )
         schema = self.schema(field.schema, original.schema)
         # A record may still be in the making, and so cannot be compared yet.
         is_finished = not any(isinstance(node, Record) for node in nodes_of(schema))

@@ -6,7 +6,6 @@ from functools import reduce
 from worker.records import types
 from worker.schemas.model import (
     NOTHING,
-    NULL,
     Array,
     Field,
     Map,
@@ -17,6 +16,7 @@ from worker.schemas.model import (
     branches_of,
     children_of,
     is_null,
+    nullable,
 )
 
 _Made = dict[tuple[Schema, Schema], Record]
@@ -49,12 +49,16 @@ def _outline(schema: Schema) -> object:
         case Scalar():
             return schema.type, schema.name, schema.attributes
         case Record():
-            return schema.name, [(each.name, each.attributes) for each in schema.fields], not schema.others
+            return (
+                schema.name,
+                [(each.name, each.attributes, each.optional) for each in schema.fields],
+                not schema.others,
+            )
     return len(children_of(schema))
 
 
 def merged(first: Schema, second: Schema, made: _Made | None = None) -> Schema:
-    """A field that only one of two records has becomes nullable."""
+    """A field that only one of two records has becomes optional."""
     made = {} if made is None else made
     if first is second:
         return first
@@ -86,8 +90,12 @@ def _merged_record(first: Record, second: Record, made: _Made) -> Record:
         if name not in these:
             names.insert(names.index(before) + 1 if before else 0, name)
     for name in names:
-        one, other = (fields[name].schema if name in fields else NULL for fields in (these, those))
-        record.fields.append(replace(these.get(name) or those[name], schema=merged(one, other, made)))
+        one, other = these.get(name), those.get(name)
+        if one and other:
+            schema = merged(one.schema, other.schema, made)
+            record.fields.append(replace(one, schema=schema, optional=one.optional or other.optional))
+        else:
+            record.fields.append(replace(one or those[name], optional=True))
     if first.others or second.others:
         record.others = merged(first.others or NOTHING, second.others or NOTHING, made)
     return record
@@ -105,6 +113,8 @@ def without_attributes(schema: Schema, made: dict[Schema, Record] | None = None)
             return reduce(merged, [without_attributes(each, made) for each in schema.branches] or [NOTHING])
     if schema not in made:
         record = made[schema] = Record(schema.name, [])
-        record.fields += [Field(each.name, without_attributes(each.schema, made)) for each in schema.fields]
+        for each in schema.fields:
+            inner = without_attributes(each.schema, made)
+            record.fields.append(Field(each.name, nullable(inner) if each.optional else inner))
         record.others = schema.others and without_attributes(schema.others, made)
     return made[schema]

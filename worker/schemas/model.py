@@ -30,11 +30,12 @@ class Field:
     name: str
     schema: "Schema"
     attributes: Attributes = field(default_factory=dict)
+    optional: bool = False  # Whether it may be absent, which to a step is not the same as null.
 
 
 @dataclass(eq=False)
 class Record:
-    name: str | None  # The full name. None in a record that steps have made.
+    name: str | None  # A parser gives each a name of its own. None in a record that steps have made.
     fields: list[Field]
     attributes: Attributes = field(default_factory=dict)
     # In an open record, the schema of the fields that it does not name.
@@ -65,7 +66,7 @@ Schema: TypeAlias = Scalar | Record | Array | Map | Union
 NULL = Scalar(types.NULL)
 STRING = Scalar(types.STRING)
 # The schema that has no values, such as that of the items of an array that is always empty.
-NOTHING = Union([])
+NOTHING: Schema = Union([])
 
 
 def branches_of(schema: Schema) -> list[Schema]:

@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from worker.schemas.combining import merged
-from worker.schemas.model import Array, Map, Record, Scalar, Schema, Union, nodes_of, nullable
+from worker.schemas.model import Array, Map, Record, Scalar, Schema, Union, nodes_of
 
 
 def field_names(schema: Schema) -> set[str]:
@@ -44,6 +44,8 @@ def pruned(schema: Schema, listed: Container[str], keeps: bool, made: dict[Schem
             record.fields.append(replace(field, schema=pruned(field.schema, listed, keeps, made)))
         elif may_hold(field.schema, listed):
             # It is there only in the records where something in it is kept.
-            record.fields.append(replace(field, schema=nullable(pruned(field.schema, listed, keeps, made))))
+            record.fields.append(
+                replace(field, schema=pruned(field.schema, listed, keeps, made), optional=True)
+            )
     record.others = schema.others and pruned_entries(schema.others)
     return record

@@ -1,12 +1,25 @@
 """Between schemas and the Spark types that expressions see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import reduce
 
 from worker.records import types
 from worker.records.types import ArrayType, DataType, MapType, StructType
 from worker.schemas.combining import merged
-from worker.schemas.model import Array, Field, Map, Record, Scalar, Schema, Union, is_null, nodes_of, nullable
+from worker.schemas.model import (
+    NOTHING,
+    STRING,
+    Array,
+    Field,
+    Map,
+    Record,
+    Scalar,
+    Schema,
+    Union,
+    is_null,
+    nodes_of,
+    nullable,
+)
 
 
 def possible_types(schema: Schema, within: tuple[Schema, ...] = ()) -> list[DataType]:
@@ -32,31 +45,41 @@ def possible_types(schema: Schema, within: tuple[Schema, ...] = ()) -> list[Data
 
 
 def _one_type(schema: Schema, within: tuple[Schema, ...]) -> DataType:
-    """A union of unlike branches inside an array or a struct is mixed, as it is in JSON."""
     found = possible_types(schema, within)
     return found[0] if len(found) == 1 else types.MIXED
 
 
-def schema_for(kind: DataType, sources: Sequence[Schema] = ()) -> Schema:
+def mixed_values(schemas: Iterable[Schema]) -> Schema:
+    """All that a part of these schemas can hold where its type is MIXED."""
+    unions = (node for schema in schemas for node in nodes_of(schema) if isinstance(node, Union))
+    return reduce(merged, (each for each in unions if len(possible_types(each)) > 1), NOTHING)
+
+
+def without_mixed(kind: DataType) -> DataType:
+    """The type with NULL in place of MIXED."""
+    match kind:
+        case ArrayType(element):
+            return ArrayType(without_mixed(element))
+        case MapType(key, entry):
+            return MapType(key, without_mixed(entry))
+        case StructType(fields):
+            return StructType(tuple((name, without_mixed(each)) for name, each in fields))
+    return types.NULL if kind is types.MIXED else kind
+
+
+def schema_for(kind: DataType, mixed: Schema = STRING) -> Schema:
     """Spark does not tell us whether what is inside a computed array, map or struct can be null.
 
-    A MIXED part is a plain JSON scalar, or comes from a union within one of `sources`.
+    `mixed` stands for the values of type MIXED, which an expression passes on as they are.
     """
     match kind:
         case ArrayType(element):
-            return Array(nullable(schema_for(element, sources)))
+            return Array(nullable(schema_for(element, mixed)))
         case MapType(types.STRING, entry):
-            return Map(nullable(schema_for(entry, sources)))
+            return Map(nullable(schema_for(entry, mixed)))
         case StructType(fields):
-            return Record(None, [Field(name, nullable(schema_for(each, sources))) for name, each in fields])
-    return _mixed(sources) if kind is types.MIXED else Scalar(kind)
-
-
-def _mixed(sources: Sequence[Schema]) -> Schema:
-    plain = [Scalar(each) for each in (types.BOOLEAN, types.BIGINT, types.DOUBLE, types.STRING)]
-    unions = [node for each in sources for node in nodes_of(each) if isinstance(node, Union)]
-    found = [branch for union in unions if possible_types(union)[1:] for branch in union.branches]
-    return reduce(merged, [*plain, *(each for each in found if not is_null(each))])
+            return Record(None, [Field(name, nullable(schema_for(each, mixed))) for name, each in fields])
+    return mixed if kind is types.MIXED else Scalar(kind)
 
 
 def same_type(first: DataType | None, second: DataType | None) -> DataType | None:
@@ -64,6 +87,8 @@ def same_type(first: DataType | None, second: DataType | None) -> DataType | Non
     match first, second:
         case (types.NULL, other) | (other, types.NULL):
             return other
+        case (types.MIXED, other) | (other, types.MIXED) if other:
+            return types.MIXED
         case ArrayType(), ArrayType() if element := same_type(first.element, second.element):
             return ArrayType(element)
         case MapType(), MapType() if entry := same_type(first.value, second.value):

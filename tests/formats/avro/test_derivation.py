@@ -224,3 +224,51 @@ def test_expressions_see_a_decimal_and_its_bytes_stay():
     run = Run(record("R", price=["null", MONEY]), [add("seen", "string(price)")])
     assert run.value(b"\x02\x04\xfb\x2e") == {"price": Decimal("-12.34"), "seen": "-12.34"}
     assert run.message(b"\x02\x06\xff\xfb\x2e")[5:10] == b"\x02\x06\xff\xfb\x2e"
+
+
+@pytest.mark.parametrize("expression", ["part", "coalesce(part, part)", "array(part)[0]"])
+def test_a_copy_of_a_record_keeps_the_branches_of_its_union(expression):
+    part = record("Part", v=["int", "string", record("Deep", b="boolean")])
+    run = Run(record("R", part=part), [add("copy", expression)])
+    for v in (7, "7", {"b": True}):
+        assert run.value({"part": {"v": v}})["copy"] == {"v": v}
+
+
+def test_what_an_expression_puts_beside_a_unions_values_is_in_the_schema():
+    run = Run(
+        record("R", all={"type": "array", "items": ["null", "int", "boolean"]}),
+        [add("first", "coalesce(all[0], 'none')")],
+    )
+    assert [run.value({"all": [each]})["first"] for each in (7, True, None)] == [7, True, "none"]
+
+
+def test_a_parent_that_a_nested_keep_leaves_in_only_some_records_can_be_written_to():
+    tags = {"type": "map", "values": "string"}
+    schema = record(
+        "R", outer=record("Outer", first=record("First", tags=tags), second=record("Second", tags=tags))
+    )
+    keep = {"field_remover": {"keep": {"prefixes": ["a"]}, "nested": True}}
+    run = Run(schema, [keep, add("outer.first.n", "1"), replace("outer.second.n", "2")])
+    value = {"outer": {"first": {"tags": {"x": "1"}}, "second": {"tags": {"a": "2"}}}}
+    assert run.value(value) == {"outer": {"first": {"tags": None, "n": 1}, "second": {"tags": {"a": "2"}}}}
+
+
+def test_a_star_reaches_every_field_and_every_entry():
+    user = record("User", pin="string", n="int")
+    schema = record(
+        "R", pair=record("Pair", a=user, b=["null", "User"]), all={"type": "map", "values": "User"}
+    )
+    run = Run(schema, [remove("pair.*.pin", "all.*.pin"), replace("all.*.n", "_value + _parent.n + 1L")])
+    one = {"pin": "CANARY", "n": 1}
+    assert "pin" not in json.dumps(run.schema)
+    assert run.value({"pair": {"a": one, "b": one}, "all": {"k": one}}) == {
+        "pair": {"a": {"n": 1}, "b": {"n": 1}},
+        "all": {"k": {"n": 3}},
+    }
+
+
+def test_the_choices_of_different_steps_do_not_multiply():
+    fields = {f"f{n}": ["null", record(f"F{n}", v="int")] for n in range(40)}
+    run = Run(record("R", **fields), [replace(f"f{n}.v", f"f{(n + 1) % 40}.v + _value") for n in range(40)])
+    value = {name: {"v": 1} if n % 3 else None for n, name in enumerate(fields)}
+    assert [run.value(value)[name] for name in ("f0", "f1", "f2")] == [None, {"v": 2}, {"v": None}]

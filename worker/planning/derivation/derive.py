@@ -1,23 +1,26 @@
-"""Traces a plan over the specimens of a schema, and merges what each becomes."""
+"""Takes a schema through a plan, one operation at a time.
 
-from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+An operation's effects tell which fields it enters. It runs on specimens that are open along those paths,
+and all that comes out is merged into the schema that the next operation gets.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from worker.formats.catalog import FORMATS
-from worker.planning.derivation.specimens import Entering, schema_of, worlds
-from worker.planning.derivation.tracer import SchemaTracer, Signature
+from worker.planning.derivation.patterns import after_keeping, after_removing
+from worker.planning.derivation.scope import SchemaScope
+from worker.planning.derivation.specimens import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.plan import Branch, Plan
-from worker.processors.operation import Computation
+from worker.processors.effects import Effects, Verdict
+from worker.processors.operation import Computation, Gate, Operation
 from worker.records.errors import RecordError
+from worker.records.names import EVERY_FIELD
 from worker.records.values import Value
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import merged
 from worker.schemas.model import NOTHING, NULL, STRING, Map, Record, Schema, Union, branches_of, nullable
-from worker.schemas.sql_types import has_gaps, same_type
 
 _JSON_KEY = Union([Map(nullable(STRING)), NULL, STRING])
 
@@ -44,71 +47,113 @@ class Derivation:
     functions: dict[Computation, Callable[..., Value]]
 
 
+class _Records(NamedTuple):
+    """Those that get as far as some operation."""
+
+    schema: Schema
+    problem: Problem | None = None
+
+
 def derive(plan: Plan, value: Schema | None, key: Schema | None) -> Derivation:
     """Without a schema for the value, it is for tombstones, which have only their keys mapped.
 
     Without one for the key, expressions are left to be typed record by record.
     """
-    entering, tracer = Entering(plan), SchemaTracer(key or _JSON_KEY)
-    outputs = [_derived(tracer, entering, branch, value) for branch in plan.branches]
-    if key is None:
-        return Derivation(outputs, {})
-    # A null has its field's type, which is known only now. That can change a result, and so the next.
-    for _ in plan.formulas:
-        settled = {
-            computation: signature
-            for computation, signature in _one_signature_each(tracer.signatures).items()
-            if len(tracer.signatures[computation]) > 1
-        }
-        if settled == tracer.settled:
-            break
-        tracer.settled, tracer.signatures = settled, defaultdict(set)
-        outputs = [_derived(tracer, entering, branch, value) for branch in plan.branches]
-    functions = {}
-    for computation, signature in _one_signature_each(tracer.signatures).items():
-        with suppress(RecordError):  # The records that reach it will say so.
-            functions[computation] = computation.specialise(signature).function
-    return Derivation(outputs, functions)
+    scope = SchemaScope(key or _JSON_KEY, static=key is not None)
+    # A condition that has moved ahead of a remover applies that remover to what it reads.
+    removals = [each.effects.removal for each in plan.operations if each.effects.removal]
+    removed = [path.parts for removal in removals for path in removal.names]
+
+    def through(operations: Sequence[Operation], records: _Records) -> _Records:
+        for operation in operations if value else ():
+            records = _after(operation, records, scope, removed)
+        return records
+
+    shared = {trunk: through(trunk.operations, _Records(value or Record(None, []))) for trunk in plan.trunks}
+    outputs = [
+        _output(each, through(each.operations, shared[each.trunk]), value, scope) for each in plan.branches
+    ]
+    return Derivation(outputs, scope.functions())
 
 
-def _one_signature_each(signatures: dict[Computation, set[Signature]]) -> dict[Computation, Signature]:
-    settled = {}
-    for computation, seen in signatures.items():
-        kinds = [reduce(same_type, each) for each in zip(*seen, strict=True)]
-        if not any(kind is None or has_gaps(kind) for kind in kinds):
-            settled[computation] = cast(Signature, tuple(kinds))
-    return settled
-
-
-def _derived(tracer: SchemaTracer, entering: Entering, branch: Branch, source: Schema | None) -> Derived:
-    derived = Derived()
-    try:
-        _trace_all(tracer, entering, branch, source, derived)
-    except RecordError as error:
-        return Derived(problem=Problem(f"{branch.output.topic} encode", error))
+def _output(branch: Branch, records: _Records, source: Schema | None, scope: SchemaScope) -> Derived:
+    keys = _Records(NOTHING, records.problem)
+    if formula := branch.key:
+        effects, step = Effects(formulas=(formula,)), f"{branch.output.topic} key"
+        keys = _run(step, effects, _paths(effects), lambda each: [formula.of(each, scope)], records, scope)
+    derived = Derived(problem=keys.problem)
+    if FORMATS[str(branch.output.format)].has_schema:
+        if records.schema is not NOTHING and not branch.output.schema_file:
+            derived.value = aligned(records.schema, source)
+        structs = (aligned(each, None) for each in branches_of(keys.schema) if isinstance(each, Record))
+        derived.key = next(structs, None)
     return derived
 
 
-def _trace_all(
-    tracer: SchemaTracer, entering: Entering, branch: Branch, source: Schema | None, derived: Derived
-) -> None:
-    has_schema = FORMATS[str(branch.output.format)].has_schema
-    values: Schema = NOTHING
-    keys: Schema = NOTHING
-    for number, world in enumerate(worlds(entering)):
-        tracer.world = world
-        record = world.specimen(source) if source else {}
-        if not isinstance(record, dict):
-            continue
+def _after(operation: Operation, records: _Records, scope: SchemaScope, removed: Paths) -> _Records:
+    effects, paths = operation.effects, _paths(operation.effects)
+    if isinstance(operation, Gate):
+        roots = {path.names[0].lower() for path in effects.reads} | {EVERY_FIELD}
+        paths = [*paths, *(path for path in removed if str(path[0]).lower() in roots)]
+        tested = _run(
+            operation.step, effects, paths, lambda r: [operation.condition(r, scope)], records, scope
+        )
+        return records._replace(problem=tested.problem)
+    nested = (
+        effects.removal if effects.removal and effects.removal.nested and effects.removal.patterns else None
+    )
+
+    def results(specimen: Value) -> list[Value]:
+        result = operation.apply(specimen, scope)
+        if nested and nested.keeps:
+            return [after_keeping(specimen, lambda each: operation.apply(each, scope)), result]
+        return [] if isinstance(result, Verdict) else result if isinstance(result, list) else [result]
+
+    after = _run(operation.step, effects, paths, results, records, scope)
+    if not (effects.targets or effects.removal or effects.multiplies):
+        return records._replace(problem=after.problem)
+    return (
+        after._replace(schema=after_removing(after.schema, nested)) if nested and not nested.keeps else after
+    )
+
+
+def _paths(effects: Effects) -> Paths:
+    """Along which a specimen must be open for an operation with these effects."""
+    named = [*effects.sources, *effects.targets, *effects.hides]
+    named += effects.removal.names if effects.removal else ()
+    paths = [(ANY_KEY,), *(path.parts for path in named)]  # The record itself is always open.
+    # So is an object that becomes the record, and an array whose elements become records.
+    paths += [(*move.old.parts, ANY_KEY) for move in effects.moves if not move.new.parts]
+    paths += [(*path.parts, 0) for path in effects.sources if effects.multiplies]
+    if effects.removal and effects.removal.keeps:
+        # In a map or an open record, a pattern may keep entries that no path names.
+        parents = dict.fromkeys(path[:end] for path in paths for end in range(len(path)))
+        paths += [(*parent, pattern.example) for parent in parents for pattern in effects.removal.patterns]
+    return paths
+
+
+def _run(
+    step: str,
+    effects: Effects,
+    paths: Paths,
+    results: Callable[[Value], list[Value]],
+    records: _Records,
+    scope: SchemaScope,
+) -> _Records:
+    """The schema of all that `results` gives for the specimens of these records."""
+    scope.effects = effects
+    while True:
+        schema: Schema = NOTHING
+        problem = records.problem
         try:
-            stretch = tracer.trace_branch(branch, record, branch.chain if source else [])
+            for number, scope.choices in enumerate(all_choices()):
+                try:
+                    specimen = scope.choices.specimen(records.schema, paths)
+                    for result in results(specimen) if isinstance(specimen, dict) else ():
+                        schema = merged(schema, schema_of(result))
+                except RecordError as error:
+                    problem = problem or (None if number else Problem(step, error))
         except RecordError as error:
-            derived.problem = derived.problem if number else Problem(tracer.step, error)
-            continue
-        if has_schema:
-            values = values if branch.output.schema_file else merged(values, schema_of(stretch.record))
-            keys = merged(keys, schema_of(stretch.key))
-    if values is not NOTHING:
-        derived.value = aligned(values, source)
-    if structs := [each for each in branches_of(keys) if isinstance(each, Record)]:
-        derived.key = aligned(structs[0], None)
+            return _Records(NOTHING, problem or Problem(step, error))
+        if not scope.update_signatures():
+            return _Records(schema, problem)

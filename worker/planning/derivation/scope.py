@@ -1,0 +1,115 @@
+"""What an operation computes with when it runs on a specimen: types in place of values."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import reduce
+from itertools import islice, product
+from typing import TypeAlias, cast
+
+from worker.planning.derivation.specimens import Choices, Opaque, schema_of
+from worker.processors.effects import Effects
+from worker.processors.operation import Computation, Scope
+from worker.records import types
+from worker.records.errors import RecordError
+from worker.records.values import Value
+from worker.schemas.combining import merged
+from worker.schemas.model import NOTHING, NULL, STRING, Map, Scalar, Schema, is_nullable, nullable
+from worker.schemas.sql_types import (
+    same_type,
+    has_gaps,
+    mixed_values,
+    possible_types,
+    schema_for,
+    without_mixed,
+)
+from worker.sql.expression import Expression
+
+MOST_TYPE_COMBINATIONS = 256
+
+# The types of a computation's arguments.
+Signature: TypeAlias = tuple[types.DataType, ...]
+
+_FOUND = object()
+_METADATA: dict[str, Schema] = {
+    "topic": STRING,
+    "partition": Scalar(types.INT),
+    "offset": Scalar(types.BIGINT),
+    "timestamp": nullable(Scalar(types.TIMESTAMP)),
+    "headers": Map(nullable(STRING)),
+}
+
+
+class SchemaScope(Scope):
+    """Gives each computed value its schema, and notes the types that each computation is called with."""
+
+    effects: Effects
+    choices: Choices
+
+    def __init__(self, key: Schema, *, static: bool) -> None:
+        self._key = key
+        self._static = static
+        self._seen: dict[Computation, set[Signature]] = {}
+        self._called: set[Computation] = set()
+        # For the computations whose arguments always have the same types, even when they are null.
+        self._signatures: dict[Computation, Signature] = {}
+
+    def metadata(self, names: tuple[str, ...]) -> Value:
+        if names == ("key",):
+            paths = [path.parts for formula in self.effects.formulas for path in formula.key_reads]
+            return self.choices.specimen(self._key, paths, ("_kafka",))
+        return Opaque(nullable(STRING) if names[1:] else _METADATA[names[0]])
+
+    def exists(self, value: Value) -> bool:
+        asked = sum(at[:1] == (_FOUND,) for at in self.choices.met)
+        return not self.choices.choose((_FOUND, asked), 2)
+
+    def compute(self, computation: Computation, *values: Value) -> Value:
+        schemas = [schema_of(value) for value in values]
+        nulls = tuple(map(is_nullable, schemas))
+        # Any other computation, such as a digest or a table's row, has one type whatever it is given.
+        is_typed = isinstance(computation, Expression)
+        self._called.add(computation)
+        result: Schema = NOTHING
+        errors = []
+        for signature in islice(product(*map(possible_types, schemas)), MOST_TYPE_COMBINATIONS):
+            self._seen.setdefault(computation, set()).add(signature if is_typed else ())
+            try:
+                typed = self._signatures.get(computation) or signature
+                result = merged(result, _result(computation, typed, nulls, mixed_values(schemas)))
+            except RecordError as error:
+                errors.append(error)
+        # A type that the computation refuses does no harm in the records where the value is null.
+        nulled = [None if is_null else value for value, is_null in zip(values, nulls, strict=True)]
+        if errors and nulled != [*values] and self.choices.choose(("_nulls",), 2):
+            return self.compute(computation, *nulled)
+        if errors and result is NOTHING:
+            raise errors[0]
+        return Opaque(result)
+
+    def update_signatures(self) -> bool:
+        """A null has its field's type, which is known only after a run. True if that can change a result."""
+        called, self._called = self._called, set()
+        has_changed = False
+        for computation in called if self._static else ():
+            before, seen = self._signatures.pop(computation, None), self._seen[computation]
+            kinds = [reduce(same_type, each) for each in zip(*seen, strict=True)]
+            if not any(kind is None or has_gaps(kind) for kind in kinds):
+                with suppress(RecordError):  # Left untyped, it fails only the records that it must.
+                    computation.specialise(signature := cast(Signature, tuple(kinds)))
+                    self._signatures[computation] = signature
+            has_changed |= len(seen) > 1 and self._signatures.get(computation) != before
+        return has_changed
+
+    def functions(self) -> dict[Computation, Callable[..., Value]]:
+        return {each: each.specialise(signature).function for each, signature in self._signatures.items()}
+
+
+def _result(computation: Computation, signature: Signature, nulls: tuple[bool, ...], mixed: Schema) -> Schema:
+    kind, may_be_null = computation.result_type(signature, nulls)
+    schema = schema_for(kind, mixed)
+    if without_mixed(kind) != kind:
+        # Without the mixed values, it shows what else can stand in their place, such as a literal.
+        with suppress(RecordError):
+            others, _ = computation.result_type(tuple(map(without_mixed, signature)), nulls)
+            schema = merged(schema, schema_for(others))
+    return merged(NULL, schema) if may_be_null else schema
