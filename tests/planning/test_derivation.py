@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.formats.avro.support import add, remove
+from tests.formats.avro.support import add, remove, replace
 from tests.offline import engine
 from worker.planning.derivation.derive import derive
 from worker.processors.effects import Effects, Move, Verdict
 from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
 from worker.records.types import BIGINT, INT
-from worker.schemas.model import NULL, STRING, Array, Field, Record, Scalar, Union, nullable
+from worker.schemas.model import ANY, NULL, STRING, Array, Field, Record, Scalar, Union, nullable
 
 LINE = Record("Line", [Field("n", Scalar(INT), {"number": 1}), Field("pin", STRING, {"number": 2})])
 
@@ -73,3 +73,16 @@ def test_an_operation_that_makes_a_field_the_record():
 def test_an_open_record_stays_open_while_fields_that_it_does_not_name_can_pass(step, expected):
     schema = Record("Open", [Field("n", Scalar(INT), optional=True), Field("pin", STRING)], others=STRING)
     assert outline(derived(schema, [step])) == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([remove("body.pin"), replace("body.n", "_value + 1")], {"body": "mixed"}),
+        ([remove("body.user.pin"), replace("body", "to_json(_value)")], {"body": ["void", "string"]}),
+        ([add("n", "cast(body.a.n AS int)")], {"body": "mixed", "n": ["void", "int"]}),
+        ([{"field_renamer": {"body[0].n": "n"}}, remove("body")], {"n?": ["void", "mixed"]}),
+    ],
+)
+def test_steps_enter_a_value_that_can_be_any_json(steps, expected):
+    assert outline(derived(Record("R", [Field("body", ANY)]), steps)) == expected

@@ -15,6 +15,7 @@ from worker.schemas.model import (
     Union,
     branches_of,
     children_of,
+    is_any,
     is_null,
     nullable,
 )
@@ -66,6 +67,8 @@ def merged(first: Schema, second: Schema, made: _Made | None = None) -> Schema:
     for branch in (*branches_of(first), *branches_of(second)):
         name = branch_name(branch)
         branches[name] = _merged_branch(branches.get(name, branch), branch, made)
+    if any(map(is_any, branches.values())):
+        branches = {name: each for name, each in branches.items() if is_any(each) or is_null(each)}
     return Union([*branches.values()]) if len(branches) != 1 else branches.popitem()[1]
 
 

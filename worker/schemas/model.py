@@ -16,7 +16,7 @@ Attributes: TypeAlias = dict[str, Any]
 
 @dataclass(eq=False)
 class Scalar:
-    """A value that steps cannot enter."""
+    """A value without fields or elements, or else ANY."""
 
     type: types.DataType
     attributes: Attributes = field(default_factory=dict)
@@ -65,6 +65,8 @@ Schema: TypeAlias = Scalar | Record | Array | Map | Union
 
 NULL = Scalar(types.NULL)
 STRING = Scalar(types.STRING)
+# Any JSON value, of which no more is known. Steps can enter it, and expressions type it record by record.
+ANY = Scalar(types.MIXED)
 # The schema that has no values, such as that of the items of an array that is always empty.
 NOTHING: Schema = Union([])
 
@@ -75,6 +77,10 @@ def branches_of(schema: Schema) -> list[Schema]:
 
 def is_null(schema: Schema) -> bool:
     return isinstance(schema, Scalar) and schema.type is types.NULL
+
+
+def is_any(schema: Schema) -> bool:
+    return isinstance(schema, Scalar) and schema.type is types.MIXED
 
 
 def is_nullable(schema: Schema) -> bool:

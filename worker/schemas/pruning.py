@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from worker.schemas.combining import merged
-from worker.schemas.model import Array, Map, Record, Scalar, Schema, Union, nodes_of
+from worker.schemas.model import Array, Map, Record, Scalar, Schema, Union, is_any, nodes_of
 
 
 def field_names(schema: Schema) -> set[str]:
@@ -13,7 +13,9 @@ def field_names(schema: Schema) -> set[str]:
 
 def may_hold(schema: Schema, names: Container[str]) -> bool:
     """Whether a value can have a field of one of these names anywhere in it."""
-    is_open = any(isinstance(n, Map) or (isinstance(n, Record) and n.others) for n in nodes_of(schema))
+    is_open = any(
+        is_any(n) or isinstance(n, Map) or (isinstance(n, Record) and n.others) for n in nodes_of(schema)
+    )
     return is_open or any(name in names for name in field_names(schema))
 
 

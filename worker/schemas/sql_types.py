@@ -7,8 +7,8 @@ from worker.records import types
 from worker.records.types import ArrayType, DataType, MapType, StructType
 from worker.schemas.combining import merged
 from worker.schemas.model import (
+    ANY,
     NOTHING,
-    STRING,
     Array,
     Field,
     Map,
@@ -16,10 +16,16 @@ from worker.schemas.model import (
     Scalar,
     Schema,
     Union,
+    is_any,
     is_null,
     nodes_of,
     nullable,
 )
+
+_JSON_TYPES: list[DataType] = [
+    *(types.STRING, types.BIGINT, types.DOUBLE, types.BOOLEAN),
+    *(ArrayType(types.MIXED), MapType(types.STRING, types.MIXED)),
+]
 
 
 def possible_types(schema: Schema, within: tuple[Schema, ...] = ()) -> list[DataType]:
@@ -28,6 +34,8 @@ def possible_types(schema: Schema, within: tuple[Schema, ...] = ()) -> list[Data
         return [types.NULL]  # No type of Spark's contains itself.
     within = (*within, schema)
     match schema:
+        case Scalar() if is_any(schema):
+            return _JSON_TYPES
         case Scalar():
             return [schema.type]
         case Array():
@@ -51,7 +59,9 @@ def _one_type(schema: Schema, within: tuple[Schema, ...]) -> DataType:
 
 def mixed_values(schemas: Iterable[Schema]) -> Schema:
     """All that a part of these schemas can hold where its type is MIXED."""
-    unions = (node for schema in schemas for node in nodes_of(schema) if isinstance(node, Union))
+    unions = (
+        node for schema in schemas for node in nodes_of(schema) if isinstance(node, Union) or is_any(node)
+    )
     return reduce(merged, (each for each in unions if len(possible_types(each)) > 1), NOTHING)
 
 
@@ -67,7 +77,7 @@ def without_mixed(kind: DataType) -> DataType:
     return types.NULL if kind is types.MIXED else kind
 
 
-def schema_for(kind: DataType, mixed: Schema = STRING) -> Schema:
+def schema_for(kind: DataType, mixed: Schema = ANY) -> Schema:
     """Spark does not tell us whether what is inside a computed array, map or struct can be null.
 
     `mixed` stands for the values of type MIXED, which an expression passes on as they are.

@@ -151,7 +151,14 @@ def test_the_schema_holds_what_steps_add_below_a_nested_keep():
     for seed in range(150):
         maker = Maker(seed, like_json=False)
         schema, make = maker.record("", 0)
-        steps = [{"field_remover": {"keep": {"names": [maker.pick(*maker.paths)], "prefixes": ["a"]}, "nested": True}}]
+        steps = [
+            {
+                "field_remover": {
+                    "keep": {"names": [maker.pick(*maker.paths)], "prefixes": ["a"]},
+                    "nested": True,
+                }
+            }
+        ]
         run = Run(schema, steps + [add(maker.pick(*maker.paths), "1") for _ in range(2)])
         for _ in range(0 if run.binding.problems else 10):
             message = run.message(body(schema, make()))

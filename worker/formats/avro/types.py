@@ -61,6 +61,11 @@ def definition_of(scalar: Scalar) -> Attributes:
         return definition
     if isinstance(kind, DecimalType):
         return {"type": "bytes", "logicalType": "decimal", "precision": kind.precision, "scale": kind.scale}
+    if kind is types.MIXED:
+        problem = "a field can hold any JSON, for which Avro has no type"
+        raise RecordError(
+            "AVRO_TYPE", f"{problem}; cast it, apply to_json, or give the output a schema: FILE"
+        )
     raise RecordError("AVRO_TYPE", f"Avro has no type for {describe(kind)}; cast it to one that it has")
 
 

@@ -13,12 +13,24 @@ from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.values import Value
 from worker.schemas.combining import merged
-from worker.schemas.model import NOTHING, NULL, STRING, Map, Scalar, Schema, is_nullable, nullable
+from worker.schemas.model import (
+    ANY,
+    NOTHING,
+    NULL,
+    STRING,
+    Map,
+    Scalar,
+    Schema,
+    branches_of,
+    is_any,
+    is_nullable,
+    nullable,
+)
 from worker.schemas.sql_types import (
-    same_type,
     has_gaps,
     mixed_values,
     possible_types,
+    same_type,
     schema_for,
     without_mixed,
 )
@@ -50,6 +62,7 @@ class SchemaScope(Scope):
         self._static = static
         self._seen: dict[Computation, set[Signature]] = {}
         self._called: set[Computation] = set()
+        self._untyped: set[Computation] = set()
         # For the computations whose arguments always have the same types, even when they are null.
         self._signatures: dict[Computation, Signature] = {}
 
@@ -65,19 +78,24 @@ class SchemaScope(Scope):
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         schemas = [schema_of(value) for value in values]
-        nulls = tuple(map(is_nullable, schemas))
+        nulls = tuple(is_nullable(schema) or is_any(schema) for schema in schemas)
         # Any other computation, such as a digest or a table's row, has one type whatever it is given.
-        is_typed = isinstance(computation, Expression)
+        is_expression = isinstance(computation, Expression)
+        mixed = mixed_values(schemas) if is_expression else ANY
+        if reads_any := is_expression and any(map(is_any, branches_of(mixed))):
+            self._untyped.add(computation)
         self._called.add(computation)
         result: Schema = NOTHING
         errors = []
         for signature in islice(product(*map(possible_types, schemas)), MOST_TYPE_COMBINATIONS):
-            self._seen.setdefault(computation, set()).add(signature if is_typed else ())
+            self._seen.setdefault(computation, set()).add(signature if is_expression else ())
             try:
-                typed = self._signatures.get(computation) or signature
-                result = merged(result, _result(computation, typed, nulls, mixed_values(schemas)))
+                typed = None if reads_any else self._signatures.get(computation)
+                result = merged(result, _result(computation, typed or signature, nulls, mixed))
             except RecordError as error:
                 errors.append(error)
+        if reads_any and len(possible_types(result)) > 1:
+            result = nullable(ANY)
         # A type that the computation refuses does no harm in the records where the value is null.
         nulled = [None if is_null else value for value, is_null in zip(values, nulls, strict=True)]
         if errors and nulled != [*values] and self.choices.choose(("_nulls",), 2):
@@ -93,7 +111,7 @@ class SchemaScope(Scope):
         for computation in called if self._static else ():
             before, seen = self._signatures.pop(computation, None), self._seen[computation]
             kinds = [reduce(same_type, each) for each in zip(*seen, strict=True)]
-            if not any(kind is None or has_gaps(kind) for kind in kinds):
+            if computation not in self._untyped and not any(kind is None or has_gaps(kind) for kind in kinds):
                 with suppress(RecordError):  # Left untyped, it fails only the records that it must.
                     computation.specialise(signature := cast(Signature, tuple(kinds)))
                     self._signatures[computation] = signature

@@ -18,14 +18,17 @@ from worker.records.paths import Part
 from worker.records.values import MapValue, Value
 from worker.schemas.combining import merged
 from worker.schemas.model import (
+    ANY,
     NOTHING,
     Array,
     Field,
     Map,
     Record,
+    Scalar,
     Schema,
     Union,
     branches_of,
+    is_any,
     is_null,
 )
 from worker.schemas.sql_types import schema_for
@@ -56,6 +59,10 @@ class _RecordSpecimen(dict[str, Value]):
         copy = type(self)(self)
         copy.schema = self.schema
         return copy
+
+
+class _AnyObject(MapValue):
+    """Stands for any JSON value, which it still is after an operation has changed it."""
 
 
 class Choices:
@@ -93,6 +100,11 @@ class Choices:
                 return MapValue({} if self.choose(at, 2) else self._fields([], schema.items, paths, at))
             case Array():
                 return self._elements(schema.items, paths, at)
+            case Scalar() if is_any(schema):
+                if any(path and isinstance(path[0], int) for path in paths) and not self.choose(at, 2):
+                    return self._elements(ANY, paths, (*at, "array"))
+                if not self.choose((*at, "is no object"), 2):
+                    return _AnyObject(self._fields([], ANY, paths, (*at, "object")))
         return None if is_null(schema) else Opaque(schema)
 
     def _fields(self, fields: list[Field], others: Schema | None, paths: Paths, at: Position) -> Value:
@@ -162,6 +174,8 @@ def schema_of(value: Value) -> Schema:
     """The schema of a specimen that an operation has worked on."""
     if isinstance(value, Opaque):
         return value.schema
+    if isinstance(value, _AnyObject):
+        return ANY
     if isinstance(value, MapValue):
         return Map(reduce(merged, map(schema_of, value.values()), NOTHING))
     if isinstance(value, list):
