@@ -253,6 +253,16 @@ def test_a_parent_that_a_nested_keep_leaves_in_only_some_records_can_be_written_
     assert run.value(value) == {"outer": {"first": {"tags": None, "n": 1}, "second": {"tags": {"a": "2"}}}}
 
 
+def test_a_map_entry_that_is_made_after_a_nested_keep_need_not_be_like_the_others():
+    schema = record("R", c={"type": "map", "values": record("Entry", a="int", b="int")})
+    run = Run(schema, [{"field_remover": {"keep": {"prefixes": ["a"]}, "nested": True}}, add("c.a.id", "1")])
+    result = run.value({"c": {"ab": {"a": 2, "b": 3}, "x": {"a": 4, "b": 5}}})
+    found = {
+        key: {name: n for name, n in entry.items() if n is not None} for key, entry in result["c"].items()
+    }
+    assert found == {"ab": {"a": 2, "b": 3}, "x": {"a": 4}, "a": {"id": 1}}
+
+
 def test_a_star_reaches_every_field_and_every_entry():
     user = record("User", pin="string", n="int")
     schema = record(

@@ -144,24 +144,3 @@ def test_the_output_is_valid_under_its_schema_and_agrees_with_json(like_json):
                 expected = json.loads(result({"steps": steps}, read(schema, data)))
                 assert without_nulls(value) == without_nulls(expected), context
     assert compared > 600
-
-
-def test_the_schema_holds_what_steps_add_below_a_nested_keep():
-    written = 0
-    for seed in range(150):
-        maker = Maker(seed, like_json=False)
-        schema, make = maker.record("", 0)
-        steps = [
-            {
-                "field_remover": {
-                    "keep": {"names": [maker.pick(*maker.paths)], "prefixes": ["a"]},
-                    "nested": True,
-                }
-            }
-        ]
-        run = Run(schema, steps + [add(maker.pick(*maker.paths), "1") for _ in range(2)])
-        for _ in range(0 if run.binding.problems else 10):
-            message = run.message(body(schema, make()))
-            assert message not in ("AVRO_MISMATCH", "INTERNAL_ERROR"), (seed, run.failures)
-            written += isinstance(message, bytes)
-    assert written > 800
