@@ -3,6 +3,7 @@
 import json
 import re
 from codecs import BOM_UTF8
+from typing import Final
 
 import msgspec
 
@@ -10,7 +11,7 @@ from worker.formats.json.mistakes import describe
 from worker.records.errors import RecordError
 from worker.records.values import NEGATIVE_ZERO, Record, Spelled, Value
 
-MAX_DEPTH = 100
+MAX_DEPTH: Final = 100
 _TOO_DEEP = f"the value is nested more than {MAX_DEPTH} deep"
 
 _decode = msgspec.json.Decoder(float_hook=Spelled).decode

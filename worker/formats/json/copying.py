@@ -1,0 +1,219 @@
+"""Copies JSON as the encoder would have written it, and checks it on the way. Written for mypyc."""
+
+from typing import Final
+
+from librt.strings import BytesWriter, read_u64_le, write_u64_le
+from mypy_extensions import i64
+
+from worker.formats.json.names import KnownField, Place, SeenNames, name_hash
+from worker.formats.json.scanning import (
+    BACKSLASH,
+    CLOSE_ARRAY,
+    CLOSE_OBJECT,
+    COLON,
+    COMMA,
+    NINE,
+    OPEN_ARRAY,
+    OPEN_OBJECT,
+    PADDING,
+    QUOTE,
+    SLASH,
+    SPACE,
+    Unusual,
+    blanks_end,
+    escaped_unit,
+    fraction_end,
+    integer_end,
+    multibyte_end,
+    plain_end,
+    word_end,
+)
+from worker.formats.json.whole import MAX_DEPTH, decode_value
+from worker.sql.json_text import encoder
+
+_ASCII_SPELLINGS: Final = [encoder()(chr(code))[1:-1] for code in range(0x80)]
+_SHORT_COPY: Final = 64  # Up to here, copying words beats making a slice.
+
+
+class Copier:
+    """Its methods take the position of some JSON, add that to the copy, and return where it ends.
+
+    The copy is lazy: it is the buffer, followed by the text from `_pending` on. Only a blank, a needless
+    escape or a dropped field moves bytes to the buffer, so most copies end up as one slice of the text.
+    """
+
+    def __init__(self) -> None:
+        self._buffer = BytesWriter()
+        self._pending: i64 = 0
+        self._seen = [SeenNames() for _ in range(MAX_DEPTH)]
+        self._name_copier: Copier | None = None
+        self.end: i64 = 0  # A second result: where the name or value ends that a method has returned.
+
+    def restart(self, at: i64) -> None:
+        if len(self._buffer):
+            self._buffer.truncate(0)
+        self._pending = at
+
+    def length_at(self, at: i64) -> i64:
+        """The copy's length once it has reached this position."""
+        return i64(len(self._buffer)) + at - self._pending
+
+    def take(self, text: bytes, length: i64) -> bytes:
+        """The copy, as it was when it had this length."""
+        if not len(self._buffer):
+            return text[self._pending : self._pending + length]
+        self.cut(text, length, self._pending)
+        return self._buffer.getvalue()
+
+    def cut(self, text: bytes, length: i64, resume: i64) -> None:
+        """Takes the copy back to this length, and goes on from a later position."""
+        buffer = self._buffer
+        start = self._pending
+        end = start + length - i64(len(buffer))
+        self._pending = resume
+        if end - start > _SHORT_COPY:
+            buffer.write(text[start:end])
+        elif end != start:
+            for at in range(start, end, 8):
+                write_u64_le(buffer, read_u64_le(text, at))
+            buffer.truncate(length)
+
+    def blanks(self, text: bytes, at: i64) -> i64:
+        return at if i64(text[at]) > SPACE else self._leave_out_blanks(text, at)
+
+    def _leave_out_blanks(self, text: bytes, at: i64) -> i64:
+        end = blanks_end(text, at)
+        self.cut(text, self.length_at(at), end)
+        return end
+
+    def value(self, text: bytes, at: i64, place: Place | None, depth: i64) -> i64:
+        """Leaves out the fields that the place drops. `depth` counts the objects and arrays around it."""
+        first = i64(text[at])
+        if first == QUOTE:
+            end = self.string(text, at)
+            if place is not None and place.checks_text:
+                _check_text(text, at, end, place)
+            return end
+        if first <= NINE:
+            return fraction_end(text, integer_end(text, at))
+        if first == OPEN_OBJECT:
+            return self._object(text, at, place, depth)
+        if first == OPEN_ARRAY:
+            return self._array(text, at, place, depth)
+        return word_end(text, at)
+
+    def string(self, text: bytes, at: i64) -> i64:
+        at = plain_end(text, at + 1)
+        while (byte := i64(text[at])) != QUOTE:
+            at = plain_end(text, self._escape(text, at) if byte == BACKSLASH else multibyte_end(text, at))
+        return at + 1
+
+    def _escape(self, text: bytes, at: i64) -> i64:
+        letter = i64(text[at + 1])
+        if letter == SLASH:
+            self.cut(text, self.length_at(at), at + 1)
+        elif letter == ord("u"):
+            return self._unicode_escape(text, at)
+        elif letter not in (QUOTE, BACKSLASH, ord("n"), ord("r"), ord("t"), ord("b"), ord("f")):
+            raise Unusual
+        return at + 2
+
+    def _unicode_escape(self, text: bytes, at: i64) -> i64:
+        code, end = escaped_unit(text, at), at + 6
+        if 0xD800 <= code < 0xE000:
+            low = escaped_unit(text, end)
+            if code >= 0xDC00 or not 0xDC00 <= low < 0xE000:
+                raise Unusual
+            code, end = 0x10000 + (code - 0xD800 << 10) + low - 0xDC00, end + 6
+        self.cut(text, self.length_at(at), end)
+        if code < 0x80:
+            self._buffer.write(_ASCII_SPELLINGS[code])
+            return end
+        following: i64 = 1 if code < 0x800 else 2 if code < 0x10000 else 3
+        self._buffer.append(0xF80 >> following & 0xF0 | code >> 6 * following)
+        while following:
+            following -= 1
+            self._buffer.append(0x80 | code >> 6 * following & 0x3F)
+        return end
+
+    def _array(self, text: bytes, at: i64, place: Place | None, depth: i64) -> i64:
+        if depth >= MAX_DEPTH:
+            raise Unusual
+        at = self.blanks(text, at + 1)
+        if i64(text[at]) != CLOSE_ARRAY:
+            at = self.blanks(text, self.value(text, at, place, depth + 1))
+            while i64(text[at]) == COMMA:
+                at = self.blanks(text, self.value(text, self.blanks(text, at + 1), place, depth + 1))
+        return after(text, at, CLOSE_ARRAY)
+
+    def _object(self, text: bytes, at: i64, place: Place | None, depth: i64) -> i64:
+        seen = self.start_object(depth)
+        length = self.length_at(at + 1)  # Up to the end of the last field that stays.
+        is_empty = True
+        at = self.blanks(text, at + 1)
+        if i64(text[at]) == CLOSE_OBJECT:
+            return at + 1
+        while True:
+            field = self.name(text, at, place, seen)
+            if field is None or field.is_copied:
+                at = self.value(text, self.end, None if field is None else field.inside, depth + 1)
+                length, is_empty = self.length_at(at), False
+            elif field.is_dropped:
+                at = self.value(text, self.end, None, depth + 1)
+                self.cut(text, length, at)
+            else:
+                raise Unusual
+            at = self.blanks(text, at)
+            if i64(text[at]) != COMMA:
+                return after(text, at, CLOSE_OBJECT)
+            if is_empty:
+                self.cut(text, length, at + 1)
+            at = self.blanks(text, at + 1)
+
+    def start_object(self, depth: i64) -> SeenNames:
+        if depth >= MAX_DEPTH:
+            raise Unusual
+        seen = self._seen[depth]
+        seen.start_object()
+        return seen
+
+    def name(self, text: bytes, at: i64, place: Place | None, seen: SeenNames) -> KnownField | None:
+        """Copies a name and its colon, and gives what the place says of it. The value starts at `end`."""
+        if i64(text[at]) != QUOTE:
+            raise Unusual
+        end = plain_end(text, at + 1)
+        if i64(text[end]) == QUOTE:
+            field = _look_up(text, at + 1, end, place, seen)
+            at = end + 1
+        else:
+            spelling = self._respelled(text, at)
+            field = _look_up(spelling + PADDING, 1, len(spelling) - 1, place, seen)
+            at = self.string(text, at)
+        self.end = self.blanks(text, after(text, self.blanks(text, at), COLON))
+        return field
+
+    def _respelled(self, text: bytes, at: i64) -> bytes:
+        """The one spelling of a name, however it is escaped."""
+        copier = self._name_copier = self._name_copier or Copier()
+        copier.restart(at)
+        return copier.take(text, copier.length_at(copier.string(text, at)))
+
+
+def after(text: bytes, at: i64, expected: i64) -> i64:
+    """The position after a byte that must stand here."""
+    if i64(text[at]) != expected:
+        raise Unusual
+    return at + 1
+
+
+def _look_up(text: bytes, start: i64, end: i64, place: Place | None, seen: SeenNames) -> KnownField | None:
+    hashed = name_hash(text, start, end)
+    seen.add(hashed)
+    return None if place is None else place.field(text, start, end, hashed)
+
+
+def _check_text(text: bytes, start: i64, end: i64, place: Place) -> None:
+    first = i64(text[start + 1])
+    may_hold_json = first in (OPEN_OBJECT, OPEN_ARRAY, BACKSLASH, SPACE)
+    if may_hold_json and place.projection.needs_text(decode_value(text[start:end])):
+        raise Unusual

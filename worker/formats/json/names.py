@@ -1,0 +1,157 @@
+"""Tables of field names that are searched by their bytes, so that no `str` is built. Written for mypyc."""
+
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64, u64
+
+from worker.formats.json.scanning import PADDING, Unusual, first_bytes
+from worker.formats.json.whole import decode_value
+from worker.records.projection import Action, Projection
+
+_ALL_BITS: Final[u64] = 0xFFFFFFFFFFFFFFFF  # Costs nothing compiled, and keeps the interpreter in step.
+_MIXER: Final[u64] = 0x9E3779B97F4A7C15
+# A table is at most a quarter full, so only names that were made to collide need more probes.
+_MOST_PROBES: Final = 64
+# Records can bring ever-new names, so what is remembered of them is bounded, in bytes.
+_MEMORY: Final = 16_000_000
+_FIELD_SIZE: Final = 300
+
+
+def name_hash(text: bytes, start: i64, end: i64) -> i64:
+    mixed: u64 = 1
+    while start < end:
+        mixed = (mixed ^ first_bytes(text, start, end - start)) * _MIXER & _ALL_BITS
+        mixed ^= mixed >> 32
+        start += 8
+    return i64(mixed >> 8)
+
+
+@final
+class SeenNames:
+    """The hashes of one object's names, to notice a name that is repeated."""
+
+    def __init__(self) -> None:
+        # Each slot has a hash and the number of the object that had it, so none ever needs clearing.
+        self._slots = vec[i64]([0] * 256)
+        self._object: i64 = 0
+        self._count: i64 = 0
+
+    def start_object(self) -> None:
+        self._object += 1
+        self._count = 0
+
+    def add(self, hashed: i64) -> None:
+        if self._count * 8 > len(self._slots):
+            self._grow()
+        self._count += 1
+        last: i64 = len(self._slots) - 2
+        for probe in range(i64(_MOST_PROBES)):
+            slot = (hashed + probe) * 2 & last
+            if self._slots[slot] != self._object:
+                self._slots[slot] = self._object
+                self._slots[slot + 1] = hashed
+                return
+            if self._slots[slot + 1] == hashed:
+                break
+        raise Unusual
+
+    def _grow(self) -> None:
+        old = self._slots
+        self._slots, self._count = vec[i64]([0] * (len(old) * 2)), 0
+        for slot in range(0, len(old), 2):
+            if old[slot] == self._object:
+                self.add(old[slot + 1])
+
+
+@final
+class KnownField:
+    """A projection's choice for one name, in the form that is quickest to test."""
+
+    def __init__(
+        self, spelling: bytes, hashed: i64, name: str, action: Action, inside: "Place | None"
+    ) -> None:
+        self.spelling = spelling + PADDING
+        self.length: i64 = len(spelling)
+        self.hashed = hashed
+        self.name = name
+        self.is_copied = action is Action.COPY
+        self.is_moved = action is Action.MOVE
+        self.is_dropped = action is Action.DROP
+        self.inside = inside
+
+    def is_spelled(self, text: bytes, start: i64, end: i64) -> bool:
+        if self.length != end - start:
+            return False
+        for at in range(start, end, 8):
+            if first_bytes(text, at, end - at) != first_bytes(self.spelling, at - start, end - at):
+                return False
+        return True
+
+
+@final
+class Place:
+    """What a projection has answered so far about the objects at one place in a record."""
+
+    def __init__(self, projection: Projection, places: "Places") -> None:
+        self.projection = projection
+        self.checks_text = projection.checks_text
+        self._places = places
+        self._slots: list[KnownField | None] = [None] * 16
+        self._count = 0
+
+    def field(self, text: bytes, start: i64, end: i64, hashed: i64) -> KnownField:
+        """For the name between these positions, which is spelled as the encoder would spell it."""
+        last: i64 = len(self._slots) - 1
+        for probe in range(i64(_MOST_PROBES)):
+            known = self._slots[hashed + probe & last]
+            if known is None:
+                return self._ask(text[start:end], hashed)
+            if known.hashed == hashed and known.is_spelled(text, start, end):
+                return known
+        raise Unusual
+
+    def _ask(self, spelling: bytes, hashed: i64) -> KnownField:
+        name: str = decode_value(b'"%b"' % spelling) if b"\\" in spelling else spelling.decode()
+        action, inside, provisional = self.projection.field(name)
+        if provisional:
+            raise Unusual
+        known = KnownField(
+            spelling, hashed, name, action, None if inside is None else self._places.of(inside)
+        )
+        if not self._places.is_full():
+            self._places.size += _FIELD_SIZE + 2 * len(spelling)
+            self._count += 1
+            if self._count * 4 > len(self._slots):
+                self._grow()
+            self._store(known)
+        return known
+
+    def _grow(self) -> None:
+        old, self._slots = self._slots, [None] * (len(self._slots) * 2)
+        for known in old:
+            if known is not None:
+                self._store(known)
+
+    def _store(self, known: KnownField) -> None:
+        slot = known.hashed
+        while self._slots[slot & len(self._slots) - 1] is not None:
+            slot += 1
+        self._slots[slot & len(self._slots) - 1] = known
+
+
+@final
+class Places:
+    """All that a reader remembers. It starts afresh once this is full."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._places: dict[Projection, Place] = {}
+
+    def of(self, projection: Projection) -> Place:
+        if projection not in self._places:
+            self._places[projection] = Place(projection, self)
+        return self._places[projection]
+
+    def is_full(self) -> bool:
+        return self.size > _MEMORY

@@ -1,0 +1,161 @@
+"""Reads a JSON object, and builds only what a projection asks for. Written for mypyc.
+
+Neighbouring fields that no step touches become one entry of the record. It has the name of the first, and
+its value is the text from that field's value on: `{"a": Spelled(b'1,"b":2')}`. Steps leave it alone, as they
+would leave `a`, and the ordinary encoder writes it as it is.
+"""
+
+from codecs import BOM_UTF8
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from worker.formats.json.copying import Copier, after
+from worker.formats.json.names import Place, Places
+from worker.formats.json.scanning import (
+    CLOSE_ARRAY,
+    CLOSE_OBJECT,
+    COMMA,
+    MINUS,
+    NINE,
+    OPEN_ARRAY,
+    OPEN_OBJECT,
+    PADDING,
+    QUOTE,
+    ZERO,
+    Unusual,
+    blanks_end,
+    fraction_end,
+    integer_end,
+    plain_end,
+    word_end,
+)
+from worker.formats.json.whole import MAX_DEPTH, decode_record, decode_value
+from worker.records.projection import Projection
+from worker.records.values import Record, Spelled, Value
+
+_SPELLED: Final = Spelled  # A final name is not looked up again at each use.
+_BOM: Final = BOM_UTF8
+_MOST_DIGITS: Final = 18  # That are sure to fit in 64 bits.
+
+
+@final
+class SparseReader(Copier):
+    """Its methods return the value at a position, and leave its end in `end`."""
+
+    def __init__(self, projection: Projection) -> None:
+        super().__init__()
+        self._places = Places()
+        self._root = self._places.of(projection)
+
+    def read(self, data: bytes) -> Record:
+        """Fails as `decode_record` does, since that takes every message that is invalid or unusual."""
+        try:
+            return self.read_usual(data)
+        except Unusual:
+            pass
+        return decode_record(data)
+
+    def read_usual(self, data: bytes) -> Record:
+        if self._places.is_full():
+            self._places = Places()
+            self._root = self._places.of(self._root.projection)
+        text = data + PADDING
+        at = blanks_end(text, len(_BOM) if text.startswith(_BOM) else 0)
+        if i64(text[at]) != OPEN_OBJECT:
+            raise Unusual
+        record = self._open_object(text, at, self._root, 0)
+        if blanks_end(text, self.end) != len(data):
+            raise Unusual
+        return record
+
+    def _open_object(self, text: bytes, at: i64, place: Place, depth: i64) -> Record:
+        seen = self.start_object(depth)
+        record: Record = {}
+        run: str | None = None  # The name of the first field that is being copied.
+        length: i64 = 0  # Of the copy, up to the end of the last such field.
+        at = blanks_end(text, at + 1)
+        has_more = i64(text[at]) != CLOSE_OBJECT
+        while has_more:
+            if run is None:
+                self.restart(at)
+            field = self.name(text, at, place, seen)
+            assert field is not None
+            at = self.end
+            if field.is_copied:
+                if run is None:
+                    run = field.name
+                    self.restart(at)
+                at = self.value(text, at, field.inside, depth + 1)
+                length = self.length_at(at)
+            elif field.is_dropped:
+                at = self.value(text, at, None, depth + 1)
+                if run is not None:
+                    self.cut(text, length, at)
+            else:
+                if run is not None:
+                    record[run] = _SPELLED(self.take(text, length))
+                    run = None
+                if field.is_moved:
+                    record[field.name] = _SPELLED(self._copy(text, at, field.inside, depth + 1))
+                else:
+                    record[field.name] = self._build(text, at, field.inside, depth + 1)
+                at = self.end
+            at = blanks_end(text, at) if run is None else self.blanks(text, at)
+            if has_more := i64(text[at]) == COMMA:
+                at = blanks_end(text, at + 1) if run is None else self.blanks(text, at + 1)
+        if run is not None:
+            record[run] = _SPELLED(self.take(text, length))
+        self.end = after(text, at, CLOSE_OBJECT)
+        return record
+
+    def _open_array(self, text: bytes, at: i64, place: Place, depth: i64) -> list[Value]:
+        if depth >= MAX_DEPTH:
+            raise Unusual
+        elements: list[Value] = []
+        at = blanks_end(text, at + 1)
+        has_more = i64(text[at]) != CLOSE_ARRAY
+        while has_more:
+            elements.append(self._build(text, at, place, depth + 1))
+            at = blanks_end(text, self.end)
+            if has_more := i64(text[at]) == COMMA:
+                at = blanks_end(text, at + 1)
+        self.end = after(text, at, CLOSE_ARRAY)
+        return elements
+
+    def _build(self, text: bytes, at: i64, place: Place | None, depth: i64) -> Value:
+        """All of the value, or the parts that a place asks for."""
+        first = i64(text[at])
+        if first == QUOTE:
+            end = plain_end(text, at + 1)
+            if i64(text[end]) == QUOTE:
+                self.end = end + 1
+                return text[at + 1 : end].decode()
+        elif first <= NINE:
+            return self._number(text, at)
+        elif first not in (OPEN_OBJECT, OPEN_ARRAY):
+            self.end = word_end(text, at)
+            return None if first == ord("n") else first == ord("t")
+        elif place is not None:
+            if first == OPEN_OBJECT:
+                return self._open_object(text, at, place, depth)
+            return self._open_array(text, at, place, depth)
+        return decode_value(self._copy(text, at, None, depth))
+
+    def _number(self, text: bytes, start: i64) -> Value:
+        end = integer_end(text, start)
+        self.end = fraction_end(text, end)
+        if self.end != end:
+            return _SPELLED(text[start : self.end])
+        is_negative = i64(text[start]) == MINUS
+        if end - start > _MOST_DIGITS or (is_negative and i64(text[start + 1]) == ZERO):
+            return decode_value(text[start:end])
+        number: i64 = 0
+        for at in range(start + 1 if is_negative else start, end):
+            number = number * 10 + i64(text[at]) - ZERO
+        return -number if is_negative else number
+
+    def _copy(self, text: bytes, at: i64, place: Place | None, depth: i64) -> bytes:
+        self.restart(at)
+        self.end = self.value(text, at, place, depth)
+        return self.take(text, self.length_at(self.end))
