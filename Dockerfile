@@ -1,9 +1,10 @@
-# Any image with Python 3.11 or later, glibc and CA certificates will do.
+# Any image with Python 3.11 or later, glibc and CA certificates will do, if it has a C compiler or apt.
 ARG BASE_IMAGE=python:3.13-slim
 
 FROM ${BASE_IMAGE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ONLY_BINARY=:all:
 WORKDIR /source
+RUN command -v cc || { apt-get update -qq && apt-get install -y -qq --no-install-recommends gcc libc6-dev; }
 
 # Two environments, so that neither pip nor the build tools reach the image.
 COPY requirements/build.txt requirements/image.txt requirements/
@@ -13,7 +14,7 @@ RUN python -m venv /opt/tools \
     && /opt/tools/bin/pip --python /opt/tailrace/bin/python install --require-hashes -r requirements/image.txt
 
 COPY . .
-RUN /opt/tools/bin/pip wheel --no-deps --no-build-isolation --wheel-dir dist . \
+RUN TAILRACE_COMPILE=required /opt/tools/bin/pip wheel --no-deps --no-build-isolation --wheel-dir dist . \
     && /opt/tools/bin/pip --python /opt/tailrace/bin/python install --no-deps dist/*.whl
 
 FROM ${BASE_IMAGE}

@@ -4,6 +4,7 @@ PROCESSES ?= 6
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+COMPILED := $(shell cat tools/build/modules.txt)
 
 .PHONY: bench docs chaos test-deploy demo test lint broker lock
 
@@ -40,10 +41,14 @@ lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	$(LOCK) --extra all pyproject.toml -c requirements/runtime.txt -o requirements/image.txt
 	$(LOCK) --group dev --extra all pyproject.toml -c requirements/image.txt -c requirements/build.txt -o requirements/dev.txt
 
-.venv/runtime.installed: pyproject.toml requirements/runtime.txt requirements/build.txt
+.venv/dependencies.installed: requirements/runtime.txt requirements/build.txt
 	@echo "Installing Tailrace into .venv"
 	@$(PYTHON) -m venv .venv
 	@$(INSTALL) --require-hashes -r requirements/runtime.txt -r requirements/build.txt
+	@touch $@
+
+.venv/runtime.installed: .venv/dependencies.installed pyproject.toml $(wildcard tools/build/*.*) $(COMPILED)
+	@echo "Compiling the code that every record passes through, which takes about a minute"
 	@$(INSTALL) --no-deps --no-build-isolation --editable .
 	@touch $@
 

@@ -42,3 +42,4 @@ def test_the_image_builds_and_runs_the_demo_as_its_own_user(tmp_path):
         == ""
     )
     assert "records a second" in buildah("run", container, "tailrace", "demo")
+    assert "compiled" in buildah("run", container, "tailrace", "--version")

@@ -54,10 +54,14 @@ def debian_with_python():
         home = unpack_debian("debootstrap", folder)
         run(
             *(home / "sbin" / "debootstrap", "--variant=minbase"),
-            *("--include=python3,python3-venv,ca-certificates", "bookworm", folder / "root"),
+            *(
+                "--include=python3,python3-venv,python3-dev,gcc,libc6-dev,ca-certificates",
+                "bookworm",
+                folder / "root",
+            ),
             env=os.environ | {"DEBOOTSTRAP_DIR": str(home / "share" / "debootstrap")},
         )
         (folder / "root/usr/local/bin/python").symlink_to("/usr/bin/python3")
         shutil.rmtree(folder / "root/var/cache/apt")
 
-    return cached("debian", install) / "root"
+    return cached("debian-gcc", install) / "root"

@@ -69,7 +69,9 @@ def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(f"tailrace {version('tailrace')}")
+        from worker.formats.json import READER
+
+        print(f"tailrace {version('tailrace')} (JSON reader: {READER})")
         raise typer.Exit
 
 

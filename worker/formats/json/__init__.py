@@ -1,8 +1,30 @@
 """JSON in and out. Numbers keep their spelling, and no error repeats any of the data."""
 
+from collections.abc import Callable
+
+from worker.formats.json import sparse
 from worker.formats.json.whole import MAX_DEPTH, decode_record, decode_value
+from worker.records.projection import Projection
+from worker.records.values import Record
 from worker.sql.json_text import encoder
 
-__all__ = ["MAX_DEPTH", "decode_record", "decode_value", "encode_value", "encoder"]
+__all__ = [
+    "IS_COMPILED",
+    "MAX_DEPTH",
+    "READER",
+    "decode_record",
+    "decode_value",
+    "encode_value",
+    "encoder",
+    "record_reader",
+]
+
+IS_COMPILED = not sparse.__file__.endswith(".py")
+READER = "sparse, compiled" if IS_COMPILED else "whole-record, pure Python"
 
 encode_value = encoder()
+
+
+def record_reader(projection: Projection | None) -> Callable[[bytes], Record]:
+    """Interpreted, the sparse reader would be far slower than building the whole record."""
+    return sparse.SparseReader(projection).read if projection and IS_COMPILED else decode_record

@@ -100,6 +100,9 @@ class Place:
         self._slots: list[KnownField | None] = [None] * 16
         self._count = 0
 
+    def forget(self) -> None:
+        self._slots, self._count = [None] * 16, 0
+
     def field(self, text: bytes, start: i64, end: i64, hashed: i64) -> KnownField:
         """For the name between these positions, which is spelled as the encoder would spell it."""
         last: i64 = len(self._slots) - 1
@@ -155,3 +158,8 @@ class Places:
 
     def is_full(self) -> bool:
         return self.size > _MEMORY
+
+    def forget(self) -> None:
+        self.size = 0
+        for place in self._places.values():
+            place.forget()

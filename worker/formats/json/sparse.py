@@ -58,8 +58,7 @@ class SparseReader(Copier):
 
     def read_usual(self, data: bytes) -> Record:
         if self._places.is_full():
-            self._places = Places()
-            self._root = self._places.of(self._root.projection)
+            self._places.forget()
         text = data + PADDING
         at = blanks_end(text, len(_BOM) if text.startswith(_BOM) else 0)
         if i64(text[at]) != OPEN_OBJECT:

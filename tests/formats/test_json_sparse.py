@@ -1,0 +1,125 @@
+"""The sparse reader by itself. It runs interpreted too, only slowly. tests/fuzz has it under real plans."""
+
+import json
+import random
+import tracemalloc
+
+import pytest
+
+from tests.fuzz.messages import Messages
+from worker.formats.json import IS_COMPILED, decode_record, encode_value
+from worker.formats.json.scanning import Unusual
+from worker.formats.json.sparse import SparseReader
+from worker.records.errors import RecordError
+from worker.records.projection import Action, Choice, Projection
+
+
+class ByName(Projection):
+    """The same choices at every depth. Other fields are copied."""
+
+    def __init__(self, **actions):
+        self.actions = actions
+        self.asked = []
+
+    def field(self, name):
+        self.asked.append(name)
+        action = self.actions.get(name, Action.COPY)
+        if action is Action.COPY and Action.DROP in self.actions.values():
+            return Choice(action, self.inside)
+        return Choice(action, self if action is Action.OPEN else None)
+
+    @property
+    def inside(self):
+        drops = {name: action for name, action in self.actions.items() if action is Action.DROP}
+        return self if drops == self.actions else ByName(**drops)
+
+
+def test_only_what_is_asked_for_is_built():
+    reader = SparseReader(ByName(id=Action.READ, site=Action.OPEN, pin=Action.DROP, old=Action.MOVE))
+    record = reader.read_usual(
+        b'{"a":1.50,"pin":1,"b":[{"pin":2,"c":3}],"id":-7,"site":[{"id":"x","d":4}],"old":{"e":5},"f":6}'
+    )
+    assert list(record) == ["a", "id", "site", "old", "f"]
+    assert (record["id"], record["site"][0]["id"], bytes(record["old"])) == (-7, "x", b'{"e":5}')
+    assert (
+        encode_value(record)
+        == b'{"a":1.50,"b":[{"c":3}],"id":-7,"site":[{"id":"x","d":4}],"old":{"e":5},"f":6}'
+    )
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        '\ufeff {\r\n\t"größe" : [ 1 , { "pin" : 0 , "a/b" : "李😀" } ] ,\n "pin" : 1 , "id" : "é" }\n'.encode(),
+        rb'{"gr\u00F6\u00dfe":[1,{"a\/b":"\u674e\ud83d\ude00","\u0070in":0}],"\u0069d":"\u00e9","pi\u006e":1}',
+    ],
+)
+def test_untidy_json_stays_on_the_quick_path_and_leaves_tidy(data):
+    record = SparseReader(ByName(id=Action.READ, pin=Action.DROP)).read_usual(data)
+    assert encode_value(record).decode() == '{"größe":[1,{"a/b":"李😀"}],"id":"é"}'
+
+
+WIDE = ",".join(f'"f{number}":{number}' for number in range(5000))
+
+
+def test_a_wide_object_stays_on_the_quick_path():
+    data = f'{{{WIDE},"inner":{{{WIDE}}}}}'.encode()
+    assert encode_value(SparseReader(ByName()).read_usual(data)) == data
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"a":1,"a":2}', '{"x":{"a":1,"b":{"a":1},"a":2}}', r'{"x":[{"a":1,"\u0061":2}]}', f'{{{WIDE},"f0":1}}'],
+    ids=lambda text: text[:30],
+)
+def test_of_a_repeated_name_only_the_last_value_leaves(text):
+    record = SparseReader(ByName()).read(text.encode())
+    assert encode_value(record).decode() == json.dumps(json.loads(text), separators=(",", ":"))
+
+
+def test_a_name_is_asked_about_once():
+    reader = SparseReader(projection := ByName())
+    for data in (b'{"a":1,"b":2}', rb'{"b":1,"\u0061":2}'):
+        reader.read(data)
+    assert projection.asked == ["a", "b"]
+
+
+@pytest.mark.skipif(not IS_COMPILED, reason="it takes a minute interpreted")
+def test_ever_new_names_take_bounded_memory():
+    class Copying(Projection):
+        def field(self, name):
+            return Choice(Action.COPY)
+
+    reader = SparseReader(Copying())
+    tracemalloc.start()
+    for number in range(40):
+        reader.read_usual(b'{"%d%b":1}' % (number, b"x" * 500_000))
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 20_000_000
+
+
+def without_a(value):
+    if isinstance(value, dict):
+        return {name: without_a(field) for name, field in value.items() if name != "a"}
+    return [*map(without_a, value)] if isinstance(value, list) else value
+
+
+def test_it_takes_what_the_whole_decoder_takes_and_gives_the_same_bytes():
+    reader = SparseReader(
+        ByName(a=Action.DROP, b=Action.READ, id=Action.READ, site=Action.OPEN, c=Action.MOVE)
+    )
+    usual = 0
+    for data in Messages(random.Random(1)).batch(5000, originals=200):
+        try:
+            record = reader.read_usual(data)
+        except Unusual:
+            continue
+        try:
+            whole = decode_record(data)
+        except RecordError:
+            pytest.fail(f"it took {data}")
+        # What is read or moved is handed over whole.
+        assert without_a(decode_record(encode_value(record))) == without_a(whole), data
+        usual += 1
+    assert usual > 2000
