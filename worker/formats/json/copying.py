@@ -20,7 +20,9 @@ from worker.formats.json.scanning import (
     SLASH,
     SPACE,
     Unusual,
+    after,
     blanks_end,
+    colon_end,
     escaped_unit,
     fraction_end,
     integer_end,
@@ -156,10 +158,11 @@ class Copier:
         while True:
             field = self.name(text, at, place, seen)
             if field is None or field.is_copied:
-                at = self.value(text, self.end, None if field is None else field.inside, depth + 1)
+                inside = None if field is None else field.inside
+                at = self.value(text, self.colon(text, self.end), inside, depth + 1)
                 length, is_empty = self.length_at(at), False
             elif field.is_dropped:
-                at = self.value(text, self.end, None, depth + 1)
+                at = self.value(text, colon_end(text, self.end), None, depth + 1)
                 self.cut(text, length, at)
             else:
                 raise Unusual
@@ -178,32 +181,27 @@ class Copier:
         return seen
 
     def name(self, text: bytes, at: i64, place: Place | None, seen: SeenNames) -> KnownField | None:
-        """Copies a name and its colon, and gives what the place says of it. The value starts at `end`."""
+        """Copies a name, and gives what the place says of it."""
         if i64(text[at]) != QUOTE:
             raise Unusual
         end = plain_end(text, at + 1)
         if i64(text[end]) == QUOTE:
             field = _look_up(text, at + 1, end, place, seen)
-            at = end + 1
+            self.end = end + 1
         else:
             spelling = self._respelled(text, at)
             field = _look_up(spelling + PADDING, 1, len(spelling) - 1, place, seen)
-            at = self.string(text, at)
-        self.end = self.blanks(text, after(text, self.blanks(text, at), COLON))
+            self.end = self.string(text, at)
         return field
+
+    def colon(self, text: bytes, at: i64) -> i64:
+        return self.blanks(text, after(text, self.blanks(text, at), COLON))
 
     def _respelled(self, text: bytes, at: i64) -> bytes:
         """The one spelling of a name, however it is escaped."""
         copier = self._name_copier = self._name_copier or Copier()
         copier.restart(at)
         return copier.take(text, copier.length_at(copier.string(text, at)))
-
-
-def after(text: bytes, at: i64, expected: i64) -> i64:
-    """The position after a byte that must stand here."""
-    if i64(text[at]) != expected:
-        raise Unusual
-    return at + 1
 
 
 def _look_up(text: bytes, start: i64, end: i64, place: Place | None, seen: SeenNames) -> KnownField | None:

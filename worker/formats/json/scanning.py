@@ -51,6 +51,18 @@ def blanks_end(text: bytes, at: i64) -> i64:
     return at
 
 
+def after(text: bytes, at: i64, expected: i64) -> i64:
+    """The position after a byte that must stand here."""
+    if i64(text[at]) != expected:
+        raise Unusual
+    return at + 1
+
+
+def colon_end(text: bytes, at: i64) -> i64:
+    """Where the value starts that follows a name."""
+    return blanks_end(text, after(text, blanks_end(text, at), COLON))
+
+
 def plain_end(text: bytes, at: i64) -> i64:
     """The first quote, backslash, control character or byte beyond ASCII. Tests eight bytes at a time."""
     while True:

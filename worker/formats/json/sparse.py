@@ -10,7 +10,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from worker.formats.json.copying import Copier, after
+from worker.formats.json.copying import Copier
 from worker.formats.json.names import Place, Places
 from worker.formats.json.scanning import (
     CLOSE_ARRAY,
@@ -24,7 +24,9 @@ from worker.formats.json.scanning import (
     QUOTE,
     ZERO,
     Unusual,
+    after,
     blanks_end,
+    colon_end,
     fraction_end,
     integer_end,
     plain_end,
@@ -80,7 +82,8 @@ class SparseReader(Copier):
                 self.restart(at)
             field = self.name(text, at, place, seen)
             assert field is not None
-            at = self.end
+            is_in_run = field.is_copied and run is not None
+            at = self.colon(text, self.end) if is_in_run else colon_end(text, self.end)
             if field.is_copied:
                 if run is None:
                     run = field.name
