@@ -22,7 +22,7 @@ def run(bench):
 
 
 def microseconds(workload, write):
-    """Of the median batch. Each has other ids, so a cache of pseudonyms helps only as it would on the stream."""
+    """Of the median batch. Each has other ids, so remembering pseudonyms helps only as on the stream."""
     engine = Engine(load_pipeline(workload.pipeline, {}), Services(hash_secret=SECRET))
     size = min(MOST_RECORDS, int(MOST_BYTES / workload.mean_bytes()))
     values, times = workload.values(size * BATCHES, write), []

@@ -1,9 +1,11 @@
 """What goes into a pipeline and what comes out. Messages travel as columns, which cost least to fill."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import reduce
 from itertools import compress
-from typing import NamedTuple, Protocol, TypeAlias
+from operator import iadd
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 Headers: TypeAlias = list[tuple[str, bytes | None]] | None
 
@@ -28,6 +30,12 @@ class Batch:
     values: Sequence[bytes | None]
     headers: Sequence[Headers]
     timestamps: Sequence[int]
+
+    def rows(self, start: int, end: int) -> "Batch":
+        part = slice(start, end)
+        return Batch(
+            self.origins[part], self.keys[part], self.values[part], self.headers[part], self.timestamps[part]
+        )
 
 
 @dataclass(slots=True)
@@ -71,3 +79,24 @@ class Outcome:
     deleted_rows: list[int] = field(default_factory=list)
     # How many rows it covers, from the first.
     done: int = 0
+
+
+def joined(outcomes: Sequence[Outcome]) -> Outcome:
+    """Those of a batch's slices, as one."""
+    by_topic: dict[str, list[Emitted]] = {}
+    for outcome in outcomes:
+        for each in outcome.emitted:
+            by_topic.setdefault(each.topic, []).append(each)
+    return Outcome(
+        [
+            Emitted(topic, *(_column(parts, column.name) for column in fields(Emitted)[1:]))
+            for topic, parts in by_topic.items()
+        ],
+        _column(outcomes, "failures"),
+        _column(outcomes, "deleted_rows"),
+        outcomes[-1].done,
+    )
+
+
+def _column(parts: Sequence[object], name: str) -> list[Any]:
+    return reduce(iadd, (getattr(part, name) for part in parts), [])

@@ -17,6 +17,7 @@ from worker.planning.services import Services
 from worker.processors.operation import Computation
 from worker.records.conversion import type_of
 from worker.records.errors import RecordError
+from worker.records.projection import Projection
 from worker.records.types import DataType
 from worker.records.values import Record, Value
 from worker.schemas.alignment import aligned
@@ -58,13 +59,16 @@ def input_options(pipeline: Pipeline, part: Part) -> FormatOptions:
 
 
 class Codecs:
-    def __init__(self, plan: Plan, services: Services) -> None:
+    def __init__(self, plan: Plan, services: Services, projection: Projection | None = None) -> None:
         self._plan = plan
         pipeline = plan.pipeline
         self.registry = registry = services.registry or ReadOnlyRegistry()
         self.format, self.key_format = FORMATS[pipeline.input.format], KEY_FORMATS[pipeline.input.key_format]
         self.values = self.format.reader(replace(input_options(pipeline, "value"), registry=registry))
         self.keys = self.key_format.reader(replace(input_options(pipeline, "key"), registry=registry))
+        # What a reader leaves unbuilt, only the same format's writer understands.
+        is_one_format = all(FORMATS[str(output.format)] is self.format for output in pipeline.outputs)
+        self.projecting = self.values.projecting(projection) if projection and is_one_format else None
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
         self._encode_json = encoder(pipeline.timezone)
         # Outputs that share a function and a record encode it once.

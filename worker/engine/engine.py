@@ -1,25 +1,40 @@
 """A pipeline as one function over a batch."""
 
 from worker.config.spec import Pipeline
-from worker.engine.batch import Batch, Outcome
+from worker.engine.batch import Batch, Outcome, joined
 from worker.engine.codecs import Codecs
-from worker.engine.outputs import Outgoing, OutputWriter, topic_messages
-from worker.engine.scope import MessageScope
-from worker.engine.stages import BatchProgress, Records, run_stages
+from worker.engine.outputs import Encoded, Outgoing, OutputWriter, topic_messages
+from worker.engine.stages import BatchProgress, Stage, decode, run_stages
 from worker.planning.planner import plan
+from worker.planning.projection import project
 from worker.planning.services import Services
 from worker.processors.effects import Verdict
-from worker.records.values import Record
+from worker.processors.operation import Operation
+
+# A batch is worked through in slices, so that the records stay in the processor's cache from step to step.
+SLICE_ROWS = 128
 
 
 class Engine:
-    def __init__(self, pipeline: Pipeline, services: Services) -> None:
+    def __init__(self, pipeline: Pipeline, services: Services, *, projects: bool = True) -> None:
+        """Unless it `projects`, it builds every record whole and takes no shortcut, for tests to compare."""
         self.plan = plan(pipeline, services)
-        self.codecs = Codecs(self.plan, services)
+        projection, shortcuts = project(self.plan)
+        self.projection = projection if projects else None
+        self.codecs = Codecs(self.plan, services, self.projection)
+
+        def stages(operations: list[Operation]) -> list[Stage]:
+            return [Stage(each, self.plan.miss_checks.get(each), shortcuts.get(each)) for each in operations]
+
+        branches = self.plan.branches
+        self._trunks = {trunk: stages(trunk.operations) for trunk in self.plan.trunks}
         self._writers = [
-            OutputWriter(branch, index, self.plan.miss_checks, pipeline.case_sensitive)
-            for index, branch in enumerate(self.plan.branches)
+            OutputWriter(
+                branch, index, stages(branch.operations), len(branches) == 1, pipeline.case_sensitive
+            )
+            for index, branch in enumerate(branches)
         ]
+        self._needs_whole_batch = any(operation.needs_whole_batch for operation in self.plan.operations)
 
     @property
     def reads_headers(self) -> bool:
@@ -35,14 +50,23 @@ class Engine:
 
         It stops early if the results grow large. `Outcome.done` says where.
         """
-        progress = BatchProgress(len(batch.values))
-        records, tombstones = self._decode(batch, progress)
-        shared = {
-            trunk: run_stages(trunk.operations, self.plan.miss_checks, records, progress)
-            for trunk in self.plan.trunks
-        }
+        size = len(batch.values)
+        step = size if self._needs_whole_batch else SLICE_ROWS
+        outcomes: list[Outcome] = []
+        start = growth = 0
+        while True:
+            part = batch.rows(start, start + step)
+            progress = BatchProgress(len(part.values), growth)
+            outcomes.append(self._process(part, start, progress))
+            start, growth = start + progress.end, progress.growth
+            if start == size or progress.is_full or progress.end < len(part.values):
+                return joined(outcomes)
+
+    def _process(self, batch: Batch, first_row: int, progress: BatchProgress) -> Outcome:
+        records, tombstones = decode(batch, self.codecs, progress)
+        shared = {trunk: run_stages(stages, records, progress) for trunk, stages in self._trunks.items()}
         by_topic: dict[str, list[tuple[OutputWriter, list[Outgoing]]]] = {}
-        encoded: dict[tuple[int, int], tuple[Record, bytes]] = {}
+        encoded: Encoded = {}
         deleted: set[int] = set()
         for writer in self._writers:
             messages, arrived = writer.messages(shared[writer.branch.trunk], tombstones, encoded, progress)
@@ -50,27 +74,13 @@ class Engine:
             for operation, stopped in arrived.stopped.items():
                 if operation.effects.stops is Verdict.DELETED:
                     deleted.update(scope.row for _, scope in stopped)
+        failures = sorted(failure for failure in progress.failures.values() if failure.row < progress.end)
         return Outcome(
-            [topic_messages(topic, parts, batch, progress) for topic, parts in by_topic.items()],
-            sorted(failure for failure in progress.failures.values() if failure.row < progress.end),
-            sorted(filter(progress.is_live, deleted)),
-            progress.end,
+            [topic_messages(topic, parts, batch, first_row, progress) for topic, parts in by_topic.items()],
+            [failure._replace(row=first_row + failure.row) for failure in failures],
+            [first_row + row for row in sorted(filter(progress.is_live, deleted))],
+            first_row + progress.end,
         )
-
-    def _decode(self, batch: Batch, progress: BatchProgress) -> tuple[Records, list[MessageScope]]:
-        """The batch's records, and its tombstones."""
-        records, tombstones = Records([], []), []
-        for row, (key, data, headers) in enumerate(zip(batch.keys, batch.values, batch.headers, strict=True)):
-            try:
-                if data is None:
-                    tombstones.append(MessageScope(batch, row, self.codecs.for_tombstone(key, headers)))
-                else:
-                    record, binding = self.codecs.decode(data, key, headers)
-                    records.records.append(record)
-                    records.scopes.append(MessageScope(batch, row, binding))
-            except Exception as error:
-                progress.fail(row, "decode", error)
-        return records, tombstones
 
     def rules(self) -> list[tuple[str, str, bool]]:
         """Each rule's step, its text, and whether it has ever matched a field."""

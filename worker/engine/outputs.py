@@ -1,43 +1,56 @@
 """Makes one output's messages from the records and tombstones that reach it."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import final
 
 from worker.engine.batch import NOW, Batch, Emitted, Headers
 from worker.engine.headers import HeaderFilter, key_headers
 from worker.engine.scope import MessageScope
-from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stopped, run_stages
+from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
 from worker.planning.plan import Branch
 from worker.processors.effects import Verdict
-from worker.processors.misses import MissCheck
 from worker.processors.operation import Operation
 from worker.records.errors import RecordError
 from worker.records.types import BIGINT, DATE, INT, TIMESTAMP
 from worker.records.values import Record, Typed, Value
 
+# By the identities of a record and an encoder. The record is held, so that its identity is not used again.
+Encoded = dict[tuple[int, int], tuple[Record, bytes]]
+
 _MILLISECONDS = {TIMESTAMP: (1, 1000), DATE: (86_400_000, 1), INT: (1, 1), BIGINT: (1, 1)}
 
 
-class Outgoing(NamedTuple):
+@final
+class Outgoing:
     """A message for an output. A value of None is a tombstone."""
 
-    scope: MessageScope
-    key: bytes | None
-    value: bytes | None
-    timestamp: int
-    # Why its record was stopped, if it is a tombstone that the input did not have.
-    cause: Verdict | None = None
+    def __init__(
+        self,
+        scope: MessageScope,
+        key: bytes | None,
+        value: bytes | None,
+        timestamp: int,
+        cause: Verdict | None = None,
+    ) -> None:
+        self.scope = scope
+        self.key = key
+        self.value = value
+        self.timestamp = timestamp
+        self.cause = cause  # Why its record was stopped, if it is a tombstone that the input did not have.
+        self.headers: Headers = None
 
 
 class OutputWriter:
     def __init__(
-        self, branch: Branch, index: int, checks: Mapping[Operation, MissCheck], case_sensitive: bool
+        self, branch: Branch, index: int, stages: list[Stage], is_alone: bool, case_sensitive: bool
     ) -> None:
         self.branch = branch
         self.topic = branch.output.topic
         self.headers = HeaderFilter(branch.output, case_sensitive)
         self._index = index
-        self._checks = checks
+        self._stages = stages
+        self._is_alone = is_alone
+        self._key_formula, self._timestamp_formula = branch.key, branch.timestamp
         self._keeps_key = branch.output.key == "keep"
         self._keeps_timestamp = branch.output.timestamp == "keep"
         causes = [Verdict.DELETED] * branch.erases
@@ -45,33 +58,35 @@ class OutputWriter:
             causes += [Verdict.DROPPED, Verdict.NOT_WANTED]
         # For each operation whose stopped records get a tombstone, what must still run to find their key.
         self._erasing = {
-            each: branch.key_operations(each) for each in branch.chain if each.effects.stops in causes
+            each: [*map(Stage, branch.key_operations(each))]
+            for each in branch.chain
+            if each.effects.stops in causes
         }
 
     def messages(
         self,
         shared: Records,
         tombstones: list[MessageScope],
-        encoded: dict[tuple[int, int], tuple[Record, bytes]],
+        encoded: Encoded,
         progress: BatchProgress,
     ) -> tuple[list[Outgoing], Records]:
         """The messages in input order, and what became of the records.
 
         `encoded` holds what other outputs have written, so that a shared record is encoded once.
         """
-        arrived = run_stages(self.branch.operations, self._checks, shared, progress)
-        messages = list(self._values(arrived, encoded, progress))
+        arrived = run_stages(self._stages, shared, progress)
+        messages = self._values(arrived, encoded, progress)
         others = list(self._passed_tombstones(tombstones, progress)) if self.branch.passes_tombstones else []
         for operation, stopped in arrived.stopped.items():
             if operation in self._erasing:
                 others += self._new_tombstones(operation, stopped, progress)
         return in_input_order(messages + others) if others else messages, arrived
 
-    def _values(
-        self, arrived: Records, encoded: dict[tuple[int, int], tuple[Record, bytes]], progress: BatchProgress
-    ) -> Iterator[Outgoing]:
+    def _values(self, arrived: Records, encoded: Encoded, progress: BatchProgress) -> list[Outgoing]:
+        messages = []
         row = size = 0
-        for record, scope in zip(arrived.records, arrived.scopes, strict=True):
+        for index, scope in enumerate(arrived.scopes):
+            record = arrived.records[index]
             if not progress.is_live(scope.row):
                 continue
             part = "key"
@@ -80,9 +95,7 @@ class OutputWriter:
                 part = "timestamp"
                 timestamp = self._timestamp(record, scope)
                 part, encode = "encode", scope.binding.value_encoders[self._index]
-                if not (known := encoded.get((id(record), id(encode)))):
-                    known = encoded[id(record), id(encode)] = record, encode(record)
-                value = known[1]
+                value = encode(record) if self._is_alone else _encoded_once(record, encode, encoded)
                 row, size = scope.row, len(value) + (size if scope.row == row else 0)
                 if size > 2 * MAX_BATCH_GROWTH:
                     problem = f"the record's results take more than {MAX_BATCH_GROWTH >> 19} MiB"
@@ -90,8 +103,9 @@ class OutputWriter:
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} {part}", error)
             else:
-                progress.grow(row, len(value) + len(key or b""))
-                yield Outgoing(scope, key, value, timestamp)
+                progress.grow(row, len(value) + (len(key) if key else 0))
+                messages.append(Outgoing(scope, key, value, timestamp))
+        return messages
 
     def _passed_tombstones(self, scopes: list[MessageScope], progress: BatchProgress) -> Iterator[Outgoing]:
         computed = self.branch.timestamp
@@ -109,7 +123,7 @@ class OutputWriter:
         records = {scope: record for record, scope in stopped}
         scopes = list(self._routed(records, progress))
         keyed = run_stages(
-            self._erasing[operation], {}, Records([records[each] for each in scopes], scopes), progress
+            self._erasing[operation], Records([records[each] for each in scopes], scopes), progress
         )
         for record, scope in zip(keyed.records, keyed.scopes, strict=True):
             try:
@@ -127,14 +141,20 @@ class OutputWriter:
                 progress.fail(scope.row, f"{self.topic} when", error)
 
     def _key(self, record: Record, scope: MessageScope) -> bytes | None:
-        if formula := self.branch.key:
+        if formula := self._key_formula:
             return scope.binding.key_encoders[self._index](formula.of(record, scope))
         return scope.batch.keys[scope.row] if self._keeps_key else None
 
     def _timestamp(self, record: Record, scope: MessageScope) -> int:
-        if formula := self.branch.timestamp:
+        if formula := self._timestamp_formula:
             return _milliseconds(formula.of(record, scope))
         return scope.batch.timestamps[scope.row] if self._keeps_timestamp else NOW
+
+
+def _encoded_once(record: Record, encode: Callable[[Record], bytes], encoded: Encoded) -> bytes:
+    if not (known := encoded.get(key := (id(record), id(encode)))):
+        known = encoded[key] = record, encode(record)
+    return known[1]
 
 
 def _milliseconds(time: Value) -> int:
@@ -153,33 +173,36 @@ def in_input_order(messages: list[Outgoing]) -> list[Outgoing]:
 
 
 def topic_messages(
-    topic: str, by_writer: list[tuple[OutputWriter, list[Outgoing]]], batch: Batch, progress: BatchProgress
+    topic: str,
+    by_writer: list[tuple[OutputWriter, list[Outgoing]]],
+    batch: Batch,
+    first_row: int,
+    progress: BatchProgress,
 ) -> Emitted:
     """Joins the outputs that share a topic, without the rows that have failed anywhere."""
-    addressed: list[tuple[Outgoing, Headers]] = []
+    sent: list[Outgoing] = []
     for writer, messages in by_writer:
-        headers = writer.headers.passing(batch.headers)
-        # A stopped record's headers are part of what is erased.
-        addressed += [
-            (each, key_headers(headers[row]) if each.cause else headers[row])
-            for each in messages
-            if progress.is_live(row := each.scope.row)
-        ]
+        passing = list(writer.headers.passing(batch.headers))
+        for each in messages:
+            if progress.is_live(row := each.scope.row):
+                # A stopped record's headers are part of what is erased.
+                each.headers = passing[row] if each.cause is None else key_headers(passing[row])
+                sent.append(each)
     if len(by_writer) > 1:
-        addressed.sort(key=lambda each: (each[0].scope.row, each[0].scope.position))
+        sent = in_input_order(sent)
     if any(writer.branch.output.unmatched == "erase" for writer, _ in by_writer):
         # A key is not unmatched if another output, or another record of the same message, writes it here.
-        written = {(each.scope.row, each.key) for each, _ in addressed if each.value is not None}
-        addressed = [
-            (each, own)
-            for each, own in addressed
+        written = {(each.scope.row, each.key) for each in sent if each.value is not None}
+        sent = [
+            each
+            for each in sent
             if each.cause in (None, Verdict.DELETED) or (each.scope.row, each.key) not in written
         ]
     return Emitted(
         topic,
-        [each.scope.row for each, _ in addressed],
-        [each.key for each, _ in addressed],
-        [each.value for each, _ in addressed],
-        [headers for _, headers in addressed],
-        [each.timestamp for each, _ in addressed],
+        [first_row + each.scope.row for each in sent],
+        [each.key for each in sent],
+        [each.value for each in sent],
+        [each.headers for each in sent],
+        [each.timestamp for each in sent],
     )

@@ -1,50 +1,57 @@
 """The scope of a real record: the message that it came in."""
 
 from collections.abc import Callable
+from typing import Final, final
+
+from mypy_extensions import i64
 
 from worker.engine.batch import Batch
 from worker.engine.codecs import Binding
 from worker.formats.keys import utf8_text
 from worker.processors.operation import Computation, Scope
+from worker.records.projection import ALL_PENDING
 from worker.records.types import INT, TIMESTAMP
 from worker.records.values import MapValue, Typed, Value
 from worker.sql.budget import Budget
 from worker.sql.limits import size_of
 
-_LONG_TEXT = 1_000
+_LONG_TEXT: Final = 1_000
 
 
+@final
 class MessageScope(Scope):
     """One row of a batch or, once a step has made several records of that, one of those."""
 
-    # Made when first needed. All the records of one row share it.
-    budget: Budget | None = None
-    _whole: "MessageScope | None" = None
-
-    def __init__(self, batch: Batch, row: int, binding: Binding, position: tuple[int, ...] = ()) -> None:
+    def __init__(self, batch: Batch, row: int, binding: Binding, pending: i64 = ALL_PENDING) -> None:
         self.batch = batch
         self.row = row
         self.binding = binding
-        self.position = position  # Among the row's records.
+        self.only_evaluates = not binding.functions
+        self.pending = pending  # The operations that can take no shortcut with it.
+        self.position: tuple[int, ...] = ()  # Among the row's records.
+        # Made when first needed. All the records of one row share it.
+        self.budget: Budget | None = None
+        self._whole: MessageScope | None = None
         self._parts: dict[int, MessageScope] | None = None
 
     def part(self, index: int) -> "MessageScope":
         """It is the same one however often the shared steps run, so `otherwise` sees what `when` took."""
         parts = self._parts = self._parts or {}
         if index not in parts:
-            parts[index] = MessageScope(self.batch, self.row, self.binding, (*self.position, index))
-            parts[index]._whole = self._whole or self
+            part = parts[index] = MessageScope(self.batch, self.row, self.binding, self.pending)
+            part.position, part._whole = (*self.position, index), self._whole or self
+            part.only_evaluates = False
         return parts[index]
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         typed = self.binding.functions
-        function = (typed and typed.get(computation)) or computation.evaluate
+        function = typed[computation] if typed and computation in typed else computation.evaluate
         if computation.spends:
-            result = self.within_limits(function, *values)
+            result = self._budget().run(function, *values)
         else:
             result = function(*values)
             # Each of a row's records may have made its own copy of one large field.
-            if not (self.position and result.__class__ is str and len(result) > _LONG_TEXT):
+            if not (self._whole is not None and isinstance(result, str) and len(result) > _LONG_TEXT):
                 return result
         self._budget().keep(size_of(result))
         return result

@@ -1,43 +1,53 @@
 """Takes a batch's records through operations: one operation over them all, and then the next."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Final, final
 
-from worker.engine.batch import Failure
+from mypy_extensions import i64
+
+from worker.engine.batch import Batch, Failure
+from worker.engine.codecs import Codecs
 from worker.engine.scope import MessageScope
+from worker.planning.shortcuts import Shortcut
+from worker.processors.effects import Verdict
 from worker.processors.misses import MissCheck
 from worker.processors.operation import Operation
+from worker.records.editing import Assumes
 from worker.records.errors import NO_FAULT_OF_THE_RECORD, RecordError
 from worker.records.values import Record
 
 # A batch ends early once its records have grown by this much. One record may not grow by more than twice it.
-MAX_BATCH_GROWTH = 32 << 20
+MAX_BATCH_GROWTH: Final = 32 << 20
 
 
-class Stopped(NamedTuple):
-    """A record as the operation that stopped it found it."""
-
-    record: Record
-    scope: MessageScope
+# A record as the operation that stopped it found it.
+Stopped = tuple[Record, MessageScope]
 
 
-@dataclass(slots=True)
+@final
 class Records:
     """Those that are still on their way, in input order, and those that each operation has stopped."""
 
-    records: list[Record]
-    scopes: list[MessageScope]
-    stopped: dict[Operation, list[Stopped]] = field(default_factory=dict)
+    def __init__(
+        self,
+        records: list[Record],
+        scopes: list[MessageScope],
+        stopped: dict[Operation, list[Stopped]] | None = None,
+    ) -> None:
+        self.records = records
+        self.scopes = scopes
+        self.stopped = stopped or {}
 
 
 class BatchProgress:
     """Which rows of a batch have failed, and at which row it ends."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, growth: int = 0) -> None:
         self.end = size
         self.failures: dict[int, Failure] = {}
-        self._growth = 0
+        self.pending: i64 = 0  # The operations that can take no shortcut with some record.
+        self.growth = growth
+        self.is_full = False
         self._held: dict[int, int] = {}
         self._all_held = 0
 
@@ -53,9 +63,9 @@ class BatchProgress:
 
     def grow(self, row: int, size: int) -> None:
         """Leaves the later rows to the next batch, once this one holds enough."""
-        self._growth += size
-        if self._growth > MAX_BATCH_GROWTH:
-            self.end, self._growth = min(self.end, row + 1), 0
+        self.growth += size
+        if self.growth > MAX_BATCH_GROWTH:
+            self.end, self.growth, self.is_full = min(self.end, row + 1), 0, True
 
     def hold(self, row: int, size: int) -> None:
         """Notes all that expressions have built for a row so far, and leaves out last rows to make room."""
@@ -66,47 +76,94 @@ class BatchProgress:
             self._all_held -= self._held.pop(self.end, 0)
 
     def is_live(self, row: int) -> bool:
-        return row < self.end and row not in self.failures
+        return row < self.end and not (self.failures and row in self.failures)
 
 
-def run_stages(
-    operations: Sequence[Operation],
-    checks: Mapping[Operation, MissCheck],
-    given: Records,
-    progress: BatchProgress,
-) -> Records:
-    for operation in operations:
-        given = _run_stage(operation, checks.get(operation), given, progress)
-    return given
+@final
+class Stage:
+    """An operation, with the check that its rules do not miss, and its shortcut."""
 
+    def __init__(
+        self, operation: Operation, check: MissCheck | None = None, shortcut: Shortcut | None = None
+    ) -> None:
+        self._operation = operation
+        self._apply = operation.shortcut(Assumes.NOTHING)
+        self._only_removes = operation.effects.only_removes
+        self._check = check
+        self._bit: i64 = shortcut.bit if shortcut else 0
+        self._shortcut = operation.shortcut(shortcut.assumes) if shortcut else self._apply
 
-def _run_stage(
-    operation: Operation, check: MissCheck | None, given: Records, progress: BatchProgress
-) -> Records:
-    passed, stopped = Records([], [], given.stopped), []
-    before, after = (None, check) if operation.effects.only_removes else (check, None)
-    operation.prepare(given.records, given.scopes)
-    for record, scope in zip(given.records, given.scopes, strict=True):
-        if not progress.is_live(scope.row):
-            continue
-        try:
-            if before:
-                before.inspect(record, scope)
-            result = operation.apply(record, scope)
-            if scope.budget:
-                progress.hold(scope.row, scope.budget.kept)
+    def run(self, given: Records, progress: BatchProgress) -> Records:
+        bit = self._bit
+        if self._only_removes and bit and not progress.pending & bit:
+            return given
+        passed = Records([], [], given.stopped)
+        stopped: list[Stopped] = []
+        records, scopes, shortcut = given.records, given.scopes, self._shortcut
+        self._operation.prepare(records, scopes)
+        for index, scope in enumerate(scopes):
+            if not progress.is_live(scope.row):
+                continue
+            record = records[index]
+            try:
+                if not bit or scope.pending & bit:
+                    result = self._checked(record, scope)
+                else:
+                    result = record if self._only_removes else shortcut(record, scope)
+                if scope.budget is not None:
+                    progress.hold(scope.row, scope.budget.kept)
+            except Exception as error:
+                progress.fail(scope.row, self._operation.step, error)
+                continue
             if isinstance(result, dict):
-                if after:
-                    after.inspect(result, scope)
                 passed.records.append(result)
                 passed.scopes.append(scope)
             elif isinstance(result, list):
                 passed.records += result
                 passed.scopes += map(scope.part, range(len(result)))
             else:
-                stopped.append(Stopped(record, scope))
+                stopped.append((record, scope))
+        if stopped:
+            passed.stopped = {**given.stopped, self._operation: stopped}
+        return passed
+
+    def _checked(self, record: Record, scope: MessageScope) -> Record | list[Record] | Verdict:
+        if self._check is not None and not self._only_removes:
+            self._check.inspect(record, scope)
+        result = self._apply(record, scope)
+        if self._check is not None and self._only_removes and isinstance(result, dict):
+            self._check.inspect(result, scope)
+        return result
+
+
+def run_stages(stages: Sequence[Stage], given: Records, progress: BatchProgress) -> Records:
+    for stage in stages:
+        given = stage.run(given, progress)
+    return given
+
+
+def decode(batch: Batch, codecs: Codecs, progress: BatchProgress) -> tuple[Records, list[MessageScope]]:
+    """The batch's records, and its tombstones."""
+    decoded = Records([], [])
+    tombstones: list[MessageScope] = []
+    reader = codecs.projecting
+    untyped = codecs.untyped if reader else None
+    for row, data in enumerate(list(batch.values)):
+        try:
+            if data is None:
+                binding = codecs.for_tombstone(batch.keys[row], batch.headers[row])
+                tombstones.append(MessageScope(batch, row, binding))
+                continue
+            if reader is not None and untyped is not None:
+                record = reader.read(data)
+                scope = MessageScope(batch, row, untyped, reader.pending)
+            else:
+                record, binding = codecs.decode(data, batch.keys[row], batch.headers[row])
+                scope = MessageScope(batch, row, binding)
         except Exception as error:
-            progress.fail(scope.row, operation.step, error)
-    if stopped:
-        passed.stopped = {**given.stopped, operation: stopped}
-    return passed
+            progress.fail(row, "decode", error)
+            continue
+        decoded.records.append(record)
+        decoded.scopes.append(scope)
+        progress.pending |= scope.pending
+    return decoded, tombstones

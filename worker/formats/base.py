@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from worker.records.errors import RecordError, SetupError
-from worker.records.projection import Projection
+from worker.records.projection import ProjectingReader, Projection
 from worker.records.values import Value
 from worker.schemas.model import Schema
 from worker.schemas.registry import ReadOnlyRegistry, Registry, SchemaText
@@ -66,6 +66,10 @@ class Reader(ABC):
     def schema_of(self, data: bytes, headers: Headers) -> Schema | None:
         """As `read` gives it. Override this where it is known without decoding."""
         return self.read(data, headers)[1]
+
+    def projecting(self, projection: Projection) -> ProjectingReader | None:
+        """A quicker reader of records, for a format without schemas whose own writer gets them all."""
+        return None
 
     def latest_schemas(self) -> list[Schema]:
         """What new messages are expected to follow, as far as that is known before any is read."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 
 from worker.config.spec import Pipeline
 from worker.delivery.cluster_monitor import ClusterMonitor
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
+from worker.formats.json import READER
 from worker.jobs.assembly import open_loop
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.offsets import check_group, commit_start
@@ -19,6 +21,7 @@ from worker.records.errors import SettingsError
 
 def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, until_caught_up: bool) -> None:
     """Returns once caught up, if that is asked for. Otherwise it ends by raising, as with StopRequested."""
+    log.info("starting", version=version("tailrace"), json_reader=READER)
     secret = SecretGuard(runtime.settings, pipeline)
     runtime.health.report("start", "starting")
     cluster = runtime.input_cluster

@@ -1,6 +1,8 @@
 """The rules that `field_replacer` and `field_adder` share: a field, and what to put there."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
@@ -8,12 +10,13 @@ from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, mod
 from worker.formats.json import encode_value
 from worker.processors.declaration import StepContext
 from worker.processors.effects import Digest, Effects
+from worker.processors.evaluation import NewValue
 from worker.processors.formula import SQL_SCHEMA, Formula, checked_expression
 from worker.processors.operation import Operation, Scope
 from worker.processors.options import JsonValue, Options, Path, Quoted, as_list
-from worker.records.editing import Creates, editor
+from worker.records.editing import Assumes, Creates, edit_at
 from worker.records.paths import FieldPath
-from worker.records.values import Record, Value
+from worker.records.values import Record
 
 
 def _expression(given: Any, info: ValidationInfo) -> str:
@@ -64,19 +67,19 @@ class Assignment(Operation):
         self.text = f"{verb} {rule.field} = {rule.expression or encode_value(rule.value).decode()}"
         formula = Formula(rule.expression, context.dialect, target=rule.field) if rule.expression else None
         self.effects = _effects(rule.field, formula, creates)
-        watched, literal = context.rule(str(rule.field), rule.field), rule.value
+        watched = context.rule(str(rule.field), rule.field)
         if not creates:
             self.rules = (watched,)
-
-        def assign(current: Value, parent: Value, passed: tuple[Record, Scope]) -> Value:
-            watched.matched = True
-            return formula.of(passed[0], passed[1], current, parent) if formula else literal
-
-        self._edit = editor(rule.field.parts, context.case_sensitive, assign, creates)
+        value = NewValue(watched, formula.evaluation if formula else None, rule.value)
+        self._edit_assuming = partial(edit_at, rule.field.parts, context.case_sensitive, value, creates)
+        self._edit = self._edit_assuming(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> Record:
-        edited: Record = self._edit(record, (record, scope))
+        edited: Record = self._edit.apply(record, scope)
         return edited
+
+    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record]:
+        return self._edit_assuming(assumes).apply
 
     def without_value(self) -> Operation:
         rule, context, creates = self._source

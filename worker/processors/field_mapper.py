@@ -5,13 +5,13 @@ from pydantic import Field, model_validator
 
 from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Digest, Effects, FieldSelection
+from worker.processors.evaluation import Hasher
 from worker.processors.operation import Calculation, Operation, Scope
 from worker.processors.options import Options, Path, Paths
 from worker.processors.spelling import check_destination
-from worker.records.editing import Creates, in_common_parent, setter
+from worker.records.editing import Assumes, Creates, in_common_parent
 from worker.records.errors import RecordError
-from worker.records.paths import MISSING, FieldPath, finder
-from worker.records.pruning import Listed, Removal
+from worker.records.paths import FieldPath
 from worker.records.types import STRING
 from worker.records.values import Record, Value
 from worker.sql.digest import keyed_digest, md5_digest
@@ -66,45 +66,25 @@ class Hash(Operation):
         self.text = f"hash {', '.join(map(str, options.fields))} into {options.into} ({options.hash})"
         if not needed:
             self.text = f"skip {self.text}: nothing needs it"
-        self._edit = in_common_parent((*options.fields, options.into), context.case_sensitive, self._hasher)
+        self._edit = self.shortcut(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> Record:
-        edited: Record = self._edit(record, scope)
-        return edited
+        return self._edit(record, scope)
+
+    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record]:
+        options, case_sensitive = self._options, self._context.case_sensitive
+        digest, missing_is_null = self._digest if self._needed else None, options.hash == "keyed"
+
+        def build(paths: list[FieldPath]) -> Callable[[Record, Scope], Value]:
+            hasher = Hasher(
+                paths[:-1], paths[-1], self.rules, digest, missing_is_null, case_sensitive, assumes
+            )
+            return hasher.shortcut if assumes else hasher.apply
+
+        return in_common_parent((*options.fields, options.into), case_sensitive, build, assumes)
 
     def without_value(self) -> Operation:
         return Hash(self._options, self._context, needed=False)
-
-    def _hasher(self, paths: list[FieldPath]) -> Callable[[Record, Scope], Value]:
-        *fields, into = paths
-        case_sensitive = self._context.case_sensitive
-        listed = [
-            Listed(path.folded(case_sensitive), rule.found)
-            for path, rule in zip(fields, self.rules, strict=True)
-        ]
-        # A field that is hashed into itself keeps its place.
-        others = [path for path in listed if path.parts != into.folded(case_sensitive)]
-        remove_all = Removal(listed, None, False, case_sensitive).apply
-        remove_others = Removal(others, None, False, case_sensitive).apply
-        in_place = len(others) < len(listed)
-        finders = [finder(path.parts, case_sensitive) for path in fields]
-        put = setter(into.parts, case_sensitive)
-        digest, needed, missing_is_null = self._digest, self._needed, self._options.hash == "keyed"
-
-        def hash_fields(node: Record, scope: Scope) -> Value:
-            if (rest := remove_all(node)) is node:
-                return node
-            if not needed:
-                return put(remove_others(node) if in_place else rest, None)
-            values = []
-            for find in finders:
-                if (value := find(node)) is not MISSING:
-                    values.append(value)
-                elif missing_is_null:
-                    values.append(None)
-            return put(remove_others(node) if in_place else rest, scope.compute(digest, *values))
-
-        return hash_fields
 
 
 FIELD_MAPPER = Processor(

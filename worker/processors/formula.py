@@ -1,24 +1,21 @@
 """An expression tied to a record: where each of its names is read from."""
 
-from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from worker.processors.effects import Effects, Verdict
+from worker.processors.evaluation import Argument, Evaluation, Start
 from worker.processors.operation import Gate, Scope
 from worker.processors.options import as_text
-from worker.records.paths import FieldPath, reader
+from worker.records.paths import FieldPath
 from worker.records.values import Record, Value
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.expression import Expression
 
 METADATA = ("key", "topic", "partition", "offset", "timestamp", "headers")
-
-# From the record, the scope, the current value of the rule's own field and the object that holds it.
-Argument: TypeAlias = Callable[[Record, Scope, Value, Value], Value]
 
 
 class Formula:
@@ -43,7 +40,9 @@ class Formula:
         self.fields: dict[tuple[str, ...], FieldPath] = {}
         self.metadata: set[str] = set()
         self.key_reads: tuple[FieldPath, ...] = ()  # The fields of the message's key.
-        self._arguments = [self._argument(names, dialect) for names in self.expression.references]
+        arguments = [self._argument(names, dialect) for names in self.expression.references]
+        self.evaluation = Evaluation(self.expression, arguments)
+        self.of = self.evaluation.of
         self.reads = tuple(self.fields.values())
         if target and len(target.parts) > 1:
             # Through an array, it may copy one large field into every element.
@@ -54,20 +53,13 @@ class Formula:
         """The parts that AND joins."""
         return [Formula(part, self._dialect) for part in self.expression.conjuncts()]
 
-    def of(self, record: Record, scope: Scope, current: Value = None, parent: Value = None) -> Value:
-        arguments = self._arguments
-        if len(arguments) == 1:
-            return scope.compute(self.expression, arguments[0](record, scope, current, parent))
-        return scope.compute(self.expression, *[each(record, scope, current, parent) for each in arguments])
-
     def _argument(self, names: tuple[str, ...], dialect: Dialect) -> Argument:
         root = names[0].lower()
         if root == "_kafka":
             return self._metadata_argument(names[1:], dialect)
         if root not in ("_value", "_parent"):
             self.fields[names] = self._path(names)
-            read = reader(names, dialect.case_sensitive)
-            return lambda record, scope, current, parent: read(record)
+            return Argument(Start.RECORD, names, dialect.case_sensitive)
         if self._target is None:
             raise ExpressionError(
                 "FIELD_NOT_FOUND",
@@ -76,10 +68,7 @@ class Formula:
             )
         start = self._target if root == "_value" else self._target.parent
         self.fields[names] = FieldPath(start.parts + names[1:], self._target.is_quoted)
-        read_within = reader(names[1:], dialect.case_sensitive)
-        if root == "_value":
-            return lambda record, scope, current, parent: read_within(current)
-        return lambda record, scope, current, parent: read_within(parent)
+        return Argument(Start.VALUE if root == "_value" else Start.PARENT, names[1:], dialect.case_sensitive)
 
     def _path(self, names: tuple[str, ...]) -> FieldPath:
         return FieldPath(names, is_quoted=FieldPath(names).quoted() in self.expression.text)
@@ -94,9 +83,7 @@ class Formula:
         if part == "key" and names[1:]:
             self.key_reads += (self._path(names[1:]),)
         depth = 2 if part == "headers" else 1
-        wanted = (part, *names[1:depth])
-        read = reader(names[depth:], dialect.case_sensitive)
-        return lambda record, scope, current, parent: read(scope.metadata(wanted))
+        return Argument(Start.MESSAGE, names[depth:], dialect.case_sensitive, (part, *names[1:depth]))
 
 
 class ExpressionGate(Gate):

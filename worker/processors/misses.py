@@ -17,6 +17,7 @@ from worker.records.paths import FieldPath, Part
 from worker.records.types import BINARY
 from worker.records.values import Record, Typed, Value
 
+ENVELOPE: Final = ("schema", "payload")
 # What text may start with before the bracket of the JSON that it holds. JSON may be text within text.
 JSON_PADDING: Final = ' \t\r\n\ufeff"'
 
@@ -32,9 +33,15 @@ class MissCheck:
         case_sensitive: bool,
     ) -> None:
         self.paths = paths
+        self.key_paths = key_paths
         self.removal = removal  # If it has patterns.
         self._checks = [_PathCheck(path, 0, case_sensitive) for path in paths]
         self._key_checks = [_PathCheck(path, 0, case_sensitive) for path in key_paths]
+
+    @property
+    def looks_in_envelope(self) -> bool:
+        outside = any(path.names[0].lower() not in ENVELOPE for path in self.paths)
+        return outside or bool(self.removal and not self.removal.nested)
 
     def inspect(self, record: Record, scope: Scope) -> None:
         """Raises RecordError."""
@@ -52,7 +59,7 @@ class MissCheck:
         payload = _connect_payload(record)
         for check in checks:
             check.inspect(record)
-            if payload is not None and check.path.names[0].lower() not in ("schema", "payload"):
+            if payload is not None and check.path.names[0].lower() not in ENVELOPE:
                 check.inspect_payload(payload, format_key)
 
 
@@ -144,23 +151,28 @@ def _inspect_texts(node: Value, removal: FieldSelection) -> None:
     if isinstance(node, dict | list):
         for value in node.values() if isinstance(node, dict) else node:
             _inspect_texts(value, removal)
-    elif _has_match(node, removal):
+    elif holds_match(node, removal):
         raise _missed(
             "a field that a pattern matches lies inside text that holds JSON; add the step "
             "parse_json: {field: PATH} for that text above this one, or remove the text first"
         )
 
 
-def _has_match(node: Value, removal: FieldSelection) -> bool:
+def holds_match(node: Value, removal: FieldSelection) -> bool:
+    """Whether a pattern matches a name in the value, or in JSON that its text holds."""
     if isinstance(node, dict):
-        return any(removal.matches(name) or _has_match(value, removal) for name, value in node.items())
+        return any(removal.matches(name) or holds_match(value, removal) for name, value in node.items())
     if isinstance(node, list):
-        return any(_has_match(element, removal) for element in node)
+        return any(holds_match(element, removal) for element in node)
     text = _json_text(node)
-    return text is not None and _holds(
-        text,
-        lambda parsed: _has_match(parsed, removal),
-        lambda broken: any(removal.matches(each.rpartition('"')[2]) for each in broken.split('":')[:-1]),
+    return (
+        text is not None
+        and '"' in text
+        and _holds(
+            text,
+            lambda parsed: holds_match(parsed, removal),
+            lambda broken: any(removal.matches(each.rpartition('"')[2]) for each in broken.split('":')[:-1]),
+        )
     )
 
 

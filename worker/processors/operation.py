@@ -8,9 +8,12 @@ derived schema and the lineage of each field.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, final
+
+from mypy_extensions import mypyc_attr
 
 from worker.processors.effects import Effects, Verdict
+from worker.records.editing import Assumes
 from worker.records.paths import FieldPath
 from worker.records.types import DataType
 from worker.records.values import Record, Value
@@ -66,11 +69,14 @@ class Calculation:
         return self
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Scope(ABC):
     """All that an operation has besides the record."""
 
     # Whether some output's `when` has taken this record.
     taken = False
+    # Whether `compute` only evaluates a computation that does not spend, so that the caller may do it.
+    only_evaluates = False
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         return computation.evaluate(*values)
@@ -91,8 +97,6 @@ class Scope(ABC):
 class Rule:
     """Something in a step that names fields, and is probably a mistake if it never finds one."""
 
-    __slots__ = ("matched", "path", "step", "text")
-
     def __init__(self, step: str, text: str, path: FieldPath | None) -> None:
         self.step = step
         self.text = text
@@ -103,6 +107,7 @@ class Rule:
         self.matched = True
 
 
+@mypyc_attr(native_class=False)
 class Operation(ABC):
     """One rule of a step. It does its work in `apply`, and declares that work in `effects`."""
 
@@ -111,6 +116,11 @@ class Operation(ABC):
     effects: Effects
     rules: tuple[Rule, ...] = ()
 
+    @property
+    def needs_whole_batch(self) -> bool:
+        """If no operation does, the engine takes a slice of the batch at a time."""
+        return type(self).prepare is not Operation.prepare
+
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:  # noqa: B027
         """Sees a batch before it is applied to each record, so that it can ask a service once for all."""
 
@@ -118,11 +128,16 @@ class Operation(ABC):
     def apply(self, record: Record, scope: Scope) -> Record | list[Record] | Verdict:
         """Never changes the record that it is given."""
 
+    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | list[Record] | Verdict]:
+        """As `apply`, for records that are as it `assumes`. Override this only where it is quicker."""
+        return self.apply
+
     def without_value(self) -> "Operation":
         """The same change to a record's structure, for when nothing needs the value that it writes."""
         return self
 
 
+@mypyc_attr(native_class=False)
 class Gate(Operation):
     """Lets a record through unchanged, or stops it. A delete stops on true, the others on all but true."""
 
@@ -130,7 +145,21 @@ class Gate(Operation):
     def condition(self, record: Record, scope: Scope) -> Value: ...
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
-        verdict = self.effects.stops
-        assert verdict is not None
-        holds = self.condition(record, scope) is True
-        return verdict if holds == (verdict is Verdict.DELETED) else record
+        return Stopper(self.condition, self.effects).apply(record, scope)
+
+    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | Verdict]:
+        return Stopper(self.condition, self.effects).apply
+
+
+@final
+class Stopper:
+    """What a gate does with its condition's answer."""
+
+    def __init__(self, condition: Callable[[Record, Scope], Value], effects: Effects) -> None:
+        assert effects.stops is not None
+        self._condition = condition
+        self._verdict = effects.stops
+        self._stops_if = effects.stops is Verdict.DELETED
+
+    def apply(self, record: Record, scope: Scope) -> Record | Verdict:
+        return self._verdict if (self._condition(record, scope) is True) == self._stops_if else record

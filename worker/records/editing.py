@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any, Final
 
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD, NameTest
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Value
 
-# From a value, the object that holds it and whatever the caller passes along, to the value in its place.
-Edit: TypeAlias = Callable[[Value, Value, Any], Value]
+_REMOVED: Final = object()  # In place of a field's new value.
 
 
 class Creates(IntEnum):
@@ -21,25 +20,62 @@ class Creates(IntEnum):
     MISSING_OR_NULL = 2  # For a value that is being moved, and would otherwise be lost.
 
 
-def editor(
-    parts: Sequence[Part], case_sensitive: bool, change: Edit, creates: Creates
-) -> Callable[[Value, Any], Value]:
+class Assumes(IntEnum):
+    """What an edit may take for granted, to save work."""
+
+    NOTHING = 0
+    SPELLING = 1  # The record spells the path's names as the path does.
+    OWNERSHIP = 2  # That, and nothing else holds the objects on the path, so they need no copying.
+
+
+class Edit:
+    """One link of a chain that follows a path. The last gives the new value."""
+
+    reads_record = False  # If so, it must not find there what it has already changed in other elements.
+
+    def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
+        """Gives what takes the place of `node`, which lies in `parent`. `passed` is the caller's own."""
+        raise NotImplementedError
+
+    def apply(self, record: Value, passed: Any) -> Value:
+        return self.edit(record, None, record, passed)
+
+
+def edit_at(
+    parts: Sequence[Part], case_sensitive: bool, change: Edit, creates: Creates, assumes: Assumes
+) -> Edit:
     """Applies `change` at a path: to every spelling of each name, and in every element of an array."""
-    edit = change
+    chain = copying = change
     for part in reversed(parts):
         if isinstance(part, int) or part == EVERY_FIELD:
             creates = Creates.NOTHING  # Neither can be made up, so neither can anything above one.
         if isinstance(part, int):
-            edit = _element_editor(part, edit)
-        else:
-            spellings = NameTest.equal_to(part, case_sensitive)
-            edit = _field_editor(spellings, part, edit, creates, is_parent=edit is not change)
-    return lambda record, passed: edit(record, None, passed)
+            chain = copying = _ElementEdit(part, copying)
+            continue
+        spellings = None if assumes else NameTest.equal_to(part, case_sensitive)
+        is_parent = chain is not change
+        copying = _FieldEdit(part, spellings, copying, creates, is_parent, in_place=False)
+        in_place = _FieldEdit(part, spellings, chain, creates, is_parent, in_place=True)
+        if change.reads_record:
+            in_place.in_arrays = copying
+        chain = in_place if assumes is Assumes.OWNERSHIP else copying
+    return chain
+
+
+def editor(
+    parts: Sequence[Part],
+    case_sensitive: bool,
+    change: Callable[[Value, Value, Any], Value],
+    creates: Creates,
+    assumes: Assumes = Assumes.NOTHING,
+) -> Callable[[Value, Any], Value]:
+    """As `edit_at`, for a function of a value, the object that holds it and what the caller passes along."""
+    return edit_at(parts, case_sensitive, _Call(change), creates, assumes).apply
 
 
 def setter(parts: Sequence[Part], case_sensitive: bool) -> Callable[[Value, Value], Value]:
     """Puts a value at a path, creating whatever it takes."""
-    return editor(parts, case_sensitive, lambda old, parent, value: value, Creates.MISSING_OR_NULL)
+    return edit_at(parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, Assumes.NOTHING).apply
 
 
 def common_depth(paths: Sequence[FieldPath], case_sensitive: bool) -> int:
@@ -56,6 +92,7 @@ def in_common_parent(
     paths: Sequence[FieldPath],
     case_sensitive: bool,
     build: Callable[[list[FieldPath]], Callable[[Value, Any], Value]],
+    assumes: Assumes = Assumes.NOTHING,
 ) -> Callable[[Value, Any], Value]:
     """Edits the innermost object that holds all the paths, once for each element if it lies in an array.
 
@@ -65,56 +102,124 @@ def in_common_parent(
     edit = build([FieldPath(path.parts[depth:]) for path in paths])
     if not depth:
         return edit
-
-    def edit_objects(node: Value, parent: Value, passed: Any) -> Value:
-        if isinstance(node, list):
-            return with_elements(node, [edit_objects(element, parent, passed) for element in node])
-        return edit(node, passed) if isinstance(node, dict) else node
-
-    return editor(paths[0].parts[:depth], case_sensitive, edit_objects, Creates.NOTHING)
+    return edit_at(paths[0].parts[:depth], case_sensitive, _EachObject(edit), Creates.NOTHING, assumes).apply
 
 
 def with_elements(array: list[Value], elements: list[Value]) -> list[Value]:
     """The array itself if these are its elements, else a copy that holds them."""
-    if len(array) == len(elements) and all(old is new for old, new in zip(array, elements, strict=True)):
-        return array
+    if len(array) == len(elements):
+        for index in range(len(array)):
+            if array[index] is not elements[index]:
+                break
+        else:
+            return array
+    if type(array) is list:
+        return elements
     array = array.copy()
     array[:] = elements
     return array
 
 
-def _element_editor(index: int, inner: Edit) -> Edit:
-    def edit(node: Value, parent: Value, passed: Any) -> Value:
-        if not isinstance(node, list) or index >= len(node):
+class Put(Edit):
+    """Gives the value that the caller passes along."""
+
+    def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
+        return passed
+
+
+class Remove(Edit):
+    """Takes the field out of its object."""
+
+    def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
+        return _REMOVED
+
+
+class _Call(Edit):
+    def __init__(self, change: Callable[[Value, Value, Any], Value]) -> None:
+        self._change = change
+
+    def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
+        return self._change(node, parent, passed)
+
+
+class _EachObject(Edit):
+    def __init__(self, change: Callable[[Value, Any], Value]) -> None:
+        self._change = change
+
+    def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
+        if isinstance(node, list):
+            return with_elements(node, [self.edit(element, parent, record, passed) for element in node])
+        return self._change(node, passed) if isinstance(node, dict) else node
+
+
+class _ElementEdit(Edit):
+    def __init__(self, index: int, inner: Edit) -> None:
+        self._index = index
+        self._inner = inner
+
+    def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
+        if not isinstance(node, list) or self._index >= len(node):
             return node
-        return with_elements(node, [*node[:index], inner(node[index], parent, passed), *node[index + 1 :]])
+        elements = list(node)
+        elements[self._index] = self._inner.edit(node[self._index], parent, record, passed)
+        return with_elements(node, elements)
 
-    return edit
 
+class _FieldEdit(Edit):
+    def __init__(
+        self,
+        name: str,
+        spellings: NameTest | None,
+        inner: Edit,
+        creates: Creates,
+        is_parent: bool,
+        in_place: bool,
+    ) -> None:
+        self._name = name
+        self._spellings = spellings
+        self._inner = inner
+        self._creates = creates is not Creates.NOTHING
+        self._replaces_null = creates is Creates.MISSING_OR_NULL
+        self._is_parent = is_parent
+        self._in_place = in_place
+        self.in_arrays: Edit | None = None  # If it is not this one.
 
-def _field_editor(spellings: NameTest, name: str, inner: Edit, creates: Creates, is_parent: bool) -> Edit:
-    creating = creates is not Creates.NOTHING
-
-    def edit(node: Value, parent: Value, passed: Any) -> Value:
+    def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
         if isinstance(node, dict):
-            edited = node
-            found = spellings.among(node)
-            for spelling in found:
-                old = node[spelling]
-                if (new := inner(old, node, passed)) is not old:
-                    if edited is node:
-                        edited = node.copy()
-                    edited[spelling] = new
-            if creating and not found:
-                edited = node.copy()
-                edited[name] = inner({} if is_parent else None, node, passed)
+            if self._spellings is None:
+                if self._name in node:
+                    return self._edit_field(node, node, self._name, record, passed)
+            elif found := self._spellings.among(node):
+                edited = node
+                for name in found:
+                    edited = self._edit_field(node, edited, name, record, passed)
+                return edited
+            if not self._creates:
+                return node
+            value = self._inner.edit({} if self._is_parent else None, node, record, passed)
+            edited = node if self._in_place else node.copy()
+            edited[self._name] = value
             return edited
         if isinstance(node, list):
-            return with_elements(node, [edit(element, parent, passed) for element in node])
+            each = self.in_arrays or self
+            return with_elements(node, [each.edit(element, parent, record, passed) for element in node])
         if node is None:
-            return edit({}, parent, passed) if creates is Creates.MISSING_OR_NULL else None
-        if creating:
-            raise RecordError("NOT_AN_OBJECT", f"{name!r} cannot be added to a value that is not an object")
+            return self.edit({}, parent, record, passed) if self._replaces_null else None
+        if self._creates:
+            problem = f"{self._name!r} cannot be added to a value that is not an object"
+            raise RecordError("NOT_AN_OBJECT", problem)
         return node
 
-    return edit
+    def _edit_field(
+        self, fields: dict[str, Value], edited: dict[str, Value], name: str, record: Value, passed: Any
+    ) -> dict[str, Value]:
+        old = fields[name]
+        new = self._inner.edit(old, fields, record, passed)
+        if new is not old:
+            if edited is fields and not self._in_place:
+                edited = fields.copy()
+            if new is _REMOVED:
+                del edited[name]
+            else:
+                edited[name] = new
+        return edited

@@ -1,15 +1,16 @@
 """Which of an object's field names a rule means."""
 
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Final
 
 # In place of a name: every field of an object. A path spells it `*`.
 EVERY_FIELD: Final = "\0*"
 
 # Records can bring ever-new names, so what is remembered of them is bounded, in characters.
-_MEMORY = 200_000
-_OVERHEAD = 20
+_MEMORY: Final = 200_000
+_OVERHEAD: Final = 20
+_FEW: Final = 12
 
 
 def fold(name: str, case_sensitive: bool) -> str:
@@ -20,14 +21,13 @@ def fold(name: str, case_sensitive: bool) -> str:
 
 
 class NameTest:
-    """Tests each name once. After that, an object costs two set operations however wide it is."""
-
-    __slots__ = ("_hits", "_remembered", "_seen", "_test")
+    """Tests each name once. After that, an object costs little more than one set operation."""
 
     def __init__(self, test: Callable[[str], bool]) -> None:
         self._test = test
         self._seen: set[str] = set()
-        self._hits: set[str] = set()
+        self._hits: list[str] = []
+        self._hit_set: set[str] = set()
         self._remembered = 0
 
     @classmethod
@@ -35,19 +35,23 @@ class NameTest:
         wanted = fold(name, case_sensitive)
         return cls(lambda candidate: name == EVERY_FIELD or fold(candidate, case_sensitive) == wanted)
 
-    def among(self, fields: dict[str, object]) -> Collection[str]:
+    def among(self, fields: dict[str, object]) -> list[str]:
         if not self._seen.issuperset(fields):
             self._learn(fields)
-        if len(hits := self._hits) == 1:
-            for name in hits:
-                return hits if name in fields else ()
-        return fields.keys() & hits if hits else ()
+        if len(self._hits) > _FEW:
+            return [name for name in fields if name in self._hit_set]
+        found = []
+        for name in self._hits:  # A comprehension is a function call of its own.
+            if name in fields:
+                found.append(name)
+        return found
 
     def _learn(self, fields: dict[str, object]) -> None:
         if self._remembered > _MEMORY:
-            self._seen, self._hits, self._remembered = set(), set(), 0
-        for name in fields.keys() - self._seen:
+            self._seen, self._hits, self._hit_set, self._remembered = set(), [], set(), 0
+        for name in [name for name in fields if name not in self._seen]:
             if self._test(name):
-                self._hits.add(name)
+                self._hits.append(name)
+                self._hit_set.add(name)
             self._seen.add(name)
             self._remembered += len(name) + _OVERHEAD

@@ -3,19 +3,18 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Final, Self, TypeAlias
+from typing import Self, TypeAlias
 
-from worker.records.errors import RecordError
-from worker.records.names import EVERY_FIELD, NameTest, fold
+from worker.records.getters import MISSING, getter
+from worker.records.names import EVERY_FIELD, fold
 from worker.records.values import Value
+
+__all__ = ["MISSING", "FieldPath", "Part", "Reader", "finder", "leaves", "reader"]
 
 Part: TypeAlias = str | int
 Reader: TypeAlias = Callable[[Value], Value]
 
 MAX_PARTS = 100
-
-# What stands for a field that is not there, where that differs from null.
-MISSING: Final = object()
 
 _SEGMENT = re.compile(r"(?:`((?:[^`]|``)*)`|([^.`\[\]]+))((?:\[[0-9]{1,9}\])*)(\.|\Z)")
 
@@ -115,67 +114,9 @@ def _spell(part: Part, quoted: bool = False) -> str:
 
 def reader(names: Sequence[Part], case_sensitive: bool) -> Reader:
     """Reads as Spark does: a missing field is null, and a field of something that has none is an error."""
-    return _reader(tuple(names), case_sensitive, missing=None, strict=True)
+    return getter(names, case_sensitive, strict=True).get
 
 
 def finder(parts: Sequence[Part], case_sensitive: bool) -> Reader:
     """Reads as steps do: whatever is not there, for whatever reason, is MISSING."""
-    return _reader(tuple(parts), case_sensitive, missing=MISSING, strict=False)
-
-
-def _reader(parts: tuple[Part, ...], case_sensitive: bool, missing: object, strict: bool) -> Reader:
-    if not parts:
-        return lambda value: value
-    part = parts[0]
-    rest = _reader(parts[1:], case_sensitive, missing, strict) if len(parts) > 1 else None
-
-    if isinstance(part, int):
-        index = part
-
-        def read_element(node: Value) -> Value:
-            if not isinstance(node, list) or index >= len(node):
-                return missing
-            return rest(node[index]) if rest else node[index]
-
-        return read_element
-
-    if part == EVERY_FIELD:
-
-        def read_every_field(node: Value) -> Value:
-            if isinstance(node, list):
-                found = map(read_every_field, node)
-            elif isinstance(node, dict):
-                found = map(rest or (lambda value: value), node.values())
-            else:
-                return missing
-            return [value for value in found if value is not MISSING] or missing
-
-        return read_every_field
-
-    name = part
-    spellings = NameTest.equal_to(name, case_sensitive)
-
-    def read_field(node: Value) -> Value:
-        if isinstance(node, dict):
-            if name in node:
-                return rest(node[name]) if rest else node[name]
-            if not (found := spellings.among(node)):
-                return missing
-            if len(found) > 1:
-                raise RecordError(
-                    "AMBIGUOUS_REFERENCE",
-                    f"several fields differ from {name!r} only in letter case; spell one of them exactly",
-                )
-            value = node[next(iter(found))]
-            return rest(value) if rest else value
-        if isinstance(node, list):
-            values = node.copy()
-            values[:] = [None if (value := read_field(element)) is MISSING else value for element in node]
-            return values
-        if strict and node is not None:
-            raise RecordError(
-                "INVALID_EXTRACT_BASE_FIELD_TYPE", f"{name!r} is read from a value that is not an object"
-            )
-        return missing
-
-    return read_field
+    return getter(parts, case_sensitive, strict=False).get

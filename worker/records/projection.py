@@ -1,12 +1,25 @@
 """Which fields of a record a pipeline needs, so that a reader can leave the others unbuilt.
 
-A projection only saves work. The steps run in full afterwards, so a reader may always build more than it
-is asked for, or the whole record. It may never build less, and it must check all of the message.
+A projection only saves work. A reader may always build more than it is asked for, or the whole record. It
+may never build less, and it must check all of the message.
+
+A reader may also say which operations are *pending* for a record, with one bit for each. The others can take
+a shortcut: their fields are spelled as in the pipeline file, their rules cannot miss, and what they would
+only remove is gone.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+from mypy_extensions import i64, mypyc_attr
+
+from worker.records.values import Record
+
+ALL_PENDING: Final = -1
+# Only text that starts with one of these can hold JSON.
+JSON_STARTS: Final = '{[" \t\r\n\ufeff'
 
 
 class Action(Enum):
@@ -23,24 +36,42 @@ class Choice(NamedTuple):
     """What a projection says about one field."""
 
     action: Action
-    # What applies to the fields within, through any arrays. OPEN always has it. COPY and MOVE have it if
-    # something within may be dropped or matter: there, all but COPY and DROP mean "read the record whole".
+    # What applies to the fields within, through any arrays. OPEN always has it, and the others if something
+    # within matters. Inside a value that is not built, all but COPY and DROP mean "read the record whole".
     inside: "Projection | None" = None
-    # The rule that drops this field has yet to see one, and reports whether it ever did. Read the record
-    # whole, and ask again next time.
-    provisional: bool = False
+    # A rule that names this field has yet to see one, and reports whether it ever did. Build the field with
+    # all operations pending, and ask again once this function says that the choice is out of date.
+    provisional: Callable[[], bool] | None = None
+    pending: int = 0
 
 
+@mypyc_attr(native_class=False)
 class Projection(ABC):
     """The fields of the objects at one place in a record. It may be its own `inside`."""
 
-    # Whether a string in place of such an object must be put to `needs_text` before it is copied.
+    # Whether a string in place of such an object must be put to `needs_text`, if it is not built.
     checks_text = False
+    # The operations that are pending if such an object is built whole, or is text that may hold JSON.
+    pending = 0
+    # Two names. An object that has both is read whole.
+    together: tuple[str, ...] = ()
 
     @abstractmethod
     def field(self, name: str) -> Choice:
         """Slow, so a reader remembers the answer."""
 
     def needs_text(self, text: str) -> bool:
-        """Whether to read the record whole. Never, unless the text starts with a blank, `{`, `[` or `"`."""
+        """Whether to read the record whole."""
         return False
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class ProjectingReader:
+    """Reads messages that have no schema."""
+
+    def __init__(self) -> None:
+        self.pending: i64 = ALL_PENDING  # For the record that was read last.
+
+    def read(self, data: bytes) -> Record:
+        """Nothing else holds any part of the record. Raises RecordError."""
+        raise NotImplementedError

@@ -146,8 +146,8 @@ class Retention(_Level):
         return kept
 
     def _keep_elements(self, array: list[Value]) -> list[Value]:
-        elements = (
+        elements = [
             element if self._ends_at(index) else self._children.get(index, self._any_element)._keep(element)
             for index, element in enumerate(array)
-        )
+        ]
         return with_elements(array, [element for element in elements if element is not _NOTHING_KEPT])

@@ -1,9 +1,12 @@
 """The digests of `field_mapper` and `pseudonym()`. They are stored downstream, so they must never change."""
 
 import hashlib
-import hmac
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
+from typing import Final, cast, final
+
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 
 from worker.records.types import DOUBLE, MapType
 from worker.records.values import NEGATIVE_ZERO, Spelled, Typed, Value
@@ -15,26 +18,34 @@ try:
 except ImportError:
     _md5 = partial(hashlib.md5, usedforsecurity=False)
 
+_MOST_REMEMBERED: Final = 40_000  # About 10 MB.
+_LONGEST_REMEMBERED: Final = 120
+
 
 def value_text(value: Value) -> str:
     """A string itself, a number as Java prints it, an object or array as compact JSON with sorted keys."""
     kind = type(value)
+    if kind is str:
+        return cast(str, value)
     if kind is Spelled:
-        return spelled_double_text(str(value, "ascii"))
+        return _double_text(bytes(value))
     if kind is float:
         return double_text(value)
-    if kind is str or kind is int:
+    if kind is int:
         return str(value)
     if isinstance(value, Typed) and not isinstance(value.type, MapType):
         return leaf_text(value.type, value.value)
     return encoder()(_canonical(value)).decode()
 
 
-def spelled_double_text(spelling: str) -> str:
+def _double_text(spelling: bytes) -> str:
     """Most doubles in JSON are spelled as Java prints them, which is quicker to see than to work out."""
-    if len(spelling) < 9 and spelling[-1] != "0" and "0.00" not in spelling and "e" not in spelling.lower():
-        return spelling
-    return double_text(float(spelling))
+    is_java = len(spelling) < 9 and spelling[-1] != ord("0") and not spelling.startswith((b"0.00", b"-0.00"))
+    return (
+        spelling.decode()
+        if is_java and ord("e") not in spelling and ord("E") not in spelling
+        else double_text(float(spelling))
+    )
 
 
 def _canonical(value: Value) -> Value:
@@ -51,28 +62,45 @@ def _canonical(value: Value) -> Value:
 
 def md5_digest(*values: Value) -> str:
     """MD5 of the texts joined with nothing, as Apache StreamPipes computes it."""
-    return md5_of_texts(*[value_text(value) for value in values])
-
-
-def md5_of_texts(*texts: str) -> str:
-    digest: str = _md5("".join(texts).encode()).hexdigest()
+    text = ""
+    for value in values:
+        text += value_text(value)
+    digest: str = _md5(text.encode()).hexdigest()
     return digest
 
 
+@lru_cache(maxsize=16)
 def keyed_digest(secret: bytes) -> Callable[..., str | None]:
     """The first half of HMAC-SHA256 over `<byte length>:<text>,` per value. All null gives null."""
-    # Copying a keyed state is a third quicker than `hmac.digest`.
-    keyed = hmac.new(secret, digestmod="sha256").copy
+    return _KeyedDigest(secret).digest
 
-    def digest(*values: Value) -> str | None:
-        state, all_null = keyed(), True
+
+@final
+class _KeyedDigest:
+    """The same ids come again and again, so it remembers the latest digests."""
+
+    def __init__(self, secret: bytes) -> None:
+        # Copying this keyed state takes a third of the time of the standard library's `hmac`.
+        self._new_state = HMAC(secret, SHA256()).copy
+        self._recent: dict[str, str] = {}
+
+    def digest(self, *values: Value) -> str | None:
+        message, all_null = "", True
         for value in values:
             if value is None:
-                state.update(b"-,")
+                message += "-,"
             else:
-                data = (value if value.__class__ is str else value_text(value)).encode()
-                state.update(b"%d:%b," % (len(data), data))
+                text = value_text(value)
+                message += f"{len(text) if text.isascii() else len(text.encode())}:{text},"
                 all_null = False
-        return None if all_null else state.hexdigest()[:32]
+        return None if all_null else self._recent.get(message) or self._compute(message)
 
-    return digest
+    def _compute(self, message: str) -> str:
+        state = self._new_state()
+        state.update(message.encode())
+        digest = state.finalize()[:16].hex()
+        if len(message) <= _LONGEST_REMEMBERED:
+            if len(self._recent) >= _MOST_REMEMBERED:
+                self._recent.clear()
+            self._recent[message] = digest
+        return digest

@@ -45,14 +45,15 @@ class Dispatcher:
         self._typed = typed
         self._in_full = in_full
         self._room = MAX_SPECIALISATIONS
-        self.evaluate = self._looking([_FIRST_LOOK] * len(typed))
+        self.functions = _Functions(self._learn)
+        self.evaluate = self._looking([_FIRST_LOOK] * len(typed), self.functions)
 
-    def _looking(self, looks: Sequence[str]) -> Evaluate:
+    def _looking(self, looks: Sequence[str], functions: "_Functions") -> Evaluate:
         """Written out for its number of arguments, which takes a third of the time of `*values`."""
         names = [f"field_{number}" for number in range(1, len(looks) + 1)]
         values, key = ", ".join(names), ", ".join(map(str.format, looks, names))
         program = Program()
-        program.namespace["functions"] = _Functions(self._learn)
+        program.namespace["functions"] = functions
         return program.define("evaluate", f"def evaluate({values}):\n    return functions[{key}]({values})\n")
 
     def _learn(self, functions: "_Functions", key: Any) -> Evaluate:
@@ -66,7 +67,7 @@ class Dispatcher:
         pairs = list(zip(seen, self._typed, strict=True))
         looks = [_SECOND_LOOK.get(each, _FIRST_LOOK) if typed else _FIRST_LOOK for each, typed in pairs]
         if set(looks) != {_FIRST_LOOK}:
-            return self._looking(looks)
+            return self._looking(looks, _Functions(self._learn))
         forms = [form for each, typed in pairs if (form := _form(each, typed))]
         return self._emitter.emit(forms, self._in_full).function if len(forms) == len(seen) else self._in_full
 

@@ -1,6 +1,6 @@
 """A Spark SQL expression: checked once, then compiled to Python for each combination of types it meets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
@@ -44,6 +44,8 @@ class Expression:
     digest_of: tuple[str, ...] | None
     # Takes one record value for each reference.
     evaluate: Callable[..., Value]
+    # With one reference, what `evaluate` calls for a value of each class.
+    function_for_class: Mapping[type, Callable[[Value], Value]] = {}
     specialise: Callable[[tuple[DataType, ...]], CompiledExpression]
 
     def __init__(self, text: str, dialect: Dialect = _DEFAULT_DIALECT, *, condition: bool = False) -> None:
@@ -89,7 +91,7 @@ class Expression:
 
         if self.references:
             self._dispatcher = Dispatcher(emitter, list(analysis.references.values()), typed_in_full)
-            self.evaluate = self._dispatcher.evaluate
+            self.evaluate, self.function_for_class = self._dispatcher.evaluate, self._dispatcher.functions
         else:
             self.evaluate = specialise(()).function
 

@@ -1,11 +1,9 @@
 """JSON in and out. Numbers keep their spelling, and no error repeats any of the data."""
 
-from collections.abc import Callable
-
 from worker.formats.json import sparse
+from worker.formats.json.pruning import PruningReader
 from worker.formats.json.whole import MAX_DEPTH, decode_record, decode_value
-from worker.records.projection import Projection
-from worker.records.values import Record
+from worker.records.projection import ProjectingReader, Projection
 from worker.sql.json_text import encoder
 
 __all__ = [
@@ -16,7 +14,7 @@ __all__ = [
     "decode_value",
     "encode_value",
     "encoder",
-    "record_reader",
+    "projecting_reader",
 ]
 
 IS_COMPILED = not sparse.__file__.endswith(".py")
@@ -25,6 +23,6 @@ READER = "sparse, compiled" if IS_COMPILED else "whole-record, pure Python"
 encode_value = encoder()
 
 
-def record_reader(projection: Projection | None) -> Callable[[bytes], Record]:
+def projecting_reader(projection: Projection) -> ProjectingReader:
     """Interpreted, the sparse reader would be far slower than building the whole record."""
-    return sparse.SparseReader(projection).read if projection and IS_COMPILED else decode_record
+    return sparse.SparseReader(projection) if IS_COMPILED else PruningReader(projection)

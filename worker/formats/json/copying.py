@@ -1,6 +1,6 @@
 """Copies JSON as the encoder would have written it, and checks it on the way. Written for mypyc."""
 
-from typing import Final
+from typing import Final, final
 
 from librt.strings import BytesWriter, read_u64_le, write_u64_le
 from mypy_extensions import i64
@@ -26,17 +26,19 @@ from worker.formats.json.scanning import (
     escaped_unit,
     fraction_end,
     integer_end,
+    may_hold_json,
     multibyte_end,
     plain_end,
     word_end,
 )
-from worker.formats.json.whole import MAX_DEPTH, decode_value
+from worker.formats.json.whole import MAX_DEPTH
 from worker.sql.json_text import encoder
 
 _ASCII_SPELLINGS: Final = [encoder()(chr(code))[1:-1] for code in range(0x80)]
 _SHORT_COPY: Final = 64  # Up to here, copying words beats making a slice.
 
 
+@final
 class Copier:
     """Its methods take the position of some JSON, add that to the copy, and return where it ends.
 
@@ -49,7 +51,7 @@ class Copier:
         self._pending: i64 = 0
         self._seen = [SeenNames() for _ in range(MAX_DEPTH)]
         self._name_copier: Copier | None = None
-        self.end: i64 = 0  # A second result: where the name or value ends that a method has returned.
+        self.end: i64 = 0  # Where the name ends that was copied last.
 
     def restart(self, at: i64) -> None:
         if len(self._buffer):
@@ -93,8 +95,13 @@ class Copier:
         first = i64(text[at])
         if first == QUOTE:
             end = self.string(text, at)
-            if place is not None and place.checks_text:
-                _check_text(text, at, end, place)
+            if (
+                place is not None
+                and place.checks_text
+                and may_hold_json(text, at)
+                and place.needs_text(text[at:end])
+            ):
+                raise Unusual
             return end
         if first <= NINE:
             return fraction_end(text, integer_end(text, at))
@@ -162,7 +169,7 @@ class Copier:
                 at = self.value(text, self.colon(text, self.end), inside, depth + 1)
                 length, is_empty = self.length_at(at), False
             elif field.is_dropped:
-                at = self.value(text, colon_end(text, self.end), None, depth + 1)
+                at = self.value(text, colon_end(text, self.end), field.inside, depth + 1)
                 self.cut(text, length, at)
             else:
                 raise Unusual
@@ -208,10 +215,3 @@ def _look_up(text: bytes, start: i64, end: i64, place: Place | None, seen: SeenN
     hashed = name_hash(text, start, end)
     seen.add(hashed)
     return None if place is None else place.field(text, start, end, hashed)
-
-
-def _check_text(text: bytes, start: i64, end: i64, place: Place) -> None:
-    first = i64(text[start + 1])
-    may_hold_json = first in (OPEN_OBJECT, OPEN_ARRAY, BACKSLASH, SPACE)
-    if may_hold_json and place.projection.needs_text(decode_value(text[start:end])):
-        raise Unusual

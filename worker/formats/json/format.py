@@ -1,7 +1,8 @@
 """Plain JSON, which has no schema."""
 
 from worker.formats.base import Format, FormatOptions, Headers, Reader, Writer
-from worker.formats.json import decode_value, encoder
+from worker.formats.json import decode_value, encoder, projecting_reader
+from worker.records.projection import ProjectingReader, Projection
 from worker.records.values import Value
 from worker.schemas.model import Schema
 
@@ -19,6 +20,9 @@ class Json(Format):
 class _JsonReader(Reader):
     def read(self, data: bytes, headers: Headers) -> tuple[Value, None]:
         return decode_value(data), None
+
+    def projecting(self, projection: Projection) -> ProjectingReader:
+        return projecting_reader(projection)
 
     def sample(self, json: bytes) -> bytes:
         return json

@@ -1,13 +1,17 @@
 """Tables of field names that are searched by their bytes, so that no `str` is built. Written for mypyc."""
 
-from typing import Final, final
+from collections.abc import Callable
+from typing import Final, TypeVar, final
 
 from librt.vecs import vec
 from mypy_extensions import i64, u64
 
 from worker.formats.json.scanning import PADDING, Unusual, first_bytes
 from worker.formats.json.whole import decode_value
-from worker.records.projection import Action, Projection
+from worker.records.projection import ALL_PENDING, Action, Projection
+from worker.sql.budget import Budget
+
+T = TypeVar("T")
 
 _ALL_BITS: Final[u64] = 0xFFFFFFFFFFFFFFFF  # Costs nothing compiled, and keeps the interpreter in step.
 _MIXER: Final[u64] = 0x9E3779B97F4A7C15
@@ -68,17 +72,16 @@ class SeenNames:
 class KnownField:
     """A projection's choice for one name, in the form that is quickest to test."""
 
-    def __init__(
-        self, spelling: bytes, hashed: i64, name: str, action: Action, inside: "Place | None"
-    ) -> None:
+    def __init__(self, spelling: bytes, hashed: i64, name: str) -> None:
         self.spelling = spelling + PADDING
         self.length: i64 = len(spelling)
         self.hashed = hashed
         self.name = name
-        self.is_copied = action is Action.COPY
-        self.is_moved = action is Action.MOVE
-        self.is_dropped = action is Action.DROP
-        self.inside = inside
+        self.is_copied = self.is_moved = self.is_dropped = self.is_opened = False
+        self.inside: Place | None = None
+        self.pending: i64 = 0
+        self.together: i64 = 0  # 1 if it is one of the names that may not come together.
+        self.is_out_of_date: Callable[[], bool] | None = None
 
     def is_spelled(self, text: bytes, start: i64, end: i64) -> bool:
         if self.length != end - start:
@@ -96,9 +99,13 @@ class Place:
     def __init__(self, projection: Projection, places: "Places") -> None:
         self.projection = projection
         self.checks_text = projection.checks_text
+        self.pending: i64 = projection.pending
         self._places = places
         self._slots: list[KnownField | None] = [None] * 16
         self._count = 0
+
+    def needs_text(self, string: bytes) -> bool:
+        return self._places.within_limits(self.projection.needs_text, decode_value(string))
 
     def forget(self) -> None:
         self._slots, self._count = [None] * 16, 0
@@ -109,19 +116,16 @@ class Place:
         for probe in range(i64(_MOST_PROBES)):
             known = self._slots[hashed + probe & last]
             if known is None:
-                return self._ask(text[start:end], hashed)
+                return self._learn(text[start:end], hashed)
             if known.hashed == hashed and known.is_spelled(text, start, end):
+                if known.is_out_of_date is not None and known.is_out_of_date():
+                    self._ask(known)
                 return known
         raise Unusual
 
-    def _ask(self, spelling: bytes, hashed: i64) -> KnownField:
-        name: str = decode_value(b'"%b"' % spelling) if b"\\" in spelling else spelling.decode()
-        action, inside, provisional = self.projection.field(name)
-        if provisional:
-            raise Unusual
-        known = KnownField(
-            spelling, hashed, name, action, None if inside is None else self._places.of(inside)
-        )
+    def _learn(self, spelling: bytes, hashed: i64) -> KnownField:
+        known = KnownField(spelling, hashed, decode_value(b'"%b"' % spelling))
+        self._ask(known)
         if not self._places.is_full():
             self._places.size += _FIELD_SIZE + 2 * len(spelling)
             self._count += 1
@@ -129,6 +133,16 @@ class Place:
                 self._grow()
             self._store(known)
         return known
+
+    def _ask(self, known: KnownField) -> None:
+        choice = self._places.within_limits(self.projection.field, known.name)
+        action = Action.READ if choice.provisional else choice.action
+        known.is_copied, known.is_moved = action is Action.COPY, action is Action.MOVE
+        known.is_dropped, known.is_opened = action is Action.DROP, action is Action.OPEN
+        known.inside = None if choice.inside is None else self._places.of(choice.inside)
+        known.pending = ALL_PENDING if choice.provisional else choice.pending
+        known.together = int(known.name in self.projection.together)
+        known.is_out_of_date = choice.provisional
 
     def _grow(self) -> None:
         old, self._slots = self._slots, [None] * (len(self._slots) * 2)
@@ -149,7 +163,13 @@ class Places:
 
     def __init__(self) -> None:
         self.size = 0
+        self.budget: Budget | None = None  # Of the record that is being read, once it needs one.
         self._places: dict[Projection, Place] = {}
+
+    def within_limits(self, ask: Callable[[str], T], text: str) -> T:
+        """A projection may match names with a user's regular expressions."""
+        budget = self.budget = self.budget or Budget()
+        return budget.run(ask, text)
 
     def of(self, projection: Projection) -> Place:
         if projection not in self._places:

@@ -154,6 +154,11 @@ def escaped_unit(text: bytes, at: i64) -> i64:
     return unit
 
 
+def may_hold_json(text: bytes, at: i64) -> bool:
+    """Whether the string here may start with a bracket, a quote, a blank or a byte order mark."""
+    return i64(text[at + 1]) in (OPEN_OBJECT, OPEN_ARRAY, BACKSLASH, SPACE, 0xEF)
+
+
 def first_bytes(text: bytes, at: i64, count: i64) -> u64:
     """Up to eight bytes, as one number."""
     word = read_u64_le(text, at)

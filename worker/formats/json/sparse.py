@@ -29,11 +29,13 @@ from worker.formats.json.scanning import (
     colon_end,
     fraction_end,
     integer_end,
+    may_hold_json,
     plain_end,
     word_end,
 )
 from worker.formats.json.whole import MAX_DEPTH, decode_record, decode_value
-from worker.records.projection import Projection
+from worker.records.errors import RecordError
+from worker.records.projection import ALL_PENDING, ProjectingReader, Projection
 from worker.records.values import Record, Spelled, Value
 
 _SPELLED: Final = Spelled  # A final name is not looked up again at each use.
@@ -42,11 +44,13 @@ _MOST_DIGITS: Final = 18  # That are sure to fit in 64 bits.
 
 
 @final
-class SparseReader(Copier):
-    """Its methods return the value at a position, and leave its end in `end`."""
+class SparseReader(ProjectingReader):
+    """Its methods return the value at a position, and leave its end in `_end`."""
 
     def __init__(self, projection: Projection) -> None:
         super().__init__()
+        self._copier = Copier()
+        self._end: i64 = 0
         self._places = Places()
         self._root = self._places.of(projection)
 
@@ -54,24 +58,28 @@ class SparseReader(Copier):
         """Fails as `decode_record` does, since that takes every message that is invalid or unusual."""
         try:
             return self.read_usual(data)
-        except Unusual:
-            pass
+        except (Unusual, RecordError):
+            self.pending = ALL_PENDING
         return decode_record(data)
 
     def read_usual(self, data: bytes) -> Record:
         if self._places.is_full():
             self._places.forget()
+        self.pending = 0
+        self._places.budget = None
         text = data + PADDING
         at = blanks_end(text, len(_BOM) if text.startswith(_BOM) else 0)
         if i64(text[at]) != OPEN_OBJECT:
             raise Unusual
         record = self._open_object(text, at, self._root, 0)
-        if blanks_end(text, self.end) != len(data):
+        if blanks_end(text, self._end) != len(data):
             raise Unusual
         return record
 
     def _open_object(self, text: bytes, at: i64, place: Place, depth: i64) -> Record:
-        seen = self.start_object(depth)
+        copier = self._copier
+        seen = copier.start_object(depth)
+        together: i64 = 0
         record: Record = {}
         run: str | None = None  # The name of the first field that is being copied.
         length: i64 = 0  # Of the copy, up to the end of the last such field.
@@ -79,36 +87,40 @@ class SparseReader(Copier):
         has_more = i64(text[at]) != CLOSE_OBJECT
         while has_more:
             if run is None:
-                self.restart(at)
-            field = self.name(text, at, place, seen)
+                copier.restart(at)
+            field = copier.name(text, at, place, seen)
             assert field is not None
+            together += field.together
             is_in_run = field.is_copied and run is not None
-            at = self.colon(text, self.end) if is_in_run else colon_end(text, self.end)
+            at = copier.colon(text, copier.end) if is_in_run else colon_end(text, copier.end)
             if field.is_copied:
                 if run is None:
                     run = field.name
-                    self.restart(at)
-                at = self.value(text, at, field.inside, depth + 1)
-                length = self.length_at(at)
+                    copier.restart(at)
+                at = copier.value(text, at, field.inside, depth + 1)
+                length = copier.length_at(at)
             elif field.is_dropped:
-                at = self.value(text, at, None, depth + 1)
+                at = copier.value(text, at, field.inside, depth + 1)
                 if run is not None:
-                    self.cut(text, length, at)
+                    copier.cut(text, length, at)
             else:
                 if run is not None:
-                    record[run] = _SPELLED(self.take(text, length))
+                    record[run] = _SPELLED(copier.take(text, length))
                     run = None
+                self.pending |= field.pending
                 if field.is_moved:
                     record[field.name] = _SPELLED(self._copy(text, at, field.inside, depth + 1))
                 else:
-                    record[field.name] = self._build(text, at, field.inside, depth + 1)
-                at = self.end
-            at = blanks_end(text, at) if run is None else self.blanks(text, at)
+                    record[field.name] = self._build(text, at, field.inside, field.is_opened, depth + 1)
+                at = self._end
+            at = blanks_end(text, at) if run is None else copier.blanks(text, at)
             if has_more := i64(text[at]) == COMMA:
-                at = blanks_end(text, at + 1) if run is None else self.blanks(text, at + 1)
+                at = blanks_end(text, at + 1) if run is None else copier.blanks(text, at + 1)
         if run is not None:
-            record[run] = _SPELLED(self.take(text, length))
-        self.end = after(text, at, CLOSE_OBJECT)
+            record[run] = _SPELLED(copier.take(text, length))
+        if together > 1:
+            raise Unusual
+        self._end = after(text, at, CLOSE_OBJECT)
         return record
 
     def _open_array(self, text: bytes, at: i64, place: Place, depth: i64) -> list[Value]:
@@ -118,37 +130,42 @@ class SparseReader(Copier):
         at = blanks_end(text, at + 1)
         has_more = i64(text[at]) != CLOSE_ARRAY
         while has_more:
-            elements.append(self._build(text, at, place, depth + 1))
-            at = blanks_end(text, self.end)
+            elements.append(self._build(text, at, place, True, depth + 1))
+            at = blanks_end(text, self._end)
             if has_more := i64(text[at]) == COMMA:
                 at = blanks_end(text, at + 1)
-        self.end = after(text, at, CLOSE_ARRAY)
+        self._end = after(text, at, CLOSE_ARRAY)
         return elements
 
-    def _build(self, text: bytes, at: i64, place: Place | None, depth: i64) -> Value:
-        """All of the value, or the parts that a place asks for."""
+    def _build(self, text: bytes, at: i64, place: Place | None, opens: bool, depth: i64) -> Value:
+        """All of the value or, if it `opens`, the parts that the place asks for."""
         first = i64(text[at])
         if first == QUOTE:
+            if place is not None and may_hold_json(text, at):
+                self.pending |= place.pending
             end = plain_end(text, at + 1)
             if i64(text[end]) == QUOTE:
-                self.end = end + 1
+                self._end = end + 1
                 return text[at + 1 : end].decode()
         elif first <= NINE:
             return self._number(text, at)
         elif first not in (OPEN_OBJECT, OPEN_ARRAY):
-            self.end = word_end(text, at)
+            self._end = word_end(text, at)
             return None if first == ord("n") else first == ord("t")
         elif place is not None:
-            if first == OPEN_OBJECT:
+            if not opens:
+                self.pending |= place.pending
+            elif first == OPEN_OBJECT:
                 return self._open_object(text, at, place, depth)
-            return self._open_array(text, at, place, depth)
+            else:
+                return self._open_array(text, at, place, depth)
         return decode_value(self._copy(text, at, None, depth))
 
     def _number(self, text: bytes, start: i64) -> Value:
         end = integer_end(text, start)
-        self.end = fraction_end(text, end)
-        if self.end != end:
-            return _SPELLED(text[start : self.end])
+        self._end = fraction_end(text, end)
+        if self._end != end:
+            return _SPELLED(text[start : self._end])
         is_negative = i64(text[start]) == MINUS
         if end - start > _MOST_DIGITS or (is_negative and i64(text[start + 1]) == ZERO):
             return decode_value(text[start:end])
@@ -158,6 +175,7 @@ class SparseReader(Copier):
         return -number if is_negative else number
 
     def _copy(self, text: bytes, at: i64, place: Place | None, depth: i64) -> bytes:
-        self.restart(at)
-        self.end = self.value(text, at, place, depth)
-        return self.take(text, self.length_at(self.end))
+        copier = self._copier
+        copier.restart(at)
+        self._end = copier.value(text, at, place, depth)
+        return copier.take(text, copier.length_at(self._end))

@@ -24,8 +24,8 @@ _decode_keeping_zeros = json.JSONDecoder(
 
 def decode_record(data: bytes) -> Record:
     """One JSON object in UTF-8."""
-    record: Record = decode_value(data)
-    if record.__class__ is not dict:
+    record = decode_value(data)
+    if not isinstance(record, dict):
         raise RecordError("INVALID_JSON", "the value is JSON, but not an object")
     return record
 

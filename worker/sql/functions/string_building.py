@@ -13,6 +13,7 @@ from worker.sql.functions.string_parts import Integer, TextOrBinary, alike
 from worker.sql.java.decimal_format import DecimalFormat
 from worker.sql.java.formatter import FormatString
 from worker.sql.limits import reserve_elements, reserve_text
+from worker.sql.texts import joined_texts
 
 family = Family("Strings")
 
@@ -35,12 +36,7 @@ def concat(call: Call, *values: Code) -> Code:
         arrays = call.unify(*values)
         return call.apply(arrays[0].type, _joined_arrays, *arrays)
     texts = alike(call, *values)
-    return call.apply(texts[0].type, _joined_texts if texts[0].type is STRING else _joined_binaries, *texts)
-
-
-def _joined_texts(*texts: str) -> str:
-    reserve_text(sum(map(len, texts)))
-    return "".join(texts)
+    return call.apply(texts[0].type, joined_texts if texts[0].type is STRING else _joined_binaries, *texts)
 
 
 def _joined_binaries(*binaries: bytes) -> bytes:

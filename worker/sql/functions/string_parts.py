@@ -7,6 +7,7 @@ from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import Family, Int, OrNull, String
 from worker.sql.errors import ExpressionError
+from worker.sql.texts import nth_index
 
 family = Family("Strings")
 
@@ -89,7 +90,7 @@ def substring_index(text: String, delimiter: String, count: Int) -> String:
     """
     if not delimiter or not count:
         return ""
-    at = _occurrence(text, delimiter, 1 if count > 0 else -1, abs(count))
+    at = nth_index(text, delimiter, 1 if count > 0 else -1, abs(count))
     return text if at < 0 else text[:at] if count > 0 else text[at + len(delimiter) :]
 
 
@@ -105,16 +106,6 @@ def split_part(text: String, delimiter: String, number: Int) -> String:
     return parts[number - (number > 0)] if abs(number) <= len(parts) else ""
 
 
-def _occurrence(text: str, part: str, start: int, number: int) -> int:
-    """Its index, or -1. Occurrences may overlap, and a negative start searches backwards."""
-    at = start - 2 if start > 0 else len(text) + start + 1
-    for _ in range(number):
-        at = text.find(part, at + 1) if start > 0 else text.rfind(part, 0, max(at - 1 + len(part), 0))
-        if at < 0:
-            break
-    return at
-
-
 @family.function()
 def instr(text: String, part: String, start: Int = 1, occurrence: Int = 1) -> Int:
     """Where `part` occurs, counted from 1, or 0. A negative `start` searches backwards from the end.
@@ -126,7 +117,7 @@ def instr(text: String, part: String, start: Int = 1, occurrence: Int = 1) -> In
         raise ExpressionError("INVALID_PARAMETER_VALUE.OCCURRENCE", "'instr' needs a positive occurrence")
     if not part:
         return 1
-    return _occurrence(text, part, start, occurrence) + 1 if start else 0
+    return nth_index(text, part, start, occurrence) + 1 if start else 0
 
 
 @family.function("position")

@@ -1,0 +1,74 @@
+"""Takes mutated messages through a random pipeline twice: with its projection, and with whole records."""
+
+from collections import Counter
+
+from tests.engine.random_pipelines import PATHS, TABLES, Maker
+from tests.fuzz.messages import Messages
+from tests.offline import SECRET, accepted, batch, load
+from worker.engine.engine import Engine
+from worker.planning.services import Services
+from worker.records.projection import ALL_PENDING
+from worker.tables.table import Tables
+
+BATCH = 250
+# Only paths without positions or `*` get shortcuts.
+PLAIN_PATHS = [
+    "a",
+    "b",
+    "c",
+    "id",
+    "z",
+    "new",
+    "site",
+    "site.a",
+    "site.id",
+    "site.b.c",
+    "legs.a",
+    "legs.b",
+    "c.new",
+    "b.id",
+]
+ODD_PATHS = ["A", "Site.ID", "payload", "payload.a", "schema", "`site.a`", "`site`.`a`", "legs.0"]
+
+
+def compare(seed, count, folder, reader=None):
+    """Raises AssertionError at any difference, and counts what became of the messages.
+
+    `reader` is a class that takes the place of the installed reader.
+    """
+    for name, text in TABLES.items():
+        (folder / name).write_text(text)
+    maker = Maker(seed, folder, (PATHS, PLAIN_PATHS, PLAIN_PATHS + ODD_PATHS)[seed % 3])
+    spec = accepted(maker.pipeline)
+    pipeline, messages, counts = load(spec), Messages(maker.chance), Counter()
+    quick, whole = (
+        Engine(pipeline, Services(SECRET, tables=Tables()), projects=each) for each in (True, False)
+    )
+    if reader:
+        quick.codecs.projecting = reader(quick.projection)
+    for _ in range(count // BATCH):
+        given = batch(messages.batch(BATCH, originals=25), keys=[b"k"] * BATCH)
+        expected, found = whole.process(given), quick.process(given)
+        if found != expected:
+            row = next(row for row in range(BATCH) if _result(found, row) != _result(expected, row))
+            raise AssertionError(
+                f"seed {seed}: {spec}\n{given.values[row]}\ngave {_result(found, row)}\nand not {_result(expected, row)}"
+            )
+        assert quick.rules() == whole.rules(), f"seed {seed}: {spec}\n{quick.rules()}\n{whole.rules()}"
+        assert not any(each.error == "INTERNAL_ERROR" for each in found.failures), f"seed {seed}: {spec}"
+        invalid = sum(each.step == "decode" for each in found.failures)
+        counts.update(messages=BATCH, invalid=invalid, failed=len(found.failures) - invalid)
+        counts.update(written=len({row for each in found.emitted for row in each.rows}))
+        # By the last message of each batch. If few were, this would compare the whole decoder with itself.
+        counts.update(projected=BATCH * (quick.codecs.projecting.pending != ALL_PENDING))
+    return counts
+
+
+def _result(outcome, row):
+    sent = [
+        (each.topic, *message)
+        for each in outcome.emitted
+        for at, *message in zip(each.rows, each.keys, each.values, each.headers, each.timestamps, strict=True)
+        if at == row
+    ]
+    return sent, [each for each in outcome.failures if each.row == row], row in outcome.deleted_rows

@@ -1,0 +1,127 @@
+"""Follows a projection where nothing is compiled: msgspec builds the whole record, and this trims it."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from worker.formats.json.whole import decode_record
+from worker.records.errors import RecordError
+from worker.records.projection import (
+    ALL_PENDING,
+    JSON_STARTS,
+    Action,
+    Choice,
+    ProjectingReader,
+    Projection,
+)
+from worker.records.values import Record, Value
+from worker.sql.budget import Budget
+
+# Records can bring ever-new names, so what is remembered of them is bounded, in bytes.
+_MEMORY: Final = 16_000_000
+_NAME_SIZE: Final = 200
+
+
+class _Answers:
+    """What a projection has said about the names at one place, in sets that test an object at once."""
+
+    def __init__(self, projection: Projection) -> None:
+        self.projection = projection
+        self.known: set[str] = set()
+        self.dropped: set[str] = set()
+        self.read: set[str] = set()
+        self.pending: dict[str, int] = {}
+        self.provisional: dict[str, Callable[[], bool]] = {}
+        self.inside: dict[str, _Answers] = {}
+
+
+class PruningReader(ProjectingReader):
+    def __init__(self, projection: Projection) -> None:
+        super().__init__()
+        self._projection = projection
+        self._budget: Budget | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self._places: dict[Projection, _Answers] = {}
+        self._root = self._place(self._projection)
+        self._size = 0
+
+    def read(self, data: bytes) -> Record:
+        record = decode_record(data)
+        if self._size > _MEMORY:
+            self._forget()
+        together = self._projection.together
+        self.pending, self._budget = ALL_PENDING, None
+        if not (together and together[0] in record and together[1] in record):
+            try:  # noqa: SIM105 - `suppress` would cost as much as the pruning.
+                self.pending = self._prune(record, self._root)
+            except RecordError:
+                pass  # The step whose pattern it is fails the record.
+        return record
+
+    def _prune(self, fields: Record, place: _Answers) -> int:
+        """Returns the operations that are pending."""
+        if not place.known.issuperset(fields):
+            self._ask(fields, place)
+        pending = 0
+        if inside := place.inside:
+            for name in tuple(inside) if len(inside) < len(fields) else fields:
+                value: Value = fields.get(name)
+                kind = value.__class__
+                may_hold_fields = kind is dict or kind is list or (kind is str and value[:1] in JSON_STARTS)
+                if may_hold_fields and name in inside:
+                    if name in place.read:
+                        pending |= inside[name].projection.pending
+                    elif found := (self._prune if kind is dict else self._prune_within)(value, inside[name]):
+                        if name in place.dropped:
+                            return ALL_PENDING  # An operation must see it before it goes.
+                        pending |= found
+        if place.pending:
+            for name in place.pending.keys() & fields:
+                pending |= place.pending[name]
+                if name in place.provisional and place.provisional[name]():
+                    place.known.remove(name)
+                    place.read.discard(name)
+                    del place.pending[name], place.provisional[name]
+        if place.dropped:
+            for name in place.dropped.intersection(fields):
+                del fields[name]
+        return pending
+
+    def _prune_within(self, value: Value, place: _Answers) -> int:
+        if value.__class__ is dict:
+            return self._prune(value, place)
+        if value.__class__ is list:
+            pending = 0
+            for element in value:
+                pending |= self._prune_within(element, place)
+            return pending
+        may_hold_json = value.__class__ is str and value[:1] in JSON_STARTS
+        return ALL_PENDING if may_hold_json and self._within_limits(place.projection.needs_text, value) else 0
+
+    def _ask(self, fields: Record, place: _Answers) -> None:
+        for name in fields.keys() - place.known:
+            self._size += _NAME_SIZE + len(name)
+            self._remember(name, self._within_limits(place.projection.field, name), place)
+
+    def _within_limits(self, ask: Callable[[str], Any], text: str) -> Any:
+        """A projection may match names with a user's regular expressions."""
+        budget = self._budget = self._budget or Budget()
+        return budget.run(ask, text)
+
+    def _remember(self, name: str, choice: Choice, place: _Answers) -> None:
+        place.known.add(name)
+        if choice.provisional:
+            place.pending[name] = ALL_PENDING
+            place.provisional[name] = choice.provisional
+        elif choice.action is Action.DROP:
+            place.dropped.add(name)
+        elif choice.pending:
+            place.pending[name] = choice.pending
+        if choice.action is Action.READ or choice.provisional:
+            place.read.add(name)
+        if choice.inside:
+            place.inside[name] = self._place(choice.inside)
+
+    def _place(self, projection: Projection) -> _Answers:
+        return self._places.setdefault(projection, _Answers(projection))

@@ -1,0 +1,182 @@
+"""Works out what a reader must build of a record, from the operations' effects alone.
+
+On the way to each output, operations take an interest in fields, in some order. The choice for a field
+follows from the interests that name it, and those that go deeper make up the projection inside it.
+"""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
+
+from worker.planning.interests import GONE, Interest, PathInterest, SelectionInterest, Use, interests_of
+from worker.planning.plan import Plan
+from worker.planning.shortcuts import Shortcut, shortcuts_of
+from worker.processors.misses import ENVELOPE, holds_match
+from worker.processors.operation import Operation, Rule
+from worker.records.names import fold
+from worker.records.projection import Action, Choice, Projection
+
+_Interests = tuple[Interest, ...]  # On the way to one output.
+
+
+class Projected(NamedTuple):
+    root: Projection
+    shortcuts: dict[Operation, Shortcut]
+
+
+def project(plan: Plan) -> Projected:
+    shortcuts = shortcuts_of(plan)
+    places = _Places(plan.pipeline.case_sensitive)
+    root = _Place(frozenset(tuple(interests_of(plan, branch, shortcuts)) for branch in plan.branches), places)
+    if any(check.looks_in_envelope for check in plan.miss_checks.values()):
+        root.together = ENVELOPE
+    return Projected(root, shortcuts)
+
+
+class _Need(IntEnum):
+    """How much of a field the operations must be given."""
+
+    NOTHING = 0
+    ENTRY = 1
+    PARTS = 2
+    VALUE = 3
+
+
+@dataclass
+class _Fate:
+    """What becomes of one field on the way to one output."""
+
+    need: _Need = _Need.NOTHING
+    is_gone: bool = False  # By itself or with a parent.
+    remover: int = 0  # The bit of the operation that removes the field itself.
+    pending: int = 0
+    rules: list[Rule | None] = field(default_factory=list)  # Those that name the field.
+    inside: list[Interest] = field(default_factory=list)
+
+
+class _Places(dict[frozenset[_Interests], "_Place"]):
+    """There is one place for each set of interests, so there are only so many however deep records go."""
+
+    def __init__(self, case_sensitive: bool) -> None:
+        self.case_sensitive = case_sensitive
+
+    def __missing__(self, ways: frozenset[_Interests]) -> "_Place":
+        return self.setdefault(ways, _Place(ways, self))
+
+
+class _Place(Projection):
+    def __init__(self, ways: frozenset[_Interests], places: _Places) -> None:
+        self._ways = ways
+        self._places = places
+        interests = {interest for way in ways for interest in way}
+        for interest in interests:
+            self.pending |= interest.bit
+        selections = [each for each in interests if isinstance(each, SelectionInterest)]
+        self._checks_path = any(
+            isinstance(each, PathInterest) and each.use is Use.CHECK for each in interests
+        )
+        self._checked = list(dict.fromkeys(each.selection for each in selections if each.checks_text))
+        self.checks_text = self._checks_path or bool(self._checked)
+        # Outputs can share a copy only if they remove the same from it.
+        removals = {
+            frozenset(each.removes for each in way if isinstance(each, SelectionInterest))
+            for way in ways
+            if GONE not in way or any(isinstance(each, SelectionInterest) for each in way)
+        }
+        self._is_shared = len(removals) <= 1
+        self._heads = tuple(head for each in interests for head in each.heads(places.case_sensitive))
+        self._patterns = [pattern for each in selections for pattern, _ in each.patterns]
+        self._other: Choice | None = None
+
+    def needs_text(self, text: str) -> bool:
+        return self._checks_path or any(holds_match(text, selection) for selection in self._checked)
+
+    def field(self, name: str) -> Choice:
+        is_named = fold(name, self._places.case_sensitive).startswith(self._heads)
+        if is_named or any(pattern.matches(name) for pattern in self._patterns):
+            return self._choose(name)
+        self._other = self._other or self._choose(name)  # Records can bring ever-new names.
+        return self._other
+
+    def _choose(self, name: str) -> Choice:
+        fates = [self._fate(way, name) for way in self._ways]
+        need = max(fate.need for fate in fates)
+        matters = any(interest is not GONE for fate in fates for interest in fate.inside)
+        inside = self._places[frozenset(tuple(fate.inside) for fate in fates)] if matters else None
+        unmatched = [rule for fate in fates for rule in fate.rules if rule and not rule.matched]
+        provisional = partial(_has_any_matched, unmatched) if unmatched else None
+        if not need and all(fate.is_gone for fate in fates):
+            return Choice(Action.DROP, inside, provisional)
+        if need is _Need.VALUE:
+            action = Action.READ
+        elif inside and (need is _Need.PARTS or not inside._is_shared):
+            action = Action.OPEN
+        elif need or any(fate.remover for fate in fates):
+            action = Action.MOVE
+        else:
+            action = Action.COPY
+        pending = 0
+        for fate in fates:
+            pending |= fate.pending | fate.remover
+        return Choice(action, inside, provisional, pending)
+
+    def _fate(self, way: _Interests, name: str) -> _Fate:
+        fate = _Fate()
+        for interest in way:
+            if isinstance(interest, PathInterest):
+                if not self._follow_path(interest, name, fate):
+                    break
+            elif not (
+                isinstance(interest, SelectionInterest) and self._follow_selection(interest, name, fate)
+            ):
+                fate.is_gone = True
+                fate.inside.append(GONE)
+                break
+        return fate
+
+    def _follow_path(self, interest: PathInterest, name: str, fate: _Fate) -> bool:
+        """Returns whether later operations still find the field where it was."""
+        case_sensitive = self._places.case_sensitive
+        if interest.use is Use.CHECK and interest.may_be_flattened_to(name, case_sensitive):
+            fate.need = _Need.VALUE
+            fate.pending |= interest.bit
+        if not interest.starts_with(name, case_sensitive):
+            return True
+        if interest.use in (Use.CHANGE, Use.MOVE) and name != interest.names[0]:
+            fate.pending |= interest.bit
+        if len(interest.names) > 1:
+            fate.inside.append(replace(interest, names=interest.names[1:]))
+            if interest.use is not Use.CHECK:
+                fate.need = max(fate.need, _Need.PARTS)
+        elif interest.use is Use.MOVE:
+            fate.need = max(fate.need, _Need.ENTRY)
+            return False
+        elif interest.use is not Use.CHECK:
+            fate.need = _Need.VALUE
+            fate.rules.append(interest.rule)
+        return True
+
+    def _follow_selection(self, interest: SelectionInterest, name: str, fate: _Fate) -> bool:
+        """Returns whether the field stays."""
+        rules = interest.rules_listing(name, self._places.case_sensitive)
+        fate.rules += rules
+        keeps = interest.selection.keeps
+        if rules and keeps:
+            if interest.selection.nested:  # Its parents stay only because it is there.
+                fate.need = max(fate.need, _Need.ENTRY)
+            return True
+        inside = None if rules else interest.inside(name, self._places.case_sensitive)
+        if rules or (keeps and not inside):
+            fate.remover = interest.bit
+            return False
+        if inside:
+            fate.inside.append(inside)
+        if keeps:  # Whether a parent stays depends on what kind of value it has.
+            fate.need = max(fate.need, _Need.PARTS)
+            fate.pending |= interest.bit
+        return True
+
+
+def _has_any_matched(rules: list[Rule]) -> bool:
+    return any(rule.matched for rule in rules)

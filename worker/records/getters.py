@@ -1,0 +1,90 @@
+"""Reading the value at a path: a chain of getters, one for each part."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from worker.records.errors import RecordError
+from worker.records.names import EVERY_FIELD, NameTest
+from worker.records.values import Value
+
+# What stands for a field that is not there, where that differs from null.
+MISSING: Final = object()
+
+
+class Getter:
+    """The end of a path: it gives the value that it is handed."""
+
+    def get(self, node: Value) -> Value:
+        return node
+
+
+def getter(parts: Sequence[str | int], case_sensitive: bool, *, strict: bool) -> Getter:
+    """If `strict`, what is missing is null and a field of a scalar is an error. If not, both are MISSING."""
+    chain = Getter()
+    missing = None if strict else MISSING
+    for part in reversed(parts):
+        if isinstance(part, int):
+            chain = _ElementGetter(part, chain, missing)
+        elif part == EVERY_FIELD:
+            chain = _EveryFieldGetter(chain, missing)
+        else:
+            chain = _FieldGetter(part, case_sensitive, chain, missing)
+    return chain
+
+
+class _ElementGetter(Getter):
+    def __init__(self, index: int, rest: Getter, missing: object) -> None:
+        self._index = index
+        self._rest = rest
+        self._missing = missing
+
+    def get(self, node: Value) -> Value:
+        is_there = isinstance(node, list) and self._index < len(node)
+        return self._rest.get(node[self._index]) if is_there else self._missing
+
+
+class _EveryFieldGetter(Getter):
+    def __init__(self, rest: Getter, missing: object) -> None:
+        self._rest = rest
+        self._missing = missing
+
+    def get(self, node: Value) -> Value:
+        if isinstance(node, list):
+            found = [self.get(element) for element in node]
+        elif isinstance(node, dict):
+            found = [self._rest.get(value) for value in node.values()]
+        else:
+            return self._missing
+        return [value for value in found if value is not MISSING] or self._missing
+
+
+class _FieldGetter(Getter):
+    def __init__(self, name: str, case_sensitive: bool, rest: Getter, missing: object) -> None:
+        self._name = name
+        self._spellings = NameTest.equal_to(name, case_sensitive)
+        self._rest = None if type(rest) is Getter else rest
+        self._missing = missing
+
+    def get(self, node: Value) -> Value:
+        if isinstance(node, dict):
+            value = node.get(self._name, MISSING)
+            if value is MISSING and (value := self._spelled_otherwise(node)) is MISSING:
+                return self._missing
+            return value if self._rest is None else self._rest.get(value)
+        if isinstance(node, list):
+            values = node.copy()
+            values[:] = [None if (value := self.get(element)) is MISSING else value for element in node]
+            return values
+        if self._missing is None and node is not None:
+            problem = f"{self._name!r} is read from a value that is not an object"
+            raise RecordError("INVALID_EXTRACT_BASE_FIELD_TYPE", problem)
+        return self._missing
+
+    def _spelled_otherwise(self, fields: dict[str, Value]) -> Value:
+        found = self._spellings.among(fields)
+        if len(found) > 1:
+            raise RecordError(
+                "AMBIGUOUS_REFERENCE",
+                f"several fields differ from {self._name!r} only in letter case; spell one of them exactly",
+            )
+        return fields[found[0]] if found else MISSING
