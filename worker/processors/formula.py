@@ -41,13 +41,13 @@ class Formula:
         self.metadata: set[str] = set()
         self.key_reads: tuple[FieldPath, ...] = ()  # The fields of the message's key.
         arguments = [self._argument(names, dialect) for names in self.expression.references]
-        self.evaluation = Evaluation(self.expression, arguments)
-        self.of = self.evaluation.of
         self.reads = tuple(self.fields.values())
         if target and len(target.parts) > 1:
             # Through an array, it may copy one large field into every element.
             roots = {names[0].lower() for names in self.expression.references}
             self.expression.spends |= not roots <= {"_value", "_parent"}
+        self.evaluation = Evaluation(self.expression, arguments)
+        self.of = self.evaluation.of
 
     def conjuncts(self) -> list["Formula"]:
         """The parts that AND joins."""
