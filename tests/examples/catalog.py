@@ -13,6 +13,7 @@ from tests.offline import FRAME, ROOT
 SHIPPED = ROOT / "pipelines"
 RECORDS = Path(__file__).with_name("records.jsonl")
 TOPIC_OPTIONS = ("topic", "pattern", "keys")
+NAMED_TOPICS = re.compile(r"_kafka\.topic (?:\S+ '[^']*'|(?:NOT )?IN \([^)]*\))")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ def _prefixed(value, prefix, option=None):
         return {name: _prefixed(each, prefix, name) for name, each in value.items()}
     if isinstance(value, list):
         return [_prefixed(each, prefix, option) for each in value]
+    if isinstance(value, str):
+        value = NAMED_TOPICS.sub(lambda test: re.sub("'([^']*)'", rf"'{prefix}-\1'", test[0]), value)
     return f"{prefix}-{value}" if option in TOPIC_OPTIONS else value
 
 
@@ -57,5 +60,8 @@ def documented():
 
 
 def records():
-    """Envelopes, as `preview --envelope` takes them. Every example is given all of them."""
+    """Envelopes, as `preview --envelope` takes them. Every example is given all of them.
+
+    A record's `topic` counts for the examples that read such a topic.
+    """
     return [json.loads(line) for line in RECORDS.read_text().splitlines()]

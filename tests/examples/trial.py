@@ -7,18 +7,22 @@ from collections import defaultdict
 from datetime import datetime
 from decimal import Decimal
 
+import regex
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 
 from tests.examples import catalog
 from tests.servers.client import unique
 
+ENCODING = ("format", "schema", "message", "framing")
+
 
 class Trial:
     def __init__(self, example, kafka, workers, registry_url):
         self.place, self.kafka, self.workers = example.place, kafka, workers
         self.pipeline = example.under(unique("example"))
-        self.source = self.pipeline["input"]["topic"]
+        self.records = [*filter(None, map(self._addressed, catalog.records()))]
+        self._converters = {}
         self.file = workers.folder / f"{self.pipeline['name']}.yaml"
         self.file.write_text(json.dumps(self.pipeline))
         shutil.copytree(catalog.SHIPPED, workers.folder, dirs_exist_ok=True)  # For its tables and schemas.
@@ -30,11 +34,24 @@ class Trial:
             "json": lambda data: json.loads(data, parse_float=Decimal),
             "avro": AvroDeserializer(registry, conf={"subject.name.strategy.type": "TOPIC"}),
         }
-        kafka.create(self.source)
+        for topic in {*self._named_inputs, *(each["topic"] for each in self.records)}:
+            kafka.create(topic)
+
+    @property
+    def _named_inputs(self):
+        topics = self.pipeline["input"].get("topic", [])
+        return [topics] if isinstance(topics, str) else topics
+
+    def _addressed(self, record):
+        """The record in its own topic if the example reads that, or else in the first that it names."""
+        topic = f"{self.pipeline['name']}-{record.get('topic')}"
+        if pattern := self.pipeline["input"].get("pattern"):
+            is_read = "topic" in record and regex.fullmatch(pattern, topic)
+            return record | {"topic": topic} if is_read else None
+        return record | {"topic": topic if topic in self._named_inputs else self._named_inputs[0]}
 
     def preview(self, tailrace, copies=1):
         """Keeps the records that a run can take, and notes what each output should get for them."""
-        self.records = catalog.records()
         failed = {line["line"] for line in self._previewed(tailrace) if "error" in line}
         if "dead_letter" not in self.pipeline or self._input_format != "json":
             self.records = [each for line, each in enumerate(self.records, 1) if line not in failed]
@@ -54,18 +71,40 @@ class Trial:
 
     def feed(self, copies=1):
         """Writes the records. For an input that is not JSON, a pipeline without steps converts them."""
-        topic = self.source if self._input_format == "json" else self.kafka.topic()
-        messages = [each | {"value": each["value"] and json.dumps(each["value"])} for each in self.records]
-        self.kafka.write(topic, messages * copies)
-        if topic != self.source:
-            output = {name: self.pipeline["input"][name] for name in ("topic", "format", "schema")}
-            self.workers.catch_up(self.workers.pipeline(topic, output, key="keep", headers="keep"))
+        messages = defaultdict(list)
+        for record in self.records:
+            message = record | {"value": record["value"] and json.dumps(record["value"])}
+            messages[message.pop("topic")].append(message)
+        for topic, batch in messages.items():
+            if self._input_format == "json":
+                self.kafka.write(topic, batch * copies)
+            else:
+                self._convert(batch * copies, topic)
+
+    def _convert(self, messages, topic):
+        if topic not in self._converters:
+            source, given = self.kafka.topic(), self.pipeline["input"]
+            output = {"topic": topic} | {name: given[name] for name in ENCODING if name in given}
+            self._converters[topic] = (
+                source,
+                self.workers.pipeline(source, output, key="keep", headers="keep"),
+            )
+        source, converter = self._converters[topic]
+        self.kafka.write(source, messages)
+        self.workers.catch_up(converter)
 
     def start(self, *flags):
         return self.workers.start("run", self.file, "--create-topics", *flags, instance_id="only")
 
-    def verify(self):
+    def _outputs(self):
+        """One whose topic has a `{name}` stands for each such topic that `preview` shows."""
         for output in self.pipeline["outputs"]:
+            pattern = ".+".join(map(re.escape, re.split(r"{\w+}", output["topic"])))
+            shown = [topic for topic in self.expected if topic and re.fullmatch(pattern, topic)]
+            yield from (output | {"topic": topic} for topic in shown or [output["topic"]])
+
+    def verify(self):
+        for output in self._outputs():
             where = f"{self.place}, output {output['topic'].removeprefix(self.pipeline['name'] + '-')}"
             expected = self.expected[output["topic"]]
             assert any(line["value"] for line in expected), (
@@ -84,6 +123,10 @@ class Trial:
             expected = [{"headers": {}} | line for line in expected]
             if "unmatched" in self.pipeline | output:
                 found, expected = map(_without_idle_tombstones, (found, expected))
+            if len({each["topic"] for each in self.records}) > 1:  # Then only each key's order is fixed.
+                found, expected = (
+                    sorted(side, key=lambda each: str(each["key"])) for side in (found, expected)
+                )
             assert _comparable(found) == _comparable(expected), where
         if letters := self.pipeline.get("dead_letter"):
             assert len(self.kafka.read(letters["topic"])) == len(self.expected[None]), self.place
