@@ -13,6 +13,7 @@ def brokers():
         yield brokers
 
 
+@pytest.mark.slow
 def test_the_checker_catches_at_least_once(brokers, tmp_path):
     # A kill doubles records only between their sending and their commit, so it may take several.
     storms = (Storm(brokers, tmp_path, seed, "at-least-once").run(["kill"] * 3, 150_000) for seed in range(5))
@@ -20,6 +21,7 @@ def test_the_checker_catches_at_least_once(brokers, tmp_path):
     assert (findings.doubled > 0, findings.lost) == (True, 0)
 
 
+@pytest.mark.slow
 def test_no_fault_loses_doubles_reorders_or_tears_a_record(brokers, tmp_path):
     assert Storm(brokers, tmp_path, seed=1).run(FAULTS, 180_000) == Findings(records=180_000)
 

@@ -26,6 +26,7 @@ def assert_each_once_in_order(kafka, topic, count):
     assert by_key == {f"k{key}": list(range(key, count, 50)) for key in range(50)}
 
 
+@pytest.mark.slow
 def test_a_million_events_reach_both_topics_once_through_a_kill(kafka, workers):
     names = {name: kafka.topic(name, 4) for name in ("sensors.raw", "sensors.public", "sensors.alerts")}
     text = (
