@@ -1,17 +1,15 @@
 """The race as installed without a C compiler. Target: a mean of 0.5. Quick after race."""
 
-import shutil
-import tempfile
-from pathlib import Path
+import os
+import subprocess
 
-import worker
-from benchmarks.contenders import tailrace
+from benchmarks.contenders import TAILRACE, tailrace
 from benchmarks.racing import race
+
+# A checkout then leaves its compiled modules unused.
+UNCOMPILED = {"TAILRACE_COMPILE": "never"}
 
 
 def run(bench):
-    with tempfile.TemporaryDirectory() as folder:
-        # The source alone, ahead of the installed package.
-        compiled = shutil.ignore_patterns("*.so", "*.pyd")
-        shutil.copytree(Path(worker.__file__).parent, Path(folder, "worker"), ignore=compiled)
-        race(bench, lambda workload: tailrace(workload.pipeline, "Without a compiler", PYTHONPATH=folder))
+    subprocess.run([TAILRACE, "--version"], env=os.environ | UNCOMPILED, check=True)  # It names the reader.
+    race(bench, lambda workload: tailrace(workload.pipeline, "Without a compiler", **UNCOMPILED))
