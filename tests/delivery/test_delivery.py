@@ -11,8 +11,9 @@ from tests.offline import ROOT
 from tests.servers.client import eventually, unique
 
 QUICK = {"kafka__session_timeout_ms": 2000, "kafka__transaction_timeout_ms": 3000}
+KEEP = {"key": "keep", "headers": "keep"}
 # About a millisecond a record, which leaves time to step in while a transaction is open.
-SLOW = [{"filter": "length(sha2(repeat(string(n), 100000), 256)) > 0"}]
+SLOW = {"steps": [{"filter": "length(sha2(repeat(string(n), 100000), 256)) > 0"}], **KEEP}
 
 
 def numbered(count, start=0):
@@ -89,7 +90,7 @@ def test_a_restart_repeats_nothing(kafka, workers, guarantee):
 def test_sigterm_ends_it_cleanly(kafka, workers):
     source, target = kafka.topic(), kafka.topic()
     kafka.write(source, numbered(2_500))
-    pipeline = workers.pipeline(source, target, steps=SLOW)
+    pipeline = workers.pipeline(source, target, **SLOW)
     worker = workers.start("run", pipeline)
     worker.until(lambda: kafka.ends(target)[0])
     worker.stop()
@@ -127,7 +128,7 @@ def test_offsets_pass_filtered_records_and_transaction_markers(kafka, workers):
 )
 def test_workers_come_and_go(kafka, workers, settings):
     source, target = kafka.topic(partitions=4), kafka.topic(partitions=4)
-    pipeline = workers.pipeline(source, target, steps=SLOW, batch={"max_records": 100})
+    pipeline = workers.pipeline(source, target, **SLOW, batch={"max_records": 100})
     kafka.write(source, numbered(4_000))
     first = workers.start("run", pipeline, **settings).ready()
     second = workers.start("run", pipeline, **settings)
@@ -150,7 +151,7 @@ def test_workers_come_and_go(kafka, workers, settings):
 def test_a_worker_that_was_frozen_and_fenced_rejoins_by_itself(kafka, workers):
     source, target = kafka.topic(), kafka.topic()
     kafka.write(source, numbered(3_000))
-    pipeline = workers.pipeline(source, target, steps=SLOW)
+    pipeline = workers.pipeline(source, target, **SLOW)
     frozen = workers.start("run", pipeline, **QUICK)
     freeze_in_a_transaction(kafka, frozen, target)
     workers.catch_up(pipeline, **QUICK)
@@ -168,7 +169,7 @@ def test_a_worker_that_overruns_its_poll_interval_rejoins(kafka, workers):
             "filter": "aggregate(sequence(1, 250), 0, (sum, x) -> sum + length(sha2(repeat(string(n), 50000), 256))) > 0"
         }
     ]
-    pipeline = workers.pipeline(source, target, steps=stalling)
+    pipeline = workers.pipeline(source, target, steps=stalling, **KEEP)
     settings = {"kafka__session_timeout_ms": 1000, "kafka__max_poll_interval_ms": 1000}
     workers.catch_up(pipeline, **settings)
     assert_each_once_in_order(kafka, target, 50)
@@ -195,7 +196,8 @@ def test_a_full_producer_queue_only_slows_it(kafka, workers):
 
 
 def test_keys_headers_and_timestamps_arrive_as_java_clients_would_send_them(kafka, workers):
-    source, target = kafka.topic(), kafka.topic(partitions=12)
+    # Retention would take records that are stamped 1970.
+    source, target = kafka.topic(retention_ms=-1), kafka.topic(partitions=12, retention_ms=-1)
     headers = [("hop", b"a"), ("z", b"\x00\xff\x80"), ("hop", b"007")]
     keyed = [
         {"key": f"pump-{n}", "value": b"{}", "headers": headers, "timestamp": 1000 + n} for n in (1, 2, 3, 4)

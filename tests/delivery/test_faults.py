@@ -45,6 +45,7 @@ def test_an_input_that_is_recreated_during_a_stall_stops_it(kafka, workers):
     kafka.write(source, numbers(10, 40))
     worker.process.send_signal(signal.SIGCONT)
     assert "the topic was deleted and created again" in worker.exits(1).stderr
+    assert "the topic was deleted and created again" in workers.catch_up(pipeline, status=1).stderr
     assert published(kafka, target) == list(range(10))
     workers.catch_up(pipeline, "--accept-data-loss")
     assert published(kafka, target) == list(range(40))

@@ -1,12 +1,12 @@
 """Where to start in a partition: at the group's offset, unless records were lost there."""
 
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 
 from worker.delivery.runtime import Runtime
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.consumer import GroupConsumer
-from worker.kafka.errors import CannotContinue
+from worker.kafka.errors import Aborted, CannotContinue
 from worker.kafka.offsets import Commit, Commits, Offsets, Partition, offsets_of, partition_name
 from worker.monitoring.logs import log
 
@@ -84,6 +84,10 @@ class StartOffsets:
                 starts[partition] = max(first, truncated_at)
             elif offset > ends.get(partition, offset):
                 losses[partition] = f"it ends at {ends[partition]}, before the committed offset {offset}"
+        if dropped := [each for each in losses if each not in committed and not self._accepts_loss]:
+            # Kafka dropped the offsets with the topic. These name the old id, so a restart sees the loss too.
+            with suppress(Aborted):
+                consumer.commit(self.with_metadata({each: Commit(starts[each]) for each in dropped}))
         if losses:
             self._accept(losses)
         self._preferred = {each: at for each, at in self._preferred.items() if each[0] not in recreated}
