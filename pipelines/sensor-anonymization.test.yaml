@@ -5,7 +5,9 @@ cases:
     input:
       key: pump-1
       headers: {operator: op12}
+      timestamp: 1586380104915
       value:
+        timestamp: 1586380104915
         sensorId: pump-1
         pressure: 1013.25
         unit: kg/s
@@ -15,11 +17,13 @@ cases:
       - topic: sensors.public
         key: 6c882d69d6035c2aa57be7b91f3e7d73
         headers: {}
+        timestamp: 1586380080000
         value:
+          timestamp: 1586380080000
           sensor: 6c882d69d6035c2aa57be7b91f3e7d73
           pressure: 101325.0
           unit: KG/S
-          site: {city: Lyon, lat: 45.8}
+          site: {city: Lyon, lat: 45.7}
 
   - name: high pressure also raises an alert
     input:

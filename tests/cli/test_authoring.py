@@ -93,8 +93,15 @@ def test_explain_gives_each_fields_fate_in_each_output(tailrace, monkeypatch):
     )
     both = {"sensor hashed keyed hash of sensorId", "operator_name removed", "the headers removed"}
     both |= {"the key hashed pseudonym(_kafka.key)", "pressure replaced round(pressure * 100)"}
-    assert rows(public) >= both | {"(any other) kept", "site.lat replaced round(_value, 1)"}
-    assert rows(alerts) >= both | {"(any other) removed", "site.lat removed", "timestamp kept"}
+    assert rows(public) >= both | {
+        "(any other) kept",
+        "site.lat coarsened bucket(_value, 0.1): put into buckets of 0.1",
+    }
+    assert rows(alerts) >= both | {
+        "(any other) removed",
+        "site.lat removed",
+        "timestamp coarsened bucket(_value, 60000): put into buckets of 60000",
+    }
 
 
 def test_explain_lists_all_of_an_avro_schemas_fields(tailrace):

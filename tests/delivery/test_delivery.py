@@ -44,7 +44,7 @@ def test_a_million_events_reach_both_topics_once_through_a_kill(kafka, workers):
         (
             {
                 "key": f"s{n % 500}",
-                "value": event % (n, n % 500, 1000 + n % 60, "ok" if n % 20 else "decommissioned"),
+                "value": event % (n * 60_000, n % 500, 1000 + n % 60, "ok" if n % 20 else "decommissioned"),
             }
             for n in range(1_000_000)
         ),
@@ -63,7 +63,7 @@ def test_a_million_events_reach_both_topics_once_through_a_kill(kafka, workers):
     for name, expected in (("sensors.public", live), ("sensors.alerts", [n for n in live if n % 60 > 50])):
         kafka.settle(names[name])
         values = [message.value() for message in kafka.stream(names[name])]
-        assert sorted(int(value[13 : value.index(b",")]) for value in values) == expected
+        assert sorted(int(value[13 : value.index(b",")]) / 60_000 for value in values) == expected
         assert not any(b"CANARY" in value or b"sensorId" in value for value in values)
 
 

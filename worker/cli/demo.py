@@ -10,7 +10,7 @@ import worker
 from worker.authoring.render import print_lines, result_lines
 from worker.authoring.samples import Position, Result, Sample, Shown
 from worker.formats.json import decode_record
-from worker.jobs.demo import Demo
+from worker.jobs.demo import MINUTE, Demo
 from worker.monitoring.progress import totals
 from worker.planning.loader import load_pipeline
 
@@ -41,11 +41,11 @@ def _script(running: Demo, events: list[tuple[bytes, bytes]], console: Console) 
     published = sorted(running.published(), key=lambda message: str(message.topic()), reverse=True)
     for number, (key, value) in enumerate(events, 1):
         sent = [
-            Shown(str(each.topic()), (each.key() or b"").decode(), each.value(), None, number)
+            Shown(str(each.topic()), (each.key() or b"").decode(), each.value(), None, number * MINUTE)
             for each in published
-            if each.timestamp()[1] == number
+            if each.timestamp()[1] == number * MINUTE
         ]
-        sample = Sample(number, Position("", 0, 0), key, value, None, number)
+        sample = Sample(number, Position("", 0, 0), key, value, None, number * MINUTE)
         result = Result(sample, key.decode(), value, sent, deleted=not sent)
         print_lines(result_lines(result, f"Event {number}"), sys.stdout)
 

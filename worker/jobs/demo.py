@@ -25,6 +25,8 @@ from worker.monitoring.metrics import total
 # The mock keeps only a few megabytes, so the feeder stays this far ahead and no further.
 BACKLOG = 20_000
 
+MINUTE = 60_000
+
 
 class Demo:
     def __init__(self, pipeline: Pipeline) -> None:
@@ -52,9 +54,9 @@ class Demo:
             loop.run(finished=lambda: next(script, True) is True)
 
     def feed(self, events: Sequence[tuple[bytes, bytes]], count: int) -> None:
-        """Each event's timestamp is its number, which its results then have too."""
+        """Each event's timestamp is its number in minutes, which its results then have too."""
         for number, (key, value) in enumerate(islice(cycle(events), count), self._fed + 1):
-            self._feeder.produce(self._pipeline.input.topics[0], value, key, timestamp=number)
+            self._feeder.produce(self._pipeline.input.topics[0], value, key, timestamp=number * MINUTE)
         self._feeder.poll(0)
         self._fed += count
 
