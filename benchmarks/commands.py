@@ -26,6 +26,9 @@ RUNS = [
     ("a 7 MB array of objects", "preview small.yaml objects.jsonl"),
     ("a 7 MB object", "preview small.yaml names.jsonl"),
     ("1,000 steps", "preview long.yaml one.jsonl"),
+    (f"{RECORDS:,} sensor readings", "init sensors.jsonl"),
+    (f"{RECORDS:,} uplinks", "init uplinks.jsonl"),
+    (f"{RECORDS:,} webhooks", "init more-hooks.jsonl"),
     ("1 step", "explain small.yaml"),
     ("1,000 steps", "explain long.yaml"),
     ("1 step", "check small.yaml"),
@@ -65,6 +68,8 @@ def write_inputs(folder):
         ("one", "sensors", 1),
         ("sensors", "sensors", RECORDS),
         ("hooks", "hooks", 1000),
+        ("more-hooks", "hooks", RECORDS),
+        ("uplinks", "uplinks", RECORDS),
     ):
         (folder / f"{name}.jsonl").write_bytes(b"\n".join(WORKLOADS[workload].values(count)))
 

@@ -116,6 +116,14 @@ def test_what_a_function_produced_is_no_finding(tailrace, pipeline, expression, 
     assert audited(tailrace, pipeline, steps, {"value": {"a": value, "who": "Op 12"}}) == findings
 
 
+def test_a_name_shows_a_hidden_value_only_if_the_pipeline_does_not_spell_it(tailrace, pipeline):
+    message = {"value": {"role": "owner", "owner": {"n": 1}}}
+    assert audited(tailrace, pipeline, "steps: [field_remover: {keep: {names: [owner.n]}}]", message) == []
+    assert audited(tailrace, pipeline, "steps: [field_remover: {remove: {names: [role]}}]", message) == [
+        "the value of role is hidden, but still leaves in a name in the record"
+    ]
+
+
 def test_the_audit_passes_what_only_resembles_personal_data(tailrace, pipeline):
     record = {
         "a": "renamed text",

@@ -27,6 +27,9 @@ class Audit:
         self._findings: dict[str, int] = {}
         self._fields: set[Names] = set()
         self._tracers = [ShapeTracer(branch) for branch in plan.branches]
+        paths = [rule.path for rule in plan.rules if rule.path]
+        paths += [path for operation in plan.operations for path in operation.effects.targets]
+        self._own_names = {name for path in paths for name in path.names}
         self._is_allowed = lru_cache(MOST_FIELDS)(self._allows)
         self.records = 0
 
@@ -47,7 +50,7 @@ class Audit:
                 self._findings.setdefault(f"{topic}: {text}", result.sample.line)
 
     def _leaks(self, before: Contents, topic: str, messages: list[Shown]) -> Iterator[str]:
-        spots = spots_in(messages)
+        spots = spots_in(messages, self._own_names)
         for tracer in [each for each in self._tracers if each.branch.output.topic == topic] or self._tracers:
             hiding = tracer.hiding(tuple(before.values))
             for spot, what in personal_forms(hiding, spots):
@@ -64,10 +67,12 @@ class Audit:
     def findings(self) -> list[Finding]:
         if not self.records:
             return [Finding("there was no record to audit, so nothing is known of what leaves")]
+        audit = self._plan.pipeline.audit
+        excused = audit.allow + audit.optional if audit else []
         idle = [
             rule
             for rule in self._plan.rules
-            if not rule.matched and not (rule.path and self._is_allowed(rule.path.names))
+            if not rule.matched and not (rule.path and any(map(rule.path.lies_in, excused)))
         ]
         return [
             *(Finding(f"{rule.step}: {rule.text} matched nothing{self._hint(rule.path)}") for rule in idle),

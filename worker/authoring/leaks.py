@@ -41,10 +41,13 @@ class Spot(NamedTuple):
         }[self.kind]
 
 
-def spots_in(messages: list[Shown]) -> list[Spot]:
+def spots_in(messages: list[Shown], own_names: set[str]) -> list[Spot]:
+    """`own_names` are those that the pipeline file spells out, and so are not data."""
     contents = Contents(b"[%b]" % b",".join(sent.value or b"null" for sent in messages))
     spots = [Spot("field", names_in(place), _texts(values)) for place, values in contents.values.items()]
-    spots += [Spot("names", names_in(place), set(names)) for place, names in contents.names.items()]
+    for place, names in contents.names.items():
+        if others := names.keys() - own_names:
+            spots.append(Spot("names", names_in(place), others))
     if keys := [sent.key for sent in messages if sent.key is not None]:
         spots.append(Spot("key", KEY.names, _texts(chain(*Contents(encode_value(keys)).values.values()))))
     headers = {(name, text) for sent in messages for name, text in sent.header_texts.items() if text}

@@ -79,7 +79,9 @@ class Result:
     failure: Failure | None = None
 
 
-class _Envelope(msgspec.Struct):
+class Envelope(msgspec.Struct):
+    """A line that gives more of a message than its value."""
+
     value: msgspec.Raw
     key: msgspec.Raw = msgspec.Raw(b"null")
     topic: str | None = None
@@ -92,6 +94,16 @@ _ENVELOPE_RULES = {
     "headers": '`headers` holds text by name, as in {"trace": "7"}',
     "timestamp": "`timestamp` is a whole number of milliseconds since 1970",
 }
+
+
+def open_envelope(text: bytes) -> Envelope:
+    try:
+        return msgspec.json.decode(text, type=Envelope)
+    except (ValueError, RecursionError) as error:
+        json.decode_value(text)  # It names the cause, if the line is not JSON at all.
+        wrong = re.search(r"at `\$\.(topic|headers|timestamp)", str(error))
+        rule = _ENVELOPE_RULES[wrong[1]] if wrong else 'a line is {"key": …, "value": …}'
+        raise RecordError("INVALID_ENVELOPE", f"with --envelope, {rule}") from None
 
 
 class Sampler:
@@ -115,30 +127,24 @@ class Sampler:
         return sample
 
     def _opened(self, sample: Sample, text: bytes) -> Sample:
-        try:
-            opened = msgspec.json.decode(text, type=_Envelope)
-        except (ValueError, RecursionError) as error:
-            json.decode_value(text)  # It names the cause, if the line is not JSON at all.
-            wrong = re.search(r"at `\$\.(topic|headers|timestamp)", str(error))
-            rule = _ENVELOPE_RULES[wrong[1]] if wrong else 'a line is {"key": …, "value": …}'
-            raise RecordError("INVALID_ENVELOPE", f"with --envelope, {rule}") from None
+        opened = open_envelope(text)
         topics = self._pipeline.input.topics
         if opened.topic not in (None, *topics):
             raise RecordError("INVALID_ENVELOPE", f"the topic is not the input; use {' or '.join(topics)}")
-        if (key := _unless_null(opened.key)) is not None:
+        if (key := unless_null(opened.key)) is not None:
             key = self._engine.codecs.keys.sample(key)
         named = (opened.headers or {}).items()
         return replace(
             sample,
             position=Position(opened.topic or topics[0], 0, sample.line - 1),
             key=key,
-            value=_unless_null(opened.value),
+            value=unless_null(opened.value),
             headers=[(name, None if value is None else value.encode()) for name, value in named] or None,
             timestamp=self._now if opened.timestamp is None else opened.timestamp,
         )
 
 
-def _unless_null(raw: msgspec.Raw) -> bytes | None:
+def unless_null(raw: msgspec.Raw) -> bytes | None:
     return None if bytes(raw) == b"null" else bytes(raw)
 
 

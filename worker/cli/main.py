@@ -15,6 +15,7 @@ from worker.sql.plugins import load_plugins
 # Each is a function of that name, in a module of that name.
 COMMANDS = (
     "demo",
+    "init",
     "run",
     "preview",
     "check",

@@ -80,6 +80,6 @@ def _live_input(pipeline: Pipeline, count: int, flags: Flags) -> Iterator[tuple[
     from worker.jobs.services import open_engine
 
     with connect(flags | {"log_level": "warning"}) as runtime:
-        samples = latest_samples(runtime, pipeline, count)
+        samples = latest_samples(runtime, pipeline.input.topics, pipeline.group, count)
         with open_engine(runtime, pipeline, read_only=True) as engine:
             yield engine, samples

@@ -212,9 +212,16 @@ _Reviewed = Annotated[
 ]
 
 
+_ReviewedPaths = Annotated[list[_Reviewed], BeforeValidator(as_list, Text | list[Text])]
+
+
 class AuditOptions(Options):
-    allow: Annotated[list[_Reviewed], BeforeValidator(as_list, Text | list[Text])] = Field(
-        description="the fields whose findings were reviewed; also `_kafka.key` and `_kafka.headers.NAME`"
+    allow: _ReviewedPaths = Field(
+        [], description="the fields whose findings were reviewed; also `_kafka.key` and `_kafka.headers.NAME`"
+    )
+    optional: _ReviewedPaths = Field(
+        [],
+        description="the fields that a sample may lack: their rules need not match anything",
     )
 
 

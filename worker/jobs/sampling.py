@@ -1,17 +1,19 @@
 """Takes samples from a live topic. It commits nothing, and joins no group."""
 
+from collections.abc import Sequence
+
 from confluent_kafka import Message
 
 from worker.authoring.samples import Sample
-from worker.config.spec import Pipeline
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
 from worker.kafka.messages import read_headers
 from worker.records.errors import RecordError, ServiceRefused
 
 
-def latest_samples(runtime: Runtime, pipeline: Pipeline, count: int) -> list[Sample]:
-    records = latest_records(runtime, pipeline, count)
+def latest_samples(runtime: Runtime, topics: Sequence[str], group: str, count: int) -> list[Sample]:
+    """The group is only a name that the client needs."""
+    records = _latest_records(runtime, topics, group, count)
     headers, unreadable = read_headers(records)
     bad_header = RecordError("INVALID_HEADER", "a header's name is not UTF-8")
     return [
@@ -28,11 +30,11 @@ def latest_samples(runtime: Runtime, pipeline: Pipeline, count: int) -> list[Sam
     ]
 
 
-def latest_records(runtime: Runtime, pipeline: Pipeline, count: int) -> list[Message]:
+def _latest_records(runtime: Runtime, topics: Sequence[str], group: str, count: int) -> list[Message]:
     """The newest of the input, oldest first."""
     cluster = runtime.input_cluster
-    found = runtime.waiter.retry(lambda: cluster.topics(pipeline.input.topics))
-    if missing := [name for name in pipeline.input.topics if name not in found]:
+    found = runtime.waiter.retry(lambda: cluster.topics(topics))
+    if missing := [name for name in topics if name not in found]:
         raise ServiceRefused(f"input topic {', '.join(missing)} does not exist; correct its name")
     partitions = [each for topic in found.values() for each in topic.partitions]
     firsts, ends = runtime.waiter.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
@@ -41,7 +43,7 @@ def latest_records(runtime: Runtime, pipeline: Pipeline, count: int) -> list[Mes
     span = count
     while len(newest) < count and ends != firsts:
         starts = {each: max(firsts[each], end - span) for each, end in ends.items()}
-        for records in scan(cluster, runtime.waiter, pipeline.group, starts, ends):
+        for records in scan(cluster, runtime.waiter, group, starts, ends):
             newest = sorted([*newest, *records], key=lambda each: (each.timestamp()[1], each.offset()))[
                 -count:
             ]

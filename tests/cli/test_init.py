@@ -1,0 +1,139 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from benchmarks.workloads import WORKLOADS
+from tests.authoring.streams import STREAMS, Stream
+from tests.offline import ROOT
+
+
+def drafted(tailrace, lines, *options):
+    """The pipeline, which must be sound and pass its audit, and the records that it makes."""
+    Path("sample.jsonl").write_text("\n".join(lines))
+    status, text, err = tailrace("init", "sample.jsonl", *options)
+    assert (status, err) == (0, "")
+    Path("p.yaml").write_text(text)
+    assert tailrace("check", "p.yaml") == (0, "p.yaml: ok\n", "")
+    status, out, err = tailrace("preview", "p.yaml", "sample.jsonl", "--strict", "--json")
+    assert (status, err) == (0, ""), err or out[:500]
+    return text, [json.loads(line)["value"] for line in out.splitlines()]
+
+
+def contents(value):
+    """Every name and every value."""
+    if isinstance(value, dict):
+        return [*value, *contents(list(value.values()))]
+    return [inner for each in value for inner in contents(each)] if isinstance(value, list) else [value]
+
+
+def at(value, path):
+    if isinstance(value, list):
+        return [inner for each in value for inner in at(each, path)]
+    if not path:
+        return [] if value is None else [value]
+    head, _, rest = path.partition(".")
+    return at(value.get(head), rest) if isinstance(value, dict) else []
+
+
+# For each workload, the fields that must stay as they are, and those that must not.
+EXPECTED = {
+    "sensors": ("timestamp mass_flow temperature pressure status unit", "sensorId operator_name operator_email site.zip_code site.lat site.lon"),
+    "uplinks": ("uplink_message.decoded_payload.temperature uplink_message.decoded_payload.humidity uplink_message.rx_metadata.rssi", "end_device_ids.device_id end_device_ids.dev_eui end_device_ids.dev_addr uplink_message.rx_metadata.gateway_ids.eui uplink_message.rx_metadata.location.latitude"),
+    "clicks": ("event properties.price properties.quantity", "userId anonymousId properties.email context.ip context.traits.name context.traits.phone"),
+    "changes": ("op after.balance after.country", "after.full_name after.email after.ssn before.email"),
+    "hooks": ("repository.size repository.forks_count repository.private", "sender.login sender.avatar_url pusher.email repository.owner.login commits.author.name"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_workload_keeps_its_measurements_and_nothing_personal(tailrace, name):
+    lines = [line.decode() for line in WORKLOADS[name].values(100 if name == "hooks" else 400)]
+    text, results = drafted(tailrace, lines)
+    records = [*map(json.loads, lines)]
+    measured, personal = (paths.split() for paths in EXPECTED[name])
+    for path in measured:
+        assert at(results, path) == at(records, path) != []
+    left = set(contents(results))
+    for path in personal:
+        values = set(at(records, path))
+        assert values and not values & left, path
+        assert not [value for value in values if str(value) in text], path
+
+
+@pytest.mark.parametrize("make", STREAMS, ids=lambda make: make.__name__)
+def test_so_does_a_stream_of_another_kind(tailrace, make):
+    stream = Stream(make)
+    text, results = drafted(tailrace, map(json.dumps, stream.records))
+    texts = "\n".join({each for each in contents(results) if isinstance(each, str)})
+    assert not stream.secrets & set(contents(results)), text
+    assert not [
+        each
+        for each in stream.secrets
+        if isinstance(each, str) and re.search(rf"\b{re.escape(each)}\b", texts)
+    ], text
+    assert not [each for each in stream.secrets if str(each) in text]
+    for measurements, result in zip(stream.measurements, results, strict=True):
+        assert set(measurements) <= set(contents(result)), text
+
+
+def test_each_decision_has_its_reason(tailrace):
+    text, [first, *_] = drafted(tailrace, (ROOT / "pipelines" / "sensors.jsonl").read_text().splitlines())
+    assert "# - operator_email  # Its name says that it is an email address.\n" in text
+    assert (
+        '{field: site.lat, expression: "bucket(_value, 0.1)"}  # Its name says that it is a position.\n'
+        in text
+    )
+    assert (first["site"]["lat"], first["site"]["lon"]) == (45.7, 4.8)
+
+
+def test_the_tutorial_shows_todays_draft_and_its_case_passes(tailrace):
+    pipeline, cases = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)
+    assert tailrace("init", ROOT / "pipelines" / "sensors.jsonl").out == pipeline
+    Path("sensors.yaml").write_text(pipeline.replace("# - site.city", "- site.city"))
+    Path("sensors.test.yaml").write_text(cases)
+    assert tailrace("test", "sensors.yaml").status == 0
+
+
+def test_a_number_that_repeats_an_id_goes_and_one_that_meets_it_by_chance_stays(tailrace):
+    records = [{"user_id": 50_000 + n, "copy": 50_000 + n, "watts": 50_007} for n in range(50)]
+    text, results = drafted(tailrace, map(json.dumps, records))
+    assert [*results[0]] == ["user_id", "watts"]
+    assert "- watts  # It sometimes matches user_id" in text
+
+
+def test_a_later_sample_may_lack_an_optional_field_but_no_other(tailrace):
+    drafted(tailrace, ['{"temp":1,"extra":{"pump_id":4}}', '{"temp":2}'])
+    assert tailrace("preview", "p.yaml", "--strict", stdin='{"temp":3}').status == 0
+    assert "temp matched nothing" in tailrace("preview", "p.yaml", stdin='{"tmp":3}').out
+
+
+def test_a_schema_file_gives_the_format(tailrace):
+    schema = WORKLOADS["uplinks"].schema_file
+    text, results = drafted(
+        tailrace, [line.decode() for line in WORKLOADS["uplinks"].values(30)], "--schema", schema
+    )
+    assert "format: avro" in text
+    assert re.fullmatch("[0-9a-f]{32}", results[0]["end_device_ids"]["dev_eui"])
+
+
+def test_envelopes_and_bad_lines(tailrace):
+    status, out, _ = tailrace("init", "--envelope", stdin='{"key":"k","value":{"temp":1}}\n{"value":null}')
+    assert (status, "- temp\n" in out, "topic: events\n" in out) == (0, True, True)
+    status, _, err = tailrace("init", stdin='{"temp":1}\n{"temp":2}\n{"temp":CANARY}')
+    assert (status, "1 of the records could not be read" in err, "CANARY" in err) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("", "no records"),
+        ("a,b\n1,2", "not valid JSON"),
+        ("7", "not an object"),
+        ('{"name":"Ana"}', "No field"),
+    ],
+)
+def test_without_anything_to_keep_it_says_why(tailrace, lines, cause):
+    status, out, err = tailrace("init", stdin=lines)
+    assert (status, out, cause in err) == (2, "", True)

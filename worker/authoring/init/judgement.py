@@ -1,0 +1,230 @@
+"""Whether to keep, treat or leave out one field, by its name and its values.
+
+Numbers are kept unless something speaks against them. Text is left out unless something speaks for it.
+"""
+
+from collections.abc import Collection
+from itertools import pairwise
+from typing import NamedTuple
+
+from worker.authoring.init import forms, words
+from worker.authoring.init.forms import most
+from worker.authoring.init.survey import SeenField
+from worker.authoring.init.words import Words, words_of
+from worker.records.values import Value
+
+# About 11 km.
+DEGREES = 0.1
+_MOST_LABELS = 300
+_NO_NUMBER = {"", "-", "n/a", "na", "nan", "null", "none", "unknown", "infinity", "-infinity"}
+
+
+class Judgement(NamedTuple):
+    keeps: bool
+    why: str = ""
+    expression: str | None = None  # Of `_value`.
+    # Whether its values point to someone, so that no other field may show them either.
+    is_personal: bool = False
+
+
+KEEP = Judgement(True)
+
+
+def personal(why: str) -> Judgement:
+    return Judgement(False, why, is_personal=True)
+
+
+class FieldJudge:
+    def __init__(self, names: tuple[str, ...], field: SeenField, is_one_of_a_pair: bool) -> None:
+        """`is_one_of_a_pair` says that it and a field beside it look like a latitude and a longitude."""
+        self._name = words_of(names[-1]) if names else ()
+        self._parents = [words_of(name) for name in names[:-1]]
+        self._field = field
+        self._is_one_of_a_pair = is_one_of_a_pair
+        self._values = [value for value in field.values if type(value) is not bool]
+
+    def judgement(self) -> Judgement:
+        if not self._field.values or self._values == [""]:
+            return Judgement(False, "it was always empty, so nothing is known of it")
+        texts = [value for value in self._values if type(value) is str]
+        # Numbers come as text too, and a missing one as a word.
+        odd = [text for text in texts if not forms.is_number(text)]
+        if not self._values:
+            return KEEP
+        if len(odd) < len(self._values) and all(text.lower() in _NO_NUMBER for text in odd):
+            numbers = [float(value) for value in self._values if value not in odd]
+            return self._numbers(numbers, is_text=bool(texts), has_gaps=bool(odd))
+        return self._texts([str(value) for value in self._values if value != ""])
+
+    def _numbers(self, numbers: list[float], is_text: bool, has_gaps: bool) -> Judgement:
+        name = self._name
+        is_measured = words.MEASUREMENT.is_in(name)
+        is_whole = all(number.is_integer() for number in numbers)
+        if why := self._position(numbers, is_measured):
+            if has_gaps or any(abs(number) > 360 for number in numbers):
+                return personal(f"{why}, but not all of it is in degrees")
+            return self._treated(why, f"bucket({'double({})' if is_text else '{}'}, {DEGREES})")
+        if is_whole and self._is_named_as_id(is_measured):
+            return self._by_name() or self._hashed("its name says that it is an id")
+        if not is_measured and (found := self._by_name() or self._by_parents()):
+            return found
+        if is_measured or not is_whole or words.TIME.is_in(name) or most(numbers, forms.is_epoch):
+            return KEEP
+        # Digits that are written as text are seldom meant to be added up.
+        if most(numbers, lambda number: abs(number) >= (1e3 if is_text or words.NUMBER.ends(name) else 1e8)):
+            return self._hashed("it looks like an id")
+        return KEEP
+
+    def _position(self, numbers: list[float], is_measured: bool) -> str | None:
+        name, lengths = self._name, self._field.lengths
+        if words.COORDINATE.is_in(name) and not (is_measured and all(each.is_integer() for each in numbers)):
+            return "its name says that it is a position"
+        if is_measured:
+            return None
+        in_place = any(map(words.PLACE.is_in, self._parents[-1:]))
+        if name in (("x",), ("y",)) and not in_place:
+            return None
+        # The third number of a GeoJSON position is a height.
+        degrees = (
+            [each for each in numbers if not each.is_integer() and abs(each) <= 180]
+            if 3 in lengths
+            else numbers
+        )
+        is_named = words.PLACE.is_in(name) and (lengths or not set(name) & {"position", "pos"})
+        if (is_named or in_place) and degrees and forms.are_degrees(degrees, 2 if lengths else 4):
+            return "it looks like a position"
+        if in_place and name in (("x",), ("y",)) and most(numbers, lambda each: abs(each) > 1e5):
+            return "it looks like a position"
+        if any(map(words.MEASUREMENT.is_in, self._parents[-1:])):
+            return None
+        is_pair = self._is_one_of_a_pair or (lengths == {2} and forms.are_degrees(numbers, 4))
+        return "it looks like a position" if is_pair else None
+
+    def _texts(self, texts: list[str]) -> Judgement:
+        name = self._name
+        if all(map(forms.is_position, self._values if "" in self._values else texts)):
+            rounded = f"transform(split({{}}, ','), part -> string(bucket(double(trim(part)), {DEGREES})))"
+            return self._treated("it looks like a position", f"array_join({rounded}, ',')")
+        if (
+            words.COORDINATE.is_in(name)
+            or words.EXACT_PLACE.is_in(name)
+            or forms.has_position("\n".join(texts))
+        ):
+            return personal("it may hold a position")
+        if self._is_labels(texts) and not self._describes_a_person():
+            return KEEP
+        if words.DEVICE_ID.is_in(name):
+            return self._hashed("its name says that it is an id")
+        if found := self._by_name() or self._by_parents():
+            return found
+        if all(forms.is_time(text) or (text.isdecimal() and forms.is_epoch(float(text))) for text in texts):
+            return personal("it looks like a date of birth") if forms.are_birthdays(texts) else KEEP
+        if self._is_named_as_id(False) and not most(texts, lambda text: " " in text):
+            return self._hashed("its name says that it is an id")
+        if what := forms.personal_form(texts):
+            hint = "; ip_prefix(_value) would keep its network" if "IP" in what else ""
+            return personal(f"some of it looks like {what}{hint}")
+        if all(map(forms.is_quantity, texts)) and (
+            words.MEASUREMENT.is_in(name) or most(texts, _has_fraction)
+        ):
+            return KEEP
+        if most(texts, forms.is_id):
+            return self._hashed("it looks like an id")
+        if self._is_unnamed_labels(texts):
+            return KEEP
+        if most(texts, forms.is_json):
+            return Judgement(False, "it is text that holds JSON; open it with parse_json to keep some of it")
+        if words.SUBJECT.is_in(name):
+            return personal("its name says that it may tell who or what this is")
+        return Judgement(False, "it is text that could hold anything, such as a name")
+
+    def _is_labels(self, texts: list[str]) -> bool:
+        name = self._name[:-1] if self._name[1:] and self._name[-1] in ("code", "name") else self._name
+        if len(texts) > _MOST_LABELS and name[-1:] != ("sku",):
+            return False
+        if words.PRODUCT.ends(name):
+            return all(map(forms.is_product, texts)) and not forms.personal_form(
+                [text for text in texts if not text[0].isdigit()]
+            )
+        if words.PERSONAL[words.TRAIT].is_in(name) or not all(map(forms.is_label, texts)):
+            return False
+        # As in {"name": "temperature", "value": 21.5}.
+        may_name_one = not (words.SUBJECT.is_in(name) or (_personal_kind(name) and name != ("name",)))
+        is_named = words.LABEL.ends(name) or (may_name_one and most(texts, _names_a_measurement))
+        return is_named and not forms.personal_form(texts)
+
+    def _describes_a_person(self) -> bool:
+        """As the `state` of an address does, unlike the `type` of a card."""
+        kinds = set(map(_personal_kind, self._parents))
+        return "country" not in self._name and not kinds.isdisjoint({words.ADDRESS, words.TRAIT})
+
+    def _is_unnamed_labels(self, texts: list[str]) -> bool:
+        if len(texts) > 20 or words.SUBJECT.ends(self._name) or not all(map(forms.is_label, texts)):
+            return False
+        known = sum(words.LABEL_VALUE.is_in(words_of(text)) for text in texts)
+        return 2 * known >= len(texts) and not any(" " in text for text in texts)
+
+    def _is_named_as_id(self, is_measured: bool) -> bool:
+        name = self._name
+        if words.ID.ends(name) or (not is_measured and (words.ID.is_in(name) or words.DEVICE_ID.is_in(name))):
+            return True
+        if not is_measured and any(map(words.ID.ends, self._parents[-1:])):
+            return True
+        subject = tuple(word for word in name if not words.NUMBER.has(word)) or name
+        is_count = subject[-1:] and subject[-1].endswith("s") and not self._field.arrays
+        return words.SUBJECT.ends(subject) and not is_measured and not is_count and name[0] != "num"
+
+    def _by_name(self) -> Judgement | None:
+        what = _personal_kind(self._name)
+        return personal(f"its name says that it is {what}") if what else None
+
+    def _by_parents(self) -> Judgement | None:
+        what = next(filter(None, map(_personal_kind, self._parents)), None)
+        return personal(f"the name of the object around it says that it is {what}") if what else None
+
+    def _hashed(self, why: str) -> Judgement:
+        return self._treated(why, "pseudonym({})")
+
+    def _treated(self, why: str, template: str) -> Judgement:
+        """Applies the expression to the value, or to each element of its arrays."""
+        if len(self._field.depths) > 1:
+            return personal(f"{why}, and its arrays are not always nested alike")
+        [depth] = self._field.depths
+        variables = ["_value", *(f"x{level or ''}" for level in range(depth))]
+        expression = template.format(variables[-1])
+        for array, element in reversed(list(pairwise(variables))):
+            expression = f"transform({array}, {element} -> {expression})"
+        return Judgement(True, why, expression, is_personal=True)
+
+
+def _personal_kind(name: Words) -> str | None:
+    return next((what for what, vocabulary in words.PERSONAL.items() if vocabulary.is_in(name)), None)
+
+
+def _names_a_measurement(text: str) -> bool:
+    return not text.istitle() and words.MEASUREMENT.ends(words_of(text))
+
+
+def _has_fraction(text: str) -> bool:
+    return "." in text or "," in text
+
+
+def coordinate_pairs(parent: SeenField) -> set[str]:
+    """Neighbouring fields that vary as a latitude and a longitude do, under names that say nothing."""
+    found = set[str]()
+    for (one, first), (other, second) in pairwise(parent.fields.items()):
+        if _is_axis(one, first.values) and _is_axis(other, second.values):
+            found |= {one, other}
+    return found
+
+
+def _is_axis(name: str, values: Collection[Value]) -> bool:
+    if (
+        not values
+        or words.MEASUREMENT.is_in(words_of(name))
+        or not all(type(each) in (int, float) for each in values)
+    ):
+        return False
+    has_gps_digits = forms.are_degrees(values, 5) and not forms.are_degrees(values, 9)
+    # Things move within a country, and few measurements have so many digits in so narrow a range.
+    return has_gps_digits and max(values) - min(values) < 15 and max(map(abs, values)) > 1

@@ -1,0 +1,76 @@
+"""Finds the objects whose names are data, such as ids or email addresses."""
+
+import re
+from collections import Counter
+
+from worker.authoring.init import forms, words
+from worker.authoring.init.survey import FURTHER_NAMES, SeenField
+from worker.authoring.init.words import words_of
+
+_LONG_ID = re.compile(r"\d{4}|(?:[0-9A-Fa-f]{2}[:-]){3}|(?=.*\d.*[A-Za-z].*\d)[0-9A-Za-z]{8}|@.*\.|://")
+_FIELD_WORDS = (
+    *words.PERSONAL.values(),
+    *(words.ID, words.DEVICE_ID, words.COORDINATE, words.PLACE, words.MEASUREMENT, words.TIME),
+    *(words.LABEL, words.LABEL_VALUE, words.PRODUCT, words.SUBJECT),
+    words.Vocabulary(
+        "before after old new from to start end first last head base left right in out source target"
+    ),
+)
+
+
+def data_names(name: str, parent: SeenField) -> set[str]:
+    """The names in an object that are sampled values, and so must not be written in the pipeline."""
+    fields = parent.fields
+    plain = {each for each in fields if _is_data(each)}
+    if 2 * len(plain) > len(fields) or FURTHER_NAMES in fields:
+        # Fields that every such object has are no keys.
+        return plain | {
+            each for each in fields if not (_is_field_name(each) and 2 * fields[each].count > parent.objects)
+        }
+    unknown = [each for each in fields if each not in plain and not _is_field_name(each)]
+    if (
+        not unknown
+        or 2 * len(unknown) <= len(fields) - len(plain)
+        or not _are_alike([fields[each] for each in unknown])
+    ):
+        return plain
+    presence = sum(fields[each].count for each in unknown) / len(unknown) / parent.objects
+    hold_objects = any(fields[each].fields for each in unknown)
+    # As in `users` or `by_driver`.
+    own = words_of(name)
+    is_collection = (
+        "by" in own
+        or "per" in own
+        or (
+            words.SUBJECT.ends(own)
+            and (own[-1].endswith("s") or (hold_objects and len(unknown) == len(fields) > 1))
+        )
+    )
+    is_sparse = len(unknown) >= 3 and presence < (0.7 if hold_objects else 0.45)
+    return set(fields) if is_collection or is_sparse else plain
+
+
+def _is_data(name: str) -> bool:
+    if name == FURTHER_NAMES or name.isdecimal() or len(name) > 100 or forms.personal_form([name]):
+        return True
+    own = words_of(name)
+    is_numbered = bool(re.search(r"\d$", name)) and len(own) == 1 and words.SUBJECT.ends(own)
+    return bool(_LONG_ID.search(name) and not words.MEASUREMENT.is_in(own)) or (
+        is_numbered and not name.isalnum()
+    )
+
+
+def _is_field_name(name: str) -> bool:
+    own = words_of(name)
+    return not (re.search(r"\d", name) and words.SUBJECT.is_in(own) and len(own) == 1) and any(
+        each.is_in(own) for each in _FIELD_WORDS
+    )
+
+
+def _are_alike(fields: list[SeenField]) -> bool:
+    """Whether they hold one kind of thing, as the entries of a map do."""
+    if all(field.fields for field in fields):
+        [(_, sharing)] = Counter(name for field in fields for name in field.fields).most_common(1)
+        return sharing >= 0.8 * len(fields)
+    kinds = {(type(value) is str, bool(field.arrays)) for field in fields for value in field.values}
+    return len(kinds) <= 1 and not any(field.fields for field in fields)

@@ -1,0 +1,85 @@
+"""What to do with each field of a survey."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from worker.authoring.init.judgement import KEEP, FieldJudge, Judgement, coordinate_pairs
+from worker.authoring.init.keyed_objects import data_names
+from worker.authoring.init.survey import SeenField
+from worker.records.names import EVERY_FIELD
+from worker.records.paths import FieldPath
+
+
+@dataclass(eq=False)
+class Proposal:
+    path: FieldPath
+    field: SeenField
+    judgement: Judgement
+    # Why the audit is to accept what it finds here.
+    allowed: str | None = None
+
+    @property
+    def leaves_as_it_came(self) -> bool:
+        return self.judgement.keeps and not self.judgement.expression
+
+
+def proposals(
+    field: SeenField, names: tuple[str, ...] = (), is_one_of_a_pair: bool = False
+) -> Iterator[Proposal]:
+    path = FieldPath(names)
+    if not field.fields:
+        yield Proposal(path, field, FieldJudge(names, field, is_one_of_a_pair).judgement())
+        return
+    if field.values:
+        yield Proposal(path, field, Judgement(False, "this stands for where it was no object"))
+    withheld = data_names(names[-1] if names else "", field)
+    pairs = coordinate_pairs(field)
+    for name, inner in field.fields.items():
+        if name not in withheld:
+            yield from proposals(inner, (*names, name), name in pairs)
+    if withheld:
+        yield from _keyed_object(field, names, withheld)
+
+
+def _keyed_object(field: SeenField, names: tuple[str, ...], keys: set[str]) -> Iterator[Proposal]:
+    """Its numbers can stay, under pseudonyms of its keys."""
+    entry = SeenField()
+    for name, inner in field.fields.items():
+        if name in keys:
+            entry.merge(inner)
+    inside = list(proposals(entry, (*names, EVERY_FIELD)))
+    can_stay = bool(names) and len(keys) == len(field.fields) and not field.arrays
+    kind = _map_type(entry, {id(each.field): each for each in inside}) if can_stay else None
+    for each in inside:
+        if not kind or (each.judgement.keeps and not _is_plain(each)):
+            each.judgement = each.judgement._replace(
+                keeps=False, expression=None, why="it lies under names that look like data"
+            )
+    yield from inside
+    if kind:
+        entries = f"from_json(to_json(_value), 'map<string,{kind}>')"
+        hashed = f"map_from_arrays(transform(map_keys({entries}), k -> pseudonym(k)), map_values({entries}))"
+        judgement = Judgement(True, "its names look like data, such as ids", hashed)
+        yield Proposal(FieldPath(names), SeenField(), judgement, "its values move to hashed names")
+
+
+def _map_type(entry: SeenField, by_field: dict[int, Proposal]) -> str | None:
+    """The SQL type of what stays of an entry."""
+    if entry.fields:
+        inside = {name: _map_type(inner, by_field) for name, inner in entry.fields.items()}
+        listed = ",".join(f"`{name}`:{kind}" for name, kind in inside.items() if kind)
+        return None if not listed else f"array<struct<{listed}>>" if entry.arrays else f"struct<{listed}>"
+    if not (proposal := by_field.get(id(entry))) or not _is_plain(proposal):
+        return None
+    kinds = set(map(type, entry.values))
+    [depth] = entry.depths
+    kind = "string" if str in kinds else "boolean" if kinds == {bool} else "double"
+    return "array<" * depth + kind + ">" * depth
+
+
+def _is_plain(proposal: Proposal) -> bool:
+    """Whether it is kept, and its type and its names can be written in SQL."""
+    below = proposal.path.names[proposal.path.names.index(EVERY_FIELD) + 1 :]
+    return (
+        proposal.judgement == KEEP and len(proposal.field.depths) == 1 and all(map(str.isidentifier, below))
+    )

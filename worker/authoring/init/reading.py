@@ -1,0 +1,136 @@
+"""The records that `init` looks at. Their format is found by asking each format to read them."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from worker.authoring.audit import MOST_RECORDS
+from worker.authoring.lines import record_lines
+from worker.authoring.samples import Sample, open_envelope, unless_null
+from worker.formats.base import Format, FormatOptions, Headers, Reader
+from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.formats.json import encode_value
+from worker.records.errors import RecordError, SetupError
+from worker.records.values import Record, Value
+from worker.schemas.registry import ReadOnlyRegistry, Registry
+
+# The messages that each format is tried on, and the bytes after which large records are enough.
+_TRIED, _MOST_BYTES = 20, 256 << 20
+
+
+class SampledInput(NamedTuple):
+    records: Iterator[Record]
+    # The keys of the pipeline's `input`.
+    source: dict[str, str]
+
+
+class _Encoded(NamedTuple):
+    """A key or a value as it lies in a topic or a file."""
+
+    data: bytes
+    headers: Headers = None
+
+
+def file_input(file: Path | None, schema: Path | None, *, envelope: bool) -> SampledInput:
+    """The topic is named after the file."""
+    topic = re.sub(r"[^A-Za-z0-9._-]", "_", file.stem[:200]).strip("._-") if file else ""
+    source = {"topic": topic or "events"}
+    lines = (_value_in(text) if envelope else text for _, text in record_lines(file))
+    messages = (_Encoded(data) for data in lines if data is not None)
+    options = FormatOptions("value", (source["topic"],))
+    if schema:
+        format, reader = _reader_for(schema, options)
+        records = _records(messages, lambda each: reader.read(reader.sample(each.data), None)[0])
+        return SampledInput(records, source | {"format": format.name, "schema": str(schema)})
+    first = list(islice(messages, _TRIED))
+    # A line has no schema id in front of it.
+    format = _recognise(first, options, [each for each in FORMATS.values() if not each.uses_registry])
+    reader = format.reader(options)
+    records = _records(chain(first, messages), lambda each: reader.read(*each)[0])
+    return SampledInput(records, source | {"format": format.name})
+
+
+def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None) -> SampledInput:
+    values = [_Encoded(each.value, each.headers) for each in reversed(samples) if each.value is not None]
+    keys = [_Encoded(each.key, each.headers) for each in reversed(samples) if each.key is not None]
+    options = FormatOptions("value", (topic,), ReadOnlyRegistry(registry))
+    format = _recognise(values[:_TRIED], options, list(FORMATS.values()))
+    source = {"topic": topic, "format": format.name}
+    if keys:
+        # A key in JSON is hashed as the text that it is.
+        formats = [each for name, each in KEY_FORMATS.items() if each.has_schema or name not in FORMATS]
+        source["key_format"] = _recognise(keys, replace(options, part="key"), formats).name
+    reader = format.reader(options)
+    return SampledInput(_records(values, lambda each: reader.read(*each)[0]), source)
+
+
+def _value_in(line: bytes) -> bytes | None:
+    try:
+        return unless_null(open_envelope(line).value)
+    except RecordError as error:
+        raise SetupError(f"A line cannot be read: {error.message}.") from None
+
+
+def _reader_for(file: Path, options: FormatOptions) -> tuple[Format, Reader]:
+    problems = []
+    for format in [each for each in FORMATS.values() if each.has_schema]:
+        try:
+            text = format.read_schema_file(file)
+        except SetupError as error:
+            problems.append(str(error))
+        else:
+            (registry := ReadOnlyRegistry()).add(options.subjects[0], text)
+            return format, format.reader(FormatOptions("value", options.topics, registry, schema_file=text))
+    raise SetupError("\n".join(dict.fromkeys(problems)))
+
+
+def _recognise(messages: list[_Encoded], options: FormatOptions, formats: list[Format]) -> Format:
+    """The format that reads the most of them. In a tie one with a schema wins, as the more particular."""
+    if not messages:
+        raise SetupError("There are no records to draft a pipeline from.")
+    problems: dict[Format, list[str]] = {}
+    for format in sorted(formats, key=lambda each: not each.has_schema):
+        reader, problems[format] = format.reader(options), []
+        for message in messages:
+            try:
+                reader.read(*message)
+            except RecordError as error:
+                problems[format].append(error.message)
+    best = min(problems, key=lambda format: len(problems[format]))
+    if 2 * len(problems[best]) > len(messages):
+        causes = [f"  as {format.title}: {max(found, key=found.count)}" for format, found in problems.items()]
+        hint = "If their schemas are in a registry, set TAILRACE_SCHEMA_REGISTRY_URL."
+        needs_hint = any(each.uses_registry for each in formats)
+        raise SetupError("\n".join(["No format reads these records:", *causes, *[hint] * needs_hint]))
+    return best
+
+
+def _records(messages: Iterable[_Encoded], read: Callable[[_Encoded], Value]) -> Iterator[Record]:
+    """As plain JSON values, which is how the audit sees them."""
+    problems, count, size = [], 0, 0
+    for message in messages:
+        try:
+            record = msgspec.json.decode(encode_value(read(message)), type=dict)
+        except RecordError as error:
+            problems.append(error.message)
+        except msgspec.ValidationError:
+            problems.append("the value is not an object, or has a number that is too large")
+        else:
+            count += 1
+            yield record
+        size += len(message.data)
+        if count == MOST_RECORDS or size > _MOST_BYTES:
+            break
+    if not count:
+        raise SetupError(f"No record could be read: {problems[0] if problems else 'there are none'}.")
+    if problems:
+        print(
+            f"{len(problems):,} of the records could not be read. In the first, {problems[0]}.",
+            file=sys.stderr,
+        )
