@@ -43,6 +43,7 @@ class _Aligner:
             branch_name(branch): self._branch(branch, before.get(branch_name(branch)))
             for branch in branches_of(schema)
         }
+        nulled = branches.keys() <= {"null"} and not before.keys() <= {"null"}
         if branches.keys() <= {"null"}:
             # What is always null keeps its type, so that readers of it go on working.
             branches = (before or {"string": STRING}) | branches
@@ -52,12 +53,14 @@ class _Aligner:
         names = sorted(branches, key=lambda name: order.index(name) if name in order else len(order))
         if len(names) == 1 and not (isinstance(original, Union) and len(original.branches) == 1):
             return branches[names[0]]
-        return Union([branches[name] for name in names])
+        return Union([branches[name] for name in names], nulled)
 
     def _branch(self, branch: Schema, original: Schema | None) -> Schema:
         if isinstance(branch, Array | Map):
             before = original.items if isinstance(original, Array | Map) else None
-            attributes = original.attributes if isinstance(original, Array | Map) else branch.attributes
+            attributes = branch.attributes
+            if isinstance(original, Map) or (isinstance(original, Array) and not original.restricted):
+                attributes = original.attributes
             return replace(branch, items=self.schema(branch.items, before), attributes=attributes)
         if isinstance(branch, Record):
             return self._made.get(branch) or self._record(branch)

@@ -55,7 +55,11 @@ def _outline(schema: Schema) -> object:
                 [(each.name, each.attributes, each.optional) for each in schema.fields],
                 not schema.others,
             )
-    return len(children_of(schema))
+        case Array():
+            return schema.restricted and schema.attributes
+        case Union():
+            return len(schema.branches), schema.nulled
+    return None
 
 
 def merged(first: Schema, second: Schema, made: _Made | None = None) -> Schema:
@@ -75,6 +79,8 @@ def merged(first: Schema, second: Schema, made: _Made | None = None) -> Schema:
 def _merged_branch(first: Schema, second: Schema, made: _Made) -> Schema:
     if first is second:
         return first
+    if isinstance(first, Array) and isinstance(second, Array) and _outline(first) != _outline(second):
+        return Array(merged(first.items, second.items, made))
     if isinstance(first, Array | Map) and isinstance(second, Array | Map):
         return replace(first, items=merged(first.items, second.items, made))
     if isinstance(first, Record) and isinstance(second, Record):

@@ -3,6 +3,7 @@
 It is a graph. A named type is one node, however often it is used, so recursion is a cycle.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -46,6 +47,7 @@ class Record:
 class Array:
     items: "Schema"
     attributes: Attributes = field(default_factory=dict)
+    restricted: bool = False  # Whether the attributes hold only while no step changes the array.
 
 
 @dataclass(eq=False)
@@ -59,6 +61,8 @@ class Map:
 @dataclass(eq=False)
 class Union:
     branches: "list[Schema]"
+    # Whether steps have made it always null, so that its other branches only tell the type that it had.
+    nulled: bool = False
 
 
 Schema: TypeAlias = Scalar | Record | Array | Map | Union
@@ -94,7 +98,7 @@ def nullable(schema: Schema) -> Schema:
 def null_first(schema: Schema) -> Schema:
     if not isinstance(schema, Union):
         return schema
-    return Union(sorted(schema.branches, key=lambda branch: not is_null(branch)))
+    return Union(sorted(schema.branches, key=lambda branch: not is_null(branch)), schema.nulled)
 
 
 def children_of(schema: Schema) -> list[Schema]:
@@ -118,3 +122,13 @@ def nodes_of(schema: Schema) -> Iterator[Schema]:
 
 def records_by_name(schema: Schema | None) -> dict[str | None, Record]:
     return {node.name: node for node in nodes_of(schema or NULL) if isinstance(node, Record) and node.name}
+
+
+def new_name(wish: str, taken: set[str]) -> str:
+    """A name for a record that every format accepts. It is added to those that are taken."""
+    parts = [re.sub(r"\W|^(?=\d)|^$", "_", part, flags=re.ASCII) for part in wish.split(".")]
+    name, number = (base := ".".join(parts)), 1
+    while name in taken:
+        name = f"{base}{(number := number + 1)}"
+    taken.add(name)
+    return name

@@ -4,10 +4,10 @@ from typing import Any
 
 from worker.formats.avro.defaults import default_value
 from worker.formats.avro.reading import NamedRecord, Stored, origin_of
-from worker.formats.avro.scalars import Misfit, Write, scalar_writer, write_long, write_string, wrong_type
+from worker.formats.avro.scalars import Write, scalar_writer, write_long, write_string
 from worker.formats.avro.types import kind_of, union_tag
+from worker.formats.fitting import Misfit, unknown_field, wrong_type
 from worker.records.conversion import type_of
-from worker.records.errors import RecordError
 from worker.records.paths import MISSING
 from worker.records.types import BIGINT, INT, INTEGER_BITS
 from worker.records.values import MapValue, Value
@@ -47,11 +47,10 @@ class BinaryEncoder:
         try:
             self._write(value, out)
         except Misfit as misfit:
-            place = f"field {'.'.join(reversed(misfit.path))}" if misfit.path else "the value"
-            problem = f"{place} {misfit.problem}"
+            error = misfit.error("AVRO_MISMATCH")
         else:
             return bytes(out)
-        raise RecordError("AVRO_MISMATCH", f"the record does not fit the schema: {problem}")
+        raise error
 
     def _writer(self, schema: Schema) -> Write:
         match schema:
@@ -73,8 +72,7 @@ class BinaryEncoder:
             if not isinstance(value, dict):
                 raise wrong_type(value, "a record")
             if not names.issuperset(value):
-                # Its name is part of the record, and so is not told.
-                raise Misfit("has a field that the schema lacks; remove it, or add it to the schema")
+                raise unknown_field()
             try:
                 for name, write, otherwise in fields:
                     if (each := value.get(name, otherwise)) is MISSING:
