@@ -329,3 +329,10 @@ cases: [{name: both, input: {value: {s: a}}, outputs: [{topic: out, value: {s: a
 - lookup: {connection: crm, table: prices, by: [sku, region], match: [s, 1], into: p, fields: n}
 - lookup: {connection: cache, key: "x:{key}", match: s, into: c}"""
     assert differences(engine(steps, tables=CaseTables(cases)), cases.cases[0]) == []
+
+
+def test_records_that_share_a_row_do_not_see_each_others_changes_to_it(each_line):
+    change = {"field_replacer": {"field": "item.name", "expression": "concat(_value, n)"}}
+    pipeline = engine({"steps": [{"lookup": each_line | {"match": "sku", "into": "item"}}, change]})
+    outputs = sent(pipeline.process(batch([{"sku": "a", "n": n} for n in "12"])))["out"]
+    assert [json.loads(value)["item"]["name"] for _, value in outputs] == ["Anvil1", "Anvil2"]

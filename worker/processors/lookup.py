@@ -6,7 +6,7 @@ from worker.processors.effects import Effects, Verdict
 from worker.processors.formula import Formula
 from worker.processors.lookup_options import LookupOptions
 from worker.processors.operation import Calculation, Operation, Scope, TypedFunction
-from worker.records.editing import Creates, editor, in_common_parent
+from worker.records.editing import Assumes, Creates, Put, edit_at, in_common_parent
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.types import ArrayType, DataType
@@ -167,7 +167,7 @@ class ElementLookup(Lookup):
 
 
 def _putter(path: FieldPath, case_sensitive: bool) -> Callable[[Record, Value], Record]:
-    return editor(path.parts, case_sensitive, lambda old, parent, row: row, Creates.MISSING)
+    return edit_at(path.parts, case_sensitive, Put(), Creates.MISSING, Assumes.NOTHING).apply
 
 
 def _build(options: LookupOptions, context: StepContext) -> list[Operation]:
