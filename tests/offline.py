@@ -87,12 +87,12 @@ def sent(outcome):
 
 
 def result(pipeline, record, **services):
-    """What the only output gets, as text. The error class if the record fails, and None if it is dropped."""
+    """What the only output gets, a record a line. The error class if it fails, and None if it is dropped."""
     outcome = engine(pipeline, **services).process(batch([record]))
     if outcome.failures:
         assert not sent(outcome)
         return outcome.failures[0].error
-    return next((value.decode() for _, value in sent(outcome).get("out", ())), None)
+    return "\n".join(value.decode() for _, value in sent(outcome).get("out", ())) or None
 
 
 def step(text, record, **services):

@@ -89,6 +89,12 @@ class Maker:
             {"delete_record": {"field": old, "value": [42, "x"], "exact_match": self.pick(True, False)}},
             {"delete_record": {"condition": self.expression(CONDITIONS[2:])}},
             {"filter": self.expression(CONDITIONS)},
+            self.pick(
+                {"unwrap": {"field": self.pick("site", "a", "legs", "site.a")}},
+                {"explode": {"field": old}},
+                {"explode": {"field": "legs", "into": new}},
+                {"parse_json": {"field": old}},
+            ),
             {"lookup": lookup | {"into": new, "missing": self.pick("keep", "keep", "drop", "fail")}},
         )
 
@@ -103,10 +109,12 @@ class Maker:
             "compacted": self.pick(True, False),
             "tombstones": "all" if key == "keep" else "deletes",
             **self.pick({}, {}, {"hash_scope": "partner"}),
+            **self.pick({}, {}, {}, {"headers": {"set": {"h": self.expression(VALUES[:3])}}}),
         }
 
     def pipeline(self):
         return {
+            "input": {"topic": "in", **({"root": "site"} if self.chance.random() < 0.1 else {})},
             "steps": [self.step() for _ in range(self.chance.randint(0, 4))],
             "outputs": [self.output(number) for number in range(self.pick(1, 1, 2, 3))],
             "case_sensitive": self.chance.random() < 0.2,

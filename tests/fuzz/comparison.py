@@ -44,7 +44,7 @@ def compare(seed, count, folder, reader=None):
     quick, whole = (
         Engine(pipeline, Services(SECRET, tables=Tables()), projects=each) for each in (True, False)
     )
-    if reader:
+    if reader and not pipeline.input.root:
         quick.codecs.projecting = reader(quick.projection)
     for _ in range(count // BATCH):
         given = batch(messages.batch(BATCH, originals=25), keys=[b"k"] * BATCH)
@@ -60,7 +60,9 @@ def compare(seed, count, folder, reader=None):
         counts.update(messages=BATCH, invalid=invalid, failed=len(found.failures) - invalid)
         counts.update(written=len({row for each in found.emitted for row in each.rows}))
         # By the last message of each batch. If few were, this would compare the whole decoder with itself.
-        counts.update(projected=BATCH * (quick.codecs.projecting.pending != ALL_PENDING))
+        counts.update(
+            projected=BATCH * (getattr(quick.codecs.projecting, "pending", ALL_PENDING) != ALL_PENDING)
+        )
     return counts
 
 

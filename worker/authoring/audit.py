@@ -1,6 +1,7 @@
 """Looks through a sample's results for what its author probably did not mean to let out."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -10,8 +11,12 @@ from worker.authoring.hidden import Names, ShapeTracer
 from worker.authoring.leaks import escapes, personal_forms, spots_in
 from worker.authoring.samples import Result, Shown
 from worker.config.mistakes import nearest
+from worker.formats.json import decode_value, encode_value
 from worker.planning.plan import Plan
+from worker.records.editing import Creates, editor
+from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
+from worker.records.values import Value
 
 MOST_RECORDS = 10_000
 
@@ -19,6 +24,10 @@ MOST_RECORDS = 10_000
 class Finding(NamedTuple):
     text: str
     line: int | None = None  # Where it was first seen.
+
+
+def _parsed(value: Value, parent: Value, passed: None) -> Value:
+    return decode_value(value.encode()) if isinstance(value, str) else value
 
 
 class Audit:
@@ -37,7 +46,7 @@ class Audit:
         if self.records == MOST_RECORDS or result.before is None:
             return
         self.records += 1
-        before = Contents(result.before)
+        before = Contents(self._with_parsed_texts(result.before))
         if len(self._fields) < MOST_FIELDS:
             self._fields.update(
                 (*names_in(place), name)
@@ -48,6 +57,14 @@ class Audit:
         for topic, messages in groupby(result.sent, lambda sent: sent.topic):
             for text in self._leaks(before, topic, list(messages)):
                 self._findings.setdefault(f"{topic}: {text}", result.sample.line)
+
+    def _with_parsed_texts(self, record: bytes) -> bytes:
+        """So that a value which is hidden within such a text is followed too."""
+        for path in dict.fromkeys(path for tracer in self._tracers for path in tracer.parsed):
+            parse = editor(path.parts, self._plan.pipeline.case_sensitive, _parsed, Creates.NOTHING)
+            with suppress(RecordError):
+                record = encode_value(parse(decode_value(record), None))
+        return record
 
     def _leaks(self, before: Contents, topic: str, messages: list[Shown]) -> Iterator[str]:
         spots = spots_in(messages, self._own_names)

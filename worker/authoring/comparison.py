@@ -35,6 +35,8 @@ def _whole_pipeline(new_plan: Plan, old_plan: Plan) -> Iterator[str]:
     for topic in new.input.topics:
         if topic not in old.input.topics:
             yield f"the records of {topic} are read now"
+    if new.input.root != old.input.root:
+        yield "input.root has changed, so every rule names other fields than before"
     if new.case_sensitive and not old.case_sensitive:
         yield "names are case-sensitive now, so a rule misses a field that is spelled in another case"
     if (letters := new.dead_letter) and letters.include_record and letters != old.dead_letter:
@@ -96,7 +98,7 @@ def _parts(operation: Operation) -> list[str | ValueList]:
         return [effects.listed]
     if effects.condition and effects.stops is not Verdict.DELETED:
         return [part.expression.text for part in effects.condition.conjuncts()]
-    return [operation.text] if effects.stops else []
+    return [] if effects.stops in (None, Verdict.SKIPPED) else [operation.text]
 
 
 def _stops_as_many(new: str | ValueList, old: str | ValueList) -> bool:

@@ -104,6 +104,7 @@ def _message(branch: Branch, traced: Lineage) -> Iterator[Fate]:
         yield Fate("the headers", "kept", f"all but {', '.join(headers.remove)}")
     else:
         yield Fate("the headers", "removed", f"all but {', '.join(headers.keep)}" if headers.keep else "")
+    yield from (_computed(f"the header {name}", "added", leaf) for name, leaf in traced.headers.items())
     if not traced.timestamp:
         yield Fate("the timestamp", "replaced", "by the time of writing")
     elif traced.timestamp.computation:

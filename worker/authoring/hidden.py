@@ -35,6 +35,7 @@ class ShapeTracer:
                 if isinstance(part, int):
                     array = names_in(path.parts[:depth])
                     self._lengths[array] = max(self._lengths.get(array, 1), min(part + 1, 100))
+        self.parsed = self._named.parsed
         self.hiding = lru_cache(500)(self._hiding)
 
     def _hiding(self, places: tuple[Place, ...]) -> Hiding:

@@ -40,6 +40,8 @@ def result_lines(result: Result, title: str) -> Iterator[Line]:
         yield "red", f"{title}  failed in {failure.step}: [{failure.error}] {failure.message}"
     elif result.deleted:
         yield "red", f"{title}  deleted"
+    elif result.skipped and not result.sent:
+        yield "dim", f"{title}  skipped: it holds no row or element"
     elif not result.sent:
         yield "yellow", f"{title}  reaches no output"
     else:

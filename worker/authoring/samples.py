@@ -76,6 +76,7 @@ class Result:
     before: bytes | None = None
     sent: list[Shown] = field(default_factory=list)
     deleted: bool = False
+    skipped: bool = False
     failure: Failure | None = None
 
 
@@ -190,7 +191,7 @@ def _by_sample(engine: Engine, samples: list[Sample], outcome: Outcome) -> Itera
     show = _Decoder(engine)
     for row, sample in enumerate(samples):
         result = show.input(sample, failures.get(row))
-        result.deleted = row in deleted
+        result.deleted, result.skipped = row in deleted, row in outcome.skipped_rows
         result.sent = [show.output(result, emitted, index) for emitted, index in messages[row]]
         yield result
 

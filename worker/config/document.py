@@ -20,8 +20,9 @@ MAX_DEPTH = 50
 MAX_VALUES = 200_000  # Aliases can multiply a small file.
 
 EXPRESSION_KEYS = frozenset({"expression", "when", "condition", "filter", "match"})
+NAMED_EXPRESSIONS = "set"  # It holds an expression under each name.
 # Below these, a key is the user's field name, not one of ours.
-DATA_KEYS = frozenset({"value", "field_renamer", "types"})
+DATA_KEYS = frozenset({"value", "field_renamer", "types", NAMED_EXPRESSIONS})
 
 _PROSE_KEYS = frozenset({"name", "description"})
 
@@ -157,7 +158,7 @@ class _Builder:
                 self._note(key_node, f"{key!r} has no value; write an expression")
             if not (ours and key in _PROSE_KEYS):
                 self._check_spelling([key_node, value_node])
-            verbatim = ours and key in EXPRESSION_KEYS
+            verbatim = ours and (key in EXPRESSION_KEYS or key == NAMED_EXPRESSIONS)
             section.lines[key] = _line(key_node)
             section[key] = self.build(
                 value_node, depth + 1, fill and not verbatim, ours and key not in DATA_KEYS

@@ -1,5 +1,6 @@
 """The pipeline file, as checked values."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
@@ -20,6 +21,7 @@ from pydantic import (
 
 from worker.config.start import checked_start
 from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 from worker.processors.catalog import PROCESSORS
 from worker.processors.declaration import Processor
 from worker.processors.formula import SQL_SCHEMA, Sql, checked_expression
@@ -30,13 +32,16 @@ from worker.processors.options import (
     KeyFormat,
     NamePieces,
     Options,
+    Quoted,
     Text,
     Topic,
     Topics,
     as_list,
     as_text,
 )
+from worker.processors.spelling import record_path
 from worker.records.errors import SetupError
+from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
 from worker.schemas.registry import SchemaText
 from worker.sql.calendar.zones import zone_named
@@ -87,13 +92,42 @@ class OutputExpression(Options):
     expression: Sql = Field(description="evaluated after the output's steps")
 
 
+def _header_name(given: Any) -> str:
+    if not (name := as_text(given)) or not name.isprintable():
+        raise ValueError("a header's name is printable text; write one")
+    if name in (KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER):
+        raise ValueError(f"{name} tells readers how to decode the message, so it cannot be set; remove it")
+    return name
+
+
+def _header_expression(given: Any, info: ValidationInfo) -> str:
+    if isinstance(given, Quoted) and re.fullmatch(
+        r"[^\W\d][\w-]*|0[0-9]+|[0-9]+\.[0-9]*0", text := given.strip()
+    ):
+        raise ValueError(
+            f"YAML takes the quotes off, so {text} would not be a string; "
+            f"for the text, write \"'{text}'\"; for an expression, write it without quotes"
+        )
+    return checked_expression(given, info)
+
+
 class HeaderSelection(Options):
     keep: NamePieces = Field([], description="the only headers that stay")
     remove: NamePieces = Field([], description="the headers that go")
+    set: dict[
+        Annotated[str, BeforeValidator(_header_name)],
+        Annotated[str, PlainValidator(_header_expression), SQL_SCHEMA],
+    ] = Field(
+        {},
+        min_length=1,
+        description="an expression for each header to set, evaluated after the output's steps; null leaves "
+        "the header out, and without `keep` or `remove` no other header stays",
+    )
 
     @model_validator(mode="after")
     def _has_one_side(self) -> Self:
-        self.exactly_one_of("keep", "remove")
+        if self.model_fields_set != {"set"}:
+            self.exactly_one_of("keep", "remove")
         return self
 
 
@@ -141,8 +175,8 @@ class Delivery(Options):
     )
     headers: HeaderRule = Field(
         "keep",
-        description="`keep`, `drop`, `{keep: [names]}` or `{remove: [names]}`; it must be stated wherever "
-        "`key` must",
+        description="`keep`, `drop`, `{keep: [names]}` or `{remove: [names]}`, and "
+        "`{set: {name: expression}}` alone or beside those two; it must be stated wherever `key` must",
     )
     timestamp: TimestampRule = Field(
         "keep",
@@ -179,9 +213,19 @@ class Output(Delivery):
     steps: Steps = Field([], description="steps for this output alone")
 
 
+def _root(given: Any) -> str:
+    name, *rest = record_path(as_text(given)).parts
+    if rest or name == EVERY_FIELD:
+        raise ValueError("this is the name to give the whole value, not a path into it; write one word")
+    return str(name)
+
+
 class Input(Options):
     topics: Topics = Field(alias="topic", description="the topic to read, or a list of them")
     format: Format = Field("json", description="how values are encoded")
+    root: Annotated[str | None, PlainValidator(_root), WithJsonSchema({"type": "string"})] = Field(
+        None, description="reads any value, such as an array, as a record with one field of this name"
+    )
     key_format: KeyFormat = Field(
         "text", description="how keys are encoded; a key is decoded only if something reads it"
     )

@@ -16,7 +16,7 @@ class TransactionStats:
     def __init__(self) -> None:
         # Each with the partition and the offset of its record.
         self.failures: list[tuple[Partition, int, Failure]] = []
-        self._deleted = 0
+        self._deleted = self._skipped = 0
         self._first_timestamp = 0
         self._consumed: Counter[str] = Counter()
         self._bytes_consumed: Counter[str] = Counter()
@@ -28,6 +28,7 @@ class TransactionStats:
             record = records[first_row + failure.row]
             self.failures.append((partition_of(record), offset_of(record), failure))
         self._deleted += len(outcome.deleted_rows)
+        self._skipped += len(outcome.skipped_rows)
         for emitted in outcome.emitted:
             self._produced[emitted.topic] += len(emitted.rows)
             self._bytes_produced[emitted.topic] += sum(map(len, filter(None, emitted.values)))
@@ -44,6 +45,7 @@ class TransactionStats:
             metrics.produced.labels(topic).inc(count)
             metrics.bytes_produced.labels(topic).inc(self._bytes_produced[topic])
         metrics.deleted.inc(self._deleted)
+        metrics.skipped.inc(self._skipped)
         metrics.failed.inc(len(self.failures))
         for labels, count in Counter((each.step, each.error) for *_, each in self.failures).items():
             metrics.failures.labels(*labels).inc(count)

@@ -101,6 +101,7 @@ class PendingBatch:
                 each.only([row not in withheld for row in each.rows]) for each in outcome.emitted
             ]
             outcome.deleted_rows = [row for row in outcome.deleted_rows if row not in withheld]
+            outcome.skipped_rows = [row for row in outcome.skipped_rows if row not in withheld]
         if self._transformer.dead_letters:
             batch.values = originals
             unquotable = {row - rows.start for row in self._unquotable}

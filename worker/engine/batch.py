@@ -79,6 +79,7 @@ class Outcome:
     deleted_rows: list[int] = field(default_factory=list)
     # How many rows it covers, from the first.
     done: int = 0
+    skipped_rows: list[int] = field(default_factory=list)  # They held no record, as a heartbeat does.
 
 
 def joined(outcomes: Sequence[Outcome]) -> Outcome:
@@ -95,6 +96,7 @@ def joined(outcomes: Sequence[Outcome]) -> Outcome:
         _column(outcomes, "failures"),
         _column(outcomes, "deleted_rows"),
         outcomes[-1].done,
+        _column(outcomes, "skipped_rows"),
     )
 
 

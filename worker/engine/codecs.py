@@ -11,6 +11,7 @@ from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import MOST_SCHEMAS
 from worker.formats.json import encoder
 from worker.formats.keys import read_key, scalar_key
+from worker.formats.root import RootReader
 from worker.planning.derivation.derive import Derived, Problem, derive
 from worker.planning.plan import Plan
 from worker.planning.services import Services
@@ -65,6 +66,8 @@ class Codecs:
         self.registry = registry = services.registry or ReadOnlyRegistry()
         self.format, self.key_format = FORMATS[pipeline.input.format], KEY_FORMATS[pipeline.input.key_format]
         self.values = self.format.reader(replace(input_options(pipeline, "value"), registry=registry))
+        if pipeline.input.root is not None:
+            self.values = RootReader(self.values, pipeline.input.root)
         self.keys = self.key_format.reader(replace(input_options(pipeline, "key"), registry=registry))
         # What a reader leaves unbuilt, only the same format's writer understands.
         is_one_format = all(FORMATS[str(output.format)] is self.format for output in pipeline.outputs)
@@ -93,6 +96,12 @@ class Codecs:
         if schema is None:
             return record, self.untyped
         return record, self.for_schemas(schema, self._key_schema(key, headers))
+
+    def with_advice(self, error: Exception) -> Exception:
+        """For an error in decoding an input's value."""
+        if isinstance(error, RecordError) and error.message == self.format.not_a_record().message:
+            return RecordError(error.code, f"{error.message}; input.root reads it as a field")
+        return error
 
     def for_tombstone(self, key: bytes | None, headers: Headers) -> Binding:
         if not self.format.has_schema:

@@ -67,19 +67,23 @@ class Engine:
         shared = {trunk: run_stages(stages, records, progress) for trunk, stages in self._trunks.items()}
         by_topic: dict[str, list[tuple[OutputWriter, list[Outgoing]]]] = {}
         encoded: Encoded = {}
-        deleted: set[int] = set()
+        counted: dict[Verdict, set[int]] = {Verdict.DELETED: set(), Verdict.SKIPPED: set()}
         for writer in self._writers:
             messages, arrived = writer.messages(shared[writer.branch.trunk], tombstones, encoded, progress)
             by_topic.setdefault(writer.topic, []).append((writer, messages))
             for operation, stopped in arrived.stopped.items():
-                if operation.effects.stops is Verdict.DELETED:
-                    deleted.update(scope.row for _, scope in stopped)
+                if (verdict := operation.effects.stops) is not None and verdict in counted:
+                    counted[verdict].update(scope.row for _, scope in stopped)
+        deleted, skipped = (
+            [first_row + row for row in sorted(filter(progress.is_live, rows))] for rows in counted.values()
+        )
         failures = sorted(failure for failure in progress.failures.values() if failure.row < progress.end)
         return Outcome(
             [topic_messages(topic, parts, batch, first_row, progress) for topic, parts in by_topic.items()],
             [failure._replace(row=first_row + failure.row) for failure in failures],
-            [first_row + row for row in sorted(filter(progress.is_live, deleted))],
+            deleted,
             first_row + progress.end,
+            skipped,
         )
 
     def rules(self) -> list[tuple[str, str, bool]]:

@@ -15,7 +15,9 @@ class HeaderFilter:
         rule = output.headers
         listed = rule.keep + rule.remove if isinstance(rule, HeaderSelection) else []
         self._listed = {fold(name, case_sensitive) for name in listed}
-        self._keeps_listed = bool(rule.keep) if isinstance(rule, HeaderSelection) else rule == "drop"
+        self._keeps_listed = not rule.remove if isinstance(rule, HeaderSelection) else rule == "drop"
+        replaced = rule.set if isinstance(rule, HeaderSelection) else {}
+        self._replaced = {fold(name, case_sensitive) for name in replaced}
         self._keeps_key = output.key == "keep"
         self._case_sensitive = case_sensitive
 
@@ -33,8 +35,9 @@ class HeaderFilter:
         # A schema id describes the bytes that it came with: it must go with them, and with no others.
         if name == KEY_SCHEMA_HEADER:
             return self._keeps_key
-        is_listed = fold(name, self._case_sensitive) in self._listed
-        return name != VALUE_SCHEMA_HEADER and is_listed == self._keeps_listed
+        if name == VALUE_SCHEMA_HEADER or (folded := fold(name, self._case_sensitive)) in self._replaced:
+            return False
+        return (folded in self._listed) == self._keeps_listed
 
 
 def key_headers(headers: Headers) -> Headers:

@@ -7,6 +7,7 @@ from worker.engine.batch import NOW, Batch, Emitted, Headers
 from worker.engine.headers import HeaderFilter, key_headers
 from worker.engine.scope import MessageScope
 from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
+from worker.formats.keys import scalar_key
 from worker.planning.plan import Branch
 from worker.processors.effects import Verdict
 from worker.processors.operation import Operation
@@ -18,6 +19,10 @@ from worker.records.values import Record, Typed, Value
 Encoded = dict[tuple[int, int], tuple[Record, bytes]]
 
 _MILLISECONDS = {TIMESTAMP: (1, 1000), DATE: (86_400_000, 1), INT: (1, 1), BIGINT: (1, 1)}
+_NULL_KEY = (
+    "the key of a deleted row comes out null, so the row cannot be erased; compute the key from the primary "
+    "key or from _kafka.key, or have the database log whole rows"
+)
 
 
 @final
@@ -31,13 +36,14 @@ class Outgoing:
         value: bytes | None,
         timestamp: int,
         cause: Verdict | None = None,
+        headers: Headers = None,
     ) -> None:
         self.scope = scope
         self.key = key
         self.value = value
         self.timestamp = timestamp
         self.cause = cause  # Why its record was stopped, if it is a tombstone that the input did not have.
-        self.headers: Headers = None
+        self.headers = headers
 
 
 class OutputWriter:
@@ -51,6 +57,7 @@ class OutputWriter:
         self._stages = stages
         self._is_alone = is_alone
         self._key_formula, self._timestamp_formula = branch.key, branch.timestamp
+        self._header_formulas = branch.headers
         self._keeps_key = branch.output.key == "keep"
         self._keeps_timestamp = branch.output.timestamp == "keep"
         causes = [Verdict.DELETED] * branch.erases
@@ -62,6 +69,7 @@ class OutputWriter:
             for each in branch.chain
             if each.effects.stops in causes
         }
+        self._key_reads = {each: branch.key_reads(each) for each in self._erasing}
 
     def messages(
         self,
@@ -94,17 +102,22 @@ class OutputWriter:
                 key = self._key(record, scope)
                 part = "timestamp"
                 timestamp = self._timestamp(record, scope)
+                part = "headers"
+                headers = self._headers(record, scope) if self._header_formulas else None
                 part, encode = "encode", scope.binding.value_encoders[self._index]
                 value = encode(record) if self._is_alone else _encoded_once(record, encode, encoded)
-                row, size = scope.row, len(value) + (size if scope.row == row else 0)
+                added = len(value) + (len(key) if key else 0)
+                if headers:
+                    added += sum([len(data or b"") for _, data in headers])
+                row, size = scope.row, added + (size if scope.row == row else 0)
                 if size > 2 * MAX_BATCH_GROWTH:
                     problem = f"the record's results take more than {MAX_BATCH_GROWTH >> 19} MiB"
                     raise RecordError("LIMIT_EXCEEDED", problem)
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} {part}", error)
             else:
-                progress.grow(row, len(value) + (len(key) if key else 0))
-                messages.append(Outgoing(scope, key, value, timestamp))
+                progress.grow(row, added)
+                messages.append(Outgoing(scope, key, value, timestamp, None, headers))
         return messages
 
     def _passed_tombstones(self, scopes: list[MessageScope], progress: BatchProgress) -> Iterator[Outgoing]:
@@ -112,7 +125,7 @@ class OutputWriter:
         for scope in self._routed(scopes, progress):
             try:
                 timestamp = NOW if computed and computed.reads else self._timestamp({}, scope)
-                yield Outgoing(scope, self._key({}, scope), None, timestamp)
+                yield Outgoing(scope, self._key({}, scope), None, timestamp, None, self._headers(None, scope))
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} key", error)
 
@@ -122,6 +135,11 @@ class OutputWriter:
         """Each is under the key that its record would have had here."""
         records = {scope: record for record, scope in stopped}
         scopes = list(self._routed(records, progress))
+        for scope in scopes if self._key_reads[operation] else ():
+            try:
+                operation.check_key(records[scope], scope, self._key_reads[operation])
+            except Exception as error:
+                progress.fail(scope.row, f"{self.topic} key", error)
         keyed = run_stages(
             self._erasing[operation], Records([records[each] for each in scopes], scopes), progress
         )
@@ -129,6 +147,8 @@ class OutputWriter:
             try:
                 if (key := self._key(record, scope)) is not None:
                     yield Outgoing(scope, key, None, NOW, operation.effects.stops)
+                elif self._key_formula and not operation.effects.is_rule:
+                    raise RecordError("DELETE_WITHOUT_KEY", _NULL_KEY)
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} key", error)
 
@@ -144,6 +164,16 @@ class OutputWriter:
         if formula := self._key_formula:
             return scope.binding.key_encoders[self._index](formula.of(record, scope))
         return scope.batch.keys[scope.row] if self._keeps_key else None
+
+    def _headers(self, record: Record | None, scope: MessageScope) -> Headers:
+        """Those that the output sets. A tombstone has no record, and gets those that need none."""
+        headers: list[tuple[str, bytes | None]] = []
+        for name, formula in self._header_formulas.items():
+            if record is not None or not formula.reads:
+                value = formula.of(record or {}, scope)
+                if value is not None:
+                    headers.append((name, scalar_key(value)))
+        return headers or None
 
     def _timestamp(self, record: Record, scope: MessageScope) -> int:
         if formula := self._timestamp_formula:
@@ -186,7 +216,8 @@ def topic_messages(
         for each in messages:
             if progress.is_live(row := each.scope.row):
                 # A stopped record's headers are part of what is erased.
-                each.headers = passing[row] if each.cause is None else key_headers(passing[row])
+                kept = passing[row] if each.cause is None else key_headers(passing[row])
+                each.headers = (kept or []) + each.headers if each.headers else kept
                 sent.append(each)
     if len(by_writer) > 1:
         sent = in_input_order(sent)

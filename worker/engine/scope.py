@@ -8,14 +8,23 @@ from mypy_extensions import i64
 from worker.engine.batch import Batch
 from worker.engine.codecs import Binding
 from worker.formats.keys import utf8_text
-from worker.processors.operation import Computation, Scope
+from worker.processors.operation import Computation, Operation, Scope
+from worker.records.errors import RecordError
 from worker.records.projection import ALL_PENDING
 from worker.records.types import INT, TIMESTAMP
-from worker.records.values import MapValue, Typed, Value
+from worker.records.values import MapValue, Record, Typed, Value
 from worker.sql.budget import Budget
 from worker.sql.limits import size_of
 
 _LONG_TEXT: Final = 1_000
+
+# What one operation may make of one message: its records, and their bytes if each were written as it is.
+MAX_RECORDS: Final = 100_000
+MAX_COPIED_BYTES: Final = 128 << 20
+# About what a record takes on its way through the engine, and each of its fields.
+_RECORD_BYTES: Final = 500
+_FIELD_BYTES: Final = 40
+_UNMEASURED_BYTES: Final = 1 << 20
 
 
 @final
@@ -31,6 +40,8 @@ class MessageScope(Scope):
         self.position: tuple[int, ...] = ()  # Among the row's records.
         # Made when first needed. All the records of one row share it.
         self.budget: Budget | None = None
+        self.copied = 0  # The memory of the records that were last made of this one.
+        self._copies: dict[Operation, tuple[int, int]] | None = None
         self._whole: MessageScope | None = None
         self._parts: dict[int, MessageScope] | None = None
 
@@ -42,6 +53,26 @@ class MessageScope(Scope):
             part.position, part._whole = (*self.position, index), self._whole or self
             part.only_evaluates = False
         return parts[index]
+
+    def count_copies(self, operation: Operation, count: int, fields: int, shared: Record) -> None:
+        whole = self._whole or self
+        copies = whole._copies = whole._copies or {}
+        records, size = copies.get(operation, (0, 0))
+        records += count
+        if records > MAX_RECORDS:
+            raise RecordError("LIMIT_EXCEEDED", f"the message would become more than {MAX_RECORDS:,} records")
+        self.copied = count * (_RECORD_BYTES + fields * _FIELD_BYTES)
+        size += self.copied
+        # Every later step may work through what the records share, once for each of them.
+        if records * len(self.batch.values[self.row] or b"") > _UNMEASURED_BYTES:
+            size += count * size_of(shared)
+        if size > MAX_COPIED_BYTES:
+            raise RecordError(
+                "LIMIT_EXCEEDED",
+                f"the message's records would take more than {MAX_COPIED_BYTES >> 20} MiB, since each has "
+                "all the fields beside the array; remove the large ones above this step",
+            )
+        copies[operation] = (records, size)
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         typed = self.binding.functions

@@ -121,6 +121,7 @@ class Stage:
             elif isinstance(result, list):
                 passed.records += result
                 passed.scopes += map(scope.part, range(len(result)))
+                progress.grow(scope.row, scope.copied)
             else:
                 stopped.append((record, scope))
         if stopped:
@@ -161,7 +162,7 @@ def decode(batch: Batch, codecs: Codecs, progress: BatchProgress) -> tuple[Recor
                 record, binding = codecs.decode(data, batch.keys[row], batch.headers[row])
                 scope = MessageScope(batch, row, binding)
         except Exception as error:
-            progress.fail(row, "decode", error)
+            progress.fail(row, "decode", codecs.with_advice(error))
             continue
         decoded.records.append(record)
         decoded.scopes.append(scope)

@@ -37,7 +37,12 @@ class Metrics:
         self.produced = self._counter(
             "records_produced", "Messages committed, tombstones and dead letters included.", "topic"
         )
-        self.deleted = self._counter("records_deleted", "Records that a delete_record step took.")
+        self.deleted = self._counter(
+            "records_deleted", "Records that a delete_record step took, and delete events."
+        )
+        self.skipped = self._counter(
+            "records_skipped", "Events without a row, such as heartbeats, and arrays without elements."
+        )
         self.failed = self._counter("records_failed", "Records that failed, and so reached no output.")
         self.failures = self._counter("failures", "Failed records, by where and why.", "step", "error")
         self.bytes_consumed = self._counter("bytes_consumed", "Bytes of the input values committed.", "topic")

@@ -6,7 +6,7 @@ They read the document itself, not the model, so that they are reported together
 from collections.abc import Iterator
 from typing import Any
 
-from worker.config.document import DATA_KEYS, EXPRESSION_KEYS, Section
+from worker.config.document import DATA_KEYS, EXPRESSION_KEYS, NAMED_EXPRESSIONS, Section
 from worker.config.mistakes import Mistake
 from worker.formats.catalog import FORMATS
 from worker.processors.catalog import PROCESSORS
@@ -33,9 +33,10 @@ def _hiding_function(node: Any, dialect: Dialect) -> str | None:
     if not isinstance(node, dict):
         return None
     for key, value in node.items():
-        formula = _formula(value, dialect) if key in EXPRESSION_KEYS else None
-        if formula and formula.expression.hides:
-            return f"{min(name for name in formula.expression.functions if find(name).hides)}()"
+        named = value.values() if key == NAMED_EXPRESSIONS and isinstance(value, dict) else ()
+        for text in [value] if key in EXPRESSION_KEYS else named:
+            if (formula := _formula(text, dialect)) and formula.expression.hides:
+                return f"{min(name for name in formula.expression.functions if find(name).hides)}()"
     return _hiding_function([value for key, value in node.items() if key not in DATA_KEYS], dialect)
 
 

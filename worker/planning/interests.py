@@ -111,6 +111,7 @@ def interests_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Short
             continue
         yield from checks
         yield from (_interest(bit, Use.READ, path) for path in effects.reads)
+        yield from (PathInterest(bit, Use.READ, (name,)) for name in effects.senses)
         yield from (_interest(bit, Use.CHANGE, path) for path in effects.targets)
         if effects.creates and any(
             path.parts[:1] == (name,) for path in effects.targets for name in ENVELOPE
@@ -120,7 +121,11 @@ def interests_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Short
             paths = [FieldPath(())] if removal.keeps or removal.patterns else removal.names
             yield from (_interest(bit, Use.CHANGE, path, _rule(operation, str(path))) for path in paths)
         for move in effects.moves:
-            use = Use.MOVE if _is_left_alone(move, chain[position + 1 :], branch) else Use.CHANGE
+            use = (
+                Use.MOVE
+                if not effects.multiplies and _is_left_alone(move, chain[position + 1 :], branch)
+                else Use.CHANGE
+            )
             yield _interest(bit, use, move.old)
     yield from (_interest(OTHERS, Use.READ, path) for formula in branch.formulas for path in formula.reads)
 

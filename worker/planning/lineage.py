@@ -69,11 +69,13 @@ class Lineage:
     timestamp: Traced | None  # None if it is the time of writing.
     # The input's fields that count as the record: all but those of an envelope that a step takes off.
     inputs: list[FieldPath] = field(default_factory=list)
+    headers: dict[str, Traced] = field(default_factory=dict)  # Those that are set.
 
     @property
     def message(self) -> dict[FieldPath, Value]:
         """The parts beside the value."""
-        return {KEY: self.key, TIMESTAMP: self.timestamp}
+        headers = {FieldPath(("_kafka", "headers", name)): each for name, each in self.headers.items()}
+        return {KEY: self.key, TIMESTAMP: self.timestamp, **headers}
 
 
 def lineage(branch: Branch, named: NamedFields, specimen: Record) -> Lineage:
@@ -86,6 +88,7 @@ def lineage(branch: Branch, named: NamedFields, specimen: Record) -> Lineage:
         Traced.input(KEY) if branch.output.key == "keep" else key,
         Traced.input(TIMESTAMP) if branch.output.timestamp == "keep" else timestamp,
         [source.path for source in _sources_of([tracer.unwrapped]) if not source.table],
+        {name: formula.of(record, tracer) for name, formula in branch.headers.items()},
     )
 
 
@@ -107,8 +110,10 @@ class _LineageTracer(Tracer):
         self.unwrapped: Value = specimen
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
+        if operation.effects.parses:
+            return record  # The specimen has the fields within the text already.
         result = super().apply(operation, record)
-        if any(not move.new.parts for move in operation.effects.moves) and isinstance(result, dict):
+        if operation.effects.unwraps and isinstance(result, dict):
             self.unwrapped = result
         return result
 

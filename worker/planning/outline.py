@@ -13,6 +13,8 @@ from worker.schemas import model
 
 # Stands for the fields of an object that nothing names.
 OTHERS = "(any other)"
+# Ends the path of a field whose text is parsed, and so may have any fields whatever its schema says.
+_PARSED = "\0parsed"
 _LONGEST_ARRAY = 20
 
 
@@ -30,7 +32,9 @@ class Outline:
 
     def add_all(self, paths: Iterable[FieldPath]) -> None:
         # A `*` reaches the fields that the other paths name, so it comes after them.
-        for path in sorted(paths, key=lambda path: path.parts.count(EVERY_FIELD)):
+        for path in sorted(
+            paths, key=lambda path: (_PARSED not in path.parts, path.parts.count(EVERY_FIELD))
+        ):
             self._add(path.parts)
 
     def _add(self, parts: tuple[Part, ...]) -> None:
@@ -39,6 +43,8 @@ class Outline:
         if isinstance(head := parts[0], int):
             self.length = min(_LONGEST_ARRAY, max(self.length, head + 2))
             self._add(parts[1:])
+        elif head == _PARSED:
+            self.is_open = True
         elif head == EVERY_FIELD:
             if self.is_open:
                 self.child(OTHERS)
@@ -81,6 +87,11 @@ class NamedFields:
         for branch in branches:
             self._follow_back(branch)
 
+    @property
+    def parsed(self) -> list[FieldPath]:
+        """The input's fields whose text is parsed, each after those that hold it."""
+        return [path.parent for path in self.of_input if path.parts[-1] == _PARSED]
+
     def input_outline(self, schema: model.Schema | None) -> Outline:
         outline = Outline()
         if schema:
@@ -112,9 +123,14 @@ class NamedFields:
         for step, operation in reversed(list(enumerate(chain))):
             effects = operation.effects
             for target in effects.writes:
-                self.of_result[operation.text].add_all(take_within(target))
-            for old, new in effects.moves:
+                if effects.parses:
+                    want([FieldPath((*target.parts, _PARSED))], step)
+                else:
+                    self.of_result[operation.text].add_all(take_within(target))
+            for old, new in effects.moves[: 1 if effects.unwraps else None]:
                 want([FieldPath(old.parts + rest.parts) for rest in take_within(new)], step)
+            if effects.unwraps:
+                want([FieldPath((*effects.moves[0].old.parts, OTHERS))], step)
             want(_named(effects), step)
         left = {path for group in wanted.values() for path in group}
         self.of_input += sorted(filter(left.__contains__, order), key=order.__getitem__)

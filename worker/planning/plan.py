@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 
 from worker.config.spec import Output, Pipeline
-from worker.planning.pushdown import needed_for
+from worker.planning.pushdown import needed_for, traced_back
 from worker.planning.routes import Route
 from worker.processors.formula import Formula
 from worker.processors.misses import MissCheck
 from worker.processors.operation import Operation, Rule
+from worker.records.paths import FieldPath
 
 
 @dataclass(eq=False)
@@ -29,6 +30,7 @@ class Branch:
     timestamp: Formula | None
     compacted: bool
     route: Route = field(default_factory=Route)
+    headers: dict[str, Formula] = field(default_factory=dict)  # Those that it sets.
 
     @property
     def chain(self) -> list[Operation]:
@@ -37,7 +39,7 @@ class Branch:
     @property
     def formulas(self) -> list[Formula]:
         """Those that compute parts of its messages."""
-        return [formula for formula in (self.key, self.timestamp) if formula]
+        return [formula for formula in (self.key, self.timestamp, *self.headers.values()) if formula]
 
     @property
     def passes_tombstones(self) -> bool:
@@ -59,6 +61,10 @@ class Branch:
     def key_operations(self, stop: Operation) -> list[Operation]:
         """The operations after one that stops records, which the key depends on."""
         return needed_for(self.key.reads if self.key else (), self.chain[self.chain.index(stop) + 1 :])
+
+    def key_reads(self, stop: Operation) -> list[FieldPath]:
+        """The fields of a stopped record that the key is computed from."""
+        return traced_back(self.key.reads if self.key else (), self.key_operations(stop))
 
 
 @dataclass(eq=False)

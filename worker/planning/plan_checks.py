@@ -25,6 +25,8 @@ def blind_rules(branch: Branch, case_sensitive: bool) -> Iterator[tuple[Operatio
         for path in dict.fromkeys((*effects.sources, *named)):
             if problem := _why_gone(path, changes, case_sensitive, is_read=path in effects.sources):
                 yield operation, f"{operation.step} looks for {path}, but {problem}"
+        if effects.unwraps:
+            yield from _outside_rules(operation, branch.chain[: branch.chain.index(operation)])
         if (listed := effects.listed) and (hashing := _hashed_by(listed, changes)):
             problem = f"{hashing.step} has hashed it; move this step above that one"
             yield operation, f"{operation.step} compares {listed.field} with plain values, but {problem}"
@@ -38,6 +40,8 @@ def blind_rules(branch: Branch, case_sensitive: bool) -> Iterator[tuple[Operatio
 def _why_gone(path: FieldPath, above: Sequence[Operation], case_sensitive: bool, is_read: bool) -> str | None:
     for operation in reversed(above):
         effects = operation.effects
+        if effects.unwraps:
+            return _in_envelope(path, operation, case_sensitive)
         made = effects.targets if effects.creates else [move.new for move in effects.moves]
         if any(map(path.overlaps, made)):
             return None
@@ -53,6 +57,42 @@ def _why_gone(path: FieldPath, above: Sequence[Operation], case_sensitive: bool,
             problem = f"{operation.step} has removed it; read it above that step, or remove it later"
             return problem if is_read else None
     return None
+
+
+def _in_envelope(path: FieldPath, unwrap: Operation, case_sensitive: bool) -> str | None:
+    """Why a path below an unwrap seems to start from the envelope."""
+    if path.is_quoted:
+        return None
+    literally = f"or {path.quoted()} if the new record has that field"
+    for old, _ in unwrap.effects.moves:
+        if old.covers(path, case_sensitive) and (rest := path.parts[len(old.parts) :]):
+            return f"{unwrap.step} has made {old} the record; write {FieldPath(rest)}, {literally}"
+    is_envelopes = path.names[0] in unwrap.effects.envelope and path.names[1:]
+    if is_envelopes or path in unwrap.effects.uses:
+        return f"{unwrap.step} has taken the envelope off; move the rule above that step, {literally}"
+    return None
+
+
+def _outside_rules(unwrap: Operation, above: Sequence[Operation]) -> Iterator[tuple[Operation, str]]:
+    """Each rule above an unwrap that hides or erases by a field which only the new record can have."""
+    moves, envelope = unwrap.effects.moves, unwrap.effects.envelope
+    inner = moves[0].old
+    for position, operation in enumerate(above):
+        effects = operation.effects
+        known = [move.old for move in moves] + [FieldPath((name,)) for name in envelope]
+        known += [path for each in above[:position] for path in each.effects.targets]
+        known += [path for each in above[position + 1 :] for path in each.effects.sources]
+        if effects.stops is Verdict.DELETED:
+            named = effects.reads if envelope else ()  # Any other envelope may have any field.
+        else:
+            named = () if any(map(inner.overlaps, effects.targets)) or not envelope else effects.hides
+        for path in dict.fromkeys(named):
+            if path.parts and not path.is_quoted and not any(map(path.overlaps, known)):
+                yield (
+                    operation,
+                    f"{operation.step} looks for {path} in the envelope that {unwrap.step} takes off; "
+                    "move it below that step",
+                )
 
 
 def _hashed_by(listed: ValueList, above: Sequence[Operation]) -> Operation | None:

@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Iterator, Sequence
 
 from worker.config.mistakes import Mistake, PipelineMistakes
-from worker.config.spec import OTHERWISE, Output, OutputExpression, Pipeline, Step
+from worker.config.spec import OTHERWISE, HeaderSelection, Output, OutputExpression, Pipeline, Step
 from worker.planning.plan import Branch, Plan, Trunk
 from worker.planning.plan_checks import blind_rules, unmatched_mistakes
 from worker.planning.pushdown import hoist_conditions, skip_unneeded_values
@@ -70,9 +70,13 @@ class _Planner:
             Formula(rule.expression, dialect) if isinstance(rule, OutputExpression) else None
             for rule in (output.key, output.timestamp)
         )
-        compacted = output.topic in self._services.compacted if output.compacted is None else output.compacted
+        texts = output.headers.set if isinstance(output.headers, HeaderSelection) else {}
+        headers = {name: Formula(text, dialect) for name, text in texts.items()}
         route = route_through(trunk.operations + operations, self._whens)
-        return Branch(output, trunk, operations, key, timestamp, compacted, route)
+        return Branch(output, trunk, operations, key, timestamp, self._is_compacted(output), route, headers)
+
+    def _is_compacted(self, output: Output) -> bool:
+        return output.topic in self._services.compacted if output.compacted is None else output.compacted
 
     def _mistakes(self, branch: Branch) -> Iterator[Mistake]:
         for operation, problem in blind_rules(branch, self._pipeline.case_sensitive):
@@ -97,9 +101,12 @@ class _Planner:
 
     def _operations(self, steps: Sequence[Step], prefix: str, output: Output) -> list[Operation]:
         operations = []
+        compacted = any(
+            map(self._is_compacted, [output] if steps is output.steps else self._pipeline.outputs)
+        )
         for number, step in enumerate(steps, 1):
             label = step.name or f"{prefix} {number} ({step.processor.name})"
-            context = StepContext(label, self._dialect(output), self._rules, self._services.tables)
+            context = StepContext(label, self._dialect(output), self._rules, self._services.tables, compacted)
             built = step.processor.build(step.options, context)
             self._lines |= dict.fromkeys(built, step.line)
             operations += built
@@ -119,12 +126,15 @@ def _miss_checks(plan: Plan) -> Iterator[tuple[Operation, MissCheck]]:
     guarded = {
         each: each.effects.reads if each.effects.stops is Verdict.DELETED else each.effects.hides
         for each in plan.operations
+        if each.effects.is_rule
     }
     hidden = [path for paths in guarded.values() for path in paths]
     for operation, paths in reversed(guarded.items()):
         effects, removal = operation.effects, operation.effects.removal
         moved = [old for old, new in effects.moves if any(map(new.overlaps, hidden))]
         hidden += moved
+        if effects.unwraps or effects.multiplies:
+            continue  # It checks for itself that it finds its field.
         erases = effects.stops is Verdict.DELETED
         key_paths = [path for formula in effects.formulas for path in formula.key_reads if erases]
         patterns = removal if removal and removal.patterns and not removal.keeps else None

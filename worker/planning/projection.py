@@ -93,9 +93,11 @@ class _Place(Projection):
         return self._checks_path or any(holds_match(text, selection) for selection in self._checked)
 
     def field(self, name: str) -> Choice:
-        is_named = fold(name, self._places.case_sensitive).startswith(self._heads)
-        if is_named or any(pattern.matches(name) for pattern in self._patterns):
+        if self._heads and fold(name, self._places.case_sensitive).startswith(self._heads):
             return self._choose(name)
+        for pattern in self._patterns:
+            if pattern.matches(name):
+                return self._choose(name)
         self._other = self._other or self._choose(name)  # Records can bring ever-new names.
         return self._other
 

@@ -43,7 +43,8 @@ class PublishedTest(NamedTuple):
 
 
 def delete_rules(branch: Branch) -> list[Gate]:
-    return [each for each in branch.chain if isinstance(each, Gate) and each.effects.stops is Verdict.DELETED]
+    gates = [each for each in branch.chain if isinstance(each, Gate)]
+    return [each for each in gates if each.effects.stops is Verdict.DELETED and each.effects.is_rule]
 
 
 def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
@@ -88,7 +89,8 @@ def _after(place: _Place, operation: Operation, case_sensitive: bool) -> list[_P
     path, effects = place.path, operation.effects
     if effects.only_removes and effects.removal:
         return [place] if _survives(path, effects.removal, case_sensitive) else []
-    for old, new in effects.moves:
+    # A rule that saw a whole array is not answered by one of its elements.
+    for old, new in () if effects.multiplies else effects.moves[:1]:
         if path.lies_in(old) and all(_is_plain(each) for each in (path, old, new)):
             return [replace(place, path=FieldPath(new.parts + path.parts[len(old.parts) :]))]
     changed = (

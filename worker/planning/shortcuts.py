@@ -82,7 +82,11 @@ def _clash(one: FieldPath, other: FieldPath) -> bool:
 
 def _may_share_parts(effects: Effects, earlier: Sequence[Effects]) -> bool:
     """Whether an object that it changes could also lie elsewhere, or in another record."""
-    changed = [*effects.targets, *(effects.removal.names if effects.removal else ())]
+    changed = [
+        *effects.targets,
+        *(move.old for move in effects.moves),
+        *(effects.removal.names if effects.removal else ()),
+    ]
     copied = [source for each in earlier if each.writes for source in each.reads]
     return any(each.multiplies for each in earlier) or any(
         path.parent.lies_in(source) for path in changed for source in copied

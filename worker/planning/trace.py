@@ -41,6 +41,13 @@ class Tracer(Scope):
     def exists(self, value: Value) -> bool:
         return True
 
+    def is_known(self, value: Value) -> bool:
+        return not isinstance(value, Placeholder)
+
+    def elements(self, value: Value) -> list[Value]:
+        """A path goes through arrays without naming them, so what it finds stands for each element."""
+        return value if isinstance(value, list) else [value]
+
     def trace_branch(self, branch: Branch, record: Record, operations: list[Operation]) -> Trace:
         """Passes every gate. Raises RecordError if every record like this would fail; `step` says where."""
         for operation in operations:

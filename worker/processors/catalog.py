@@ -2,6 +2,7 @@
 
 from worker.processors.declaration import Processor
 from worker.processors.delete_record import DELETE_RECORD
+from worker.processors.explode import EXPLODE
 from worker.processors.field_adder import FIELD_ADDER
 from worker.processors.field_mapper import FIELD_MAPPER
 from worker.processors.field_remover import FIELD_REMOVER
@@ -9,6 +10,8 @@ from worker.processors.field_renamer import FIELD_RENAMER
 from worker.processors.field_replacer import FIELD_REPLACER
 from worker.processors.filter import FILTER
 from worker.processors.lookup import LOOKUP
+from worker.processors.parse_json import PARSE_JSON
+from worker.processors.unwrap import UNWRAP
 
 PROCESSORS: dict[str, Processor] = {
     processor.name: processor
@@ -21,5 +24,8 @@ PROCESSORS: dict[str, Processor] = {
         FIELD_ADDER,
         FIELD_RENAMER,
         LOOKUP,
+        UNWRAP,
+        EXPLODE,
+        PARSE_JSON,
     )
 }

@@ -19,6 +19,7 @@ class StepContext:
     # A step is built once for each hash scope, and all the builds share its rules.
     known_rules: dict[tuple[str, str], Rule]
     tables: Tables | None
+    compacted: bool = False  # Whether any output below the step is.
 
     @property
     def case_sensitive(self) -> bool:
@@ -30,7 +31,7 @@ class StepContext:
 
 @dataclass(frozen=True)
 class Example:
-    """A step in YAML, a record in JSON, and what comes out: None if nothing does."""
+    """A step in YAML, a record in JSON, and what comes out: a record a line, or None."""
 
     step: str
     before: str

@@ -1,14 +1,17 @@
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects, ValueList, Verdict
+from worker.processors.evaluation import FieldTest
 from worker.processors.formula import Condition, ExpressionGate
-from worker.processors.operation import Calculation, Gate, Operation, Scope
+from worker.processors.operation import Calculation, Gate, Operation, Scope, Stopper
 from worker.processors.options import Flag, Number, Options, Path, as_list, as_text
+from worker.records.editing import Assumes
 from worker.records.errors import RecordError
-from worker.records.paths import MISSING, FieldPath, finder
+from worker.records.paths import FieldPath
 from worker.records.types import BOOLEAN
 from worker.records.values import Record, Value
 from worker.sql.digest import value_text
@@ -72,14 +75,15 @@ class DeleteMatching(Gate):
             "the listed value" if len(options.value) == 1 else f"one of {len(options.value)} listed values"
         )
         self.text = f"delete if {field} {'is' if options.exact_match else 'contains'} {count}"
-        self._find = finder(field.parts, context.case_sensitive)
-        self._matches = Calculation(self.text, BOOLEAN, matches)
+        self._test = FieldTest(
+            field, self.rules[0], Calculation(self.text, BOOLEAN, matches), context.case_sensitive
+        )
 
     def condition(self, record: Record, scope: Scope) -> Value:
-        if (value := self._find(record)) is MISSING:
-            return False
-        self.rules[0].matched = True
-        return scope.compute(self._matches, value)
+        return self._test.of(record, scope)
+
+    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | Verdict]:
+        return Stopper(self._test.of, self.effects).apply
 
     def _equals(self, value: Value) -> bool:
         if type(value) is str:

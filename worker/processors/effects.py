@@ -20,6 +20,7 @@ class Verdict(Enum):
     DROPPED = auto()
     DELETED = auto()  # Its history goes too.
     NOT_WANTED = auto()  # By an output's `when`, which leaves it to `otherwise`.
+    SKIPPED = auto()  # It held no record, as a heartbeat or an empty batch does.
 
 
 class Move(NamedTuple):
@@ -34,7 +35,7 @@ class NamePattern(NamedTuple):
 
     text: str  # Such as "prefix debug_".
     matches: Callable[[str], bool]
-    example: str  # A name that it probably matches.
+    example: str  # A name that it probably matches. Unless it is a regex, every match holds this.
     # It sees the record's spelling of a name, which may differ in letter case from a path's.
     is_regex: bool = False
 
@@ -90,10 +91,15 @@ class Effects:
     # The fields whose values it computes with, besides those that its expressions read.
     uses: tuple[FieldPath, ...] = ()
     formulas: "tuple[Formula, ...]" = ()
+    # The top-level fields of which it asks only whether they are there, and whether any others are.
+    senses: tuple[str, ...] = ()
     # The fields that get a new value, and whether they are made where they are missing.
     writes: tuple[FieldPath, ...] = ()
     creates: Creates = Creates.NOTHING
+    parses: bool = False  # What it writes is the value that the field's own text spells.
+    # If one ends at the record itself, all the other fields go. Of several, the first is the usual one.
     moves: tuple[Move, ...] = ()
+    envelope: tuple[str, ...] = ()  # The names of all the fields that it unwraps from, if they are known.
     removal: FieldSelection | None = None
     # The fields whose values it is there to hide. A record in which it would miss one fails.
     hides: tuple[FieldPath, ...] = ()
@@ -102,6 +108,7 @@ class Effects:
     stops: Verdict | None = None
     condition: "Formula | None" = None
     listed: ValueList | None = None
+    is_rule: bool = True  # If not, the record itself says that it is a delete, and a purge has no work.
     multiplies: bool = False  # It gives a list of records.
     keyed: bool = False  # It needs the hash secret, even if none of its expressions does.
     tables: "tuple[TableSource, ...]" = ()
@@ -124,6 +131,10 @@ class Effects:
     @property
     def needs_secret(self) -> bool:
         return self.keyed or any(formula.expression.needs_secret for formula in self.formulas)
+
+    @property
+    def unwraps(self) -> bool:
+        return any(not move.new.parts for move in self.moves)
 
     @property
     def only_removes(self) -> bool:

@@ -1,14 +1,12 @@
 """What the commonest steps do for each record. It is apart from their options so that it can be compiled."""
 
-from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any, final
 
 from worker.processors.operation import Computation, Rule, Scope
-from worker.records.editing import Assumes, Creates, Edit, Put, Remove, edit_at
+from worker.records.editing import Edit
 from worker.records.getters import MISSING, getter
 from worker.records.paths import FieldPath
-from worker.records.pruning import Listed, Removal
 from worker.records.values import Record, Value
 from worker.sql.expression import Expression
 
@@ -82,66 +80,20 @@ class NewValue(Edit):
 
 
 @final
-class Hasher:
-    """Replaces some fields of an object with their digest or, if nothing needs that, with null."""
+class FieldTest:
+    """A condition on one field's value, which is false if the field is missing."""
 
-    def __init__(
-        self,
-        fields: Sequence[FieldPath],
-        into: FieldPath,
-        rules: Sequence[Rule],
-        digest: Computation | None,
-        missing_is_null: bool,
-        case_sensitive: bool,
-        assumes: Assumes,
-    ) -> None:
-        self._digest = digest
-        self._missing_is_null = missing_is_null
-        self._getters = [getter(path.parts, case_sensitive, strict=False) for path in fields]
-        listed = [
-            Listed(path.folded(case_sensitive), rule.found) for path, rule in zip(fields, rules, strict=True)
-        ]
-        # A field that is hashed into itself keeps its place.
-        target = into.folded(case_sensitive)
-        others = [path for path in listed if path.parts != target]
-        self._all = Removal(listed, None, False, case_sensitive)
-        self._others = Removal(others, None, False, case_sensitive) if len(others) < len(listed) else None
-        self._put = edit_at(into.parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, Assumes.NOTHING)
-        self._quick_put = edit_at(into.parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, assumes)
-        self._quick_removals = [
-            edit_at(path.parts, case_sensitive, Remove(), Creates.NOTHING, assumes)
-            for path in fields
-            if path.folded(case_sensitive) != target
-        ]
+    def __init__(self, field: FieldPath, rule: Rule, test: Computation, case_sensitive: bool) -> None:
+        self._getter = getter(field.parts, case_sensitive, strict=False)
+        self._rule = rule
+        self._test = test
+        self._evaluate = None if test.spends else test.evaluate
 
-    def apply(self, node: Record, scope: Scope) -> Value:
-        rest = self._all.apply(node)
-        if rest is node:
-            return node
-        digest = None if self._digest is None else scope.compute(self._digest, *self._values(node))
-        return self._put.apply(rest if self._others is None else self._others.apply(node), digest)
-
-    def shortcut(self, node: Record, scope: Scope) -> Value:
-        values = self._values(node)
-        is_found = False
-        for value in values:
-            if isinstance(value, list):  # It may be what a path gives that is in none of an array's elements.
-                return self.apply(node, scope)
-            is_found = is_found or value is not None
-        if self._digest is None or not is_found:
-            return self.apply(node, scope)
-        digest = scope.compute(self._digest, *values)
-        rest: Value = node
-        for removal in self._quick_removals:
-            rest = removal.apply(rest, None)
-        return self._quick_put.apply(rest, digest)
-
-    def _values(self, node: Record) -> list[Value]:
-        values = []
-        for each in self._getters:
-            value = each.get(node)
-            if value is not MISSING:
-                values.append(value)
-            elif self._missing_is_null:
-                values.append(None)
-        return values
+    def of(self, record: Record, scope: Scope) -> Value:
+        value = self._getter.get(record)
+        if value is MISSING:
+            return False
+        self._rule.matched = True
+        if self._evaluate is not None and scope.only_evaluates:
+            return self._evaluate(value)
+        return scope.compute(self._test, value)

@@ -5,9 +5,9 @@ from pydantic import Field, model_validator
 
 from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Digest, Effects, FieldSelection
-from worker.processors.evaluation import Hasher
 from worker.processors.operation import Calculation, Operation, Scope
 from worker.processors.options import Options, Path, Paths
+from worker.processors.reshaping import Hasher
 from worker.processors.spelling import check_destination
 from worker.records.editing import Assumes, Creates, in_common_parent
 from worker.records.errors import RecordError

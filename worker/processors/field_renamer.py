@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
@@ -7,11 +7,10 @@ from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects, Move
 from worker.processors.operation import Operation, Scope
 from worker.processors.options import Path
+from worker.processors.reshaping import Mover
 from worker.processors.spelling import check_destination
-from worker.records.editing import Creates, in_common_parent, setter
-from worker.records.names import NameTest
-from worker.records.paths import FieldPath, finder
-from worker.records.pruning import Listed, Removal
+from worker.records.editing import Assumes, Creates, in_common_parent
+from worker.records.paths import FieldPath
 from worker.records.values import Record, Value
 
 
@@ -28,46 +27,25 @@ def _unambiguous(renames: dict[FieldPath, FieldPath]) -> dict[FieldPath, FieldPa
 
 
 class Rename(Operation):
+    """Moves one field."""
+
     def __init__(self, old: FieldPath, new: FieldPath, context: StepContext) -> None:
         self._case_sensitive = context.case_sensitive
         self.step = context.step
         self.text = f"rename {old} to {new}"
         self.rules = (context.rule(str(old), old),)
         self.effects = Effects(moves=(Move(old, new),), creates=Creates.MISSING_OR_NULL)
-        self._edit = in_common_parent((old, new), context.case_sensitive, self._mover)
+        self._edit = self.shortcut(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> Record:
-        edited: Record = self._edit(record, None)
-        return edited
+        return self._edit(record, scope)
 
-    def _mover(self, paths: list[FieldPath]) -> Callable[[Record, Any], Value]:
-        old, new = paths
-        case_sensitive = self._case_sensitive
-        find = finder(old.parts, case_sensitive)
-        remove = Removal(
-            [Listed(old.folded(case_sensitive), self.rules[0].found)], None, False, case_sensitive
-        )
-        put = setter(new.parts, case_sensitive)
-        overwritten = NameTest.equal_to(new.names[0], case_sensitive)
-        stays_in_place = len(old.parts) == len(new.parts) == 1
+    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record]:
+        def build(paths: list[FieldPath]) -> Callable[[Record, Scope], Value]:
+            mover = Mover(paths[0], paths[1], self.rules[0], self._case_sensitive, assumes)
+            return mover.shortcut if assumes else mover.apply
 
-        def move(node: Record, _: Any) -> Value:
-            if (rest := remove.apply(node)) is node:
-                return node
-            value = find(node)
-            if not stays_in_place:
-                return put(rest, value)
-            taken = overwritten.among(rest)
-            renamed = node.copy()
-            renamed.clear()
-            for name in node:
-                if name not in rest:
-                    renamed[new.names[0]] = value
-                elif name not in taken:
-                    renamed[name] = node[name]
-            return renamed
-
-        return move
+        return in_common_parent(self.effects.moves[0], self._case_sensitive, build, assumes)
 
 
 FIELD_RENAMER = Processor(

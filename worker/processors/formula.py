@@ -1,5 +1,6 @@
 """An expression tied to a record: where each of its names is read from."""
 
+from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any
 
@@ -7,8 +8,9 @@ from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from worker.processors.effects import Effects, Verdict
 from worker.processors.evaluation import Argument, Evaluation, Start
-from worker.processors.operation import Gate, Scope
+from worker.processors.operation import Gate, Scope, Stopper
 from worker.processors.options import as_text
+from worker.records.editing import Assumes
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value
 from worker.sql.dialect import Dialect
@@ -97,6 +99,10 @@ class ExpressionGate(Gate):
 
     def condition(self, record: Record, scope: Scope) -> Value:
         return self._formula.of(record, scope)
+
+    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | Verdict]:
+        is_extended = type(self).condition is not ExpressionGate.condition
+        return Stopper(self.condition if is_extended else self._formula.of, self.effects).apply
 
 
 def checked_expression(

@@ -97,6 +97,10 @@ class Lookup(Operation):
             tables=(source,),
         )
 
+    @property
+    def needs_whole_batch(self) -> bool:
+        return not self._fetch.table.is_in_memory
+
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
         keys = self._keys = {}
         only = self._matches[0].of if len(self._matches) == 1 else None

@@ -52,11 +52,11 @@ class MissCheck:
             return
         if removal.nested:
             _inspect_texts(record, removal)
-        elif (payload := _connect_payload(record)) is not None and any(map(removal.matches, payload)):
+        elif (payload := connect_payload(record)) is not None and any(map(removal.matches, payload)):
             raise _in_envelope("a field that a pattern matches", "format", "nested: true")
 
     def _inspect(self, record: Record, checks: "list[_PathCheck]", format_key: str) -> None:
-        payload = _connect_payload(record)
+        payload = connect_payload(record)
         for check in checks:
             check.inspect(record)
             if payload is not None and check.path.names[0].lower() not in ENVELOPE:
@@ -83,7 +83,7 @@ class _PathCheck:
             self._inspect_object(node)
         elif isinstance(node, list):
             self._inspect_array(node)
-        elif (text := _json_text(node)) is not None and _holds(text, self._is_in, self._is_named_in):
+        elif (text := json_text(node)) is not None and _holds(text, self._is_in, self._is_named_in):
             holder = FieldPath(self.path.parts[: self._depth])
             raise _missed(
                 f"{self.path} lies inside {holder}, which is text that holds JSON; "
@@ -134,7 +134,7 @@ class _PathCheck:
             check = self._next if isinstance(self._part, int) else self
             return any(map(check._is_in, node)) if check else bool(node)
         if not isinstance(node, dict):
-            return (text := _json_text(node)) is not None and _holds(text, self._is_in, self._is_named_in)
+            return (text := json_text(node)) is not None and _holds(text, self._is_in, self._is_named_in)
         if self._flattened and self._flattened.among(node):
             return True
         return any(
@@ -148,10 +148,13 @@ class _PathCheck:
 
 def _inspect_texts(node: Value, removal: FieldSelection) -> None:
     """Patterns reach into every object, but not into text."""
-    if isinstance(node, dict | list):
-        for value in node.values() if isinstance(node, dict) else node:
+    if isinstance(node, dict):
+        for value in node.values():
             _inspect_texts(value, removal)
-    elif holds_match(node, removal):
+    elif isinstance(node, list):
+        for element in node:
+            _inspect_texts(element, removal)
+    elif (text := json_text(node)) is not None and holds_match(text, removal):
         raise _missed(
             "a field that a pattern matches lies inside text that holds JSON; add the step "
             "parse_json: {field: PATH} for that text above this one, or remove the text first"
@@ -164,10 +167,10 @@ def holds_match(node: Value, removal: FieldSelection) -> bool:
         return any(removal.matches(name) or holds_match(value, removal) for name, value in node.items())
     if isinstance(node, list):
         return any(holds_match(element, removal) for element in node)
-    text = _json_text(node)
+    text = json_text(node)
     return (
         text is not None
-        and '"' in text
+        and _may_spell_match(text, removal)
         and _holds(
             text,
             lambda parsed: holds_match(parsed, removal),
@@ -176,11 +179,27 @@ def holds_match(node: Value, removal: FieldSelection) -> bool:
     )
 
 
-def _json_text(value: Value) -> str | None:
+def _may_spell_match(text: str, removal: FieldSelection) -> bool:
+    """Most text can be cleared without parsing it."""
+    if '"' not in text:
+        return False
+    if "\\u" in text or not text.isascii():
+        return True
+    lower = text.lower()
+    return any(
+        pattern.is_regex
+        or not (pattern.example.isascii() and pattern.example.isidentifier())
+        or pattern.example.lower() in lower
+        for pattern in removal.patterns
+    )
+
+
+def json_text(value: Value) -> str | None:
     """The text or binary value, if it starts as a JSON object or array does."""
-    if isinstance(value, Typed) and value.type is BINARY:
-        value = value.value.decode(errors="replace")
-    return value if isinstance(value, str) and value.lstrip(JSON_PADDING).startswith(("{", "[")) else None
+    if isinstance(value, str):
+        return value if value.lstrip(JSON_PADDING).startswith(("{", "[")) else None
+    is_binary = isinstance(value, Typed) and value.type is BINARY
+    return json_text(value.value.decode(errors="replace")) if is_binary else None
 
 
 def _holds(text: str, test: Callable[[Value], bool], test_broken: Callable[[str], bool]) -> bool:
@@ -191,7 +210,7 @@ def _holds(text: str, test: Callable[[Value], bool], test_broken: Callable[[str]
         return "{" in text and test_broken(text)
 
 
-def _connect_payload(record: Record) -> Record | None:
+def connect_payload(record: Record) -> Record | None:
     payload = record.get("payload")
     return payload if isinstance(payload, dict) and "schema" in record else None
 

@@ -89,6 +89,21 @@ class Scope(ABC):
         """Whether a computation found something."""
         return value is not None
 
+    def is_known(self, value: Value) -> bool:
+        """False of a placeholder."""
+        return True
+
+    def elements(self, value: Value) -> list[Value] | None:
+        """None unless the value is an array."""
+        return value if isinstance(value, list) else None
+
+    def count_copies(self, operation: "Operation", count: int, fields: int, shared: Record) -> None:
+        """Raises RecordError if an operation may not make so many more records of one message.
+
+        Each of them copies so many `fields`, and refers to all that is in `shared`.
+        """
+        return
+
     @abstractmethod
     def metadata(self, names: tuple[str, ...]) -> Value:
         """The message's `_kafka` field of that name: ("key",), ("offset",), ("headers", "source")."""
@@ -131,6 +146,10 @@ class Operation(ABC):
     def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | list[Record] | Verdict]:
         """As `apply`, for records that are as it `assumes`. Override this only where it is quicker."""
         return self.apply
+
+    def check_key(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> None:
+        """Raises RecordError if these fields of a record that it stopped cannot give its tombstone's key."""
+        return
 
     def without_value(self) -> "Operation":
         """The same change to a record's structure, for when nothing needs the value that it writes."""

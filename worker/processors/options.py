@@ -23,6 +23,7 @@ from pydantic_core import PydanticKnownError
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.json import decode_value
 from worker.processors.spelling import pattern_for, record_path
+from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
 from worker.records.values import Value
 
@@ -120,6 +121,12 @@ def _without_wildcard(text: str) -> str:
     return text
 
 
+def _one_field(path: FieldPath) -> FieldPath:
+    if EVERY_FIELD in path.parts:
+        raise ValueError(f"{path} is no single field; name one")
+    return path
+
+
 def _literal(given: Any) -> Value:
     if isinstance(given, Number):
         if isinstance(given.value, float) and not math.isfinite(given.value):
@@ -156,6 +163,7 @@ Flag = Annotated[bool, BeforeValidator(_as_flag, json_schema_input_type=bool | _
 Count = Annotated[int, BeforeValidator(_as_whole_number, json_schema_input_type=int | _VARIABLE)]
 Topic = Annotated[Text, AfterValidator(_as_topic)]
 Path = Annotated[FieldPath, PlainValidator(lambda given: record_path(as_text(given))), _TEXT_SCHEMA]
+OnePath = Annotated[Path, AfterValidator(_one_field)]
 # A table's column, whose name may be any heading. A mistake in it shows when the table is read.
 Column = Annotated[FieldPath, PlainValidator(lambda given: FieldPath.parse(as_text(given))), _TEXT_SCHEMA]
 _NamePiece = Annotated[Text, AfterValidator(_without_wildcard)]

@@ -9,7 +9,7 @@ from worker.records.getters import MISSING, getter
 from worker.records.names import EVERY_FIELD, fold
 from worker.records.values import Value
 
-__all__ = ["MISSING", "FieldPath", "Part", "Reader", "finder", "leaves", "reader"]
+__all__ = ["MISSING", "RECORD", "FieldPath", "Part", "Reader", "finder", "leaves", "reader"]
 
 Part: TypeAlias = str | int
 Reader: TypeAlias = Callable[[Value], Value]
@@ -88,6 +88,9 @@ class FieldPath:
             isinstance(a, str) and (a == EVERY_FIELD or fold(a, case_sensitive) == fold(b, case_sensitive))
             for a, b in pairs
         )
+
+
+RECORD = FieldPath(())
 
 
 def leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[FieldPath, Value]]:

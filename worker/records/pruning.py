@@ -9,7 +9,6 @@ from worker.records.names import EVERY_FIELD, NameTest, fold
 from worker.records.paths import Part
 from worker.records.values import Value
 
-_CONTAINERS: Final = (dict, list)
 _NOTHING_KEPT: Final = object()
 
 
@@ -89,7 +88,7 @@ class Removal(_Level):
                 del pruned[name]
         if self._children or self._nested:
             for name, old in pruned.items():
-                if isinstance(old, _CONTAINERS):
+                if isinstance(old, (dict, list)):
                     level = (self._children and self._child(name)) or self._any_child
                     if level and (new := level.apply(old)) is not old:
                         if pruned is node:
@@ -100,13 +99,13 @@ class Removal(_Level):
     def _apply_to_array(self, array: list[Value]) -> list[Value]:
         if self._any_element is self:
             for element in array:
-                if isinstance(element, _CONTAINERS):
+                if isinstance(element, (dict, list)):
                     break
             else:
                 return array
         elements = [
             self._children.get(index, self._any_element).apply(element)
-            if isinstance(element, _CONTAINERS)
+            if isinstance(element, (dict, list))
             else element
             for index, element in enumerate(array)
             if self._any_element is self or not self._ends_at(index)

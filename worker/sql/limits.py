@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from worker.records.types import ArrayType, DataType, MapType, StructType
-from worker.records.values import Typed
+from worker.records.values import Spelled, Typed
 from worker.sql.budget import active_budget
 from worker.sql.errors import ExpressionError
 
@@ -74,7 +74,7 @@ def check_type(kind: DataType) -> None:
             case MapType(key, value):
                 pending += (key, value)
             case StructType(fields):
-                pending += (field for _, field in fields)
+                pending += [field for _, field in fields]
     raise limit_exceeded(f"a lambda's result has more than {MAX_CALLS:,} fields")
 
 
@@ -82,7 +82,7 @@ def size_of(value: Any) -> int:
     """About the characters that it would take if written out."""
     if isinstance(value, str):
         return len(value) if value.isascii() else _WIDE_CHARACTER_COST * len(value)
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | Spelled):
         return len(value)
     if isinstance(value, Typed):
         return size_of(value.value)

@@ -83,6 +83,8 @@ class Rows(Packer):
 class MemoryTable(Table):
     """A table through its reloads, each of which replaces `rows`."""
 
+    is_in_memory = True
+
     def __init__(self, name: str, rows: Rows) -> None:
         super().__init__(name, rows.layout)
         self.rows = rows

@@ -36,6 +36,8 @@ class UnknownColumns(TableError):
 class Table(ABC):
     """Rows by key. The counters are for the metrics."""
 
+    is_in_memory = False  # If so, asking for many keys at once gains nothing.
+
     def __init__(self, name: str, layout: Layout) -> None:
         self.name = name
         self.layout = layout

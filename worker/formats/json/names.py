@@ -6,7 +6,7 @@ from typing import Final, TypeVar, final
 from librt.vecs import vec
 from mypy_extensions import i64, u64
 
-from worker.formats.json.scanning import PADDING, Unusual, first_bytes
+from worker.formats.json.scanning import BACKSLASH, PADDING, Unusual, first_bytes
 from worker.formats.json.whole import decode_value
 from worker.records.projection import ALL_PENDING, Action, Projection
 from worker.sql.budget import Budget
@@ -124,7 +124,8 @@ class Place:
         raise Unusual
 
     def _learn(self, spelling: bytes, hashed: i64) -> KnownField:
-        known = KnownField(spelling, hashed, decode_value(b'"%b"' % spelling))
+        name = decode_value(b'"%b"' % spelling) if BACKSLASH in spelling else spelling.decode()
+        known = KnownField(spelling, hashed, name)
         self._ask(known)
         if not self._places.is_full():
             self._places.size += _FIELD_SIZE + 2 * len(spelling)

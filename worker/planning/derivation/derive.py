@@ -6,6 +6,7 @@ and all that comes out is merged into the schema that the next operation gets.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from worker.formats.catalog import FORMATS
@@ -14,6 +15,7 @@ from worker.planning.derivation.scope import SchemaScope
 from worker.planning.derivation.specimens import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.plan import Branch, Plan
 from worker.processors.effects import Effects, Verdict
+from worker.processors.formula import Formula
 from worker.processors.operation import Computation, Gate, Operation
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD
@@ -80,14 +82,22 @@ def _output(branch: Branch, records: _Records, source: Schema | None, scope: Sch
     keys = _Records(NOTHING, records.problem)
     if formula := branch.key:
         effects, step = Effects(formulas=(formula,)), f"{branch.output.topic} key"
-        keys = _run(step, effects, _paths(effects), lambda each: [formula.of(each, scope)], records, scope)
+        keys = _run(step, effects, _paths(effects), partial(_result_of, formula, scope), records, scope)
     derived = Derived(problem=keys.problem)
+    for name, header in branch.headers.items():
+        effects, step = Effects(formulas=(header,)), f"{branch.output.topic} header {name}"
+        typed = _run(step, effects, _paths(effects), partial(_result_of, header, scope), records, scope)
+        derived.problem = derived.problem or typed.problem
     if FORMATS[str(branch.output.format)].has_schema:
         if records.schema is not NOTHING and not branch.output.schema_file:
             derived.value = aligned(records.schema, source)
         structs = (aligned(each, None) for each in branches_of(keys.schema) if isinstance(each, Record))
         derived.key = next(structs, None)
     return derived
+
+
+def _result_of(formula: Formula, scope: SchemaScope, specimen: Value) -> list[Value]:
+    return [formula.of(specimen, scope)]
 
 
 def _after(operation: Operation, records: _Records, scope: SchemaScope, removed: Paths) -> _Records:

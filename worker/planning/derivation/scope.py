@@ -76,6 +76,9 @@ class SchemaScope(Scope):
         asked = sum(at[:1] == (_FOUND,) for at in self.choices.met)
         return not self.choices.choose((_FOUND, asked), 2)
 
+    def is_known(self, value: Value) -> bool:
+        return not isinstance(value, Opaque)
+
     def compute(self, computation: Computation, *values: Value) -> Value:
         schemas = [schema_of(value) for value in values]
         nulls = tuple(is_nullable(schema) or is_any(schema) for schema in schemas)

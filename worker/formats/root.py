@@ -1,0 +1,29 @@
+"""`input.root`: any value of any format, read as the one field of a record."""
+
+from functools import lru_cache
+
+from worker.formats.base import Headers, Reader
+from worker.formats.framing import MOST_SCHEMAS
+from worker.records.values import Value
+from worker.schemas.model import Field, Record, Schema
+
+
+class RootReader(Reader):
+    def __init__(self, reader: Reader, name: str) -> None:
+        self._reader = reader
+        self._name = name
+        self._record_of = lru_cache(MOST_SCHEMAS)(lambda schema: Record(None, [Field(name, schema)]))
+
+    def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema | None]:
+        value, schema = self._reader.read(data, headers)
+        return {self._name: value}, schema and self._record_of(schema)
+
+    def sample(self, json: bytes) -> bytes:
+        return self._reader.sample(json)
+
+    def schema_of(self, data: bytes, headers: Headers) -> Schema | None:
+        schema = self._reader.schema_of(data, headers)
+        return schema and self._record_of(schema)
+
+    def latest_schemas(self) -> list[Schema]:
+        return [*map(self._record_of, self._reader.latest_schemas())]

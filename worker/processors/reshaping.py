@@ -1,0 +1,134 @@
+"""How fields are hashed and moved. It is apart from the steps' options so that it can be compiled."""
+
+from collections.abc import Sequence
+from typing import final
+
+from worker.processors.operation import Computation, Rule, Scope
+from worker.records.editing import Assumes, Creates, Put, Remove, edit_at
+from worker.records.getters import MISSING, getter
+from worker.records.names import NameTest
+from worker.records.paths import FieldPath
+from worker.records.pruning import Listed, Removal
+from worker.records.values import Record, Value
+
+
+@final
+class Hasher:
+    """Replaces some fields of an object with their digest or, if nothing needs that, with null."""
+
+    def __init__(
+        self,
+        fields: Sequence[FieldPath],
+        into: FieldPath,
+        rules: Sequence[Rule],
+        digest: Computation | None,
+        missing_is_null: bool,
+        case_sensitive: bool,
+        assumes: Assumes,
+    ) -> None:
+        self._digest = digest
+        self._missing_is_null = missing_is_null
+        self._getters = [getter(path.parts, case_sensitive, strict=False) for path in fields]
+        listed = [
+            Listed(path.folded(case_sensitive), rule.found) for path, rule in zip(fields, rules, strict=True)
+        ]
+        # A field that is hashed into itself keeps its place.
+        target = into.folded(case_sensitive)
+        others = [path for path in listed if path.parts != target]
+        self._all = Removal(listed, None, False, case_sensitive)
+        self._others = Removal(others, None, False, case_sensitive) if len(others) < len(listed) else None
+        self._put = edit_at(into.parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, Assumes.NOTHING)
+        self._quick_put = edit_at(into.parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, assumes)
+        self._quick_removals = [
+            edit_at(path.parts, case_sensitive, Remove(), Creates.NOTHING, assumes)
+            for path in fields
+            if path.folded(case_sensitive) != target
+        ]
+
+    def apply(self, node: Record, scope: Scope) -> Value:
+        rest = self._all.apply(node)
+        if rest is node:
+            return node
+        digest = None if self._digest is None else scope.compute(self._digest, *self._values(node))
+        return self._put.apply(rest if self._others is None else self._others.apply(node), digest)
+
+    def shortcut(self, node: Record, scope: Scope) -> Value:
+        values = self._values(node)
+        is_found = False
+        for value in values:
+            if isinstance(value, list):  # It may be what a path gives that is in none of an array's elements.
+                return self.apply(node, scope)
+            is_found = is_found or value is not None
+        if self._digest is None or not is_found:
+            return self.apply(node, scope)
+        digest = scope.compute(self._digest, *values)
+        rest: Value = node
+        for removal in self._quick_removals:
+            rest = removal.apply(rest, None)
+        return self._quick_put.apply(rest, digest)
+
+    def _values(self, node: Record) -> list[Value]:
+        values = []
+        for each in self._getters:
+            value = each.get(node)
+            if value is not MISSING:
+                values.append(value)
+            elif self._missing_is_null:
+                values.append(None)
+        return values
+
+
+@final
+class Mover:
+    """Gives a field of an object another name or place in it."""
+
+    def __init__(
+        self, old: FieldPath, new: FieldPath, rule: Rule, case_sensitive: bool, assumes: Assumes
+    ) -> None:
+        self._rule = rule
+        self._old_name, self._new_name = old.names[0], new.names[0]
+        self._stays_in_place = len(old.parts) == len(new.parts) == 1
+        self._getter = getter(old.parts, case_sensitive, strict=False)
+        self._removal = Removal([Listed(old.folded(case_sensitive), rule.found)], None, False, case_sensitive)
+        self._overwritten = NameTest.equal_to(self._new_name, case_sensitive)
+        self._put = edit_at(new.parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, Assumes.NOTHING)
+        self._quick_put = edit_at(new.parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, assumes)
+        self._quick_removal = edit_at(old.parts, case_sensitive, Remove(), Creates.NOTHING, assumes)
+
+    def apply(self, node: Record, scope: Scope) -> Value:
+        rest = self._removal.apply(node)
+        if rest is node:
+            return node
+        value = self._getter.get(node)
+        if not self._stays_in_place:
+            return self._put.apply(rest, value)
+        return self._renamed(
+            node, [name for name in node if name not in rest], self._overwritten.among(rest), value
+        )
+
+    def shortcut(self, node: Record, scope: Scope) -> Value:
+        value = self._getter.get(node)
+        if value is MISSING:
+            return node
+        if not self._stays_in_place and isinstance(value, list):
+            return self.apply(
+                node, scope
+            )  # It may be what a path gives that is in none of an array's elements.
+        self._rule.matched = True
+        if self._stays_in_place:
+            return self._renamed(node, [self._old_name], [self._new_name], value)
+        return self._quick_put.apply(self._quick_removal.apply(node, None), value)
+
+    def _renamed(self, node: Record, old: list[str], overwritten: list[str], value: Value) -> Record:
+        renamed = node.copy()
+        renamed.clear()
+        for name, other in node.items():
+            if _is_among(name, old):
+                renamed[self._new_name] = value
+            elif not _is_among(name, overwritten):
+                renamed[name] = other
+        return renamed
+
+
+def _is_among(name: str, names: list[str]) -> bool:
+    return name == names[0] if len(names) == 1 else name in names

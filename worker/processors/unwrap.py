@@ -1,0 +1,69 @@
+from typing import Annotated, Literal
+
+from pydantic import Discriminator, Field, Tag
+
+from worker.processors.debezium import ChangedRow, DeleteEvent
+from worker.processors.declaration import Example, Processor, StepContext
+from worker.processors.effects import Effects, Move
+from worker.processors.operation import Operation, Scope
+from worker.processors.options import OnePath, Options
+from worker.processors.wrong_shapes import way_out
+from worker.records.errors import RecordError
+from worker.records.paths import MISSING, RECORD, FieldPath, finder
+from worker.records.values import Record
+
+
+class UnwrapOptions(Options):
+    field: OnePath = Field(description="the object that becomes the record")
+
+
+class Unwrap(Operation):
+    """Makes one of a record's objects the record."""
+
+    def __init__(self, field: FieldPath, context: StepContext) -> None:
+        self._field = field
+        self._case_sensitive = context.case_sensitive
+        self._find = finder(field.parts, context.case_sensitive)
+        self.step = context.step
+        self.text = f"unwrap {field}"
+        self.effects = Effects(moves=(Move(field, RECORD),))
+
+    def apply(self, record: Record, scope: Scope) -> Record:
+        if isinstance(inner := self._find(record), dict):
+            return inner
+        what = "missing" if inner is MISSING else "null" if inner is None else "not an object"
+        advice = way_out(record, self._field, self._case_sensitive)
+        if not advice and isinstance(inner, list):
+            advice = "; for a record from each element of an array, add an explode step above this one"
+        raise RecordError("NOT_AN_OBJECT", f"{self._field} is {what}, so it cannot become the record{advice}")
+
+
+def _build(options: UnwrapOptions | str, context: StepContext) -> list[Operation]:
+    if isinstance(options, UnwrapOptions):
+        return [Unwrap(options.field, context)]
+    return [DeleteEvent(context), ChangedRow(context)]
+
+
+UNWRAP = Processor(
+    name="unwrap",
+    summary="Takes the envelope off: one object in the record becomes the record.",
+    details="""
+`unwrap: {field: PATH}` fails a record that has anything but an object there.
+
+`unwrap: debezium` makes `after` the record. A delete event erases as `delete_record` does, with `before` as
+the record. An event without a row, such as a heartbeat, is skipped and counted. A truncate fails where an
+output is compacted. [Streams as they come](../streams.md) has the details.
+
+The steps below name fields from the new record: `email`, not `after.email`.
+""",
+    options=Annotated[
+        Annotated[Literal["debezium"], Tag("word")] | Annotated[UnwrapOptions, Tag("mapping")],
+        Discriminator(lambda given: "mapping" if isinstance(given, dict | Options) else "word"),
+    ],
+    example=Example(
+        step="unwrap: debezium",
+        before='{"before":null,"after":{"id":7,"city":"Lyon"},"op":"c","ts_ms":1767225600000}',
+        after='{"id":7,"city":"Lyon"}',
+    ),
+    build=_build,
+)
