@@ -1,0 +1,1 @@
+"""Records what Debezium really writes, as fixtures for the tests."""
