@@ -36,7 +36,8 @@ def tailrace(pipeline: Path, name="Tailrace", outputs=1, **environment) -> Conte
     return Contender(name, [TAILRACE, "run", pipeline], environment, outputs)
 
 
-def kafka_streams(workload: Workload) -> Contender:
+def kafka_streams(workload: Workload, job: str = "") -> Contender:
+    """`job` names a class in peers/, to run in place of the workload's own."""
     jars = classpath(*STREAMS)
     sources = sorted([*PEERS.glob("*.java"), *FOLDER.glob("*.java")])
 
@@ -46,7 +47,7 @@ def kafka_streams(workload: Workload) -> Contender:
 
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
     classes = cached(f"streams-jobs-{digest}", build)
-    command = ["java", "-cp", f"{classes}:{jars}", "StreamsJob", workload.name.capitalize()]
+    command = ["java", "-cp", f"{classes}:{jars}", "StreamsJob", (job or workload.name).capitalize()]
     return Contender("Kafka Streams", command, warm_up_seconds=10)
 
 

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.security.GeneralSecurityException;
+import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Properties;
@@ -37,6 +38,14 @@ public abstract class StreamsJob {
 
   abstract void reshape(ObjectNode event);
 
+  List<ObjectNode> records(ObjectNode event) {
+    if (!isWanted(event)) {
+      return List.of();
+    }
+    reshape(event);
+    return List.of(event);
+  }
+
   static byte[] bytes(String text) {
     return text.getBytes(StandardCharsets.UTF_8);
   }
@@ -61,12 +70,12 @@ public abstract class StreamsJob {
 
   private List<byte[]> results(byte[] input) {
     try {
-      ObjectNode event = (ObjectNode) mapper.readTree(input);
-      if (!isWanted(event)) {
-        return List.of();
+      List<ObjectNode> records = records((ObjectNode) mapper.readTree(input));
+      List<byte[]> results = new ArrayList<>(records.size());
+      for (ObjectNode record : records) {
+        results.add(mapper.writeValueAsBytes(record));
       }
-      reshape(event);
-      return List.of(mapper.writeValueAsBytes(event));
+      return results;
     } catch (IOException error) {
       throw new UncheckedIOException(error);
     }
