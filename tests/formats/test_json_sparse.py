@@ -59,6 +59,15 @@ def test_untidy_json_stays_on_the_quick_path_and_leaves_tidy(data):
     assert encode_value(record).decode() == '{"größe":[1,{"a/b":"李😀"}],"id":"é"}'
 
 
+def test_a_number_that_is_read_keeps_its_value_and_its_spelling():
+    chance, reader = random.Random(1), SparseReader(ByName(x=Action.READ))
+    for _ in range(3000):
+        whole, decimals = chance.randrange(10 ** chance.randrange(10)), chance.randint(1, 17)
+        text = f"{chance.choice(['', '-'])}{whole}.{chance.randrange(10 ** chance.randint(0, decimals)):0{decimals}}"
+        number = reader.read_usual(f'{{"x":{text}}}'.encode())["x"]
+        assert (encode_value(number).decode(), float(number)) == (text, float(text))
+
+
 WIDE = ",".join(f'"f{number}":{number}' for number in range(5000))
 
 

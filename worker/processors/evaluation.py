@@ -11,6 +11,23 @@ from worker.records.values import Record, Value
 from worker.sql.expression import Expression
 
 
+@final
+class ComputationCall:
+    """Has a scope compute something, or does it itself where the scope would add nothing."""
+
+    def __init__(self, computation: Computation) -> None:
+        self._computation = computation
+        self._evaluate = None if computation.spends else computation.evaluate
+
+    def of(self, scope: Scope, values: list[Value]) -> Value:
+        evaluate = self._evaluate
+        if evaluate is None or not scope.only_evaluates:
+            return scope.compute(self._computation, *values)
+        if len(values) == 1:
+            return evaluate(values[0])
+        return evaluate(values[0], values[1]) if len(values) == 2 else evaluate(*values)
+
+
 class Start(Enum):
     """Where an expression's name starts."""
 
@@ -49,7 +66,7 @@ class Evaluation:
 
     def __init__(self, expression: Expression, arguments: list[Argument]) -> None:
         self.reads_record = any(each.from_record for each in arguments)
-        self._expression = expression
+        self._call = ComputationCall(expression)
         self._arguments = arguments
         self._only = arguments[0] if len(arguments) == 1 and not expression.spends else None
         self._function_for = expression.function_for_class
@@ -59,7 +76,7 @@ class Evaluation:
             value = self._only.of(record, scope, current, parent)
             return self._function_for[type(value)](value)
         values = [each.of(record, scope, current, parent) for each in self._arguments]
-        return scope.compute(self._expression, *values)
+        return self._call.of(scope, values)
 
 
 @final
@@ -86,14 +103,11 @@ class FieldTest:
     def __init__(self, field: FieldPath, rule: Rule, test: Computation, case_sensitive: bool) -> None:
         self._getter = getter(field.parts, case_sensitive, strict=False)
         self._rule = rule
-        self._test = test
-        self._evaluate = None if test.spends else test.evaluate
+        self._test = ComputationCall(test)
 
     def of(self, record: Record, scope: Scope) -> Value:
         value = self._getter.get(record)
         if value is MISSING:
             return False
         self._rule.matched = True
-        if self._evaluate is not None and scope.only_evaluates:
-            return self._evaluate(value)
-        return scope.compute(self._test, value)
+        return self._test.of(scope, [value])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import final
 
+from worker.processors.evaluation import ComputationCall
 from worker.processors.operation import Computation, Rule, Scope
 from worker.records.editing import Assumes, Creates, Put, Remove, edit_at
 from worker.records.getters import MISSING, getter
@@ -26,7 +27,7 @@ class Hasher:
         case_sensitive: bool,
         assumes: Assumes,
     ) -> None:
-        self._digest = digest
+        self._digest = None if digest is None else ComputationCall(digest)
         self._missing_is_null = missing_is_null
         self._getters = [getter(path.parts, case_sensitive, strict=False) for path in fields]
         listed = [
@@ -49,7 +50,7 @@ class Hasher:
         rest = self._all.apply(node)
         if rest is node:
             return node
-        digest = None if self._digest is None else scope.compute(self._digest, *self._values(node))
+        digest = None if self._digest is None else self._digest.of(scope, self._values(node))
         return self._put.apply(rest if self._others is None else self._others.apply(node), digest)
 
     def shortcut(self, node: Record, scope: Scope) -> Value:
@@ -61,7 +62,7 @@ class Hasher:
             is_found = is_found or value is not None
         if self._digest is None or not is_found:
             return self.apply(node, scope)
-        digest = scope.compute(self._digest, *values)
+        digest = self._digest.of(scope, values)
         rest: Value = node
         for removal in self._quick_removals:
             rest = removal.apply(rest, None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+from sys import intern
 from typing import Any, Final
 
 from worker.records.errors import RecordError
@@ -175,7 +176,7 @@ class _FieldEdit(Edit):
         is_parent: bool,
         in_place: bool,
     ) -> None:
-        self._name = name
+        self._name = intern(str(name))
         self._spellings = spellings
         self._inner = inner
         self._creates = creates is not Creates.NOTHING

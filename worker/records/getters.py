@@ -1,6 +1,7 @@
 """Reading the value at a path: a chain of getters, one for each part."""
 
 from collections.abc import Sequence
+from sys import intern
 from typing import Final
 
 from worker.records.errors import RecordError
@@ -60,7 +61,7 @@ class _EveryFieldGetter(Getter):
 
 class _FieldGetter(Getter):
     def __init__(self, name: str, case_sensitive: bool, rest: Getter, missing: object) -> None:
-        self._name = name
+        self._name = intern(str(name))
         self._spellings = NameTest.equal_to(name, case_sensitive)
         self._rest = None if type(rest) is Getter else rest
         self._missing = missing

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Final, cast, final
+from typing import Final, final
 
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
@@ -24,11 +24,11 @@ _LONGEST_REMEMBERED: Final = 120
 
 def value_text(value: Value) -> str:
     """A string itself, a number as Java prints it, an object or array as compact JSON with sorted keys."""
+    if type(value) is str:
+        return value
     kind = type(value)
-    if kind is str:
-        return cast(str, value)
     if kind is Spelled:
-        return _double_text(bytes(value))
+        return _double_text(b"" + value)  # In half the time of `bytes`.
     if kind is float:
         return double_text(value)
     if kind is int:

@@ -30,6 +30,7 @@ _FORMS: dict[Any, Form] = {
     frozenset(): Form(ArrayType(NULL)),
     frozenset([str]): Form(ArrayType(STRING)),
     frozenset([int]): Form(ArrayType(BIGINT), guard="-(2**63) <= min({0}) and max({0}) < 2**63"),
+    frozenset([float]): Form(ArrayType(DOUBLE)),
     frozenset([Spelled]): Form(
         ArrayType(DOUBLE),
         convert=lambda numbers: [*map(precise_double, numbers)],

@@ -1,6 +1,7 @@
 """Tables of field names that are searched by their bytes, so that no `str` is built. Written for mypyc."""
 
 from collections.abc import Callable
+from sys import intern
 from typing import Final, TypeVar, final
 
 from librt.vecs import vec
@@ -125,7 +126,9 @@ class Place:
 
     def _learn(self, spelling: bytes, hashed: i64) -> KnownField:
         name = decode_value(b'"%b"' % spelling) if BACKSLASH in spelling else spelling.decode()
-        known = KnownField(spelling, hashed, name)
+        # Steps intern their names too, and a dictionary finds the very same object soonest. Python 3.12 never
+        # frees what is interned, so only the first names are.
+        known = KnownField(spelling, hashed, intern(name) if self._places.size < _MEMORY // 100 else name)
         self._ask(known)
         if not self._places.is_full():
             self._places.size += _FIELD_SIZE + 2 * len(spelling)

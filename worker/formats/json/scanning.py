@@ -75,7 +75,7 @@ def plain_end(text: bytes, at: i64) -> i64:
         at += 8
 
 
-def _digits_end(text: bytes, start: i64) -> i64:
+def digits_end(text: bytes, start: i64) -> i64:
     """The end of at least one digit."""
     at = start
     while True:
@@ -98,16 +98,16 @@ def _first_marked(marks: u64) -> i64:
 def integer_end(text: bytes, at: i64) -> i64:
     if i64(text[at]) == MINUS:
         at += 1
-    return at + 1 if i64(text[at]) == ZERO else _digits_end(text, at)
+    return at + 1 if i64(text[at]) == ZERO else digits_end(text, at)
 
 
 def fraction_end(text: bytes, at: i64) -> i64:
     """The end of the decimals and the exponent that may follow an integer."""
     if i64(text[at]) == DOT:
-        at = _digits_end(text, at + 1)
+        at = digits_end(text, at + 1)
     if i64(text[at]) | LOWER_CASE == ord("e"):
         sign = i64(text[at + 1])
-        at = _digits_end(text, at + 2 if sign in (PLUS, MINUS) else at + 1)
+        at = digits_end(text, at + 2 if sign in (PLUS, MINUS) else at + 1)
     return at
 
 

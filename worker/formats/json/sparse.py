@@ -16,6 +16,7 @@ from worker.formats.json.scanning import (
     CLOSE_ARRAY,
     CLOSE_OBJECT,
     COMMA,
+    DOT,
     MINUS,
     NINE,
     OPEN_ARRAY,
@@ -27,6 +28,7 @@ from worker.formats.json.scanning import (
     after,
     blanks_end,
     colon_end,
+    digits_end,
     fraction_end,
     integer_end,
     may_hold_json,
@@ -162,20 +164,42 @@ class SparseReader(ProjectingReader):
         return decode_value(self._copy(text, at, None, depth))
 
     def _number(self, text: bytes, start: i64) -> Value:
-        end = integer_end(text, start)
-        self._end = fraction_end(text, end)
-        if self._end != end:
-            return _SPELLED(text[start : self._end])
+        point = integer_end(text, start)
+        end = self._end = fraction_end(text, point)
         is_negative = i64(text[start]) == MINUS
-        if end - start > _MOST_DIGITS or (is_negative and i64(text[start + 1]) == ZERO):
-            return decode_value(text[start:end])
-        number: i64 = 0
-        for at in range(start + 1 if is_negative else start, end):
-            number = number * 10 + i64(text[at]) - ZERO
-        return -number if is_negative else number
+        first = start + 1 if is_negative else start
+        if end == point:
+            if end - first > _MOST_DIGITS or (is_negative and i64(text[first]) == ZERO):
+                return decode_value(text[start:end])
+            number = _digits_value(text, first, end, 0)
+            return -number if is_negative else number
+        if (double := _plain_double(text, first, point, end)) > 0:
+            return -double if is_negative else double
+        return _SPELLED(text[start:end])
 
     def _copy(self, text: bytes, at: i64, place: Place | None, depth: i64) -> bytes:
         copier = self._copier
         copier.restart(at)
         self._end = copier.value(text, at, place, depth)
         return copier.take(text, copier.length_at(self._end))
+
+
+def _digits_value(text: bytes, start: i64, end: i64, before: i64) -> i64:
+    for at in range(start, end):
+        before = before * 10 + i64(text[at]) - ZERO
+    return before
+
+
+def _plain_double(text: bytes, start: i64, point: i64, end: i64) -> float:
+    """The number, if the encoder would spell it just so and it needs no `Spelled`. Otherwise 0."""
+    decimals = end - point - 1
+    if point - start > 7 or end - start > 16 or (decimals > 1 and i64(text[end - 1]) == ZERO):
+        return 0.0
+    if i64(text[point]) != DOT or digits_end(text, point + 1) != end:
+        return 0.0
+    scale: i64 = 1
+    for _ in range(decimals):
+        scale *= 10
+    # Both are exact as doubles, so their quotient is the nearest double.
+    number = float(_digits_value(text, point + 1, end, _digits_value(text, start, point, 0))) / float(scale)
+    return number if number >= 0.001 else 0.0
