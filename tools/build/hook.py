@@ -20,13 +20,7 @@ EDITABLE = "_tailrace_editable"
 class CompileHook(BuildHookInterface):
     def initialize(self, version, build_data):
         self._directory = Path(tempfile.mkdtemp(prefix="tailrace-build-"))
-        sources = (HERE / "modules.txt").read_text().split()
-        # Copied first, so that a file which is edited during the build counts as changed.
-        for source in sources:
-            copy = self._directory / "sources" / source
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(Path(self.root, source), copy)
-        if not self._compile(sources):
+        if not self._compile():
             return
         build_data.update(pure_python=False, infer_tag=True)
         if version != "editable":
@@ -43,10 +37,11 @@ class CompileHook(BuildHookInterface):
     def finalize(self, version, build_data, artifact_path):
         shutil.rmtree(self._directory)
 
-    def _compile(self, sources):
+    def _compile(self):
         wish = os.environ.get("TAILRACE_COMPILE")
         if wish == "never":
             return False
+        sources = (HERE / "modules.txt").read_text().split()
         command = [sys.executable, HERE / "compile.py", self._directory, *sources]
         if subprocess.run(command, cwd=self.root, check=wish == "required").returncode == 0:
             return True
