@@ -7,10 +7,10 @@ WORKDIR /source
 RUN command -v cc || { apt-get update -qq && apt-get install -y -qq --no-install-recommends gcc libc6-dev; }
 
 # Two environments, so that neither pip nor the build tools reach the image.
-COPY requirements/build.txt requirements/image.txt requirements/
+COPY requirements/build.txt requirements/image.txt requirements/runtime.txt requirements/
 RUN python -m venv /opt/tools \
     && python -m venv --without-pip /opt/tailrace \
-    && /opt/tools/bin/pip install --require-hashes -r requirements/build.txt \
+    && /opt/tools/bin/pip install --require-hashes -r requirements/build.txt -r requirements/runtime.txt \
     && /opt/tools/bin/pip --python /opt/tailrace/bin/python install --require-hashes -r requirements/image.txt
 
 COPY . .

@@ -48,7 +48,7 @@ lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	@touch $@
 
 .venv/runtime.installed: .venv/dependencies.installed pyproject.toml $(wildcard tools/build/*.*) $(COMPILED)
-	@echo "Compiling the code that every record passes through, which takes about a minute"
+	@echo "Compiling the code that every record passes through, which takes a minute or two"
 	@$(INSTALL) --no-deps --no-build-isolation --editable .
 	@touch $@
 

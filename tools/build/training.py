@@ -18,7 +18,13 @@ def train():
 
     assert IS_COMPILED
     # Named, so that a workload which is added as a check stays unseen.
-    for name, count in {"sensors": 2000, "clicks": 2000, "changes": 2000, "uplinks": 1000, "hooks": 300}.items():
+    for name, count in {
+        "sensors": 2000,
+        "clicks": 2000,
+        "changes": 2000,
+        "uplinks": 1000,
+        "hooks": 300,
+    }.items():
         engine = Engine(load_pipeline(WORKLOADS[name].pipeline, {}), Services(hash_secret=b"training"))
         for write in (tidy, untidy):
             values, nothing = list(WORKLOADS[name].values(count, write)), [None] * count

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
 from functools import lru_cache
-from math import floor
 from typing import Annotated, Any
 
 from worker.records.types import (
@@ -172,7 +171,7 @@ def _double_rounder(digits: int, exactly: Callable[[Decimal], Decimal]) -> Calla
     def round_double(value: float) -> float:
         # Away from a half, binary arithmetic cannot land on the wrong side, and is ten times as fast.
         shifted = value * factor + 0.5
-        if -1e11 < shifted < 1e11 and 1e-4 < shifted - (whole := floor(shifted)) < 0.9999:
+        if -1e11 < shifted < 1e11 and 1e-4 < shifted - (whole := math.floor(shifted)) < 0.9999:
             return whole / factor
         return round_digits(value)
 
