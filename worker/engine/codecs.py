@@ -187,7 +187,8 @@ class Codecs:
         format = FORMATS[str(output.format)]
         if not format.has_schema:
             return self._schemaless_writers.setdefault(format.name, self._writer(output, "value", None))
-        if derived.value or output.schema_file:
+        came_without = format is self.format and format.schema_is_optional and source is None
+        if derived.value or output.schema_file or came_without:
             return self._writer(output, "value", derived.value, source)
         no_schema = RecordError(f"{format.code}_TYPE", "no schema could be derived for this record")
         return _failing(derived.problem.error if derived.problem else no_schema)

@@ -83,6 +83,7 @@ class Format(ABC):
     title: str  # In messages.
     code: str  # In error codes: INVALID_<code>, and <code>_TYPE, <code>_NAME and <code>_MISMATCH.
     has_schema = False
+    schema_is_optional = False  # Whether a message may do without one all the same.
     uses_registry = False
 
     @abstractmethod

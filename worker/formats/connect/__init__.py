@@ -1,0 +1,1 @@
+"""Kafka Connect's JSON, in which each message carries its schema beside its payload."""

@@ -1,0 +1,160 @@
+"""Connect's schemas, to and from the neutral model."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from worker.formats.connect.types import definition_of, no_type_for, scalar_for
+from worker.formats.json import decode_value, encode_value
+from worker.records import types
+from worker.records.errors import RecordError
+from worker.schemas.combining import merged
+from worker.schemas.model import (
+    STRING,
+    Array,
+    Attributes,
+    Field,
+    Map,
+    Record,
+    Scalar,
+    Schema,
+    Union,
+    branches_of,
+    is_null,
+    is_nullable,
+    new_name,
+    nullable,
+)
+from worker.schemas.sql_types import possible_types
+
+# Connect writes a struct out at each use, so a schema with shared types can grow very large.
+MOST_FIELDS = 100_000
+_LABELS = ("name", "version", "parameters")
+_TYPES_OF_LABELS = {"name": str, "version": int, "parameters": dict}
+
+
+def parse_schema(text: bytes) -> Schema:
+    try:
+        return _Parser().schema(decode_value(text))
+    except (RecordError, AttributeError, KeyError, TypeError, ValueError):
+        pass  # The schema is part of the message, so nothing of it is told.
+    raise RecordError("INVALID_SCHEMA", "the schema is not one that Kafka Connect writes")
+
+
+def not_null(schema: Schema) -> Schema:
+    """A Connect schema has one type, and may be optional."""
+    return next(branch for branch in branches_of(schema) if not is_null(branch))
+
+
+def key_schema(schema: Map | Array) -> Schema | None:
+    """Of a map whose keys are not text, and which Connect therefore writes as an array of pairs."""
+    keys: Schema | None = schema.attributes.get("keys")
+    return keys
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._structs: dict[bytes, Record] = {}
+
+    def schema(self, definition: Any, field: str = "value") -> Schema:
+        labels = {name: definition[name] for name in _LABELS if definition.get(name) is not None}
+        if any(type(each) is not _TYPES_OF_LABELS[name] for name, each in labels.items()):
+            raise TypeError
+        schema: Schema
+        match definition["type"]:
+            case "struct":
+                schema = self._struct(definition["fields"], labels, field)
+            case "array":
+                schema = Array(self.schema(definition["items"], field), labels)
+            case "map":
+                schema = self._map(definition, labels, field)
+            case kind:
+                default = {} if definition.get("default") is None else {"default": definition["default"]}
+                schema = scalar_for({"type": kind, **labels, **default})
+        return nullable(schema) if definition.get("optional") is True else schema
+
+    def _struct(self, fields: Any, labels: Attributes, field: str) -> Record:
+        # Debezium's `before` and `after` are one type.
+        if (known := self._structs.get(text := encode_value([labels or field, fields]))) is not None:
+            return known
+        names = [each["field"] for each in fields]
+        if {*map(type, names)} - {str} or len({*names}) < len(names):
+            raise ValueError
+        record = Record(new_name(labels.get("name") or field.title(), self._names), [], labels)
+        for name, each in zip(names, fields, strict=True):
+            notes = {note: each[note] for note in ("doc", "default") if each.get(note) is not None}
+            record.fields.append(Field(name, self.schema(each, name), notes))
+        return self._structs.setdefault(text, record)
+
+    def _map(self, definition: Any, labels: Attributes, field: str) -> Schema:
+        keys, values = self.schema(definition["keys"], "key"), self.schema(definition["values"], field)
+        if definition["keys"]["type"] == "string":
+            return Map(values, labels)
+        if isinstance(not_null(keys), Scalar):
+            return Map(values, labels | {"keys": keys})
+        # No text can stand for such a key, and steps must be able to reach the fields in it.
+        entry = Record(new_name("Entry", self._names), [Field("key", keys), Field("value", values)])
+        return Array(entry, labels | {"keys": keys})
+
+
+def render(schema: Schema) -> bytes:
+    """Raises RecordError for what Connect cannot express."""
+    return encode_value(_Renderer().definition(schema, ()) | {"optional": False})
+
+
+class _Renderer:
+    def __init__(self) -> None:
+        self._fields = 0
+
+    def definition(self, schema: Schema, within: tuple[Schema, ...]) -> Attributes:
+        optional = {"optional": is_nullable(schema)}
+        only = _as_one_type(schema)
+        if isinstance(only, Scalar):
+            definition = dict(definition_of(only))
+            if isinstance(schema, Union) and schema.nulled:
+                # Connect would read the default in place of null, and parameters can list the values.
+                definition = dict(definition_of(Scalar(only.type) if only.restricted else only))
+            return {"type": definition.pop("type")} | optional | definition
+        assert not isinstance(only, Union)
+        labels = {name: only.attributes[name] for name in _LABELS if name in only.attributes}
+        parts = self._struct(only, within) if isinstance(only, Record) else self._collection(only, within)
+        return parts | optional | labels
+
+    def _struct(self, record: Record, within: tuple[Schema, ...]) -> Attributes:
+        self._fields += len(record.fields)
+        if record in within or self._fields > MOST_FIELDS:
+            raise no_type_for("a record that holds itself" if record in within else "so large a schema")
+        fields = [
+            self.definition(nullable(each.schema) if each.optional else each.schema, (*within, record))
+            | ({"doc": each.attributes["doc"]} if "doc" in each.attributes else {})
+            | {"field": each.name}
+            for each in record.fields
+        ]
+        return {"type": "struct", "fields": fields}
+
+    def _collection(self, schema: Array | Map, within: tuple[Schema, ...]) -> Attributes:
+        items, keys = self.definition(schema.items, within), key_schema(schema)
+        if isinstance(schema, Map):
+            return {"type": "map", "keys": self.definition(keys or STRING, within), "values": items}
+        if keys and [each["field"] for each in items.get("fields", ())] == ["key", "value"]:
+            key, value = ({k: v for k, v in each.items() if k != "field"} for each in items["fields"])
+            if key["type"] != "string" and not items["optional"]:
+                return {"type": "map", "keys": key, "values": value}
+        return {"type": "array", "items": items}
+
+
+def _as_one_type(schema: Schema) -> Schema:
+    """Connect has no unions. Records pool their fields, and numbers widen."""
+    branches = [branch for branch in branches_of(schema) if not is_null(branch)]
+    if len(branches) < 2:
+        return next(iter(branches), STRING)
+    if all(isinstance(branch, Record) for branch in branches):
+        unnamed: list[Schema] = [replace(each, name=None) for each in branches if isinstance(each, Record)]
+        return reduce(merged, unnamed)
+    kinds = set(possible_types(schema))
+    if all(isinstance(branch, Scalar) for branch in branches) and len(kinds) == 1:
+        return Scalar(kinds.pop())
+    if kinds <= {*types.INTEGER_BITS, *types.FLOATING}:
+        return Scalar(types.BIGINT if kinds <= {*types.INTEGER_BITS} else types.DOUBLE)
+    raise no_type_for("a union of unlike types")
