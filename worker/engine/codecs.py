@@ -159,7 +159,7 @@ class Codecs:
         with suppress(RecordError):
             key = key or next(iter(self.keys.latest_schemas()), None)
         if key is None:
-            return NULL if self.key_format.has_schema else None
+            return NULL if self.key_format.has_schema and not self.key_format.schema_is_optional else None
         return nullable(key if self.key_format is self.format else without_attributes(key))
 
     def _binding(

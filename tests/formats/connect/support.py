@@ -21,7 +21,8 @@ def optional(kind, **rest):
 
 def struct(name=None, /, **fields):
     named = {"name": name} if name else {}
-    return typed("struct", fields=[typed(each, field=field) for field, each in fields.items()], **named)
+    listed = [typed(each, field=field) for field, each in fields.items()]
+    return {"type": "struct", "fields": listed, "optional": False, **named}
 
 
 def array(items):
