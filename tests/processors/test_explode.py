@@ -1,3 +1,4 @@
+import gc
 import json
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from tests.formats.avro.support import Run, read, record, remove, replace
 from tests.offline import batch, engine, mistakes, result, sent, step
 from worker.authoring.fates import fates
-from worker.engine.scope import MAX_RECORDS
+from worker.engine.copies import MAX_RECORDS
 
 
 def explode(field, into=None):
@@ -93,6 +94,13 @@ def test_a_message_past_a_limit_fails_and_the_next_passes(steps, given, limit):
     assert (failure.row, failure.error) == (0, "LIMIT_EXCEEDED")
     assert limit in failure.message
     assert len(values(outcome)) == outcome.done - 1
+
+
+def test_a_batch_leaves_no_cycles_that_would_keep_it_in_memory():
+    tested = engine({"steps": [explode("r"), explode("r")]})
+    gc.collect()
+    tested.process(batch([{"r": [[1, 2], [3]]}] * 100))
+    assert gc.collect() < 100
 
 
 def test_the_largest_array_passes_and_ends_its_batch():

@@ -7,9 +7,9 @@ from mypy_extensions import i64
 
 from worker.engine.batch import Batch
 from worker.engine.codecs import Binding
+from worker.engine.copies import Copies
 from worker.formats.keys import utf8_text
 from worker.processors.operation import Computation, Operation, Scope
-from worker.records.errors import RecordError
 from worker.records.projection import ALL_PENDING
 from worker.records.types import INT, TIMESTAMP
 from worker.records.values import MapValue, Record, Typed, Value
@@ -17,14 +17,6 @@ from worker.sql.budget import Budget
 from worker.sql.limits import size_of
 
 _LONG_TEXT: Final = 1_000
-
-# What one operation may make of one message: its records, and their bytes if each were written as it is.
-MAX_RECORDS: Final = 100_000
-MAX_COPIED_BYTES: Final = 128 << 20
-# About what a record takes on its way through the engine, and each of its fields.
-_RECORD_BYTES: Final = 500
-_FIELD_BYTES: Final = 40
-_UNMEASURED_BYTES: Final = 1 << 20
 
 
 @final
@@ -40,39 +32,26 @@ class MessageScope(Scope):
         self.position: tuple[int, ...] = ()  # Among the row's records.
         # Made when first needed. All the records of one row share it.
         self.budget: Budget | None = None
-        self.copied = 0  # The memory of the records that were last made of this one.
-        self._copies: dict[Operation, tuple[int, int]] | None = None
-        self._whole: MessageScope | None = None
-        self._parts: dict[int, MessageScope] | None = None
+        self.copies: Copies | None = None  # Once a step has made several records of the row.
+        self._parts: list[MessageScope] | None = None
 
-    def part(self, index: int) -> "MessageScope":
-        """It is the same one however often the shared steps run, so `otherwise` sees what `when` took."""
-        parts = self._parts = self._parts or {}
-        if index not in parts:
-            part = parts[index] = MessageScope(self.batch, self.row, self.binding, self.pending)
-            part.position, part._whole = (*self.position, index), self._whole or self
-            part.only_evaluates = False
-        return parts[index]
+    def parts(self, count: int) -> "list[MessageScope]":
+        """They are the same however often the shared steps run, so `otherwise` sees what `when` took."""
+        parts = self._parts = self._parts or []
+        copies = self._all_copies()
+        for index in range(len(parts), count):
+            part = MessageScope(self.batch, self.row, self.binding, self.pending)
+            part.position, part.copies, part.only_evaluates = (*self.position, index), copies, False
+            parts.append(part)
+        return parts if len(parts) == count else parts[:count]
 
     def count_copies(self, operation: Operation, count: int, fields: int, shared: Record) -> None:
-        whole = self._whole or self
-        copies = whole._copies = whole._copies or {}
-        records, size = copies.get(operation, (0, 0))
-        records += count
-        if records > MAX_RECORDS:
-            raise RecordError("LIMIT_EXCEEDED", f"the message would become more than {MAX_RECORDS:,} records")
-        self.copied = count * (_RECORD_BYTES + fields * _FIELD_BYTES)
-        size += self.copied
-        # Every later step may work through what the records share, once for each of them.
-        if records * len(self.batch.values[self.row] or b"") > _UNMEASURED_BYTES:
-            size += count * size_of(shared)
-        if size > MAX_COPIED_BYTES:
-            raise RecordError(
-                "LIMIT_EXCEEDED",
-                f"the message's records would take more than {MAX_COPIED_BYTES >> 20} MiB, since each has "
-                "all the fields beside the array; remove the large ones above this step",
-            )
-        copies[operation] = (records, size)
+        self._all_copies().count(operation, count, fields, shared)
+
+    def _all_copies(self) -> Copies:
+        if self.copies is None:
+            self.copies = Copies(len(self.batch.values[self.row] or b""), self.budget)
+        return self.copies
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         typed = self.binding.functions
@@ -82,7 +61,7 @@ class MessageScope(Scope):
         else:
             result = function(*values)
             # Each of a row's records may have made its own copy of one large field.
-            if not (self._whole is not None and isinstance(result, str) and len(result) > _LONG_TEXT):
+            if not (self.position and isinstance(result, str) and len(result) > _LONG_TEXT):
                 return result
         self._budget().keep(size_of(result))
         return result
@@ -92,7 +71,9 @@ class MessageScope(Scope):
 
     def _budget(self) -> Budget:
         if self.budget is None:
-            self.budget = self._whole._budget() if self._whole else Budget()
+            self.budget = (self.copies.budget if self.copies else None) or Budget()
+            if self.copies:
+                self.copies.budget = self.budget
         return self.budget
 
     def metadata(self, names: tuple[str, ...]) -> Value:

@@ -120,8 +120,8 @@ class Stage:
                 passed.scopes.append(scope)
             elif isinstance(result, list):
                 passed.records += result
-                passed.scopes += map(scope.part, range(len(result)))
-                progress.grow(scope.row, scope.copied)
+                passed.scopes += scope.parts(len(result))
+                progress.grow(scope.row, scope.copies.latest_bytes if scope.copies else 0)
             else:
                 stopped.append((record, scope))
         if stopped:
