@@ -12,6 +12,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 
 from tests.examples import catalog
+from tests.formats.connect.support import as_plain_json
 from tests.servers.client import unique
 
 ENCODING = ("format", "schema", "message", "framing")
@@ -33,6 +34,8 @@ class Trial:
             "text": bytes.decode,
             "json": lambda data: json.loads(data, parse_float=Decimal),
             "avro": AvroDeserializer(registry, conf={"subject.name.strategy.type": "TOPIC"}),
+            "json-schema": lambda data: json.loads(data[5:], parse_float=Decimal),
+            "connect-json": lambda data: as_plain_json(**json.loads(data, parse_float=Decimal)),
         }
         for topic in {*self._named_inputs, *(each["topic"] for each in self.records)}:
             kafka.create(topic)

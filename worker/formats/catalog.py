@@ -6,7 +6,8 @@ from worker.formats.avro.format import Avro
 from worker.formats.base import Format
 from worker.formats.connect.format import ConnectJson
 from worker.formats.json.format import Json
+from worker.formats.json_schema.format import JsonSchema
 from worker.formats.keys import BytesKeys, TextKeys
 
-FORMATS: dict[str, Format] = {each.name: each for each in (Json(), Avro(), ConnectJson())}
+FORMATS: dict[str, Format] = {each.name: each for each in (Json(), Avro(), JsonSchema(), ConnectJson())}
 KEY_FORMATS = ChainMap[str, Format](FORMATS, {each.name: each for each in (TextKeys(), BytesKeys())})

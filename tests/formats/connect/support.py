@@ -2,6 +2,9 @@
 
 import json
 import subprocess
+from base64 import b64decode
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -40,10 +43,37 @@ def decimal(scale, **parameters):
 DATE = typed("int32", name=DATA + "Date", version=1)
 TIME = typed("int32", name=DATA + "Time", version=1)
 TIMESTAMP = typed("int64", name=DATA + "Timestamp", version=1)
+UNITS = {
+    TIMESTAMP["name"]: "milliseconds",
+    "io.debezium.time.Timestamp": "milliseconds",
+    "io.debezium.time.MicroTimestamp": "microseconds",
+}
 
 
 def message(schema, payload):
     return json.dumps({"schema": schema, "payload": payload}, separators=(",", ":")).encode()
+
+
+def as_plain_json(schema, payload):
+    """A payload with Connect's logical types as a JSON output spells them."""
+    if schema is None or payload is None:
+        return payload
+    if schema["type"] == "struct":
+        return {each["field"]: as_plain_json(each, payload[each["field"]]) for each in schema["fields"]}
+    if schema["type"] == "array":
+        return [as_plain_json(schema["items"], each) for each in payload]
+    if schema["type"] == "map":
+        return {str(key): as_plain_json(schema["values"], each) for key, each in dict(payload).items()}
+    if schema.get("name") == DATA + "Decimal" and isinstance(payload, str):
+        return Decimal(int.from_bytes(b64decode(payload), signed=True)).scaleb(
+            -int(schema["parameters"]["scale"])
+        )
+    if schema.get("name") in (DATE["name"], "io.debezium.time.Date"):
+        return (date(1970, 1, 1) + timedelta(payload)).isoformat()
+    if unit := UNITS.get(schema.get("name")):
+        text = (datetime(1970, 1, 1) + timedelta(**{unit: payload})).isoformat(timespec="milliseconds")
+        return text + "Z" * (schema["name"] == TIMESTAMP["name"])
+    return payload
 
 
 def through_connect(messages, decimals="BASE64"):

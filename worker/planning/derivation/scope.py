@@ -19,11 +19,13 @@ from worker.schemas.model import (
     NULL,
     STRING,
     Map,
+    Record,
     Scalar,
     Schema,
     branches_of,
     is_any,
     is_nullable,
+    nodes_of,
     nullable,
 )
 from worker.schemas.sql_types import (
@@ -87,6 +89,9 @@ class SchemaScope(Scope):
         mixed = mixed_values(schemas) if is_expression else ANY
         if reads_any := is_expression and any(map(is_any, branches_of(mixed))):
             self._untyped.add(computation)
+        # A struct's type has only the fields that its schema names, and the others must not get lost.
+        if reads_open := is_expression and any(map(_holds_open_record, schemas)):
+            self._untyped.add(computation)
         self._called.add(computation)
         result: Schema = NOTHING
         errors = []
@@ -97,6 +102,9 @@ class SchemaScope(Scope):
                 result = merged(result, _result(computation, typed or signature, nulls, mixed))
             except RecordError as error:
                 errors.append(error)
+        for node in nodes_of(result) if reads_open else ():
+            if isinstance(node, Record) and node.name is None:
+                node.others = ANY
         if reads_any and len(possible_types(result)) > 1:
             result = nullable(ANY)
         # A type that the computation refuses does no harm in the records where the value is null.
@@ -123,6 +131,10 @@ class SchemaScope(Scope):
 
     def functions(self) -> dict[Computation, Callable[..., Value]]:
         return {each: each.specialise(signature).function for each, signature in self._signatures.items()}
+
+
+def _holds_open_record(schema: Schema) -> bool:
+    return any(isinstance(node, Record) and node.others for node in nodes_of(schema))
 
 
 def _result(computation: Computation, signature: Signature, nulls: tuple[bool, ...], mixed: Schema) -> Schema:

@@ -1,0 +1,1 @@
+"""JSON in a schema registry's framing, described by a JSON Schema."""

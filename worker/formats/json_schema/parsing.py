@@ -1,0 +1,228 @@
+"""From a JSON Schema to the neutral model, which allows every value that the schema does, and may allow more.
+
+All the subschemas that apply to a value are taken together: those of `$ref` and `allOf`, and one branch of
+each `oneOf` and `anyOf`. Each choice of branches becomes a branch of a union.
+"""
+
+from functools import reduce
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7
+
+from worker.formats.json_schema.documents import Documents, invalid_schema, unknown_reference
+from worker.formats.json_schema.keywords import NOTES, SAMPLES, SCALARS, constraints_of, type_name
+from worker.schemas.combining import merged
+from worker.schemas.model import (
+    ANY,
+    NOTHING,
+    NULL,
+    Array,
+    Attributes,
+    Field,
+    Map,
+    Record,
+    Scalar,
+    Schema,
+    Union,
+    is_any,
+    new_name,
+)
+
+MOST_BRANCHES, MOST_NODES = 256, 50_000
+_OBJECT_WORDS = {"properties", "additionalProperties", "patternProperties"}
+_ARRAY_WORDS = {"items", "prefixItems"}
+_SHAPING = {"type", "enum", "const", "$ref", "allOf", "oneOf", "anyOf", *_OBJECT_WORDS, *_ARRAY_WORDS}
+# Where these stand, `unevaluatedProperties` lets in fields that no one branch names.
+_CONDITIONAL = {"if", "anyOf", "dependentSchemas", "$dynamicRef", "$recursiveRef"}
+
+
+class _Subschema(NamedTuple):
+    keywords: Any  # Or true or false.
+    resolver: Any
+    name: str | None = None  # Under which `$defs` has it.
+
+
+_Together = list[_Subschema]
+
+
+def parse_schema(documents: Documents) -> Schema:
+    try:
+        return _Parser(documents).root()
+    except Unresolvable:
+        raise unknown_reference() from None
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        raise invalid_schema("this is not a valid JSON Schema") from None
+
+
+class _Parser:
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        self._names: set[str] = set()
+        self._nodes: dict[tuple[str, frozenset[int]], Schema] = {}
+
+    def root(self) -> Schema:
+        """Always an object of its own, by which its validator is found."""
+        root = self._schema(
+            [_Subschema(self._documents.root, self._documents.resolver)], "Value", is_root=True
+        )
+        return Union([root]) if root in (ANY, NULL) else Union([]) if root is NOTHING else root
+
+    def _schema(self, together: _Together, name: str, *, is_root: bool = False) -> Schema:
+        choices = self._choices(together, ())
+        branches = [
+            self._node(kind, parts, name, is_root) for parts in choices for kind in _types(parts, is_root)
+        ]
+        if ANY in (branches := list(dict.fromkeys(branches))):
+            return ANY
+        # Records differ in name. Other branches of one type are made one.
+        records: list[Schema] = [each for each in branches if isinstance(each, Record)]
+        rest = reduce(merged, [each for each in branches if each not in records], NOTHING)
+        branches = records + (rest.branches if isinstance(rest, Union) else [rest])
+        return NOTHING if not branches else branches[0] if len(branches) == 1 else Union(branches)
+
+    def _choices(self, together: _Together, within: tuple[int, ...]) -> list[_Together]:
+        """The ways in which a value can satisfy all of these."""
+        factors = [factor for each in together for factor in self._factors(each, within)]
+        if prod(map(len, factors)) > MOST_BRANCHES:
+            raise invalid_schema(f"its oneOf and anyOf give a value more than {MOST_BRANCHES} forms")
+        return [[part for parts in choice for part in parts] for choice in product(*factors)]
+
+    def _factors(self, subschema: _Subschema, within: tuple[int, ...]) -> list[list[_Together]]:
+        keywords, resolver, _ = subschema
+        if keywords is True or keywords is False or id(keywords) in within:
+            return [[]] if keywords is False else []
+        within, factors = (*within, id(keywords)), [[[subschema]]]
+        if "$ref" in keywords:
+            found, name = resolver.lookup(keywords["$ref"]), keywords["$ref"].rpartition("/")[2]
+            target = _Subschema(found.contents, found.resolver, name.removesuffix(".json").strip("#") or None)
+            if self._documents.draft in (DRAFT4, DRAFT6, DRAFT7):  # They ignore what stands beside it.
+                return self._factors(target, within)
+            factors += self._factors(target, within)
+        factors.append(
+            self._choices([self._inner(subschema, each) for each in keywords.get("allOf", ())], within)
+        )
+        for branches in (keywords[word] for word in ("oneOf", "anyOf") if word in keywords):
+            if any(isinstance(each, dict) and each.keys() & _SHAPING for each in branches):
+                inner = [self._inner(subschema, each) for each in branches]
+                factors.append([choice for each in inner for choice in self._choices([each], within)])
+        return factors
+
+    def _inner(self, outer: _Subschema, keywords: Any) -> _Subschema:
+        if isinstance(keywords, bool):
+            return _Subschema(keywords, outer.resolver)
+        return _Subschema(
+            keywords, outer.resolver.in_subresource(self._documents.draft.create_resource(keywords))
+        )
+
+    def _node(self, kind: str, parts: _Together, name: str, is_root: bool) -> Schema:
+        if kind in ("any", "null"):
+            return ANY if kind == "any" else NULL
+        keywords = _stated(parts)
+        if kind in SCALARS:
+            return Scalar(SCALARS[kind], constraints_of(kind, keywords), restricted=True)
+        # Subschemas that only lead to others are left out, so that each use of a type gives the same node.
+        shaping = [
+            each for each in parts if each.keywords.keys() & {"required", *_OBJECT_WORDS, *_ARRAY_WORDS}
+        ]
+        key = kind, frozenset(id(each.keywords) for each in shaping or parts)
+        if key in self._nodes:
+            return self._nodes[key]
+        if len(self._nodes) > MOST_NODES:
+            raise invalid_schema(f"it describes more than {MOST_NODES:,} objects and arrays")
+        attributes = {word: keywords[word] for word in (*NOTES, *SAMPLES) if word in keywords}
+        if kind == "array":
+            array = self._nodes[key] = Array(
+                ANY, attributes | constraints_of(kind, keywords), restricted=True
+            )
+            array.items = self._items(parts, name)
+            return array
+        wish = keywords.get("title") or next(
+            (each.name for each in parts if each.name), name[:1].upper() + name[1:]
+        )
+        record = self._nodes[key] = Record(new_name(wish, self._names), [], attributes)
+        self._fill(record, parts, name)
+        if record.others and not (record.fields or is_root):
+            self._nodes[key] = Map(record.others)
+        return self._nodes[key]
+
+    def _items(self, parts: _Together, name: str) -> Schema:
+        """Where each position has a schema of its own, any of them will do for an element."""
+        for part in parts:
+            keywords = part.keywords
+            if isinstance(keywords.get("items"), list):
+                listed = [*keywords["items"], keywords.get("additionalItems", True)]
+            elif "prefixItems" in keywords:
+                listed = [*keywords["prefixItems"], keywords.get("items", True)]
+            else:
+                continue
+            return reduce(merged, [self._schema([self._inner(part, each)], name) for each in listed])
+        return self._schema([self._inner(each, each.keywords.get("items", True)) for each in parts], name)
+
+    def _fill(self, record: Record, parts: _Together, name: str) -> None:
+        required = [field for each in parts for field in each.keywords.get("required", ())]
+        declared = [field for each in parts for field in each.keywords.get("properties", ())]
+        record.others = self._others(parts, name)
+        for field in dict.fromkeys(declared + required):
+            together = [self._inner(each, _applying(each.keywords, field)) for each in parts]
+            if (schema := self._schema(together, field)) is not NOTHING:
+                stated = _stated([each for each in together if isinstance(each.keywords, dict)])
+                notes = {word: stated[word] for word in NOTES if word in stated and word != "title"}
+                record.fields.append(Field(field, schema, {"notes": notes}, optional=field not in required))
+
+    def _others(self, parts: _Together, name: str) -> Schema | None:
+        """Each subschema that limits the other fields is a bound by itself, so the tightest is taken."""
+        stated = _stated(parts)
+        rest = True if stated.keys() & _CONDITIONAL else stated.get("unevaluatedProperties") is not False
+        rest = rest or bool(stated.keys() & {"additionalProperties", "patternProperties"})
+        bounds = [ANY if rest else NOTHING]
+        for part in parts:
+            keywords = part.keywords
+            allowed = [
+                *keywords.get("patternProperties", {}).values(),
+                keywords.get("additionalProperties", True),
+            ]
+            bounds.append(reduce(merged, [self._schema([self._inner(part, each)], name) for each in allowed]))
+        if any(isinstance(each, Union) and not each.branches for each in bounds):
+            return None
+        return next((each for each in bounds if not _holds_any(each)), ANY)
+
+
+def _holds_any(schema: Schema) -> bool:
+    return any(map(is_any, schema.branches)) if isinstance(schema, Union) else is_any(schema)
+
+
+def _applying(keywords: Attributes, field: str) -> Any:
+    if field in keywords.get("properties", ()):
+        return keywords["properties"][field]
+    return True if "patternProperties" in keywords else keywords.get("additionalProperties", True)
+
+
+def _stated(parts: _Together) -> Attributes:
+    """Each keyword as the outermost subschema has it."""
+    return {word: value for each in reversed(parts) for word, value in each.keywords.items()}
+
+
+def _types(parts: _Together, is_root: bool) -> list[str]:
+    """The names of the types that all of these allow."""
+    limits = []
+    for keywords in (each.keywords for each in parts):
+        if "type" in keywords:
+            limits.append([keywords["type"]] if isinstance(keywords["type"], str) else keywords["type"])
+        if "const" in keywords or "enum" in keywords:
+            limits.append([*map(type_name, [keywords["const"]] if "const" in keywords else keywords["enum"])])
+    if not limits:
+        # Whoever lists properties means an object, though the specification would let a string pass.
+        words = _stated(parts).keys()
+        meant = ["object"] * bool(words & _OBJECT_WORDS) + ["array"] * bool(words & _ARRAY_WORDS)
+        return [*meant, *([] if is_root else ["null"])] if meant else ["any"]
+    kinds = [
+        kind
+        for kind in dict.fromkeys(kind for each in limits for kind in each)
+        if all(kind in each or (kind == "integer" and "number" in each) for each in limits)
+    ]
+    if {*kinds} - {*SCALARS, "object", "array", "null"}:
+        raise ValueError
+    return [kind for kind in kinds if kind != "integer" or "number" not in kinds]
