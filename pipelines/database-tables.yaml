@@ -1,0 +1,30 @@
+# yaml-language-server: $schema=pipeline.schema.json
+# Copies a database's tables from Debezium's topics, without their personal columns. A deleted row is erased.
+name: database-tables
+input:
+  topic: [db.shop.customers, db.shop.orders]
+  format: json # Or connect-json, if the connector's JsonConverter writes schemas.
+
+steps:
+  - unwrap: debezium
+
+  # Debezium sends a jsonb column as text, in which no rule could reach a field.
+  - parse_json: {field: settings}
+
+  - name: personal columns
+    field_remover:
+      remove: {names: [born, settings.pin], suffixes: [_name], contains: [email, phone]}
+
+# Debezium's key is the table's primary key. If that is personal, use {expression: pseudonym(_kafka.key)}.
+key: keep
+headers: {set: {source: _kafka.topic}}
+compacted: true
+
+outputs:
+  - topic: clean.customers
+    when: _kafka.topic = 'db.shop.customers'
+  - topic: clean.orders
+    when: _kafka.topic = 'db.shop.orders'
+
+dead_letter:
+  topic: database-tables.failed
