@@ -16,7 +16,7 @@ cases:
       - topic: clean.customers
         key: '{"id":1}'
         headers: {source: db.shop.customers}
-        value: {id: 1, country: SE, settings: {theme: dark}}
+        value: {id: 1, country: SE, settings: '{"theme":"dark"}'}
 
   - name: a deleted row is erased from its own table's topic
     input:

@@ -12,6 +12,7 @@ from worker.records.paths import leaves
 from worker.schemas.model import STRING, Array, Field, Record, nullable
 from worker.schemas.registry import ReadOnlyRegistry
 
+JSON_TEXT, UPDATE = "text that holds JSON", "an update event's op"
 SHAPE = {
     "id": str,
     "name": str,
@@ -19,6 +20,9 @@ SHAPE = {
     "site": {"city": str, "zip": str, "debug_b": str, "geo": {"lat": str, "lon": str}},
     "legs": [{"gps": str, "name": str}],
     "tags": [str],
+    "body": JSON_TEXT,
+    "op": UPDATE,
+    "after": {"id": str, "name": str, "debug_c": str, "legs": [{"gps": str}]},
 }
 TEXTS = ["id", "NAME", "debug_a", "site.city", "site.zip", "site.geo.lat", "made"]
 ELEMENTS = ["legs.gps", "legs[0].name", "site.geo.*"]
@@ -40,6 +44,9 @@ def canaries_in(value):
     """The names of each place in the value, with the canaries there, less their rows."""
     found = defaultdict(set)
     for path, leaf in leaves(value):
+        if isinstance(leaf, str) and leaf.startswith('{"'):
+            found |= {path.names + names: each for names, each in canaries_in(json.loads(leaf)).items()}
+            continue
         found[path.names] |= set(re.findall(r"q[a-z]+(?=x\d+z)", json.dumps(leaf, default=str).lower()))
     return {names: each for names, each in found.items() if each}
 
@@ -47,9 +54,9 @@ def canaries_in(value):
 def schema_of(shape, name="Event"):
     if isinstance(shape, list):
         return Array(schema_of(shape[0], name))
-    if shape is str:
+    if shape in (str, JSON_TEXT, UPDATE):
         return STRING
-    fields = [Field(each, schema_of(inner, each.title())) for each, inner in shape.items()]
+    fields = [Field(each, schema_of(inner, name + each.title())) for each, inner in shape.items()]
     return Record(
         name,
         [
@@ -62,9 +69,9 @@ def schema_of(shape, name="Event"):
 class Stream:
     """Messages in one format, and the services that a pipeline over them needs."""
 
-    def __init__(self, format):
+    def __init__(self, format, shape=SHAPE):
         self.format, self.registry = format, ReadOnlyRegistry()
-        schema = schema_of(SHAPE) if FORMATS[format].has_schema else None
+        schema = schema_of(shape) if FORMATS[format].has_schema else None
         self.write = (
             FORMATS[format].writer(FormatOptions("value", ("in",), self.registry), schema, None).write
         )
@@ -83,6 +90,10 @@ class Maker:
             return [self.record(row, shape[0], names) for _ in range(self.pick(0, 1, 2, 3))]
         if shape is str:
             return canary(names, row)
+        if shape is JSON_TEXT:
+            return json.dumps(self.record(row, {"pin": str, "note": str}, names))
+        if shape is UPDATE:
+            return "u"
         present = [name for name in shape if isinstance(shape[name], list) or self.chance.random() < 0.9]
         return {name: self.record(row, shape[name], (*names, name)) for name in present}
 
@@ -128,21 +139,48 @@ class Maker:
             },
         )
 
+    def opening_steps(self):
+        """Those that reach into an envelope, a batch or text."""
+        parse, no_pin = (
+            {"parse_json": {"field": "body"}},
+            {"field_remover": {"remove": {"names": "body.pin"}}},
+        )
+        explode = {"explode": {"field": "legs"}}
+        return self.pick(
+            [{"unwrap": "debezium"}],
+            [{"unwrap": "debezium"}, explode],
+            [{"unwrap": {"field": self.pick("site", "after")}}],
+            [explode],
+            [explode, {"unwrap": {"field": "legs"}}],
+            [{"explode": {"field": self.pick("legs", "tags", "after.legs"), "into": self.pick(*NEW)}}],
+            [parse, no_pin],
+            [parse, no_pin, {"field_replacer": {"field": "body", "expression": "to_json(_value)"}}],
+        )
+
+    def steps(self, count):
+        steps = [self.step() for _ in range(count)]
+        if self.chance.random() < 0.3:
+            at = self.chance.randint(0, count)
+            steps[at:at] = self.opening_steps()
+        return steps
+
     def output(self, number):
         return {
             "topic": f"out{number}",
             **self.pick({}, {}, {"when": self.expression(CONDITIONS)}, {"when": "otherwise"}),
             **self.pick({}, {}, {"format": "json"}),
             **self.pick({}, {}, {"hash_scope": "partner"}),
-            "steps": [self.step() for _ in range(self.pick(0, 1, 2))],
+            "steps": self.steps(self.pick(0, 1, 2)),
             "key": self.pick("keep", "drop", {"expression": "pseudonym(_kafka.key)"}),
-            "headers": self.pick("keep", "drop", {"remove": ["who"]}),
+            "headers": self.pick(
+                "keep", "drop", {"remove": ["who"]}, {"set": {"made": self.expression(VALUES)}}
+            ),
         }
 
-    def pipeline(self, format):
+    def pipeline(self, format, root=None):
         return {
-            "input": {"topic": "in", "format": format},
-            "steps": [self.step() for _ in range(self.pick(1, 2, 3, 4))],
+            "input": {"topic": "in", "format": format, **({"root": root} if root else {})},
+            "steps": self.steps(self.pick(1, 2, 3, 4)),
             "outputs": [self.output(number) for number in range(self.pick(1, 2, 3))],
             "dead_letter": {"topic": "failed"},
             "cache": self.pick(True, False),

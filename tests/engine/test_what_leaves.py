@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from tests.delivery.harness import InMemory, LoopUnderTest
-from tests.engine.canaries import Maker, Stream, canaries_in, canary
+from tests.engine.canaries import SHAPE, Maker, Stream, canaries_in, canary
 from tests.offline import accepted, batch, engine
 from worker.authoring.explanation import page
 from worker.authoring.samples import Position, Sample, try_out
@@ -28,10 +28,12 @@ every_format = pytest.mark.parametrize("format", list(FORMATS))
 
 class Case:
     def __init__(self, format, seed):
-        maker, self.stream = Maker(seed), Stream(format)
-        self.spec = accepted(lambda: maker.pipeline(format))
+        root = None if seed % 10 else "site"
+        shape, names = (SHAPE[root], (root,)) if root else (SHAPE, ())
+        maker, self.stream = Maker(seed), Stream(format, shape)
+        self.spec = accepted(lambda: maker.pipeline(format, root))
         self.keys = [canary(["key"], row).encode() for row in range(RECORDS)]
-        self.values = [self.stream.write(maker.record(row)) for row in range(RECORDS)]
+        self.values = [self.stream.write(maker.record(row, shape, names)) for row in range(RECORDS)]
         self.headers = [("who", canary(["header"], 0).encode())]
         self.engine = engine(self.spec, **self.stream.services)
 
@@ -92,8 +94,11 @@ def check_against(rows, sent):
     labels = {field: (label, rest) for field, label, rest in rows}
     if labels["the key"][0] not in SHOWING:
         assert not canaries_in({"key": sent.key})
-    if sent.headers:
-        assert labels["the headers"] == ("kept", "")
+    for name, text in sent.header_texts.items():
+        if name == "who":
+            assert labels["the headers"] == ("kept", "")
+        elif canaries_in({name: text}):
+            assert labels[f"the header {name}"][0] in SHOWING
     return len(found)
 
 

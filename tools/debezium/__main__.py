@@ -1,6 +1,6 @@
 """`python -m tools.debezium` runs Debezium on PostgreSQL, and rewrites tests/processors/debezium/*.jsonl.
 
-It needs Java, Maven and PostgreSQL's programs. Each line is a message as `preview --envelope` takes it.
+It needs Java, Maven and PostgreSQL's programs. Each line is a message: its topic, key, value and headers.
 """
 
 import json

@@ -87,6 +87,8 @@ def _computed(subject: str, label: str, leaf: Traced) -> Fate:
 def _patterns(branch: Branch) -> Iterator[Fate]:
     """They take fields whose names are not known beforehand, and come before "any other"."""
     for operation in branch.chain:
+        if operation.effects.unwraps:
+            yield Fate(f"(all but {operation.effects.moves[0].old})", "removed", f"by {operation.step}")
         if removal := operation.effects.removal:
             reach = f"{'at any depth' if removal.nested else 'at the top level'}, by {operation.step}"
             for pattern in removal.patterns:
