@@ -145,3 +145,10 @@ def test_the_elements_of_a_union_keep_their_branches():
     messages = [value for _, value in sent(outcome)["out"]]
     assert [read(run.schema_of(each), each[5:])["r"] for each in messages] == [None, 1, 1, "a"]
     assert len(set(messages)) == 4
+
+
+def test_explain_follows_an_element_into_an_object_that_a_later_step_names_whole():
+    steps = [explode("r", "site.r"), {"field_renamer": {"site": "place"}}, remove("gone")]
+    steps.insert(0, {"filter": "site IS NOT NULL"})
+    rows = {fate.subject: fate.how for fate in fates(engine({"steps": steps}).plan.branches[0], None)}
+    assert (rows["place.r"], rows["place.(any other)"]) == ("from r", "from site.(any other)")

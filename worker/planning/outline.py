@@ -15,6 +15,8 @@ from worker.schemas import model
 OTHERS = "(any other)"
 # Ends the path of a field whose text is parsed, and so may have any fields whatever its schema says.
 _PARSED = "\0parsed"
+# Ends the path of a field that a step adds to. If it is there at all, it is an object.
+_OBJECT = "\0object"
 _LONGEST_ARRAY = 20
 
 
@@ -33,7 +35,12 @@ class Outline:
     def add_all(self, paths: Iterable[FieldPath]) -> None:
         # A `*` reaches the fields that the other paths name, so it comes after them.
         for path in sorted(
-            paths, key=lambda path: (_PARSED not in path.parts, path.parts.count(EVERY_FIELD))
+            paths,
+            key=lambda path: (
+                _OBJECT in path.parts,
+                _PARSED not in path.parts,
+                path.parts.count(EVERY_FIELD),
+            ),
         ):
             self._add(path.parts)
 
@@ -45,12 +52,14 @@ class Outline:
             self._add(parts[1:])
         elif head == _PARSED:
             self.is_open = True
+        elif head == _OBJECT:
+            self._add(() if self.fields else (OTHERS,))
         elif head == EVERY_FIELD:
             if self.is_open:
                 self.child(OTHERS)
             for _, inner in self.fields.values():
                 inner._add(parts[1:])
-        elif self.is_open or head.lower() in self.fields:
+        elif (self.is_open and _OBJECT not in parts) or head.lower() in self.fields:
             self.child(head)._add(parts[1:])
 
     def describe(self, schema: model.Schema, within: tuple[model.Schema, ...] = ()) -> None:
@@ -132,6 +141,8 @@ class NamedFields:
             if effects.unwraps:
                 want([FieldPath((*effects.moves[0].old.parts, OTHERS))], step)
             want(_named(effects), step)
+            parents = [path.parent for path in effects.targets if effects.creates and path.names[1:]]
+            want([FieldPath((*each.names, _OBJECT)) for each in parents], step)
         left = {path for group in wanted.values() for path in group}
         self.of_input += sorted(filter(left.__contains__, order), key=order.__getitem__)
 
