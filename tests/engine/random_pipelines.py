@@ -91,6 +91,7 @@ class Maker:
             {"filter": self.expression(CONDITIONS)},
             self.pick(
                 {"unwrap": {"field": self.pick("site", "a", "legs", "site.a")}},
+                {"unwrap": "debezium"},
                 {"explode": {"field": old}},
                 {"explode": {"field": "legs", "into": new}},
                 {"parse_json": {"field": old}},

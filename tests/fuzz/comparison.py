@@ -40,12 +40,12 @@ def compare(seed, count, folder, reader=None):
         (folder / name).write_text(text)
     maker = Maker(seed, folder, (PATHS, PLAIN_PATHS, PLAIN_PATHS + ODD_PATHS)[seed % 3])
     spec = accepted(maker.pipeline)
-    pipeline, messages, counts = load(spec), Messages(maker.chance), Counter()
+    pipeline, messages, counts = load(spec), Messages(maker.chance, "debezium" in str(spec)), Counter()
     quick, whole = (
         Engine(pipeline, Services(SECRET, tables=Tables()), projects=each) for each in (True, False)
     )
     if reader and not pipeline.input.root:
-        quick.codecs.projecting = reader(quick.projection)
+        quick.codecs.projecting = reader(quick.projection, pipeline.input.root)
     for _ in range(count // BATCH):
         given = batch(messages.batch(BATCH, originals=25), keys=[b"k"] * BATCH)
         expected, found = whole.process(given), quick.process(given)
@@ -55,14 +55,13 @@ def compare(seed, count, folder, reader=None):
                 f"seed {seed}: {spec}\n{given.values[row]}\ngave {_result(found, row)}\nand not {_result(expected, row)}"
             )
         assert quick.rules() == whole.rules(), f"seed {seed}: {spec}\n{quick.rules()}\n{whole.rules()}"
-        assert not any(each.error == "INTERNAL_ERROR" for each in found.failures), f"seed {seed}: {spec}"
+        for each in found.failures:
+            assert each.error != "INTERNAL_ERROR", f"seed {seed}: {spec}\n{given.values[each.row]}\n{each}"
         invalid = sum(each.step == "decode" for each in found.failures)
         counts.update(messages=BATCH, invalid=invalid, failed=len(found.failures) - invalid)
         counts.update(written=len({row for each in found.emitted for row in each.rows}))
         # By the last message of each batch. If few were, this would compare the whole decoder with itself.
-        counts.update(
-            projected=BATCH * (getattr(quick.codecs.projecting, "pending", ALL_PENDING) != ALL_PENDING)
-        )
+        counts.update(projected=BATCH * (quick.codecs.projecting.pending != ALL_PENDING))
     return counts
 
 

@@ -47,11 +47,15 @@ _TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*"|[^{}\[\],:"]+|.')
 
 
 class Messages:
-    def __init__(self, chance):
+    def __init__(self, chance, are_changes=False):
+        self._are_changes = are_changes
         self._random = chance.random
 
     def batch(self, count, originals=50):
-        pool = [_TOKEN.findall(self._object(0)) for _ in range(originals)]
+        pool = [
+            _TOKEN.findall(self._change_event() if self._are_changes else self._object(0))
+            for _ in range(originals)
+        ]
         return [self._mutated(self._pick(pool)) for _ in range(count)]
 
     def _below(self, limit):
@@ -59,6 +63,18 @@ class Messages:
 
     def _pick(self, options):
         return options[int(self._random() * len(options))]
+
+    def _change_event(self):
+        fields = [
+            b'"op":"%b"' % self._pick([b"c", b"u", b"u", b"d", b"t", b"x"]),
+            b'"before":' + self._pick([b"null", self._object(0)]),
+            b'"after":' + self._object(0),
+            b'"source":' + self._object(2),
+            b'"ts_ms":1',
+            self._pick(SPELLED_NAMES) + b":" + self._value(2),
+        ]
+        share = self._pick([1, 1, 0.4])
+        return b"{" + b",".join(field for field in fields if self._random() < share) + b"}"
 
     def _object(self, depth):
         # The names that pipelines use come first, and are picked most.

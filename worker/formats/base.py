@@ -67,8 +67,11 @@ class Reader(ABC):
         """As `read` gives it. Override this where it is known without decoding."""
         return self.read(data, headers)[1]
 
-    def projecting(self, projection: Projection) -> ProjectingReader | None:
-        """A quicker reader of records, for a format without schemas whose own writer gets them all."""
+    def projecting(self, projection: Projection, root: str | None = None) -> ProjectingReader | None:
+        """A quicker reader of records, for a format without schemas whose own writer gets them all.
+
+        With `root`, a message's value is the field of that name.
+        """
         return None
 
     def latest_schemas(self) -> list[Schema]:

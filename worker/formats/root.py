@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from worker.formats.base import Headers, Reader
 from worker.formats.framing import MOST_SCHEMAS
+from worker.records.projection import ProjectingReader, Projection
 from worker.records.values import Value
 from worker.schemas.model import Field, Record, Schema
 
@@ -17,6 +18,9 @@ class RootReader(Reader):
     def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema | None]:
         value, schema = self._reader.read(data, headers)
         return {self._name: value}, schema and self._record_of(schema)
+
+    def projecting(self, projection: Projection, root: str | None = None) -> ProjectingReader | None:
+        return self._reader.projecting(projection, self._name)
 
     def sample(self, json: bytes) -> bytes:
         return self._reader.sample(json)

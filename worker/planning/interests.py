@@ -6,9 +6,9 @@ from enum import Enum, auto
 from itertools import takewhile
 
 from worker.planning.plan import Branch, Plan
-from worker.planning.shortcuts import OTHERS, Shortcut, is_plain
+from worker.planning.shortcuts import OTHERS, Shortcut, can_follow_moves, has_plain_moves, is_plain
 from worker.processors.effects import Effects, FieldSelection, Move, NamePattern
-from worker.processors.misses import ENVELOPE
+from worker.processors.misses import ENVELOPE, MissCheck
 from worker.processors.operation import Operation, Rule
 from worker.records.names import EVERY_FIELD, fold
 from worker.records.paths import FieldPath
@@ -19,7 +19,8 @@ Names = tuple[str, ...]  # What is left of a path at some place in a record.
 class Use(Enum):
     READ = auto()
     CHANGE = auto()
-    MOVE = auto()  # To where nothing else happens to it.
+    MOVE = auto()
+    SENSE = auto()  # Only whether it is there.
     CHECK = auto()  # That a rule would not miss it.
 
 
@@ -35,6 +36,23 @@ class Interest:
 # An operation removes the object in which the field lies.
 GONE = Interest(0)
 
+Interests = tuple[Interest, ...]  # On the way to one output.
+_PAYLOAD = FieldPath(ENVELOPE[1:])
+
+
+@dataclass(frozen=True)
+class EnvelopeInterest(Interest):
+    """In whether an object is Kafka Connect's envelope."""
+
+
+@dataclass(frozen=True, eq=False)
+class Destination:
+    """Where a value is moved to, and the interests of the operations after that."""
+
+    names: Names
+    later: Interests
+    is_opened: bool  # The move takes an object or array apart.
+
 
 @dataclass(frozen=True)
 class PathInterest(Interest):
@@ -43,6 +61,7 @@ class PathInterest(Interest):
     use: Use
     names: Names
     rule: Rule | None = None
+    destination: Destination | None = None
 
     def heads(self, case_sensitive: bool) -> list[str]:
         return [_head(self.names, case_sensitive)]
@@ -96,38 +115,61 @@ class SelectionInterest(Interest):
         return replace(self, paths=paths, patterns=patterns) if paths or patterns else None
 
 
-def interests_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Shortcut]) -> Iterator[Interest]:
-    chain = branch.chain
-    for position, operation in enumerate(chain):
+def interests_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Shortcut]) -> Interests:
+    """Worked out from the last operation back, since a move must know what happens after it."""
+    later: Interests = tuple(
+        _interest(OTHERS, Use.READ, path) for formula in branch.formulas for path in formula.reads
+    )
+    follows_moves = can_follow_moves(branch)
+    for operation in reversed(branch.chain):
         bit = shortcuts[operation].bit if operation in shortcuts else OTHERS
         effects = operation.effects
-        checked = check.paths if (check := plan.miss_checks.get(operation)) else ()
-        checks = [_interest(bit, Use.CHECK, path) for path in checked]
-        # A check cannot be left to the reader where it depends on an array's length or on its neighbours.
-        checks += [_interest(bit, Use.READ, _plain_start(path)) for path in checked if not is_plain(path)]
+        checks = tuple(_checking(bit, check)) if (check := plan.miss_checks.get(operation)) else ()
         if effects.only_removes:
-            yield from _removing(bit, operation)
-            yield from checks
-            continue
-        yield from checks
-        yield from (_interest(bit, Use.READ, path) for path in effects.reads)
-        yield from (PathInterest(bit, Use.READ, (name,)) for name in effects.senses)
-        yield from (_interest(bit, Use.CHANGE, path) for path in effects.targets)
-        if effects.creates and any(
-            path.parts[:1] == (name,) for path in effects.targets for name in ENVELOPE
-        ):
-            yield from (PathInterest(bit, Use.READ, (name,)) for name in ENVELOPE)
-        if removal := effects.removal:
-            paths = [FieldPath(())] if removal.keeps or removal.patterns else removal.names
-            yield from (_interest(bit, Use.CHANGE, path, _rule(operation, str(path))) for path in paths)
-        for move in effects.moves:
-            use = (
-                Use.MOVE
-                if not effects.multiplies and _is_left_alone(move, chain[position + 1 :], branch)
-                else Use.CHANGE
-            )
-            yield _interest(bit, use, move.old)
-    yield from (_interest(OTHERS, Use.READ, path) for formula in branch.formulas for path in formula.reads)
+            later = (*_removing(bit, operation), *checks, *later)
+        elif effects.moves and follows_moves and has_plain_moves(effects):
+            later = (*checks, *_using(bit, operation, effects.writes), *_moving(bit, effects, later))
+        else:
+            changed = (*effects.targets, *(move.old for move in effects.moves))
+            later = (*checks, *_using(bit, operation, changed), *later)
+    return later
+
+
+def _checking(bit: int, check: MissCheck) -> Iterator[Interest]:
+    yield from (_interest(bit, Use.CHECK, path) for path in check.paths)
+    # A check cannot be left to the reader where it depends on an array's length or on its neighbours.
+    yield from (_interest(bit, Use.READ, _plain_start(path)) for path in check.paths if not is_plain(path))
+    if check.looks_in_envelope:
+        yield EnvelopeInterest(bit)
+
+
+def _using(bit: int, operation: Operation, changed: Sequence[FieldPath]) -> Iterator[Interest]:
+    effects = operation.effects
+    yield from (_interest(bit, Use.READ, path) for path in effects.reads)
+    yield from (PathInterest(bit, Use.SENSE, (name,)) for name in effects.senses)
+    yield from (_interest(bit, Use.CHANGE, path) for path in changed)
+    if effects.creates and any(path.names[0] in ENVELOPE for path in effects.targets if path.parts):
+        yield from (PathInterest(bit, Use.READ, (name,)) for name in ENVELOPE)
+    if removal := effects.removal:
+        paths = [FieldPath(())] if removal.keeps or removal.patterns else removal.names
+        yield from (_interest(bit, Use.CHANGE, path, _rule(operation, str(path))) for path in paths)
+    # Where one of these does not find its field, it looks there for the cause.
+    if (effects.unwraps or effects.multiplies) and effects.moves[:1] != (Move(_PAYLOAD, FieldPath(())),):
+        yield EnvelopeInterest(bit)
+
+
+def _moving(bit: int, effects: Effects, later: Interests) -> Iterator[Interest]:
+    opens = effects.unwraps or effects.multiplies
+    for old, new in effects.moves:
+        if new.parts and new != old:
+            yield _interest(bit, Use.CHANGE, new)
+        if new.parts and new.names[0] in ENVELOPE:
+            yield _interest(bit, Use.READ, old)
+        yield PathInterest(bit, Use.MOVE, old.names, destination=Destination(new.names, later, opens))
+    if not effects.unwraps:
+        yield from later
+    elif not effects.senses:
+        yield GONE
 
 
 def _removing(bit: int, operation: Operation) -> Iterator[Interest]:
@@ -141,19 +183,6 @@ def _removing(bit: int, operation: Operation) -> Iterator[Interest]:
         selection,
         tuple((_before_positions(path), _rule(operation, str(path))) for path in named),
         tuple((pattern, _rule(operation, pattern.text)) for pattern in selection.patterns),
-    )
-
-
-def _is_left_alone(move: Move, later: Sequence[Operation], branch: Branch) -> bool:
-    def touches(effects: Effects) -> bool:
-        return any(effects.affects(path) or any(map(path.overlaps, effects.reads)) for path in move)
-
-    return (
-        all(map(is_plain, move))
-        and move.new.names[0] not in ENVELOPE
-        and not any(name for name in move.new.names if "." in name or "[" in name)
-        and not any(touches(operation.effects) for operation in later)
-        and not touches(Effects(formulas=tuple(branch.formulas)))
     )
 
 

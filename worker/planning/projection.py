@@ -9,15 +9,23 @@ from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
 
-from worker.planning.interests import GONE, Interest, PathInterest, SelectionInterest, Use, interests_of
+from worker.planning.interests import (
+    GONE,
+    Destination,
+    EnvelopeInterest,
+    Interest,
+    Interests,
+    PathInterest,
+    SelectionInterest,
+    Use,
+    interests_of,
+)
 from worker.planning.plan import Plan
 from worker.planning.shortcuts import Shortcut, shortcuts_of
 from worker.processors.misses import ENVELOPE, holds_match
 from worker.processors.operation import Operation, Rule
 from worker.records.names import fold
 from worker.records.projection import Action, Choice, Projection
-
-_Interests = tuple[Interest, ...]  # On the way to one output.
 
 
 class Projected(NamedTuple):
@@ -28,10 +36,8 @@ class Projected(NamedTuple):
 def project(plan: Plan) -> Projected:
     shortcuts = shortcuts_of(plan)
     places = _Places(plan.pipeline.case_sensitive)
-    root = _Place(frozenset(tuple(interests_of(plan, branch, shortcuts)) for branch in plan.branches), places)
-    if any(check.looks_in_envelope for check in plan.miss_checks.values()):
-        root.together = ENVELOPE
-    return Projected(root, shortcuts)
+    ways = frozenset(interests_of(plan, branch, shortcuts) for branch in plan.branches)
+    return Projected(places[ways], shortcuts)
 
 
 class _Need(IntEnum):
@@ -55,23 +61,25 @@ class _Fate:
     inside: list[Interest] = field(default_factory=list)
 
 
-class _Places(dict[frozenset[_Interests], "_Place"]):
+class _Places(dict[frozenset[Interests], "_Place"]):
     """There is one place for each set of interests, so there are only so many however deep records go."""
 
     def __init__(self, case_sensitive: bool) -> None:
         self.case_sensitive = case_sensitive
 
-    def __missing__(self, ways: frozenset[_Interests]) -> "_Place":
+    def __missing__(self, ways: frozenset[Interests]) -> "_Place":
         return self.setdefault(ways, _Place(ways, self))
 
 
 class _Place(Projection):
-    def __init__(self, ways: frozenset[_Interests], places: _Places) -> None:
+    def __init__(self, ways: frozenset[Interests], places: _Places) -> None:
         self._ways = ways
         self._places = places
         interests = {interest for way in ways for interest in way}
         for interest in interests:
             self.pending |= interest.bit
+        if any(isinstance(each, EnvelopeInterest) for each in interests):
+            self.together = ENVELOPE
         selections = [each for each in interests if isinstance(each, SelectionInterest)]
         self._checks_path = any(
             isinstance(each, PathInterest) and each.use is Use.CHECK for each in interests
@@ -104,7 +112,9 @@ class _Place(Projection):
     def _choose(self, name: str) -> Choice:
         fates = [self._fate(way, name) for way in self._ways]
         need = max(fate.need for fate in fates)
-        matters = any(interest is not GONE for fate in fates for interest in fate.inside)
+        matters = need is _Need.PARTS or any(
+            interest is not GONE for fate in fates for interest in fate.inside
+        )
         inside = self._places[frozenset(tuple(fate.inside) for fate in fates)] if matters else None
         unmatched = [rule for fate in fates for rule in fate.rules if rule and not rule.matched]
         provisional = partial(_has_any_matched, unmatched) if unmatched else None
@@ -123,14 +133,14 @@ class _Place(Projection):
             pending |= fate.pending | fate.remover
         return Choice(action, inside, provisional, pending)
 
-    def _fate(self, way: _Interests, name: str) -> _Fate:
+    def _fate(self, way: Interests, name: str) -> _Fate:
         fate = _Fate()
         for interest in way:
             if isinstance(interest, PathInterest):
                 if not self._follow_path(interest, name, fate):
                     break
-            elif not (
-                isinstance(interest, SelectionInterest) and self._follow_selection(interest, name, fate)
+            elif interest is GONE or (
+                isinstance(interest, SelectionInterest) and not self._follow_selection(interest, name, fate)
             ):
                 fate.is_gone = True
                 fate.inside.append(GONE)
@@ -151,13 +161,26 @@ class _Place(Projection):
             fate.inside.append(replace(interest, names=interest.names[1:]))
             if interest.use is not Use.CHECK:
                 fate.need = max(fate.need, _Need.PARTS)
-        elif interest.use is Use.MOVE:
-            fate.need = max(fate.need, _Need.ENTRY)
+        elif interest.destination:
+            self._follow_move(interest.destination, fate)
             return False
+        elif interest.use is Use.SENSE:
+            fate.need = max(fate.need, _Need.ENTRY)
         elif interest.use is not Use.CHECK:
             fate.need = _Need.VALUE
             fate.rules.append(interest.rule)
         return True
+
+    def _follow_move(self, destination: Destination, fate: _Fate) -> None:
+        """What later operations want of the new place, they want of this field."""
+        need, way = _Need.NOTHING, destination.later
+        for name in destination.names:
+            there = self._fate(way, name)
+            need, way = need if need is _Need.VALUE else there.need, tuple(there.inside)
+            fate.pending |= there.pending | there.remover
+            fate.rules += there.rules
+        fate.need = max(fate.need, need, _Need.PARTS if destination.is_opened else _Need.ENTRY)
+        fate.inside += way
 
     def _follow_selection(self, interest: SelectionInterest, name: str, fate: _Fate) -> bool:
         """Returns whether the field stays."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from worker.planning.plan import Plan
+from worker.planning.plan import Branch, Plan
 from worker.processors.effects import Effects
 from worker.processors.misses import ENVELOPE, MissCheck
 from worker.processors.operation import Operation
@@ -12,6 +12,7 @@ from worker.records.names import EVERY_FIELD, fold
 from worker.records.paths import FieldPath
 
 _BITS = 62  # A reader keeps them in one machine word.
+_MOST_MOVES = 100  # A projection follows a value from move to move by recursion.
 OTHERS = 1 << _BITS  # The bit of all the operations that have no shortcut.
 
 
@@ -23,18 +24,33 @@ class Shortcut(NamedTuple):
 def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
     found: dict[Operation, Shortcut] = {}
     for branch in plan.branches:
-        chain = branch.chain
-        for position, operation in enumerate(chain):
-            if operation in found or len(found) == _BITS:
-                continue
-            earlier = [each.effects for each in chain[:position]]
-            if _meets_only_input(operation.effects, plan.miss_checks.get(operation), earlier):
+        earlier: list[Effects] = []
+        computed: list[FieldPath] = []  # The fields that may hold what no reader has seen.
+        follows_moves = can_follow_moves(branch)
+        for operation in branch.chain:
+            effects = operation.effects
+            if len(found) == _BITS:
+                break
+            check = plan.miss_checks.get(operation)
+            if operation not in found and _meets_only_input(effects, check, earlier, computed):
                 sharing = plan.trunks if operation in branch.trunk.operations else plan.branches
-                is_own = len(sharing) == 1 and not _may_share_parts(operation.effects, earlier)
+                is_own = len(sharing) == 1 and not _may_share_parts(effects, earlier)
                 found[operation] = Shortcut(
                     1 << len(found), Assumes.OWNERSHIP if is_own else Assumes.SPELLING
                 )
+            is_followed = follows_moves and has_plain_moves(effects)
+            moved = [new for old, new in effects.moves if not is_followed or any(map(old.overlaps, computed))]
+            computed += [*effects.writes, *moved]
+            earlier.append(effects)
     return found
+
+
+def can_follow_moves(branch: Branch) -> bool:
+    return sum(len(operation.effects.moves) for operation in branch.chain) <= _MOST_MOVES
+
+
+def has_plain_moves(effects: Effects) -> bool:
+    return all(is_plain(old) and (is_plain(new) or not new.parts) for old, new in effects.moves)
 
 
 def is_plain(path: FieldPath) -> bool:
@@ -44,7 +60,9 @@ def is_plain(path: FieldPath) -> bool:
     )
 
 
-def _meets_only_input(effects: Effects, check: MissCheck | None, earlier: Sequence[Effects]) -> bool:
+def _meets_only_input(
+    effects: Effects, check: MissCheck | None, earlier: Sequence[Effects], computed: Sequence[FieldPath]
+) -> bool:
     removal = effects.removal
     paths = [
         *effects.targets,
@@ -54,13 +72,12 @@ def _meets_only_input(effects: Effects, check: MissCheck | None, earlier: Sequen
     ]
     if not all(map(is_plain, paths)) or (check and check.key_paths):
         return False
-    written = [path for each in earlier for path in each.targets]
-    if written and removal and (removal.patterns or removal.keeps):
+    if computed and removal and (removal.patterns or removal.keeps):
         return False
     created = [path for each in earlier if each.creates for path in each.targets]
     if check and any(map(_could_mislead, created)):
         return False
-    return not any(_clash(one, other) for one in written for other in paths)
+    return not any(_clash(one, other) for one in computed for other in paths)
 
 
 def _could_mislead(created: FieldPath) -> bool:
@@ -88,6 +105,12 @@ def _may_share_parts(effects: Effects, earlier: Sequence[Effects]) -> bool:
         *(effects.removal.names if effects.removal else ()),
     ]
     copied = [source for each in earlier if each.writes for source in each.reads]
+    # A value that is moved into an array lies in each of its elements.
+    copied += [move.new for each in earlier for move in each.moves if len(move.new.parts) > 1]
+    if copied and any(each.moves for each in earlier):
+        return any(len(path.parts) > 1 for path in changed) or any(
+            each.unwraps or each.multiplies for each in earlier
+        )
     return any(each.multiplies for each in earlier) or any(
         path.parent.lies_in(source) for path in changed for source in copied
     )

@@ -23,6 +23,6 @@ READER = "sparse, compiled" if IS_COMPILED else "whole-record, pure Python"
 encode_value = encoder()
 
 
-def projecting_reader(projection: Projection) -> ProjectingReader:
+def projecting_reader(projection: Projection, root: str | None) -> ProjectingReader:
     """Interpreted, the sparse reader would be far slower than building the whole record."""
-    return sparse.SparseReader(projection) if IS_COMPILED else PruningReader(projection)
+    return (sparse.SparseReader if IS_COMPILED else PruningReader)(projection, root)

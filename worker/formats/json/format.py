@@ -21,8 +21,8 @@ class _JsonReader(Reader):
     def read(self, data: bytes, headers: Headers) -> tuple[Value, None]:
         return decode_value(data), None
 
-    def projecting(self, projection: Projection) -> ProjectingReader:
-        return projecting_reader(projection)
+    def projecting(self, projection: Projection, root: str | None = None) -> ProjectingReader:
+        return projecting_reader(projection, root)
 
     def sample(self, json: bytes) -> bytes:
         return json

@@ -26,6 +26,7 @@ class _Answers:
 
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
+        self.together = projection.together
         self.known: set[str] = set()
         self.dropped: set[str] = set()
         self.read: set[str] = set()
@@ -35,8 +36,9 @@ class _Answers:
 
 
 class PruningReader(ProjectingReader):
-    def __init__(self, projection: Projection) -> None:
+    def __init__(self, projection: Projection, root: str | None = None) -> None:
         super().__init__()
+        self._root_name = root
         self._projection = projection
         self._budget: Budget | None = None
         self._forget()
@@ -47,20 +49,20 @@ class PruningReader(ProjectingReader):
         self._size = 0
 
     def read(self, data: bytes) -> Record:
-        record = decode_record(data)
+        record = decode_record(data, self._root_name)
         if self._size > _MEMORY:
             self._forget()
-        together = self._projection.together
         self.pending, self._budget = ALL_PENDING, None
-        if not (together and together[0] in record and together[1] in record):
-            try:  # noqa: SIM105 - `suppress` would cost as much as the pruning.
-                self.pending = self._prune(record, self._root)
-            except RecordError:
-                pass  # The step whose pattern it is fails the record.
+        try:  # noqa: SIM105 - `suppress` would cost as much as the pruning.
+            self.pending = self._prune(record, self._root)
+        except RecordError:
+            pass  # The step whose pattern it is fails the record.
         return record
 
     def _prune(self, fields: Record, place: _Answers) -> int:
         """Returns the operations that are pending."""
+        if (together := place.together) and together[0] in fields and together[1] in fields:
+            return ALL_PENDING
         if not place.known.issuperset(fields):
             self._ask(fields, place)
         pending = 0

@@ -11,7 +11,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from worker.formats.json.copying import Copier
-from worker.formats.json.names import Place, Places
+from worker.formats.json.names import Place, Places, name_hash
 from worker.formats.json.scanning import (
     CLOSE_ARRAY,
     CLOSE_OBJECT,
@@ -39,6 +39,7 @@ from worker.formats.json.whole import MAX_DEPTH, decode_record, decode_value
 from worker.records.errors import RecordError
 from worker.records.projection import ALL_PENDING, ProjectingReader, Projection
 from worker.records.values import Record, Spelled, Value
+from worker.sql.json_text import encoder
 
 _SPELLED: Final = Spelled  # A final name is not looked up again at each use.
 _BOM: Final = BOM_UTF8
@@ -49,8 +50,10 @@ _MOST_DIGITS: Final = 18  # That are sure to fit in 64 bits.
 class SparseReader(ProjectingReader):
     """Its methods return the value at a position, and leave its end in `_end`."""
 
-    def __init__(self, projection: Projection) -> None:
+    def __init__(self, projection: Projection, root: str | None = None) -> None:
         super().__init__()
+        self._root_name = root
+        self._root_spelling = encoder()(root) + PADDING
         self._copier = Copier()
         self._end: i64 = 0
         self._places = Places()
@@ -62,7 +65,7 @@ class SparseReader(ProjectingReader):
             return self.read_usual(data)
         except (Unusual, RecordError):
             self.pending = ALL_PENDING
-        return decode_record(data)
+        return decode_record(data, self._root_name)
 
     def read_usual(self, data: bytes) -> Record:
         if self._places.is_full():
@@ -71,12 +74,22 @@ class SparseReader(ProjectingReader):
         self._places.budget = None
         text = data + PADDING
         at = blanks_end(text, len(_BOM) if text.startswith(_BOM) else 0)
-        if i64(text[at]) != OPEN_OBJECT:
+        if self._root_name is not None:
+            record = self._as_root_field(text, at)
+        elif i64(text[at]) == OPEN_OBJECT:
+            record = self._open_object(text, at, self._root, 0)
+        else:
             raise Unusual
-        record = self._open_object(text, at, self._root, 0)
         if blanks_end(text, self._end) != len(data):
             raise Unusual
         return record
+
+    def _as_root_field(self, text: bytes, at: i64) -> Record:
+        spelling, end = self._root_spelling, i64(len(self._root_spelling) - len(PADDING) - 1)
+        field = self._root.field(spelling, 1, end, name_hash(spelling, 1, end))
+        self.pending = ALL_PENDING if field.is_dropped else field.pending
+        opens = field.is_opened or field.is_copied or field.is_moved
+        return {field.name: self._build(text, at, field.inside, opens, 0)}
 
     def _open_object(self, text: bytes, at: i64, place: Place, depth: i64) -> Record:
         copier = self._copier

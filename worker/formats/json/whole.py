@@ -22,9 +22,9 @@ _decode_keeping_zeros = json.JSONDecoder(
 ).decode
 
 
-def decode_record(data: bytes) -> Record:
-    """One JSON object in UTF-8."""
-    record = decode_value(data)
+def decode_record(data: bytes, root: str | None = None) -> Record:
+    """One JSON object in UTF-8, or any value as the field `root`."""
+    record = decode_value(data) if root is None else {root: decode_value(data)}
     if not isinstance(record, dict):
         raise RecordError("INVALID_JSON", "the value is JSON, but not an object")
     return record

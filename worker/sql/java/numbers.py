@@ -32,7 +32,7 @@ def to_long(number: float) -> int:
 def double_text(number: float) -> str:
     """`Double.toString`: 5.0, 1.0E7, 1.0E-4."""
     if 1e-3 <= abs(number) < 1e7:
-        return _shortest(number).decode()
+        return _shortest(+number).decode()  # The sign makes a plain float of a subclass.
     return _text(number, 53, -1074)
 
 
