@@ -44,7 +44,7 @@ def compare(seed, count, folder, reader=None):
     quick, whole = (
         Engine(pipeline, Services(SECRET, tables=Tables()), projects=each) for each in (True, False)
     )
-    if reader and not pipeline.input.root:
+    if reader:
         quick.codecs.projecting = reader(quick.projection, pipeline.input.root)
     for _ in range(count // BATCH):
         given = batch(messages.batch(BATCH, originals=25), keys=[b"k"] * BATCH)
