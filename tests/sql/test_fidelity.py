@@ -64,6 +64,7 @@ LONG = (
         ("array(c = 0.1, string(c) is not null)", "[true,true]"),
         ("double(p)", "0.12345678901234568"),
         ("p * 1", "0.12345678901234568"),
+        ("to_json(o)", r'"{\"p\":1.0}"'),
     ],
 )
 def test_digits_that_a_double_cannot_hold_are_kept(text, expected):
