@@ -47,6 +47,11 @@ def fleet(n, r, secret, measured):
         "geometry": {"type": "Point", "coordinates": [*point(), 35.0]},
         "trip": {"type": "LineString", "coordinates": [point() for _ in range(3)]},
         "lastStop": secret("{1},{0}".format(*point())),
+        "stop": dict(zip("xy", point(), strict=True)),
+        "next": [secret(round(r.uniform(-73.99, -73.91), 3)), secret(round(r.uniform(40.71, 40.79), 3))],
+        "mag_x": measured(round(r.uniform(-60, 60), 5)),
+        "sensor_1": measured(r.randrange(90)),
+        "valve": {"position": measured(round(r.uniform(0, 100), 4))},
         "remark": secret(f"Picked up {r.choice(PEOPLE)} at the side door"),
     }
 
@@ -83,6 +88,9 @@ def wards(n, r, secret, measured):
         "shifts": {secret(r.choice(["mgarcia", "tokafor", "lindqvist", "bpatel", "yamada"])): measured(r.randrange(9))},
         "monitors": {secret(f"aa:bb:cc:00:00:0{each}"): {"rssi": measured(-r.randrange(40, 90))} for each in range(3)},
         "users": {secret(each): {"steps": measured(r.randrange(900))} for each in ("alice", "bobby")},
+        "presence": {secret(each): {"inside": True} for each in ("Amira", "Bo Li")},
+        "labels": {"floor": measured(3), f"owner-{secret(r.choice(['kholland', 'irma', 'cchapman', 'eishikawa', 'vdberg']))}": 1},
+        "bp": measured(f"{r.randrange(100, 140)}/80"),
         "air": {"pm25": measured(r.randrange(60)), "pm10": measured(r.randrange(60)), "co2": measured(r.randrange(400, 900))},
         "rooms": {each: {"temp": measured(round(r.uniform(18, 24), 1))} for each in ("innen", "aussen")},
     }  # fmt: skip

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 from pathlib import Path
 
@@ -76,6 +77,30 @@ def test_so_does_a_stream_of_another_kind(tailrace, make):
     assert not [each for each in stream.secrets if str(each) in text]
     for measurements, result in zip(stream.measurements, results, strict=True):
         assert set(measurements) <= set(contents(result)), text
+
+
+NAMES = ["id", "Id", "lat", "name", "users", "coordinates", "value", "a", "a.b", "b", "*", "", " x ", "0", "7", "$.k", "_kafka", "_value", "`", "it's", "a,b", "x\n", "schema", "payload", "u@example.org", "dev-001", "李"]  # fmt: skip
+VALUES = [None, True, 0, 7, 123456, 4111111111111111, 10**30, 1.5, 45.123456, 1e300, "", "ok", "7", "1.5", "1e99", "Ana Silva", "pump-1", "1.5,2.5", "10.0.0.1", "2026-01-01", '{"a":{"b":1}}', "[", "u@example.org", "status"]  # fmt: skip
+
+
+def anything(chance, depth=0):
+    kind = chance.random() if depth else 0
+    if kind < 0.3 and depth < 3:
+        return {name: anything(chance, depth + 1) for name in chance.sample(NAMES, chance.randrange(6))}
+    if kind < 0.45 and depth < 3:
+        return [anything(chance, depth + 1) for _ in range(chance.randrange(4))]
+    return chance.choice(VALUES)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_draft_of_any_records_is_sound_and_passes_its_audit(tailrace, seed):
+    chance = random.Random(seed)
+    records = [anything(chance) | {"temperature": 21.5} for _ in range(chance.choice([1, 3, 30]))]
+    text, results = drafted(tailrace, map(json.dumps, records))
+    assert not {"Ana Silva", "u@example.org", "10.0.0.1"} & {
+        each for each in contents(results) if type(each) is str
+    }
+    assert not re.search("Ana Silva|example.org|pump-1", text)
 
 
 def test_each_decision_has_its_reason(tailrace):

@@ -27,7 +27,7 @@ _PATTERN_KEYS = (
 
 def record_path(text: str) -> FieldPath:
     """The path of a field in a record. Raises ValueError with the spelling that works."""
-    bare = _BACKTICKED.sub("_", text)
+    bare = _BACKTICKED.sub("name", text)
     literally = "for a field of just that name, put it in backticks"
     if re.match(r"(?i)_kafka\b", bare):
         raise ValueError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from worker.authoring.init.proposal import proposals
+from worker.authoring.init.proposal import leave_out_emptied, proposals
 from worker.authoring.init.repeats import settle_repeats
 from worker.authoring.init.survey import SeenField
 from worker.authoring.init.text import pipeline_lines
@@ -18,6 +18,7 @@ def draft_pipeline(records: Iterable[Record], source: dict[str, str]) -> str:
         survey.add_object(record, row)
     found = list(proposals(survey)) if survey.fields else []
     settle_repeats(found)
+    leave_out_emptied(found)
     if not any(each.judgement.keeps for each in found):
         raise SetupError("No field of these records looks safe to publish; write the pipeline by hand.")
     text = "\n".join(pipeline_lines(found, survey, source))

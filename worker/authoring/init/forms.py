@@ -8,14 +8,15 @@ from worker.records.values import Value
 from worker.sql.detectors import DESCRIPTIONS, KINDS, kinds_in
 
 _DECIMAL = r"[-+]?\d+(?:\.\d+)?"
+_DATE = r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{4}|(?:\w{3}, )?\d\d? [A-Z][a-z]{2} \d{4}"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?: ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?))?"
 
-is_time = re.compile(
-    rf"(?:\d{{4}}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{{4}})(?:[T ]{_CLOCK})?|{_CLOCK}"
-).fullmatch
+is_time = re.compile(rf"(?:{_DATE})(?:[T ]{_CLOCK})?|{_CLOCK}").fullmatch
 is_number = re.compile(rf"{_DECIMAL}(?:[eE][-+]?\d{{1,2}})?", re.ASCII).fullmatch
-# With a unit, or a decimal comma: `0.06s`, `21,5 °C`.
-is_quantity = re.compile(r"[-+]?\d{1,6}(?:[.,]\d+)?(?: ?[a-zA-Zµ°%][a-zA-Z/²³]{0,4})?").fullmatch
+# With a unit, or a decimal comma: `0.06s`, `21,5 °C`, `120/80`.
+is_quantity = re.compile(
+    r"[-+]?\d{1,6}(?:[.,]\d+)?(?: ?[a-zA-Zµ°%][a-zA-Z/²³]{0,4})?|\d{1,3}/\d{1,3}"
+).fullmatch
 is_position = re.compile(r" ?[-+]?\d{1,3}\.\d+ ?, ?[-+]?\d{1,3}\.\d+ ?", re.ASCII).fullmatch
 has_position = re.compile(r"(?<![\d.])\d{1,3}\.\d{3,}[°NS]{0,2}[,;/ ] ?[-+]?\d{1,3}\.\d{3}").search
 # One word with a digit in it, or a run of hexadecimal pairs: a UUID, a MAC, a VIN, `pump-7`.
@@ -50,6 +51,18 @@ def are_degrees(numbers: Collection[float], decimals: int) -> bool:
     return all(abs(each) <= 180 for each in numbers) and most(
         numbers, lambda each: round(each, decimals - 1) != each
     )
+
+
+def is_inhabited(degrees: Collection[float]) -> bool:
+    """Small numbers alone would be a place in the Gulf of Guinea."""
+    return max(map(abs, degrees)) > 5
+
+
+def are_position_pairs(numbers: Collection[float]) -> bool:
+    """Whether pairs of these numbers are precise degrees, or coarser ones that keep to one region."""
+    low, high = min(numbers), max(numbers)
+    is_regional = high - low > 6 and all(each - low < 3 or high - each < 3 for each in numbers)
+    return is_inhabited(numbers) and are_degrees(numbers, 3 if is_regional else 4)
 
 
 def are_birthdays(times: Collection[str]) -> bool:

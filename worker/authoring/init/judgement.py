@@ -39,6 +39,7 @@ class FieldJudge:
         """`is_one_of_a_pair` says that it and a field beside it look like a latitude and a longitude."""
         self._name = words_of(names[-1]) if names else ()
         self._parents = [words_of(name) for name in names[:-1]]
+        self._is_numbered = bool(names) and names[-1][-1:].isdigit()
         self._field = field
         self._is_one_of_a_pair = is_one_of_a_pair
         self._values = [value for value in field.values if type(value) is not bool]
@@ -53,7 +54,9 @@ class FieldJudge:
             return KEEP
         if len(odd) < len(self._values) and all(text.lower() in _NO_NUMBER for text in odd):
             numbers = [float(value) for value in self._values if value not in odd]
-            return self._numbers(numbers, is_text=bool(texts), has_gaps=bool(odd))
+            return self._numbers(
+                numbers, is_text=bool(texts), has_gaps=len(numbers) < len(self._field.values)
+            )
         return self._texts([str(value) for value in self._values if value != ""])
 
     def _numbers(self, numbers: list[float], is_text: bool, has_gaps: bool) -> Judgement:
@@ -64,6 +67,8 @@ class FieldJudge:
             if has_gaps or any(abs(number) > 360 for number in numbers):
                 return personal(f"{why}, but not all of it is in degrees")
             return self._treated(why, f"bucket({'double({})' if is_text else '{}'}, {DEGREES})")
+        # As in `sensor2`, which is a reading and no id.
+        is_measured |= self._is_numbered and words.SUBJECT.ends(name)
         if is_whole and self._is_named_as_id(is_measured):
             return self._by_name() or self._hashed("its name says that it is an id")
         if not is_measured and (found := self._by_name() or self._by_parents()):
@@ -81,28 +86,30 @@ class FieldJudge:
             return "its name says that it is a position"
         if is_measured:
             return None
-        in_place = any(map(words.PLACE.is_in, self._parents[-1:]))
-        if name in (("x",), ("y",)) and not in_place:
-            return None
+        in_place = any(words.PLACE.is_in(each) or words.GEO.is_in(each) for each in self._parents[-1:])
         # The third number of a GeoJSON position is a height.
         degrees = (
             [each for each in numbers if not each.is_integer() and abs(each) <= 180]
             if 3 in lengths
             else numbers
         )
-        is_named = words.PLACE.is_in(name) and (lengths or not set(name) & {"position", "pos"})
+        is_axis = name in (("x",), ("y",))
+        # A valve has a position too, and only an array of them is a place.
+        place = name[:-1] if name[-1:] in (("x",), ("y",)) else name
+        is_named = words.PLACE.ends(place) and (lengths or name[-1] not in ("position", "pos"))
+        is_named = is_named or words.GEO.is_in(name)
         if (is_named or in_place) and degrees and forms.are_degrees(degrees, 2 if lengths else 4):
             return "it looks like a position"
-        if in_place and name in (("x",), ("y",)) and most(numbers, lambda each: abs(each) > 1e5):
+        if in_place and is_axis and most(numbers, lambda each: abs(each) > 1e5):
             return "it looks like a position"
         if any(map(words.MEASUREMENT.is_in, self._parents[-1:])):
             return None
-        is_pair = self._is_one_of_a_pair or (lengths == {2} and forms.are_degrees(numbers, 4))
+        is_pair = self._is_one_of_a_pair or (lengths == {2} and forms.are_position_pairs(numbers))
         return "it looks like a position" if is_pair else None
 
     def _texts(self, texts: list[str]) -> Judgement:
         name = self._name
-        if all(map(forms.is_position, self._values if "" in self._values else texts)):
+        if all(forms.is_position(str(value)) for value in self._field.values):
             rounded = f"transform(split({{}}, ','), part -> string(bucket(double(trim(part)), {DEGREES})))"
             return self._treated("it looks like a position", f"array_join({rounded}, ',')")
         if (
@@ -187,10 +194,9 @@ class FieldJudge:
 
     def _treated(self, why: str, template: str) -> Judgement:
         """Applies the expression to the value, or to each element of its arrays."""
-        if len(self._field.depths) > 1:
-            return personal(f"{why}, and its arrays are not always nested alike")
-        [depth] = self._field.depths
-        variables = ["_value", *(f"x{level or ''}" for level in range(depth))]
+        if not self._field.has_one_shape:
+            return personal(f"{why}, and it does not always have the same shape")
+        variables = ["_value", *(f"x{level or ''}" for level in range(self._field.deepest))]
         expression = template.format(variables[-1])
         for array, element in reversed(list(pairwise(variables))):
             expression = f"transform({array}, {element} -> {expression})"
@@ -206,14 +212,15 @@ def _names_a_measurement(text: str) -> bool:
 
 
 def _has_fraction(text: str) -> bool:
-    return "." in text or "," in text
+    return any(sign in text for sign in ".,/")
 
 
 def coordinate_pairs(parent: SeenField) -> set[str]:
     """Neighbouring fields that vary as a latitude and a longitude do, under names that say nothing."""
     found = set[str]()
     for (one, first), (other, second) in pairwise(parent.fields.items()):
-        if _is_axis(one, first.values) and _is_axis(other, second.values):
+        are_axes = _is_axis(one, first.values) and _is_axis(other, second.values)
+        if are_axes and forms.is_inhabited([*first.values, *second.values]):
             found |= {one, other}
     return found
 
@@ -227,4 +234,4 @@ def _is_axis(name: str, values: Collection[Value]) -> bool:
         return False
     has_gps_digits = forms.are_degrees(values, 5) and not forms.are_degrees(values, 9)
     # Things move within a country, and few measurements have so many digits in so narrow a range.
-    return has_gps_digits and max(values) - min(values) < 15 and max(map(abs, values)) > 1
+    return has_gps_digits and max(values) - min(values) < 15

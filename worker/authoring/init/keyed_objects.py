@@ -1,7 +1,7 @@
 """Finds the objects whose names are data, such as ids or email addresses."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 from worker.authoring.init import forms, words
 from worker.authoring.init.survey import FURTHER_NAMES, SeenField
@@ -10,7 +10,7 @@ from worker.authoring.init.words import words_of
 _LONG_ID = re.compile(r"\d{4}|(?:[0-9A-Fa-f]{2}[:-]){3}|(?=.*\d.*[A-Za-z].*\d)[0-9A-Za-z]{8}|@.*\.|://")
 _FIELD_WORDS = (
     *words.PERSONAL.values(),
-    *(words.ID, words.DEVICE_ID, words.COORDINATE, words.PLACE, words.MEASUREMENT, words.TIME),
+    *(words.ID, words.DEVICE_ID, words.COORDINATE, words.PLACE, words.GEO, words.MEASUREMENT, words.TIME),
     *(words.LABEL, words.LABEL_VALUE, words.PRODUCT, words.SUBJECT),
     words.Vocabulary(
         "before after old new from to start end first last head base left right in out source target"
@@ -21,12 +21,15 @@ _FIELD_WORDS = (
 def data_names(name: str, parent: SeenField) -> set[str]:
     """The names in an object that are sampled values, and so must not be written in the pipeline."""
     fields = parent.fields
-    plain = {each for each in fields if _is_data(each)}
+    plain = {each for each in fields if _is_data(each) and not _is_channel(each, parent)} | _of_one_subject(
+        parent
+    )
+    # A field that most such objects have, under a name that is known, is no key even if its neighbours are.
+    keys = plain | {
+        each for each in fields if not (_is_field_name(each) and 2 * fields[each].count > parent.objects)
+    }
     if 2 * len(plain) > len(fields) or FURTHER_NAMES in fields:
-        # Fields that every such object has are no keys.
-        return plain | {
-            each for each in fields if not (_is_field_name(each) and 2 * fields[each].count > parent.objects)
-        }
+        return keys
     unknown = [each for each in fields if each not in plain and not _is_field_name(each)]
     if (
         not unknown
@@ -47,7 +50,33 @@ def data_names(name: str, parent: SeenField) -> set[str]:
         )
     )
     is_sparse = len(unknown) >= 3 and presence < (0.7 if hold_objects else 0.45)
-    return set(fields) if is_collection or is_sparse else plain
+    # As in {"Ana": …, "Bo Li": …}, where the stream's own names start with small letters.
+    are_proper = name[:1].islower() and all(
+        (each[:1].isupper() and not each.isupper()) or not each.isascii() for each in unknown
+    )
+    are_proper = are_proper and any(each[:1].isupper() for each in unknown) and len(unknown) == len(fields)
+    return keys if is_collection or is_sparse or are_proper else plain
+
+
+def _is_channel(name: str, parent: SeenField) -> bool:
+    """Whether it is one of a few numbered readings that every record has, such as `sensor_2`."""
+    field = parent.fields[name]
+    is_numbered = re.fullmatch(r"(?:[^\W\d]+_)?\d\d?", name) is not None
+    return is_numbered and not field.fields and field.count == parent.objects
+
+
+def _of_one_subject(parent: SeenField) -> set[str]:
+    """Rare names that differ only after a word for someone, such as `owner-jdoe` and `owner-mlee`."""
+    groups = defaultdict(set)
+    for name, field in parent.fields.items():
+        first, *rest = words_of(name) or ("",)
+        if (
+            words.SUBJECT.has(first)
+            and 2 * field.count < parent.objects
+            and not _is_field_name(" ".join(rest))
+        ):
+            groups[first].add(name)
+    return {name for group in groups.values() if len(group) >= 4 for name in group}
 
 
 def _is_data(name: str) -> bool:

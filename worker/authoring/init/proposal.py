@@ -63,6 +63,18 @@ def _keyed_object(field: SeenField, names: tuple[str, ...], keys: set[str]) -> I
         yield Proposal(FieldPath(names), SeenField(), judgement, "its values move to hashed names")
 
 
+def leave_out_emptied(found: list[Proposal]) -> None:
+    """A keyed object goes once nothing in its entries stays."""
+    kept = [each.path for each in found if each.judgement.keeps and each.field.values]
+    for each in found:
+        if (
+            each.judgement.keeps
+            and not each.field.values
+            and not any(path.lies_in(each.path) for path in kept)
+        ):
+            each.judgement, each.allowed = Judgement(False, "its names look like data, such as ids"), None
+
+
 def _map_type(entry: SeenField, by_field: dict[int, Proposal]) -> str | None:
     """The SQL type of what stays of an entry."""
     if entry.fields:
@@ -72,14 +84,11 @@ def _map_type(entry: SeenField, by_field: dict[int, Proposal]) -> str | None:
     if not (proposal := by_field.get(id(entry))) or not _is_plain(proposal):
         return None
     kinds = set(map(type, entry.values))
-    [depth] = entry.depths
     kind = "string" if str in kinds else "boolean" if kinds == {bool} else "double"
-    return "array<" * depth + kind + ">" * depth
+    return "array<" * entry.deepest + kind + ">" * entry.deepest
 
 
 def _is_plain(proposal: Proposal) -> bool:
     """Whether it is kept, and its type and its names can be written in SQL."""
     below = proposal.path.names[proposal.path.names.index(EVERY_FIELD) + 1 :]
-    return (
-        proposal.judgement == KEEP and len(proposal.field.depths) == 1 and all(map(str.isidentifier, below))
-    )
+    return proposal.judgement == KEEP and proposal.field.has_one_shape and all(map(str.isidentifier, below))

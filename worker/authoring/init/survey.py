@@ -12,7 +12,7 @@ FURTHER_NAMES = "\0"
 class SeenField:
     """An array's elements count as values of its field, as they do in a path."""
 
-    __slots__ = ("arrays", "count", "depths", "fields", "lengths", "objects", "values")
+    __slots__ = ("arrays", "count", "deepest", "depths", "fields", "lengths", "objects", "values")
 
     def __init__(self) -> None:
         # Each text, number and boolean, with the numbers of the records that had it.
@@ -23,6 +23,7 @@ class SeenField:
         # In how many arrays its values lay, and how long the innermost of those were.
         self.depths: set[int] = set()
         self.lengths: set[int] = set()
+        self.deepest = 0  # Of all its arrays, the empty ones too.
 
     def add_object(self, record: Record, row: int) -> None:
         self.objects += 1
@@ -41,6 +42,7 @@ class SeenField:
                 field.depths.add(0)
 
     def _add_array(self, array: list[Value], row: int, depth: int) -> None:
+        self.deepest = max(self.deepest, depth)
         for value in array:
             if (kind := type(value)) is dict:
                 self.add_object(value, row)
@@ -59,8 +61,14 @@ class SeenField:
         self.count += other.count
         self.objects += other.objects
         self.arrays += other.arrays
+        self.deepest = max(self.deepest, other.deepest)
         self.depths |= other.depths
         self.lengths |= other.lengths
+
+    @property
+    def has_one_shape(self) -> bool:
+        """Whether its values always lay in as many arrays, so that one expression reaches them all."""
+        return self.depths == {self.deepest} and not self.objects
 
     @property
     def total(self) -> int:

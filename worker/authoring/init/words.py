@@ -75,8 +75,8 @@ PERSONAL = {
 # Names of ids, whatever stands beside them.
 DEVICE_ID = Vocabulary("""
     uuid guid *eui imei* imsi iccid mac *macaddress bssid ssid *serial* *seriennummer *serie seriale sn vin
-    fin chassis *fahrgestell* plate kennzeichen immatriculation matricula placa mmsi icao callsign idfa gaid
-    udid fingerprint rfid серийный *序列号* *车牌*
+    fin chassis *fahrgestell* plate kennzeichen immatriculation matricula placa mmsi imo icao callsign idfa
+    gaid udid fingerprint rfid серийный *序列号* *车牌*
 """)
 ID = Vocabulary("""
     id uid oid *identifier *identifiant *identificador *kennung userid deviceid sensorid clientid customerid
@@ -87,11 +87,12 @@ NUMBER = Vocabulary("number no nr num *nummer numero code codigo key ref ном�
 SUBJECT = Vocabulary("""
     user person people customer client member patient driver rider owner operator employee author sender
     recipient assignee actor account subscriber visitor player student guest passenger by who session badge
-    device dev sensor meter vehicle car truck asset machine gateway node host tracker terminal station
-    beacon *benutzer* nutzer* kunde* fahrer mitarbeiter* besitzer patienten* konto* gerat* geraet* zahler
-    zaehler zahlernummer zaehlernummer fahrzeug* utilisateur conducteur appareil capteur compteur vehicule
-    compte usuario cliente paciente conductor dispositivo vehiculo cuenta utente veicolo gebruiker klant
-    apparaat пользователь клиент водитель устройство датчик 用户 设备 司机 客户 端末
+    device dev sensor meter vehicle car truck cab taxi bus van bike scooter drone vessel ship asset machine
+    gateway node host tracker terminal station beacon *benutzer* nutzer* kunde* fahrer mitarbeiter* besitzer
+    patienten* konto* gerat* geraet* zahler zaehler zahlernummer zaehlernummer fahrzeug* utilisateur
+    conducteur appareil capteur compteur vehicule compte usuario cliente paciente conductor dispositivo
+    vehiculo cuenta utente veicolo gebruiker klant apparaat пользователь клиент водитель устройство датчик
+    用户 设备 司机 客户 端末
 """)
 
 COORDINATE = Vocabulary("""
@@ -101,10 +102,11 @@ COORDINATE = Vocabulary("""
 """)
 # These name a position only if the values look like one.
 PLACE = Vocabulary("""
-    long longitud breite lange laenge x y coord* koordinat* coordonnee coordenada *position pos posicion
-    posizione *location loc localisation localizacao ubicacion standort geo* gps* gnss point ll path route
-    track bbox координаты *位置 *坐标
+    long longitud breite lange laenge x y *position pos posicion posizione *location loc localisation
+    localizacao ubicacion standort point ll path route track bbox pickup dropoff origin destination dest
+    home координаты *位置 *坐标
 """)
+GEO = Vocabulary("coord* koordinat* geo* gps* gnss")
 EXACT_PLACE = Vocabulary("geohash pluscode polyline wkt wkb mgrs utm quadkey")
 
 MEASUREMENT = Vocabulary("""
@@ -114,8 +116,8 @@ MEASUREMENT = Vocabulary("""
     velocity vitesse velocidad *geschwindigkeit volt* *spannung current power *leistung energy *energie wh
     kwh *verbrauch consumption *stand flow mass weight volume distance odometer mileage altitude alt
     elevation accuracy hdop heading bearing angle accel* acc gyro* vibration rpm torque fuel battery charge
-    soc rssi snr signal frequency freq bandwidth airtime lux noise co pm cpu memory disk load usage uptime
-    pulse heart bpm step seq sequence offset index lsn температура влажность *温度 *湿度
+    soc rssi snr signal frequency freq bandwidth airtime lux ambient dew rx tx noise co pm cpu memory disk
+    load usage uptime pulse heart bpm step seq sequence offset index lsn температура влажность *温度 *湿度
 """)
 TIME = Vocabulary("time timestamp ts date at epoch *zeit* *datum horodatage fecha hora время *时间 *時刻")
 
@@ -123,9 +125,10 @@ TIME = Vocabulary("time timestamp ts date at epoch *zeit* *datum horodatage fech
 LABEL = Vocabulary("""
     status state type kind category class unit uom event action op operation level severity priority mode
     method protocol result outcome conclusion quality channel variant country currency locale language lang
-    timezone tz platform os browser brand make manufacturer metric measurement phase direction gear weather
-    environment env *zustand typ art einheit ereignis land wahrung etat statut unite evenement pays devise
-    estado tipo unidad evento pais moneda stato unita eenheid статус состояние тип *状态 *类型 *单位 *状態
+    timezone tz platform os browser brand make manufacturer metric measurement phase stage activity
+    direction gear weather environment env *zustand typ art einheit ereignis land wahrung etat statut unite
+    evenement pays devise estado tipo unidad evento pais moneda stato unita eenheid статус состояние тип
+    *状态 *类型 *单位 *状態
 """)
 # Names of labels that have digits in them.
 PRODUCT = Vocabulary("version versao firmware fw model modell modele modelo sku error fault dtc версия *版本")
