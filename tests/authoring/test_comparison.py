@@ -1,8 +1,11 @@
 """`explain --diff`: what a change lets out."""
 
+import json
+
 import pytest
 
-from tests.offline import engine
+from tests.engine.canaries import Maker, Stream, canaries_in
+from tests.offline import accepted, batch, engine
 from worker.authoring.comparison import more_exposed
 
 
@@ -46,6 +49,11 @@ WIDER = [
     (steps(replace("bucket(a, 10)")), steps(replace("bucket(a, 5)")), "a leaves less hidden: put into buckets of 5, and before put into buckets of 10"),
     (steps(replace("round(a, 1)")), steps(replace("round(a, 4)")), "a may leave less hidden: through round(a, 4), and before through round(a, 1)"),
     ("key: {expression: pseudonym(_kafka.key)}", "key: keep", "the key leaves less hidden: as it is, and before hashed with the secret"),
+    (steps("unwrap: debezium", remove("names: [ssn]")), steps("unwrap: debezium"), "after.ssn leaves now, as it is, in ssn"),
+    (steps("explode: {field: l, into: e}", remove("names: [e.pin]")), steps("explode: {field: l, into: e}"), "l.pin leaves now, as it is, in e.pin"),
+    (steps("parse_json: {field: b}", remove("names: [b.pin]")), steps("parse_json: {field: b}"), "b.pin leaves now, as it is"),
+    (steps("explode: {field: l}", remove("prefixes: [x]")), steps("explode: {field: l}"), "a field that matches prefix x leaves now, as it is"),
+    (steps(replace("pseudonym(a)")) + "key: drop\nheaders: drop", steps(replace("pseudonym(a)")) + "key: drop\nheaders: {set: {k: _kafka.key}}", "the key leaves now, as it is, in _kafka.headers.k"),
     ("timestamp: now", "", "the timestamp leaves now, as it is"),
     ("headers: drop", "headers: keep", "the headers leave now"),
     ("headers: {keep: [a]}", "headers: {keep: [a, b]}", "header b leaves now"),
@@ -94,3 +102,41 @@ def test_a_shared_scope_lets_partners_join():
 def test_a_new_output_lists_all_that_it_gets():
     new = "outputs: [{topic: out}, {topic: x, key: drop, steps: [field_remover: {keep: {names: [a]}}]}]"
     assert changes("", new)[:2] == ["x: this output is new", "x: a leaves now, as it is"]
+
+
+def two_versions(maker):
+    """The second lacks a step of the first, or has another in its place."""
+    old = accepted(lambda: maker.pipeline("json"))
+
+    def changed():
+        steps, at = old["steps"], maker.pick(*range(len(old["steps"]) + 1))
+        return old | {"steps": steps[:at] + maker.pick([], [maker.step()]) + steps[at + 1 :]}
+
+    return old, accepted(changed)
+
+
+def test_on_random_changes_it_lists_each_that_lets_a_new_value_out():
+    caught = harmless = 0
+    for seed in range(150):
+        maker, stream = Maker(seed), Stream("json")
+        old, new = two_versions(maker)
+        messages = batch([stream.write(maker.record(row)) for row in range(8)])
+        before, after = (engine(each, **stream.services) for each in (old, new))
+        outcomes = before.process(messages), after.process(messages)
+        if any(each.failures for each in outcomes):
+            continue
+        was, now = (
+            {
+                (sent.topic, canary)
+                for sent in outcome.emitted
+                for value in filter(None, sent.values)
+                for found in canaries_in(json.loads(value)).values()
+                for canary in found
+            }
+            for outcome in outcomes
+        )
+        listed = more_exposed(after.plan, before.plan, None)
+        assert listed or now <= was, (seed, old, new["steps"], now - was)
+        caught, harmless = caught + bool(now - was), harmless + (not listed)
+    assert caught > 5
+    assert harmless > 20

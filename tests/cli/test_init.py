@@ -143,6 +143,23 @@ def test_a_schema_file_gives_the_format(tailrace):
     assert re.fullmatch("[0-9a-f]{32}", results[0]["end_device_ids"]["dev_eui"])
 
 
+def test_messages_that_are_arrays_get_a_root(tailrace):
+    text, [first] = drafted(tailrace, ['[{"bn":"urn:dev:mac:0024befffe804ff1/","n":"temperature","v":21.5}]'])
+    assert "root: items" in text
+    assert first == {"items": [{"n": "temperature", "v": 21.5}]}
+
+
+def test_connects_envelope_is_recognised(tailrace):
+    fields = [{"field": "email", "type": "string"}, {"field": "total", "type": "double"}]
+    message = {
+        "schema": {"type": "struct", "fields": fields},
+        "payload": {"email": "a@example.org", "total": 1.5},
+    }
+    text, [first] = drafted(tailrace, [json.dumps(message)])
+    assert "format: connect-json" in text
+    assert first == {"total": 1.5}
+
+
 def test_envelopes_and_bad_lines(tailrace):
     status, out, _ = tailrace("init", "--envelope", stdin='{"key":"k","value":{"temp":1}}\n{"value":null}')
     assert (status, "- temp\n" in out, "topic: events\n" in out) == (0, True, True)

@@ -124,6 +124,15 @@ def test_a_name_shows_a_hidden_value_only_if_the_pipeline_does_not_spell_it(tail
     ]
 
 
+def test_what_an_envelope_loses_is_not_taken_for_hidden(tailrace, pipeline):
+    row = {"city": "Nantes", "who": "Op 12", "note": "by Op 12"}
+    event = {"before": row, "after": row, "op": "u", "source": {"db": "Nantes"}, "ts_ms": 1}
+    steps = "steps: [unwrap: debezium, field_remover: {remove: {names: [who]}}]"
+    assert audited(tailrace, pipeline, steps, {"value": event}) == [
+        "the value of after.who is hidden, but still leaves in field note"
+    ]
+
+
 def test_the_audit_passes_what_only_resembles_personal_data(tailrace, pipeline):
     record = {
         "a": "renamed text",

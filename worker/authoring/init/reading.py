@@ -22,6 +22,7 @@ from worker.schemas.registry import ReadOnlyRegistry, Registry
 
 # The messages that each format is tried on, and the bytes after which large records are enough.
 _TRIED, _MOST_BYTES = 20, 256 << 20
+_ROOT = "items"
 
 
 class SampledInput(NamedTuple):
@@ -47,13 +48,13 @@ def file_input(file: Path | None, schema: Path | None, *, envelope: bool) -> Sam
     if schema:
         format, reader = _reader_for(schema, options)
         records = _records(messages, lambda each: reader.read(reader.sample(each.data), None)[0])
-        return SampledInput(records, source | {"format": format.name, "schema": str(schema)})
+        return _with_root(records, source | {"format": format.name, "schema": str(schema)})
     first = list(islice(messages, _TRIED))
     # A line has no schema id in front of it.
     format = _recognise(first, options, [each for each in FORMATS.values() if not each.uses_registry])
     reader = format.reader(options)
     records = _records(chain(first, messages), lambda each: reader.read(*each)[0])
-    return SampledInput(records, source | {"format": format.name})
+    return _with_root(records, source | {"format": format.name})
 
 
 def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None) -> SampledInput:
@@ -67,7 +68,15 @@ def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None
         formats = [each for name, each in KEY_FORMATS.items() if each.has_schema or name not in FORMATS]
         source["key_format"] = _recognise(keys, replace(options, part="key"), formats).name
     reader = format.reader(options)
-    return SampledInput(_records(values, lambda each: reader.read(*each)[0]), source)
+    return _with_root(_records(values, lambda each: reader.read(*each)[0]), source)
+
+
+def _with_root(values: Iterator[Value], source: dict[str, str]) -> SampledInput:
+    """A message that is an array, as in SenML, is read as the one field of a record."""
+    first = list(islice(values, _TRIED))
+    if 2 * sum(isinstance(each, list) for each in first) > len(first):
+        return SampledInput(({_ROOT: each} for each in chain(first, values)), source | {"root": _ROOT})
+    return SampledInput((each for each in chain(first, values) if isinstance(each, dict)), source)
 
 
 def _value_in(line: bytes) -> bytes | None:
@@ -111,12 +120,12 @@ def _recognise(messages: list[_Encoded], options: FormatOptions, formats: list[F
     return best
 
 
-def _records(messages: Iterable[_Encoded], read: Callable[[_Encoded], Value]) -> Iterator[Record]:
+def _records(messages: Iterable[_Encoded], read: Callable[[_Encoded], Value]) -> Iterator[Value]:
     """As plain JSON values, which is how the audit sees them."""
     problems, count, size = [], 0, 0
     for message in messages:
         try:
-            record = msgspec.json.decode(encode_value(read(message)), type=dict)
+            record = msgspec.json.decode(encode_value(read(message)), type=dict | list)
         except RecordError as error:
             problems.append(error.message)
         except msgspec.ValidationError:
