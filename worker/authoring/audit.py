@@ -54,8 +54,9 @@ class Audit:
                 for name in islice(names, MOST_FIELDS)
             )
         before.names.clear()
+        names = self._plan.pipeline.topic_names.outputs_for(str(result.sample.position.topic()))
         for topic, messages in groupby(result.sent, lambda sent: sent.topic):
-            for text in self._leaks(before, topic, list(messages)):
+            for text in self._leaks(before, [each for each in names if names[each] == topic], list(messages)):
                 self._findings.setdefault(f"{topic}: {text}", result.sample.line)
 
     def _with_parsed_texts(self, record: bytes) -> bytes:
@@ -66,9 +67,11 @@ class Audit:
                 record = encode_value(parse(decode_value(record), None))
         return record
 
-    def _leaks(self, before: Contents, topic: str, messages: list[Shown]) -> Iterator[str]:
+    def _leaks(self, before: Contents, outputs: list[str], messages: list[Shown]) -> Iterator[str]:
         spots = spots_in(messages, self._own_names)
-        for tracer in [each for each in self._tracers if each.branch.output.topic == topic] or self._tracers:
+        for tracer in [
+            each for each in self._tracers if each.branch.output.topic in outputs
+        ] or self._tracers:
             hiding = tracer.hiding(tuple(before.values))
             for spot, what in personal_forms(hiding, spots):
                 if not self._is_allowed(spot.names):

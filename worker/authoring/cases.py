@@ -13,6 +13,7 @@ from worker.authoring.render import cut
 from worker.authoring.samples import Result, Sampler, Shown, try_out
 from worker.config.document import Section, read_document
 from worker.config.mistakes import Mistake, PipelineMistakes
+from worker.config.spec import OutputTopic
 from worker.config.validation import validate
 from worker.engine.engine import Engine
 from worker.formats.json import encode_value
@@ -46,7 +47,7 @@ class InputMessage(Message):
 
 
 class OutputMessage(Message):
-    topic: Topic = Field(description="the output's topic")
+    topic: OutputTopic = Field(description="the output's topic")
     timestamp: Count | None = Field(None, description="in milliseconds since 1970; compared only if given")
 
 

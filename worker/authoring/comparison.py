@@ -33,7 +33,12 @@ def more_exposed(new: Plan, old: Plan, schema: Schema | None) -> list[str]:
 def _whole_pipeline(new_plan: Plan, old_plan: Plan) -> Iterator[str]:
     new, old = new_plan.pipeline, old_plan.pipeline
     for topic in new.input.topics:
-        if topic not in old.input.topics:
+        if not old.topic_names.is_input(topic):
+            yield f"the records of {topic} are read now"
+    if new.input.pattern and new.input.pattern != old.input.pattern:
+        yield f"the records of {new.input.title} are read now"
+    elif new.input.pattern:
+        for topic in filter(new.topic_names.is_input, sorted(old.topic_names.own)):
             yield f"the records of {topic} are read now"
     if new.input.root != old.input.root:
         yield "input.root has changed, so every rule names other fields than before"

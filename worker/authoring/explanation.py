@@ -11,7 +11,7 @@ from worker.schemas.model import Schema
 
 def page(plan: Plan, schema: Schema | None) -> Iterator[str]:
     pipeline = plan.pipeline
-    yield f"{pipeline.name} reads {', '.join(pipeline.input.topics)} ({pipeline.input.format})"
+    yield f"{pipeline.name} reads {pipeline.input.title} ({pipeline.input.format})"
     for trunk in plan.trunks:
         if trunk.operations:
             topics = ", ".join(branch.output.topic for branch in plan.branches if branch.trunk is trunk)
@@ -41,7 +41,7 @@ def _one_line(text: str) -> str:
 
 def chart(plan: Plan) -> Iterator[str]:
     yield "flowchart TD"
-    yield f"  input[({_label(', '.join(plan.pipeline.input.topics))})]"
+    yield f"  input[({_label(plan.pipeline.input.title)})]"
     ends = {}
     for number, trunk in enumerate(plan.trunks):
         ends[trunk] = yield from _chain("input", f"shared{number}", trunk.operations)

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import msgspec
 
@@ -117,32 +117,41 @@ class Sampler:
 
     def sample(self, line: int, text: bytes, *, envelope: bool) -> Sample:
         sample = Sample(
-            line, Position(self._pipeline.input.topics[0], 0, line - 1), None, text, None, self._now
+            line, Position(self._pipeline.input.first_topic, 0, line - 1), None, text, None, self._now
         )
         try:
             sample = self._opened(sample, text) if envelope else sample
             if sample.value is not None:
-                sample = replace(sample, value=self._engine.codecs.values.sample(sample.value))
+                codecs = self._engine.for_topic(str(sample.position.topic())).codecs
+                sample = replace(sample, value=codecs.values.sample(sample.value))
         except RecordError as error:
             return replace(sample, problem=error)
         return sample
 
     def _opened(self, sample: Sample, text: bytes) -> Sample:
         opened = open_envelope(text)
-        topics = self._pipeline.input.topics
-        if opened.topic not in (None, *topics):
-            raise RecordError("INVALID_ENVELOPE", f"the topic is not the input; use {' or '.join(topics)}")
+        topic = opened.topic or self._pipeline.input.first_topic
+        if opened.topic is not None:
+            self._check_topic(opened.topic)
         if (key := unless_null(opened.key)) is not None:
-            key = self._engine.codecs.keys.sample(key)
+            key = self._engine.for_topic(topic).codecs.keys.sample(key)
         named = (opened.headers or {}).items()
         return replace(
             sample,
-            position=Position(opened.topic or topics[0], 0, sample.line - 1),
+            position=Position(topic, 0, sample.line - 1),
             key=key,
             value=unless_null(opened.value),
             headers=[(name, None if value is None else value.encode()) for name, value in named] or None,
             timestamp=self._now if opened.timestamp is None else opened.timestamp,
         )
+
+    def _check_topic(self, topic: str) -> None:
+        names = self._pipeline.topic_names
+        if not names.is_input(topic):
+            choices = " or ".join(names.listed) or "one that input.pattern takes"
+            raise RecordError("INVALID_ENVELOPE", f"the topic is not the input; use {choices}")
+        if problem := names.why_illegal(topic, self._engine.plan.outputs_taking(topic)):
+            raise RecordError("INVALID_ENVELOPE", problem)
 
 
 def unless_null(raw: msgspec.Raw) -> bytes | None:
@@ -182,14 +191,15 @@ def _results(engine: Engine, samples: list[Sample]) -> Iterator[Result]:
 
 def _by_sample(engine: Engine, samples: list[Sample], outcome: Outcome) -> Iterator[Result]:
     failures, deleted = {failure.row: failure for failure in outcome.failures}, set(outcome.deleted_rows)
-    # The file's order of outputs, which the plan may have changed.
-    order = {output.topic: index for index, output in enumerate(engine.plan.pipeline.outputs)}
     messages: list[list[tuple[Emitted, int]]] = [[] for _ in samples]
-    for emitted in sorted(outcome.emitted, key=lambda emitted: order.get(emitted.topic, len(order))):
+    for emitted in outcome.emitted:
         for index, row in enumerate(emitted.rows):
             messages[row].append((emitted, index))
-    show = _Decoder(engine)
+    decoder_for = cache(partial(_Decoder, engine))
     for row, sample in enumerate(samples):
+        show = decoder_for(str(sample.position.topic()))
+        # The file's order of outputs, which the plan may have changed.
+        messages[row].sort(key=lambda message: show.topics.index(message[0].topic))
         result = show.input(sample, failures.get(row))
         result.deleted, result.skipped = row in deleted, row in outcome.skipped_rows
         result.sent = [show.output(result, emitted, index) for emitted, index in messages[row]]
@@ -199,8 +209,11 @@ def _by_sample(engine: Engine, samples: list[Sample], outcome: Outcome) -> Itera
 class _Decoder:
     """Reads messages back from their formats, as JSON."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._codecs = engine.codecs
+    def __init__(self, engine: Engine, input_topic: str) -> None:
+        way = engine.for_topic(input_topic)
+        self._codecs = way.codecs
+        self.topics = list(way.outputs.values())
+        self._as_stated = dict(zip(self.topics, way.outputs, strict=True))
         self._encode = json.encoder(engine.plan.pipeline.timezone)
 
     def input(self, sample: Sample, failure: Failure | None) -> Result:
@@ -212,7 +225,7 @@ class _Decoder:
         return result
 
     def output(self, result: Result, emitted: Emitted, index: int) -> Shown:
-        read = partial(self._codecs.read_output, emitted.topic, headers=None)
+        read = partial(self._codecs.read_output, self._as_stated[emitted.topic], headers=None)
         key, value = emitted.keys[index], emitted.values[index]
         if isinstance(key, JsonKey | StructKey):
             shown_key = self._key(key, partial(read, key, part="key"))

@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from worker.config.start import checked_start
+from worker.config.topic_names import ANY_TOPIC, PLACEHOLDER, TopicNames
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 from worker.processors.catalog import PROCESSORS
@@ -38,6 +39,8 @@ from worker.processors.options import (
     Topics,
     as_list,
     as_text,
+    checked_regex,
+    is_topic_name,
 )
 from worker.processors.spelling import record_path
 from worker.records.errors import SetupError
@@ -205,8 +208,22 @@ def _when(given: Any, info: ValidationInfo) -> str:
     return OTHERWISE if str(given).lower() == OTHERWISE else checked_expression(given, info, condition=True)
 
 
+def _output_topic(given: Any) -> str:
+    if isinstance(given, dict) and list(given.values()) == [None]:
+        raise ValueError(f"YAML reads the braces as a mapping; write '{{{next(iter(given))}}}' in quotes")
+    if not is_topic_name(PLACEHOLDER.sub("x", text := as_text(given))):
+        allowed = "letters, digits, '.', '_' or '-'" + ", and {name} for a named group" * ("{" in text)
+        raise ValueError(f"{text!r} cannot be a topic's name; use up to 249 {allowed}")
+    return text
+
+
+OutputTopic = Annotated[Text, BeforeValidator(_output_topic)]
+
+
 class Output(Delivery):
-    topic: Topic = Field(description="the topic to write")
+    topic: OutputTopic = Field(
+        description="the topic to write; `{topic}` in it is the input topic, and `{name}` a group of the pattern"
+    )
     when: Annotated[str | None, PlainValidator(_when), SQL_SCHEMA] = Field(
         None, description="a condition, or `otherwise` for what no other `when` took"
     )
@@ -221,7 +238,10 @@ def _root(given: Any) -> str:
 
 
 class Input(Options):
-    topics: Topics = Field(alias="topic", description="the topic to read, or a list of them")
+    topics: Topics = Field([], alias="topic", description="the topic to read, or a list of them")
+    pattern: Annotated[Text, AfterValidator(checked_regex)] | None = Field(
+        None, description="in place of `topic`: a Java regular expression for the whole name of each topic"
+    )
     format: Format = Field("json", description="how values are encoded")
     root: Annotated[str | None, PlainValidator(_root), WithJsonSchema({"type": "string"})] = Field(
         None, description="reads any value, such as an array, as a record with one field of this name"
@@ -241,6 +261,15 @@ class Input(Options):
     start: Annotated[Text, AfterValidator(checked_start)] = Field(
         "earliest", description="where a new group starts: `earliest`, `latest` or an ISO time"
     )
+
+    @property
+    def title(self) -> str:
+        return f"the topics that match {self.pattern}" if self.pattern else ", ".join(self.topics)
+
+    @property
+    def first_topic(self) -> str:
+        """Where a sample comes from, unless it says."""
+        return self.topics[0] if self.topics else ANY_TOPIC
 
 
 class DeadLetter(Options):
@@ -288,6 +317,7 @@ class Needs(NamedTuple):
 
     secret: bool = False
     formats: frozenset[str] = frozenset()  # Of the topics that they read.
+    topics: frozenset[str] = frozenset()  # Those that they read or write. A pattern never takes them.
 
 
 class Pipeline(Delivery):
@@ -346,6 +376,12 @@ class Pipeline(Delivery):
     def needs_registry(self) -> bool:
         formats = [self.input.format, self.input.key_format, *(str(each.format) for each in self.outputs)]
         return any(KEY_FORMATS[name].uses_registry for name in (*formats, *self._needs.formats))
+
+    @property
+    def topic_names(self) -> TopicNames:
+        own = {*self._needs.topics, *([self.dead_letter.topic] if self.dead_letter else [])}
+        outputs = dict.fromkeys(each.topic for each in self.outputs)
+        return TopicNames(self.input.topics, self.input.pattern, outputs, own)
 
     @property
     def group(self) -> str:

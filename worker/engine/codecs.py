@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from worker.config.spec import Output, Pipeline
+from worker.config.topic_names import ANY_TOPIC
 from worker.formats.base import FormatOptions, Headers, Part, Reader, Registration, Writer
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import MOST_SCHEMAS
@@ -50,25 +51,33 @@ class Binding:
     problems: list[Problem] = field(default_factory=list)
 
 
-def input_options(pipeline: Pipeline, part: Part) -> FormatOptions:
+def input_options(pipeline: Pipeline, part: Part, topic: str | None = None) -> FormatOptions:
+    """With `topic`, for that one of the input's topics."""
     source = pipeline.input
-    options = FormatOptions(part, tuple(source.topics), timezone=pipeline.timezone)
+    # Without a registry, a file's schema stands for every topic's.
+    has_file = source.key_schema_file if part == "key" else source.schema_file
+    topics = (topic,) if topic and not has_file else tuple(source.topics) or (source.first_topic,)
+    options = FormatOptions(part, topics, timezone=pipeline.timezone)
     if part == "key":
-        subject = f"{context_of(source.subject)}{source.topics[0]}-key"
+        subject = f"{context_of(source.subject)}{topics[0]}-key"
         return replace(options, subject=subject, schema_file=source.key_schema_file)
     return replace(options, subject=source.subject, schema_file=source.schema_file)
 
 
 class Codecs:
-    def __init__(self, plan: Plan, services: Services, projection: Projection | None = None) -> None:
+    def __init__(
+        self, plan: Plan, services: Services, projection: Projection | None = None, topic: str | None = None
+    ) -> None:
+        """With `topic`, they use the subjects of that input topic and of its outputs."""
         self._plan = plan
         pipeline = plan.pipeline
+        self._names = pipeline.topic_names.outputs_for(topic or ANY_TOPIC)
         self.registry = registry = services.registry or ReadOnlyRegistry()
         self.format, self.key_format = FORMATS[pipeline.input.format], KEY_FORMATS[pipeline.input.key_format]
-        self.values = self.format.reader(replace(input_options(pipeline, "value"), registry=registry))
+        self.values = self.format.reader(replace(input_options(pipeline, "value", topic), registry=registry))
         if pipeline.input.root is not None:
             self.values = RootReader(self.values, pipeline.input.root)
-        self.keys = self.key_format.reader(replace(input_options(pipeline, "key"), registry=registry))
+        self.keys = self.key_format.reader(replace(input_options(pipeline, "key", topic), registry=registry))
         # What a reader leaves unbuilt, only the same format's writer understands.
         is_one_format = all(FORMATS[str(output.format)] is self.format for output in pipeline.outputs)
         self.projecting = self.values.projecting(projection) if projection and is_one_format else None
@@ -129,7 +138,7 @@ class Codecs:
     def _options(self, output: Output, part: Part) -> FormatOptions:
         return FormatOptions(
             part,
-            (output.topic,),
+            (self._names[output.topic],),
             self.registry,
             subject_strategy=output.subject_strategy,
             schema_file=output.schema_file if part == "value" else None,

@@ -1,6 +1,10 @@
 """A pipeline as one function over a batch."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from worker.config.spec import Pipeline
+from worker.config.topic_names import is_template
 from worker.engine.batch import Batch, Outcome, joined
 from worker.engine.codecs import Codecs
 from worker.engine.outputs import Encoded, Outgoing, OutputWriter, topic_messages
@@ -9,16 +13,27 @@ from worker.planning.planner import plan
 from worker.planning.projection import project
 from worker.planning.services import Services
 from worker.processors.effects import Verdict
-from worker.processors.operation import Operation
+from worker.processors.operation import Operation, Rule
 
 # A batch is worked through in slices, so that the records stay in the processor's cache from step to step.
 SLICE_ROWS = 128
 
 
+class TopicEngine:
+    """How the records of one input topic are processed. `outputs` fills in the outputs' topics."""
+
+    def __init__(self, engine: "Engine", codecs: Codecs, outputs: dict[str, str]) -> None:
+        self.engine = engine
+        self.codecs = codecs
+        self.outputs = outputs
+
+
 class Engine:
-    def __init__(self, pipeline: Pipeline, services: Services, *, projects: bool = True) -> None:
+    def __init__(
+        self, pipeline: Pipeline, services: Services, *, projects: bool = True, rules: Sequence[Rule] = ()
+    ) -> None:
         """Unless it `projects`, it builds every record whole and takes no shortcut, for tests to compare."""
-        self.plan = plan(pipeline, services)
+        self.plan = plan(pipeline, services, rules)
         projection, shortcuts = project(self.plan)
         self.projection = projection if projects else None
         self.codecs = Codecs(self.plan, services, self.projection)
@@ -35,6 +50,43 @@ class Engine:
             for index, branch in enumerate(branches)
         ]
         self._needs_whole_batch = any(operation.needs_whole_batch for operation in self.plan.operations)
+
+        self._services = services
+        self._templates = [each.topic for each in pipeline.outputs if is_template(each.topic)]
+        self._varies_by_topic = bool(self._templates or (pipeline.input.pattern and pipeline.needs_registry))
+        self._for_all = TopicEngine(self, self.codecs, {each.topic: each.topic for each in pipeline.outputs})
+        self._by_topic: dict[str, TopicEngine] = {}
+        self._by_compaction: dict[frozenset[str], Engine] = {}
+        # As the plan's, with those of the input topics that `for_topic` has seen.
+        self.selective_topics = {each for each in self.plan.selective_topics if not is_template(each)}
+
+    def for_topic(self, topic: str) -> TopicEngine:
+        """Topics whose outputs are compacted alike share a plan. Raises PipelineMistakes."""
+        if not self._varies_by_topic:
+            return self._for_all
+        if topic not in self._by_topic:
+            pipeline = self.plan.pipeline
+            names = pipeline.topic_names.outputs_for(topic)
+            compacted = frozenset(each for each in names if names[each] in self._services.compacted)
+            engine = self if compacted.isdisjoint(self._templates) else self._compacting(compacted)
+            codecs = engine.codecs
+            if pipeline.needs_registry:  # Each topic has subjects of its own.
+                codecs = Codecs(engine.plan, self._services, engine.projection, topic)
+            self.selective_topics.update(names[each] for each in engine.plan.selective_topics)
+            self._by_topic[topic] = TopicEngine(engine, codecs, names)
+        return self._by_topic[topic]
+
+    def forget(self, topic: str) -> None:
+        """For an input topic that is gone. It may come back with other outputs."""
+        self._by_topic.pop(topic, None)
+
+    def _compacting(self, outputs: frozenset[str]) -> "Engine":
+        if outputs not in self._by_compaction:
+            services, projects = replace(self._services, compacted=outputs), self.projection is not None
+            self._by_compaction[outputs] = Engine(
+                self.plan.pipeline, services, projects=projects, rules=self.plan.rules
+            )
+        return self._by_compaction[outputs]
 
     @property
     def reads_headers(self) -> bool:
@@ -55,22 +107,24 @@ class Engine:
         outcomes: list[Outcome] = []
         start = growth = 0
         while True:
-            part = batch.rows(start, start + step)
+            part, way = batch.rows(start, start + step), self._for_all
+            if self._varies_by_topic and part.origins:
+                part, way = _first_topic(part), self.for_topic(str(part.origins[0].topic()))
             progress = BatchProgress(len(part.values), growth)
-            outcomes.append(self._process(part, start, progress))
+            outcomes.append(way.engine._process(part, start, progress, way))
             start, growth = start + progress.end, progress.growth
             if start == size or progress.is_full or progress.end < len(part.values):
                 return joined(outcomes)
 
-    def _process(self, batch: Batch, first_row: int, progress: BatchProgress) -> Outcome:
-        records, tombstones = decode(batch, self.codecs, progress)
+    def _process(self, batch: Batch, first_row: int, progress: BatchProgress, way: TopicEngine) -> Outcome:
+        records, tombstones = decode(batch, way.codecs, progress)
         shared = {trunk: run_stages(stages, records, progress) for trunk, stages in self._trunks.items()}
         by_topic: dict[str, list[tuple[OutputWriter, list[Outgoing]]]] = {}
         encoded: Encoded = {}
         counted: dict[Verdict, set[int]] = {Verdict.DELETED: set(), Verdict.SKIPPED: set()}
         for writer in self._writers:
             messages, arrived = writer.messages(shared[writer.branch.trunk], tombstones, encoded, progress)
-            by_topic.setdefault(writer.topic, []).append((writer, messages))
+            by_topic.setdefault(way.outputs[writer.topic], []).append((writer, messages))
             for operation, stopped in arrived.stopped.items():
                 if (verdict := operation.effects.stops) is not None and verdict in counted:
                     counted[verdict].update(scope.row for _, scope in stopped)
@@ -89,3 +143,12 @@ class Engine:
     def rules(self) -> list[tuple[str, str, bool]]:
         """Each rule's step, its text, and whether it has ever matched a field."""
         return [(rule.step, rule.text, rule.matched) for rule in self.plan.rules]
+
+
+def _first_topic(batch: Batch) -> Batch:
+    """The rows before the first one of another topic."""
+    topic = batch.origins[0].topic()
+    for row, origin in enumerate(batch.origins):
+        if origin.topic() != topic:
+            return batch.rows(0, row)
+    return batch

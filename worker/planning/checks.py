@@ -8,6 +8,7 @@ from typing import Any
 
 from worker.config.document import DATA_KEYS, EXPRESSION_KEYS, NAMED_EXPRESSIONS, Section
 from worker.config.mistakes import Mistake
+from worker.config.topic_names import ANY_TOPIC, PLACEHOLDER, WHOLE_NAME
 from worker.formats.catalog import FORMATS
 from worker.processors.catalog import PROCESSORS
 from worker.processors.formula import Formula
@@ -16,10 +17,12 @@ from worker.records.paths import FieldPath
 from worker.sql.catalog import find
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
+from worker.sql.java.regex import compile_java
 
 
 def cross_check(document: Section) -> Iterator[Mistake]:
     outputs = [output for output in as_list(document.get("outputs")) if isinstance(output, Section)]
+    yield from _check_pattern(document, outputs)
     yield from _check_topics(document, outputs)
     for output in outputs:
         yield from _check_delivery(document, output)
@@ -40,6 +43,27 @@ def _hiding_function(node: Any, dialect: Dialect) -> str | None:
     return _hiding_function([value for key, value in node.items() if key not in DATA_KEYS], dialect)
 
 
+def _check_pattern(document: Section, outputs: list[Section]) -> Iterator[Mistake]:
+    if not isinstance(source := document.get("input"), Section):
+        return
+    pattern = source.get("pattern")
+    if pattern is None and "topic" not in source:
+        yield Mistake(source.line, "input: 'topic' is missing; add it, or a 'pattern' for many topics")
+    elif pattern is not None and "topic" in source:
+        yield Mistake(source.lines["pattern"], "input: 'topic' and 'pattern' cannot go together; keep one")
+    try:
+        groups = compile_java(str(pattern or "")).group_names
+    except ExpressionError:
+        return  # Validation reports it.
+    known = [*groups, WHOLE_NAME]
+    for output in outputs:
+        for name in PLACEHOLDER.findall(output["topic"]) if isinstance(output.get("topic"), str) else ():
+            if name not in known:
+                choices = " or ".join(f"{{{each}}}" for each in known)
+                problem = f"{_name(output)} has {{{name}}}, which is no group of input.pattern"
+                yield Mistake(output.lines["topic"], f"{problem}; add (?<{name}>…) there, or use {choices}")
+
+
 def _check_topics(document: Section, outputs: list[Section]) -> Iterator[Mistake]:
     inputs = [str(topic) for topic in as_list(_within(document, "input").get("topic"))]
     dead_letter = _within(document, "dead_letter")
@@ -47,7 +71,7 @@ def _check_topics(document: Section, outputs: list[Section]) -> Iterator[Mistake
         if section.get("topic") is None:
             continue
         topic, line = str(section["topic"]), section.lines["topic"]
-        if topic in inputs:
+        if topic in inputs or topic == ANY_TOPIC:
             yield Mistake(
                 line, f"{topic!r} is also the input, so records would go in circles; use another topic"
             )

@@ -11,6 +11,7 @@ from worker.config.validation import validate
 from worker.planning.checks import cross_check
 from worker.planning.planner import plan
 from worker.planning.services import Services
+from worker.tables.topic import TopicSource
 
 
 def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pipeline:
@@ -33,4 +34,5 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
     effects = [operation.effects for operation in planned.operations]
     secret = any(each.keyed for each in effects) or any(f.expression.needs_secret for f in planned.formulas)
     formats = frozenset(name for each in effects for table in each.tables for name in table.formats)
-    return pipeline.with_needs(Needs(secret, formats))
+    topics = frozenset(t.name for each in effects for t in each.tables if isinstance(t, TopicSource))
+    return pipeline.with_needs(Needs(secret, formats, topics))

@@ -91,6 +91,10 @@ class Plan:
     def rules(self) -> list[Rule]:
         return list(dict.fromkeys(rule for operation in self.operations for rule in operation.rules))
 
+    def outputs_taking(self, topic: str) -> list[str]:
+        """The outputs that something from this input topic may go to, as the file names them."""
+        return list(dict.fromkeys(each.output.topic for each in self.branches if each.route.may_take(topic)))
+
     @property
     def selective_topics(self) -> frozenset[str]:
         """These get tombstones only for keys that they hold, so that they never show who else exists."""

@@ -18,16 +18,16 @@ from worker.processors.operation import Operation, Rule
 from worker.sql.dialect import Dialect
 
 
-def plan(pipeline: Pipeline, services: Services) -> Plan:
-    """Raises PipelineMistakes."""
-    return _Planner(pipeline, services).plan()
+def plan(pipeline: Pipeline, services: Services, rules: Sequence[Rule] = ()) -> Plan:
+    """Raises PipelineMistakes. It shares `rules` with another plan of the same pipeline."""
+    return _Planner(pipeline, services, rules).plan()
 
 
 class _Planner:
-    def __init__(self, pipeline: Pipeline, services: Services) -> None:
+    def __init__(self, pipeline: Pipeline, services: Services, rules: Sequence[Rule]) -> None:
         self._pipeline = pipeline
         self._services = services
-        self._rules: dict[tuple[str, str], Rule] = {}
+        self._rules = {(rule.step, rule.text): rule for rule in rules}
         self._lines: dict[Operation, int] = {}
         self._whens: list[When] = []
 

@@ -1,5 +1,6 @@
 """What a pipeline is handed by the place where it runs."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from worker.schemas.registry import Registry
@@ -10,6 +11,6 @@ from worker.tables.table import Tables
 class Services:
     hash_secret: bytes | None = field(default=None, repr=False)
     # The output topics that the broker says are compacted. What the pipeline file states comes first.
-    compacted: frozenset[str] = frozenset()
+    compacted: Container[str] = frozenset()
     registry: Registry | None = None
     tables: Tables | None = None

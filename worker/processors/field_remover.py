@@ -7,24 +7,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects, FieldSelection, NamePattern
 from worker.processors.operation import Operation, Scope
-from worker.processors.options import Flag, NamePieces, Options, Paths, Text, as_list
+from worker.processors.options import Flag, NamePieces, Options, Paths, Text, as_list, checked_regex
 from worker.records.names import fold
 from worker.records.pruning import Listed, Removal, Retention
 from worker.records.values import Record
-from worker.sql.errors import ExpressionError
 from worker.sql.java.regex import compile_java
 
-
-def _checked_regex(pattern: str) -> str:
-    try:
-        compile_java(pattern)
-    except ExpressionError as error:
-        raise ValueError(f"{error.message}; write a Java regular expression for the whole name") from None
-    return pattern
-
-
 Regexes = Annotated[
-    list[Annotated[Text, AfterValidator(_checked_regex)]],
+    list[Annotated[Text, AfterValidator(checked_regex)]],
     Field(min_length=1),
     BeforeValidator(as_list, Text | list[Text]),
 ]

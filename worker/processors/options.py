@@ -26,6 +26,8 @@ from worker.processors.spelling import pattern_for, record_path
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
 from worker.records.values import Value
+from worker.sql.errors import ExpressionError
+from worker.sql.java.regex import compile_java
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
@@ -107,10 +109,22 @@ def _not_empty(text: str) -> str:
     return text
 
 
+def is_topic_name(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9._-]{1,249}", text)) and text not in (".", "..")
+
+
 def _as_topic(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", text) or text in (".", ".."):
+    if not is_topic_name(text):
         raise ValueError(f"{text!r} cannot be a topic's name; use up to 249 letters, digits, '.', '_' or '-'")
     return text
+
+
+def checked_regex(pattern: str) -> str:
+    try:
+        compile_java(pattern)
+    except ExpressionError as error:
+        raise ValueError(f"{error.message}; write a Java regular expression for the whole name") from None
+    return pattern
 
 
 def _without_wildcard(text: str) -> str:

@@ -40,6 +40,15 @@ class JavaPattern:
             return self._compiled.fullmatch(text) is not None
         return _timed(self._compiled.fullmatch, text, 0, budget) is not None
 
+    @property
+    def group_names(self) -> list[str]:
+        return list(self._group_numbers)
+
+    def named_groups(self, text: str) -> dict[str, str] | None:
+        """None unless it matches the whole text. A group that takes no part is empty."""
+        found = _timed(self._compiled.fullmatch, text, 0, Budget())
+        return found and {name: found[number] or "" for name, number in self._group_numbers.items()}
+
     def find(self, text: str) -> regex.Match[str] | None:
         budget = active_budget() or Budget()
         if self._is_quick(text, budget):

@@ -1,0 +1,76 @@
+"""Which topics a pattern takes, and what an output with `{name}` in its topic is called for each."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from worker.processors.options import is_topic_name
+from worker.sql.java.regex import compile_java
+
+PLACEHOLDER = re.compile(r"\{([A-Za-z][A-Za-z0-9]*)\}")
+WHOLE_NAME = "topic"
+# Where a sample comes from if it names no topic, and the input has a pattern.
+ANY_TOPIC = "{topic}"
+# Kafka's own, and those of Confluent's registry and tools.
+_INTERNAL = re.compile(r"__.*|_schemas|_confluent.*")
+
+
+def is_template(topic: str) -> bool:
+    return "{" in topic
+
+
+@dataclass(frozen=True)
+class TopicNames:
+    """The naming rules of one pipeline. `outputs` are as the file has them, with their placeholders."""
+
+    listed: Collection[str]
+    pattern: str | None
+    outputs: Collection[str]
+    # The other topics that it uses beside its input: dead letters, keys and lookups.
+    own: Collection[str] = ()
+    writes_beside_input: bool = True  # False if the outputs are in another cluster.
+
+    def outputs_for(self, topic: str) -> dict[str, str]:
+        """The name of each output for this input topic. They stay as they are if it is no input."""
+        groups = compile_java(self.pattern).named_groups(topic) if self.pattern else {}
+        if groups is None or topic == ANY_TOPIC:
+            return {each: each for each in self.outputs}
+        return {each: _filled(each, {WHOLE_NAME: topic, **groups}) for each in self.outputs}
+
+    def why_illegal(self, topic: str, outputs: Iterable[str]) -> str | None:
+        """The problem, if one of these outputs would get a name that Kafka refuses."""
+        for output in outputs:
+            if not is_topic_name(name := self.outputs_for(topic)[output]):
+                return (
+                    f"for topic {topic}, output {output} would be {name!r}, which cannot be a topic's name; "
+                    "change that output's topic or input.pattern"
+                )
+        return None
+
+    def is_input(self, topic: str) -> bool:
+        if not self.pattern:
+            return topic in self.listed
+        return self._matches(topic) and not (
+            _INTERNAL.fullmatch(topic) or topic in self.own or self._is_output(topic)
+        )
+
+    def inputs_among(self, topics: Iterable[str]) -> list[str]:
+        inputs = set(filter(self.is_input, topics))
+        if self.writes_beside_input:
+            inputs -= {name for each in inputs for name in self.outputs_for(each).values()}
+        return sorted(inputs)
+
+    def _matches(self, topic: str) -> bool:
+        return compile_java(str(self.pattern)).matches(topic)
+
+    def _is_output(self, topic: str) -> bool:
+        """It goes by the name alone, so that an output stays one after its input has been deleted."""
+        return self.writes_beside_input and any(
+            re.fullmatch(".*".join(map(re.escape, PLACEHOLDER.split(template)[::2])), topic)
+            and self._matches(name)
+            for template, name in self.outputs_for(topic).items()
+        )
+
+
+def _filled(template: str, values: Mapping[str, str]) -> str:
+    return PLACEHOLDER.sub(lambda found: values[found[1]], template)
