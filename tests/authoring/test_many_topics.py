@@ -57,7 +57,7 @@ def test_a_list_of_topics_fills_in_the_topic_too(load):
 
 
 def test_outputs_of_one_template_may_differ_in_compaction(load):
-    pipeline = load(more="steps: [{delete_record: {field: n, values: [1]}}]\nkey: keep\nheaders: keep")
+    pipeline = load(more="steps: [{delete_record: {field: n, value: 1}}]\nkey: keep\nheaders: keep")
     engine = Engine(pipeline, Services(compacted={"clean.b"}))
     assert results(engine, row("a"), row("b")) == [[], [("clean.b", None)]]
 

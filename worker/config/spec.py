@@ -222,7 +222,7 @@ OutputTopic = Annotated[Text, BeforeValidator(_output_topic)]
 
 class Output(Delivery):
     topic: OutputTopic = Field(
-        description="the topic to write; `{topic}` in it is the input topic, and `{name}` a group of the pattern"
+        description="the topic to write; `{topic}` is the input topic, and `{name}` a group of the pattern"
     )
     when: Annotated[str | None, PlainValidator(_when), SQL_SCHEMA] = Field(
         None, description="a condition, or `otherwise` for what no other `when` took"
