@@ -46,8 +46,9 @@ class JavaPattern:
 
     def named_groups(self, text: str) -> dict[str, str] | None:
         """None unless it matches the whole text. A group that takes no part is empty."""
-        found = _timed(self._compiled.fullmatch, text, 0, Budget())
-        return found and {name: found[number] or "" for name, number in self._group_numbers.items()}
+        if not (found := _timed(self._compiled.fullmatch, text, 0, Budget())):
+            return None
+        return {name: found[number] or "" for name, number in self._group_numbers.items()}
 
     def find(self, text: str) -> regex.Match[str] | None:
         budget = active_budget() or Budget()
