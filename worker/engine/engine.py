@@ -128,9 +128,9 @@ class Engine:
             for operation, stopped in arrived.stopped.items():
                 if (verdict := operation.effects.stops) is not None and verdict in counted:
                     counted[verdict].update(scope.row for _, scope in stopped)
-        deleted, skipped = (
+        deleted, skipped = [
             [first_row + row for row in sorted(filter(progress.is_live, rows))] for rows in counted.values()
-        )
+        ]
         failures = sorted(failure for failure in progress.failures.values() if failure.row < progress.end)
         return Outcome(
             [topic_messages(topic, parts, batch, first_row, progress) for topic, parts in by_topic.items()],

@@ -95,7 +95,7 @@ class OutputWriter:
         row = size = 0
         for index, scope in enumerate(arrived.scopes):
             record = arrived.records[index]
-            if not progress.is_live(scope.row):
+            if progress.has_gaps and not progress.is_live(scope.row):
                 continue
             part = "key"
             try:
@@ -214,7 +214,8 @@ def topic_messages(
     for writer, messages in by_writer:
         passing = list(writer.headers.passing(batch.headers))
         for each in messages:
-            if progress.is_live(row := each.scope.row):
+            row = each.scope.row
+            if not progress.has_gaps or progress.is_live(row):
                 # A stopped record's headers are part of what is erased.
                 kept = passing[row] if each.cause is None else key_headers(passing[row])
                 each.headers = (kept or []) + each.headers if each.headers else kept

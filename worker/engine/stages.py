@@ -48,6 +48,7 @@ class BatchProgress:
         self.pending: i64 = 0  # The operations that can take no shortcut with some record.
         self.growth = growth
         self.is_full = False
+        self.has_gaps = False  # Until it has, every row is live.
         self._held: dict[int, int] = {}
         self._all_held = 0
 
@@ -59,13 +60,15 @@ class BatchProgress:
             error = RecordError(
                 "INTERNAL_ERROR", f"Tailrace met an unexpected {type(error).__name__}; please report it"
             )
+        self.has_gaps = True
         self.failures.setdefault(row, Failure(row, step, error.code, error.message))
 
     def grow(self, row: int, size: int) -> None:
         """Leaves the later rows to the next batch, once this one holds enough."""
         self.growth += size
         if self.growth > MAX_BATCH_GROWTH:
-            self.end, self.growth, self.is_full = min(self.end, row + 1), 0, True
+            self.end, self.growth = min(self.end, row + 1), 0
+            self.is_full = self.has_gaps = True
 
     def hold(self, row: int, size: int) -> None:
         """Notes all that expressions have built for a row so far, and leaves out last rows to make room."""
@@ -73,10 +76,11 @@ class BatchProgress:
         self._held[row] = size
         while self._all_held > MAX_BATCH_GROWTH and self.end > 1:
             self.end -= 1
+            self.has_gaps = True
             self._all_held -= self._held.pop(self.end, 0)
 
     def is_live(self, row: int) -> bool:
-        return row < self.end and not (self.failures and row in self.failures)
+        return row < self.end and row not in self.failures
 
 
 @final
@@ -95,18 +99,19 @@ class Stage:
 
     def run(self, given: Records, progress: BatchProgress) -> Records:
         bit = self._bit
-        if self._only_removes and bit and not progress.pending & bit:
+        is_pending = progress.pending & bit != 0
+        if self._only_removes and bit and not is_pending:
             return given
         passed = Records([], [], given.stopped)
         stopped: list[Stopped] = []
         records, scopes, shortcut = given.records, given.scopes, self._shortcut
         self._operation.prepare(records, scopes)
         for index, scope in enumerate(scopes):
-            if not progress.is_live(scope.row):
+            if progress.has_gaps and not progress.is_live(scope.row):
                 continue
             record = records[index]
             try:
-                if not bit or scope.pending & bit:
+                if not bit or (is_pending and scope.pending & bit):
                     result = self._checked(record, scope)
                 else:
                     result = record if self._only_removes else shortcut(record, scope)

@@ -81,11 +81,11 @@ class _Place(Projection):
         if any(isinstance(each, EnvelopeInterest) for each in interests):
             self.together = ENVELOPE
         selections = [each for each in interests if isinstance(each, SelectionInterest)]
-        self._checks_path = any(
+        self.checks_unquoted_text = any(
             isinstance(each, PathInterest) and each.use is Use.CHECK for each in interests
         )
         self._checked = list(dict.fromkeys(each.selection for each in selections if each.checks_text))
-        self.checks_text = self._checks_path or bool(self._checked)
+        self.checks_text = self.checks_unquoted_text or bool(self._checked)
         # Outputs can share a copy only if they remove the same from it.
         removals = {
             frozenset(each.removes for each in way if isinstance(each, SelectionInterest))
@@ -98,7 +98,7 @@ class _Place(Projection):
         self._other: Choice | None = None
 
     def needs_text(self, text: str) -> bool:
-        return self._checks_path or any(holds_match(text, selection) for selection in self._checked)
+        return self.checks_unquoted_text or any(holds_match(text, selection) for selection in self._checked)
 
     def field(self, name: str) -> Choice:
         if self._heads and fold(name, self._places.case_sensitive).startswith(self._heads):

@@ -47,6 +47,7 @@ class Argument:
         self.from_record = start is Start.RECORD
         self._from_value = start is Start.VALUE
         self._from_parent = start is Start.PARENT
+        self.is_current = start is Start.VALUE and not names
         self._metadata = metadata
         self._getter = getter(names, case_sensitive, strict=True) if names else None
 
@@ -69,11 +70,12 @@ class Evaluation:
         self._call = ComputationCall(expression)
         self._arguments = arguments
         self._only = arguments[0] if len(arguments) == 1 and not expression.spends else None
+        self._reads_current = self._only is not None and self._only.is_current
         self._function_for = expression.function_for_class
 
     def of(self, record: Value, scope: Scope, current: Value = None, parent: Value = None) -> Value:
         if self._only is not None and scope.only_evaluates:
-            value = self._only.of(record, scope, current, parent)
+            value = current if self._reads_current else self._only.of(record, scope, current, parent)
             return self._function_for[type(value)](value)
         values = [each.of(record, scope, current, parent) for each in self._arguments]
         return self._call.of(scope, values)

@@ -51,6 +51,7 @@ class Projection(ABC):
 
     # Whether a string in place of such an object must be put to `needs_text`, if it is not built.
     checks_text = False
+    checks_unquoted_text = False  # Even one without a quote in it.
     # The operations that are pending if such an object is built whole, or is text that may hold JSON.
     pending = 0
     # Two names. An object that has both is read whole.

@@ -19,6 +19,10 @@ from worker.sql.budget import Budget
 # Records can bring ever-new names, so what is remembered of them is bounded, in bytes.
 _MEMORY: Final = 16_000_000
 _NAME_SIZE: Final = 200
+_FEW: Final = 6
+_BACKSLASH: Final = ord("\\")
+_CONTAINERS: Final[frozenset[type]] = frozenset([dict, list])
+_ALL_HOLDERS: Final = _CONTAINERS | {str}
 
 
 class _Answers:
@@ -27,6 +31,7 @@ class _Answers:
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
         self.together = projection.together
+        self.checks_unquoted_text = False  # In any of its fields.
         self.known: set[str] = set()
         self.dropped: set[str] = set()
         self.read: set[str] = set()
@@ -41,6 +46,7 @@ class PruningReader(ProjectingReader):
         self._root_name = root
         self._projection = projection
         self._budget: Budget | None = None
+        self._holders = _ALL_HOLDERS  # The classes of the values in which this record may hold fields.
         self._forget()
 
     def _forget(self) -> None:
@@ -53,6 +59,8 @@ class PruningReader(ProjectingReader):
         if self._size > _MEMORY:
             self._forget()
         self.pending, self._budget = ALL_PENDING, None
+        # Without an escape, no string holds a quote.
+        self._holders = _ALL_HOLDERS if _BACKSLASH in data else _CONTAINERS
         try:  # noqa: SIM105 - `suppress` would cost as much as the pruning.
             self.pending = self._prune(record, self._root)
         except RecordError:
@@ -67,39 +75,58 @@ class PruningReader(ProjectingReader):
             self._ask(fields, place)
         pending = 0
         if inside := place.inside:
-            for name in tuple(inside) if len(inside) < len(fields) else fields:
-                value: Value = fields.get(name)
-                kind = value.__class__
-                may_hold_fields = kind is dict or kind is list or (kind is str and value[:1] in JSON_STARTS)
-                if may_hold_fields and name in inside:
+            kinds = _ALL_HOLDERS if place.checks_unquoted_text else self._holders
+            for name, value in fields.items():
+                if value.__class__ in kinds and name in inside:
+                    if value.__class__ is str and value[:1] not in JSON_STARTS:
+                        continue
                     if name in place.read:
                         pending |= inside[name].projection.pending
-                    elif found := (self._prune if kind is dict else self._prune_within)(value, inside[name]):
+                    elif found := (
+                        self._prune(value, inside[name])
+                        if isinstance(value, dict)
+                        else self._prune_within(value, inside[name])
+                    ):
                         if name in place.dropped:
                             return ALL_PENDING  # An operation must see it before it goes.
                         pending |= found
         if place.pending:
-            for name in place.pending.keys() & fields:
-                pending |= place.pending[name]
-                if name in place.provisional and place.provisional[name]():
-                    place.known.remove(name)
-                    place.read.discard(name)
-                    del place.pending[name], place.provisional[name]
-        if place.dropped:
-            for name in place.dropped.intersection(fields):
+            pending |= self._pending_for(fields, place)
+        if len(dropped := place.dropped) > _FEW:
+            dropped = dropped.intersection(fields)
+        for name in dropped:
+            if name in fields:
                 del fields[name]
         return pending
 
     def _prune_within(self, value: Value, place: _Answers) -> int:
-        if value.__class__ is dict:
-            return self._prune(value, place)
-        if value.__class__ is list:
-            pending = 0
-            for element in value:
-                pending |= self._prune_within(element, place)
-            return pending
-        may_hold_json = value.__class__ is str and value[:1] in JSON_STARTS
-        return ALL_PENDING if may_hold_json and self._within_limits(place.projection.needs_text, value) else 0
+        """For an array or a string."""
+        if value.__class__ is str:
+            may_hold_json = value[:1] in JSON_STARTS
+            return (
+                ALL_PENDING
+                if may_hold_json and self._within_limits(place.projection.needs_text, value)
+                else 0
+            )
+        pending, kinds = 0, _ALL_HOLDERS if place.projection.checks_unquoted_text else self._holders
+        for element in value:
+            if element.__class__ in kinds:
+                pending |= (
+                    self._prune(element, place)
+                    if isinstance(element, dict)
+                    else self._prune_within(element, place)
+                )
+        return pending
+
+    def _pending_for(self, fields: Record, place: _Answers) -> int:
+        pending = 0
+        for name in place.pending.keys() & fields:
+            pending |= place.pending[name]
+            if name in place.provisional and place.provisional[name]():
+                place.known.remove(name)
+                place.read.discard(name)
+                del place.pending[name], place.provisional[name]
+        return pending
 
     def _ask(self, fields: Record, place: _Answers) -> None:
         for name in fields.keys() - place.known:
@@ -124,6 +151,7 @@ class PruningReader(ProjectingReader):
             place.read.add(name)
         if choice.inside:
             place.inside[name] = self._place(choice.inside)
+            place.checks_unquoted_text |= choice.inside.checks_unquoted_text
 
     def _place(self, projection: Projection) -> _Answers:
         return self._places.setdefault(projection, _Answers(projection))

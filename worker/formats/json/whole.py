@@ -47,7 +47,7 @@ def decode_value(data: bytes) -> Value:
     else:
         if (
             len(data) <= 2 * MAX_DEPTH
-            or data.count(b"{") + data.count(b"[") <= MAX_DEPTH
+            or len(data) - len(data.translate(None, b"{[")) <= MAX_DEPTH
             or _is_shallow(value)
         ):
             return value
