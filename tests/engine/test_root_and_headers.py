@@ -28,6 +28,12 @@ def test_an_array_without_a_root_names_it():
     assert "not a path" in mistakes({"input": {"topic": "in", "root": "a.b"}})[0]
 
 
+def test_a_rule_that_leaves_the_root_out_of_its_path_is_refused():
+    for step in remove("pin"), {"delete_record": {"field": "pin", "value": 1}}:
+        [mistake] = mistakes(ROOTED | {"steps": [step]})
+        assert mistake.endswith("write r.pin")
+
+
 def test_a_top_level_array_becomes_single_records():
     assert result(ROOTED | {"steps": SINGLES}, '[{"n":1,"pin":2},{"n":3}]') == '{"n":1}\n{"n":3}'
     schema = {"type": "array", "items": record("Reading", n="int", pin="int")}
@@ -47,6 +53,11 @@ def headers(rule, value='{"id":7,"at":{"a":1},"none":null}', **keys):
 )
 def test_a_set_header_replaces_the_one_of_its_name(beside, kept):
     assert headers(beside | {"set": {"source": "_kafka.topic"}}) == [*kept, ("source", b"in")]
+
+
+def test_in_json_a_quoted_word_is_a_field():
+    text = b'{"name":"n","input":{"topic":"in"},"outputs":[{"topic":"out","headers":{"set":{"a":"id"}}}]}'
+    assert load_exactly(text).outputs[0].headers.set == {"a": "id"}
 
 
 def test_a_header_is_its_values_text_and_null_leaves_it_out():

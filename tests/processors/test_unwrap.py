@@ -159,6 +159,7 @@ def test_rows_that_come_as_text_are_parsed_first():
         ([*DEBEZIUM, {"filter": "source.table = 'a'"}], "move the rule above"),
         ([{"unwrap": {"field": "a.b"}}, remove("a.b.pin")], "write pin,"),
         ([remove("email"), *DEBEZIUM], "move it below"),
+        ([remove("email"), {"unwrap": {"field": "data"}}], "move it below"),
         ([{"delete_record": {"field": "id", "value": 7}}, *DEBEZIUM], "move it below"),
     ],
 )

@@ -163,6 +163,9 @@ class _Builder:
             section[key] = self.build(
                 value_node, depth + 1, fill and not verbatim, ours and key not in DATA_KEYS
             )
+            if verbatim and key_node.style and isinstance(named := section[key], Section):
+                # As in JSON, where all text has quotes and they say nothing about what is meant.
+                named.update({name: str(text) for name, text in named.items() if isinstance(text, Quoted)})
         return section
 
     def _check_spelling(self, nodes: list[Node]) -> None:

@@ -12,9 +12,13 @@ from worker.records.paths import FieldPath
 _DIGEST = re.compile("[0-9a-f]{32,}")
 
 
-def blind_rules(branch: Branch, case_sensitive: bool) -> Iterator[tuple[Operation | None, str]]:
+def blind_rules(
+    branch: Branch, case_sensitive: bool, root: str | None
+) -> Iterator[tuple[Operation | None, str]]:
     """Each rule that looks for a field where a step above has left none. None stands for the output."""
     changes: list[Operation] = []  # The operations so far that change a record.
+    if root is not None:
+        yield from _beside_root(branch.chain, FieldPath((root,)))
     for operation in branch.chain:
         effects = operation.effects
         # To remove or overwrite what is gone does no harm, unless it lives on under another name.
@@ -85,14 +89,27 @@ def _outside_rules(unwrap: Operation, above: Sequence[Operation]) -> Iterator[tu
         if effects.stops is Verdict.DELETED:
             named = effects.reads if envelope else ()  # Any other envelope may have any field.
         else:
-            named = () if any(map(inner.overlaps, effects.targets)) or not envelope else effects.hides
+            named = () if any(map(inner.overlaps, effects.targets)) else effects.hides
         for path in dict.fromkeys(named):
             if path.parts and not path.is_quoted and not any(map(path.overlaps, known)):
                 yield (
                     operation,
                     f"{operation.step} looks for {path} in the envelope that {unwrap.step} takes off; "
-                    "move it below that step",
+                    f"move it below that step, or write {path.quoted()} if the envelope's field is meant",
                 )
+
+
+def _beside_root(chain: Sequence[Operation], root: FieldPath) -> Iterator[tuple[Operation, str]]:
+    """Each rule that hides or erases by a field beside the only one that a record has."""
+    known = [root]
+    for operation in chain:
+        effects = operation.effects
+        erases = effects.stops is Verdict.DELETED and effects.is_rule
+        for path in dict.fromkeys(effects.reads if erases else effects.hides):
+            if not any(map(path.overlaps, (*known, *(effects.targets if effects.creates else ())))):
+                problem = f"input.root has put the whole value in {root}; write {root}.{path}"
+                yield operation, f"{operation.step} looks for {path}, but {problem}"
+        known += effects.targets
 
 
 def _hashed_by(listed: ValueList, above: Sequence[Operation]) -> Operation | None:

@@ -79,7 +79,9 @@ class _Planner:
         return output.topic in self._services.compacted if output.compacted is None else output.compacted
 
     def _mistakes(self, branch: Branch) -> Iterator[Mistake]:
-        for operation, problem in blind_rules(branch, self._pipeline.case_sensitive):
+        for operation, problem in blind_rules(
+            branch, self._pipeline.case_sensitive, self._pipeline.input.root
+        ):
             yield Mistake(
                 self._lines.get(operation, branch.output.line) if operation else branch.output.line, problem
             )
