@@ -36,11 +36,11 @@ def show_schemas(engine: Engine) -> None:
     by_subject = {
         subject: loads(schema.text) if schema.text.startswith(("{", "[")) else schema.text
         for binding in check_schemas(engine.plan.pipeline, engine.codecs)
-        for subject, schema in binding.registrations
+        for subject, schema in (*binding.registrations, *binding.embedded_schemas.items())
     }
     if not by_subject:
         raise SetupError(
-            "There is no schema to print: no output uses a registry, or the input's schema is not known; "
+            "There is no schema to print: no output has one, or the input's schema is not known; "
             "give it with --schema, or set TAILRACE_SCHEMA_REGISTRY_URL."
         )
     print(dumps(by_subject, indent=2))

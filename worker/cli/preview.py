@@ -40,7 +40,7 @@ def preview(
     schema: SchemaFile = None,
     key_schema: Annotated[Path | None, typer.Option(help="The same for keys.")] = None,
     schemas: Annotated[
-        bool, typer.Option("--schemas", help="Print the schemas that would be registered, by subject.")
+        bool, typer.Option("--schemas", help="Print the outputs' schemas, by subject.")
     ] = False,
     *,
     flags: Flags,

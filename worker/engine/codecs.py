@@ -25,7 +25,7 @@ from worker.records.values import Record, Value
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import without_attributes
 from worker.schemas.model import NULL, Schema, nullable
-from worker.schemas.registry import ReadOnlyRegistry, context_of
+from worker.schemas.registry import ReadOnlyRegistry, SchemaText, context_of
 from worker.schemas.sql_types import schema_for
 
 
@@ -48,6 +48,7 @@ class Binding:
     key_encoders: list[Callable[[Value], bytes | None]] = field(default_factory=list)
     # What would be registered, and the mistakes that the schema shows without any record.
     registrations: list[Registration] = field(default_factory=list)
+    embedded_schemas: dict[str, SchemaText] = field(default_factory=dict)  # By TOPIC-value or TOPIC-key.
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -189,6 +190,9 @@ class Codecs:
             binding.value_encoders.append(values.write)
             binding.key_encoders.append(self._key_encoder(output, keys))
             binding.registrations.extend(w.registration for w in (values, keys) if w and w.registration)
+            for part, writer in (("value", values), ("key", keys)):
+                if writer and writer.embedded:
+                    binding.embedded_schemas[f"{output.topic}-{part}"] = writer.embedded
             binding.problems.extend(filter(None, [problem]))
         return binding
 

@@ -50,6 +50,7 @@ class Writer:
 
     write: Callable[[Value], bytes]
     registration: Registration | None = None  # What the first write registers.
+    embedded: SchemaText | None = None  # The schema that each message carries, where there is no registry.
 
 
 class Reader(ABC):

@@ -9,5 +9,5 @@ from worker.formats.json.format import Json
 from worker.formats.json_schema.format import JsonSchema
 from worker.formats.keys import BytesKeys, TextKeys
 
-FORMATS: dict[str, Format] = {each.name: each for each in (Json(), Avro(), JsonSchema(), ConnectJson())}
+FORMATS: dict[str, Format] = {each.name: each for each in (Json(), Avro(), ConnectJson(), JsonSchema())}
 KEY_FORMATS = ChainMap[str, Format](FORMATS, {each.name: each for each in (TextKeys(), BytesKeys())})

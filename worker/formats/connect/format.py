@@ -55,7 +55,8 @@ class ConnectJson(Format):
         else:
             write = payload_writer(parse_schema(text), options.timezone, derived=not file)
         start = b'{"schema":%b,"payload":' % text
-        return Writer(lambda value: b"".join((start, write(value), b"}")))
+        embedded = SchemaText("CONNECT", text.decode())
+        return Writer(lambda value: b"".join((start, write(value), b"}")), embedded=embedded)
 
 
 class _ConnectReader(Reader):

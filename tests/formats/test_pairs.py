@@ -1,0 +1,158 @@
+"""From every format to every other, on random steps: the output fits its schema, has the values that the same
+steps give on plain JSON, and holds nothing that was removed, in its bytes or its schema."""
+
+import io
+import json
+import re
+from decimal import Decimal
+from itertools import product
+
+import fastavro
+import jsonschema
+import pytest
+
+from tests.engine.canaries import SHAPE, Maker, schema_of
+from tests.offline import SECRET, accepted, batch, load, sent
+from worker.engine.engine import Engine
+from worker.formats.base import FormatOptions
+from worker.formats.catalog import FORMATS
+from worker.formats.json import encode_value
+from worker.planning.services import Services
+from worker.records import types
+from worker.records.values import MapValue, Typed
+from worker.schemas.model import STRING, Field, Map, Record, Scalar, nullable
+from worker.schemas.registry import ReadOnlyRegistry
+from worker.tables.table import Tables
+
+SEEDS, RECORDS = 20, 6
+MONEY = types.DecimalType(9, 2)
+# Fields beside those of SHAPE, and how to draw a value of each.
+TYPED = {
+    "count": (types.BIGINT, lambda chance: chance.choice([0, -1, 2**63 - 1, chance.getrandbits(40)])),
+    "small": (types.INT, lambda chance: Typed(types.INT, chance.randrange(-99, 99))),
+    "ratio": (types.DOUBLE, lambda chance: chance.uniform(1, 9)),
+    "flag": (types.BOOLEAN, lambda chance: chance.random() < 0.5),
+    "data": (types.BINARY, lambda chance: Typed(types.BINARY, chance.randbytes(4))),
+    "day": (types.DATE, lambda chance: Typed(types.DATE, chance.randrange(-9_999, 30_000))),
+    "at": (types.TIMESTAMP, lambda chance: Typed(types.TIMESTAMP, chance.getrandbits(40) * 1000)),
+    "price": (MONEY, lambda chance: Typed(MONEY, Decimal(chance.randrange(-9_999, 9_999)).scaleb(-2))),
+}
+SCHEMA = Record(
+    "Event",
+    [
+        *schema_of(SHAPE).fields,
+        Field("labels", Map(STRING)),
+        *(Field(name, nullable(Scalar(kind))) for name, (kind, _) in TYPED.items()),
+    ],
+)
+# Names that are no word of any schema language, so that finding one means finding the field.
+TELLING = ("debug_a", "debug_b", "zip", "gps", "lat", "lon", "tags")
+# How a producer sends a field that its schema does not name, in the formats where it can.
+WITH_UNKNOWN_FIELD = {
+    "connect-json": lambda message: message[:-2] + b',"unknown":"UNKNOWN"}}',
+    "protobuf": lambda message: message + b"\xfa\x3f\x07UNKNOWN",
+}
+
+
+def read_avro(schema, message):
+    fastavro.schemaless_reader(body := io.BytesIO(message[5:]), json.loads(schema))
+    assert not body.read()
+
+
+# Other people's readers. Connect's and protoc's have tests of their own, since they are slow to start.
+JUDGES = {
+    "avro": read_avro,
+    "json-schema": lambda schema, message: jsonschema.Draft7Validator(json.loads(schema)).validate(
+        json.loads(message[5:])
+    ),
+}
+
+
+def plain(value):
+    """Without nulls and empty containers, which some formats cannot tell from absent ones, and with
+    decimals as numbers, which some write as text."""
+    if isinstance(value, dict):
+        return {name: kept for name, each in value.items() if (kept := plain(each)) not in (None, [], {})}
+    if isinstance(value, list):
+        return [kept for each in value if (kept := plain(each)) not in (None, [], {})]
+    return float(value) if isinstance(value, str) and re.fullmatch(r"-?\d+\.\d\d", value) else value
+
+
+class Case:
+    def __init__(self, seed):
+        self.maker, self.registry = Maker(seed), ReadOnlyRegistry()
+        self.steps = accepted(lambda: {"steps": [self.maker.step() for _ in range(self.maker.pick(1, 2, 3))]})
+        self.records = [self.record(row) for row in range(RECORDS)]
+        while not all(
+            name in str(plain(self.records[0])) for name in (*TELLING, "qidx", "qnamex", "qlegsqname", "city")
+        ):
+            self.records[0] = self.record(0)  # It has every field, so it shows which ones the steps remove.
+
+    def record(self, row):
+        typed = {name: self.maker.pick(draw(self.maker.chance), None) for name, (_, draw) in TYPED.items()}
+        return (
+            self.filled(self.maker.record(row), SHAPE) | typed | {"labels": MapValue(debug_c="qcx0z", b="b")}
+        )
+
+    def filled(self, value, shape):
+        if isinstance(value, dict):
+            return {name: self.filled(value.get(name), inner) for name, inner in shape.items()}
+        return [self.filled(each, shape[0]) for each in value] if isinstance(value, list) else value
+
+    def messages(self, format):
+        options = FormatOptions("value", ("in",), self.registry)
+        write = FORMATS[format].writer(options, SCHEMA if FORMATS[format].has_schema else None, None).write
+        return [WITH_UNKNOWN_FIELD.get(format, bytes)(write(each)) for each in self.records]
+
+    def run(self, source, target, schema=None):
+        """For each record: its error, or else the messages that it gives."""
+        output = {"topic": "out", "format": target} | ({"schema": "out.schema"} if schema else {})
+        spec = self.steps | {"input": {"topic": "in", "format": source}, "outputs": [output]}
+        pipeline = load(spec, files={"out.schema": (schema or "").encode()})
+        self.engine = Engine(pipeline, Services(SECRET, registry=self.registry, tables=Tables()))
+        outcomes = [self.engine.process(batch([each], ["k"])) for each in self.messages(source)]
+        return [
+            each.failures[0] if each.failures else [value for _, value in sent(each).get("out", ())]
+            for each in outcomes
+        ]
+
+    def schema_text(self, format, message):
+        if FORMATS[format].uses_registry:
+            return self.registry.schema(int.from_bytes(message[1:5])).text
+        return json.dumps(json.loads(message)["schema"]) if FORMATS[format].has_schema else ""
+
+
+def check(case, source, target):
+    expected = case.run("json", "json")
+    if not all(isinstance(each, list) for each in expected) or not expected[0]:
+        return 0
+    file = None
+    if FORMATS[target].has_schema and not FORMATS[source].has_schema:
+        file = case.schema_text(target, case.run(target, target)[0][0])
+    removed = [name for name in TELLING if f'"{name}"'.encode() not in b"".join(expected[0])]
+    seen = 0
+    for wanted, found in zip(expected, case.run(source, target, file), strict=True):
+        assert isinstance(found, list), found
+        for text, message in zip(wanted, found, strict=True):
+            schema = case.schema_text(target, message)
+            if target in JUDGES:
+                JUDGES[target](schema, message)
+            value = encode_value(case.engine.codecs.read_output("out", message, None))
+            assert plain(json.loads(value)) == plain(json.loads(text))
+            assert all(each in text for each in re.findall(rb"(?i)q[a-z]+x\d+z|UNKNOWN", message[5:]))
+            assert not re.findall(rf"\b(?:{'|'.join([*removed, 'unknown'])})\b", schema)
+            seen += 1
+    return seen
+
+
+@pytest.mark.parametrize(("source", "target"), list(product(FORMATS, FORMATS)))
+def test_steps_give_the_same_from_any_format_to_any_other(source, target):
+    seen = 0
+    for seed in range(SEEDS):
+        case = Case(seed)
+        try:
+            seen += check(case, source, target)
+        except Exception as error:
+            error.add_note(f"seed {seed}: {json.dumps(case.steps)}")
+            raise
+    assert seen > SEEDS * RECORDS / 2
