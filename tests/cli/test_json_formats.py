@@ -54,7 +54,9 @@ def test_every_command_works_from_a_file(tailrace, tmp_path, format, schema):
     schemas = tailrace("preview", file, "--schemas").out
     assert "year" in str(json.loads(schemas)["out-value"])
     assert "pin" not in schemas
-    cases = {"cases": [{"name": "a row", "input": {"value": ROW}, "outputs": [{"topic": "out", "value": RESULT}]}]}
+    cases = {
+        "cases": [{"name": "a row", "input": {"value": ROW}, "outputs": [{"topic": "out", "value": RESULT}]}]
+    }
     (tmp_path / "p.test.yaml").write_text(json.dumps(cases))
     assert (ended := tailrace("test", file)).status == 0, ended
     draft = tailrace("init", "--schema", tmp_path / "row.json", stdin=json.dumps(ROW)).out
