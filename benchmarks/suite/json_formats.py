@@ -24,8 +24,14 @@ CONNECT_TYPES = {"int": "int32", "long": "int64"}
 def run(bench):
     url = bench.registry_url
     schema = json_schema(AVRO)
-    id = SchemaRegistryClient({"url": url}).register_schema("benchmark-json", Schema(json.dumps(schema), "JSON"))
-    ratios = {"json-schema": _race(bench, "json-schema", schema, partial(framed, id), lambda data: json.loads(data[5:]))}
+    id = SchemaRegistryClient({"url": url}).register_schema(
+        "benchmark-json", Schema(json.dumps(schema), "JSON")
+    )
+    ratios = {
+        "json-schema": _race(
+            bench, "json-schema", schema, partial(framed, id), lambda data: json.loads(data[5:])
+        )
+    }
     schema = connect_schema(AVRO)
     ratios["connect-json"] = _race(bench, "connect-json", schema, partial(enveloped, schema), json.loads)
     show_ratios("Speed, to the loop's", ratios)

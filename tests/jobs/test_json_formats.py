@@ -128,31 +128,31 @@ def test_a_new_field_is_compatible_and_a_new_type_is_refused_before_consuming(to
 
 
 @both
-def test_keys_lookups_replay_and_purge(topics, kafka, workers, format):
-    table, letters = kafka.topic(cleanup_policy="compact"), kafka.topic()
+def test_keys_lookups_and_purge(topics, kafka, workers, format):
+    table = kafka.topic(cleanup_policy="compact")
     topics.write(format, table, {"id": 1}, {"id": 1, "city": "Lyon", "zip": "CANARY"})
     for number in (0, 1):
         topics.write(format, topics.source, {"id": number}, {"id": number, "pin": "CANARY"})
-    lookup = {
-        "topic": table,
-        "format": format,
-        "key_format": format,
-        "match": "id",
-        "into": "site",
-    }
+    lookup = {"topic": table, "format": format, "key_format": format, "match": "id", "into": "site"}
     steps = [{"lookup": lookup | {"fields": ["city"]}}, remove("pin")]
-    keys = {
-        "source": {"key_format": format},
-        "key": {"expression": "named_struct('n', _kafka.key.id)"},
-        "dead_letter": {"topic": letters},
-    }
-    workers.catch_up(topics.pipeline(format, *steps, add("share", "6 DIV id"), **keys))
-    steps.append(add("share", "6 DIV (id + 1)"))
-    workers.start("replay", topics.pipeline(format, *steps, **keys)).exits(0)
+    keys = {"source": {"key_format": format}, "key": {"expression": "named_struct('n', _kafka.key.id)"}}
+    workers.catch_up(topics.pipeline(format, *steps, **keys))
     erasing = topics.pipeline(format, {"delete_record": {"field": "id", "value": 1}}, *steps, **keys)
     workers.start("purge", erasing, "--yes").exits(0)
     assert topics.results(format) == [
-        ({"n": 1}, {"id": 1, "site": {"city": "Lyon"}, "share": 6}),
-        ({"n": 0}, {"id": 0, "site": None, "share": 6}),
+        ({"n": 0}, {"id": 0, "site": None}),
+        ({"n": 1}, {"id": 1, "site": {"city": "Lyon"}}),
         ({"n": 1}, None),
     ]
+
+
+@both
+def test_a_failed_record_is_replayed(topics, kafka, workers, format):
+    topics.target, letters = kafka.topic(), {"topic": kafka.topic()}
+    topics.write(format, topics.source, {"id": 0}, {"id": 0})
+    workers.catch_up(topics.pipeline(format, add("share", "6 DIV id"), dead_letter=letters))
+    assert topics.results(format) == []
+    workers.start(
+        "replay", topics.pipeline(format, add("share", "6 DIV (id + 1)"), dead_letter=letters)
+    ).exits(0)
+    assert topics.results(format) == [({"id": 0}, {"id": 0, "share": 6})]

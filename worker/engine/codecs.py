@@ -80,7 +80,9 @@ class Codecs:
             self.values = RootReader(self.values, pipeline.input.root)
         self.keys = self.key_format.reader(replace(input_options(pipeline, "key", topic), registry=registry))
         # What a reader leaves unbuilt, only the same format's writer understands.
-        is_one_format = all(FORMATS[str(output.format)] is self.format for output in pipeline.outputs)
+        is_one_format = all(
+            FORMATS[str(each.format)] is self.format and not each.schema_file for each in pipeline.outputs
+        )
         self.projecting = self.values.projecting(projection) if projection and is_one_format else None
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
         self._encode_json = encoder(pipeline.timezone)
@@ -103,9 +105,10 @@ class Codecs:
         record, schema = self.values.read(data, headers)
         if not isinstance(record, dict):
             raise self.format.not_a_record()
-        if schema is None:
-            return record, self.untyped
-        return record, self.for_schemas(schema, self._key_schema(key, headers))
+        return record, self.for_record(schema, key, headers)
+
+    def for_record(self, schema: Schema | None, key: bytes | None, headers: Headers) -> Binding:
+        return self.untyped if schema is None else self.for_schemas(schema, self._key_schema(key, headers))
 
     def with_advice(self, error: Exception) -> Exception:
         """For an error in decoding an input's value."""

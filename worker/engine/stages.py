@@ -153,16 +153,17 @@ def decode(batch: Batch, codecs: Codecs, progress: BatchProgress) -> tuple[Recor
     decoded = Records([], [])
     tombstones: list[MessageScope] = []
     reader = codecs.projecting
-    untyped = codecs.untyped if reader else None
+    untyped = codecs.untyped if reader and not codecs.format.has_schema else None
     for row, data in enumerate(list(batch.values)):
         try:
             if data is None:
                 binding = codecs.for_tombstone(batch.keys[row], batch.headers[row])
                 tombstones.append(MessageScope(batch, row, binding))
                 continue
-            if reader is not None and untyped is not None:
+            if reader is not None:
                 record = reader.read(data)
-                scope = MessageScope(batch, row, untyped, reader.pending)
+                binding = untyped or codecs.for_record(reader.schema, batch.keys[row], batch.headers[row])
+                scope = MessageScope(batch, row, binding, reader.pending)
             else:
                 record, binding = codecs.decode(data, batch.keys[row], batch.headers[row])
                 scope = MessageScope(batch, row, binding)

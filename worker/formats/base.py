@@ -69,7 +69,7 @@ class Reader(ABC):
         return self.read(data, headers)[1]
 
     def projecting(self, projection: Projection, root: str | None = None) -> ProjectingReader | None:
-        """A quicker reader of records, for a format without schemas whose own writer gets them all.
+        """A quicker reader of records, for when the same format's writer gets them all.
 
         With `root`, a message's value is the field of that name.
         """

@@ -11,7 +11,7 @@ only remove is gone.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from mypy_extensions import i64, mypyc_attr
 
@@ -68,10 +68,11 @@ class Projection(ABC):
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class ProjectingReader:
-    """Reads messages that have no schema."""
+    """Reads records as far as a projection asks."""
 
     def __init__(self) -> None:
         self.pending: i64 = ALL_PENDING  # For the record that was read last.
+        self.schema: Any = None  # Of that record, in a format that has schemas.
 
     def read(self, data: bytes) -> Record:
         """Nothing else holds any part of the record. Raises RecordError."""

@@ -23,6 +23,7 @@ from tests.formats.connect.support import (
 from tests.offline import batch, engine, load, sent
 from worker.engine.engine import Engine
 from worker.planning.services import Services
+from worker.records.projection import ALL_PENDING
 
 INPUT = {"topic": "in", "format": "connect-json"}
 PLACE = struct("shop.Place", city="string", pin=optional("string", default="CANARY"))
@@ -140,11 +141,52 @@ def test_a_field_that_the_schema_does_not_name_is_dropped(extra):
     assert result == {"a": 1, "b": None}
 
 
+USUAL = [name for name in FIELDS if name not in ("by_number", "by_place")]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [],
+        [remove(suffixes=["pin", "ay"])],
+        [add("total", "price * 2"), add("next", "date_add(days[0], 1)"), add("copy", "row")],
+        [{"field_renamer": {"at": "when", "row.milli": "micro"}}],
+        [
+            replace("row.days", "array(date_add(day, 1))"),
+            replace("rows.price", "_value + 1"),
+            remove("rows.at"),
+        ],
+        [{"field_remover": {"keep": {"names": ["row.at", "single", "by_name.a"]}}}],
+        [{"unwrap": {"field": "row"}}, replace("at", "date_trunc('day', _value)")],
+        [{"explode": {"field": "rows", "into": "one"}}, add("year", "year(one.day)")],
+    ],
+)
+@pytest.mark.parametrize("price", ["+y4=", -12.34])
+def test_reading_only_what_the_steps_need_changes_no_result(steps, price):
+    kinds = {name: FIELDS[name][0] for name in USUAL} | {
+        "milli": typed("int64", name="io.debezium.time.Timestamp")
+    }
+    values = {name: FIELDS[name][1] for name in USUAL} | {"milli": 7, "price": price}
+    schema = struct(**kinds, row=struct("Row", **kinds), rows=array(struct("Row", **kinds)))
+    messages = [message(schema, values | {"row": values, "rows": [values] * 2})] * 4
+    pipeline = load({"input": INPUT, "steps": steps})
+    sparse, whole = (Engine(pipeline, Services(), projects=each) for each in (True, False))
+    for each in messages:
+        found, expected = (
+            [json.loads(value) for _, value in sent(one.process(batch([each])))["out"]]
+            for one in (sparse, whole)
+        )
+        assert found == expected
+    assert (sparse.codecs.projecting.pending != ALL_PENDING) == isinstance(price, str), (
+        "the short way is taken"
+    )
+
+
 def test_doubles_keep_their_spelling():
     start = message(struct(x=array("double")), {"x": []})[:-4]
     values = [b"[1.0E10,7.2500]", b"[5]", b'["NaN","-Infinity"]']
     results = process([start + each + b"}}" for each in values], output="json")
-    assert results == [b'{"x":%b}' % each for each in (values[0], b"[5.0]", values[2])]
+    assert results == [b'{"x":%b}' % each for each in values]
 
 
 def test_schemas_may_alternate_and_stand_in_any_order_or_layout():

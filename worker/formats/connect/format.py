@@ -8,11 +8,15 @@ from pathlib import Path
 import msgspec
 
 from worker.formats.base import Format, FormatOptions, Headers, Reader, Writer
+from worker.formats.connect.annotations import UNUSUAL
 from worker.formats.connect.payloads import payload_reader, payload_writer
 from worker.formats.connect.schemas import parse_schema, render
-from worker.formats.json import decode_value, encode_value, encoder
+from worker.formats.connect.sparse import SparsePayloads
+from worker.formats.fitting import Misfit
+from worker.formats.json import decode_value, encode_value, encoder, projecting_reader
 from worker.records.errors import RecordError, SetupError
-from worker.records.values import Value
+from worker.records.projection import ALL_PENDING, ProjectingReader, Projection
+from worker.records.values import Record, Value
 from worker.schemas.files import read_schema_text
 from worker.schemas.model import Schema
 from worker.schemas.registry import SchemaText
@@ -59,20 +63,27 @@ class ConnectJson(Format):
         return Writer(lambda value: b"".join((start, write(value), b"}")), embedded=embedded)
 
 
+class _KnownSchema:
+    """A schema that a message has carried, and how to read payloads of it."""
+
+    def __init__(self, text: bytes) -> None:
+        self.schema = None if text == _NULL else parse_schema(text)
+        self.read = payload_reader(self.schema) if self.schema else decode_value
+
+
 class _ConnectReader(Reader):
     def __init__(self, format: ConnectJson, options: FormatOptions) -> None:
         self._format = format
         self._options = options
-        self._known = lru_cache(MOST_SCHEMAS)(_schema_and_reader)
+        self._known = lru_cache(MOST_SCHEMAS)(_KnownSchema)
         # The last message up to its payload, which the next most likely shares.
         self._start = b""
-        self._last = self._known(_NULL)
+        self.last = self._known(_NULL)
 
     def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema | None]:
-        if self._start and data.startswith(self._start) and data.endswith(b"}"):
-            schema, read = self._last
+        if payload := self.like_the_last(data):
             try:
-                return read(data[len(self._start) : -1]), schema
+                return self.last.read(payload), self.last.schema
             except RecordError:
                 pass  # What is wrong is told of the whole message.
         if not (parts := _split(data)):
@@ -81,14 +92,22 @@ class _ConnectReader(Reader):
                 'it is not {"schema": …, "payload": …}; with schemas.enable=false, the format is json'
             )
         text, payload = parts
-        schema, read = known = self._known(text)
+        known = self._known(text)
         if data.endswith(payload + b"}") and _ends_before_payload(start := data[: -len(payload) - 1]):
-            self._start, self._last = start, known
-        return read(payload), schema
+            self._start, self.last = start, known
+        return known.read(payload), known.schema
+
+    def like_the_last(self, data: bytes) -> bytes | None:
+        """The payload, if the message has the same schema as the last, byte for byte."""
+        start = self._start
+        return data[len(start) : -1] if start and data.startswith(start) and data.endswith(b"}") else None
+
+    def projecting(self, projection: Projection, root: str | None = None) -> ProjectingReader | None:
+        return None if root else _ProjectingConnectReader(self, projection)
 
     def latest_schemas(self) -> list[Schema]:
         file = self._options.schema_file
-        return [schema] if file and (schema := self._known(file.text.encode())[0]) else []
+        return [schema] if file and (schema := self._known(file.text.encode()).schema) else []
 
     def sample(self, json: bytes) -> bytes:
         """A whole message stays as it is. A bare payload gets the schema of the file."""
@@ -107,10 +126,30 @@ class _ConnectReader(Reader):
         return self._format.writer(self._options, None, None).write
 
 
-def _schema_and_reader(text: bytes) -> tuple[Schema | None, Callable[[bytes], Value]]:
-    if text == _NULL:
-        return None, decode_value
-    return (schema := parse_schema(text)), payload_reader(schema)
+class _ProjectingConnectReader(ProjectingReader):
+    """Leaves to the whole reader each message that is unusual, or whose schema differs from the last."""
+
+    def __init__(self, whole: _ConnectReader, projection: Projection) -> None:
+        super().__init__()
+        self._whole = whole
+        self._json = projecting_reader(projection)
+        self._payloads = lru_cache(MOST_SCHEMAS)(lambda schema: SparsePayloads(schema, projection))
+
+    def read(self, data: bytes) -> Record:
+        if (payload := self._whole.like_the_last(data)) and (schema := self._whole.last.schema):
+            try:
+                if (payloads := self._payloads(schema)).finish:
+                    payloads.check(payload)
+                    record: Record = payloads.finish(self._json.read(payload))
+                    self.schema, self.pending = schema, self._json.pending
+                    return record
+            except (*UNUSUAL, Misfit, RecordError):
+                pass
+        record, self.schema = self._whole.read(data, None)
+        self.pending = ALL_PENDING
+        if not isinstance(record, dict):
+            raise ConnectJson().not_a_record()
+        return record
 
 
 def _split(data: bytes) -> tuple[bytes, bytes] | None:

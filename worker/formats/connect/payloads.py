@@ -6,55 +6,29 @@ the leaves that need converting. Any other payload is walked whole, which also f
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Annotated, Any, TypedDict
 
-import msgspec
-
+from worker.formats.connect.annotations import UNUSUAL, checker, parser
 from worker.formats.connect.scalars import Convert, scalar_reader, scalar_writer
 from worker.formats.connect.schemas import key_schema, not_null
 from worker.formats.fitting import Misfit, unknown_field, wrong_type
 from worker.formats.json import decode_value, encode_value, encoder
 from worker.records import types
 from worker.records.errors import RecordError
-from worker.records.values import MapValue, Spelled, Value
+from worker.records.values import MapValue, Typed, Value
 from worker.schemas.model import Array, Map, Record, Scalar, Schema, is_nullable
 
 # The leaves that JSON holds as a record does.
-_PLAIN: dict[types.DataType, Any] = {
-    types.STRING: str,
-    types.BOOLEAN: bool,
-    types.DOUBLE: float,
-    **{
-        kind: Annotated[int, msgspec.Meta(ge=-(1 << bits - 1), le=(1 << bits - 1) - 1)]
-        for kind, bits in types.INTEGER_BITS.items()
-    },
-}
-_UNUSUAL = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, Misfit, RecordError)
-
-
-class _Double(ABC):  # noqa: B024
-    """Stands for Spelled in an annotation, where msgspec would take that to mean any JSON."""
-
-
-_Double.register(Spelled)
-
-
-def _double(annotation: type, value: Value) -> Value:
-    """msgspec refuses whatever is not Spelled."""
-    return Spelled(b"%d.0" % value) if value.__class__ is int and abs(value) < 10**7 else value
+_PLAIN = {types.STRING, types.BOOLEAN, types.DOUBLE, *types.INTEGER_BITS}
 
 
 def payload_reader(schema: Schema) -> Callable[[bytes], Value]:
     """Fields that the schema does not name are dropped, as Connect drops them."""
-    parse = msgspec.json.Decoder(
-        _annotation(schema, closed=False), dec_hook=_double, float_hook=Spelled
-    ).decode
-    finish, walk = _Reading(whole=False).converter(schema), _Reading(whole=True).converter(schema)
+    parse, finish, walk = parser(schema), leaf_converter(schema), _Reading(whole=True).converter(schema)
 
     def read(payload: bytes) -> Value:
         try:
             return finish(parse(payload))
-        except _UNUSUAL:
+        except (*UNUSUAL, Misfit):
             pass
         return _fitted(walk, decode_value(payload), "INVALID_CONNECT")
 
@@ -63,18 +37,42 @@ def payload_reader(schema: Schema) -> Callable[[bytes], Value]:
 
 def payload_writer(schema: Schema, timezone: str, *, derived: bool) -> Callable[[Value], bytes]:
     """Unless the schema is `derived`, a missing field takes its default."""
-    encode, check = encoder(timezone), msgspec.json.Decoder(_annotation(schema, closed=True)).decode
+    encode, check = encoder(timezone), checker(schema)
     prepare = _Writing(timezone, derived, whole=False).converter(schema)
     walk = _Writing(timezone, derived, whole=True).converter(schema)
 
-    def write(value: Value) -> bytes:
-        try:
-            check(payload := encode(prepare(value)))
-        except _UNUSUAL:
-            payload = b""
-        return payload or encode(_fitted(walk, value, "CONNECT_MISMATCH"))
+    def write_walked(value: Value) -> bytes:
+        return encode(_fitted(walk, value, "CONNECT_MISMATCH"))
 
-    return write if derived else lambda value: encode(_fitted(walk, value, "CONNECT_MISMATCH"))
+    def write(value: Value) -> bytes:
+        payload = encode(value if prepare is unchanged else _fitted(prepare, value, "CONNECT_MISMATCH"))
+        try:
+            check(payload)
+            return payload
+        except UNUSUAL:
+            pass
+        return write_walked(decode_value(payload))  # Parts of the value may never have been built.
+
+    return write if derived else write_walked
+
+
+def leaf_converter(schema: Schema) -> Convert:
+    """Makes the leaves of a payload that has been checked into record values."""
+    return _Reading(whole=False).converter(schema)
+
+
+def parts_converter(fields: list[tuple[str, Convert]]) -> Convert:
+    """Converts those of an object's fields that need it."""
+    parts = [(name, convert) for name, convert in fields if convert is not unchanged]
+
+    def convert_parts(value: Value) -> Value:
+        result = dict(_object(value))
+        for name, convert in parts:
+            if name in result:
+                result[name] = convert(result[name])
+        return result
+
+    return convert_parts if parts else unchanged
 
 
 def _fitted(walk: Convert, value: Value, code: str) -> Value:
@@ -85,34 +83,7 @@ def _fitted(walk: Convert, value: Value, code: str) -> Value:
     raise error
 
 
-def _annotation(schema: Schema, *, closed: bool) -> Any:
-    """The type that msgspec holds the payload to. Every field must be there."""
-    kind: Any
-    match only := not_null(schema):
-        case Record():
-            fields = {each.name: _annotation(each.schema, closed=closed) for each in only.fields}
-            # Only a Struct refuses other fields, and only a TypedDict is parsed into a record.
-            if closed and not any(char in '"\\' or char < " " for char in "".join(fields)):
-                names = {f"f{number}": name for number, name in enumerate(fields)}
-                numbered = [(number, fields[name]) for number, name in names.items()]
-                kind = msgspec.defstruct("Closed", numbered, rename=names, forbid_unknown_fields=True)
-            else:
-                kind = type(None) if closed else TypedDict("Open", fields)  # type: ignore[operator]
-        case Array() | Map() if key_schema(only):
-            kind = type(None)  # These are always walked.
-        case Array():
-            kind = list[_annotation(only.items, closed=closed)]  # type: ignore[misc]
-        case Map():
-            kind = dict[str, _annotation(only.items, closed=closed)]  # type: ignore[misc]
-        case Scalar(type=types.DOUBLE) if not closed:
-            kind = _Double
-        case Scalar():
-            # A fraction would lose its spelling here, so only base64 and whole numbers pass.
-            kind = _PLAIN.get(only.type) or (float if only.type is types.FLOAT or closed else int) | str
-    return kind | None if is_nullable(schema) and kind is not type(None) else kind
-
-
-def _same(value: Value) -> Value:
+def unchanged(value: Value) -> Value:
     return value
 
 
@@ -138,22 +109,24 @@ class _Conversion(ABC):
 
     def converter(self, schema: Schema) -> Convert:
         convert = self._converter(not_null(schema))
-        if convert is _same or not is_nullable(schema):
+        if convert is unchanged or not is_nullable(schema):
             return convert
         return lambda value: None if value is None else convert(value)
 
     def _converter(self, schema: Schema) -> Convert:
         if isinstance(schema, Scalar):
-            return _same if schema.type in _PLAIN and not self._whole else self.scalar(schema)
+            return unchanged if schema.type in _PLAIN and not self._whole else self.scalar(schema)
+        if isinstance(schema, Record) and self._whole:
+            return self._struct(schema)
         if isinstance(schema, Record):
-            return self._struct(schema) if self._whole else self._parts_of_struct(schema)
+            return parts_converter([(each.name, self.converter(each.schema)) for each in schema.fields])
         assert isinstance(schema, Array | Map)
         items, keys = self.converter(schema.items), key_schema(schema)
         if isinstance(schema, Map):
             return self.map(items, _Reading(whole=True).converter(keys) if keys else None)
         if keys:
             return self.entries(items)
-        return _same if items is _same else lambda value: [*map(items, _array(value))]
+        return unchanged if items is unchanged else lambda value: [*map(items, _array(value))]
 
     def _struct(self, schema: Record) -> Convert:
         names = {each.name for each in schema.fields}
@@ -182,17 +155,6 @@ class _Conversion(ABC):
 
         return convert_struct
 
-    def _parts_of_struct(self, schema: Record) -> Convert:
-        parts = [(each.name, c) for each in schema.fields if (c := self.converter(each.schema)) is not _same]
-
-        def convert_parts(value: Value) -> Value:
-            result = dict(_object(value))
-            for name, convert in parts:
-                result[name] = convert(result.get(name))
-            return result
-
-        return convert_parts if parts else _same
-
 
 class _Reading(_Conversion):
     def scalar(self, schema: Scalar) -> Convert:
@@ -220,8 +182,14 @@ class _Writing(_Conversion):
         self._timezone = timezone
         self.fills_defaults = not derived
 
+    def converter(self, schema: Schema) -> Convert:
+        if (convert := super().converter(schema)) is unchanged or self._whole:
+            return convert
+        # Any other value is plain, or is still as Connect spelled it.
+        return lambda value: convert(value) if isinstance(value, Typed | dict | list) else value
+
     def scalar(self, schema: Scalar) -> Convert:
-        return scalar_writer(schema, self._timezone)
+        return scalar_writer(schema, self._timezone, derived=not self.fills_defaults)
 
     def map(self, values: Convert, keys: Convert | None) -> Convert:
         if not keys:
@@ -236,7 +204,7 @@ class _Writing(_Conversion):
 
         def write_pairs(value: Value) -> Value:
             if isinstance(value, list):
-                value = _Reading(whole=True).map(_same, keys)(value)
+                value = _Reading(whole=True).map(unchanged, keys)(value)
             return [[key_of(name), values(each)] for name, each in _object(value).items()]
 
         return write_pairs

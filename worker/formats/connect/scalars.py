@@ -47,7 +47,7 @@ class NumericDecimal(Typed):
 def scalar_reader(schema: Scalar) -> Convert:
     kind = schema.type
     if isinstance(kind, DecimalType):
-        digits_of, scale = _digits(schema, kind), scale_of(schema.attributes)
+        digits_of, scale = _digits(schema, kind, MOST_DIGITS), scale_of(schema.attributes)
 
         def read_decimal(value: Value) -> Typed:
             number = Decimal(f"{digits_of(value) * 10 ** (kind.scale - scale)}e{-kind.scale}")
@@ -62,17 +62,19 @@ def scalar_reader(schema: Scalar) -> Convert:
     return (lambda value: Typed(BINARY, fit_bytes(value))) if kind is BINARY else _plain(schema)
 
 
-def scalar_writer(schema: Scalar, timezone: str) -> Convert:
+def scalar_writer(schema: Scalar, timezone: str, *, derived: bool) -> Convert:
     """It also takes what the reader takes, and dates and timestamps as text."""
     kind = schema.type
     if isinstance(kind, DecimalType):
-        digits_of = _digits(schema, kind)
+        is_limited = not derived and PRECISION in schema.attributes["parameters"]
+        digits_of = _digits(schema, kind, kind.precision if is_limited else MOST_DIGITS)
+        numeric = NumericDecimal | Spelled | int if derived else NumericDecimal
 
         def write_decimal(value: Value) -> Value:
-            if isinstance(value, str) and value.lstrip("+-").replace(".", "").isdigit():
+            if not derived and isinstance(value, str) and value.lstrip("+-").replace(".", "").isdigit():
                 raise Misfit("is a number in quotes; give a number, or base64")
             digits = digits_of(value)
-            return value if isinstance(value, NumericDecimal) else b64encode(twos_complement(digits)).decode()
+            return value if isinstance(value, numeric) else b64encode(twos_complement(digits)).decode()
 
         return write_decimal
     if is_temporal(kind):
@@ -125,13 +127,13 @@ def _floating(value: Value, kind: DataType) -> Value:
         raise Misfit(f"does not fit {kind}")
     if kind is FLOAT:
         return Typed(FLOAT, number)
-    return value if isinstance(value, Spelled) else record_double(number)
+    return value if isinstance(value, Spelled | int) else record_double(number)
 
 
-def _digits(schema: Scalar, kind: DecimalType) -> Callable[[Value], int]:
+def _digits(schema: Scalar, kind: DecimalType, precision: int) -> Callable[[Value], int]:
     """Gives a decimal's digits at the schema's scale, from a number or from base64."""
     step = 10 ** (kind.scale - scale_of(schema.attributes))  # Oracle's scale can be negative.
-    limited = kind if PRECISION in schema.attributes["parameters"] else DecimalType(MOST_DIGITS, kind.scale)
+    limited = DecimalType(precision, kind.scale)
     bound = 10**limited.precision
 
     def digits_of(value: Value) -> int:

@@ -7,7 +7,13 @@ from worker.records import types
 from worker.records.values import Spelled, Value
 from worker.schemas.model import Array, Map, Record, Scalar, Schema, branches_of
 
-may_hold_whole_double = re.compile(rb"(?:\.0+|\d[eE][-+]?\d+)\s*[,}\]]").search
+# Two searches, since one that starts with a fixed byte is far quicker.
+_ends_in_zeros = re.compile(rb"\.0+[\s,}\]]").search
+_has_exponent = re.compile(rb"e[-+]?\d+[\s,}\]]").search
+
+
+def may_hold_whole_double(text: bytes) -> bool:
+    return bool(_ends_in_zeros(text) or _has_exponent(text.lower()))
 
 
 def with_integers(value: Value, schemas: list[Schema]) -> Value:

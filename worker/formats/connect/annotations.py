@@ -1,0 +1,81 @@
+"""A schema as a type that msgspec holds a payload to while it parses.
+
+Only the usual payload passes, in which every field is there and is spelled as Connect does by default.
+"""
+
+from abc import ABC
+from collections.abc import Callable
+from typing import Annotated, Any, TypedDict, cast
+
+import msgspec
+
+from worker.formats.connect.schemas import key_schema, not_null
+from worker.formats.connect.types import MOST_DIGITS, PRIMITIVES
+from worker.records import types
+from worker.records.values import Spelled, Value
+from worker.schemas.model import Array, Map, Record, Scalar, Schema, is_nullable
+
+UNUSUAL = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_LARGEST_FLOAT = 3.4028234e38
+
+
+class _Double(ABC):  # noqa: B024
+    """Stands for a number as it was spelled. In an annotation, Spelled itself would mean any JSON."""
+
+
+_Double.register(Spelled)
+_Double.register(int)
+
+_CHECKED: dict[types.DataType, Any] = {
+    types.STRING: str,
+    types.BOOLEAN: bool,
+    types.DOUBLE: float,
+    types.FLOAT: Annotated[float, msgspec.Meta(ge=-_LARGEST_FLOAT, le=_LARGEST_FLOAT)],
+    types.BINARY: bytes,
+    **{
+        kind: Annotated[int, msgspec.Meta(ge=-(1 << bits - 1), le=(1 << bits - 1) - 1)]
+        for kind, bits in types.INTEGER_BITS.items()
+    },
+}
+_DECIMAL = Annotated[bytes, msgspec.Meta(min_length=1, max_length=MOST_DIGITS // 3)]
+
+
+def parser(schema: Schema) -> Callable[[bytes], Value]:
+    """Gives the payload as JSON has it, less the fields that the schema does not name."""
+    annotation = _annotation(schema, builds=True)
+    return msgspec.json.Decoder(annotation, dec_hook=_unless_boolean, float_hook=Spelled).decode
+
+
+def checker(schema: Schema) -> Callable[[bytes], object]:
+    """It also refuses a field that the schema does not name."""
+    return msgspec.json.Decoder(_annotation(schema, builds=False)).decode
+
+
+def _unless_boolean(annotation: type, value: Value) -> Value:
+    return None if value.__class__ is bool else value
+
+
+def _annotation(schema: Schema, *, builds: bool) -> Any:
+    kind: Any = None  # Nothing passes but null.
+    match only := not_null(schema):
+        case Record():
+            fields = {each.name: _annotation(each.schema, builds=builds) for each in only.fields}
+            if builds:
+                kind = cast(Any, TypedDict)("Payload", fields)
+            elif not any(char in '"\\' or char < " " for char in "".join(fields)):
+                names = {f"f{number}": name for number, name in enumerate(fields)}
+                numbered = [(number, fields[name]) for number, name in names.items()]
+                kind = msgspec.defstruct(
+                    "Payload", numbered, rename=names, forbid_unknown_fields=True, gc=False
+                )
+        case Array() | Map() if not key_schema(only):
+            items = _annotation(only.items, builds=builds)
+            kind = list[items] if isinstance(only, Array) else dict[str, items]  # type: ignore[valid-type]
+        case Scalar():
+            stored = PRIMITIVES[only.attributes["type"]]
+            kind = _DECIMAL if isinstance(only.type, types.DecimalType) else _CHECKED[stored]
+            if builds:
+                kind = _Double if stored is types.DOUBLE else str if stored is types.BINARY else kind
+    if kind is None and not is_nullable(schema):
+        return Annotated[str, msgspec.Meta(pattern="(?!)")]
+    return kind | None if kind and is_nullable(schema) else kind

@@ -1,0 +1,57 @@
+"""Reads only what the steps need of a payload, for outputs that are all Connect's JSON too.
+
+What no step touches stays as Connect spelled it, so a decimal or a date there is never converted.
+"""
+
+from worker.formats.connect.annotations import checker
+from worker.formats.connect.payloads import leaf_converter, parts_converter, unchanged
+from worker.formats.connect.scalars import Convert
+from worker.formats.connect.schemas import not_null
+from worker.formats.json import decode_value
+from worker.records.projection import Action, Projection
+from worker.records.values import Spelled
+from worker.schemas.model import Array, Map, Record, Schema
+from worker.sql.budget import Budget
+
+
+class _NeedsWhole(Exception):
+    pass
+
+
+class SparsePayloads:
+    """For one schema: `check` goes before the sparse JSON reader, and `finish` after it."""
+
+    def __init__(self, schema: Schema, projection: Projection) -> None:
+        self.check = checker(schema)
+        self._budget = Budget()  # A projection may match names with a user's regular expressions.
+        self.finish: Convert | None
+        try:
+            self.finish = self._opened(schema, projection)
+        except _NeedsWhole:
+            self.finish = None
+
+    def _opened(self, schema: Schema, projection: Projection) -> Convert:
+        match only := not_null(schema):
+            case Record():
+                convert = parts_converter(
+                    [(each.name, self._field(each.name, each.schema, projection)) for each in only.fields]
+                )
+            case Array() if (items := self._opened(only.items, projection)) is not unchanged:
+                convert = lambda value: [*map(items, value)]  # noqa: E731
+            case Map() if leaf_converter(only.items) is not unchanged:
+                raise _NeedsWhole
+            case Array() | Map():
+                return unchanged
+            case _:
+                return leaf_converter(schema)
+        return convert if convert is unchanged else lambda value: value and convert(value)
+
+    def _field(self, name: str, schema: Schema, projection: Projection) -> Convert:
+        if (convert := leaf_converter(schema)) is unchanged:
+            return unchanged
+        choice = self._budget.run(projection.field, name)
+        if choice.action is Action.OPEN and choice.inside:
+            return self._opened(schema, choice.inside)
+        if choice.action is Action.MOVE:  # Its new place may count in another unit.
+            return lambda value: convert(decode_value(bytes(value)) if isinstance(value, Spelled) else value)
+        return convert if choice.action is Action.READ else unchanged
