@@ -140,7 +140,7 @@ def test_keys_lookups_and_purge(topics, kafka, workers, format):
     erasing = topics.pipeline(format, {"delete_record": {"field": "id", "value": 1}}, *steps, **keys)
     workers.start("purge", erasing, "--yes").exits(0)
     assert topics.results(format) == [
-        ({"n": 0}, {"id": 0, "site": None}),
+        ({"n": 0}, {"id": 0} | ({"site": None} if format == "connect-json" else {})),
         ({"n": 1}, {"id": 1, "site": {"city": "Lyon"}}),
         ({"n": 1}, None),
     ]

@@ -132,7 +132,7 @@ class _ProjectingConnectReader(ProjectingReader):
     def __init__(self, whole: _ConnectReader, projection: Projection) -> None:
         super().__init__()
         self._whole = whole
-        self._json = projecting_reader(projection)
+        self._json = projecting_reader(projection, None)
         self._payloads = lru_cache(MOST_SCHEMAS)(lambda schema: SparsePayloads(schema, projection))
 
     def read(self, data: bytes) -> Record:
