@@ -10,6 +10,7 @@ import pytest
 
 from worker.authoring.samples import Position
 from worker.config.mistakes import PipelineMistakes
+from worker.encryption.keys import ThrowawayKeys
 from worker.engine.batch import Batch
 from worker.engine.engine import Engine
 from worker.planning.loader import load_pipeline
@@ -61,7 +62,8 @@ def mistakes(text, loader=load, **options):
 
 
 def engine(text, **services):
-    return Engine(load(text), Services(**{"hash_secret": SECRET, "tables": Tables(), **services}))
+    usual = {"hash_secret": SECRET, "tables": Tables(), "keys": ThrowawayKeys(repeatable=True).source}
+    return Engine(load(text), Services(**usual | services))
 
 
 def as_bytes(value):

@@ -24,7 +24,7 @@ def test_a_tombstone_passes_it(processor):
     assert sent(outcome) == {"out": [(b"d1", None)]}
 
 
-@pytest.mark.parametrize("name", sorted(PROCESSORS.keys() - {"unwrap"}))
+@pytest.mark.parametrize("name", sorted(PROCESSORS.keys() - {"unwrap", "field_encryptor"}))
 def test_a_record_without_its_fields_does_not_fail(name):
     output = step(text_of(PROCESSORS[name]), '{"other":7.2500}')
     assert output is None or output.startswith('{"other":7.2500')

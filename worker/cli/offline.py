@@ -9,6 +9,7 @@ import typer
 from worker.authoring.cases import is_cases_file
 from worker.config.settings import Settings
 from worker.config.spec import Pipeline
+from worker.encryption.keys import ThrowawayKeys
 from worker.engine.codecs import input_options
 from worker.engine.engine import Engine
 from worker.formats.catalog import FORMATS, KEY_FORMATS
@@ -36,8 +37,12 @@ def offline_engine(
     schema: Path | None = None,
     key_schema: Path | None = None,
     tables: Tables | None = None,
+    repeatable: bool = False,
 ) -> Engine:
-    """It reads from the registry, if there is one, and never writes to it."""
+    """It reads from the registry, if there is one, and never writes to it.
+
+    Its encryption keys are throwaway ones, which give the same ciphertexts each time if it is `repeatable`.
+    """
     source, read_only, files = pipeline.input, ReadOnlyRegistry(registry), {}
     if schema:
         files["schema_file"] = FORMATS[source.format].read_schema_file(schema)
@@ -48,7 +53,8 @@ def offline_engine(
         if options.schema_file:
             for subject in options.subjects:
                 read_only.add(subject, options.schema_file)
-    services = Services(secret, registry=read_only, tables=tables or Tables())
+    keys = ThrowawayKeys(repeatable=repeatable).source
+    services = Services(secret, registry=read_only, tables=tables or Tables(), keys=keys)
     return Engine(pipeline, services)
 
 

@@ -39,5 +39,6 @@ def _run(file: Path) -> list[CaseResult]:
         secret=settings.secret(required=pipeline.needs_secret),
         registry=input_registry(pipeline, settings),
         tables=CaseTables(cases),
+        repeatable=True,
     )
     return [CaseResult(case.name, differences(engine, case)) for case in cases.cases]

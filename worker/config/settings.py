@@ -39,6 +39,11 @@ class Settings(BaseSettings):
     hash_secret: SecretStr | None = Field(
         None, description=f"The secret of keyed hashes and `pseudonym()`: {MIN_SECRET_BYTES} bytes or more."
     )
+    wrapping_secret: SecretStr | None = Field(
+        None,
+        description="The secret under which [encryption keys](../encrypting.md) are stored: "
+        f"{MIN_SECRET_BYTES} bytes or more.",
+    )
     instance_id: str | None = Field(
         None,
         description="A name that is this worker's alone and survives restarts, such as its pod's. "
@@ -112,6 +117,16 @@ class Settings(BaseSettings):
             raise SettingsError(
                 f"{PREFIX}HASH_SECRET is {'too short' if secret else 'not set'}, and keyed hashes "
                 f"need {MIN_SECRET_BYTES} bytes or more; make one with `openssl rand -hex 32`, and keep it"
+            )
+        return secret
+
+    def secret_for_wrapping(self) -> bytes:
+        secret = os.fsencode(self.wrapping_secret.get_secret_value()) if self.wrapping_secret else b""
+        if len(secret) < MIN_SECRET_BYTES:
+            raise SettingsError(
+                f"{PREFIX}WRAPPING_SECRET is {'too short' if secret else 'not set'}, and keys need "
+                f"{MIN_SECRET_BYTES} bytes or more; for a new topic of keys, make one with "
+                "`openssl rand -hex 32`, and keep it"
             )
         return secret
 

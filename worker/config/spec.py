@@ -21,6 +21,7 @@ from pydantic import (
 
 from worker.config.start import checked_start
 from worker.config.topic_names import ANY_TOPIC, PLACEHOLDER, TopicNames
+from worker.encryption.keys import KeyUse
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 from worker.processors.catalog import PROCESSORS
@@ -318,6 +319,7 @@ class Needs(NamedTuple):
     secret: bool = False
     formats: frozenset[str] = frozenset()  # Of the topics that they read.
     topics: frozenset[str] = frozenset()  # Those that they read or write. A pattern never takes them.
+    keys: frozenset[KeyUse] = frozenset()
 
 
 class Pipeline(Delivery):
@@ -371,6 +373,10 @@ class Pipeline(Delivery):
     @property
     def needs_secret(self) -> bool:
         return self._needs.secret
+
+    @property
+    def key_uses(self) -> frozenset[KeyUse]:
+        return self._needs.keys
 
     @property
     def needs_registry(self) -> bool:

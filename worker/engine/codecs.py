@@ -50,6 +50,8 @@ class Binding:
     registrations: list[Registration] = field(default_factory=list)
     embedded_schemas: dict[str, SchemaText] = field(default_factory=dict)  # By TOPIC-value or TOPIC-key.
     problems: list[Problem] = field(default_factory=list)
+    # The binding for the records in which a computation's result has this schema.
+    retyped: "Callable[[Computation, Schema], Binding] | None" = None
 
 
 def input_options(pipeline: Pipeline, part: Part, topic: str | None = None) -> FormatOptions:
@@ -157,12 +159,15 @@ class Codecs:
         except RecordError:
             return None  # The record fails if a step comes to read its key.
 
-    def _typed_binding(self, source: Schema | None, key: Schema | None) -> Binding:
+    def _typed_binding(
+        self, source: Schema | None, key: Schema | None, results: tuple[tuple[Computation, Schema], ...] = ()
+    ) -> Binding:
         needs_schemas = any(FORMATS[str(each.format)].has_schema for each in self._plan.pipeline.outputs)
         if self._plan.has_lookups and not needs_schemas:
             return self.untyped  # A table's rows need no common type then, and may have none.
-        derivation = derive(self._plan, source, self._key_as_steps_see_it(key))
-        return self._binding(derivation.functions, derivation.outputs, source)
+        derivation = derive(self._plan, source, self._key_as_steps_see_it(key), dict(results))
+        binding = self._binding(derivation.functions, derivation.outputs, source)
+        return replace(binding, retyped=lambda *result: self.for_schemas(source, key, (*results, result)))
 
     def _key_as_steps_see_it(self, key: Schema | None) -> Schema | None:
         """None if each key has a type of its own."""
@@ -192,6 +197,9 @@ class Codecs:
                 values, keys = _failing(error), None
             binding.value_encoders.append(values.write)
             binding.key_encoders.append(self._key_encoder(output, keys))
+            if not output.schema_file and any(each.effects.typed_by_record for each in branch.chain):
+                binding.problems.extend(filter(None, [derived.problem]))
+                continue  # Its schema is known only once there is a record.
             binding.registrations.extend(w.registration for w in (values, keys) if w and w.registration)
             for part, writer in (("value", values), ("key", keys)):
                 if writer and writer.embedded:

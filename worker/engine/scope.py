@@ -13,6 +13,7 @@ from worker.processors.operation import Computation, Operation, Scope
 from worker.records.projection import ALL_PENDING
 from worker.records.types import INT, TIMESTAMP
 from worker.records.values import MapValue, Record, Typed, Value
+from worker.schemas.model import Schema
 from worker.sql.budget import Budget
 from worker.sql.limits import size_of
 
@@ -65,6 +66,11 @@ class MessageScope(Scope):
                 return result
         self._budget().keep(size_of(result))
         return result
+
+    def retype(self, computation: Computation, schema: Schema) -> None:
+        if self.binding.retyped is not None:
+            self.binding = self.binding.retyped(computation, schema)
+            self.only_evaluates = False
 
     def within_limits(self, function: Callable[..., Value], *values: Value) -> Value:
         return self._budget().run(function, *values)

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from worker.config.spec import Pipeline
 from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.interfaces import Sink
+from worker.delivery.key_topics import open_keys
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
 from worker.delivery.output_keys import follow_keys
@@ -43,13 +44,15 @@ def open_loop(
     with (
         closing(source),
         closing(sink),
-        open_engine(runtime, pipeline, compacted) as engine,
+        open_keys(runtime, pipeline) as keys,
+        open_engine(runtime, pipeline, compacted, keys=keys) as engine,
         follow_keys(runtime, pipeline.group, engine.plan.selective_topics) as output_keys,
     ):
         runtime.waiter.wait_for(lambda: check_schemas(pipeline, engine.codecs))
         metrics.never_matched.read = lambda: [
             ((step, rule), not matched) for step, rule, matched in engine.rules()
         ]
+        sink = keys.around(sink, is_transactional=runtime.settings.guarantee == "exactly-once")
         gc.freeze()
         gc.set_threshold(COLLECTOR_THRESHOLD)
         yield Loop(

@@ -1,6 +1,7 @@
 """What can be learnt from a cluster without consuming anything or committing."""
 
 from worker.config.spec import Pipeline
+from worker.delivery.key_topics import open_keys
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import TransactionalSink
 from worker.delivery.start_offsets import group_starts
@@ -21,6 +22,9 @@ def check_connection(runtime: Runtime, pipeline: Pipeline) -> None:
     if runtime.settings.guarantee == "exactly-once":
         # An id of its own, since a live worker's would be fenced.
         TransactionalSink(runtime, runtime.output_cluster, {}, f"{pipeline.group}::check").open(seconds=10)
+    if runtime.settings.wrapping_secret:
+        with open_keys(runtime, pipeline):
+            pass  # Opening has shown that the secret is the right one.
     with open_engine(runtime, pipeline, topics.compacted, checking=True) as engine:
         runtime.waiter.retry(lambda: check_schemas(pipeline, engine.codecs))
         followed = runtime.waiter.retry(lambda: runtime.output_cluster.topics(engine.plan.selective_topics))

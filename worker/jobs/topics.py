@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from worker.config.spec import Pipeline
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
+from worker.jobs.key_topics import check_key_topics
 from worker.jobs.new_topics import create_topics
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Partition
@@ -16,7 +17,7 @@ from worker.records.errors import ServiceRefused
 @dataclass(frozen=True)
 class Topics:
     input_partitions: list[Partition]
-    # For each output, and the topic of dead letters.
+    # For each output, and the topics of dead letters and of keys.
     limits: dict[str, Limits]
 
     @property
@@ -35,7 +36,8 @@ def check_topics(runtime: Runtime, pipeline: Pipeline, *, create: bool = False) 
         topic.require("Read")
     for topic in written.values():
         topic.require("Write")
-    return Topics(partitions_of(inputs), {name: _limits(cluster, name, stated[name]) for name in stated})
+    limits = {name: _limits(cluster, name, stated[name]) for name in stated}
+    return Topics(partitions_of(inputs), limits | check_key_topics(runtime, pipeline, create=create))
 
 
 def existing_topics(

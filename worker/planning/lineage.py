@@ -13,7 +13,7 @@ from worker.processors.operation import Calculation, Computation, Operation
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Record, Value
 from worker.sql.expression import Expression
-from worker.sql.treatment import AS_IS, CONDITION, Treatment
+from worker.sql.treatment import AS_IS, CONDITION, DECRYPTED, ENCRYPTED, Treatment
 
 KEY = FieldPath(("_kafka", "key"))
 TIMESTAMP = FieldPath(("_kafka", "timestamp"))
@@ -124,7 +124,7 @@ class _LineageTracer(Tracer):
         sources: Sources = {}
         for treatment, given in self._arguments(computation, values):
             for source, old in given.items():
-                new = Exposure(max(old.treatment, treatment), (*old.steps, computation.text)[:_MOST_STEPS])
+                new = Exposure(_after(old.treatment, treatment), (*old.steps, computation.text)[:_MOST_STEPS])
                 sources[source] = min(new, sources.get(source, new))
         outline = self._named.of_result.get(self.operation.text) if self.operation else None
         if outline and outline.fields:
@@ -146,6 +146,12 @@ class _LineageTracer(Tracer):
             for table in self.operation.effects.tables:
                 paths = table.layout.fields or [FieldPath(())]
                 yield AS_IS, {ValueSource(path, table=table.name): Exposure() for path in paths}
+
+
+def _after(old: Treatment, new: Treatment) -> Treatment:
+    if new == DECRYPTED and old != CONDITION:
+        return AS_IS if old == ENCRYPTED else DECRYPTED
+    return max(old, new)
 
 
 def _part_of(sources: Sources, computation: Computation, path: FieldPath) -> Traced:

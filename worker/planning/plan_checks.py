@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from worker.planning.plan import Branch
+from worker.planning.plan import Branch, Plan
 from worker.planning.pushdown import needed_for
 from worker.processors.effects import ValueList, Verdict
 from worker.processors.operation import Operation
@@ -34,11 +34,53 @@ def blind_rules(
         if (listed := effects.listed) and (hashing := _hashed_by(listed, changes)):
             problem = f"{hashing.step} has hashed it; move this step above that one"
             yield operation, f"{operation.step} compares {listed.field} with plain values, but {problem}"
+        for path in effects.reads if effects.stops is Verdict.DELETED else ():
+            if encrypting := _encrypted_by(path, changes):
+                problem = f"{encrypting.step} has encrypted it; move this step above that one"
+                yield operation, f"{operation.step} looks at {path}, but {problem}"
         if effects.targets or effects.removal:
             changes.append(operation)
     for path in (path for formula in branch.formulas for path in formula.reads):
         if problem := _why_gone(path, changes, case_sensitive, is_read=True):
             yield None, f"output {branch.output.topic!r} reads {path} after its steps, but {problem}"
+
+
+def _encrypted_by(path: FieldPath, above: Sequence[Operation]) -> Operation | None:
+    """The operation that has made the field a ciphertext, which is another text in every record."""
+    for operation in reversed(above):
+        effects = operation.effects
+        if move := next((each for each in effects.moves if path.lies_in(each.new)), None):
+            path = FieldPath(move.old.parts + path.parts[len(move.new.parts) :])
+        elif any(map(path.overlaps, effects.targets)):
+            return operation if effects.subject else None
+    return None
+
+
+def key_topic_mistakes(plan: Plan) -> Iterator[tuple[Operation, str]]:
+    pipeline, scopes = plan.pipeline, dict[str, str | None]()
+    others = [
+        *pipeline.input.topics,
+        *(each.topic for each in (*pipeline.outputs, pipeline.dead_letter) if each),
+    ]
+    for branch in plan.branches:
+        output = branch.output
+        for path in branch.key.reads if branch.key else ():
+            if encrypting := _encrypted_by(path, branch.chain):
+                problem = (
+                    f"the key of output {output.topic!r} reads {path}, whose ciphertext differs each time"
+                )
+                yield encrypting, f"{problem}; copy its pseudonym() to another field first, and use that"
+        for operation in branch.chain:
+            if not (use := operation.effects.keys):
+                continue
+            if use.topic in others:
+                yield operation, f"{use.topic!r} also holds records; give the keys a topic of their own"
+            if use.encrypts and scopes.setdefault(use.topic, output.hash_scope) != output.hash_scope:
+                yield (
+                    operation,
+                    f"outputs that differ in hash_scope share the keys in {use.topic!r}, whose ids would "
+                    "join their records; give each output its own field_encryptor and its own topic of keys",
+                )
 
 
 def _why_gone(path: FieldPath, above: Sequence[Operation], case_sensitive: bool, is_read: bool) -> str | None:

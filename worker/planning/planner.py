@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from worker.config.mistakes import Mistake, PipelineMistakes
 from worker.config.spec import OTHERWISE, HeaderSelection, Output, OutputExpression, Pipeline, Step
 from worker.planning.plan import Branch, Plan, Trunk
-from worker.planning.plan_checks import blind_rules, unmatched_mistakes
+from worker.planning.plan_checks import blind_rules, key_topic_mistakes, unmatched_mistakes
 from worker.planning.pushdown import hoist_conditions, skip_unneeded_values
 from worker.planning.routes import Otherwise, When, route_through
 from worker.planning.services import Services
@@ -36,7 +36,10 @@ class _Planner:
         trunks = self._trunks(outputs)
         branches = [self._branch(output, trunk) for output, trunk in zip(outputs, trunks, strict=True)]
         plan = Plan(self._pipeline, list(dict.fromkeys(trunks)), branches)
-        if mistakes := [mistake for branch in branches for mistake in self._mistakes(branch)]:
+        mistakes = [mistake for branch in branches for mistake in self._mistakes(branch)]
+        if mistakes := mistakes + [
+            Mistake(self._lines[each], text) for each, text in dict.fromkeys(key_topic_mistakes(plan))
+        ]:
             raise PipelineMistakes(self._pipeline.file, mistakes)
         for trunk in plan.trunks:
             self._optimize(trunk, [branch for branch in branches if branch.trunk is trunk])
@@ -108,7 +111,14 @@ class _Planner:
         )
         for number, step in enumerate(steps, 1):
             label = step.name or f"{prefix} {number} ({step.processor.name})"
-            context = StepContext(label, self._dialect(output), self._rules, self._services.tables, compacted)
+            context = StepContext(
+                label,
+                self._dialect(output),
+                self._rules,
+                self._services.tables,
+                compacted,
+                self._services.keys,
+            )
             built = step.processor.build(step.options, context)
             self._lines |= dict.fromkeys(built, step.line)
             operations += built

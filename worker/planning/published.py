@@ -78,6 +78,11 @@ def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedT
     return None
 
 
+def plain_places(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[FieldPath]:
+    """Where the field's value is, unchanged, after these operations."""
+    return [each.path for each in _follow(path, operations, case_sensitive) if not each.digest]
+
+
 def _follow(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[_Place]:
     places = [_Place(path)]
     for operation in operations:

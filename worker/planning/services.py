@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from worker.encryption.keys import KeySource, ThrowawayKeys
 from worker.schemas.registry import Registry
 from worker.tables.table import Tables
 
@@ -14,3 +15,4 @@ class Services:
     compacted: Container[str] = frozenset()
     registry: Registry | None = None
     tables: Tables | None = None
+    keys: KeySource = field(default_factory=lambda: ThrowawayKeys().source)

@@ -4,6 +4,8 @@ from worker.processors.declaration import Processor
 from worker.processors.delete_record import DELETE_RECORD
 from worker.processors.explode import EXPLODE
 from worker.processors.field_adder import FIELD_ADDER
+from worker.processors.field_decryptor import FIELD_DECRYPTOR
+from worker.processors.field_encryptor import FIELD_ENCRYPTOR
 from worker.processors.field_mapper import FIELD_MAPPER
 from worker.processors.field_remover import FIELD_REMOVER
 from worker.processors.field_renamer import FIELD_RENAMER
@@ -24,6 +26,8 @@ PROCESSORS: dict[str, Processor] = {
         FIELD_ADDER,
         FIELD_RENAMER,
         LOOKUP,
+        FIELD_ENCRYPTOR,
+        FIELD_DECRYPTOR,
         UNWRAP,
         EXPLODE,
         PARSE_JSON,

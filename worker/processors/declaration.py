@@ -1,9 +1,10 @@
 """How a processor describes itself, and what it is given to build its operations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from worker.encryption.keys import KeySource, ThrowawayKeys
 from worker.processors.operation import Operation, Rule
 from worker.records.paths import FieldPath
 from worker.sql.dialect import Dialect
@@ -20,6 +21,7 @@ class StepContext:
     known_rules: dict[tuple[str, str], Rule]
     tables: Tables | None
     compacted: bool = False  # Whether any output below the step is.
+    keys: KeySource = field(default_factory=lambda: ThrowawayKeys().source)
 
     @property
     def case_sensitive(self) -> bool:

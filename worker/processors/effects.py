@@ -10,7 +10,9 @@ from worker.records.paths import FieldPath
 from worker.records.values import Value
 
 if TYPE_CHECKING:
+    from worker.encryption.keys import KeyUse
     from worker.processors.formula import Formula
+    from worker.processors.operation import Computation
     from worker.tables.table import TableSource
 
 
@@ -112,6 +114,11 @@ class Effects:
     multiplies: bool = False  # It gives a list of records.
     keyed: bool = False  # It needs the hash secret, even if none of its expressions does.
     tables: "tuple[TableSource, ...]" = ()
+    # The keys that it encrypts or decrypts with, and the field by which it chooses one to encrypt with.
+    keys: "KeyUse | None" = None
+    subject: FieldPath | None = None
+    # Only each record shows the schema of this result, which the operation tells `Scope.retype`.
+    typed_by_record: "Computation | None" = None
 
     @property
     def reads(self) -> tuple[FieldPath, ...]:

@@ -17,6 +17,7 @@ from worker.records.editing import Assumes
 from worker.records.paths import FieldPath
 from worker.records.types import DataType
 from worker.records.values import Record, Value
+from worker.schemas.model import Schema
 from worker.sql.treatment import COMPUTED, Treatment
 
 
@@ -57,6 +58,8 @@ class Calculation:
     treatment: Treatment = COMPUTED  # What `explain` says that it does to its arguments.
     passes_nulls: bool = False  # It gives null if all its arguments are null, and only then.
     spends: bool = False
+    # In place of `evaluate`, the function for a last argument that has this schema.
+    for_schema: Callable[[Schema], Callable[..., Value]] | None = None
 
     def result_type(self, types: tuple[DataType, ...], nulls: tuple[bool, ...]) -> tuple[DataType, bool]:
         return self.type, self.passes_nulls and all(nulls)
@@ -88,6 +91,10 @@ class Scope(ABC):
     def exists(self, value: Value) -> bool:
         """Whether a computation found something."""
         return value is not None
+
+    def retype(self, computation: Computation, schema: Schema) -> None:
+        """Says what this record's result of a computation is, where no schema could have told."""
+        return
 
     def is_known(self, value: Value) -> bool:
         """False of a placeholder."""

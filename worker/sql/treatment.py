@@ -25,6 +25,7 @@ class Treatment:
         return Treatment(self.rank, strength, self.label, phrase)
 
 
+DECRYPTED = Treatment(-1, 0, "decrypted", "decrypted")  # It shows more than the input does.
 AS_IS = Treatment(0, 0, "kept", "as it is")
 COMPUTED = Treatment(1, 0, "computed", "by functions that do not hide it")
 REDACTED = Treatment(2, 0, "redacted", "redacted")

@@ -5,12 +5,14 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
 from worker.config.spec import Pipeline
+from worker.delivery.key_topics import open_keys
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress
 from worker.delivery.start_offsets import group_commits
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.open_transactions import OpenTransaction
+from worker.jobs.purge.encryption import EncryptedRecords, subject_keys
 from worker.jobs.purge.input_index import InputIndex
 from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.output_scan import OutputScan
@@ -30,7 +32,11 @@ def purge_history(
     cluster, retry, group = runtime.output_cluster, runtime.waiter.retry, pipeline.group
     secret = SecretGuard(runtime.settings, pipeline)
     with ExitStack() as stack:
-        engine = stack.enter_context(open_engine(runtime, _tombstoning_deletes(pipeline), read_only=True))
+        decrypts = not all(use.encrypts for use in pipeline.key_uses)
+        live = stack.enter_context(open_keys(runtime, pipeline)) if decrypts else None
+        engine = stack.enter_context(
+            open_engine(runtime, _tombstoning_deletes(pipeline), read_only=True, keys=live)
+        )
         names = list(dict.fromkeys(each.output.topic for each in engine.plan.branches if delete_rules(each)))
         if not names:
             raise SetupError(f"{pipeline.file}: there is nothing to purge by; add a delete_record step")
@@ -38,12 +44,15 @@ def purge_history(
         secret.check(group_commits(runtime, cluster, group, partitions_of(inputs)))
         configs = retry(lambda: {name: cluster.config(name) for name in existing_topics(cluster, names)})
         limits = {name: Limits.from_config(name, config or {}) for name, config in configs.items()}
+        keys = subject_keys(runtime, engine.plan)
         writer = stack.enter_context(closing(TombstoneWriter(runtime, group, limits))) if act else None
         index = stack.enter_context(closing(InputIndex(runtime, engine, progress)))
 
         receipts, interruption = [], None
         for name in names:
-            output = OutputScan(runtime, group, RuleMatcher(engine, index, name))
+            output = OutputScan(
+                runtime, group, RuleMatcher(engine, index, name), EncryptedRecords(engine, keys, name)
+            )
             obstacle, problems = why_not_erasable(pipeline, name, configs[name]), []
             try:
                 if not interruption:
@@ -55,8 +64,17 @@ def purge_history(
                 interruption = f"the purge was cut short ({str(error) or 'it was told to stop'}); purge again"
             problems += [interruption] if interruption else []
             receipts.append(topic_receipt(output, configs[name], obstacle, problems, acted=act))
+        for each in keys if act and not interruption else ():
+            each.destroy()
     finished_at = datetime.now(UTC).isoformat(timespec="seconds")
-    return Receipt(pipeline.name, finished_at, act, receipts, other_places(pipeline, names))
+    return Receipt(
+        pipeline.name,
+        finished_at,
+        act,
+        receipts,
+        other_places(pipeline, names),
+        [each.receipt(acted=act) for each in keys],
+    )
 
 
 def _purge_topic(

@@ -12,6 +12,7 @@ from worker.delivery.scanning import ScanProgress, scan
 from worker.engine.batch import Headers
 from worker.formats.framing import KEY_SCHEMA_HEADER
 from worker.jobs.open_transactions import OpenTransaction, wait_for_open_transactions
+from worker.jobs.purge.encryption import EncryptedRecords
 from worker.jobs.purge.input_index import RuleResult
 from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.old_partitions import has_moved, left_behind
@@ -33,9 +34,12 @@ Matches: TypeAlias = dict[tuple[int, bytes], MatchedKey]
 
 
 class OutputScan:
-    def __init__(self, runtime: Runtime, group: str, matcher: RuleMatcher) -> None:
+    def __init__(
+        self, runtime: Runtime, group: str, matcher: RuleMatcher, encrypted: EncryptedRecords
+    ) -> None:
         self.topic = matcher.topic
         self.matcher = matcher
+        self.encrypted = encrypted
         self._cluster, self._waiter = runtime.output_cluster, runtime.waiter
         self._scan = partial(scan, self._cluster, self._waiter, group)
         # Everything before these offsets has been read.
@@ -86,6 +90,7 @@ class OutputScan:
     def _take(self, records: list[Message]) -> None:
         batch = as_batch(records, read_headers(records)[0])
         findings = self._waiter.retry(lambda: self.matcher.findings(records, batch))
+        self.encrypted.review(batch, findings)
         self.records_read += len(records) - batch.values.count(None)
         self._unknown += findings.count(RuleResult.UNKNOWN)
         if self.positions:

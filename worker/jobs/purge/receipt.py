@@ -7,6 +7,7 @@ import msgspec
 
 from worker.config.spec import Pipeline
 from worker.delivery.limits import UNLIMITED
+from worker.jobs.purge.encryption import KeyReceipt
 from worker.jobs.purge.output_scan import OutputScan
 
 # A topic's configuration, or None where the broker will not say.
@@ -26,6 +27,9 @@ class TopicReceipt(msgspec.Struct):
     keys_to_erase: int
     keys_erased: int
     records_awaiting_compaction: int
+    # Those that a destroyed key erases where no tombstone can, and the fields that it leaves.
+    records_encrypted: int
+    fields_left_readable: list[str]
     records_not_erasable: int
     idle_partitions: list[int]
     problems: list[str]
@@ -37,11 +41,12 @@ class Receipt(msgspec.Struct):
     acted: bool
     topics: list[TopicReceipt]
     other_places: list[str]
+    key_topics: list[KeyReceipt]
     assumption: str = "This assumes that all was published with today's steps."
 
     @property
     def has_problems(self) -> bool:
-        return any(topic.problems for topic in self.topics)
+        return any(each.problems for each in self.topics) or any(each.problems for each in self.key_topics)
 
 
 def why_not_erasable(pipeline: Pipeline, topic: str, config: Config) -> str | None:
@@ -60,7 +65,8 @@ def topic_receipt(
     output: OutputScan, config: Config, obstacle: str | None, problems: list[str], *, acted: bool
 ) -> TopicReceipt:
     matching, retention = output.matching_records.total(), _retention(config)
-    not_erasable = matching if obstacle else output.matching_without_key
+    encrypted = output.encrypted.erased if obstacle else 0
+    not_erasable = matching - encrypted if obstacle else output.matching_without_key
     to_erase = 0 if obstacle else len(output.to_erase())
     if acted and to_erase:
         why = "" if problems else ": if matching records keep arriving, roll the rule out to every worker"
@@ -88,7 +94,9 @@ def topic_receipt(
         keys_erased=sum(
             each.tombstones_written > 0 and not each.is_latest for each in output.matches.values()
         ),
-        records_awaiting_compaction=matching - not_erasable,
+        records_awaiting_compaction=matching - not_erasable - encrypted,
+        records_encrypted=encrypted,
+        fields_left_readable=sorted(output.encrypted.readable_fields) if encrypted else [],
         records_not_erasable=not_erasable,
         idle_partitions=[] if obstacle else sorted(output.matching_records.keys() - output.busy_partitions),
         problems=problems,
@@ -113,8 +121,11 @@ def lines(receipt: Receipt) -> Iterator[str]:
         yield f"{topic.topic}: {_counted(topic.records_scanned, 'record')} read"
         yield from (f"  {line}" for line in (*_findings(topic, receipt.acted), *topic.problems))
         yield ""
+    for keys in receipt.key_topics:
+        yield from keys.lines(receipt.acted)
     if not receipt.acted:
         has_work = any(each.keys_to_erase for each in receipt.topics)
+        has_work |= any(each.keys_to_destroy for each in receipt.key_topics)
         yield "Nothing was written. Add --yes to erase." if has_work else "Nothing was written."
     yield receipt.assumption
     yield "The data may also be in:"
@@ -127,6 +138,9 @@ def _findings(topic: TopicReceipt, acted: bool) -> Iterator[str]:
             yield "nothing found"
         return
     yield f"{_counted(topic.records_matching, 'record')} found (judged by {' and '.join(topic.judged_by)})"
+    if topic.records_encrypted:
+        yield f"destroying keys erases the encrypted fields of {_counted(topic.records_encrypted, 'record')}"
+        yield f"these stay readable: {', '.join(topic.fields_left_readable) or 'no fields'}"
     if topic.keys_erased:
         yield f"{_counted(topic.keys_erased, 'key')} tombstoned, and read back"
     if topic.keys_to_erase and not acted:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from confluent_kafka import Message
 
 from worker.config.spec import Pipeline
+from worker.delivery.key_topics import open_keys
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
 from worker.delivery.start_offsets import group_commits, group_starts
@@ -81,7 +82,10 @@ def _dry_run(
 ) -> tuple[int, int]:
     """How many records would pass, and how many would fail again."""
     total = failed = 0
-    with open_engine(runtime, pipeline, read_only=True) as engine:
+    with (
+        open_keys(runtime, pipeline) as keys,
+        open_engine(runtime, pipeline, read_only=True, keys=keys) as engine,
+    ):
         transformer = transformer_for(runtime, engine, topics.limits)
         for messages in letters:
             records = originals.of(messages).records

@@ -4,7 +4,7 @@ An operation's effects tell which fields it enters. It runs on specimens that ar
 and all that comes out is merged into the schema that the next operation gets.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -56,12 +56,15 @@ class _Records(NamedTuple):
     problem: Problem | None = None
 
 
-def derive(plan: Plan, value: Schema | None, key: Schema | None) -> Derivation:
+def derive(
+    plan: Plan, value: Schema | None, key: Schema | None, results: Mapping[Computation, Schema] | None = None
+) -> Derivation:
     """Without a schema for the value, it is for tombstones, which have only their keys mapped.
 
-    Without one for the key, expressions are left to be typed record by record.
+    Without one for the key, expressions are left to be typed record by record. `results` has the schemas
+    that a record has shown for the computations which are typed by record.
     """
-    scope = SchemaScope(key or _JSON_KEY, static=key is not None)
+    scope = SchemaScope(key or _JSON_KEY, results or {}, static=key is not None)
     # A condition that has moved ahead of a remover applies that remover to what it reads.
     removals = [each.effects.removal for each in plan.operations if each.effects.removal]
     removed = [path.parts for removal in removals for path in removal.names]

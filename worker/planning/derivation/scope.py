@@ -1,6 +1,6 @@
 """What an operation computes with when it runs on a specimen: types in place of values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import reduce
 from itertools import islice, product
@@ -8,7 +8,7 @@ from typing import TypeAlias, cast
 
 from worker.planning.derivation.specimens import Choices, Opaque, schema_of
 from worker.processors.effects import Effects
-from worker.processors.operation import Computation, Scope
+from worker.processors.operation import Calculation, Computation, Scope
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.values import Value
@@ -59,7 +59,10 @@ class SchemaScope(Scope):
     effects: Effects
     choices: Choices
 
-    def __init__(self, key: Schema, *, static: bool) -> None:
+    def __init__(self, key: Schema, results: Mapping[Computation, Schema], *, static: bool) -> None:
+        self._results = results
+        # For the calculations that are told the schema of their last argument.
+        self._arguments: dict[Calculation, Schema] = {}
         self._key = key
         self._static = static
         self._seen: dict[Computation, set[Signature]] = {}
@@ -82,7 +85,11 @@ class SchemaScope(Scope):
         return not isinstance(value, Opaque)
 
     def compute(self, computation: Computation, *values: Value) -> Value:
+        if computation in self._results:
+            return Opaque(nullable(self._results[computation]))
         schemas = [schema_of(value) for value in values]
+        if isinstance(computation, Calculation) and computation.for_schema:
+            self._arguments[computation] = merged(self._arguments.get(computation, NOTHING), schemas[-1])
         nulls = tuple(is_nullable(schema) or is_any(schema) for schema in schemas)
         # Any other computation, such as a digest or a table's row, has one type whatever it is given.
         is_expression = isinstance(computation, Expression)
@@ -130,7 +137,10 @@ class SchemaScope(Scope):
         return has_changed
 
     def functions(self) -> dict[Computation, Callable[..., Value]]:
-        return {each: each.specialise(signature).function for each, signature in self._signatures.items()}
+        typed = {each: each.specialise(signature).function for each, signature in self._signatures.items()}
+        return typed | {
+            each: each.for_schema(given) for each, given in self._arguments.items() if each.for_schema
+        }
 
 
 def _holds_open_record(schema: Schema) -> bool:

@@ -1,0 +1,201 @@
+"""Encrypt, decrypt and destroy keys, on a real broker."""
+
+import json
+
+import pytest
+
+from tests.jobs.support import open_transaction
+from tests.servers.client import eventually, unique
+
+WRAPPING = "a-wrapping-secret-for-the-tests"
+STATED = {"key": "keep", "headers": "drop"}
+
+
+def customer(id, number=0):
+    return {"id": id, "number": number, "name": f"name of {id}", "address": {"zip": id}}
+
+
+class Shop:
+    """One pipeline encrypts customers, and another decrypts them."""
+
+    def __init__(self, kafka, workers, partitions=1):
+        self.kafka, self.workers = kafka, workers
+        workers.settings |= {"wrapping_secret": WRAPPING, "hash_secret": None}
+        self.source, self.sealed = kafka.topic(partitions=partitions), kafka.topic(partitions=partitions)
+        self.keys, self.name = unique("keys"), unique("pipeline")
+        self.options = {"fields": ["name", "address"], "keys": self.keys}
+
+    def encrypting(self, *before, **keys):
+        steps = [*before, {"field_encryptor": self.options | {"subject": "id"}}]
+        return self.workers.pipeline(self.source, self.sealed, name=self.name, steps=steps, **STATED | keys)
+
+    def decrypting(self, source=None, **keys):
+        target, steps = self.kafka.topic(), [{"field_decryptor": self.options}]
+        return self.workers.pipeline(source or self.sealed, target, steps=steps, **keys), target
+
+    def write(self, records):
+        self.kafka.write(
+            self.source, [{"key": str(r.get("number")), "value": json.dumps(r)} for r in records]
+        )
+
+    def publish(self, records, **settings):
+        self.write(records)
+        return self.workers.catch_up(self.encrypting(), "--create-topics", **settings)
+
+    def decrypted(self):
+        pipeline, target = self.decrypting()
+        self.workers.catch_up(pipeline)
+        return self.kafka.records(target)
+
+    def purge(self, *flags, status=0, rule=None, **settings):
+        pipeline = self.encrypting({"delete_record": rule or {"field": "id", "value": 7}})
+        return self.workers.start("purge", pipeline, *flags, **settings).exits(status)
+
+    def count(self, topic):
+        return sum(1 for _ in self.kafka.stream(topic))
+
+
+def erased(record):
+    return record | {"name": None, "address": None} if record["id"] == 7 else record
+
+
+def by_number(records):
+    return sorted(records, key=lambda record: record["number"])
+
+
+@pytest.fixture
+def shop(kafka, workers):
+    return Shop(kafka, workers)
+
+
+@pytest.mark.parametrize("guarantee", ["exactly-once", "at-least-once"])
+def test_two_workers_meet_the_same_subjects_while_being_killed(kafka, workers, guarantee):
+    shop = Shop(kafka, workers, partitions=4)
+    workers.settings |= {"kafka__session_timeout_ms": 3000, "guarantee": guarantee}
+    pipeline, records = shop.encrypting(batch={"max_records": 50}), []
+
+    def start(name):
+        return workers.start(
+            "run", pipeline, "--create-topics", instance_id=name, kafka__group_instance_id=name
+        )
+
+    pair = {name: start(name) for name in "ab"}
+    for worker in pair.values():
+        worker.ready()
+    for victim in "aba":
+        # Each new subject is in every partition.
+        more = [customer(n // 8, n) for n in range(len(records), len(records) + 2_000)]
+        before = sum(kafka.ends(shop.sealed).values())
+        shop.write(more)
+        records += more
+        pair[victim].until(lambda before=before: sum(kafka.ends(shop.sealed).values()) > before + 200)
+        pair[victim].kill()
+        pair[victim] = start(victim).ready()
+    eventually(lambda: kafka.committed(shop.name, shop.source) == kafka.ends(shop.source))
+
+    # The ciphertexts are copied, so that they can be sent to a running decryptor a second time.
+    ciphertexts, copy = kafka.values(shop.sealed), kafka.topic()
+    assert b"name of" not in b"".join(ciphertexts)
+    assert len(ciphertexts) == len(records) or guarantee == "at-least-once"
+    decrypting, target = shop.decrypting(copy)
+    decryptor = workers.start("run", decrypting, guarantee="exactly-once")
+
+    def decrypted():
+        before = shop.count(target)
+        kafka.write(copy, ciphertexts)
+        decryptor.until(lambda: shop.count(target) == before + len(ciphertexts))
+        return by_number({each["number"]: each for each in kafka.records(target)[before:]}.values())
+
+    assert decrypted() == records
+    shop.purge("--yes")
+    assert decrypted() == [*map(erased, records)]
+
+
+def test_a_purge_shows_its_plan_destroys_once_and_names_what_stays(shop):
+    records = [customer(id, number) for number, id in enumerate([7, 8, "7", 70])]
+    shop.publish(records)
+    keys = shop.kafka.ends(shop.keys)
+    plan = shop.purge().stdout
+    assert "1 would be destroyed, which cannot be undone" in plan
+    assert "these stay readable: _kafka.key, id, number" in plan
+    shop.purge("--yes", status=1, rule={"field": "id", "value": 7, "exact_match": False})
+    shop.purge("--yes", status=1, rule={"condition": "id = 7"})
+    assert (
+        "no exact rule on its subject"
+        in shop.purge("--yes", status=1, rule={"field": "number", "value": 0}).stdout
+    )
+    assert shop.kafka.ends(shop.keys) == keys
+
+    for destroyed in (1, 0):
+        receipt = json.loads(shop.purge("--yes", "--json").stdout)
+        assert receipt["key_topics"][0]["keys_destroyed"] == destroyed
+        assert receipt["topics"][0]["records_encrypted"] == 2
+    assert [each["name"] for each in shop.decrypted()] == [None, "name of 8", None, "name of 70"]
+
+
+def test_a_record_from_before_the_encryptor_is_not_taken_for_erased(shop):
+    shop.write([customer(7)])
+    shop.workers.catch_up(shop.workers.pipeline(shop.source, shop.sealed, name=shop.name))
+    shop.publish([customer(7, 1)])
+    assert "1 record cannot be erased" in shop.purge("--yes", status=1).stdout
+
+
+def test_a_running_encryptor_drops_a_destroyed_key(shop):
+    worker = shop.workers.start("run", shop.encrypting(), "--create-topics").ready()
+    shop.write([customer(7)])
+    worker.until(lambda: shop.count(shop.sealed) == 1)
+    shop.purge("--yes")
+    shop.write([customer(7, 1)])
+    worker.until(lambda: shop.count(shop.sealed) == 2)
+    assert shop.decrypted() == [erased(customer(7)), customer(7, 1)]
+
+
+def test_a_wrong_secret_stops_every_command_and_a_preview_touches_no_key(shop):
+    shop.publish([customer(7)])
+    shop.write([customer(8)])
+    (decrypting, target), keys = shop.decrypting(), shop.kafka.ends(shop.keys)
+    wrong = {"wrapping_secret": "another-secret-of-some-length"}
+    for stopped in (
+        shop.workers.catch_up(shop.encrypting(), status=1, **wrong),
+        shop.workers.catch_up(decrypting, status=1, **wrong),
+        shop.purge("--yes", status=1, **wrong),
+    ):
+        assert "TAILRACE_WRAPPING_SECRET does not open the keys" in stopped.stderr
+    assert (
+        "WRAPPING_SECRET is not set"
+        in shop.workers.catch_up(decrypting, status=2, wrapping_secret=None).stderr
+    )
+    shop.workers.start("preview", shop.encrypting(), "--from-topic", "5", wrapping_secret=None).exits(0)
+    assert (shop.kafka.ends(shop.keys), shop.count(shop.sealed), shop.count(target)) == (keys, 1, 0)
+
+
+@pytest.mark.parametrize("policy", ["delete", "compact,delete"])
+def test_a_topic_that_could_lose_keys_is_refused(shop, policy):
+    shop.kafka.create(shop.keys, cleanup_policy=policy)
+    assert "could lose keys" in shop.workers.catch_up(shop.encrypting(), status=1).stderr
+
+
+def test_a_decryptor_waits_for_a_key_behind_an_open_transaction(shop):
+    shop.kafka.create(shop.keys, cleanup_policy="compact")
+    other = open_transaction(shop.kafka, shop.keys, None)
+    shop.publish([customer(7)])
+    pipeline, target = shop.decrypting()
+    decryptor = shop.workers.start("run", pipeline)
+    decryptor.until(lambda: "has not been read to its end" in decryptor.stderr)
+    assert shop.count(target) == 0
+    other.abort_transaction()
+    decryptor.until(lambda: shop.count(target))
+    assert shop.kafka.records(target) == [customer(7)]
+
+
+def test_a_key_whose_transaction_is_aborted_is_not_used_again(kafka, shop):
+    letters = kafka.topic()
+    pipeline = shop.encrypting(dead_letter={"topic": letters})
+    worker = shop.workers.start("run", pipeline, "--create-topics", instance_id="a").ready()
+    # Another producer takes the worker's id, so its next transaction fails.
+    kafka.producer(transactional_id=f"{shop.name}:a").init_transactions()
+    shop.write([customer(7), {"number": 1, "name": "nobody's"}])
+    worker.until(lambda: shop.count(shop.sealed) == 1)
+    assert worker.metric("tailrace_transactions_aborted_total") >= 1
+    assert b"MISSING_SUBJECT" in kafka.values(letters)[0]
+    assert shop.decrypted() == [customer(7)]

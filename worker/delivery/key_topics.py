@@ -1,0 +1,201 @@
+"""Follows the topics of encryption keys, and commits each new key together with its first use."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+
+from worker.config.spec import Pipeline
+from worker.delivery.interfaces import Checkpoint, Sink
+from worker.delivery.runtime import Runtime
+from worker.delivery.waiting import Waiter
+from worker.encryption.key_messages import Wrapping
+from worker.encryption.key_ring import KeyMessage, KeyRing
+from worker.encryption.keys import KeyUse
+from worker.engine.batch import NOW, Emitted
+from worker.kafka.cluster import Cluster, Topic
+from worker.kafka.offsets import Offsets
+from worker.kafka.reader import PartitionReader
+from worker.monitoring.logs import log
+from worker.records.errors import ServiceRefused, ServiceUnavailable
+
+# The worker's own transaction may be open meanwhile, and must not time out.
+CATCH_UP_SECONDS = 3
+CHECK_SECONDS = 5
+
+
+def cluster_of(runtime: Runtime, use: KeyUse) -> Cluster:
+    """Keys lie beside their ciphertexts."""
+    return runtime.output_cluster if use.encrypts else runtime.input_cluster
+
+
+def checked_key_topic(cluster: Cluster, name: str) -> Topic:
+    """Raises ServiceRefused unless the topic can be read, and keeps every key."""
+    if not (topic := cluster.topics([name]).get(name)):
+        cure = "correct its name, or run the pipeline that encrypts with --create-topics"
+        raise ServiceRefused(f"the key topic {name} does not exist; {cure}")
+    topic.require("Read")
+    if (config := cluster.config(name)) is None:
+        raise ServiceRefused(
+            f"the broker will not say whether the key topic {name} is compacted; grant DescribeConfigs on it"
+        )
+    if {each.strip() for each in config["cleanup.policy"].split(",")} != {"compact"}:
+        raise ServiceRefused(
+            f"the key topic {name} could lose keys, since its cleanup.policy is {config['cleanup.policy']}; "
+            "set it to compact alone"
+        )
+    return topic
+
+
+class KeyTopic:
+    """Reads a key topic's committed messages, each once."""
+
+    def __init__(self, cluster: Cluster, waiter: Waiter, group: str, topic: str) -> None:
+        self.topic = topic
+        self.seconds: float = math.inf  # How long one catch-up may take.
+        self._cluster, self._waiter, self._now = cluster, waiter, waiter.clock.monotonic
+        self._id = checked_key_topic(cluster, topic).id
+        self._reader = PartitionReader(cluster, group, [topic])
+        self._positions: Offsets = {}
+        self._checked_at = -math.inf
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def arrived(self) -> Iterator[KeyMessage]:
+        """What the client has fetched already."""
+        return self._read(0)
+
+    def committed(self) -> Iterator[KeyMessage]:
+        if self._now() - self._checked_at > CHECK_SECONDS:
+            self._check()
+        return self._up_to(self._cluster.ends(self._positions))
+
+    def written(self) -> Iterator[KeyMessage]:
+        self._check()
+        return self._up_to(self._cluster.ends(self._positions, committed_only=False))
+
+    def _check(self) -> None:
+        topic = checked_key_topic(self._cluster, self.topic)
+        if topic.id != self._id:
+            raise ServiceRefused(
+                f"the key topic {self.topic} was deleted and made again, so its keys are lost"
+            )
+        if starts := self._cluster.beginnings(
+            each for each in topic.partitions if each not in self._positions
+        ):
+            self._reader.assign(starts)
+            self._positions |= starts
+        self._checked_at = self._now()
+
+    def _up_to(self, ends: Offsets) -> Iterator[KeyMessage]:
+        if any(ends[each] < at for each, at in self._positions.items()):
+            self._check()
+        began = moved = self._now()
+        while any(self._positions[each] < end for each, end in ends.items()):
+            if self.seconds == math.inf:
+                self._waiter.check()
+            before = dict(self._positions)
+            yield from self._read(0.002)
+            moved = moved if self._positions == before else self._now()
+            if self._now() > min(began + self.seconds, moved + CATCH_UP_SECONDS):
+                raise ServiceUnavailable(f"the key topic {self.topic} has not been read to its end yet")
+
+    def _read(self, seconds: float) -> Iterator[KeyMessage]:
+        records, reached = self._reader.read(seconds)
+        yield from [(each.key(), each.value()) for each in records]
+        self._positions |= reached
+
+
+class LiveKeys:
+    """A pipeline's real keys. New ones are stored only if a `KeySink` sends them."""
+
+    def __init__(self) -> None:
+        self.rings: dict[KeyUse, KeyRing] = {}
+        self.followed: list[tuple[KeyRing, KeyTopic]] = []
+
+    def source(self, use: KeyUse) -> KeyRing:
+        return self.rings[use]
+
+    def around(self, sink: Sink, *, is_transactional: bool) -> Sink:
+        return KeySink(sink, self, is_transactional=is_transactional) if self.rings else sink
+
+
+@contextmanager
+def open_keys(runtime: Runtime, pipeline: Pipeline) -> Iterator[LiveKeys]:
+    """Reads every key, and so raises ServiceRefused under a wrong secret."""
+    keys, waiter = LiveKeys(), runtime.waiter
+    uses_of: dict[tuple[Cluster, str], list[KeyUse]] = {}
+    for use in sorted(pipeline.key_uses):
+        uses_of.setdefault((cluster_of(runtime, use), use.topic), []).append(use)
+    with ExitStack() as closers:
+        for (cluster, name), uses in uses_of.items():
+            wrapping = Wrapping(runtime.settings.secret_for_wrapping())
+            topic = waiter.wait_for(lambda: KeyTopic(cluster, waiter, pipeline.group, name))  # noqa: B023
+            closers.enter_context(closing(topic))
+            directions = {use.encrypts for use in uses}
+            ring = KeyRing(wrapping, topic, encrypts=True in directions, decrypts=False in directions)
+            waiter.wait_for(ring.refresh)
+            topic.seconds = CATCH_UP_SECONDS
+            log.info("keys loaded", topic=name)
+            keys.rings |= dict.fromkeys(uses, ring)
+            keys.followed.append((ring, topic))
+        yield keys
+
+
+class KeySink:
+    """Sends new keys ahead of the results, and has them forgotten unless their transaction commits."""
+
+    def __init__(self, sink: Sink, keys: LiveKeys, *, is_transactional: bool) -> None:
+        self._sink, self._followed, self._is_transactional = sink, keys.followed, is_transactional
+
+    @property
+    def commit_interval(self) -> float:
+        return self._sink.commit_interval
+
+    def open(self) -> None:
+        self._end_transaction(is_committed=False)
+        self._sink.open()
+
+    def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
+        with self._forgetting_on_error():
+            for ring, _ in self._followed:
+                if messages := ring.unsent():
+                    (names, values), size = zip(*messages, strict=True), len(messages)
+                    self._sink.send(
+                        Emitted(ring.topic, range(size), names, values, [None] * size, [NOW] * size)
+                    )
+                    if not self._is_transactional:
+                        self._sink.abort()  # It waits until the brokers have the keys.
+            self._sink.send(emitted, partitions)
+
+    def commit(self, checkpoint: Checkpoint | None = None) -> None:
+        with self._forgetting_on_error():
+            self._sink.commit(checkpoint)
+        self._end_transaction(is_committed=True)
+
+    def abort(self) -> None:
+        self._end_transaction(is_committed=False)
+        self._sink.abort()
+
+    def poll(self) -> None:
+        """The loop calls this before it reads a batch."""
+        with self._forgetting_on_error():
+            self._sink.poll()
+        for ring, topic in self._followed:
+            ring.expire()
+            ring.take(topic.arrived())
+
+    def close(self) -> None:
+        self._sink.close()
+
+    def _end_transaction(self, *, is_committed: bool) -> None:
+        for ring, _ in self._followed:
+            ring.end_transaction(is_committed=is_committed)
+
+    @contextmanager
+    def _forgetting_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            self._end_transaction(is_committed=False)
+            raise

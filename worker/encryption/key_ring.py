@@ -1,0 +1,153 @@
+"""What a worker knows of a key topic: the keys that it has read, and those that it has made since."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from worker.encryption.ciphertexts import SubjectKey
+from worker.encryption.key_messages import (
+    KEY_BYTES,
+    KEY_ID_BYTES,
+    NONCE_BYTES,
+    UnreadableKey,
+    Wrapping,
+    key_name,
+    random_bytes,
+)
+from worker.encryption.keys import Keys
+from worker.records.errors import RecordError, ServiceRefused
+
+# A cipher takes about 2 kB, so only those of the latest subjects are kept.
+_MOST_CIPHERS = 10_000
+_LONGEST_REMEMBERED = 200
+
+KeyMessage = tuple[bytes | None, bytes | None]
+
+
+class KeyLog(Protocol):
+    """A key topic. It raises ServiceUnavailable if it cannot be read that far."""
+
+    topic: str
+
+    def committed(self) -> Iterable[KeyMessage]:
+        """The new messages, up to the first open transaction."""
+
+    def written(self) -> Iterable[KeyMessage]:
+        """The new messages, up to the last that has been written. It waits for open transactions."""
+
+
+def unreadable_keys(topic: str) -> ServiceRefused:
+    return ServiceRefused(
+        f"TAILRACE_WRAPPING_SECRET does not open the keys in topic {topic}; "
+        "set it to the secret that they were written under, and write nothing else to that topic"
+    )
+
+
+class KeyRing(Keys):
+    def __init__(self, wrapping: Wrapping, log: KeyLog, *, encrypts: bool, decrypts: bool) -> None:
+        self.topic = log.topic
+        self.nonce = random_bytes(NONCE_BYTES)
+        self._wrapping, self._log = wrapping, log
+        self._encrypts, self._decrypts = encrypts, decrypts
+        self._new_id_and_key = random_bytes(KEY_ID_BYTES + KEY_BYTES)
+        # One key of each subject, as its id and then the key, since one object takes the least memory.
+        self._by_pseudonym: dict[bytes, bytes] = {}
+        self._by_id: dict[bytes, bytes | None] = {}  # None if it is destroyed.
+        self._recent_subjects: dict[str, SubjectKey] = {}
+        self._recent_ids: dict[bytes, AESGCM] = {}
+        self._unsent: list[tuple[bytes, bytes]] = []
+        self._uncommitted: set[bytes] = set()  # Their messages' keys.
+        self._unreadable: set[bytes | None] = set()
+        self._has_read_committed = self._has_read_written = False
+
+    def expire(self) -> None:
+        """A new batch may hold newer keys, and must not be handled with a key that is destroyed."""
+        self._has_read_committed = self._has_read_written = False
+
+    def refresh(self) -> None:
+        if not self._has_read_committed:
+            self.take(self._log.committed())
+            self._has_read_committed = True
+
+    def of_subject(self, subject: str) -> SubjectKey:
+        if key := self._recent_subjects.get(subject):
+            return key
+        pseudonym = self._wrapping.pseudonym(subject)
+        stored = self._by_pseudonym.get(pseudonym) or self._make_key(pseudonym)
+        key = stored[:KEY_ID_BYTES], AESGCM(stored[KEY_ID_BYTES:])
+        if len(self._recent_subjects) >= _MOST_CIPHERS:
+            self._recent_subjects.clear()
+        if len(subject) <= _LONGEST_REMEMBERED:
+            self._recent_subjects[subject] = key
+        return key
+
+    def with_id(self, key_id: bytes) -> AESGCM | None:
+        if cipher := self._recent_ids.get(key_id):
+            return cipher
+        if key_id not in self._by_id and not self._has_read_written:
+            # Its transaction may be committed, and lie behind another that is still open.
+            self.take(self._log.written())
+            self._has_read_written = True
+        if key_id not in self._by_id:
+            problem = f"a value names a key that topic {self.topic} has never held"
+            raise RecordError("UNKNOWN_KEY", f"{problem}; it was changed, or its keys are in another topic")
+        if (key := self._by_id[key_id]) is None:
+            return None
+        if len(self._recent_ids) >= _MOST_CIPHERS:
+            self._recent_ids.clear()
+        cipher = self._recent_ids[key_id] = AESGCM(key)
+        return cipher
+
+    def take(self, messages: Iterable[KeyMessage]) -> None:
+        """Takes in the topic's committed messages, in their order."""
+        for message_key, value in messages:
+            self._uncommitted.discard(message_key)
+            try:
+                self._take(message_key, value)
+                self._unreadable.discard(message_key)
+            except UnreadableKey:
+                self._unreadable.add(message_key)  # A tombstone may follow.
+        if self._unreadable:
+            raise unreadable_keys(self.topic)
+
+    def unsent(self) -> list[tuple[bytes, bytes]]:
+        """The messages of the new keys. The caller must send them ahead of anything that they encrypt."""
+        messages, self._unsent = self._unsent, []
+        return messages
+
+    def end_transaction(self, *, is_committed: bool) -> None:
+        """Forgets each key that the topic may not have. If it has one after all, that is read back."""
+        lost = [name for name, _ in self._unsent] if is_committed else self._uncommitted
+        for name in filter(None, map(key_name, lost)):
+            self._drop(*name)
+            self._by_id.pop(name.key_id, None)
+        self._unsent, self._uncommitted = [], set()
+
+    def _make_key(self, pseudonym: bytes) -> bytes:
+        stored = self._by_pseudonym[pseudonym] = self._new_id_and_key()
+        key_id, key = stored[:KEY_ID_BYTES], stored[KEY_ID_BYTES:]
+        if self._decrypts:
+            self._by_id[key_id] = key
+        self._unsent.append(message := self._wrapping.wrap(pseudonym, key_id, key))
+        self._uncommitted.add(message[0])
+        return stored
+
+    def _take(self, message_key: bytes | None, value: bytes | None) -> None:
+        if not (message_key and (name := key_name(message_key))):
+            if value is not None:
+                raise UnreadableKey
+            return
+        key = self._wrapping.unwrap(message_key, value)
+        if self._decrypts:
+            self._by_id[name.key_id] = key
+        if key is None:
+            self._drop(*name)
+        elif self._encrypts:
+            self._by_pseudonym.setdefault(name.pseudonym, name.key_id + key)
+
+    def _drop(self, pseudonym: bytes, key_id: bytes) -> None:
+        self._recent_ids.pop(key_id, None)
+        if self._by_pseudonym.get(pseudonym, b"").startswith(key_id):
+            del self._by_pseudonym[pseudonym]
+            self._recent_subjects.clear()

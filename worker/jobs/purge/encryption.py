@@ -1,0 +1,256 @@
+"""Destroys the keys of erased subjects, and checks in the outputs what that makes unreadable."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+
+import msgspec
+
+from worker.delivery.key_topics import checked_key_topic
+from worker.delivery.limits import Limits
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import scan
+from worker.delivery.sinks import TransactionalSink
+from worker.encryption.ciphertexts import as_ciphertext
+from worker.encryption.key_messages import UnreadableKey, Wrapping, key_name
+from worker.encryption.key_ring import unreadable_keys
+from worker.engine.batch import NOW, Batch, Emitted
+from worker.engine.engine import Engine
+from worker.jobs.open_transactions import wait_for_open_transactions
+from worker.jobs.purge.input_index import RuleResult
+from worker.kafka.errors import Aborted, InDoubt, MessageRefused, StopRequested
+from worker.kafka.offsets import Offsets, Partition, partition_of
+from worker.planning.plan import Plan
+from worker.planning.published import delete_rules
+from worker.planning.subjects import ciphertext_places, encryptors, subject_rules
+from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
+from worker.records.names import EVERY_FIELD
+from worker.records.paths import FieldPath, Part
+from worker.records.values import Value
+
+KEYS_IN_A_TRANSACTION = 5_000
+# A subject that gets new keys again and again is being encrypted by a worker that lacks the rule.
+MOST_ROUNDS = 5
+MOST_FIELDS_NAMED = 100
+
+
+class KeyReceipt(msgspec.Struct):
+    topic: str
+    keys_to_destroy: int
+    keys_destroyed: int
+    keys_destroyed_earlier: int
+    why_none: str | None  # Why no rule can destroy a key here.
+    problems: list[str]
+
+    def lines(self, acted: bool) -> Iterator[str]:
+        yield f"{self.topic}: encryption keys"
+        if self.why_none:
+            yield f"  no key is destroyed: {self.why_none}"
+        elif acted:
+            yield f"  {self.keys_destroyed:,} destroyed, and read back"
+        else:
+            yield f"  {self.keys_to_destroy:,} would be destroyed, which cannot be undone"
+        if self.keys_destroyed_earlier:
+            yield f"  {self.keys_destroyed_earlier:,} destroyed earlier"
+        if self.keys_destroyed or self.keys_destroyed_earlier:
+            yield "  their wrapped bytes stay in the log until it is compacted"
+        yield from (f"  {problem}" for problem in self.problems)
+        yield ""
+
+
+class SubjectKeys:
+    """The keys in one topic of the subjects that the rules name."""
+
+    def __init__(self, runtime: Runtime, plan: Plan, topic: str) -> None:
+        self.topic = topic
+        self.ids: set[bytes] = set()  # Of them all, destroyed or not.
+        self._runtime, self._group = runtime, plan.pipeline.group
+        self._cluster, self._waiter = runtime.output_cluster, runtime.waiter
+        self._wrapping = Wrapping(runtime.settings.secret_for_wrapping())
+        self._pseudonyms, self.why_none = self._subjects(plan)
+        self._positions: Offsets = {}
+        self._live: set[tuple[int, bytes]] = set()  # By partition and message key.
+        self._problems: list[str] = []
+        self._read_on(waits=False)
+        self._destroyed_earlier = len(self.ids) - len(self._live)
+
+    def destroy(self) -> None:
+        """A marker takes each key's place. What stops that is told in the receipt."""
+        if self.why_none:
+            return
+        limits, name = {self.topic: Limits(self.topic)}, f"{self._group}::purge-keys"
+        try:
+            with closing(TransactionalSink(self._runtime, self._cluster, limits, name)) as sink:
+                sink.open(10)  # It ends what an interrupted purge has left open.
+                self._read_on()
+                for _ in range(MOST_ROUNDS):
+                    if self._live:
+                        self._write_markers(sink)
+                        self._read_on()
+        except (ServiceUnavailable, ServiceRefused, MessageRefused, StopRequested) as error:
+            self._problems.append(
+                f"the purge was cut short ({str(error) or 'it was told to stop'}); purge again"
+            )
+
+    def left_in_log(self) -> Counter[Partition]:
+        """How many wrapped keys of these subjects the log still holds, those of aborted transactions too."""
+        cluster, retry = self._cluster, self._waiter.retry
+        starts = retry(lambda: cluster.beginnings(self._positions))
+        ends = retry(lambda: cluster.ends(starts, committed_only=False))
+        return Counter(
+            partition_of(record)
+            for records in scan(cluster, self._waiter, self._group, starts, ends, committed_only=False)
+            for record in records
+            if record.value() not in (None, self._wrapping.marker)
+            and (name := key_name(record.key()))
+            and name.pseudonym in self._pseudonyms
+        )
+
+    def receipt(self, *, acted: bool) -> KeyReceipt:
+        problems, earlier = list(self._problems), self._destroyed_earlier
+        if acted and self._live:
+            problems.append(
+                f"{len(self._live):,} not known to be destroyed; purge again, and if new keys keep "
+                "arriving, roll the rule out to every worker"
+            )
+        destroyed = len(self.ids) - len(self._live) - earlier
+        return KeyReceipt(self.topic, len(self._live), destroyed, earlier, self.why_none, problems)
+
+    def _subjects(self, plan: Plan) -> tuple[set[bytes], str | None]:
+        """A key serves every output that encrypts with it, so all of them must erase its subject."""
+        common: set[bytes] | None = None
+        for branch in plan.branches:
+            if not (subjects := [path for _, topic, path in encryptors(branch) if topic == self.topic]):
+                continue
+            if not (rules := subject_rules(branch, self.topic, plan.pipeline.case_sensitive)):
+                problem = f"output {branch.output.topic} has no exact rule on its subject"
+                return set(), f"{problem}, as in delete_record: {{field: {subjects[0]}, value: …}}"
+            named = {self._wrapping.pseudonym(text) for listed in rules.values() for text in listed.texts}
+            common = named if common is None else common & named
+        return common or set(), None
+
+    def _read_on(self, *, waits: bool = True) -> None:
+        cluster, retry = self._cluster, self._waiter.retry
+        partitions = retry(lambda: checked_key_topic(cluster, self.topic)).partitions
+        if waits:
+            wait_for_open_transactions(cluster, self._waiter, partitions)
+        beginnings, ends = retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+        unreadable = set()
+        for records in scan(cluster, self._waiter, self._group, beginnings | self._positions, ends):
+            for record in records:
+                message_key = record.key() or b""
+                try:
+                    is_live = self._wrapping.unwrap(message_key, record.value()) is not None
+                except UnreadableKey:
+                    unreadable.add(message_key)
+                    continue
+                unreadable.discard(message_key)
+                if (name := key_name(message_key)) and name.pseudonym in self._pseudonyms:
+                    self.ids.add(name.key_id)
+                    (self._live.add if is_live else self._live.discard)(
+                        (partition_of(record)[1], message_key)
+                    )
+        if unreadable:
+            raise unreadable_keys(self.topic)
+        self._positions = ends
+
+    def _write_markers(self, sink: TransactionalSink) -> None:
+        """Each goes to the partition where its key lies, even if partitions have been added since."""
+        waiting = iter(self._live)
+        try:
+            while some := list(islice(waiting, KEYS_IN_A_TRANSACTION)):
+                (partitions, names), size = zip(*some, strict=True), len(some)
+                markers = [self._wrapping.marker] * size
+                sink.send(
+                    Emitted(self.topic, range(size), names, markers, [None] * size, [NOW] * size), partitions
+                )
+                sink.commit()
+        except (Aborted, InDoubt):
+            sink.open(10)  # It settles the transaction, and the log then shows how.
+
+
+def subject_keys(runtime: Runtime, plan: Plan) -> list[SubjectKeys]:
+    """For each topic of keys that the plan encrypts with."""
+    topics = sorted(use.topic for use in plan.pipeline.key_uses if use.encrypts)
+    return [SubjectKeys(runtime, plan, topic) for topic in topics]
+
+
+class EncryptedRecords:
+    """Looks into an output's matching records. One from before the field_encryptor holds plain values."""
+
+    def __init__(self, engine: Engine, keys: Sequence[SubjectKeys], topic: str) -> None:
+        self.erased = 0  # The matching records that the destroyed keys account for.
+        self.readable_fields: set[str] = set()
+        self._topic, self._read, self._keys = topic, engine.codecs.read_output, keys
+        self._case_sensitive = case_sensitive = engine.plan.pipeline.case_sensitive
+        branches = [each for each in engine.plan.branches if each.output.topic == topic]
+        self._places = [
+            path.folded(case_sensitive)
+            for each in branches
+            for path in ciphertext_places(each, case_sensitive)
+        ]
+        usable = [each.topic for each in keys if not each.why_none]
+        self._has_only_subject_rules = all(
+            any(rule in subject_rules(branch, each, case_sensitive) for each in usable)
+            for branch in branches
+            for rule in delete_rules(branch)
+        )
+
+    def review(self, batch: Batch, results: list[RuleResult]) -> None:
+        """Also settles, by its key, a record that the rules could not be applied to."""
+        for row, result in enumerate(results) if self._places else ():
+            if result is RuleResult.CLEAN:
+                continue
+            try:
+                value = self._read(self._topic, batch.values[row] or b"", batch.headers[row])
+            except RecordError:
+                continue
+            readable: set[str] = set()
+            found = [as_ciphertext(each) for each in self._encrypted(value, self._places, (), readable)]
+            if None in found or not isinstance(value, dict):
+                continue
+            is_erased = any(self._is_destroyed(each.key_id) for each in found if each)
+            if result is RuleResult.UNKNOWN and found and (is_erased or self._has_only_subject_rules):
+                results[row] = RuleResult.MATCHES if is_erased else RuleResult.CLEAN
+            if results[row] in (RuleResult.MATCHES, RuleResult.MAY_BE_REPLACED) and (
+                is_erased or (not found and self._has_only_subject_rules)
+            ):
+                self.erased += 1
+                self.readable_fields.update(
+                    islice(readable, max(0, MOST_FIELDS_NAMED - len(self.readable_fields)))
+                )
+                if batch.keys[row] is not None:
+                    self.readable_fields.add("_kafka.key")
+                if batch.headers[row]:
+                    self.readable_fields.add("_kafka.headers")
+
+    def _is_destroyed(self, key_id: bytes) -> bool:
+        return any(key_id in each.ids for each in self._keys)
+
+    def _encrypted(
+        self, node: Value, places: list[tuple[Part, ...]], path: tuple[str, ...], readable: set[str]
+    ) -> Iterator[Value]:
+        """The values that should be ciphertexts. The fields that stay readable go into `readable`."""
+        if () in places:
+            if node not in (None, ""):  # Empty text is what Protobuf reads for a field that is not there.
+                yield node
+                if not ((ciphertext := as_ciphertext(node)) and self._is_destroyed(ciphertext.key_id)):
+                    readable.add(str(FieldPath(path)))
+        elif places and isinstance(node, list):
+            for index, element in enumerate(node):
+                inside = [
+                    each[1:] if each[0] == index else each
+                    for each in places
+                    if each[0] == index or isinstance(each[0], str)
+                ]
+                yield from self._encrypted(element, inside, path, readable)
+        elif places and isinstance(node, dict):
+            for name, value in node.items():
+                [folded] = FieldPath((name,)).folded(self._case_sensitive)
+                matching = [each for each in places if each[0] in (folded, EVERY_FIELD)]
+                # A name that `*` stands for may itself be somebody's id.
+                shown = EVERY_FIELD if any(each[0] == EVERY_FIELD for each in matching) else name
+                yield from self._encrypted(value, [each[1:] for each in matching], (*path, shown), readable)
+        elif node is not None:
+            readable.add(str(FieldPath(path)))

@@ -1,0 +1,159 @@
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from worker.encryption.ciphertexts import SubjectKey, encryptor
+from worker.encryption.keys import KeyUse
+from worker.processors.declaration import Example, Processor, StepContext
+from worker.processors.effects import Effects
+from worker.processors.operation import Calculation, Operation, Rule, Scope
+from worker.processors.options import Options, Path, Paths, Topic
+from worker.records.editing import Assumes, Creates, common_depth, editor, in_common_parent
+from worker.records.errors import RecordError
+from worker.records.paths import MISSING, FieldPath, finder
+from worker.records.types import BINARY, STRING
+from worker.records.values import Record, Value
+from worker.sql.treatment import CONDITION, ENCRYPTED
+from worker.tables.matching import match_key
+
+
+class CipherOptions(Options):
+    """What encrypting and decrypting share."""
+
+    fields: Paths = Field(description="the fields, each of which is one encrypted text")
+    keys: Topic = Field(description="the compacted topic that holds the keys")
+
+    @model_validator(mode="after")
+    def _names_each_field_once(self) -> Self:
+        for one, other in combinations(self.fields, 2):
+            positions = zip(one.parts, other.parts, strict=False)
+            if one.overlaps(other) and not any(type(a) is type(b) is int and a != b for a, b in positions):
+                raise ValueError(f"{one} and {other} overlap; list only one of them")
+        return self
+
+
+class EncryptorOptions(CipherOptions):
+    subject: Path = Field(description="the field that says whose values they are, such as a customer's id")
+
+
+class Encrypt(Operation):
+    """Replaces some fields with their ciphertexts, under the key of their subject."""
+
+    needs_whole_batch = False
+
+    def __init__(self, options: EncryptorOptions, context: StepContext) -> None:
+        use, fields = KeyUse(options.keys, encrypts=True), tuple(options.fields)
+        self._paths, self._case_sensitive = (*fields, options.subject), context.case_sensitive
+        self._keys = keys = context.keys(use)
+        self.step = context.step
+        self.text = (
+            f"encrypt {', '.join(map(str, fields))} for each {options.subject}, with keys in {use.topic}"
+        )
+        self.effects = Effects(
+            uses=self._paths, writes=fields, hides=fields, keys=use, subject=options.subject
+        )
+        self.rules = tuple(context.rule(str(path), path) for path in fields)
+        self._key_of = Calculation(f"key of {options.subject}", BINARY, self._subject_key, CONDITION)
+        self._encrypt = Calculation(
+            f"for each {options.subject}, a ciphertext",
+            STRING,
+            encryptor(keys.nonce),
+            ENCRYPTED,
+            for_schema=partial(encryptor, keys.nonce),
+        )
+        self._edit = self.shortcut(Assumes.NOTHING)
+
+    def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
+        if records:
+            self._keys.refresh()
+
+    def apply(self, record: Record, scope: Scope) -> Record:
+        return self._edit(record, scope)
+
+    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record]:
+        paths, case_sensitive = self._paths, self._case_sensitive
+        edit = in_common_parent(paths, case_sensitive, partial(self._in_object, assumes), assumes)
+        if not (depth := common_depth(paths, case_sensitive)):
+            return edit
+        find_parent = finder(paths[0].parts[:depth], case_sensitive)
+
+        def edit_parent(record: Record, scope: Scope) -> Value:
+            if (parent := find_parent(record)) is MISSING or parent is None:
+                raise self._without_subject("is missing")
+            return edit(record, scope)
+
+        return edit_parent
+
+    def _in_object(self, assumes: Assumes, paths: list[FieldPath]) -> Callable[[Record, Scope], Record]:
+        *fields, subject = paths
+        find_subject = finder(subject.parts, self._case_sensitive)
+        edits = [
+            editor(path.parts, self._case_sensitive, partial(self._encrypted, rule), Creates.NOTHING, assumes)
+            for path, rule in zip(fields, self.rules, strict=True)
+        ]
+
+        def edit(node: Record, scope: Scope) -> Record:
+            if (value := find_subject(node)) is MISSING:
+                raise self._without_subject("is missing")
+            passed = scope, scope.compute(self._key_of, value)
+            for each in edits:
+                node = each(node, passed)
+            return node
+
+        if assumes is not Assumes.OWNERSHIP or any(path.parts[1:] for path in fields):
+            return edit
+        named = [(path.names[0], rule) for path, rule in zip(fields, self.rules, strict=True)]
+        encrypt, subject_key = self._encrypt.evaluate, self._subject_key
+
+        def edit_in_place(node: Record, scope: Scope) -> Record:
+            if not scope.only_evaluates or (value := find_subject(node)) is MISSING:
+                return edit(node, scope)
+            key = subject_key(value)
+            for name, rule in named:
+                if name in node:
+                    node[name], rule.matched = encrypt(key, node[name]), True
+            return node
+
+        return edit_in_place
+
+    def _encrypted(self, rule: Rule, value: Value, parent: Value, passed: tuple[Scope, Value]) -> Value:
+        rule.matched = True
+        return passed[0].compute(self._encrypt, passed[1], value)
+
+    def _subject_key(self, value: Value) -> SubjectKey:
+        if type(value) is not str:
+            if value is None or isinstance(value, dict | list):
+                raise self._without_subject("is null" if value is None else "is an array or an object")
+            value = match_key(value)
+        if not value:
+            raise self._without_subject("is empty")
+        return self._keys.of_subject(value)
+
+    def _without_subject(self, why: str) -> RecordError:
+        return RecordError(
+            "MISSING_SUBJECT", f"the subject, {self._paths[-1]}, {why}, so there is no key to use"
+        )
+
+
+FIELD_ENCRYPTOR = Processor(
+    name="field_encryptor",
+    summary="Encrypts fields under a key for each subject, which `tailrace purge` can destroy.",
+    details="""
+Each field becomes base64 text under AES-GCM, even if it is null. A record without a subject fails. When the
+fields and the subject all lie in one array, each element has its own subject. The keys are random, and are
+stored in the topic `keys` under `TAILRACE_WRAPPING_SECRET`. [Encrypting](../encrypting.md) has the details.
+
+The example shows the text that `tailrace test` gives. A worker gives another text each time.
+""",
+    options=EncryptorOptions,
+    example=Example(
+        step="field_encryptor: {fields: [name], subject: id, keys: customer-keys}",
+        before='{"id":7,"name":"Ada"}',
+        after='{"id":7,"name":"AT91AWBEtcMrvrwiGAAAAAAAAAAAAAAAAAAAhsIe3CDQQspTz0j4vVt39xui68I="}',
+    ),
+    build=lambda options, context: [Encrypt(options, context)],
+    hides_values=True,
+)
