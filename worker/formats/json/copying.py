@@ -49,7 +49,7 @@ class Copier:
     def __init__(self) -> None:
         self._buffer = BytesWriter()
         self._pending: i64 = 0
-        self._seen = [SeenNames() for _ in range(MAX_DEPTH)]
+        self._seen = [SeenNames(depth) for depth in range(MAX_DEPTH)]
         self._name_copier: Copier | None = None
         self.end: i64 = 0  # Where the name ends that was copied last.
 

@@ -18,6 +18,7 @@ _ALL_BITS: Final[u64] = 0xFFFFFFFFFFFFFFFF  # Costs nothing compiled, and keeps 
 _MIXER: Final[u64] = 0x9E3779B97F4A7C15
 # A table is at most a quarter full, so only names that were made to collide need more probes.
 _MOST_PROBES: Final = 64
+_MOST_NAMES: Final = 1 << 18  # In one object.
 # Records can bring ever-new names, so what is remembered of them is bounded, in bytes.
 _MEMORY: Final = 16_000_000
 _FIELD_SIZE: Final = 300
@@ -36,7 +37,9 @@ def name_hash(text: bytes, start: i64, end: i64) -> i64:
 class SeenNames:
     """The hashes of one object's names, to notice a name that is repeated."""
 
-    def __init__(self) -> None:
+    def __init__(self, depth: int) -> None:
+        # There is a table for each depth, and it never shrinks, so only the outer ones may grow large.
+        self._most = max(_MOST_NAMES >> depth, _MOST_NAMES >> 6)
         # Each slot has a hash and the number of the object that had it, so none ever needs clearing.
         self._slots = vec[i64]([0] * 256)
         self._object: i64 = 0
@@ -62,6 +65,8 @@ class SeenNames:
         raise Unusual
 
     def _grow(self) -> None:
+        if self._count > self._most:
+            raise Unusual
         old = self._slots
         self._slots, self._count = vec[i64]([0] * (len(old) * 2)), 0
         for slot in range(0, len(old), 2):
