@@ -89,6 +89,7 @@ class Format(ABC):
     has_schema = False
     schema_is_optional = False  # Whether a message may do without one all the same.
     uses_registry = False
+    doubles_may_be_integers = False  # Whether one type holds both, as `number` does in JSON Schema.
 
     @abstractmethod
     def reader(self, options: FormatOptions) -> Reader: ...

@@ -257,6 +257,28 @@ def test_numbers_keep_their_spelling_and_a_whole_double_is_an_integer():
     assert run.message(b'{"n":2.0,"x":7.2500}')[5:] == b'{"n":2,"x":7.2500,"text":"3"}'
 
 
+def test_a_number_that_is_whole_computes_as_in_plain_json():
+    run = Run(closed(id={"type": "number"}), replace("id", "id + 1"), add("text", "concat(id)"))
+    assert [run.value({"id": each})["text"] for each in (5, 0.5)] == ["6", "1.5"]
+
+
+def test_a_rule_in_another_letter_case_adds_no_field_to_an_open_object():
+    run = Run(opened(Email=TEXT), replace("email", "upper(_value)"))
+    assert run.value({"Email": "a"}) == {"Email": "A"}
+    assert list(run.schema["properties"]) == ["Email"]
+
+
+def test_a_nested_keep_gives_one_record():
+    run = Run(opened(user=opened(id=WHOLE, pin=TEXT)), keep(suffixes=["id"]))
+    assert run.value({"user": {"id": 1, "pin": "x"}}) == {"user": {"id": 1}}
+    assert run.schema["type"] == "object"
+
+
+def test_an_array_that_holds_itself_has_no_type_in_avro():
+    run = Run(closed(x={"type": "array", "items": {"$ref": "#/properties/x"}}), output="avro")
+    assert run.failure({"x": [[]]}).error == "AVRO_TYPE"
+
+
 def test_an_open_object_reaches_another_format_only_with_the_fields_that_it_names():
     run = Run(opened(id=WHOLE), output="connect-json")
     assert json.loads(run.message({"id": 1}))["payload"] == {"id": 1}

@@ -21,6 +21,7 @@ _Check: TypeAlias = Callable[[bytes, str], None]
 class JsonSchema(RegistryFormat):
     name, title, code = "json-schema", "JSON Schema", "JSON_SCHEMA"
     schema_type = "JSON"
+    doubles_may_be_integers = True
 
     def __init__(self) -> None:
         # The neutral model leaves constraints out, so records are checked against what it was parsed from.

@@ -62,6 +62,7 @@ class _Parser:
         self._documents = documents
         self._names: set[str] = set()
         self._nodes: dict[tuple[str, frozenset[int]], Schema] = {}
+        self._arrays: set[object] = set()  # Those that are being parsed, since the nearest record.
 
     def root(self) -> Schema:
         """Always an object of its own, by which its validator is found."""
@@ -134,16 +135,20 @@ class _Parser:
             raise invalid_schema(f"it describes more than {MOST_NODES:,} objects and arrays")
         attributes = {word: keywords[word] for word in (*NOTES, *SAMPLES) if word in keywords}
         if kind == "array":
-            array = self._nodes[key] = Array(
-                ANY, attributes | constraints_of(kind, keywords), restricted=True
-            )
-            array.items = self._items(parts, name)
-            return array
+            if key in self._arrays:
+                return Array(ANY)  # In the neutral model, only a record can hold itself.
+            self._arrays.add(key)
+            items = self._items(parts, name)
+            self._arrays.remove(key)
+            array = Array(items, attributes | constraints_of(kind, keywords), restricted=True)
+            return self._nodes.setdefault(key, array)
         wish = keywords.get("title") or next(
             (each.name for each in parts if each.name), name[:1].upper() + name[1:]
         )
         record = self._nodes[key] = Record(new_name(wish, self._names), [], attributes)
+        outer, self._arrays = self._arrays, set()
         self._fill(record, parts, name)
+        self._arrays = outer
         if record.others and not (record.fields or is_root):
             self._nodes[key] = Map(record.others)
         return self._nodes[key]

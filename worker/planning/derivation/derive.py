@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from worker.formats.catalog import FORMATS
-from worker.planning.derivation.patterns import after_keeping, after_removing
+from worker.planning.derivation.patterns import after_keeping, after_removing, emptied
 from worker.planning.derivation.scope import SchemaScope
 from worker.planning.derivation.specimens import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.plan import Branch, Plan
@@ -64,7 +64,9 @@ def derive(
     Without one for the key, expressions are left to be typed record by record. `results` has the schemas
     that a record has shown for the computations which are typed by record.
     """
-    scope = SchemaScope(key or _JSON_KEY, results or {}, static=key is not None)
+    scope = SchemaScope(
+        key or _JSON_KEY, results or {}, static=key is not None, case_sensitive=plan.pipeline.case_sensitive
+    )
     # A condition that has moved ahead of a remover applies that remover to what it reads.
     removals = [each.effects.removal for each in plan.operations if each.effects.removal]
     removed = [path.parts for removal in removals for path in removal.names]
@@ -78,7 +80,7 @@ def derive(
     outputs = [
         _output(each, through(each.operations, shared[each.trunk]), value, scope) for each in plan.branches
     ]
-    return Derivation(outputs, scope.functions())
+    return Derivation(outputs, scope.functions(FORMATS[plan.pipeline.input.format].doubles_may_be_integers))
 
 
 def _output(branch: Branch, records: _Records, source: Schema | None, scope: SchemaScope) -> Derived:
@@ -119,7 +121,8 @@ def _after(operation: Operation, records: _Records, scope: SchemaScope, removed:
     def results(specimen: Value) -> list[Value]:
         result = operation.apply(specimen, scope)
         if nested and nested.keeps:
-            return [after_keeping(specimen, lambda each: operation.apply(each, scope)), result]
+            fullest = after_keeping(specimen, lambda each: operation.apply(each, scope))
+            return [fullest or emptied(specimen), result or emptied(specimen)]
         return [] if isinstance(result, Verdict) else result if isinstance(result, list) else [result]
 
     after = _run(operation.step, effects, paths, results, records, scope)
@@ -160,6 +163,7 @@ def _run(
         problem = records.problem
         try:
             for number, scope.choices in enumerate(all_choices()):
+                scope.choices.case_sensitive = scope.case_sensitive
                 try:
                     specimen = scope.choices.specimen(records.schema, paths)
                     for result in results(specimen) if isinstance(specimen, dict) else ():

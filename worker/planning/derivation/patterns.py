@@ -34,6 +34,12 @@ def after_keeping(specimen: Value, keep: Callable[[Value], Value]) -> Value:
     return _mapped(keep(_mapped(specimen, _shown)), _what_stays)
 
 
+def emptied(specimen: Value) -> Value:
+    """A record of which nothing is kept is still a record of its type."""
+    (empty := specimen.copy()).clear()
+    return empty
+
+
 def _shown(value: Value) -> Value:
     if not (isinstance(value, Opaque) and may_hold(value.schema, names := field_names(value.schema))):
         return value

@@ -59,7 +59,10 @@ class SchemaScope(Scope):
     effects: Effects
     choices: Choices
 
-    def __init__(self, key: Schema, results: Mapping[Computation, Schema], *, static: bool) -> None:
+    def __init__(
+        self, key: Schema, results: Mapping[Computation, Schema], *, static: bool, case_sensitive: bool
+    ) -> None:
+        self.case_sensitive = case_sensitive
         self._results = results
         # For the calculations that are told the schema of their last argument.
         self._arguments: dict[Calculation, Schema] = {}
@@ -136,11 +139,20 @@ class SchemaScope(Scope):
             has_changed |= len(seen) > 1 and self._signatures.get(computation) != before
         return has_changed
 
-    def functions(self) -> dict[Computation, Callable[..., Value]]:
-        typed = {each: each.specialise(signature).function for each, signature in self._signatures.items()}
+    def functions(self, doubles_may_be_integers: bool) -> dict[Computation, Callable[..., Value]]:
+        """Where a DOUBLE may be an integer, each record gives the type, so that 5 does not become 5.0."""
+        typed = {
+            each: each.specialise(signature).function
+            for each, signature in self._signatures.items()
+            if not (doubles_may_be_integers and any(map(_holds_double, signature)))
+        }
         return typed | {
             each: each.for_schema(given) for each, given in self._arguments.items() if each.for_schema
         }
+
+
+def _holds_double(kind: types.DataType) -> bool:
+    return any(isinstance(node, Scalar) and node.type is types.DOUBLE for node in nodes_of(schema_for(kind)))
 
 
 def _holds_open_record(schema: Schema) -> bool:

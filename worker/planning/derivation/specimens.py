@@ -68,6 +68,8 @@ class _AnyObject(MapValue):
 class Choices:
     """An option for each choice in a specimen. Where none is given it takes the first, or else the last."""
 
+    case_sensitive = False
+
     def __init__(self, given: dict[Position, int], *, emptiest: bool = False) -> None:
         self.given = given
         self._emptiest = emptiest
@@ -110,8 +112,8 @@ class Choices:
     def _fields(self, fields: list[Field], others: Schema | None, paths: Paths, at: Position) -> Value:
         heads = [(path[0], path[1:]) for path in paths if path and isinstance(path[0], str)]
         if others:
-            known = {field.name for field in fields} | {EVERY_FIELD, ANY_KEY}
-            named = [name for name in dict(heads) if name not in known]
+            known = {fold(field.name, self.case_sensitive) for field in fields} | {ANY_KEY}
+            named = [n for n in dict(heads) if n != EVERY_FIELD and fold(n, self.case_sensitive) not in known]
             fields = [
                 *fields,
                 Field(ANY_KEY, others),
