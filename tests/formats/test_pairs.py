@@ -13,7 +13,9 @@ import pytest
 
 from tests.engine.canaries import SHAPE, Maker, schema_of
 from tests.offline import SECRET, accepted, batch, load, sent
+from worker.cli.offline import offline_engine
 from worker.engine.engine import Engine
+from worker.engine.schema_checks import check_schemas
 from worker.formats.base import FormatOptions
 from worker.formats.catalog import FORMATS
 from worker.formats.json import encode_value
@@ -156,3 +158,33 @@ def test_steps_give_the_same_from_any_format_to_any_other(source, target):
             error.add_note(f"seed {seed}: {json.dumps(case.steps)}")
             raise
     assert seen > SEEDS * RECORDS / 2
+
+
+# A field with all that its format can say about it.
+ANNOTATED = {
+    "avro": {"type": "record", "name": "A", "doc": "CANARY", "fields": [
+        {"name": "x", "doc": "CANARY", "default": "CANARY", "type": {"type": "enum", "name": "E", "symbols": ["CANARY", "a"]}},
+    ]},
+    "json-schema": {"type": "object", "description": "CANARY", "examples": [{"x": "CANARY"}], "properties": {
+        "x": {"type": "string", "enum": ["CANARY", "a"], "default": "CANARY", "description": "CANARY"},
+    }},
+    "connect-json": {"type": "struct", "parameters": {"a": "CANARY"}, "fields": [
+        {"field": "x", "type": "string", "name": "CANARY", "default": "CANARY", "doc": "CANARY"},
+    ]},
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [(one, other) for one in ANNOTATED for other in FORMATS if one != other]
+)
+def test_another_format_gets_names_and_types_and_no_more(source, target):
+    spec = {
+        "input": {"topic": "in", "format": source, "schema": "s"},
+        "outputs": [{"topic": "out", "format": target}],
+    }
+    running = offline_engine(load(spec, files={"s": json.dumps(ANNOTATED[source]).encode()}))
+    [(_, message)] = sent(running.process(batch([running.codecs.values.sample(b'{"x":"a"}')])))["out"]
+    assert running.codecs.read_output("out", message, None) == {"x": "a"}
+    assert "CANARY" not in str(message) + str(
+        check_schemas(running.plan.pipeline, running.codecs)[0].registrations
+    )
