@@ -29,9 +29,6 @@ class FormatOptions:
     message: str | None = None  # Which type is meant, where a schema defines several.
     framed: bool = True  # If not, messages carry no schema id, and all follow `schema_file`.
     timezone: str = "UTC"
-    # The fields that the steps need. A reader that is given one may leave the others unbuilt, in a record
-    # that only the same format's writer understands. So it is given only if every output has that format.
-    projection: Projection | None = None
 
     @property
     def subjects(self) -> list[str]:
