@@ -85,7 +85,7 @@ class Codecs:
         is_one_format = all(
             FORMATS[str(each.format)] is self.format and not each.schema_file for each in pipeline.outputs
         )
-        self.projecting = self.values.projecting(projection) if projection and is_one_format else None
+        self.projecting = self.values.projecting(projection, is_one_format) if projection else None
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
         self._encode_json = encoder(pipeline.timezone)
         # Outputs that share a function and a record encode it once.

@@ -161,7 +161,7 @@ def decode(batch: Batch, codecs: Codecs, progress: BatchProgress) -> tuple[Recor
                 tombstones.append(MessageScope(batch, row, binding))
                 continue
             if reader is not None:
-                record = reader.read(data)
+                record = reader.read(data, batch.headers[row])
                 binding = untyped or codecs.for_record(reader.schema, batch.keys[row], batch.headers[row])
                 scope = MessageScope(batch, row, binding, reader.pending)
             else:

@@ -65,10 +65,13 @@ class Reader(ABC):
         """As `read` gives it. Override this where it is known without decoding."""
         return self.read(data, headers)[1]
 
-    def projecting(self, projection: Projection, root: str | None = None) -> ProjectingReader | None:
-        """A quicker reader of records, for when the same format's writer gets them all.
+    def projecting(
+        self, projection: Projection, copies: bool, root: str | None = None
+    ) -> ProjectingReader | None:
+        """A quicker reader of records.
 
-        With `root`, a message's value is the field of that name.
+        Only if it `copies` may it leave fields unbuilt, for the same format's writer to copy. With `root`, a
+        message's value is the field of that name.
         """
         return None
 

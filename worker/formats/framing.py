@@ -10,6 +10,7 @@ from uuid import UUID
 from worker.formats.base import Format, FormatOptions, Headers, Reader, Registration, Writer
 from worker.formats.json import decode_value
 from worker.records.errors import RecordError, SetupError
+from worker.records.projection import ProjectingReader, Projection
 from worker.records.values import Value
 from worker.schemas.files import read_schema_text
 from worker.schemas.model import Record, Schema
@@ -22,6 +23,7 @@ _ID_END, _GUID_END = 5, 17
 
 # From a message and the position where its body starts, to the value.
 Decode: TypeAlias = Callable[[bytes, int], Value]
+DecodeProjected: TypeAlias = Callable[[bytes, int], tuple[Value, int]]  # With the pending operations.
 Encode: TypeAlias = Callable[[Value], bytes]
 
 
@@ -49,6 +51,12 @@ class RegistryFormat(Format):
     @abstractmethod
     def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
         """Unless the schema is `derived`, values may come as JSON has them, and defaults apply."""
+
+    def projecting_decoder(
+        self, projection: Projection, copies: bool
+    ) -> Callable[[Schema], DecodeProjected] | None:
+        """What makes the decoders for `Reader.projecting`, if the format has any."""
+        return None
 
     def indexes(self, schema: Schema) -> bytes:
         """What follows the id, to say which of its schema's types a message has."""
@@ -119,6 +127,14 @@ class _FramedReader(Reader):
     def schema_of(self, data: bytes, headers: Headers) -> Schema:
         return self._named(self._locate(data, headers)[0])[0]
 
+    def projecting(
+        self, projection: Projection, copies: bool, root: str | None = None
+    ) -> ProjectingReader | None:
+        make = None if root else self._format.projecting_decoder(projection, copies)
+        return make and _ProjectingBodyReader(
+            self._format, make, self._locate, lambda name: self._named(name)[0]
+        )
+
     def latest_schemas(self) -> list[Schema]:
         return [self._named(name)[0] for name in self._latest_names()]
 
@@ -173,6 +189,7 @@ class _BareReader(Reader):
 
     def __init__(self, format: RegistryFormat, options: FormatOptions) -> None:
         assert options.schema_file
+        self._format = format
         self._schema = format.parse(options.schema_file, options.message)
         self._decode = format.decoder(self._schema, options)
         self._encode = format.encoder(self._schema, options, derived=False)
@@ -180,8 +197,40 @@ class _BareReader(Reader):
     def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema]:
         return self._decode(data, 0), self._schema
 
+    def projecting(
+        self, projection: Projection, copies: bool, root: str | None = None
+    ) -> ProjectingReader | None:
+        make = None if root else self._format.projecting_decoder(projection, copies)
+        return make and _ProjectingBodyReader(self._format, make, lambda *_: (b"", 0), lambda _: self._schema)
+
     def latest_schemas(self) -> list[Schema]:
         return [self._schema]
 
     def sample(self, json: bytes) -> bytes:
         return self._encode(decode_value(json))
+
+
+class _ProjectingBodyReader(ProjectingReader):
+    """Reads what follows the name of a schema, as far as a projection asks."""
+
+    def __init__(
+        self,
+        format: RegistryFormat,
+        decoder_for: Callable[[Schema], DecodeProjected],
+        locate: Callable[[bytes, Headers], tuple[bytes, int]],
+        schema_named: Callable[[bytes], Schema],
+    ) -> None:
+        super().__init__()
+        self._format = format
+        self._locate = locate
+        self._named = lru_cache(MOST_SCHEMAS)(
+            lambda name: (schema := schema_named(name), decoder_for(schema))
+        )
+
+    def read(self, data: bytes, headers: Headers = None) -> dict[str, Value]:
+        name, start = self._locate(data, headers)
+        self.schema, decode = self._named(name)
+        record, self.pending = decode(data, start)
+        if not isinstance(record, dict):
+            raise self._format.not_a_record()
+        return record

@@ -19,8 +19,10 @@ class RootReader(Reader):
         value, schema = self._reader.read(data, headers)
         return {self._name: value}, schema and self._record_of(schema)
 
-    def projecting(self, projection: Projection, root: str | None = None) -> ProjectingReader | None:
-        return self._reader.projecting(projection, self._name)
+    def projecting(
+        self, projection: Projection, copies: bool, root: str | None = None
+    ) -> ProjectingReader | None:
+        return self._reader.projecting(projection, copies, self._name)
 
     def sample(self, json: bytes) -> bytes:
         return self._reader.sample(json)

@@ -74,6 +74,6 @@ class ProjectingReader:
         self.pending: i64 = ALL_PENDING  # For the record that was read last.
         self.schema: Any = None  # Of that record, in a format that has schemas.
 
-    def read(self, data: bytes) -> Record:
+    def read(self, data: bytes, headers: Any = None) -> Record:
         """Nothing else holds any part of the record. Raises RecordError."""
         raise NotImplementedError

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from worker.formats.avro.reading import BinaryDecoder
-from worker.formats.avro.scalars import write_long
+from worker.formats.avro.decoding import BinaryDecoder
+from worker.formats.avro.scalars import long_bytes
 from worker.formats.avro.types import kind_of
 from worker.records.paths import MISSING
 from worker.records.values import MapValue, Value
@@ -98,10 +98,10 @@ def default_value(default: Any, schema: Schema) -> Value:
             return {each.name: default_value(default[each.name], each.schema) for each in given}
         case Scalar(), str() if kind_of(schema) in ("bytes", "fixed"):
             # Each character stands for one byte.
-            data, out = default.encode("latin-1", "replace"), bytearray()
+            data = default.encode("latin-1", "replace")
             if kind_of(schema) == "bytes":
-                write_long(len(data), out)
+                data = long_bytes(len(data)) + data
             elif len(data) != schema.attributes["size"]:
                 return MISSING
-            return BinaryDecoder(schema).read(bytes(out + data))
+            return BinaryDecoder(schema).read(data)
     return fitted_default(default, schema)

@@ -1,18 +1,21 @@
 """Avro behind the format interface."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
+from worker.formats.avro.cursor import Cursor
+from worker.formats.avro.decoding import BinaryDecoder
 from worker.formats.avro.defaults import complete_defaults
 from worker.formats.avro.parsing import parse_schema
-from worker.formats.avro.reading import BinaryDecoder, read_long
 from worker.formats.avro.rendering import render
-from worker.formats.avro.scalars import write_long
+from worker.formats.avro.scalars import long_bytes
 from worker.formats.avro.types import kind_of
 from worker.formats.avro.writing import BinaryEncoder
 from worker.formats.base import FormatOptions
-from worker.formats.framing import Decode, Encode, RegistryFormat
+from worker.formats.framing import Decode, DecodeProjected, Encode, RegistryFormat
 from worker.records.errors import RecordError
+from worker.records.projection import Projection
 from worker.records.values import Value
 from worker.schemas.model import Scalar, Schema
 from worker.schemas.registry import SchemaText
@@ -42,17 +45,24 @@ class Avro(RegistryFormat):
         decode = BinaryDecoder(schema).read
 
         def decode_with_length(data: bytes, start: int) -> Value:
-            write_long(len(data) - start, length := bytearray())
-            return decode(bytes(length) + data[start:])
+            return decode(long_bytes(len(data) - start) + data[start:])
 
         return decode_with_length if _has_no_length(schema, options) else decode
+
+    def projecting_decoder(self, projection: Projection, copies: bool) -> Callable[[Schema], DecodeProjected]:
+        def decoder_for(schema: Schema) -> DecodeProjected:
+            if isinstance(schema, Scalar):
+                raise self.not_a_record()
+            return BinaryDecoder(schema, projection, copies).read_projected
+
+        return decoder_for
 
     def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
         encode = BinaryEncoder(schema, options.timezone, derived=derived).write
 
         def encode_without_length(value: Value) -> bytes:
             data = encode(value)
-            return data[read_long(data, 0)[1] :]
+            return data[Cursor(data, 0).span(-1) :]
 
         return encode_without_length if _has_no_length(schema, options) else encode
 

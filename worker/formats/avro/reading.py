@@ -1,311 +1,352 @@
-"""From Avro's binary encoding to record values.
+"""A reader for each of Avro's types. Written for mypyc.
 
-Avro libraries forget a union's branch, normalize logical types and trust lengths, so this reads by itself.
-A value's class tells its branch, except between named types, whose values carry their names.
+Under a projection, neighbouring fields that no step touches become one entry of their record. It has the
+name of the first, and holds the bytes of them all.
 """
 
-import struct
 from collections.abc import Callable
-from decimal import Decimal
-from functools import lru_cache
-from typing import Any, Self, TypeAlias
-from uuid import UUID
+from typing import Any, Final, final
 
-from worker.formats.avro.types import kind_of, temporal
-from worker.records.errors import RecordError
-from worker.records.types import BINARY, DOUBLE, FLOAT, INT, STRING, DataType, DecimalType
+from librt.strings import read_f64_le
+from mypy_extensions import i64
+
+from worker.formats.avro.cursor import Cursor, Malformed, NeedsWhole
+from worker.records.projection import JSON_STARTS, Projection
+from worker.records.types import DOUBLE, DataType
 from worker.records.values import MapValue, Typed, Value
-from worker.schemas.model import Array, Map, Record, Scalar, Schema, Union, is_null
+from worker.schemas.model import Field
 
-MAX_DEPTH = 100
-# An array of nulls takes no bytes, so the size of a message does not bound this.
-MAX_ELEMENTS = 1_000_000
-LONGEST_DECIMAL = 1_000
-
-# From the bytes and a position in them, to a value and the position after it.
-Read: TypeAlias = Callable[[bytes, int], tuple[Value, int]]
-
-_unpack_double = struct.Struct("<d").unpack_from
-_unpack_float = struct.Struct("<f").unpack_from
+MAX_DEPTH: Final = 100
+_MOST_KEYS: Final = 1_000  # Maps can bring ever-new keys, so only so many are remembered, and no long ones.
+_LONGEST_KEY: Final = 100
+_MAY_START_JSON: Final = bytes([any(each.encode()[0] == byte for each in JSON_STARTS) for byte in range(256)])
 
 
-class Stored(Typed):
-    """A leaf that remembers its bytes, and the type that they are an encoding of."""
+class TypeReader:
+    """Reads null, unless a subclass reads something else."""
 
-    __slots__ = ("data", "origin")
+    def read(self, cursor: Cursor) -> Value:
+        return None
 
-    def __init__(self, type: DataType, value: Any, origin: str, data: bytes) -> None:
-        self.type = type
-        self.value = value
-        self.origin = origin
+    def skip(self, cursor: Cursor) -> None:
+        """Checks the value as strictly as `read`."""
+        self.read(cursor)
+
+
+@final
+class BooleanReader(TypeReader):
+    def read(self, cursor: Cursor) -> Value:
+        byte: i64 = cursor.data[cursor.at]
+        if byte > 1:
+            raise Malformed("has a boolean that is neither 0 nor 1")
+        cursor.at += 1
+        return byte == 1
+
+
+@final
+class IntegerReader(TypeReader):
+    """With a `kind`, it gives a value of that type, of which `unit` make one of Avro's."""
+
+    def __init__(self, is_long: bool, kind: DataType | None, unit: int) -> None:
+        self._is_long = is_long
+        self._kind = kind
+        self._unit = unit
+
+    def read(self, cursor: Cursor) -> Value:
+        number = self._number(cursor)
+        return number if self._kind is None else Typed(self._kind, number * self._unit)
+
+    def skip(self, cursor: Cursor) -> None:
+        self._number(cursor)
+
+    def _number(self, cursor: Cursor) -> int:
+        number = cursor.long()
+        if not (self._is_long or -(2**31) <= number < 2**31):
+            raise Malformed("has an int that does not fit 32 bits")
+        return number
+
+
+@final
+class DoubleReader(TypeReader):
+    def read(self, cursor: Cursor) -> Value:
+        number = read_f64_le(cursor.data, cursor.span(8))
+        # As `record_double`, without the call.
+        return number if number == 0 or 1e-3 <= abs(number) < 1e7 else Typed(DOUBLE, number)
+
+    def skip(self, cursor: Cursor) -> None:
+        cursor.span(8)
+
+
+@final
+class EnumReader(TypeReader):
+    def __init__(self, symbols: list[str]) -> None:
+        self._symbols = symbols
+
+    def read(self, cursor: Cursor) -> Value:
+        return self._symbols[cursor.index(len(self._symbols), "has an enum index that is out of range")]
+
+
+@final
+class BytesReader(TypeReader):
+    """Reads text too. With a `place`, it looks out for JSON, in which a rule could miss its field."""
+
+    def __init__(self, size: i64, is_text: bool, place: Projection | None) -> None:
+        self._size = size
+        self._is_text = is_text
+        self._place = place
+        self._pending: i64 = place.pending if place else 0
+        self._checks_text: bool = place.checks_text if place else False
+
+    def read(self, cursor: Cursor) -> Value:
+        start = cursor.span(self._size)
+        data, end = cursor.data, cursor.at
+        if self._pending and start < end and _MAY_START_JSON[data[start]]:
+            cursor.pending |= self._pending
+        return data[start:end].decode() if self._is_text else data[start:end]
+
+    def skip(self, cursor: Cursor) -> None:
+        start = cursor.span(self._size)
+        data, end = cursor.data, cursor.at
+        if self._is_text:
+            data[start:end].decode()
+        if self._checks_text and start < end and _MAY_START_JSON[data[start]]:
+            assert self._place is not None
+            if cursor.within_limits(self._place.needs_text, data[start:end].decode(errors="replace")):
+                raise NeedsWhole
+
+
+@final
+class ConvertingReader(TypeReader):
+    """Gives what a function makes of another reader's value and of its bytes."""
+
+    def __init__(self, inner: TypeReader, convert: Callable[[Any, bytes], Value], may_fail: bool) -> None:
+        self._inner = inner
+        self._convert = convert
+        self._may_fail = may_fail
+
+    def read(self, cursor: Cursor) -> Value:
+        start = cursor.at
+        value = self._inner.read(cursor)
+        return self._convert(value, cursor.data[start : cursor.at])
+
+    def skip(self, cursor: Cursor) -> None:
+        if self._may_fail:
+            self.read(cursor)
+        else:
+            self._inner.skip(cursor)
+
+
+@final
+class UnionReader(TypeReader):
+    def __init__(self, branches: list[TypeReader]) -> None:
+        self._branches = branches
+        self._count: i64 = len(branches)
+
+    def read(self, cursor: Cursor) -> Value:
+        return self._branches[cursor.index(self._count, _BAD_BRANCH)].read(cursor)
+
+    def skip(self, cursor: Cursor) -> None:
+        self._branches[cursor.index(self._count, _BAD_BRANCH)].skip(cursor)
+
+
+_BAD_BRANCH: Final = "has a union index that is out of range"
+
+
+@final
+class ArrayReader(TypeReader):
+    def __init__(self, items: TypeReader) -> None:
+        self._items = items
+
+    def read(self, cursor: Cursor) -> Value:
+        items: list[Value] = []
+        while count := cursor.block(not items):
+            for _ in range(count):
+                items.append(self._items.read(cursor))
+        return items
+
+    def skip(self, cursor: Cursor) -> None:
+        is_first = True
+        while count := cursor.block(is_first):
+            is_first = False
+            for _ in range(count):
+                self._items.skip(cursor)
+
+
+@final
+class FieldRun(TypeReader):
+    """Neighbouring fields of a record, or the value of a map's entry, that are checked and not built."""
+
+    def __init__(self, is_in_map: bool) -> None:
+        self.is_in_map = is_in_map
+        self.fields: list[Field] = []
+        self._checking: list[TypeReader] = []
+        self._whole: list[TypeReader] = []
+
+    def add(self, field: Field, checking: TypeReader, whole: TypeReader) -> None:
+        self.fields.append(field)
+        self._checking.append(checking)
+        self._whole.append(whole)
+
+    def read(self, cursor: Cursor) -> Value:
+        start = cursor.at
+        cursor.is_irregular = False
+        self.skip(cursor)
+        if cursor.is_irregular:
+            raise NeedsWhole
+        return Copied(self, cursor.data[start : cursor.at])
+
+    def skip(self, cursor: Cursor) -> None:
+        for reader in self._checking:
+            reader.skip(cursor)
+
+    def values(self, data: bytes) -> list[Value]:
+        cursor = Cursor(data, 0)
+        return [reader.read(cursor) for reader in self._whole]
+
+
+@final
+class Copied:
+    """The bytes of a run of fields. Only Avro's writer understands it."""
+
+    def __init__(self, run: FieldRun, data: bytes) -> None:
+        self.run = run
         self.data = data
 
 
-class NamedRecord(dict[str, Value]):
-    """A record in a union. There is a subclass for each name."""
-
-    __slots__ = ()
-    origin: str
-
-    def copy(self) -> Self:
-        return type(self)(self)
-
-
-@lru_cache(maxsize=4096)
-def _record_class(name: str) -> type[NamedRecord]:
-    return type("NamedRecord", (NamedRecord,), {"__slots__": (), "origin": name})
-
-
-def origin_of(scalar: Scalar) -> str:
-    """Equal for scalars whose values are encoded alike."""
-    form = scalar.attributes.get("symbols", scalar.attributes.get("size"))
-    return f"{scalar.name or kind_of(scalar)} {scalar.type} {form}"
+def built(value: Value) -> Value:
+    """The value with the fields that its copied bytes stand for."""
+    if isinstance(value, list):
+        return [built(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    fields: Value = type(value)()
+    for name, each in value.items():
+        if isinstance(each, Copied):
+            names = [name] if each.run.is_in_map else [field.name for field in each.run.fields]
+            fields.update(zip(names, each.run.values(each.data), strict=True))
+        else:
+            fields[name] = built(each)
+    return fields
 
 
-class _Malformed(Exception):
-    pass
+@final
+class FieldReader:
+    """Follows a projection's choice for a record's field or a map's entry."""
+
+    def __init__(self, name: str, reader: TypeReader) -> None:
+        self.name = name
+        self.reader = reader
+        self.is_dropped = False
+        self.is_needed = False  # If so, the value that it lies in cannot be skipped.
+        self.pending: i64 = 0
+        self.provisional: Callable[[], bool] | None = None
+
+    def note(self, cursor: Cursor) -> None:
+        cursor.pending |= self.pending
+        if self.provisional is not None and self.provisional():
+            cursor.is_out_of_date = True
+
+    def skip(self, cursor: Cursor) -> None:
+        if self.is_needed:
+            self.note(cursor)
+            raise NeedsWhole
+        self.reader.skip(cursor)
 
 
-class BinaryDecoder:
-    """Reads values of one schema, one at a time."""
+@final
+class RecordReader(TypeReader):
+    def __init__(self) -> None:
+        self.fields: list[FieldReader] = []
+        self.is_recursive = False
 
-    def __init__(self, schema: Schema) -> None:
-        self._records: dict[Record, Read | None] = {}
-        self._depth = self._elements = 0
-        self._read = self._reader(schema)
+    def read(self, cursor: Cursor) -> Value:
+        if self.is_recursive:
+            _descend(cursor)
+        record: dict[str, Value] = {}
+        for field in self.fields:
+            if field.is_dropped:
+                field.reader.skip(cursor)
+                continue
+            if field.pending:
+                field.note(cursor)
+            record[field.name] = field.reader.read(cursor)
+        if self.is_recursive:
+            cursor.depth -= 1
+        return record
 
-    def read(self, data: bytes, start: int = 0) -> Value:
-        self._depth = self._elements = 0
-        try:
-            value, end = self._read(data, start)
-            if end == len(data):
-                return value
-            problem = "has bytes left over" if end < len(data) else "is cut off"
-        except (IndexError, struct.error):
-            problem = "is cut off"
-        except UnicodeDecodeError:
-            problem = "is cut off, or has a string that is not UTF-8"
-        except RecursionError:
-            problem = f"is nested more than {MAX_DEPTH} deep"
-        except _Malformed as error:
-            problem = str(error)
-        # Raised out here, so that an exception which holds the data is not its context.
-        raise RecordError("INVALID_AVRO", f"the Avro data {problem}")
-
-    def _reader(self, schema: Schema) -> Read:
-        match schema:
-            case Record():
-                return self._record(schema)
-            case Array() | Map():
-                return self._collection(schema)
-            case Union():
-                return self._union(schema)
-        return _scalar(schema)
-
-    def _record(self, schema: Record) -> Read:
-        if schema in self._records:
-            return self._records[schema] or self._recursion(schema)
-        self._records[schema] = None
-        fields = [(each.name, self._reader(each.schema)) for each in schema.fields]
-
-        def read_record(data: bytes, at: int) -> tuple[Value, int]:
-            record = {}
-            for name, read in fields:
-                record[name], at = read(data, at)
-            return record, at
-
-        self._records[schema] = read_record
-        return read_record
-
-    def _recursion(self, schema: Record) -> Read:
-        def read_again(data: bytes, at: int) -> tuple[Value, int]:
-            self._depth += 1
-            if self._depth >= MAX_DEPTH:
-                raise RecursionError
-            read = self._records[schema]
-            assert read
-            result = read(data, at)
-            self._depth -= 1
-            return result
-
-        return read_again
-
-    def _collection(self, schema: Array | Map) -> Read:
-        read_item, is_map = self._reader(schema.items), isinstance(schema, Map)
-
-        def read_entry(data: bytes, at: int) -> tuple[Value, int]:
-            key, at = _read_string(data, at)
-            value, at = read_item(data, at)
-            return (key, value), at
-
-        read = read_entry if is_map else read_item
-
-        def read_blocks(data: bytes, at: int) -> tuple[Value, int]:
-            items = []
-            while data[at]:
-                count, at = read_long(data, at)
-                if count < 0:
-                    count, at = -count, read_long(data, at)[1]
-                self._elements += count
-                if self._elements > MAX_ELEMENTS:
-                    raise _Malformed(f"has more than {MAX_ELEMENTS:,} elements in its arrays and maps")
-                for _ in range(count):
-                    item, at = read(data, at)
-                    items.append(item)
-            return MapValue(items) if is_map else items, at + 1
-
-        return read_blocks
-
-    def _union(self, schema: Union) -> Read:
-        is_mixed = sum(not is_null(branch) for branch in schema.branches) > 1
-        readers = [self._named(branch) if is_mixed else self._reader(branch) for branch in schema.branches]
-
-        def read_union(data: bytes, at: int) -> tuple[Value, int]:
-            index, at = read_long(data, at)
-            if not 0 <= index < len(readers):
-                raise _Malformed("has a union index that is out of range")
-            return readers[index](data, at)
-
-        return read_union
-
-    def _named(self, branch: Schema) -> Read:
-        read = self._reader(branch)
-        if isinstance(branch, Scalar) and branch.name and branch.type is STRING:
-            return _storing(branch, STRING, read)
-        if not (isinstance(branch, Record) and branch.name):
-            return read
-        named = _record_class(branch.name)
-
-        def read_named(data: bytes, at: int) -> tuple[Value, int]:
-            record, at = read(data, at)
-            return named(record), at
-
-        return read_named
+    def skip(self, cursor: Cursor) -> None:
+        if self.is_recursive:
+            _descend(cursor)
+        for field in self.fields:
+            field.skip(cursor)
+        if self.is_recursive:
+            cursor.depth -= 1
 
 
-def _scalar(schema: Scalar) -> Read:
-    kind = schema.type
-    if kind_of(schema) == "enum":
-        return _enum(schema.attributes["symbols"])
-    if kind_of(schema) in ("bytes", "fixed"):
-        read = _fixed(schema.attributes["size"]) if kind_of(schema) == "fixed" else _read_bytes
-        if kind is STRING:
-            return _uuid(read)
-        if isinstance(kind, DecimalType):
-            return _storing(schema, kind, _decimal(read, kind.scale))
-        return _storing(schema, BINARY, read)
-    if kind_of(schema) == "float":
-        return _storing(schema, FLOAT, lambda data, at: (_unpack_float(data, at)[0], at + 4))
-    if kind is INT or temporal(schema):
-        return _counting(
-            kind, (temporal(schema) or (kind, 1))[1], 2**31 if kind_of(schema) == "int" else 2**63
-        )
-    return _PLAIN[kind_of(schema)]
+def _descend(cursor: Cursor) -> None:
+    cursor.depth += 1
+    if cursor.depth > MAX_DEPTH:
+        raise RecursionError
 
 
-def _storing(schema: Scalar, kind: DataType, read: Read) -> Read:
-    origin = origin_of(schema)
+@final
+class RefusingReader(TypeReader):
+    """Stands for a record that a projection wants read whole."""
 
-    def read_stored(data: bytes, at: int) -> tuple[Value, int]:
-        value, end = read(data, at)
-        return Stored(kind, value, origin, data[at:end]), end
-
-    return read_stored
+    def read(self, cursor: Cursor) -> Value:
+        raise NeedsWhole
 
 
-def _counting(kind: DataType, unit: int, bound: int) -> Read:
-    def read_count(data: bytes, at: int) -> tuple[Value, int]:
-        number, at = read_long(data, at)
-        if not -bound <= number < bound:
-            raise _Malformed("has an int that does not fit 32 bits")
-        return Typed(kind, number * unit), at
+@final
+class MapReader(TypeReader):
+    """With a `place`, `entry_for` turns its choice for a key into a reader."""
 
-    return read_count
+    def __init__(
+        self, items: TypeReader, place: Projection | None, entry_for: Callable[[Any], FieldReader]
+    ) -> None:
+        self._keys = BytesReader(-1, True, None)
+        self._any_entry = FieldReader("", items)
+        self._place = place
+        self._together: tuple[str, ...] = place.together if place else ()
+        self._entry_for = entry_for
+        self._entries: dict[str, FieldReader] = {}
 
+    def read(self, cursor: Cursor) -> Value:
+        return MapValue(self._pass(cursor, True))
 
-def _enum(symbols: list[str]) -> Read:
-    def read_symbol(data: bytes, at: int) -> tuple[Value, int]:
-        index, at = read_long(data, at)
-        if not 0 <= index < len(symbols):
-            raise _Malformed("has an enum index that is out of range")
-        return symbols[index], at
+    def skip(self, cursor: Cursor) -> None:
+        self._pass(cursor, False)
 
-    return read_symbol
+    def _pass(self, cursor: Cursor, builds: bool) -> dict[str, Value]:
+        entries: dict[str, Value] = {}
+        dropped: list[str] = []
+        total: i64 = 0
+        while count := cursor.block(total == 0):
+            total += count
+            for _ in range(count):
+                key: str = self._keys.read(cursor)
+                entry = self._any_entry if self._place is None else self._entry(key, self._place, cursor)
+                if builds and not entry.is_dropped:
+                    if entry.pending:
+                        entry.note(cursor)
+                    entries[key] = entry.reader.read(cursor)
+                    continue
+                entry.skip(cursor)
+                entries[key] = None
+                if builds:
+                    dropped.append(key)
+        if len(entries) != total:
+            cursor.is_irregular = True
+        if self._together and self._together[0] in entries and self._together[1] in entries:
+            raise NeedsWhole
+        for key in dropped:
+            entries.pop(key, None)
+        return entries
 
-
-def _fixed(size: int) -> Read:
-    return lambda data, at: (data[at : at + size], at + size)
-
-
-def _uuid(read: Read) -> Read:
-    def read_uuid(data: bytes, at: int) -> tuple[Value, int]:
-        raw, end = read(data, at)
-        if end > len(data):
-            raise IndexError
-        return str(UUID(bytes=raw)), end
-
-    return read_uuid
-
-
-def _decimal(read: Read, scale: int) -> Read:
-    def read_decimal(data: bytes, at: int) -> tuple[Value, int]:
-        digits, at = read(data, at)
-        if len(digits) > LONGEST_DECIMAL:
-            raise _Malformed(f"has a decimal of more than {LONGEST_DECIMAL:,} bytes")
-        return Decimal(f"{int.from_bytes(digits, signed=True)}E-{scale}"), at
-
-    return read_decimal
-
-
-def read_long(data: bytes, at: int) -> tuple[int, int]:
-    number = byte = data[at]
-    at += 1
-    if byte > 127:
-        number &= 127
-        for shift in range(7, 70, 7):
-            byte = data[at]
-            at += 1
-            number |= (byte & 127) << shift
-            if byte < 128:
-                break
-        if byte > 127 or number >> 64:
-            raise _Malformed("has a number that does not fit 64 bits")
-    return (number >> 1) ^ -(number & 1), at
-
-
-def _read_bytes(data: bytes, at: int) -> tuple[bytes, int]:
-    size, at = read_long(data, at)
-    if size < 0:
-        raise _Malformed("has a negative length")
-    if at + size > len(data):
-        raise IndexError
-    return data[at : at + size], at + size
-
-
-def _read_string(data: bytes, at: int) -> tuple[str, int]:
-    if (size := data[at]) & 0x81:  # Long, or negative.
-        text, at = _read_bytes(data, at)
-        return text.decode(), at
-    end = at + 1 + (size >> 1)
-    return data[at + 1 : end].decode(), end
-
-
-def _read_boolean(data: bytes, at: int) -> tuple[bool, int]:
-    if data[at] > 1:
-        raise _Malformed("has a boolean that is neither 0 nor 1")
-    return data[at] == 1, at + 1
-
-
-def _read_double(data: bytes, at: int) -> tuple[Value, int]:
-    [number] = _unpack_double(data, at)
-    # As `record_double`, without the call.
-    return number if not number or 1e-3 <= abs(number) < 1e7 else Typed(DOUBLE, number), at + 8
-
-
-_PLAIN: dict[str, Read] = {
-    "null": lambda data, at: (None, at),
-    "boolean": _read_boolean,
-    "long": read_long,
-    "double": _read_double,
-    "string": _read_string,
-}
+    def _entry(self, key: str, place: Projection, cursor: Cursor) -> FieldReader:
+        entry = self._entries.get(key)
+        if entry is None:
+            entry = self._entry_for(cursor.within_limits(place.field, key))
+            if len(self._entries) < _MOST_KEYS and len(key) <= _LONGEST_KEY:
+                self._entries[key] = entry
+        return entry

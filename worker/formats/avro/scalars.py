@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 from uuid import UUID
 
-from worker.formats.avro.reading import Stored, origin_of
+from librt.strings import BytesWriter, write_f64_le
+
+from worker.formats.avro.origins import Stored, origin_of
 from worker.formats.avro.types import definition_of, kind_of, temporal
 from worker.formats.fitting import (
     Misfit,
@@ -22,13 +24,13 @@ from worker.records.types import INTEGER_BITS, STRING, DataType, DecimalType
 from worker.records.values import Typed, Value
 from worker.schemas.model import Scalar
 
-Write: TypeAlias = Callable[[Value, bytearray], None]
+Write: TypeAlias = Callable[[Value, BytesWriter], None]
 
 _pack_double = struct.Struct("<d").pack
 _pack_float = struct.Struct("<f").pack
 
 
-def write_long(number: int, out: bytearray) -> None:
+def write_long(number: int, out: BytesWriter) -> None:
     number = (number << 1) ^ (number >> 63)
     while number > 127:
         out.append(number & 127 | 128)
@@ -36,13 +38,19 @@ def write_long(number: int, out: bytearray) -> None:
     out.append(number)
 
 
-def write_string(value: Value, out: bytearray) -> None:
-    data = (value if value.__class__ is str else fit_text(value)).encode()
+def long_bytes(number: int) -> bytes:
+    write_long(number, out := BytesWriter())
+    return out.getvalue()
+
+
+def write_string(value: Value, out: BytesWriter) -> None:
+    text: str = value if type(value) is str else fit_text(value)
+    data = text.encode()
     if (size := len(data)) < 64:
         out.append(size << 1)
     else:
         write_long(size, out)
-    out += data
+    out.write(data)
 
 
 def scalar_writer(schema: Scalar, timezone: str) -> Write:
@@ -65,9 +73,9 @@ def scalar_writer(schema: Scalar, timezone: str) -> Write:
 def _unless_stored(schema: Scalar, write: Write) -> Write:
     origin = origin_of(schema)
 
-    def write_stored(value: Value, out: bytearray) -> None:
-        if value.__class__ is Stored and value.origin == origin:
-            out += value.data
+    def write_stored(value: Value, out: BytesWriter) -> None:
+        if type(value) is Stored and value.origin == origin:
+            out.write(value.data)
         else:
             write(value, out)
 
@@ -76,8 +84,9 @@ def _unless_stored(schema: Scalar, write: Write) -> Write:
 
 def _integer(schema: Scalar, timezone: str) -> Write:
     bound = 2**31 if kind_of(schema) == "int" else 2**63
+    least = -bound
     kind, unit = temporal(schema) or (None, 1)
-    parse = kind and temporal_parser(kind, timezone)
+    parse = temporal_parser(kind, timezone) if kind else None
 
     def whole_number(value: Value) -> int:
         if parse and isinstance(value, str):
@@ -90,9 +99,9 @@ def _integer(schema: Scalar, timezone: str) -> Write:
             return int(value.value)
         raise wrong_type(value, str(definition_of(schema).get("logicalType", kind_of(schema))))
 
-    def write_integer(value: Value, out: bytearray) -> None:
-        number = value if value.__class__ is int else whole_number(value)
-        if not -bound <= number < bound:
+    def write_integer(value: Value, out: BytesWriter) -> None:
+        number = value if type(value) is int else whole_number(value)
+        if not least <= number < bound:
             raise Misfit(f"does not fit an Avro {kind_of(schema)}")
         write_long(number, out)
 
@@ -100,7 +109,7 @@ def _integer(schema: Scalar, timezone: str) -> Write:
 
 
 def _binary(kind: DataType, size: int | None) -> Write:
-    def write_binary(value: Value, out: bytearray) -> None:
+    def write_binary(value: Value, out: BytesWriter) -> None:
         if isinstance(kind, DecimalType):
             data = twos_complement(fit_decimal(value, kind), size or 0)
         else:
@@ -109,7 +118,7 @@ def _binary(kind: DataType, size: int | None) -> Write:
             write_long(len(data), out)
         elif len(data) != size:
             raise Misfit(f"does not have the field's {size} bytes")
-        out += data
+        out.write(data)
 
     return write_binary
 
@@ -128,18 +137,21 @@ def _floating(value: Value, wanted: str, pack: Callable[[float], bytes], form: s
     return data
 
 
-def _write_double(value: Value, out: bytearray) -> None:
-    out += _pack_double(value) if value.__class__ is float else _floating(value, "double", _pack_double, "<d")
+def _write_double(value: Value, out: BytesWriter) -> None:
+    if type(value) is float:
+        write_f64_le(out, value)
+    else:
+        out.write(_floating(value, "double", _pack_double, "<d"))
 
 
-def _write_float(value: Value, out: bytearray) -> None:
-    out += _floating(value, "float", _pack_float, "<f")
+def _write_float(value: Value, out: BytesWriter) -> None:
+    out.write(_floating(value, "float", _pack_float, "<f"))
 
 
 def _enum(symbols: list[str]) -> Write:
     indexes = {symbol: index for index, symbol in enumerate(symbols)}
 
-    def write_symbol(value: Value, out: bytearray) -> None:
+    def write_symbol(value: Value, out: BytesWriter) -> None:
         if (index := indexes.get(fit_text(value))) is None:
             raise Misfit("is not one of the enum's symbols")
         write_long(index, out)
@@ -154,27 +166,27 @@ def _uuid(value: Value) -> UUID:
         raise Misfit("is text that is not a UUID") from None
 
 
-def _write_uuid(value: Value, out: bytearray) -> None:
+def _write_uuid(value: Value, out: BytesWriter) -> None:
     _uuid(value)
     write_string(value, out)
 
 
-def _write_fixed_uuid(value: Value, out: bytearray) -> None:
-    out += _uuid(value).bytes
+def _write_fixed_uuid(value: Value, out: BytesWriter) -> None:
+    out.write(_uuid(value).bytes)
 
 
-def _write_null(value: Value, out: bytearray) -> None:
+def _write_null(value: Value, out: BytesWriter) -> None:
     if value is not None:
         raise wrong_type(value, "null")
 
 
-def _write_boolean(value: Value, out: bytearray) -> None:
-    if value.__class__ is not bool:
+def _write_boolean(value: Value, out: BytesWriter) -> None:
+    if type(value) is not bool:
         raise wrong_type(value, "boolean")
-    out.append(value)
+    out.append(1 if value else 0)
 
 
-_PLAIN: dict[str, Callable[[Any, bytearray], None]] = {
+_PLAIN: dict[str, Callable[[Any, BytesWriter], None]] = {
     "null": _write_null,
     "boolean": _write_boolean,
     "double": _write_double,

@@ -102,8 +102,10 @@ class _ConnectReader(Reader):
         start = self._start
         return data[len(start) : -1] if start and data.startswith(start) and data.endswith(b"}") else None
 
-    def projecting(self, projection: Projection, root: str | None = None) -> ProjectingReader | None:
-        return None if root else _ProjectingConnectReader(self, projection)
+    def projecting(
+        self, projection: Projection, copies: bool, root: str | None = None
+    ) -> ProjectingReader | None:
+        return None if root or not copies else _ProjectingConnectReader(self, projection)
 
     def latest_schemas(self) -> list[Schema]:
         file = self._options.schema_file
@@ -135,7 +137,7 @@ class _ProjectingConnectReader(ProjectingReader):
         self._json = projecting_reader(projection, None)
         self._payloads = lru_cache(MOST_SCHEMAS)(lambda schema: SparsePayloads(schema, projection))
 
-    def read(self, data: bytes) -> Record:
+    def read(self, data: bytes, headers: Headers = None) -> Record:
         if (payload := self._whole.like_the_last(data)) and (schema := self._whole.last.schema):
             try:
                 if (payloads := self._payloads(schema)).finish:

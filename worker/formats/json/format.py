@@ -21,8 +21,10 @@ class _JsonReader(Reader):
     def read(self, data: bytes, headers: Headers) -> tuple[Value, None]:
         return decode_value(data), None
 
-    def projecting(self, projection: Projection, root: str | None = None) -> ProjectingReader:
-        return projecting_reader(projection, root)
+    def projecting(
+        self, projection: Projection, copies: bool, root: str | None = None
+    ) -> ProjectingReader | None:
+        return projecting_reader(projection, root) if copies else None
 
     def sample(self, json: bytes) -> bytes:
         return json

@@ -54,7 +54,7 @@ class PruningReader(ProjectingReader):
         self._root = self._place(self._projection)
         self._size = 0
 
-    def read(self, data: bytes) -> Record:
+    def read(self, data: bytes, headers: Any = None) -> Record:
         record = decode_record(data, self._root_name)
         if self._size > _MEMORY:
             self._forget()

@@ -6,7 +6,7 @@ would leave `a`, and the ordinary encoder writes it as it is.
 """
 
 from codecs import BOM_UTF8
-from typing import Final, final
+from typing import Any, Final, final
 
 from mypy_extensions import i64
 
@@ -59,7 +59,7 @@ class SparseReader(ProjectingReader):
         self._places = Places()
         self._root = self._places.of(projection)
 
-    def read(self, data: bytes) -> Record:
+    def read(self, data: bytes, headers: Any = None) -> Record:
         """Fails as `decode_record` does, since that takes every message that is invalid or unusual."""
         try:
             return self.read_usual(data)
