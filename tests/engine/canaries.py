@@ -129,6 +129,7 @@ class Maker:
             {"field_mapper": {"fields": ["legs.gps"], "into": "legs.gps", "hash": "md5"}},
             {"delete_record": {"field": self.pick(*TEXTS), "value": "x2z", "exact_match": False}},
             {"filter": self.expression(CONDITIONS)},
+            {"field_encryptor": {"fields": self.chance.sample(PATHS, 2), "subject": "id", "keys": "keys"}},
             {
                 "lookup": table
                 | {

@@ -85,6 +85,7 @@ class Maker:
             {"field_replacer": [self.rule(), self.rule()]},
             {"field_adder": [self.rule()]},
             {"field_renamer": {old: new}},
+            {"field_encryptor": {"fields": self.paths(), "subject": self.pick("id", old), "keys": "keys"}},
             {"field_mapper": {"fields": self.paths(), "into": new, "hash": self.pick("md5", "keyed")}},
             {"delete_record": {"field": old, "value": [42, "x"], "exact_match": self.pick(True, False)}},
             {"delete_record": {"condition": self.expression(CONDITIONS[2:])}},

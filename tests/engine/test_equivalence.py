@@ -4,6 +4,7 @@ import pytest
 
 from tests.engine.random_pipelines import TABLES, Maker
 from tests.offline import SECRET, accepted, batch, load
+from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
 from worker.planning.services import Services
 from worker.tables.table import Tables
@@ -11,7 +12,7 @@ from worker.tables.table import Tables
 
 def run(pipeline, records, size, **switches):
     """The engine, and for each record either its messages and whether it was deleted, or why it failed."""
-    services = Services(SECRET, tables=Tables())
+    services = Services(SECRET, tables=Tables(), keys=ThrowawayKeys(repeatable=True).source)
     engine = Engine(pipeline.model_copy(update=switches), services)
     whole = batch(records, keys=[f"k{row % 7}" for row in range(len(records))])
     results = [[] for _ in records]

@@ -5,6 +5,7 @@ from collections import Counter
 from tests.engine.random_pipelines import PATHS, TABLES, Maker
 from tests.fuzz.messages import Messages
 from tests.offline import SECRET, accepted, batch, load
+from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
 from worker.planning.services import Services
 from worker.records.projection import ALL_PENDING
@@ -42,7 +43,12 @@ def compare(seed, count, folder, reader=None):
     spec = accepted(maker.pipeline)
     pipeline, messages, counts = load(spec), Messages(maker.chance, "debezium" in str(spec)), Counter()
     quick, whole = (
-        Engine(pipeline, Services(SECRET, tables=Tables()), projects=each) for each in (True, False)
+        Engine(
+            pipeline,
+            Services(SECRET, tables=Tables(), keys=ThrowawayKeys(repeatable=True).source),
+            projects=each,
+        )
+        for each in (True, False)
     )
     if reader:
         quick.codecs.projecting = reader(quick.projection, pipeline.input.root)

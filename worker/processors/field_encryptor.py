@@ -57,13 +57,11 @@ class Encrypt(Operation):
         )
         self.rules = tuple(context.rule(str(path), path) for path in fields)
         self._key_of = Calculation(f"key of {options.subject}", BINARY, self._subject_key, CONDITION)
-        self._encrypt = Calculation(
-            f"for each {options.subject}, a ciphertext",
-            STRING,
-            encryptor(keys.nonce),
-            ENCRYPTED,
-            for_schema=partial(encryptor, keys.nonce),
-        )
+        # One for each field, since each has its own schema.
+        text, for_schema = f"for each {options.subject}, a ciphertext", partial(encryptor, keys.nonce)
+        self._encrypts = [
+            Calculation(text, STRING, for_schema(), ENCRYPTED, for_schema=for_schema) for _ in fields
+        ]
         self._edit = self.shortcut(Assumes.NOTHING)
 
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
@@ -91,8 +89,10 @@ class Encrypt(Operation):
         *fields, subject = paths
         find_subject = finder(subject.parts, self._case_sensitive)
         edits = [
-            editor(path.parts, self._case_sensitive, partial(self._encrypted, rule), Creates.NOTHING, assumes)
-            for path, rule in zip(fields, self.rules, strict=True)
+            editor(
+                path.parts, self._case_sensitive, partial(_encrypted, rule, each), Creates.NOTHING, assumes
+            )
+            for path, rule, each in zip(fields, self.rules, self._encrypts, strict=True)
         ]
 
         def edit(node: Record, scope: Scope) -> Record:
@@ -106,7 +106,7 @@ class Encrypt(Operation):
         if assumes is not Assumes.OWNERSHIP or any(path.parts[1:] for path in fields):
             return edit
         named = [(path.names[0], rule) for path, rule in zip(fields, self.rules, strict=True)]
-        encrypt, subject_key = self._encrypt.evaluate, self._subject_key
+        encrypt, subject_key = self._encrypts[0].evaluate, self._subject_key
 
         def edit_in_place(node: Record, scope: Scope) -> Record:
             if not scope.only_evaluates or (value := find_subject(node)) is MISSING:
@@ -118,10 +118,6 @@ class Encrypt(Operation):
             return node
 
         return edit_in_place
-
-    def _encrypted(self, rule: Rule, value: Value, parent: Value, passed: tuple[Scope, Value]) -> Value:
-        rule.matched = True
-        return passed[0].compute(self._encrypt, passed[1], value)
 
     def _subject_key(self, value: Value) -> SubjectKey:
         if type(value) is not str:
@@ -136,6 +132,14 @@ class Encrypt(Operation):
         return RecordError(
             "MISSING_SUBJECT", f"the subject, {self._paths[-1]}, {why}, so there is no key to use"
         )
+
+
+def _encrypted(
+    rule: Rule, encrypt: Calculation, value: Value, parent: Value, passed: tuple[Scope, Value]
+) -> Value:
+    scope, key = passed
+    rule.matched = True
+    return scope.compute(encrypt, key, value)
 
 
 FIELD_ENCRYPTOR = Processor(

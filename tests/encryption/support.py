@@ -1,0 +1,28 @@
+"""A key topic in memory."""
+
+from tests.offline import SECRET
+from worker.encryption.key_messages import Wrapping
+from worker.encryption.key_ring import KeyRing
+from worker.records.errors import ServiceUnavailable
+
+
+class MemoryLog:
+    """`hidden` lies behind an open transaction."""
+
+    topic = "keys"
+
+    def __init__(self, messages=()):
+        self.messages, self.hidden = list(messages), []
+
+    def committed(self):
+        new, self.messages = self.messages, []
+        return new
+
+    def written(self):
+        if self.hidden:
+            raise ServiceUnavailable("a transaction is open")
+        return self.committed()
+
+
+def ring(log, secret=SECRET):
+    return KeyRing(Wrapping(secret), log, encrypts=True, decrypts=True)

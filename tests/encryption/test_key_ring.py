@@ -1,0 +1,122 @@
+"""Which keys a worker uses, as its transactions end and the key topic moves on."""
+
+import pytest
+
+from tests.encryption.support import MemoryLog, ring
+from tests.offline import SECRET
+from worker.delivery.key_topics import KeySink, LiveKeys
+from worker.encryption.key_messages import Wrapping
+from worker.engine.batch import Emitted
+from worker.kafka.errors import InDoubt, MessageRefused
+from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
+
+RESULT = Emitted("out", [0], [None], [b"{}"], [None], [0])
+
+
+class NotingSink:
+    def __init__(self):
+        self.calls, self.error = [], None
+
+    def send(self, emitted, partitions=None):
+        self._note(emitted.topic)
+
+    def __getattr__(self, name):
+        return lambda *_: self._note(name)
+
+    def _note(self, call):
+        self.calls.append(call)
+        if error := self.error:
+            self.error = None
+            raise error
+
+
+def wired(*, is_transactional=True):
+    keys, live, inner = ring(MemoryLog()), LiveKeys(), NotingSink()
+    live.followed.append((keys, None))
+    return keys, KeySink(inner, live, is_transactional=is_transactional), inner
+
+
+def made(subject="7", secret=SECRET):
+    """Another worker's key: its id and its message."""
+    keys = ring(MemoryLog(), secret)
+    return keys.of_subject(subject)[0], keys.unsent()[0]
+
+
+@pytest.mark.parametrize(("is_transactional", "first"), [(True, ["keys"]), (False, ["keys", "abort"])])
+def test_a_key_is_sent_once_and_ahead_of_its_first_use(is_transactional, first):
+    keys, sink, inner = wired(is_transactional=is_transactional)
+    for _ in range(2):
+        keys.of_subject("7")
+        sink.send(RESULT)
+        sink.commit()
+    assert inner.calls == [*first, "out", "commit", "out", "commit"]
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [("abort", None), ("open", None), ("commit", InDoubt("")), ("poll", MessageRefused(""))],
+)
+def test_a_key_is_forgotten_unless_its_transaction_commits(call, error):
+    keys, sink, inner = wired()
+    kept = keys.of_subject("6")[0]
+    sink.send(RESULT)
+    sink.commit()
+    lost = keys.of_subject("7")[0]
+    sink.send(RESULT)
+    inner.error = error
+    if error:
+        with pytest.raises(type(error)):
+            getattr(sink, call)()
+    else:
+        getattr(sink, call)()
+    assert keys.of_subject("6")[0] == kept
+    assert keys.of_subject("7")[0] != lost
+    assert len(keys.unsent()) == 1
+
+
+def test_a_key_that_was_never_sent_does_not_outlive_a_commit():
+    keys, sink, _ = wired()
+    unsent = keys.of_subject("7")[0]
+    sink.commit()
+    assert keys.of_subject("7")[0] != unsent
+
+
+def test_both_keys_of_a_race_decrypt_and_both_can_be_destroyed():
+    (first, one), (second, other) = made(), made()
+    keys = ring(log := MemoryLog([one, other]))
+    keys.refresh()
+    assert keys.of_subject("7")[0] == first
+    assert keys.with_id(first)
+    assert keys.with_id(second)
+    log.messages += [(name, Wrapping(SECRET).marker) for name, _ in (one, other)]
+    keys.expire()
+    keys.refresh()
+    assert (keys.with_id(first), keys.with_id(second)) == (None, None)
+    assert keys.of_subject("7")[0] not in (first, second)
+
+
+def test_a_key_that_is_not_read_yet_is_waited_for_and_an_unknown_one_fails():
+    (key_id, message), keys = made(), ring(log := MemoryLog())
+    keys.refresh()
+    log.hidden.append(message)
+    with pytest.raises(ServiceUnavailable):
+        keys.with_id(key_id)
+    log.messages, log.hidden = log.hidden, []
+    assert keys.with_id(key_id)
+    with pytest.raises(RecordError, match="UNKNOWN_KEY"):
+        keys.with_id(bytes(12))
+
+
+def test_what_the_secret_does_not_open_stops_the_worker_until_it_is_tombstoned():
+    name, value = made()[1]
+    for message in [
+        made(secret=b"another")[1],
+        (name, Wrapping(b"another").marker),
+        (name, value[:-1]),
+        (name, value[:10]),
+        (made("8")[1][0], value),
+        (b"customer", b"{}"),
+    ]:
+        with pytest.raises(ServiceRefused, match="WRAPPING_SECRET"):
+            ring(MemoryLog([message])).refresh()
+        ring(MemoryLog([message, (message[0], None)])).refresh()
