@@ -84,6 +84,12 @@ class Case:
     def __init__(self, seed):
         self.maker, self.registry = Maker(seed), ReadOnlyRegistry()
         self.steps = accepted(lambda: {"steps": [self.maker.step() for _ in range(self.maker.pick(1, 2, 3))]})
+        if seed % 2:  # Few of the random steps have a pattern that reaches all through the record.
+            pattern = self.maker.pick(
+                {"prefixes": ["debug_"]}, {"regexes": ["gps|l.."]}, {"suffixes": ["ip", "ame"]}
+            )
+            side = self.maker.pick("remove", "remove", "keep")
+            self.steps["steps"].append({"field_remover": {side: pattern, "nested": True}})
         self.records = [self.record(row) for row in range(RECORDS)]
         while not all(
             name in str(plain(self.records[0])) for name in (*TELLING, "qidx", "qnamex", "qlegsqname", "city")
