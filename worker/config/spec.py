@@ -160,6 +160,7 @@ def _schema_file(given: Any, info: ValidationInfo) -> SchemaText | None:
 
 
 SchemaFile = Annotated[SchemaText | None, PlainValidator(_schema_file), WithJsonSchema({"type": "string"})]
+Framing = Literal["registry", "none"]
 
 
 class Delivery(Options):
@@ -168,6 +169,10 @@ class Delivery(Options):
     format: Format | None = Field(None, description="the input's by default")
     schema_file: SchemaFile = Field(
         None, alias="schema", description="a schema's file: needed if the input has no schema, else derived"
+    )
+    message: Text | None = Field(None, description="which message of a `.proto` file is written")
+    framing: Framing = Field(
+        "registry", description="`none` writes no schema id and needs no registry, but needs `schema`"
     )
     subject_strategy: Literal["topic", "record", "topic_record"] = Field(
         "topic", description="how subjects are named: `TOPIC-value`, `RECORD` or `TOPIC-RECORD`"
@@ -258,6 +263,13 @@ class Input(Options):
         None, alias="schema", description="the values' schema, for commands that run without a registry"
     )
     key_schema_file: SchemaFile = Field(None, alias="key_schema", description="the same for keys")
+    message: Text | None = Field(
+        None, description="which message of a `.proto` file the values are, where no frame says so"
+    )
+    key_message: Text | None = Field(None, description="the same for keys")
+    framing: Framing = Field(
+        "registry", description="`none` if values and keys have no schema id, and follow the schema files"
+    )
     group: Text | None = Field(None, description="the consumer group; the pipeline's name by default")
     start: Annotated[Text, AfterValidator(checked_start)] = Field(
         "earliest", description="where a new group starts: `earliest`, `latest` or an ISO time"
@@ -380,7 +392,8 @@ class Pipeline(Delivery):
 
     @property
     def needs_registry(self) -> bool:
-        formats = [self.input.format, self.input.key_format, *(str(each.format) for each in self.outputs)]
+        formats = [str(each.format) for each in self.outputs if each.framing != "none"]
+        formats += [self.input.format, self.input.key_format] if self.input.framing != "none" else []
         return any(KEY_FORMATS[name].uses_registry for name in (*formats, *self._needs.formats))
 
     @property

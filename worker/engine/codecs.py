@@ -60,11 +60,11 @@ def input_options(pipeline: Pipeline, part: Part, topic: str | None = None) -> F
     # Without a registry, a file's schema stands for every topic's.
     has_file = source.key_schema_file if part == "key" else source.schema_file
     topics = (topic,) if topic and not has_file else tuple(source.topics) or (source.first_topic,)
-    options = FormatOptions(part, topics, timezone=pipeline.timezone)
+    options = FormatOptions(part, topics, framed=source.framing != "none", timezone=pipeline.timezone)
     if part == "key":
         subject = f"{context_of(source.subject)}{topics[0]}-key"
-        return replace(options, subject=subject, schema_file=source.key_schema_file)
-    return replace(options, subject=source.subject, schema_file=source.schema_file)
+        return replace(options, subject=subject, schema_file=source.key_schema_file, message=source.key_message)
+    return replace(options, subject=source.subject, schema_file=source.schema_file, message=source.message)
 
 
 class Codecs:
@@ -148,6 +148,8 @@ class Codecs:
             self.registry,
             subject_strategy=output.subject_strategy,
             schema_file=output.schema_file if part == "value" else None,
+            message=output.message if part == "value" else None,
+            framed=output.framing != "none" or part == "key",
             timezone=self._plan.pipeline.timezone,
         )
 
@@ -191,7 +193,9 @@ class Codecs:
             output, problem = branch.output, derived.problem
             try:
                 values = self._value_writer(output, derived, source)
-                keys = self._writer(output, "key", derived.key) if derived.key else None
+                keys = (
+                    self._writer(output, "key", derived.key) if derived.key and not _is_bare(output) else None
+                )
             except RecordError as error:
                 problem = Problem(f"{output.topic} encode", error)
                 values, keys = _failing(error), None
@@ -226,7 +230,7 @@ class Codecs:
         return format.writer(self._options(output, part), schema, source)
 
     def _key_encoder(self, output: Output, derived: Writer | None) -> Callable[[Value], bytes | None]:
-        has_schema = FORMATS[str(output.format)].has_schema
+        has_schema, is_bare = FORMATS[str(output.format)].has_schema, _is_bare(output)
 
         @lru_cache(MOST_SCHEMAS)
         def writer_for(kind: DataType | None) -> Writer:
@@ -235,11 +239,16 @@ class Codecs:
         def encode_key(key: Value) -> bytes | None:
             if not isinstance(key, dict | list):
                 return None if key is None else scalar_key(key)
-            if type(key) is not dict:
+            if type(key) is not dict or is_bare:
                 return JsonKey(self._encode_json(key))
             return StructKey((derived or writer_for(type_of(key) if has_schema else None)).write(key))
 
         return encode_key
+
+
+def _is_bare(output: Output) -> bool:
+    """Such an output has nowhere to publish a key's schema, so its keys are JSON."""
+    return output.framing == "none" and FORMATS[str(output.format)].uses_registry
 
 
 def _failing(error: RecordError) -> Writer:

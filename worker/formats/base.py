@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from worker.records.errors import RecordError, SetupError
+from worker.records.extras import missing_extra
 from worker.records.projection import ProjectingReader, Projection
 from worker.records.values import Value
 from worker.schemas.model import Schema
@@ -90,6 +91,8 @@ class Format(ABC):
     schema_is_optional = False  # Whether a message may do without one all the same.
     uses_registry = False
     doubles_may_be_integers = False  # Whether one type holds both, as `number` does in JSON Schema.
+    has_messages = False  # Whether a schema defines several types, of which `message` picks one.
+    extra: tuple[str, str] | None = None  # A module that it needs, and the extra that installs it.
 
     @abstractmethod
     def reader(self, options: FormatOptions) -> Reader: ...
@@ -105,6 +108,13 @@ class Format(ABC):
     def read_schema_file(self, file: Path) -> SchemaText:
         """Raises SetupError unless the file holds a valid schema."""
         raise SetupError(f"{self.title} takes no schema file; remove it, or state the format")
+
+    def check_message(self, schema: SchemaText, message: str | None, *, must_be_sure: bool) -> None:  # noqa: B027
+        """Raises RecordError if the schema lacks the message, or if it `must_be_sure` and none is named."""
+
+    def require_extra(self) -> None:
+        if self.extra and (advice := missing_extra(*self.extra)):
+            raise SetupError(f"{self.title} {advice}")
 
     def invalid(self, problem: str) -> RecordError:
         return RecordError(f"INVALID_{self.code}", problem)

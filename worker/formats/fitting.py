@@ -1,5 +1,7 @@
 """Fits record values to a schema's scalar types, for the writers. A value fits only without loss."""
 
+import math
+import struct
 from base64 import b64decode
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
@@ -64,6 +66,19 @@ def fit_number(value: Value, wanted: str) -> int | float | Decimal | str:
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         raise wrong_type(value, wanted)
     return value
+
+
+def fit_floating(value: Value, wanted: str, title: str) -> float:
+    """A fraction becomes the nearest "float" or "double". An integer must stay itself."""
+    number = fit_number(value, wanted)
+    try:
+        near = float(number)
+        near = struct.unpack("<f", struct.pack("<f", near))[0] if wanted == "float" else near
+    except OverflowError:
+        raise Misfit(f"does not fit {title}") from None
+    if (isinstance(number, int) and near != number) or (math.isinf(near) and not isinstance(number, float)):
+        raise Misfit(f"does not fit {title}")
+    return near
 
 
 def fit_decimal(value: Value, kind: DecimalType) -> int:

@@ -36,6 +36,7 @@ class RegistryFormat(Format):
 
     has_schema = uses_registry = True
     schema_type: str  # As the registry names it.
+    evolves = False
 
     @abstractmethod
     def parse(self, schema: SchemaText, message: str | bytes | None) -> Schema:
@@ -57,6 +58,10 @@ class RegistryFormat(Format):
     ) -> Callable[[Schema], DecodeProjected] | None:
         """What makes the decoders for `Reader.projecting`, if the format has any."""
         return None
+
+    def successor(self, schema: SchemaText, latest: SchemaText) -> SchemaText:
+        """If the format `evolves`: a derived schema, with what it must say about its subject's latest."""
+        return schema
 
     def indexes(self, schema: Schema) -> bytes:
         """What follows the id, to say which of its schema's types a message has."""
@@ -82,22 +87,32 @@ class RegistryFormat(Format):
 
     def writer(self, options: FormatOptions, schema: Schema | None, source: Schema | None) -> Writer:
         if text := options.schema_file:
-            schema = self.parse(text, options.message)
-        else:
-            assert schema
-            text = self.render(schema, source, options)
+            return self.writer_of(text, self.parse(text, options.message), options)
+        assert schema
+        return self.writer_of(self.render(schema, source, options), schema, options)
+
+    def writer_of(self, text: SchemaText, schema: Schema, options: FormatOptions) -> Writer:
         encode = self.encoder(schema, options, derived=not options.schema_file)
         if not options.framed:
             return Writer(encode)
-        registration, indexes = Registration(self._subject(schema, options), text), self.indexes(schema)
-        # Registered with the first record, so that a type which is filtered out leaves no trace.
-        prefix = cache(lambda: prefix_for(options.registry.identify(*registration)) + indexes)
+        subject, indexes, registry = self._subject(schema, options), self.indexes(schema), options.registry
+
+        def to_register() -> SchemaText:
+            if options.schema_file or not self.evolves or registry.find(subject, text) is not None:
+                return text
+            id = registry.latest(subject)
+            latest = None if id is None else registry.schema(id, subject)
+            return self.successor(text, latest) if latest and latest.type == text.type else text
+
+        # Registered with the first record, so that a type which is filtered out leaves no trace. The subject
+        # may have had a new version by then.
+        prefix = cache(lambda: prefix_for(registry.identify(subject, to_register())) + indexes)
 
         def write(value: Value) -> bytes:
             body = encode(value)
             return prefix() + body
 
-        return Writer(write, registration)
+        return Writer(write, Registration(subject, to_register()))
 
     def _subject(self, schema: Schema, options: FormatOptions) -> str:
         [topic] = options.topics

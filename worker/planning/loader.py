@@ -10,6 +10,7 @@ from worker.config.spec import Needs, Pipeline
 from worker.config.validation import validate
 from worker.planning.checks import cross_check
 from worker.planning.planner import plan
+from worker.planning.schema_files import schema_file_mistakes
 from worker.planning.services import Services
 from worker.tables.topic import TopicSource
 
@@ -25,6 +26,7 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
     if pipeline is None:
         raise PipelineMistakes(file, mistakes)
     pipeline = pipeline.with_defaults(file, environment)
+    mistakes += schema_file_mistakes(pipeline)
     try:
         planned = plan(pipeline, Services())
     except PipelineMistakes as found:

@@ -15,7 +15,7 @@ from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD, NameTest, fold
 from worker.records.paths import FieldPath, Part
 from worker.records.types import BINARY
-from worker.records.values import Record, Typed, Value
+from worker.records.values import Packed, Record, Typed, Value
 
 ENVELOPE: Final = ("schema", "payload")
 # What text may start with before the bracket of the JSON that it holds. JSON may be text within text.
@@ -83,6 +83,8 @@ class _PathCheck:
             self._inspect_object(node)
         elif isinstance(node, list):
             self._inspect_array(node)
+        elif _is_packed(node):
+            raise _in_packed(str(self.path), f"remove {FieldPath(self.path.parts[: self._depth])} as a whole")
         elif (text := json_text(node)) is not None and _holds(text, self._is_in, self._is_named_in):
             holder = FieldPath(self.path.parts[: self._depth])
             raise _missed(
@@ -104,6 +106,8 @@ class _PathCheck:
                 f"{self.path} does not reach; write {flat} for that field, and {self.path.quoted()} for the "
                 "nested one"
             )
+        if _is_packed(packed := node.get("value")) and not self._spellings.among(node):
+            self.inspect(packed)
         if isinstance(self._part, int):
             if self._next is None or self._next._is_in(node):
                 self._refuse("an object, not an array", ())
@@ -154,6 +158,8 @@ def _inspect_texts(node: Value, removal: FieldSelection) -> None:
     elif isinstance(node, list):
         for element in node:
             _inspect_texts(element, removal)
+    elif _is_packed(node):
+        raise _in_packed("a field that a pattern matches", "remove the Any by name, or write nested: false")
     elif (text := json_text(node)) is not None and holds_match(text, removal):
         raise _missed(
             "a field that a pattern matches lies inside text that holds JSON; add the step "
@@ -177,6 +183,14 @@ def holds_match(node: Value, removal: FieldSelection) -> bool:
             lambda broken: any(removal.matches(each.rpartition('"')[2]) for each in broken.split('":')[:-1]),
         )
     )
+
+
+def _is_packed(value: Value) -> bool:
+    return isinstance(value, Packed) and bool(value.value)
+
+
+def _in_packed(what: str, cure: str) -> RecordError:
+    return _missed(f"{what} may lie inside a google.protobuf.Any, which Tailrace does not open; {cure}")
 
 
 def _may_spell_match(text: str, removal: FieldSelection) -> bool:

@@ -20,9 +20,11 @@ from pydantic import (
 )
 from pydantic_core import PydanticKnownError
 
+from worker.formats import base
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.json import decode_value
 from worker.processors.spelling import pattern_for, record_path
+from worker.records.errors import SetupError
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
 from worker.records.values import Value
@@ -159,11 +161,15 @@ def as_list(given: Any) -> Any:
     return given if isinstance(given, list) else [given]
 
 
-def _named_in(catalog: Mapping[str, object]) -> tuple[PlainValidator, WithJsonSchema]:
+def _named_in(catalog: Mapping[str, base.Format]) -> tuple[PlainValidator, WithJsonSchema]:
     def known(given: Any) -> str:
         if not isinstance(given, str) or given not in catalog:
             *others, last = map(repr, catalog)
             raise PydanticKnownError("literal_error", {"expected": f"{', '.join(others)} or {last}"})
+        try:
+            catalog[given].require_extra()
+        except SetupError as error:
+            raise ValueError(str(error)) from None
         return str(given)
 
     return PlainValidator(known), WithJsonSchema({"enum": [*catalog], "type": "string"})

@@ -38,6 +38,12 @@ class Typed:
         self.value = value
 
 
+class Packed(Typed):
+    """A BINARY value that holds a message, as in Protobuf's Any. No rule can reach the fields in it."""
+
+    __slots__ = ()
+
+
 class MapValue(dict[str, Value]):
     """A MAP with text keys. Steps treat its entries as fields; expressions see a map, not a struct."""
 

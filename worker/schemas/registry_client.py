@@ -72,6 +72,7 @@ class SchemaRegistry:
         return SchemaText(found.schema_type or "AVRO", str(found.schema_str), tuple(references.values()))
 
     def latest(self, subject: str) -> int | None:
+        self._client.clear_latest_caches()  # type: ignore[no-untyped-call]
         with suppress(_NotFound), self._asking(f"give subject {subject}"):
             return self._client.get_latest_version(subject).schema_id
         return None

@@ -1,6 +1,5 @@
 """Writes record values as Avro's scalars. A value is accepted only if the type holds it without loss."""
 
-import math
 import struct
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -14,7 +13,7 @@ from worker.formats.fitting import (
     Misfit,
     fit_bytes,
     fit_decimal,
-    fit_number,
+    fit_floating,
     fit_text,
     temporal_parser,
     twos_complement,
@@ -26,7 +25,6 @@ from worker.schemas.model import Scalar
 
 Write: TypeAlias = Callable[[Value, BytesWriter], None]
 
-_pack_double = struct.Struct("<d").pack
 _pack_float = struct.Struct("<f").pack
 
 
@@ -123,29 +121,12 @@ def _binary(kind: DataType, size: int | None) -> Write:
     return write_binary
 
 
-def _floating(value: Value, wanted: str, pack: Callable[[float], bytes], form: str) -> bytes:
-    """A fraction becomes the nearest that the type has. An integer must stay itself."""
-    number = fit_number(value, wanted)
-    try:
-        data = pack(near := float(number))
-    except OverflowError:
-        raise Misfit(f"does not fit an Avro {wanted}") from None
-    if (isinstance(number, int) and struct.unpack(form, data)[0] != number) or (
-        math.isinf(near) and not isinstance(number, float)
-    ):
-        raise Misfit(f"does not fit an Avro {wanted}")
-    return data
-
-
 def _write_double(value: Value, out: BytesWriter) -> None:
-    if type(value) is float:
-        write_f64_le(out, value)
-    else:
-        out.write(_floating(value, "double", _pack_double, "<d"))
+    write_f64_le(out, value if type(value) is float else fit_floating(value, "double", "an Avro double"))
 
 
 def _write_float(value: Value, out: BytesWriter) -> None:
-    out.write(_floating(value, "float", _pack_float, "<f"))
+    out.write(_pack_float(fit_floating(value, "float", "an Avro float")))
 
 
 def _enum(symbols: list[str]) -> Write:

@@ -1,0 +1,1 @@
+"""Protobuf. Only `format` and `indexes` may be imported without the extra."""

@@ -1,0 +1,139 @@
+"""From a schema's text to its descriptors, by `protoc`."""
+
+import os
+import re
+import tempfile
+import threading
+from base64 import b64decode
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+
+from google.protobuf.descriptor import FileDescriptor
+from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message import DecodeError
+from grpc_tools import protoc
+
+from worker.records.errors import RecordError
+from worker.schemas.files import read_schema_text
+from worker.schemas.registry import Reference, SchemaText
+
+_OWN_NAME = "this schema"
+# Registries know these files, so schemas import them without a reference.
+_BUILT_IN = re.compile(r"(google/protobuf|google/type|confluent)(/\w+)+\.proto", re.ASCII)
+# Comments and strings are matched too, so that an import within them is passed over.
+_IMPORT = re.compile(
+    r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|\bimport\s*(?:public|weak)?\s*["']([^"'\n]+)["']"""
+)
+# Registries may spell a map as the message that it stands for, which protoc refuses. So another option
+# takes that one's place while protoc runs.
+_MAP_ENTRY, _STAND_IN = re.compile(r"(?<=option )map_entry\b"), "no_standard_descriptor_accessor"
+_STANDARD_ERROR = threading.Lock()
+
+_Files = dict[str, FileDescriptorProto]  # By name, each after those that it imports.
+
+
+def is_built_in(name: str) -> bool:
+    return bool(_BUILT_IN.fullmatch(name))
+
+
+@lru_cache(maxsize=64)
+def compile_schema(schema: SchemaText) -> FileDescriptor:
+    """Each schema has a pool of its own, since its versions define the same names."""
+    files: _Files = {}
+    for name, text in [*((each.name, each.text) for each in schema.references), (_OWN_NAME, schema.text)]:
+        _add_built_in([name], files)
+        if name not in files:
+            files[name] = _descriptor(name, text, files)
+    pool = DescriptorPool()
+    try:
+        for file in files.values():
+            pool.Add(file)
+    except TypeError:
+        raise _invalid("it lacks a file that it imports, or a type that it uses") from None
+    return pool.FindFileByName(_OWN_NAME)
+
+
+def imported_files(text: str, file: Path) -> tuple[Reference, ...]:
+    """What a file imports. An import is sought in the file's folder, and then in each folder above."""
+    found: dict[str, Reference] = {}
+    seen: set[str] = set()
+
+    def gather(importer: str) -> None:
+        for name in _imports(importer):
+            places = (folder / name for folder in file.absolute().parents)
+            if name not in seen and (place := next(filter(os.path.isfile, places), None)):
+                seen.add(name)
+                gather(imported := read_schema_text(place))
+                found[name] = Reference(name, imported)
+
+    gather(text)
+    return tuple(found.values())
+
+
+def _imports(text: str) -> list[str]:
+    return [name for name in _IMPORT.findall(text) if name]
+
+
+def _descriptor(name: str, text: str, files: _Files) -> FileDescriptorProto:
+    """confluent-kafka registers a descriptor in base64, and some registries give it back like that."""
+    try:
+        file = FileDescriptorProto.FromString(b64decode(text, validate=True))
+    except (ValueError, DecodeError):
+        _add_built_in(_imports(text), files)
+        file = _run_protoc(name, _MAP_ENTRY.sub(_STAND_IN, text), files)
+        if _MAP_ENTRY.search(text):
+            _restore_maps(file.message_type)
+    _add_built_in(file.dependency, files)
+    file.name = name
+    return file
+
+
+def _add_built_in(names: Iterable[str], files: _Files) -> None:
+    for name in names:
+        if name not in files and is_built_in(name):
+            module = name.removesuffix(".proto").replace("/", ".") + "_pb2"
+            with suppress(ImportError):
+                package = "confluent_kafka.schema_registry." if name.startswith("confluent/") else ""
+                descriptor = import_module(package + module).DESCRIPTOR
+                file = FileDescriptorProto.FromString(descriptor.serialized_pb)
+                _add_built_in(file.dependency, files)
+                file.name = name
+                files[name] = file
+
+
+def _run_protoc(name: str, text: str, files: _Files) -> FileDescriptorProto:
+    """Imports are given as descriptors, so no name from a schema becomes a path."""
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        source, imports, result, errors = (folder / each for each in ("_.proto", "in", "out", "errors"))
+        source.write_text(text, encoding="utf-8", errors="replace")
+        imports.write_bytes(FileDescriptorSet(file=files.values()).SerializeToString())
+        arguments = [f"-I{folder}", f"--descriptor_set_in={imports}", f"-o{result}", source.name]
+        # protoc writes its complaints straight to the process's standard error.
+        with _STANDARD_ERROR, errors.open("wb") as stream:
+            original = os.dup(2)
+            try:
+                os.dup2(stream.fileno(), 2)
+                status = protoc.main(["protoc", *arguments])
+            finally:
+                os.dup2(original, 2)
+                os.close(original)
+        if status == 0:
+            return FileDescriptorSet.FromString(result.read_bytes()).file[0]
+        found = re.search(r"_\.proto:(\d+):\d+: (?!warning)(.*)", errors.read_text(errors="replace"))
+    of_file = "" if name == _OWN_NAME else f" of {name}"
+    raise _invalid(f"line {found[1]}{of_file}: {found[2].rstrip('.')}" if found else f"protoc refuses {name}")
+
+
+def _restore_maps(messages: Iterable[DescriptorProto]) -> None:
+    for message in messages:
+        message.options.map_entry |= message.options.no_standard_descriptor_accessor
+        _restore_maps(message.nested_type)
+
+
+def _invalid(problem: str) -> RecordError:
+    return RecordError("INVALID_SCHEMA", f"this is not a valid Protobuf schema ({problem})")

@@ -1,0 +1,121 @@
+"""What the other modules ask of descriptors."""
+
+from collections.abc import Iterator, Sequence
+
+from google.protobuf.descriptor import Descriptor, FieldDescriptor, FileDescriptor
+from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto, FileDescriptorProto
+
+from worker.records.errors import RecordError
+
+TIMESTAMP, ANY_MESSAGE = "google.protobuf.Timestamp", "google.protobuf.Any"
+STRUCT, VALUE, LIST_VALUE = "google.protobuf.Struct", "google.protobuf.Value", "google.protobuf.ListValue"
+JSON_MESSAGES = (STRUCT, VALUE, LIST_VALUE)
+WRAPPERS = frozenset(
+    f"google.protobuf.{name}Value"
+    for name in ("Bool", "Bytes", "Double", "Float", "Int32", "Int64", "String", "UInt32", "UInt64")
+)
+# A Timestamp lies in the years 1 to 9999.
+SECONDS, NANOS = range(-62_135_596_800, 253_402_300_800), range(10**9)
+
+
+def type_name(field: FieldDescriptor) -> str:
+    """As in a `.proto` file: `sint32`, or the full name of a message or an enum."""
+    if named := field.message_type or field.enum_type:
+        return str(named.full_name)
+    return (
+        FieldDescriptorProto.Type.Name(FieldDescriptorProto.Type.ValueType(field.type))
+        .removeprefix("TYPE_")
+        .lower()
+    )
+
+
+def map_entry(field: FieldDescriptor) -> tuple[FieldDescriptor, FieldDescriptor] | None:
+    """The key and the value, if the field is a map."""
+    if (entry := field.message_type) and entry.GetOptions().map_entry:
+        return entry.fields_by_number[1], entry.fields_by_number[2]
+    return None
+
+
+def oneof_of(field: FieldDescriptor) -> str | None:
+    """The name of the field's oneof, unless protoc has made that for `optional`."""
+    oneof = field.containing_oneof
+    return oneof.name if oneof and not (len(oneof.fields) == 1 and oneof.name.startswith("_")) else None
+
+
+def fields_of(message: Descriptor) -> list[FieldDescriptor]:
+    """With the extensions that its schema declares, which are fields like any other to the steps."""
+    fields = {each.name: each for each in message.fields}
+    for each in sorted(message.file.pool.FindAllExtensions(message), key=lambda each: each.number):
+        if fields.setdefault(each.name, each) is not each:
+            raise RecordError("PROTOBUF_NAME", f"{message.full_name} has two fields named {each.name}")
+    return list(fields.values())
+
+
+def declaration_of(message: Descriptor) -> DescriptorProto:
+    message.CopyToProto(declaration := DescriptorProto())
+    return declaration
+
+
+def reserved_ranges(message: Descriptor) -> set[range]:
+    return {range(each.start, each.end) for each in declaration_of(message).reserved_range}
+
+
+def syntax_of(file: FileDescriptor) -> str:
+    """An edition counts as proto3."""
+    return (
+        "proto2" if FileDescriptorProto.FromString(file.serialized_pb).syntax in ("", "proto2") else "proto3"
+    )
+
+
+def top_messages(file: FileDescriptor) -> list[Descriptor]:
+    return list(file.message_types_by_name.values())
+
+
+def all_messages(messages: Sequence[Descriptor]) -> Iterator[Descriptor]:
+    """With those that are declared within them, but for the entries of maps."""
+    for message in messages:
+        if not message.GetOptions().map_entry:
+            yield message
+            yield from all_messages(message.nested_types)
+
+
+def indexes_of(message: Descriptor) -> list[int]:
+    if parent := message.containing_type:
+        return [*indexes_of(parent), list(parent.nested_types).index(message)]
+    return [top_messages(message.file).index(message)]
+
+
+def message_at(file: FileDescriptor, indexes: Sequence[int]) -> Descriptor:
+    messages = top_messages(file)
+    for index in indexes:
+        if index >= len(messages) or messages[index].GetOptions().map_entry:
+            raise RecordError("INVALID_PROTOBUF", "the schema has no message at the indexes in the data")
+        message = messages[index]
+        messages = list(message.nested_types)
+    return message
+
+
+def message_named(file: FileDescriptor, name: str) -> Descriptor:
+    """The name may lack its package, and the messages around it too where that leaves no doubt."""
+    name, messages = name.removeprefix("."), list(all_messages(top_messages(file)))
+    found = [each for each in messages if each.full_name in (name, f"{file.package}.{name}")]
+    found = found or [each for each in messages if each.full_name.endswith(f".{name}")]
+    if len(found) != 1:
+        names = ", ".join(each.full_name for each in found or messages)
+        problem = "several messages named" if found else "no message"
+        raise RecordError("INVALID_SCHEMA", f"the schema has {problem} {name}; write one of {names}")
+    return found[0]
+
+
+def outermost_messages(file: FileDescriptor) -> list[Descriptor]:
+    """Those that are no part of another, and so are likely to be what a topic holds."""
+    if not (messages := top_messages(file)):
+        raise RecordError("INVALID_SCHEMA", "the schema defines no message")
+    used = {
+        field.message_type
+        for message in messages
+        for inner in all_messages([message])
+        for field in ((map_entry(each) or (each, each))[1] for each in inner.fields)
+        if field.message_type is not message
+    }
+    return [message for message in messages if message not in used] or messages

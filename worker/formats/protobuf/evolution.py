@@ -1,0 +1,88 @@
+"""Makes a derived schema a fit successor to the one that its subject has now.
+
+A registry refuses a version from which a field or a message has simply vanished. Everything that is added
+here is in the subject already, and no message has a value for it.
+"""
+
+from google.protobuf.descriptor import FileDescriptor
+
+from worker.formats.protobuf.descriptors import (
+    all_messages,
+    declaration_of,
+    map_entry,
+    reserved_ranges,
+    syntax_of,
+    top_messages,
+)
+from worker.formats.protobuf.numbering import ADDED_NUMBERS
+from worker.formats.protobuf.proto_file import EnumBlock, FieldLine, MessageBlock, ProtoFile, line_of
+
+
+def successor(derived: FileDescriptor, latest: FileDescriptor) -> ProtoFile:
+    """What steps no longer write is reserved. What only a newer version of the input has is kept."""
+    file, before = _outline_of(derived), _outline_of(latest)
+    if (before.package, before.syntax) != (file.package, file.syntax):
+        return file
+    names = {before.full_name(name): name for name in before.types}
+
+    def keep_type(line: FieldLine) -> None:
+        if line.type in before.imports:
+            file.imports[line.type] = before.imports[line.type]
+        elif (name := names.get(line.type)) and name not in file.types:
+            block = file.types[name] = before.types[name]
+            for each in block.fields if isinstance(block, MessageBlock) else ():
+                keep_type(each)
+
+    for name in list(file.types):
+        match file.types[name], before.types.get(name):
+            case EnumBlock() as new, EnumBlock() as old:
+                new.values |= {
+                    k: number for k, number in old.values.items() if number not in new.values.values()
+                }
+            case MessageBlock() as new, MessageBlock() as old:
+                for line in _follow(new, old, keeps=True):
+                    keep_type(line)
+    for name, old in before.types.items():
+        if name not in file.types and isinstance(old, MessageBlock):
+            file.types[name] = emptied = MessageBlock()
+            _follow(emptied, old, keeps=False)
+    return file
+
+
+def _follow(new: MessageBlock, old: MessageBlock, keeps: bool) -> list[FieldLine]:
+    """Accounts for all that the old block has, and returns the fields that are kept."""
+    names, numbers = {each.name for each in new.fields}, {each.number for each in new.fields}
+    kept = []
+    for line in old.fields:
+        if line.name in names or line.number in numbers:
+            continue
+        if keeps and line.number not in ADDED_NUMBERS and not new.reserves(line.number):
+            kept.append(line)
+        else:
+            new.reserve(line.number)
+            new.reserved_names.add(line.name)
+    new.fields += kept
+    new.reserved_names |= old.reserved_names - names
+    for each in old.reserved:
+        if not any(each.start < other.stop and other.start < each.stop for other in new.reserved):
+            new.reserved.add(each)
+    for number in numbers:
+        new.release(number)
+    return kept
+
+
+def _outline_of(descriptor: FileDescriptor) -> ProtoFile:
+    file, package = ProtoFile(syntax_of(descriptor), descriptor.package), f"{descriptor.package}."
+    enums = list(descriptor.enum_types_by_name.values())
+    for message in all_messages(top_messages(descriptor)):
+        file.types[message.full_name.removeprefix(package)] = MessageBlock(
+            [line_of(each, file.syntax) for each in message.fields],
+            reserved_ranges(message),
+            set(declaration_of(message).reserved_name),
+        )
+        enums += message.enum_types
+        for element in ((map_entry(each) or (each, each))[1] for each in message.fields):
+            if (named := element.message_type or element.enum_type) and named.file is not descriptor:
+                file.imports[f".{named.full_name}"] = named.file.name
+    file.types |= {each.full_name.removeprefix(package): EnumBlock.of(each) for each in enums}
+    return file

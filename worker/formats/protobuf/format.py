@@ -1,0 +1,83 @@
+"""Protobuf behind the format interface. Its libraries are an extra, so they are imported at first use."""
+
+from pathlib import Path
+
+from worker.formats.base import FormatOptions, Writer
+from worker.formats.framing import Decode, Encode, RegistryFormat
+from worker.formats.protobuf.indexes import read_indexes, write_indexes
+from worker.records.errors import RecordError
+from worker.schemas.model import Schema
+from worker.schemas.registry import SchemaText
+
+
+class Protobuf(RegistryFormat):
+    name, title, code = "protobuf", "Protobuf", "PROTOBUF"
+    schema_type = "PROTOBUF"
+    extra = ("grpc_tools", "protobuf")
+    has_messages = evolves = True
+
+    def schema_in(self, text: str, file: Path) -> SchemaText:
+        self.require_extra()
+        from worker.formats.protobuf.compiling import imported_files
+
+        return SchemaText(self.schema_type, text, imported_files(text, file))
+
+    def parse(self, schema: SchemaText, message: str | bytes | None) -> Schema:
+        self.require_extra()
+        from worker.formats.protobuf.parsing import parse_schema
+
+        return parse_schema(schema, message)
+
+    def check_message(self, schema: SchemaText, message: str | None, *, must_be_sure: bool) -> None:
+        from worker.formats.protobuf.compiling import compile_schema
+        from worker.formats.protobuf.descriptors import outermost_messages
+
+        self.parse(schema, message)
+        if must_be_sure and not message and len(found := outermost_messages(compile_schema(schema))) > 1:
+            choices = " or ".join(f"message: {each.name}" for each in found)
+            raise RecordError("INVALID_SCHEMA", f"the schema has several messages; add {choices}")
+
+    def render(self, schema: Schema, source: Schema | None, options: FormatOptions) -> SchemaText:
+        from worker.formats.protobuf.rendering import outline
+
+        return SchemaText(self.schema_type, str(outline(schema, source, options.part.title())))
+
+    def successor(self, schema: SchemaText, latest: SchemaText) -> SchemaText:
+        from worker.formats.protobuf.compiling import compile_schema
+        from worker.formats.protobuf.evolution import successor
+
+        return SchemaText(self.schema_type, str(successor(compile_schema(schema), compile_schema(latest))))
+
+    def writer(self, options: FormatOptions, schema: Schema | None, source: Schema | None) -> Writer:
+        """Messages are written by the text that is registered, so the two cannot disagree."""
+        from worker.formats.protobuf.rendering import outline
+
+        if (text := options.schema_file) and not (text.references and options.framed):
+            return super().writer(options, schema, source)
+        if text:  # What it imports is not in the registry, and is taken into one file.
+            schema = source = self.parse(text, options.message)
+        assert schema
+        file = outline(schema, source, options.part.title())
+        text = SchemaText(self.schema_type, str(file))
+        return self.writer_of(text, self.parse(text, file.full_name(next(iter(file.types)))), options)
+
+    def decoder(self, schema: Schema, options: FormatOptions) -> Decode:
+        from worker.formats.protobuf.parsing import descriptor_of
+        from worker.formats.protobuf.reading import MessageDecoder
+
+        return MessageDecoder(descriptor_of(schema)).read
+
+    def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
+        from worker.formats.protobuf.parsing import descriptor_of
+        from worker.formats.protobuf.writing import MessageEncoder
+
+        return MessageEncoder(descriptor_of(schema), options.timezone).write
+
+    def indexes(self, schema: Schema) -> bytes:
+        from worker.formats.protobuf.descriptors import indexes_of
+        from worker.formats.protobuf.parsing import descriptor_of
+
+        return write_indexes(indexes_of(descriptor_of(schema)))
+
+    def skip_indexes(self, data: bytes, at: int) -> int:
+        return at + 1 if data[at : at + 1] == b"\0" else read_indexes(data, at)[1]

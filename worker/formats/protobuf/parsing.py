@@ -1,0 +1,90 @@
+"""From descriptors to the neutral schema. Each node keeps its descriptor as an attribute."""
+
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+
+from worker.formats.protobuf.compiling import compile_schema
+from worker.formats.protobuf.descriptors import (
+    LIST_VALUE,
+    STRUCT,
+    TIMESTAMP,
+    VALUE,
+    WRAPPERS,
+    fields_of,
+    map_entry,
+    message_at,
+    message_named,
+    oneof_of,
+    outermost_messages,
+    type_name,
+)
+from worker.formats.protobuf.indexes import read_indexes
+from worker.records import types
+from worker.records.types import DataType, DecimalType
+from worker.schemas.model import ANY, Array, Field, Map, Record, Scalar, Schema, Union, nullable
+from worker.schemas.registry import SchemaText
+
+UNSIGNED_LONG = DecimalType(20, 0)
+SCALARS: dict[str, DataType] = {
+    "bool": types.BOOLEAN,
+    **dict.fromkeys(("int32", "sint32", "sfixed32"), types.INT),
+    **dict.fromkeys(("int64", "sint64", "sfixed64", "uint32", "fixed32"), types.BIGINT),
+    **dict.fromkeys(("uint64", "fixed64"), UNSIGNED_LONG),
+    "float": types.FLOAT,
+    "double": types.DOUBLE,
+    "string": types.STRING,
+    "bytes": types.BINARY,
+}
+UNSIGNED = ("uint32", "fixed32", "uint64", "fixed64")
+
+
+def parse_schema(schema: SchemaText, message: str | bytes | None) -> Schema:
+    """`message` is a name, or the indexes from a frame."""
+    file = compile_schema(schema)
+    if isinstance(message, bytes):
+        return _message(message_at(file, read_indexes(message, 0)[0]), {})
+    return _message(message_named(file, message) if message else outermost_messages(file)[0], {})
+
+
+def descriptor_of(schema: Schema) -> Descriptor:
+    """Of what `parse_schema` gave."""
+    assert not isinstance(schema, Union)
+    message: Descriptor = schema.attributes["message"]
+    return message
+
+
+def _message(message: Descriptor, made: dict[Descriptor, Record]) -> Schema:
+    attributes, name = {"message": message}, message.full_name
+    if name in WRAPPERS:
+        wrapped = type_name(message.fields[0])
+        return Scalar(SCALARS[wrapped], attributes, restricted=wrapped in UNSIGNED)
+    if name in (TIMESTAMP, VALUE):
+        return Scalar(types.TIMESTAMP if name == TIMESTAMP else types.MIXED, attributes)
+    if name in (STRUCT, LIST_VALUE):
+        return (Map if name == STRUCT else Array)(nullable(ANY), attributes)
+    if message not in made:
+        record = made[message] = Record(name, [], attributes)
+        record.fields += [_field(each, made) for each in fields_of(message)]
+    return made[message]
+
+
+def _field(field: FieldDescriptor, made: dict[Descriptor, Record]) -> Field:
+    if entry := map_entry(field):
+        schema: Schema = Map(_element(entry[1], made), {"key": type_name(entry[0])})
+    elif field.is_repeated:
+        schema = Array(_element(field, made))
+    else:
+        schema = _element(field, made)
+        if field.has_presence and not field.is_required:
+            schema = nullable(schema)
+    # The other members of a oneof are absent, so that a rule which replaces one does not set it.
+    return Field(field.name, schema, {"field": field}, optional=bool(oneof_of(field)))
+
+
+def _element(field: FieldDescriptor, made: dict[Descriptor, Record]) -> Schema:
+    name = type_name(field)
+    if field.message_type:
+        schema = _message(field.message_type, made)
+        return nullable(schema) if name == VALUE else schema
+    if field.enum_type:
+        return Scalar(types.STRING, {"enum": field.enum_type}, name, restricted=True)
+    return Scalar(SCALARS[name], {"type": name}, restricted=name in UNSIGNED)

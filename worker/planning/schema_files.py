@@ -1,0 +1,51 @@
+"""The mistakes in `framing` and `message`, which depend on the format and the schema's file."""
+
+from collections.abc import Iterator
+
+from worker.config.mistakes import Mistake
+from worker.config.spec import Pipeline
+from worker.formats.base import Format
+from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.records.errors import RecordError
+from worker.schemas.registry import SchemaText
+
+
+def schema_file_mistakes(pipeline: Pipeline) -> Iterator[Mistake]:
+    source = pipeline.input
+    values, keys, is_bare = FORMATS[source.format], KEY_FORMATS[source.key_format], source.framing == "none"
+    problems = [
+        *_problems(values, source.schema_file, source.message, is_bare, must_be_sure=is_bare),
+        *_problems(keys, source.key_schema_file, source.key_message, is_bare, is_bare, prefix="key_"),
+    ]
+    if is_bare and not (values.uses_registry or keys.uses_registry):
+        problems.append(f"{values.title} has no framing; state the format, or remove framing")
+    for message, format, key in (
+        (source.message, values, "message"),
+        (source.key_message, keys, "key_message"),
+    ):
+        if message and not format.has_messages:
+            problems.append(f"{format.title} has no messages to choose from; remove {key}")
+    yield from (Mistake(source.line, f"the input: {problem}") for problem in problems)
+    for output in pipeline.outputs:
+        format = FORMATS[str(output.format)]
+        problems = [*_problems(format, output.schema_file, output.message, output.framing == "none", True)]
+        if output.message and format.has_messages and not output.schema_file:
+            problems.append("message picks from a file; add schema: FILE, or remove message")
+        yield from (Mistake(output.line, f"output {output.topic!r}: {problem}") for problem in problems)
+
+
+def _problems(
+    format: Format,
+    schema: SchemaText | None,
+    message: str | None,
+    is_bare: bool,
+    must_be_sure: bool,
+    prefix: str = "",
+) -> Iterator[str]:
+    if is_bare and format.uses_registry and not schema:
+        yield f"with framing: none, only a file can give the schema; add {prefix}schema: FILE"
+    try:
+        if schema:
+            format.check_message(schema, message, must_be_sure=must_be_sure)
+    except RecordError as error:
+        yield error.message.replace("message: ", f"{prefix}message: ")
