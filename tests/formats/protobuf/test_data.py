@@ -4,6 +4,7 @@ import pytest
 
 from tests.formats.protobuf.support import PROTO2, PROTO3, WELL_KNOWN, Trial, add, one_line, remove, replace
 from worker.formats.protobuf.indexes import read_indexes, write_indexes
+from worker.schemas.sql_types import possible_types
 
 # A field's declaration, a value in text format, and that value as JSON.
 VALUES = [
@@ -81,7 +82,8 @@ def test_a_value_is_seen_as_sparks_and_written_back_as_it_was(kind, text, json):
     ],
 )
 def test_expressions_see_the_declared_type(kind, sql):
-    assert Trial(order(f"{kind} v = 1;"), add("t", "typeof(v)"), format="json").json("")["t"] == sql
+    [schema] = Trial(order(f"{kind} v = 1;")).engine.codecs.values.latest_schemas()
+    assert [*map(str, possible_types(schema.fields[0].schema))] == [sql]
 
 
 def test_fields_that_the_schema_does_not_name_are_dropped_at_every_depth():
@@ -131,6 +133,7 @@ def test_proto2_shows_its_defaults_and_keeps_them_unset():
     assert "required int32 id = 1;" in trial.schema
     assert "[packed = true]" in trial.schema
     assert Trial(schema, replace("s", "upper(_value)"))("id: 0") == 'id: 0 s: "D\\"É"'
+    assert not Trial(schema, {"field_replacer": {"field": "s", "value": None}}).message("id: 0").s
     assert trial.failure('s: "CANARY"') == "INVALID_PROTOBUF: the Protobuf data lacks a required field"
     assert "not UTF-8" in trial.failure(b"\x08\x01\x12\x07CANARY\xff")
     # A closed enum has no unknown values: they count as unknown fields.

@@ -21,6 +21,7 @@ from worker.schemas.model import (
     Record,
     Scalar,
     Schema,
+    Union,
     branches_of,
     is_any,
     is_null,
@@ -133,7 +134,9 @@ class _Outliner:
         if (line.key, line.label == "repeated") != (before.key, before.label == "repeated"):
             return line
         if _original_type(element, line.type) == before.type:
-            return replace(line, number=before.number, options=before.options)
+            # A default would take the place of the null that a step has put there.
+            is_nulled = isinstance(field.schema, Union) and field.schema.nulled
+            return replace(line, number=before.number, options=() if is_nulled else before.options)
         return replace(line, number=before.number) if {line.type, before.type} <= _VARINTS else line
 
     def _label(self, field: Field, element: Schema | None, kind: str, before: FieldLine) -> str:
