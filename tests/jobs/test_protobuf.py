@@ -2,11 +2,10 @@
 
 import io
 import json
-from base64 import b64decode
 
 import fastavro
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, header_schema_id_serializer
+from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import SerializationContext
 from google.protobuf import text_format
@@ -69,7 +68,9 @@ def topics(kafka, workers, registry_url):
 
 def test_all_kinds_of_field_go_through_and_bad_messages_fail_alone(topics, kafka, workers):
     file = f"{unique('site')}.proto"
-    imports = ((file, 'syntax = "proto3"; package geo; message Site { string city = 1; string zip_pin = 2; }'),)
+    imports = (
+        (file, 'syntax = "proto3"; package geo; message Site { string city = 1; string zip_pin = 2; }'),
+    )
     schema = f"""{PROTO3}{WELL_KNOWN} import "{file}";
     message First {{ string other = 1; }}
     message Shop {{
@@ -91,12 +92,16 @@ def test_all_kinds_of_field_go_through_and_bad_messages_fail_alone(topics, kafka
     )
     secrets = ('zip_pin: "CANARY" ', 'pin: "CANARY" ', 'zip_pin: "CANARY" ')
     good = topics.serialize(schema, 'id: 1 pin: "CANARY" ' + kept % secrets, "shop.Shop.Order", imports)
-    packed = topics.serialize(schema, 'detail { type_url: "a/b" value: "CANARY" }', "shop.Shop.Order", imports)
+    packed = topics.serialize(
+        schema, 'detail { type_url: "a/b" value: "CANARY" }', "shop.Shop.Order", imports
+    )
     unknown_field = b"\xa2\x06\x06CANARY"
     bad = [b"CANARY", b"\0\x7f\xff\xff\xff\0CANARY", good[:-1], good[:5] + b"\2\x10CANARY", packed]
     kafka.write(topics.source, [{"key": "k", "value": each} for each in (*bad, good + unknown_field)])
     steps = remove(suffixes=["pin"]), replace("id", "id * 100")
-    pipeline = topics.pipeline(*steps, source={"message": "Shop.Order"}, dead_letter={"topic": (letters := kafka.topic())})
+    pipeline = topics.pipeline(
+        *steps, source={"message": "Shop.Order"}, dead_letter={"topic": (letters := kafka.topic())}
+    )
     worker = workers.catch_up(pipeline)
 
     assert topics.read("shop.Shop.Order") == ["id: 100 " + kept % ("", "", "")]
@@ -114,7 +119,9 @@ def test_a_producer_adds_a_field_while_the_worker_runs(topics, kafka, workers):
     topics.write(first % "", 'id: 1 pin: "CANARY"', key="a")
     worker = workers.start("run", topics.pipeline(remove(suffixes=["pin"]), add("twice", "id * 2")))
     worker.until(lambda: kafka.values(topics.target))
-    later = first % "optional Site site = 3; message Site { optional string city = 1; optional string pin = 2; }"
+    later = (
+        first % "optional Site site = 3; message Site { optional string city = 1; optional string pin = 2; }"
+    )
     topics.write(later, 'id: 2 site { city: "Lyon" pin: "CANARY" }', key="b")
     topics.write(first % "", "id: 3", key="c")
     worker.until(lambda: len(kafka.values(topics.target)) == 3)
@@ -141,19 +148,30 @@ def test_versions_in_any_order_and_new_steps_are_compatible_but_a_new_type_is_no
     topics.write(later, "id: 3")
     worker = workers.catch_up(topics.pipeline(remove("pin", "site"), replace("id", "string(id)")), status=1)
     assert "not compatible" in worker.stderr
-    assert (len(kafka.read(topics.target, "read_uncommitted")), kafka.committed(topics.name, topics.source)) == (4, {0: 4})
+    assert (
+        len(kafka.read(topics.target, "read_uncommitted")),
+        kafka.committed(topics.name, topics.source),
+    ) == (4, {0: 4})
 
 
 def test_keys_a_lookup_topic_and_a_purge(topics, kafka, workers):
-    table, site = kafka.topic(cleanup_policy="compact"), PROTO3 + "message Site { int64 id = 1; string city = 2; }"
-    kafka.write(table, [{"key": "1", "value": topics.serialize(site, 'id: 1 city: "Lyon"', "shop.Site", topic=table)}])
+    table, site = (
+        kafka.topic(cleanup_policy="compact"),
+        PROTO3 + "message Site { int64 id = 1; string city = 2; }",
+    )
+    kafka.write(
+        table, [{"key": "1", "value": topics.serialize(site, 'id: 1 city: "Lyon"', "shop.Site", topic=table)}]
+    )
     for number in (1, 2):
         key = topics.serialize(KEY, f"id: {number}", "shop.Key", part="key")
         topics.write(ORDER, f"id: {number}", key=key)
-    lookup = {"topic": table, "format": "protobuf", "by": "id", "match": "id", "into": "site", "fields": ["city"]}
+    lookup = {"topic": table, "format": "protobuf", "match": "id", "into": "site", "fields": ["city"]}
     keys = {"source": {"key_format": "protobuf"}, "key": {"expression": "named_struct('n', _kafka.key.id)"}}
     workers.catch_up(topics.pipeline({"lookup": lookup}, **keys))
-    assert (topics.read(), topics.read("Key", "key")) == (['id: 1 site { city: "Lyon" }', "id: 2"], ["n: 1", "n: 2"])
+    assert (topics.read(), topics.read("Key", "key")) == (
+        ['id: 1 site { city: "Lyon" }', "id: 2"],
+        ["n: 1", "n: 2"],
+    )
 
     pipeline = topics.pipeline({"delete_record": {"field": "id", "value": 1}}, {"lookup": lookup}, **keys)
     assert "1 key tombstoned" in workers.start("purge", pipeline, "--yes").exits(0).stdout
@@ -165,12 +183,17 @@ def test_keys_a_lookup_topic_and_a_purge(topics, kafka, workers):
 
 def test_an_id_in_a_header_and_a_replay(topics, kafka, workers):
     schema = PROTO3 + "message Other {} message Order { int64 id = 1; }"
-    framed = topics.serialize(schema, "id: 0")
+    topics.target, framed = kafka.topic(), topics.serialize(schema, "id: 0")
     headers = [("__value_schema_id", framed)]
-    kafka.write(topics.source, [{"key": "a", "value": b"\x08\x02", "headers": headers}, {"key": "b", "value": framed}])
+    kafka.write(
+        topics.source, [{"key": "a", "value": b"\x08\x02", "headers": headers}, {"key": "b", "value": framed}]
+    )
     keys = {"dead_letter": {"topic": kafka.topic()}}
     workers.catch_up(topics.pipeline(add("half", "4 / id"), **keys))
-    assert "1 replayed" in workers.start("replay", topics.pipeline(add("half", "4 / (id + 1)"), **keys)).exits(0).stdout
+    assert (
+        "1 replayed"
+        in workers.start("replay", topics.pipeline(add("half", "4 / (id + 1)"), **keys)).exits(0).stdout
+    )
     assert topics.read() == ["id: 2 half: 2.0", "half: 4.0"]
 
 
@@ -186,8 +209,13 @@ def test_bare_protobuf_and_bare_avro_need_no_registry(kafka, workers):
     kafka.write(first, [classes(ORDER)()(id=7, pin="CANARY").SerializeToString(), b"", b"\0\0\0\0\1\0"])
     keys = {"key": {"expression": "named_struct('n', id)"}, "tombstones": "none", "headers": "drop"}
     source, target = {"topic": first, **as_protobuf}, {"topic": second, **as_avro}
-    workers.catch_up(workers.pipeline(source, target, steps=[remove("pin")], dead_letter={"topic": letters}, **keys))
-    written = [(each.key(), fastavro.schemaless_reader(io.BytesIO(each.value()), avro)) for each in kafka.read(second)]
+    workers.catch_up(
+        workers.pipeline(source, target, steps=[remove("pin")], dead_letter={"topic": letters}, **keys)
+    )
+    written = [
+        (each.key(), fastavro.schemaless_reader(io.BytesIO(each.value()), avro))
+        for each in kafka.read(second)
+    ]
     assert written == [(b'{"n":7}', {"id": 7}), (b'{"n":0}', {"id": 0})]
     assert [each["error"] for each in kafka.records(letters)] == ["INVALID_PROTOBUF"]
 

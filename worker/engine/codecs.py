@@ -63,7 +63,9 @@ def input_options(pipeline: Pipeline, part: Part, topic: str | None = None) -> F
     options = FormatOptions(part, topics, framed=source.framing != "none", timezone=pipeline.timezone)
     if part == "key":
         subject = f"{context_of(source.subject)}{topics[0]}-key"
-        return replace(options, subject=subject, schema_file=source.key_schema_file, message=source.key_message)
+        return replace(
+            options, subject=subject, schema_file=source.key_schema_file, message=source.key_message
+        )
     return replace(options, subject=source.subject, schema_file=source.schema_file, message=source.message)
 
 

@@ -109,8 +109,12 @@ class Format(ABC):
         """Raises SetupError unless the file holds a valid schema."""
         raise SetupError(f"{self.title} takes no schema file; remove it, or state the format")
 
-    def check_message(self, schema: SchemaText, message: str | None, *, must_be_sure: bool) -> None:  # noqa: B027
-        """Raises RecordError if the schema lacks the message, or if it `must_be_sure` and none is named."""
+    def check_message(self, schema: SchemaText, message: str) -> None:  # noqa: B027
+        """Raises RecordError if the schema lacks this message."""
+
+    def likely_messages(self, schema: SchemaText) -> list[str]:
+        """If the format `has_messages`, the names of those that a topic may hold."""
+        return []
 
     def require_extra(self) -> None:
         if self.extra and (advice := missing_extra(*self.extra)):

@@ -44,8 +44,11 @@ def _problems(
 ) -> Iterator[str]:
     if is_bare and format.uses_registry and not schema:
         yield f"with framing: none, only a file can give the schema; add {prefix}schema: FILE"
-    try:
-        if schema:
-            format.check_message(schema, message, must_be_sure=must_be_sure)
-    except RecordError as error:
-        yield error.message.replace("message: ", f"{prefix}message: ")
+    elif schema and message:
+        try:
+            format.check_message(schema, message)
+        except RecordError as error:
+            yield error.message
+    elif schema and must_be_sure and len(names := format.likely_messages(schema)) > 1:
+        choices = " or ".join(f"{prefix}message: {name}" for name in names)
+        yield f"the schema has several messages; add {choices}"

@@ -8,7 +8,10 @@ import pytest
 from tests.formats.protobuf.support import PROTO3, classes, remove, replace
 from tests.servers.workers import Workers
 
-SCHEMA = PROTO3 + "message Refund { int32 n = 1; } message Order { int64 id = 1; string email = 2; bytes pin = 3; }"
+SCHEMA = (
+    PROTO3
+    + "message Refund { int32 n = 1; } message Order { int64 id = 1; string email = 2; bytes pin = 3; }"
+)
 RECORD = {"id": 7, "email": "canary@example.org", "pin": "eA=="}
 
 
@@ -22,7 +25,13 @@ def commands(tmp_path):
 
 @pytest.mark.parametrize("framing", ["registry", "none"])
 def test_check_explain_preview_and_test(commands, framing):
-    source = {"topic": "in", "format": "protobuf", "schema": "shop.proto", "message": "Order", "framing": framing}
+    source = {
+        "topic": "in",
+        "format": "protobuf",
+        "schema": "shop.proto",
+        "message": "Order",
+        "framing": framing,
+    }
 
     def pipeline(*steps):
         return commands.pipeline(source, "out", steps=steps, key="drop", headers="drop")
@@ -34,11 +43,17 @@ def test_check_explain_preview_and_test(commands, framing):
     file = pipeline(remove("pin"), replace("email", "length(_value)"))
     run("check", file)
     assert "does not suit" in run("check", pipeline(replace("id", "pin + 1")), status=2)
-    assert {("id", "kept"), ("pin", "removed")} <= {tuple(each.split()[:2]) for each in run("explain", file).splitlines()}
+    assert {("id", "kept"), ("pin", "removed")} <= {
+        tuple(each.split()[:2]) for each in run("explain", file).splitlines()
+    }
     assert json.loads(run("preview", file, "orders.jsonl", "--json"))["value"] == {"id": 7, "email": 18}
     derived = json.loads(run("preview", file, "--schemas"))["out-value"]
     assert [each.name for each in classes(derived)().DESCRIPTOR.fields] == ["id", "email"]
-    case = {"name": "one", "input": {"value": RECORD}, "outputs": [{"topic": "out", "value": {"id": 7, "email": 18}}]}
+    case = {
+        "name": "one",
+        "input": {"value": RECORD},
+        "outputs": [{"topic": "out", "value": {"id": 7, "email": 18}}],
+    }
     file.with_suffix(".test.yaml").write_text(json.dumps({"cases": [case]}))
     run("test", file)
 

@@ -278,9 +278,9 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, capfd, text, problem):
         ("input: {topic: in, format: protobuf, schema: o.proto, message: C}", "write one of shop.A, shop.B"),
         (
             "input: {topic: in, format: protobuf, schema: o.proto, framing: none}",
-            "add message: A or message: B",
+            "add message: shop.A or message: shop.B",
         ),
-        ("format: protobuf\nschema: o.proto", "add message: A or message: B"),
+        ("format: protobuf\nschema: o.proto", "add message: shop.A or message: shop.B"),
     ],
 )
 def test_a_mistake_in_framing_or_message_is_refused_at_load(text, advice):

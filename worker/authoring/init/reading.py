@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -18,6 +19,7 @@ from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.json import encode_value
 from worker.records.errors import RecordError, SetupError
 from worker.records.values import Record, Value
+from worker.schemas import model
 from worker.schemas.registry import ReadOnlyRegistry, Registry
 
 # The messages that each format is tried on, and the bytes after which large records are enough.
@@ -46,9 +48,13 @@ def file_input(file: Path | None, schema: Path | None, *, envelope: bool) -> Sam
     messages = (_Encoded(data) for data in lines if data is not None)
     options = FormatOptions("value", (source["topic"],))
     if schema:
-        format, reader = _reader_for(schema, options)
-        records = _records(messages, lambda each: reader.read(reader.sample(each.data), None)[0])
-        return _with_root(records, source | {"format": format.name, "schema": str(schema)})
+        first = list(islice(messages, _TRIED))
+        format, message, reader = _reader_for(schema, options, first)
+        source |= {"format": format.name, "schema": str(schema)} | ({"message": message} if message else {})
+        records = _records(
+            chain(first, messages), lambda each: reader.read(reader.sample(each.data), None)[0]
+        )
+        return _with_root(records, source)
     first = list(islice(messages, _TRIED))
     # A line has no schema id in front of it.
     format = _recognise(first, options, [each for each in FORMATS.values() if not each.uses_registry])
@@ -68,6 +74,10 @@ def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None
         formats = [each for name, each in KEY_FORMATS.items() if each.has_schema or name not in FORMATS]
         source["key_format"] = _recognise(keys, replace(options, part="key"), formats).name
     reader = format.reader(options)
+    if format.has_messages:
+        with suppress(RecordError):
+            if isinstance(schema := reader.schema_of(*values[0]), model.Record) and schema.name:
+                source["message"] = schema.name
     return _with_root(_records(values, lambda each: reader.read(*each)[0]), source)
 
 
@@ -86,7 +96,10 @@ def _value_in(line: bytes) -> bytes | None:
         raise SetupError(f"A line cannot be read: {error.message}.") from None
 
 
-def _reader_for(file: Path, options: FormatOptions) -> tuple[Format, Reader]:
+def _reader_for(
+    file: Path, options: FormatOptions, lines: list[_Encoded]
+) -> tuple[Format, str | None, Reader]:
+    """Where the file has several messages, the one that the most lines fit."""
     problems = []
     for format in [each for each in FORMATS.values() if each.has_schema]:
         try:
@@ -95,8 +108,20 @@ def _reader_for(file: Path, options: FormatOptions) -> tuple[Format, Reader]:
             problems.append(str(error))
         else:
             (registry := ReadOnlyRegistry()).add(options.subjects[0], text)
-            return format, format.reader(FormatOptions("value", options.topics, registry, schema_file=text))
+            options = replace(options, registry=registry, schema_file=text)
+            names: Sequence[str | None] = format.likely_messages(text) or (None,)
+            readers = {name: format.reader(replace(options, message=name)) for name in names}
+            return format, *max(readers.items(), key=lambda each: _fitting(lines, each[1]))
     raise SetupError("\n".join(dict.fromkeys(problems)))
+
+
+def _fitting(lines: list[_Encoded], reader: Reader) -> int:
+    count = 0
+    for line in lines:
+        with suppress(RecordError):
+            reader.sample(line.data)
+            count += 1
+    return count
 
 
 def _recognise(messages: list[_Encoded], options: FormatOptions, formats: list[Format]) -> Format:

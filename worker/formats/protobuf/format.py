@@ -5,7 +5,6 @@ from pathlib import Path
 from worker.formats.base import FormatOptions, Writer
 from worker.formats.framing import Decode, Encode, RegistryFormat
 from worker.formats.protobuf.indexes import read_indexes, write_indexes
-from worker.records.errors import RecordError
 from worker.schemas.model import Schema
 from worker.schemas.registry import SchemaText
 
@@ -28,14 +27,14 @@ class Protobuf(RegistryFormat):
 
         return parse_schema(schema, message)
 
-    def check_message(self, schema: SchemaText, message: str | None, *, must_be_sure: bool) -> None:
+    def check_message(self, schema: SchemaText, message: str) -> None:
+        self.parse(schema, message)
+
+    def likely_messages(self, schema: SchemaText) -> list[str]:
         from worker.formats.protobuf.compiling import compile_schema
         from worker.formats.protobuf.descriptors import outermost_messages
 
-        self.parse(schema, message)
-        if must_be_sure and not message and len(found := outermost_messages(compile_schema(schema))) > 1:
-            choices = " or ".join(f"message: {each.name}" for each in found)
-            raise RecordError("INVALID_SCHEMA", f"the schema has several messages; add {choices}")
+        return [each.full_name for each in outermost_messages(compile_schema(schema))]
 
     def render(self, schema: Schema, source: Schema | None, options: FormatOptions) -> SchemaText:
         from worker.formats.protobuf.rendering import outline
