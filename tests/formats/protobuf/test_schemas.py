@@ -293,3 +293,12 @@ def test_a_missing_extra_is_named_at_load(monkeypatch):
     for text in ("input: {topic: in, format: protobuf}", "input: {topic: in, key_format: protobuf}"):
         [mistake] = mistakes(text)
         assert "Protobuf needs tailrace[protobuf]" in mistake
+
+
+def test_a_field_is_added_to_a_message_that_may_be_unset():
+    schema = PROTO3 + "message Order { Site site = 1; } message Site { string city = 1; }"
+    trial = Trial(schema, add("site.made", "1"))
+    assert [trial(each) for each in ('site { city: "a" }', "")] == [
+        'site { city: "a" made: 1 }',
+        "site { made: 1 }",
+    ]

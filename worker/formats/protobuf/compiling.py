@@ -15,7 +15,7 @@ from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
-from grpc_tools import protoc
+from grpc_tools.protoc import main as protoc
 
 from worker.records.errors import RecordError
 from worker.schemas.files import read_schema_text
@@ -118,7 +118,7 @@ def _run_protoc(name: str, text: str, files: _Files) -> FileDescriptorProto:
             original = os.dup(2)
             try:
                 os.dup2(stream.fileno(), 2)
-                status = protoc.main(["protoc", *arguments])
+                status = protoc(["protoc", *arguments])
             finally:
                 os.dup2(original, 2)
                 os.close(original)
