@@ -10,5 +10,7 @@ from worker.formats.json_schema.format import JsonSchema
 from worker.formats.keys import BytesKeys, TextKeys
 from worker.formats.protobuf.format import Protobuf
 
-FORMATS: dict[str, Format] = {each.name: each for each in (Json(), Avro(), Protobuf(), ConnectJson(), JsonSchema())}
+FORMATS: dict[str, Format] = {
+    each.name: each for each in (Json(), Avro(), Protobuf(), ConnectJson(), JsonSchema())
+}
 KEY_FORMATS = ChainMap[str, Format](FORMATS, {each.name: each for each in (TextKeys(), BytesKeys())})

@@ -295,10 +295,8 @@ def test_a_missing_extra_is_named_at_load(monkeypatch):
         assert "Protobuf needs tailrace[protobuf]" in mistake
 
 
-def test_a_field_is_added_to_a_message_that_may_be_unset():
-    schema = PROTO3 + "message Order { Site site = 1; } message Site { string city = 1; }"
+@pytest.mark.parametrize(("field", "if_unset"), [("%s", ""), ("oneof place { %s }", "site { made: 1 }")])
+def test_a_field_is_added_to_a_message_that_may_be_unset(field, if_unset):
+    schema = PROTO3 + f"message Order {{ {field % 'Site site = 1;'} }} message Site {{ string city = 1; }}"
     trial = Trial(schema, add("site.made", "1"))
-    assert [trial(each) for each in ('site { city: "a" }', "")] == [
-        'site { city: "a" made: 1 }',
-        "site { made: 1 }",
-    ]
+    assert [trial(each) for each in ('site { city: "a" }', "")] == ['site { city: "a" made: 1 }', if_unset]

@@ -13,7 +13,7 @@ from worker.formats.protobuf.proto_file import EnumBlock, FieldLine, MessageBloc
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.types import DataType, DecimalType, describe
-from worker.schemas.combining import alike
+from worker.schemas.combining import alike, merged
 from worker.schemas.model import (
     Array,
     Field,
@@ -191,6 +191,11 @@ class _Outliner:
 def _one_branch(schema: Schema) -> Schema | None:
     """What a value is unless it is null. None if that varies."""
     branches = [each for each in branches_of(schema) if not is_null(each)] or [Scalar(types.STRING)]
+    records = [each for each in branches if isinstance(each, Record)]
+    if len(records) == len(branches) == 2 and not all(each.name for each in records):
+        # A step has made the message where it was absent.
+        named, made = sorted(records, key=lambda each: not each.name)
+        return merged(named, replace(made, name=named.name))
     kinds = {each.type if isinstance(each, Scalar) else each for each in branches}
     for narrow, wide in ((types.INT, types.BIGINT), (types.FLOAT, types.DOUBLE)):
         if branches[1:] and kinds <= {narrow, wide}:
