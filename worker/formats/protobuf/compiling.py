@@ -118,7 +118,7 @@ def _run_protoc(name: str, text: str, files: _Files) -> FileDescriptorProto:
             original = os.dup(2)
             try:
                 os.dup2(stream.fileno(), 2)
-                status = protoc(["protoc", *arguments])
+                status = protoc(["protoc", *arguments])  # type: ignore[no-untyped-call]
             finally:
                 os.dup2(original, 2)
                 os.close(original)
