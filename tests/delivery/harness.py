@@ -44,13 +44,9 @@ class LoopUnderTest:
         self.limits = {topic: Limits(topic, topic in compacted) for topic in written}
         self.source, self.sink = backend.source(self.runtime, plan.pipeline), backend.sink(self.limits)
         backend.closers.callback(self.source.close)
-        self.keys = {}
-        for topic in plan.selective_topics:
-            keys = OutputKeys(
-                backend.cluster, self.runtime.waiter, topic, partial(backend.reader, topic), max_keys
-            )
-            self.keys[topic] = backend.closers.enter_context(closing(keys))
-            keys.load()
+        self.keys = OutputKeys(backend.cluster, self.runtime.waiter, backend.reader, max_keys)
+        backend.closers.callback(self.keys.close)
+        self.keys.load(plan.selective_topics)
         transformer = transformer_for(self.runtime, self.engine, self.limits)
         self._loop = Loop(self.runtime, self.source, transformer, self.sink, plan.pipeline.batch, self.keys)
 
@@ -105,7 +101,7 @@ class InMemory(Backend):
     def sink(self, limits):
         return MemorySink(self.cluster)
 
-    def reader(self, topic, committed_only):
+    def reader(self, topics, committed_only):
         return MemoryReader(self.cluster, committed_only)
 
     def messages(self, topic):
@@ -142,8 +138,8 @@ class OnKafka(Backend):
         sink.open()
         return self.closers.enter_context(closing(sink))
 
-    def reader(self, topic, committed_only):
-        return PartitionReader(self.cluster, self.group, [topic], committed_only=committed_only)
+    def reader(self, topics, committed_only):
+        return PartitionReader(self.cluster, self.group, topics, committed_only=committed_only)
 
     def committed(self, topic):
         return self._kafka.committed(self.group, topic).get(0)

@@ -17,7 +17,7 @@ from worker.config.spec import Pipeline
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.planning.loader import load_pipeline
-from worker.records.errors import SetupError
+from worker.records.errors import ServiceRefused, SetupError
 from worker.tables.table import Tables
 
 
@@ -78,8 +78,11 @@ def _live_input(pipeline: Pipeline, count: int, flags: Flags) -> Iterator[tuple[
     from worker.cli.online import connect  # Kafka's clients are slow to import.
     from worker.jobs.sampling import latest_samples
     from worker.jobs.services import open_engine
+    from worker.jobs.topics import input_names
 
     with connect(flags | {"log_level": "warning"}) as runtime:
-        samples = latest_samples(runtime, pipeline.input.topics, pipeline.group, count)
+        if not (topics := runtime.waiter.retry(lambda: input_names(runtime, pipeline))):
+            raise ServiceRefused(f"no topic matches {pipeline.input.pattern}; correct input.pattern")
+        samples = latest_samples(runtime, topics, pipeline.group, count)
         with open_engine(runtime, pipeline, read_only=True) as engine:
             yield engine, samples

@@ -2,8 +2,10 @@
 
 import difflib
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import pydantic_settings
 from pydantic import BeforeValidator, DirectoryPath, Field, FilePath, SecretStr, ValidationError
@@ -70,6 +72,20 @@ class Settings(BaseSettings):
     )
     kafka: dict[str, SecretStr] = Field(
         {}, description="Any librdkafka property: `TAILRACE_KAFKA__SASL_USERNAME` sets `sasl.username`."
+    )
+    output_bootstrap_servers: str | None = Field(
+        None,
+        description="The brokers of [a second cluster](../connecting.md#a-second-cluster), "
+        "for the outputs, the dead letters and the consumer group.",
+    )
+    output_kafka: dict[str, SecretStr] = Field(
+        {}, description="Any librdkafka property for the second cluster, which takes none from the first."
+    )
+    output_schema_registry_url: str | None = Field(
+        None, description="The outputs' schema registry, if it is not the input's."
+    )
+    output_schema_registry: dict[str, SecretStr] = Field(
+        {}, description="Any property of that registry's client, which takes none from the input's."
     )
     connections: dict[str, SecretStr] = Field(
         {},
@@ -142,11 +158,47 @@ class Settings(BaseSettings):
         properties = {"bootstrap.servers": self.bootstrap_servers}
         if self.client_properties:
             properties |= _read_properties(self.client_properties)
-        for name, value in self.kafka.items():
-            properties[name.lower().replace("_", ".")] = value.get_secret_value()
+        properties |= _as_properties(self.kafka)
         if "bootstrap_servers" in self.model_fields_set:
             properties["bootstrap.servers"] = self.bootstrap_servers
         return properties
+
+    def output_kafka_properties(self) -> dict[str, str] | None:
+        """Those of the second cluster, if there is one."""
+        properties = _as_properties(self.output_kafka)
+        if self.output_bootstrap_servers:
+            properties["bootstrap.servers"] = self.output_bootstrap_servers
+        if properties and "bootstrap.servers" not in properties:
+            raise SettingsError(
+                f"{PREFIX}OUTPUT_KAFKA__* is set, but there is no second cluster; "
+                f"set {PREFIX}OUTPUT_BOOTSTRAP_SERVERS"
+            )
+        return properties or None
+
+    def for_output_registry(self) -> Self | None:
+        """With the outputs' registry in place of the input's, if they have their own."""
+        if self.output_schema_registry and not self.output_schema_registry_url:
+            raise SettingsError(
+                f"{PREFIX}OUTPUT_SCHEMA_REGISTRY__* is set, but the outputs have no registry of their own; "
+                f"set {PREFIX}OUTPUT_SCHEMA_REGISTRY_URL"
+            )
+        own = {
+            "schema_registry_url": self.output_schema_registry_url,
+            "schema_registry": self.output_schema_registry,
+        }
+        return self.model_copy(update=own) if self.output_schema_registry_url else None
+
+
+def _as_properties(variables: Mapping[str, SecretStr]) -> dict[str, str]:
+    return {name.lower().replace("_", "."): value.get_secret_value() for name, value in variables.items()}
+
+
+def names_second_cluster(environment: Mapping[str, str]) -> bool:
+    """Wrong settings are left for the commands that use them to report."""
+    with suppress(SettingsError):
+        if environment is os.environ:
+            return load_settings().output_kafka_properties() is not None
+    return bool(environment.get(f"{PREFIX}OUTPUT_BOOTSTRAP_SERVERS"))
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -173,8 +225,8 @@ def _refuse_misspellings() -> None:
     """Only near misses: Kubernetes and pipeline files have variables with this prefix too."""
     known = [name.upper() for name in Settings.model_fields]
     for name in (each.removeprefix(PREFIX) for each in os.environ if each.startswith(PREFIX)):
-        if name.startswith(("KAFKA_SECURITY_", "KAFKA_SASL_", "KAFKA_SSL_")):
-            meant = [name.replace("_", "__", 1)]
+        if name.removeprefix("OUTPUT_").startswith(("KAFKA_SECURITY_", "KAFKA_SASL_", "KAFKA_SSL_")):
+            meant = [name.replace("KAFKA_", "KAFKA__", 1)]
         else:
             group, nested, member = name.partition("__")
             meant = [

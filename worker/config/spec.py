@@ -352,9 +352,10 @@ class Pipeline(Delivery):
 
     _file: Path = PrivateAttr()
     _environment: Mapping[str, str] = PrivateAttr({})
+    _has_second_cluster: bool = PrivateAttr(False)
     _needs: Needs = PrivateAttr(Needs())
 
-    def with_defaults(self, file: Path, environment: Mapping[str, str]) -> Self:
+    def with_defaults(self, file: Path, environment: Mapping[str, str], second_cluster: bool = False) -> Self:
         """With what is stated at the top handed down to each output."""
         stated = {
             name: getattr(self, name) for name in Delivery.model_fields if name in self.model_fields_set
@@ -366,6 +367,7 @@ class Pipeline(Delivery):
         ]
         pipeline = self.model_copy(update={"outputs": outputs})
         pipeline._file, pipeline._environment = file, dict(environment)
+        pipeline._has_second_cluster = second_cluster
         return pipeline
 
     def with_needs(self, needs: Needs) -> Self:
@@ -398,9 +400,10 @@ class Pipeline(Delivery):
 
     @property
     def topic_names(self) -> TopicNames:
-        own = {*self._needs.topics, *([self.dead_letter.topic] if self.dead_letter else [])}
+        is_beside = not self._has_second_cluster
+        own = {*self._needs.topics, *([self.dead_letter.topic] if self.dead_letter and is_beside else [])}
         outputs = dict.fromkeys(each.topic for each in self.outputs)
-        return TopicNames(self.input.topics, self.input.pattern, outputs, own)
+        return TopicNames(self.input.topics, self.input.pattern, outputs, own, is_beside)
 
     @property
     def group(self) -> str:

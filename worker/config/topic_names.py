@@ -11,8 +11,10 @@ PLACEHOLDER = re.compile(r"\{([A-Za-z][A-Za-z0-9]*)\}")
 WHOLE_NAME = "topic"
 # Where a sample comes from if it names no topic, and the input has a pattern.
 ANY_TOPIC = "{topic}"
-# Kafka's own, and those of Confluent's registry and tools.
-_INTERNAL = re.compile(r"__.*|_schemas|_confluent.*")
+# Of the topics in a second cluster that the input's offsets are stored under.
+STAND_IN_PREFIX = "tailrace-offsets."
+# Kafka's own, those of Confluent's registry and tools, and ours.
+_INTERNAL = re.compile(rf"__.*|_schemas|_confluent.*|{re.escape(STAND_IN_PREFIX)}.*")
 
 
 def is_template(topic: str) -> bool:

@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
 from worker.kafka.offsets import Offsets, Partition
+from worker.kafka.stand_ins import provide_stand_ins, stand_in
 from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Series
 from worker.monitoring.progress import ProgressLog
@@ -17,15 +18,27 @@ INTERVAL_SECONDS = 2
 # A broker that has just started may not know every topic yet.
 LOOKS_BEFORE_A_TOPIC_IS_GONE = 3
 BLOCKED_WARNING_SECONDS = 60
+# A search lists every topic of the cluster.
+SEARCH_SECONDS = 5
 
 
 class ClusterMonitor:
     """Keeps readiness and lag up to date. It stops the worker if a topic or a permission is taken away."""
 
-    def __init__(self, runtime: Runtime, source: GroupSource, outputs: Collection[str]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        source: GroupSource,
+        outputs_for: Callable[[Collection[str]], set[str]],
+        find_inputs: Callable[[], list[str]] | None = None,
+    ) -> None:
+        """`outputs_for` names the topics that some inputs need. `find_inputs` is for a pattern."""
+        self.inputs_have_changed = False
+        self._find_inputs = find_inputs
+        self._next_search = 0.0
         self._runtime = runtime
         self._source = source
-        self._outputs = outputs
+        self._outputs_for = outputs_for
         self._ends: Offsets = {}
         # Where an open transaction holds readers back: at which offset, and since when.
         self._blocked: dict[Partition, tuple[int, float]] = {}
@@ -88,13 +101,24 @@ class ClusterMonitor:
             self._closed.wait(INTERVAL_SECONDS)
 
     def _look(self) -> None:
-        cluster, names, written = self._runtime.input_cluster, set(self._source.topics), set(self._outputs)
-        inputs, outputs = cluster.topics(names), self._runtime.output_cluster.topics(written)
+        cluster, names = self._runtime.input_cluster, set(self._source.topics)
+        inputs = cluster.topics(names)
+        if self._find_inputs:
+            if inputs.keys() != names or time.monotonic() >= self._next_search:
+                self.inputs_have_changed = set(self._find_inputs()) != names
+                self._next_search = time.monotonic() + SEARCH_SECONDS
+            names = set(inputs)
+        # A stand-in that was deleted has taken the offsets with it, so it must not be made anew here.
+        stand_ins = {stand_in(name): inputs[name] for name in inputs if self._runtime.has_second_cluster}
+        written = self._outputs_for(names) | stand_ins.keys()
+        outputs = self._runtime.output_cluster.topics(written)
         if missing := ", ".join(sorted((names - inputs.keys()) | (written - outputs.keys()))):
             self._looks_with_topics_missing += 1
             gone = self._looks_with_topics_missing >= LOOKS_BEFORE_A_TOPIC_IS_GONE
             raise (ServiceRefused if gone else ServiceUnavailable)(f"topic {missing} does not exist any more")
         self._looks_with_topics_missing = 0
+        if any(outputs[name].partition_count < topic.partition_count for name, topic in stand_ins.items()):
+            provide_stand_ins(self._runtime.output_cluster, inputs)
         # Of every partition, so that one which has just been assigned has its lag at once.
         partitions = [each for topic in inputs.values() for each in topic.partitions]
         self._ends = cluster.ends(partitions, committed_only=False)

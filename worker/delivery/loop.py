@@ -18,7 +18,7 @@ Nothing is remembered but committed offsets, so each way that this can fail has 
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -59,7 +59,7 @@ class Loop:
         transformer: Transformer,
         sink: Sink,
         batching: Batching,
-        output_keys: Mapping[str, OutputKeys],
+        output_keys: OutputKeys,
     ) -> None:
         self._runtime = runtime
         self._source = source
@@ -96,8 +96,7 @@ class Loop:
         try:
             self._sink.poll()
             batch = self._source.read(self._batch_records)
-            for keys in self._output_keys.values():
-                keys.follow()
+            self._output_keys.follow()
             if batch.is_rewound:
                 self._abort()
             elif batch.records or batch.ends or self._open:
@@ -159,9 +158,7 @@ class Loop:
                     raise
                 break  # So that no transaction stays open during the outage.
             self._work_seconds += self._now() - began
-            for index, emitted in enumerate(outcome.emitted):
-                if keys := self._output_keys.get(emitted.topic):
-                    outcome.emitted[index] = keys.filter(emitted)
+            outcome.emitted = list(map(self._output_keys.filter, outcome.emitted))
             transaction.stats.add_results(outcome, batch.records, done)
             for emitted in outcome.emitted:
                 if emitted.rows:
@@ -217,8 +214,7 @@ class Loop:
 
     def _end_transaction(self) -> None:
         self._open = None
-        for keys in self._output_keys.values():
-            keys.end_transaction()
+        self._output_keys.end_transaction()
 
     def _resize(self, records: int) -> None:
         """A slow commit does not shrink a batch, since a smaller one would wait as long for Kafka."""

@@ -12,8 +12,6 @@ written: a missed erasure is the worse fault.
 
 import math
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from itertools import repeat
 
 from confluent_kafka import Message
@@ -36,38 +34,48 @@ FOLLOW_SECONDS = 1
 
 
 class OutputKeys:
-    """The keys of one compacted output. `open_reader` is told whether to read committed records only."""
+    """The keys of all selective outputs. `open_reader` takes the topics, and whether to skip what is not committed."""
 
     def __init__(
         self,
         cluster: Cluster,
         waiter: Waiter,
-        topic: str,
-        open_reader: Callable[[bool], PartitionReader],
+        open_reader: Callable[[Collection[str], bool], PartitionReader],
         max_keys: int = MAX_KEYS,
     ) -> None:
         self._cluster = cluster
         self._waiter = waiter
-        self._topic = topic
+        self._open_reader = open_reader
         self._max_keys = max_keys
-        self._committed_reader, self._uncommitted_reader = open_reader(True), open_reader(False)
-        self._topic_id: str | None = None
+        self._readers: list[PartitionReader] = []
+        # One set holds the keys of all topics, each behind its topic's prefix.
+        self._prefixes: dict[str | None, bytes] = {}
+        self._topics: list[str] = []
+        self._topic_ids: dict[str, str | None] = {}
         self._positions: Offsets = {}
-        self._sent: dict[bytes | None, bool] = {}
+        self._sent: dict[str, dict[bytes | None, bool]] = {}
         self._committed, self._uncommitted = KeySet(), KeySet()
         self._has_caught_up = self._is_sure = self._is_full = False
         self._warnings = RateLimit(1)
 
-    def load(self) -> None:
-        """Reads the whole output, however long that takes."""
+    def load(self, topics: Collection[str]) -> None:
+        """Follows these outputs from now on. It reads the new ones whole, however long that takes."""
+        if sorted(topics) == self._topics:
+            return
+        if not self._readers:
+            self._readers = [self._open_reader(topics, True), self._open_reader(topics, False)]
+            self._committed_reader, self._uncommitted_reader = self._readers
+        if set(self._topics) - set(topics):
+            self._start_over()
+        self._topics, self._prefixes = sorted(topics), {each: f"{each} ".encode() for each in topics}
         self._waiter.wait_for(lambda: self._catch_up(math.inf))
-        log.info("output keys loaded", topic=self._topic, keys=len(self._committed))
+        log.info("output keys loaded", topics=self._topics, keys=len(self._committed))
 
     def follow(self) -> None:
         """Takes in what has arrived. Call it after reading a batch, and before filtering its results."""
         self._has_caught_up = False
         deadline = self._waiter.clock.monotonic() + FOLLOW_SECONDS
-        while not self._is_full and self._waiter.clock.monotonic() < deadline:
+        while self._topics and not self._is_full and self._waiter.clock.monotonic() < deadline:
             records, reached = self._committed_reader.read(0)
             self._note_committed(records)
             self._positions |= reached
@@ -76,14 +84,19 @@ class OutputKeys:
 
     def filter(self, emitted: Emitted) -> Emitted:
         """Without the tombstones of keys that the output does not hold. The rest is taken as sent."""
-        sent = self._sent
+        if not (prefix := self._prefixes.get(emitted.topic)):
+            return emitted
+        sent = self._sent.setdefault(emitted.topic, {})
         if None not in emitted.values:
             sent.update(zip(emitted.keys, repeat(True)))
             return emitted
         kept = []
         for key, value in zip(emitted.keys, emitted.values, strict=True):
             has_value = value is not None
-            kept.append(has_value or (sent[key] if key in sent else self._may_hold(key)))
+            kept.append(
+                has_value
+                or (sent[key] if key in sent else self._may_hold(None if key is None else prefix + key))
+            )
             if kept[-1]:
                 sent[key] = has_value
         return emitted.only(kept)
@@ -94,8 +107,12 @@ class OutputKeys:
         self._has_caught_up = False
 
     def close(self) -> None:
-        self._committed_reader.close()
-        self._uncommitted_reader.close()
+        for reader in self._readers:
+            reader.close()
+
+    def _start_over(self) -> None:
+        self._committed_reader.unassign()
+        self._topic_ids, self._positions, self._committed = {}, {}, KeySet()
 
     def _may_hold(self, key: bytes | None) -> bool:
         if not self._has_caught_up:
@@ -105,7 +122,7 @@ class OutputKeys:
                 self._is_sure = not self._is_full
             except ServiceUnavailable as outage:
                 if self._warnings.take():
-                    log.warning("writing every tombstone for now", topic=self._topic, reason=str(outage))
+                    log.warning("writing every tombstone for now", reason=str(outage))
         return key is not None and (not self._is_sure or key in self._committed or key in self._uncommitted)
 
     def _catch_up(self, seconds: float) -> None:
@@ -125,20 +142,21 @@ class OutputKeys:
                 for records in self._read(self._uncommitted_reader, starts, ends, deadline):
                     for record in records:
                         if record.value() is not None and (key := record.key()) is not None:
-                            self._uncommitted.put(key, 0, True)
+                            self._uncommitted.put(self._prefixes[record.topic()] + key, 0, True)
             finally:
                 self._uncommitted_reader.unassign()
 
     def _assign_new_partitions(self) -> None:
-        if not (topic := self._cluster.topics([self._topic]).get(self._topic)):
-            raise ServiceUnavailable(f"topic {self._topic} does not exist")
-        topic.require("Read")
-        if topic.id != self._topic_id:
-            self._committed_reader.unassign()
-            self._topic_id, self._positions, self._committed = topic.id, {}, KeySet()
-        if starts := self._cluster.beginnings(
-            each for each in topic.partitions if each not in self._positions
-        ):
+        topics = self._cluster.topics(self._topics)
+        for name in self._topics:
+            if name not in topics:
+                raise ServiceUnavailable(f"topic {name} does not exist")
+            topics[name].require("Read")
+        if any(topics[name].id != known for name, known in self._topic_ids.items()):
+            self._start_over()
+        self._topic_ids = {name: topic.id for name, topic in topics.items()}
+        partitions = [each for topic in topics.values() for each in topic.partitions]
+        if starts := self._cluster.beginnings(each for each in partitions if each not in self._positions):
             self._committed_reader.assign(starts)
             self._positions |= starts
 
@@ -147,15 +165,18 @@ class OutputKeys:
     ) -> Iterator[list[Message]]:
         """Moves `positions` on until they have come to `ends`."""
 
+        def behind() -> str:
+            return min(each[0] for each, at in positions.items() if at < ends[each])
+
         def read_some() -> tuple[list[Message], Offsets]:
             records, reached = reader.read(0.005)
             if not reached:
-                raise ServiceUnavailable(f"topic {self._topic} cannot be read to its end")
+                raise ServiceUnavailable(f"topic {behind()} cannot be read to its end")
             return records, reached
 
         while not self._is_full and any(at < ends[each] for each, at in positions.items()):
             if (seconds := deadline - self._waiter.clock.monotonic()) <= 0:
-                raise ServiceUnavailable(f"topic {self._topic} grows faster than it can be read")
+                raise ServiceUnavailable(f"topic {behind()} grows faster than it can be read")
             if seconds == math.inf:
                 self._waiter.check()
             records, reached = self._waiter.retry(read_some, min(seconds, 10), interval=0)
@@ -163,29 +184,20 @@ class OutputKeys:
             positions |= reached
 
     def _note_committed(self, records: list[Message]) -> None:
-        put = self._committed.put
+        put, prefixes = self._committed.put, self._prefixes
         for record in records:
             if (key := record.key()) is not None:
-                put(key, record.partition() or 0, record.value() is not None)
+                put(prefixes[record.topic()] + key, record.partition() or 0, record.value() is not None)
         if len(self._committed) > self._max_keys:
-            log.warning("too many keys to follow, so every tombstone is written", topic=self._topic)
+            log.warning("too many keys to follow, so every tombstone is written", topics=self._topics)
             self._is_full, self._committed = True, KeySet()
             self._committed_reader.unassign()
 
 
-@contextmanager
-def follow_keys(runtime: Runtime, group: str, topics: Collection[str]) -> Iterator[dict[str, OutputKeys]]:
-    """Loads the keys of these outputs. They can be followed for as long as the block lasts."""
-    cluster, waiter, loaded = runtime.output_cluster, runtime.waiter, {}
+def output_keys_for(runtime: Runtime, group: str) -> OutputKeys:
+    cluster, waiter = runtime.output_cluster, runtime.waiter
 
-    def open_reader(topic: str, committed_only: bool) -> PartitionReader:
-        return waiter.wait_for(
-            lambda: PartitionReader(cluster, group, [topic], committed_only=committed_only)
-        )
+    def open_reader(topics: Collection[str], committed_only: bool) -> PartitionReader:
+        return waiter.wait_for(lambda: PartitionReader(cluster, group, topics, committed_only=committed_only))
 
-    with ExitStack() as closers:
-        for topic in topics:
-            keys = OutputKeys(cluster, waiter, topic, partial(open_reader, topic), MAX_KEYS // len(topics))
-            loaded[topic] = closers.enter_context(closing(keys))
-            keys.load()
-        yield loaded
+    return OutputKeys(cluster, waiter, open_reader)

@@ -1,12 +1,15 @@
 """What the parts of one running command share."""
 
 import time
+from collections.abc import Sequence
 
 from worker.config.settings import Settings
 from worker.delivery.interfaces import Clock
 from worker.delivery.waiting import Waiter
 from worker.kafka.clients import Clients
 from worker.kafka.cluster import Cluster
+from worker.kafka.consumer import GroupConsumer
+from worker.kafka.stand_ins import StandInConsumer
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import Metrics
 
@@ -19,11 +22,21 @@ class Runtime:
         debug = settings.log_level == "debug"
         # Of the inputs and the lookups' topics.
         self.input_cluster = cluster or Cluster(Clients(settings.kafka_properties(), debug=debug))
-        # Of the outputs, the dead letters and the transactions.
-        self.output_cluster = self.input_cluster
+        # Of the outputs, the dead letters, the transactions and the consumer groups.
+        second = settings.output_kafka_properties()
+        self.output_cluster = Cluster(Clients(second, debug=debug)) if second else self.input_cluster
+        self.has_second_cluster = bool(second)
         self.metrics = Metrics()
         self.health = Health(settings.stall_seconds, clock.monotonic)
         self.waiter = Waiter(self.health, clock, self._raise_if_rejected)
+
+    def consumer(
+        self, cluster: Cluster, group: str, topics: Sequence[str] = (), *, spreads: bool = False
+    ) -> GroupConsumer:
+        """For topics of `cluster`. Its group is where the outputs are."""
+        if self.has_second_cluster and cluster is self.input_cluster:
+            return StandInConsumer(cluster, self.output_cluster, group, topics, spreads=spreads)
+        return GroupConsumer(cluster, group, topics, spreads=spreads)
 
     def _raise_if_rejected(self) -> None:
         for cluster in (self.input_cluster, self.output_cluster):

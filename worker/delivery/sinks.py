@@ -31,9 +31,15 @@ class KafkaSink:
     def __init__(self, runtime: Runtime, cluster: Cluster, limits: Mapping[str, Limits]) -> None:
         self._runtime = runtime
         self._cluster = cluster
-        self._number = number = cluster.clients.number
+        self._number = cluster.clients.number
+        self.limits: dict[str, Limits] = {}
+        self.set_limits(limits)
+
+    def set_limits(self, limits: Mapping[str, Limits]) -> None:
+        """Adds topics, or replaces their limits. Call `open` afterwards."""
+        number = self._number
         ceiling = min(number("message.max.bytes", 10**9), number("queue.buffering.max.kbytes") << 10)
-        self.limits = {
+        self.limits |= {
             topic: replace(each, max_bytes=min(each.max_bytes, ceiling)) for topic, each in limits.items()
         }
 

@@ -11,7 +11,7 @@ from worker.delivery.start_offsets import StartOffsets
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.consumer import GroupConsumer, OffsetOutOfRange
 from worker.kafka.errors import InDoubt
-from worker.kafka.offsets import Commits, Offsets, Partition, offsets_of
+from worker.kafka.offsets import Commits, Offsets, Partition, by_topic, offsets_of
 from worker.kafka.producer import in_background
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceUnavailable
@@ -39,21 +39,26 @@ class GroupSource:
         *,
         metadata: Mapping[str, str] | None = None,
         check_commits: Callable[[Commits], None] | None = None,
+        topics_come_and_go: bool = False,
     ) -> None:
+        self.topics_come_and_go = topics_come_and_go
         self.group = group
         self.topics = list(topics)
         self._runtime = runtime
         self._waiter = runtime.waiter
         self._cluster = cluster
         self.batching = batching
-        self._starts = StartOffsets(cluster, runtime.settings.accept_data_loss, metadata, check_commits)
+        self._starts = StartOffsets(
+            cluster, runtime.settings.accept_data_loss, metadata, check_commits, topics_come_and_go
+        )
         # For each partition that we own, the first place that is not delivered yet.
         self._positions: Commits = {}
         self._committed: Offsets = {}
         # The partitions from which nothing has come yet, not even their end. None before any assignment.
         self._unheard: set[Partition] | None = None
-        self._rebalanced = self._has_backlog = False
+        self._rebalanced = self._has_backlog = self._has_advanced = False
         self._topic_check: Future[dict[str, Topic]] | None = None
+        self._unchecked: set[str] = set()  # The topics that have been read since the last commit.
         self._consumer = self._new_consumer()
 
     @property
@@ -66,8 +71,13 @@ class GroupSource:
         self._waiter.wait_for(lambda: self._starts.prefer(self._consumer, offsets))
 
     def join(self) -> None:
-        """Subscribes to `topics`. Call it again when they have changed."""
-        self._consumer.subscribe(self.topics, self._on_assign, self._on_revoke)
+        if self.topics:
+            self._consumer.subscribe(self.topics, self._on_assign, self._on_revoke)
+
+    def switch_to(self, topics: Sequence[str]) -> None:
+        """Call it between transactions. It leaves the group, so that nothing fetched earlier is read."""
+        self.topics = list(topics)
+        self.rejoin()
 
     def read(self, max_records: int) -> MicroBatch:
         try:
@@ -84,8 +94,11 @@ class GroupSource:
         if batch.records:
             self._has_backlog = self._consumer.is_behind(batch.records[-1])
         if has_news:
+            if self._has_advanced:
+                self._unchecked, self._has_advanced = set(), False
             # Asked after the read and heard before the commit, so no record of a recreated topic gets out.
-            self._topic_check = in_background(self._cluster.topics, self.topics)
+            self._unchecked.update(by_topic(batch.records, self.topics), (topic for topic, _ in batch.ends))
+            self._topic_check = in_background(self._cluster.topics, list(self._unchecked))
         batch.has_backlog = self._has_backlog
         return batch
 
@@ -93,21 +106,26 @@ class GroupSource:
         with suppress(ServiceUnavailable, TimeoutError):
             if self._topic_check and self._starts.recreated(self._topic_check.result(TOPIC_CHECK_SECONDS)):
                 raise InDoubt("an input topic was deleted and created again")
-        return Checkpoint(self._starts.with_metadata(self._new(reached)), membership)
+        return Checkpoint(
+            self._consumer.as_stored(self._starts.with_metadata(self._new(reached))), membership
+        )
 
     def advance(self, reached: Commits) -> None:
         new = self._new(reached)
         self._committed |= offsets_of(new)
+        self._has_advanced = True
         self._positions = self._positions | new  # Not in place, since other threads read it.
         if self._unheard:
             self._unheard -= reached.keys()
 
     def has_passed(self, ends: Offsets) -> bool:
         """Whether the whole group, with any other members, has committed up to these offsets."""
+        if not self.topics:
+            return True
         ours = self.positions
         if self._unheard != set() or any(ours[each] < ends.get(each, 0) for each in ours):
             return False
-        others = [each for each in ends if each not in ours]
+        others = [each for each in ends if each not in ours and each[0] in self.topics]
         theirs = offsets_of(self._waiter.wait_for(lambda: self._consumer.committed(others)))
         return all(theirs.get(each, -1) >= ends[each] for each in others)
 
@@ -128,7 +146,11 @@ class GroupSource:
         self._positions, self._committed, self._unheard, self._topic_check = {}, {}, None, None
 
     def _new_consumer(self) -> GroupConsumer:
-        return self._waiter.wait_for(lambda: GroupConsumer(self._cluster, self.group, self.topics))
+        return self._waiter.wait_for(
+            lambda: self._runtime.consumer(
+                self._cluster, self.group, self.topics, spreads=self.topics_come_and_go
+            )
+        )
 
     def _new(self, reached: Commits) -> Commits:
         return {each: at for each, at in reached.items() if at.offset > self._committed.get(each, -1)}
@@ -152,7 +174,8 @@ class GroupSource:
     def _on_assign(self, partitions: list[Partition]) -> Commits:
         try:
             starts, committed = self._waiter.wait_for(
-                lambda: self._starts.find(self._consumer, partitions), LONGEST_ASSIGNMENT_SECONDS
+                lambda: self._starts.find(self._consumer, self._consumer.readable(partitions)),
+                LONGEST_ASSIGNMENT_SECONDS,
             )
         except ServiceUnavailable:
             # The whole group waits for this, and only a new client is sure to forget a stale leader.

@@ -21,7 +21,9 @@ class StartOffsets:
         accepts_loss: bool,
         metadata: Mapping[str, str] | None = None,
         check_commits: Callable[[Commits], None] | None = None,
+        topics_come_and_go: bool = False,
     ) -> None:
+        self._topics_come_and_go = topics_come_and_go
         self._cluster = cluster
         self._accepts_loss = accepts_loss
         self._metadata = metadata or {}
@@ -72,7 +74,10 @@ class StartOffsets:
             if _differ(stored_id, topic.id if topic else None) or (
                 partition[0] in recreated and not stored_id
             ):
-                losses[partition] = "the topic was deleted and created again"
+                if not self._topics_come_and_go:
+                    losses[partition] = "the topic was deleted and created again"
+                elif commit:  # To a pattern it is a new topic, and the offset is the old one's.
+                    del committed[partition]
             elif commit is None:
                 starts[partition] = max(first, self._preferred.get(partition, first))
             elif (offset := commit.offset) < first:
@@ -87,7 +92,9 @@ class StartOffsets:
         if dropped := [each for each in losses if each not in committed and not self._accepts_loss]:
             # Kafka dropped the offsets with the topic. These name the old id, so a restart sees the loss too.
             with suppress(Aborted):
-                consumer.commit(self.with_metadata({each: Commit(starts[each]) for each in dropped}))
+                consumer.commit(
+                    consumer.as_stored(self.with_metadata({each: Commit(starts[each]) for each in dropped}))
+                )
         if losses:
             self._accept(losses)
         self._preferred = {each: at for each, at in self._preferred.items() if each[0] not in recreated}
@@ -112,14 +119,25 @@ def _differ(one: str | None, other: str | None) -> bool:
     return bool(one and other and one != other)
 
 
-def group_starts(runtime: Runtime, cluster: Cluster, group: str, partitions: list[Partition]) -> Offsets:
+def group_starts(
+    runtime: Runtime,
+    cluster: Cluster,
+    group: str,
+    partitions: list[Partition],
+    *,
+    topics_come_and_go: bool = False,
+) -> Offsets:
     """Where the group would start, without joining it."""
-    starts = StartOffsets(cluster, runtime.settings.accept_data_loss)
-    with closing(GroupConsumer(cluster, group)) as consumer:
+    starts = StartOffsets(cluster, runtime.settings.accept_data_loss, topics_come_and_go=topics_come_and_go)
+    with closing(runtime.consumer(cluster, group)) as consumer:
         return offsets_of(runtime.waiter.retry(lambda: starts.find(consumer, partitions))[0])
 
 
 def group_commits(runtime: Runtime, cluster: Cluster, group: str, partitions: list[Partition]) -> Commits:
-    """What the group has stored, without joining it."""
-    with closing(GroupConsumer(cluster, group)) as consumer:
+    """What the group has stored for these partitions of `cluster`, without joining it."""
+    with closing(runtime.consumer(cluster, group)) as consumer:
         return runtime.waiter.retry(lambda: consumer.committed(partitions))
+
+
+def input_commits(runtime: Runtime, group: str, partitions: list[Partition]) -> Commits:
+    return group_commits(runtime, runtime.input_cluster, group, partitions)

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from confluent_kafka import Message
 
@@ -29,7 +30,7 @@ class TransactionStats:
             self.failures.append((partition_of(record), offset_of(record), failure))
         self._deleted += len(outcome.deleted_rows)
         self._skipped += len(outcome.skipped_rows)
-        for emitted in outcome.emitted:
+        for emitted in filter(attrgetter("rows"), outcome.emitted):
             self._produced[emitted.topic] += len(emitted.rows)
             self._bytes_produced[emitted.topic] += sum(map(len, filter(None, emitted.values)))
 

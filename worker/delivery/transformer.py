@@ -76,13 +76,14 @@ class PendingBatch:
         outcome = self._transformer.engine.process(batch)
         failures = {row: failure for row, failure in failures.items() if row < outcome.done}
         for index, emitted in enumerate(outcome.emitted):
-            if emitted.topic in self._transformer.engine.plan.selective_topics and None in emitted.keys:
+            if emitted.topic in self._transformer.engine.selective_topics and None in emitted.keys:
                 # A tombstone without a key has nothing to erase, and must not fail its record.
                 pairs = zip(emitted.keys, emitted.values, strict=True)
                 outcome.emitted[index] = emitted.only([pair != (None, None) for pair in pairs])
         rejections = [
             each
             for emitted in outcome.emitted
+            if emitted.rows
             for each in self._transformer.limits[emitted.topic].rejections(emitted)
         ]
         withheld = {failure.row for failure in rejections} | failures.keys()

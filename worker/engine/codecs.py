@@ -77,7 +77,8 @@ class Codecs:
         self._plan = plan
         pipeline = plan.pipeline
         self._names = pipeline.topic_names.outputs_for(topic or ANY_TOPIC)
-        self.registry = registry = services.registry or ReadOnlyRegistry()
+        registry = services.registry or ReadOnlyRegistry()
+        self.registry = services.output_registry or registry  # The outputs'.
         self.format, self.key_format = FORMATS[pipeline.input.format], KEY_FORMATS[pipeline.input.key_format]
         self.values = self.format.reader(replace(input_options(pipeline, "value", topic), registry=registry))
         if pipeline.input.root is not None:

@@ -57,7 +57,7 @@ class Engine:
         self._for_all = TopicEngine(self, self.codecs, {each.topic: each.topic for each in pipeline.outputs})
         self._by_topic: dict[str, TopicEngine] = {}
         self._by_compaction: dict[frozenset[str], Engine] = {}
-        # As the plan's, with those of the input topics that `for_topic` has seen.
+        # As the plan's, with those of the input topics that `use_topics` was given.
         self.selective_topics = {each for each in self.plan.selective_topics if not is_template(each)}
 
     def for_topic(self, topic: str) -> TopicEngine:
@@ -72,13 +72,16 @@ class Engine:
             codecs = engine.codecs
             if pipeline.needs_registry:  # Each topic has subjects of its own.
                 codecs = Codecs(engine.plan, self._services, engine.projection, topic)
-            self.selective_topics.update(names[each] for each in engine.plan.selective_topics)
             self._by_topic[topic] = TopicEngine(engine, codecs, names)
         return self._by_topic[topic]
 
-    def forget(self, topic: str) -> None:
-        """For an input topic that is gone. It may come back with other outputs."""
-        self._by_topic.pop(topic, None)
+    def use_topics(self, topics: Sequence[str]) -> None:
+        """Prepares for these input topics, and forgets the others. Raises PipelineMistakes."""
+        self._by_topic = {topic: self.for_topic(topic) for topic in topics if self._varies_by_topic}
+        self.selective_topics = {each for each in self.plan.selective_topics if not is_template(each)}
+        for topic, way in self._by_topic.items():
+            taking = way.engine.plan.selective_topics.intersection(self.plan.outputs_taking(topic))
+            self.selective_topics.update(way.outputs[each] for each in taking)
 
     def _compacting(self, outputs: frozenset[str]) -> "Engine":
         if outputs not in self._by_compaction:

@@ -1,7 +1,10 @@
 """Finds the mistakes that the input's schema shows, before any record is read."""
 
+from collections.abc import Sequence
+
 from worker.config.spec import Pipeline
 from worker.engine.codecs import Binding, Codecs
+from worker.engine.engine import Engine
 from worker.records.errors import RecordError, SetupError
 
 
@@ -25,3 +28,9 @@ def check_schemas(pipeline: Pipeline, codecs: Codecs) -> list[Binding]:
         for subject, schema in binding.registrations:
             codecs.registry.check(subject, schema)
     return bindings
+
+
+def check_topic_schemas(engine: Engine, topics: Sequence[str]) -> None:
+    """The same for each of these input topics."""
+    for codecs in dict.fromkeys(engine.for_topic(topic).codecs for topic in topics):
+        check_schemas(engine.plan.pipeline, codecs)

@@ -1,8 +1,9 @@
 """Puts a loop together, and takes it apart in the right order."""
 
 import gc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 
 from worker.config.spec import Pipeline
 from worker.delivery.dead_letters import DeadLetters
@@ -10,17 +11,49 @@ from worker.delivery.interfaces import Sink
 from worker.delivery.key_topics import open_keys
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
-from worker.delivery.output_keys import follow_keys
+from worker.delivery.output_keys import OutputKeys, output_keys_for
 from worker.delivery.runtime import Runtime
-from worker.delivery.sinks import sink_for
+from worker.delivery.sinks import AtLeastOnceSink, TransactionalSink, sink_for
 from worker.delivery.source import GroupSource
 from worker.delivery.transformer import Transformer
 from worker.engine.engine import Engine
-from worker.engine.schema_checks import check_schemas
+from worker.engine.schema_checks import check_topic_schemas
 from worker.jobs.services import open_engine
 
 # More objects than a batch holds. They make no cycles, so the collector would visit them for nothing.
 COLLECTOR_THRESHOLD = 200_000
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """A loop, with the parts of it that have to know the topics."""
+
+    loop: Loop
+    runtime: Runtime
+    engine: Engine
+    sink: TransactionalSink | AtLeastOnceSink
+    output_keys: OutputKeys
+    compacted: set[str]  # The engine asks this.
+
+    def run(self, finished: Callable[[], bool]) -> None:
+        self.loop.run(finished)
+
+    def switch_to(self, inputs: Sequence[str], limits: Mapping[str, Limits]) -> None:
+        """Call it between transactions."""
+        self.sink.set_limits(limits)
+        self.sink.open()
+        self.prepare(inputs, limits)
+
+    def prepare(self, inputs: Sequence[str], limits: Mapping[str, Limits]) -> None:
+        for topic in inputs:
+            self.runtime.metrics.consumed.labels(topic)
+        for topic in limits:
+            self.runtime.metrics.produced.labels(topic)
+        self.compacted.clear()
+        self.compacted.update(topic for topic in limits if limits[topic].compacted)
+        self.engine.use_topics(inputs)
+        self.output_keys.load(self.engine.selective_topics)
+        self.runtime.waiter.wait_for(lambda: check_topic_schemas(self.engine, inputs))
 
 
 @contextmanager
@@ -30,14 +63,12 @@ def open_loop(
     source: GroupSource,
     limits: Mapping[str, Limits],
     wrap_sink: Callable[[Sink], Sink] = lambda sink: sink,
-) -> Iterator[Loop]:
+    inputs: Sequence[str] | None = None,
+) -> Iterator[Assembly]:
+    """`inputs` are the topics that the records come from, unless those are the source's."""
     kafka_sink = sink_for(runtime, limits, source)
     metrics, limits, sink = runtime.metrics, kafka_sink.limits, wrap_sink(kafka_sink)
-    compacted = frozenset(topic for topic in limits if limits[topic].compacted)
-    for topic in pipeline.input.topics:
-        metrics.consumed.labels(topic)
-    for topic in limits:
-        metrics.produced.labels(topic)
+    compacted = {topic for topic in limits if limits[topic].compacted}
 
     # First of all: it ends a predecessor's transaction, which holds back readers and the group's offsets.
     sink.open()
@@ -46,18 +77,20 @@ def open_loop(
         closing(sink),
         open_keys(runtime, pipeline) as keys,
         open_engine(runtime, pipeline, compacted, keys=keys) as engine,
-        follow_keys(runtime, pipeline.group, engine.plan.selective_topics) as output_keys,
+        closing(output_keys_for(runtime, pipeline.group)) as output_keys,
     ):
-        runtime.waiter.wait_for(lambda: check_schemas(pipeline, engine.codecs))
+        sink = keys.around(sink, is_transactional=runtime.settings.guarantee == "exactly-once")
+        loop = Loop(
+            runtime, source, transformer_for(runtime, engine, limits), sink, source.batching, output_keys
+        )
+        assembly = Assembly(loop, runtime, engine, kafka_sink, output_keys, compacted)
+        assembly.prepare(source.topics if inputs is None else inputs, limits)
         metrics.never_matched.read = lambda: [
             ((step, rule), not matched) for step, rule, matched in engine.rules()
         ]
-        sink = keys.around(sink, is_transactional=runtime.settings.guarantee == "exactly-once")
         gc.freeze()
         gc.set_threshold(COLLECTOR_THRESHOLD)
-        yield Loop(
-            runtime, source, transformer_for(runtime, engine, limits), sink, source.batching, output_keys
-        )
+        yield assembly
 
 
 def transformer_for(runtime: Runtime, engine: Engine, limits: Mapping[str, Limits]) -> Transformer:

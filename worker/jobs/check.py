@@ -5,20 +5,30 @@ from worker.delivery.key_topics import open_keys
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import TransactionalSink
 from worker.delivery.start_offsets import group_starts
-from worker.engine.schema_checks import check_schemas
+from worker.engine.schema_checks import check_topic_schemas
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.offsets import check_group
 from worker.jobs.services import open_engine
-from worker.jobs.topics import check_topics
+from worker.jobs.topics import check_topics, provide_for_offsets
+from worker.monitoring.logs import log
 
 
 def check_connection(runtime: Runtime, pipeline: Pipeline) -> None:
     """Raises what would stop a worker at its start."""
     cluster = runtime.input_cluster
     topics = runtime.waiter.retry(lambda: check_topics(runtime, pipeline))
+    if not topics.inputs:
+        log.warning("no topic matches yet", pattern=pipeline.input.pattern)
+    runtime.waiter.retry(lambda: provide_for_offsets(runtime, topics.inputs, validate_only=True))
     secret = SecretGuard(runtime.settings, pipeline, required=False)
-    runtime.waiter.retry(lambda: check_group(runtime, pipeline, topics.input_partitions, secret))
-    group_starts(runtime, cluster, pipeline.group, topics.input_partitions)
+    runtime.waiter.retry(lambda: check_group(runtime, pipeline, topics, secret))
+    group_starts(
+        runtime,
+        cluster,
+        pipeline.group,
+        topics.input_partitions,
+        topics_come_and_go=bool(pipeline.input.pattern),
+    )
     if runtime.settings.guarantee == "exactly-once":
         # An id of its own, since a live worker's would be fenced.
         TransactionalSink(runtime, runtime.output_cluster, {}, f"{pipeline.group}::check").open(seconds=10)
@@ -26,7 +36,8 @@ def check_connection(runtime: Runtime, pipeline: Pipeline) -> None:
         with open_keys(runtime, pipeline):
             pass  # Opening has shown that the secret is the right one.
     with open_engine(runtime, pipeline, topics.compacted, checking=True) as engine:
-        runtime.waiter.retry(lambda: check_schemas(pipeline, engine.codecs))
-        followed = runtime.waiter.retry(lambda: runtime.output_cluster.topics(engine.plan.selective_topics))
+        engine.use_topics(list(topics.inputs))
+        runtime.waiter.retry(lambda: check_topic_schemas(engine, list(topics.inputs)))
+        followed = runtime.waiter.retry(lambda: runtime.output_cluster.topics(engine.selective_topics))
         for topic in followed.values():
             topic.require("Read")

@@ -1,57 +1,60 @@
 """Creates the topics that a pipeline writes, so that they keep what their inputs keep."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from worker.config.spec import Pipeline
 from worker.delivery.runtime import Runtime
+from worker.jobs.output_topics import WrittenTopic
 from worker.kafka.cluster import Topic
 from worker.monitoring.logs import log
 from worker.planning.plan import Branch
 from worker.planning.planner import plan
 from worker.planning.services import Services
-from worker.records.errors import ServiceUnavailable
 
 # Left at the broker's default, which is for ever, an erased record could outlive its tombstone indefinitely.
 MAX_COMPACTION_LAG_MS = 24 * 60 * 60 * 1000
+BROKERS_DEFAULT = -1
 # For an input whose configuration may not be read: keeping too much can be mended later.
 UNKNOWN_INPUT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 
 def create_topics(
-    runtime: Runtime, pipeline: Pipeline, inputs: Mapping[str, Topic], names: list[str]
+    runtime: Runtime,
+    pipeline: Pipeline,
+    inputs: Mapping[str, Topic],
+    outputs: Mapping[str, WrittenTopic],
+    names: list[str],
 ) -> None:
     """Raises PipelineMistakes, and creates none, if the pipeline could not run on them."""
-    cluster, partitions = runtime.output_cluster, max(each.partition_count for each in inputs.values())
-    input_configs = {name: runtime.input_cluster.config(name) or UNKNOWN_INPUT for name in inputs}
-    branches = plan(pipeline, Services()).branches
+    cluster = runtime.output_cluster
+    input_config = cache(lambda name: runtime.input_cluster.config(name) or UNKNOWN_INPUT)
     configs: dict[str, dict[str, str]] = {}
-    for name in {each.topic for each in pipeline.outputs}:
-        own = [each for each in branches if each.output.topic == name]
-        configs[name] = _output_config(own, input_configs) if name in names else cluster.config(name) or {}
-    plan(
-        pipeline,
-        Services(compacted=frozenset(name for name in configs if _has_policy(configs[name], "compact"))),
-    )
+    for name, output in outputs.items():
+        sources = [input_config(each) for each in output.inputs or inputs if name in names]
+        # Nobody knows yet which topics a pattern will send to an output that they all share.
+        is_open = bool(pipeline.input.pattern) and name in output.stated_as
+        configs[name] = (
+            _output_config(output, sources or [UNKNOWN_INPUT], is_open)
+            if name in names
+            else cluster.config(name) or {}
+        )
+    compacted = [outputs[name].stated_as for name in configs if _has_policy(configs[name], "compact")]
+    plan(pipeline, Services(compacted=set().union(*compacted)))
 
+    counts = {}
     for name in names:
-        cluster.create(name, partitions, configs.get(name, {}))
-        log.info("created a topic", topic=name, partitions=partitions, config=configs.get(name, {}))
-
-    def check_known() -> None:
-        if len(cluster.topics(names)) < len(names):
-            raise ServiceUnavailable("the new topics have not reached every broker yet")
-
-    runtime.waiter.retry(check_known)
+        own = outputs[name].inputs if name in outputs and name not in outputs[name].stated_as else inputs
+        counts[name] = max((inputs[each].partition_count for each in own), default=BROKERS_DEFAULT)
+        cluster.create(name, counts[name], configs.get(name, {}))
+        log.info("created a topic", topic=name, partitions=counts[name], config=configs.get(name, {}))
+    runtime.waiter.retry(lambda: cluster.wait_until_known(dict.fromkeys(names, 1)))
 
 
-def _output_config(branches: list[Branch], inputs: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
-    routed = [
-        config for name, config in inputs.items() if any(each.route.may_take(name) for each in branches)
-    ]
-    sources = routed or list(inputs.values())
+def _output_config(output: WrittenTopic, sources: list[Mapping[str, str]], is_open: bool) -> dict[str, str]:
     are_compacted = all(_has_policy(each, "compact") for each in sources)
-    stated = [each.output.compacted for each in branches if each.output.compacted is not None]
-    is_compacted = stated[0] if stated else are_compacted and all(map(_key_follows_input_key, branches))
+    if (is_compacted := output.stated_compaction) is None:
+        is_compacted = are_compacted and not is_open and all(map(_key_follows_input_key, output.branches))
     all_expire = all(_has_policy(each, "delete") for each in sources)
 
     config = {"cleanup.policy": "delete"}

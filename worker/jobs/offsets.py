@@ -1,5 +1,6 @@
 """Where a pipeline's consumer group starts, and how an operator moves it."""
 
+from collections.abc import Collection
 from contextlib import closing
 from typing import NamedTuple
 
@@ -8,10 +9,10 @@ from worker.config.start import epoch_ms
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
 from worker.delivery.source import GroupSource
-from worker.delivery.start_offsets import TOPIC_ID, group_commits
+from worker.delivery.start_offsets import TOPIC_ID, input_commits
 from worker.jobs.fingerprints import CURRENT, EARLIER, SecretGuard, as_metadata, stored
-from worker.jobs.topics import existing_topics, partitions_of
-from worker.kafka.consumer import GroupConsumer
+from worker.jobs.output_topics import output_topics
+from worker.jobs.topics import Topics, input_topics, partitions_of, provide_for_offsets
 from worker.kafka.errors import CannotContinue
 from worker.kafka.offsets import Commit, Commits, Offsets, Partition, offsets_of
 from worker.monitoring.logs import log
@@ -29,15 +30,15 @@ class PartitionOffsets(NamedTuple):
     new_offset: int | None
 
 
-def check_group(
-    runtime: Runtime, pipeline: Pipeline, partitions: list[Partition], secret: SecretGuard
-) -> None:
+def check_group(runtime: Runtime, pipeline: Pipeline, topics: Topics, secret: SecretGuard) -> None:
     """Raises CannotContinue if the group ran under another secret, or has lost its offsets."""
 
     def commits() -> Commits:
-        return group_commits(runtime, runtime.output_cluster, pipeline.group, partitions)
+        return input_commits(runtime, pipeline.group, topics.input_partitions)
 
-    if not (found := commits()) and (output := _output_with_results(runtime, pipeline)):  # noqa: SIM102
+    if not topics.inputs:
+        return
+    if not (found := commits()) and (output := _output_with_results(runtime, pipeline, topics.outputs)):  # noqa: SIM102
         # A worker that started beside this one may have committed its first batch since.
         if not (found := commits()):
             raise CannotContinue(
@@ -49,11 +50,12 @@ def check_group(
     secret.check(found)
 
 
-def commit_start(
-    runtime: Runtime, pipeline: Pipeline, partitions: list[Partition], source: GroupSource
-) -> None:
+def commit_start(runtime: Runtime, pipeline: Pipeline, topics: Topics, source: GroupSource) -> None:
     """Applies `input.start` to the topics in which the group has no offsets."""
-    outputs = runtime.output_cluster.topics(each.topic for each in pipeline.outputs).values()
+    partitions = topics.input_partitions
+    if pipeline.input.pattern and input_commits(runtime, pipeline.group, partitions):
+        return  # The topics without offsets have appeared since the group started.
+    outputs = runtime.output_cluster.topics(topics.outputs).values()
     # In these cases `check_group` would take what a crash in the first batch leaves for results.
     crash_leaves_records = runtime.settings.guarantee == "at-least-once" or not all(
         "READ" in (each.operations or ()) for each in outputs
@@ -68,18 +70,21 @@ def move_offsets(
     """Gives the offsets as they were, and as `to` makes them. Only `commit` changes anything."""
     retry = runtime.waiter.retry
     secret = SecretGuard(runtime.settings, pipeline, required=accept_secret)
-    topics = retry(lambda: existing_topics(runtime.input_cluster, pipeline.input.topics))
+    topics = retry(lambda: input_topics(runtime, pipeline))
+    if not topics:
+        raise CannotContinue(f"no topic matches {pipeline.input.pattern}, so there are no offsets")
     partitions = partitions_of(topics)
-    old = group_commits(runtime, runtime.output_cluster, pipeline.group, partitions)
+    old = input_commits(runtime, pipeline.group, partitions)
     moved = retry(lambda: _offsets_at(runtime, pipeline, partitions, to)) if to else {}
     ends = retry(lambda: runtime.input_cluster.ends(partitions))
     if commit:
-        remembered = retry(lambda: _secret_metadata(runtime, pipeline, old, secret, accept_secret))
+        remembered = retry(lambda: _secret_metadata(runtime, pipeline, topics, old, secret, accept_secret))
         new = {}
         for each in moved or old:
             at = Commit(moved[each], None, {TOPIC_ID: topics[each[0]].id or ""}) if moved else old[each]
             others = {name: text for name, text in at.metadata.items() if name not in (CURRENT, EARLIER)}
             new[each] = at._replace(metadata=others | remembered)
+        retry(lambda: provide_for_offsets(runtime, topics))
         _commit(runtime, pipeline.group, new)
     offsets = offsets_of(old)
     lags = {each: max(0, ends[each] - offset) for each, offset in offsets.items()}
@@ -92,7 +97,7 @@ def move_offsets(
 def _commit(runtime: Runtime, group: str, commits: Commits) -> None:
     if not commits:
         raise CannotContinue(f"group {group} has no offsets yet; add --to earliest, latest or an ISO time")
-    with closing(GroupConsumer(runtime.output_cluster, group)) as consumer:
+    with closing(runtime.consumer(runtime.input_cluster, group)) as consumer:
         if not runtime.waiter.retry(lambda: consumer.commit_if_idle(commits)):
             raise CannotContinue(
                 f"nothing was committed, since workers of group {group} are running; stop them"
@@ -100,12 +105,20 @@ def _commit(runtime: Runtime, group: str, commits: Commits) -> None:
 
 
 def _secret_metadata(
-    runtime: Runtime, pipeline: Pipeline, old: Commits, secret: SecretGuard, accept: bool
+    runtime: Runtime,
+    pipeline: Pipeline,
+    inputs: Collection[str],
+    old: Commits,
+    secret: SecretGuard,
+    accept: bool,
 ) -> dict[str, str]:
     current, earlier = stored(old, CURRENT), stored(old, EARLIER)
     if accept:
         return as_metadata(
-            secret.ours, current | earlier if _output_with_results(runtime, pipeline) else set()
+            secret.ours,
+            current | earlier
+            if _output_with_results(runtime, pipeline, output_topics(pipeline, inputs))
+            else set(),
         )
     if current and secret.ours - current:
         log.warning("the offsets stay with the secret that they had; to change it, add --accept-secret")
@@ -121,10 +134,10 @@ def _offsets_at(runtime: Runtime, pipeline: Pipeline, partitions: list[Partition
     return cluster.offsets_at(partitions, epoch_ms(start, pipeline.timezone))
 
 
-def _output_with_results(runtime: Runtime, pipeline: Pipeline) -> str | None:
+def _output_with_results(runtime: Runtime, pipeline: Pipeline, outputs: Collection[str]) -> str | None:
     """An output that holds a committed record. Aborted records and markers take up offsets too."""
     cluster = runtime.output_cluster
-    for name, topic in cluster.topics(each.topic for each in pipeline.outputs).items():
+    for name, topic in cluster.topics(outputs).items():
         starts, ends = cluster.beginnings(topic.partitions), cluster.ends(topic.partitions)
         try:
             if any(scan(cluster, runtime.waiter, pipeline.group, starts, ends)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 
 from worker.config.spec import Pipeline
@@ -12,7 +13,9 @@ from worker.formats.json import READER
 from worker.jobs.assembly import open_loop
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.offsets import check_group, commit_start
-from worker.jobs.topics import check_topics
+from worker.jobs.pattern_inputs import follow_pattern
+from worker.jobs.topics import Topics, check_topics, input_names, provide_for_offsets
+from worker.kafka.offsets import Offsets
 from worker.monitoring.logs import log
 from worker.monitoring.probes import ProbeServer
 from worker.monitoring.progress import totals
@@ -26,31 +29,48 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
     runtime.health.report("start", "starting")
     cluster = runtime.input_cluster
     with _probes(runtime):
-        topics = runtime.waiter.wait_for(lambda: check_topics(runtime, pipeline, create=create_topics))
-        ends = runtime.waiter.wait_for(lambda: cluster.ends(topics.input_partitions))
+        topics, ends = runtime.waiter.wait_for(lambda: _topics_and_ends(runtime, pipeline, create_topics))
+        if not topics.inputs:
+            log.warning("no topic matches yet", pattern=pipeline.input.pattern)
         source = GroupSource(
             runtime,
             cluster,
             pipeline.group,
-            pipeline.input.topics,
+            list(topics.inputs),
             pipeline.batch,
             metadata=secret.metadata,
             check_commits=secret.check,
+            topics_come_and_go=bool(pipeline.input.pattern),
         )
-        with (
-            open_loop(runtime, pipeline, source, topics.limits) as loop,
-            ClusterMonitor(runtime, source, topics.limits).running(),
-        ):
-            runtime.waiter.wait_for(lambda: check_group(runtime, pipeline, topics.input_partitions, secret))
-            runtime.waiter.wait_for(lambda: commit_start(runtime, pipeline, topics.input_partitions, source))
+        find_inputs = partial(input_names, runtime, pipeline) if pipeline.input.pattern else None
+        monitor = ClusterMonitor(runtime, source, lambda inputs: topics.needed_for(inputs), find_inputs)
+
+        def between_transactions() -> bool:
+            nonlocal topics
+            if monitor.inputs_have_changed and not runtime.waiter.stopping:
+                topics = follow_pattern(runtime, pipeline, source, loop, topics, create=create_topics)
+                if list(topics.inputs) != source.topics:
+                    source.switch_to(list(topics.inputs))
+                monitor.inputs_have_changed = False
+            return until_caught_up and source.has_passed(ends)
+
+        with open_loop(runtime, pipeline, source, topics.limits) as loop, monitor.running():
+            runtime.waiter.wait_for(lambda: check_group(runtime, pipeline, topics, secret))
+            runtime.waiter.wait_for(lambda: commit_start(runtime, pipeline, topics, source))
             runtime.health.clear("start")
             log.info(
                 "started", pipeline=pipeline.name, group=source.group, guarantee=runtime.settings.guarantee
             )
             try:
-                loop.run(finished=lambda: until_caught_up and source.has_passed(ends))
+                loop.run(finished=between_transactions)
             finally:
                 log.info("stopping", **totals(runtime.metrics))
+
+
+def _topics_and_ends(runtime: Runtime, pipeline: Pipeline, create: bool) -> tuple[Topics, Offsets]:
+    topics = check_topics(runtime, pipeline, create=create)
+    provide_for_offsets(runtime, topics.inputs)
+    return topics, runtime.input_cluster.ends(topics.input_partitions)
 
 
 @contextmanager

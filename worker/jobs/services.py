@@ -1,6 +1,6 @@
 """The one place where a pipeline's engine gets what it needs from outside."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
 
 from worker.config.settings import Settings
@@ -9,8 +9,10 @@ from worker.delivery.key_topics import LiveKeys
 from worker.delivery.runtime import Runtime
 from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
+from worker.formats.catalog import KEY_FORMATS
 from worker.jobs.tables.live import LiveTables
 from worker.planning.services import Services
+from worker.records.errors import SetupError
 from worker.schemas.registry import ReadOnlyRegistry, Registry
 
 
@@ -18,7 +20,7 @@ from worker.schemas.registry import ReadOnlyRegistry, Registry
 def open_engine(
     runtime: Runtime,
     pipeline: Pipeline,
-    compacted: frozenset[str] = frozenset(),
+    compacted: Container[str] = frozenset(),
     *,
     read_only: bool = False,
     checking: bool = False,
@@ -32,13 +34,29 @@ def open_engine(
     """
     settings = runtime.settings
     secret = settings.secret(required=pipeline.needs_secret and not checking)
-    registry = open_registry(settings) if pipeline.needs_registry else None
+    registry, output_registry = _registries(settings, pipeline)
     if read_only:
         registry = ReadOnlyRegistry(registry)
+        output_registry = output_registry and ReadOnlyRegistry(output_registry)
     with closing(LiveTables(runtime, pipeline.group, registry, checking=checking)) as tables:
-        yield Engine(
-            pipeline, Services(secret, compacted, registry, tables, (keys or ThrowawayKeys()).source)
-        )
+        key_source = (keys or ThrowawayKeys()).source
+        yield Engine(pipeline, Services(secret, compacted, registry, tables, key_source, output_registry))
+
+
+def _registries(settings: Settings, pipeline: Pipeline) -> tuple[Registry | None, Registry | None]:
+    """The input's, and the outputs' if they have their own."""
+    if not pipeline.needs_registry:
+        return None, None
+    if not (own := settings.for_output_registry()):
+        return open_registry(settings), None
+    if KEY_FORMATS[pipeline.input.key_format].uses_registry:
+        for output in (each for each in pipeline.outputs if each.key == "keep"):
+            raise SetupError(
+                f"{pipeline.file}: output {output.topic!r} keeps keys that name their schema by its id in the "
+                "input's registry, but has another registry; add key: {expression: _kafka.key}"
+            )
+    inputs_need_one = pipeline.model_copy(update={"outputs": []}).needs_registry
+    return open_registry(settings) if inputs_need_one else None, open_registry(own)
 
 
 def open_registry(settings: Settings) -> Registry:

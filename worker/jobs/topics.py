@@ -8,36 +8,93 @@ from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.jobs.key_topics import check_key_topics
 from worker.jobs.new_topics import create_topics
+from worker.jobs.output_topics import WrittenTopic, output_topics
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Partition
+from worker.kafka.stand_ins import provide_stand_ins
 from worker.monitoring.logs import log
-from worker.records.errors import ServiceRefused
+from worker.planning.checks import RECORDS_WOULD_LEAVE
+from worker.records.errors import ServiceRefused, SetupError
 
 
 @dataclass(frozen=True)
 class Topics:
-    input_partitions: list[Partition]
+    inputs: dict[str, Topic]
+    outputs: dict[str, WrittenTopic]
     # For each output, and the topics of dead letters and of keys.
     limits: dict[str, Limits]
+
+    @property
+    def input_partitions(self) -> list[Partition]:
+        return partitions_of(self.inputs)
 
     @property
     def compacted(self) -> frozenset[str]:
         return frozenset(topic for topic, limits in self.limits.items() if limits.compacted)
 
+    def needed_for(self, inputs: Collection[str]) -> set[str]:
+        """The topics that are written, but for the outputs that only other inputs lead to."""
+        return self.limits.keys() - {
+            name
+            for name, output in self.outputs.items()
+            if name not in output.stated_as and not any(each in inputs for each in output.inputs)
+        }
 
-def check_topics(runtime: Runtime, pipeline: Pipeline, *, create: bool = False) -> Topics:
-    """Raises ServiceRefused if a topic is missing or may not be used."""
-    cluster, stated = runtime.output_cluster, _stated_compaction(pipeline)
-    inputs = existing_topics(runtime.input_cluster, pipeline.input.topics)
+
+def check_topics(
+    runtime: Runtime, pipeline: Pipeline, *, create: bool = False, known: Mapping[str, Limits] = {}
+) -> Topics:
+    """Raises ServiceRefused if a topic is missing or may not be used. It takes the `known` limits as they are."""
+    if runtime.has_second_cluster and pipeline.dead_letter and pipeline.dead_letter.include_record:
+        raise SetupError(f"{pipeline.file}: {RECORDS_WOULD_LEAVE}")
+    cluster, inputs = runtime.output_cluster, input_topics(runtime, pipeline)
+    outputs = output_topics(pipeline, inputs)
+    stated = {name: output.stated_compaction for name, output in outputs.items()}
+    if pipeline.dead_letter:
+        stated[pipeline.dead_letter.topic] = False
     if create and (missing := sorted(stated.keys() - cluster.topics(stated).keys())):
-        create_topics(runtime, pipeline, inputs, missing)
+        create_topics(runtime, pipeline, inputs, outputs, missing)
     written = existing_topics(cluster, stated, "create it, or run with --create-topics")
+    _refuse_circles(runtime, pipeline, written)
     for topic in inputs.values():
         topic.require("Read")
     for topic in written.values():
         topic.require("Write")
-    limits = {name: _limits(cluster, name, stated[name]) for name in stated}
-    return Topics(partitions_of(inputs), limits | check_key_topics(runtime, pipeline, create=create))
+    limits = {name: known.get(name) or _limits(cluster, name, stated[name]) for name in stated}
+    return Topics(inputs, outputs, limits | check_key_topics(runtime, pipeline, create=create))
+
+
+def input_names(runtime: Runtime, pipeline: Pipeline) -> list[str]:
+    if not pipeline.input.pattern:
+        return pipeline.input.topics
+    return pipeline.topic_names.inputs_among(runtime.input_cluster.topic_names())
+
+
+def input_topics(runtime: Runtime, pipeline: Pipeline) -> dict[str, Topic]:
+    """Those that the pattern takes now, or else the listed ones, which must exist."""
+    cluster, names = runtime.input_cluster, input_names(runtime, pipeline)
+    return cluster.topics(names) if pipeline.input.pattern else existing_topics(cluster, names)
+
+
+def provide_for_offsets(
+    runtime: Runtime, inputs: Mapping[str, Topic], *, validate_only: bool = False
+) -> None:
+    """Call it before committing offsets of these topics."""
+    if runtime.has_second_cluster:
+        provide_stand_ins(runtime.output_cluster, inputs, validate_only=validate_only)
+
+
+def _refuse_circles(runtime: Runtime, pipeline: Pipeline, written: Mapping[str, Topic]) -> None:
+    """Two addresses may lead to one cluster, and two clusters may have one id. A topic's id is its own."""
+    if runtime.has_second_cluster:
+        for name, topic in runtime.input_cluster.topics(
+            filter(pipeline.topic_names.is_input, written)
+        ).items():
+            if topic.id and topic.id == written[name].id:
+                raise ServiceRefused(
+                    f"topic {name} is both read and written, since TAILRACE_OUTPUT_BOOTSTRAP_SERVERS "
+                    "leads to the input's cluster; correct it"
+                )
 
 
 def existing_topics(
@@ -51,17 +108,6 @@ def existing_topics(
 
 def partitions_of(topics: Mapping[str, Topic]) -> list[Partition]:
     return [partition for topic in topics.values() for partition in topic.partitions]
-
-
-def _stated_compaction(pipeline: Pipeline) -> dict[str, bool | None]:
-    """Each topic that the pipeline writes, and whether the file says that it is compacted."""
-    stated: dict[str, bool | None] = {}
-    for output in pipeline.outputs:
-        if stated.get(output.topic) is None:
-            stated[output.topic] = output.compacted
-    if pipeline.dead_letter:
-        stated[pipeline.dead_letter.topic] = False
-    return stated
 
 
 def _limits(cluster: Cluster, topic: str, stated: bool | None) -> Limits:

@@ -14,7 +14,14 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
+from confluent_kafka.admin import (
+    AdminClient,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
+)
 
 from worker.kafka.clients import Clients
 from worker.kafka.errors import cause, raise_if_lasting
@@ -90,6 +97,15 @@ class Cluster:
             size = max(size, MAX_FETCH_BYTES // 2)  # Remote storage is far away, however near the broker is.
         return {"fetch.max.bytes": size, "max.partition.fetch.bytes": size, "fetch.wait.max.ms": wait}
 
+    def topic_names(self) -> list[str]:
+        """All that we may see."""
+        try:
+            return list(self._admin.list_topics(timeout=TIMEOUT_SECONDS).topics)
+        except KafkaException as exception:
+            self._admin.poll(0)
+            self.clients.raise_if_rejected()
+            raise self._unavailable(cause(exception)) from None
+
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
         """Those of the topics that exist."""
         if not (wanted := list(dict.fromkeys(names))):
@@ -120,14 +136,42 @@ class Cluster:
             return None
         return {name: entry.value for name, entry in self._result(answer).items() if entry.value is not None}
 
-    def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+    def create(
+        self, topic: str, partitions: int, config: Mapping[str, str], *, validate_only: bool = False
+    ) -> None:
         wanted = NewTopic(topic, partitions, config=dict(config))
-        answer = self._admin.create_topics([wanted], request_timeout=TIMEOUT_SECONDS)[topic]
+        answer = self._admin.create_topics(
+            [wanted], validate_only=validate_only, request_timeout=TIMEOUT_SECONDS
+        )[topic]
         if self._error(answer) in _CREATION_REFUSALS:
             refusal = cast(KafkaException, answer.exception())
             raise ServiceRefused(f"cannot create topic {topic}: {cause(refusal).str()}")
         if self._error(answer) != KafkaError.TOPIC_ALREADY_EXISTS:
             self._result(answer)
+
+    def add_partitions(self, topic: str, total: int, *, validate_only: bool = False) -> None:
+        wanted = [NewPartitions(topic, total)]
+        answer = self._admin.create_partitions(
+            wanted, validate_only=validate_only, request_timeout=TIMEOUT_SECONDS
+        )[topic]
+        if self._error(answer) == KafkaError.INVALID_PARTITIONS:
+            return  # Another worker was first.
+        if self._error(answer) in _CREATION_REFUSALS:
+            refusal = cast(KafkaException, answer.exception())
+            raise ServiceRefused(f"cannot add partitions to topic {topic}: {cause(refusal).str()}")
+        self._result(answer)
+
+    def wait_until_known(self, partition_counts: Mapping[str, int]) -> None:
+        """A broker hears of a new topic or partition a moment after the controller has made it."""
+        for _ in range(10 * TIMEOUT_SECONDS):
+            found = self.topics(partition_counts)
+            if all(
+                name in found and found[name].partition_count >= count
+                for name, count in partition_counts.items()
+            ):
+                return
+            time.sleep(0.1)
+        raise ServiceUnavailable("the new topics have not reached every broker yet")
 
     def beginnings(self, partitions: Iterable[Partition]) -> Offsets:
         return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]

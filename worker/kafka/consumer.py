@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import filterfalse
-from typing import cast
+from typing import Any, cast
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaException, Message, TopicPartition
 
@@ -46,9 +46,16 @@ class OffsetOutOfRange(InDoubt):
 class GroupConsumer:
     """Until it subscribes, it can read and set the group's offsets without being a member."""
 
-    def __init__(self, cluster: Cluster, group: str, topics: Sequence[str] = ()) -> None:
+    def __init__(
+        self, cluster: Cluster, group: str, topics: Sequence[str] = (), *, spreads: bool = False
+    ) -> None:
+        """With `spreads`, many small topics are shared out evenly, and do not all go to the first member."""
         self._clients = cluster.clients
-        self._consumer = cluster.clients.consumer(group, cluster.fetch_properties(topics) if topics else {})
+        tuning: dict[str, Any] = dict(cluster.fetch_properties(topics)) if topics else {}
+        if spreads and not self._clients.rebalances_incrementally:
+            tuning["partition.assignment.strategy"] = "roundrobin,range"
+        self._consumer = cluster.clients.consumer(group, tuning)
+        self._uses_group = True
         self._is_subscribed = False
         self._warnings = RateLimit(1)
 
@@ -71,6 +78,9 @@ class GroupConsumer:
         consumer.subscribe(list(topics), on_assign=assign, on_revoke=revoke)
         self._is_subscribed = True
 
+    def readable(self, assigned: list[Partition]) -> list[Partition]:
+        return assigned
+
     def read(self, max_records: int, max_bytes: int, seconds: float) -> tuple[list[Message], Offsets]:
         """Some records, and the ends of the partitions that it has read to their end."""
         with _raising(InDoubt):
@@ -78,6 +88,8 @@ class GroupConsumer:
         events, ends = list(filter(Message.error, messages)), {}
         for event in events:
             error = cast(KafkaError, event.error())
+            if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED and not self._uses_group:
+                continue
             raise_if_lasting(error)
             if error.code() == KafkaError._PARTITION_EOF:
                 ends[partition_of(event)] = offset_of(event)
@@ -121,10 +133,14 @@ class GroupConsumer:
         with self._asking():
             return _checked(self._consumer.committed(places, TIMEOUT_SECONDS)) if places else {}
 
-    def commit(self, commits: Commits) -> None:
+    def as_stored(self, commits: Commits) -> Commits:
+        """Under the names that the group knows the partitions by."""
+        return commits
+
+    def commit(self, stored: Commits) -> None:
         """As a member, outside any transaction."""
         with _raising(Aborted):
-            _checked(self._consumer.commit(offsets=commits_to_kafka(commits), asynchronous=False))
+            _checked(self._consumer.commit(offsets=commits_to_kafka(stored), asynchronous=False))
 
     def commit_if_idle(self, commits: Commits) -> bool:
         """Without being a member. False if the group has members, since only they may commit then."""
@@ -161,7 +177,9 @@ class GroupConsumer:
                 yield
         except ServiceUnavailable:
             # Without permission for the group a question only times out. The reason is in the queue.
-            for event in () if self._is_subscribed else self._consumer.consume(100, 0):
+            for event in (
+                () if self._is_subscribed or not self._uses_group else self._consumer.consume(100, 0)
+            ):
                 if error := event.error():
                     raise_if_lasting(error)
             raise

@@ -1,8 +1,8 @@
 """Places in topics."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress
-from typing import NamedTuple, TypeAlias, cast
+from itertools import groupby
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import msgspec
 from confluent_kafka import Message, TopicPartition
@@ -73,13 +73,12 @@ def offset_of(message: Message) -> int:
 
 def by_topic(messages: Sequence[Message], among: Sequence[str] = ()) -> dict[str, Sequence[Message]]:
     """`among` names the topics that they can be from, if that is known."""
-    known = among if len(among) == 1 and messages else map(Message.topic, messages)
-    topics = cast(set[str], set(known))
-    if len(topics) == 1:
-        return {topics.pop(): messages}
-    return {
-        topic: list(compress(messages, map(topic.__eq__, map(Message.topic, messages)))) for topic in topics
-    }
+    if len(among) == 1 and messages:
+        return {among[0]: messages}
+    topics: dict[Any, Any] = {}
+    for topic, run in groupby(messages, Message.topic):
+        topics.setdefault(topic, []).extend(run)
+    return topics
 
 
 def offsets_after(messages: Sequence[Message]) -> Offsets:

@@ -44,7 +44,8 @@ class PartitionReader:
         for event in filter(Message.error, messages) if len(records) < len(messages) else ():
             error = event.error()
             assert error is not None
-            raise_if_lasting(error)
+            if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # It has no use for the group.
+                raise_if_lasting(error)
             if error.code() == KafkaError._PARTITION_EOF:
                 partition = partition_of(event)
                 reached[partition] = max(offset_of(event), reached.get(partition, 0))

@@ -19,11 +19,16 @@ from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.java.regex import compile_java
 
+RECORDS_WOULD_LEAVE = (
+    "dead letters go to the second cluster, so include_record would copy raw records there; "
+    "remove it, since replay reads each record from the input"
+)
 
-def cross_check(document: Section) -> Iterator[Mistake]:
+
+def cross_check(document: Section, second_cluster: bool) -> Iterator[Mistake]:
     outputs = [output for output in as_list(document.get("outputs")) if isinstance(output, Section)]
     yield from _check_pattern(document, outputs)
-    yield from _check_topics(document, outputs)
+    yield from _check_topics(document, outputs, second_cluster)
     for output in outputs:
         yield from _check_delivery(document, output)
     yield from _check_timestamps(document, outputs)
@@ -64,14 +69,16 @@ def _check_pattern(document: Section, outputs: list[Section]) -> Iterator[Mistak
                 yield Mistake(output.lines["topic"], f"{problem}; add (?<{name}>…) there, or use {choices}")
 
 
-def _check_topics(document: Section, outputs: list[Section]) -> Iterator[Mistake]:
+def _check_topics(document: Section, outputs: list[Section], second_cluster: bool) -> Iterator[Mistake]:
     inputs = [str(topic) for topic in as_list(_within(document, "input").get("topic"))]
     dead_letter = _within(document, "dead_letter")
+    if second_cluster and dead_letter.get("include_record") in (True, "true"):
+        yield Mistake(dead_letter.lines["include_record"], RECORDS_WOULD_LEAVE)
     for section in (*outputs, dead_letter):
         if section.get("topic") is None:
             continue
         topic, line = str(section["topic"]), section.lines["topic"]
-        if topic in inputs or topic == ANY_TOPIC:
+        if (topic in inputs or topic == ANY_TOPIC) and not second_cluster:
             yield Mistake(
                 line, f"{topic!r} is also the input, so records would go in circles; use another topic"
             )

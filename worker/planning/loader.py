@@ -6,6 +6,7 @@ from pathlib import Path
 
 from worker.config.document import Section, read_document
 from worker.config.mistakes import Mistake, PipelineMistakes
+from worker.config.settings import names_second_cluster
 from worker.config.spec import Needs, Pipeline
 from worker.config.validation import validate
 from worker.planning.checks import cross_check
@@ -22,10 +23,11 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
         problem = "the file is empty" if document is None else "the file is not a mapping"
         raise PipelineMistakes(file, [Mistake(1, f"{problem}; a pipeline has a name, an input and outputs")])
     pipeline, invalid = validate(Pipeline, document, file.parent)
-    mistakes += [*invalid, *cross_check(document)]
+    second_cluster = names_second_cluster(environment)
+    mistakes += [*invalid, *cross_check(document, second_cluster)]
     if pipeline is None:
         raise PipelineMistakes(file, mistakes)
-    pipeline = pipeline.with_defaults(file, environment)
+    pipeline = pipeline.with_defaults(file, environment, second_cluster)
     mistakes += schema_file_mistakes(pipeline)
     try:
         planned = plan(pipeline, Services())

@@ -16,3 +16,4 @@ class Services:
     registry: Registry | None = None
     tables: Tables | None = None
     keys: KeySource = field(default_factory=lambda: ThrowawayKeys().source)
+    output_registry: Registry | None = None  # Unless the outputs share `registry`.

@@ -179,12 +179,12 @@ def subject_keys(runtime: Runtime, plan: Plan) -> list[SubjectKeys]:
 class EncryptedRecords:
     """Looks into an output's matching records. One from before the field_encryptor holds plain values."""
 
-    def __init__(self, engine: Engine, keys: Sequence[SubjectKeys], topic: str) -> None:
+    def __init__(self, engine: Engine, keys: Sequence[SubjectKeys], stated_as: set[str]) -> None:
         self.erased = 0  # The matching records that the destroyed keys account for.
         self.readable_fields: set[str] = set()
-        self._topic, self._read, self._keys = topic, engine.codecs.read_output, keys
+        self._topic, self._read, self._keys = min(stated_as), engine.codecs.read_output, keys
         self._case_sensitive = case_sensitive = engine.plan.pipeline.case_sensitive
-        branches = [each for each in engine.plan.branches if each.output.topic == topic]
+        branches = [each for each in engine.plan.branches if each.output.topic in stated_as]
         self._places = [
             path.folded(case_sensitive)
             for each in branches

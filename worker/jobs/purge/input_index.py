@@ -57,11 +57,14 @@ class RuleResult(Enum):
 class InputIndex:
     """Its engine must give a tombstone to every deleted record, and to no other."""
 
-    def __init__(self, runtime: Runtime, engine: Engine, progress: Callable[[str], ScanProgress]) -> None:
+    def __init__(
+        self, runtime: Runtime, engine: Engine, progress: Callable[[str], ScanProgress], topics: list[str]
+    ) -> None:
         self._runtime = runtime
         self._engine = engine
         self._progress = progress
-        self._topics = engine.plan.pipeline.input.topics
+        self._topics = topics
+        self._has_field: dict[tuple[FieldPath, ...], bool] = {}
         self._salt = os.urandom(16)
         self._positions: Offsets = {}
         self._arrivals = 0
@@ -94,7 +97,12 @@ class InputIndex:
         self._positions, self._is_current = ends, True
 
     def has_field(self, paths: list[FieldPath]) -> bool:
-        """Reads the input until a record has one of these."""
+        """Reads the input until a record has one of these, once for all outputs."""
+        if (asked := tuple(paths)) not in self._has_field:
+            self._has_field[asked] = self._look_for(paths)
+        return self._has_field[asked]
+
+    def _look_for(self, paths: list[FieldPath]) -> bool:
         case_sensitive, decode = self._engine.plan.pipeline.case_sensitive, self._engine.codecs.decode
         for records in self._scan(*self._bounds()):
             for record, headers in zip(records, read_headers(records)[0], strict=True):
@@ -144,7 +152,7 @@ class InputIndex:
 
     def _scan(self, starts: Offsets, ends: Offsets) -> Iterator[list[Message]]:
         cluster, group = self._runtime.input_cluster, self._engine.plan.pipeline.group
-        progress = self._progress(", ".join(self._topics))
+        progress = self._progress(self._engine.plan.pipeline.input.title)
         return scan(cluster, self._runtime.waiter, group, starts, ends, progress=progress)
 
     def _add(self, records: list[Message], headers: list[Headers]) -> int:

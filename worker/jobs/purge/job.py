@@ -9,9 +9,10 @@ from worker.delivery.key_topics import open_keys
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress
-from worker.delivery.start_offsets import group_commits
+from worker.delivery.start_offsets import input_commits
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.open_transactions import OpenTransaction
+from worker.jobs.output_topics import published_topics
 from worker.jobs.purge.encryption import EncryptedRecords, subject_keys
 from worker.jobs.purge.input_index import InputIndex
 from worker.jobs.purge.matcher import RuleMatcher
@@ -19,8 +20,8 @@ from worker.jobs.purge.output_scan import OutputScan
 from worker.jobs.purge.receipt import Receipt, other_places, topic_receipt, why_not_erasable
 from worker.jobs.purge.tombstones import TombstoneWriter
 from worker.jobs.services import open_engine
-from worker.jobs.topics import existing_topics, partitions_of
-from worker.kafka.errors import MessageRefused, StopRequested
+from worker.jobs.topics import existing_topics, input_names, partitions_of
+from worker.kafka.errors import CannotContinue, MessageRefused, StopRequested
 from worker.planning.published import delete_rules
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 
@@ -37,23 +38,34 @@ def purge_history(
         engine = stack.enter_context(
             open_engine(runtime, _tombstoning_deletes(pipeline), read_only=True, keys=live)
         )
-        names = list(dict.fromkeys(each.output.topic for each in engine.plan.branches if delete_rules(each)))
-        if not names:
+        if not (ruled := {each.output.topic for each in engine.plan.branches if delete_rules(each)}):
             raise SetupError(f"{pipeline.file}: there is nothing to purge by; add a delete_record step")
-        inputs = retry(lambda: runtime.input_cluster.topics(pipeline.input.topics))
-        secret.check(group_commits(runtime, cluster, group, partitions_of(inputs)))
+        inputs = retry(lambda: runtime.input_cluster.topics(input_names(runtime, pipeline)))
+        outputs = published_topics(runtime, pipeline, pipeline.input.topics or inputs)
+        names = [name for name, each in outputs.items() if each.stated_as & ruled]
+        if not names:
+            raise CannotContinue(
+                f"there is nothing to purge: no topic that matches {pipeline.input.pattern} has an output"
+            )
+        secret.check(input_commits(runtime, group, partitions_of(inputs)))
         configs = retry(lambda: {name: cluster.config(name) for name in existing_topics(cluster, names)})
         limits = {name: Limits.from_config(name, config or {}) for name, config in configs.items()}
         keys = subject_keys(runtime, engine.plan)
         writer = stack.enter_context(closing(TombstoneWriter(runtime, group, limits))) if act else None
-        index = stack.enter_context(closing(InputIndex(runtime, engine, progress)))
+        index = stack.enter_context(
+            closing(InputIndex(runtime, engine, progress, pipeline.input.topics or list(inputs)))
+        )
 
         receipts, interruption = [], None
         for name in names:
+            stated_as = outputs[name].stated_as
             output = OutputScan(
-                runtime, group, RuleMatcher(engine, index, name), EncryptedRecords(engine, keys, name)
+                runtime,
+                group,
+                RuleMatcher(engine, index, name, stated_as),
+                EncryptedRecords(engine, keys, stated_as),
             )
-            obstacle, problems = why_not_erasable(pipeline, name, configs[name]), []
+            obstacle, problems = why_not_erasable(outputs[name], name, configs[name]), []
             try:
                 if not interruption:
                     _purge_topic(output, progress(name), writer, is_erasable=not obstacle)
@@ -72,7 +84,7 @@ def purge_history(
         finished_at,
         act,
         receipts,
-        other_places(pipeline, names),
+        other_places(pipeline, [*ruled]),
         [each.receipt(acted=act) for each in keys],
     )
 

@@ -15,13 +15,14 @@ SAMPLED_TIMESTAMPS = 500
 
 
 class RuleMatcher:
-    def __init__(self, engine: Engine, index: InputIndex, topic: str) -> None:
+    def __init__(self, engine: Engine, index: InputIndex, topic: str, stated_as: set[str]) -> None:
         self.topic = topic
+        self._stated_as = sorted(stated_as)
         self.input = index
         self._codecs = engine.codecs
         pipeline = engine.plan.pipeline
         self._case_sensitive = pipeline.case_sensitive
-        branches = [each for each in engine.plan.branches if each.output.topic == topic]
+        branches = [each for each in engine.plan.branches if each.output.topic in stated_as]
         self._restamps = any(each.output.timestamp != "keep" for each in branches)
         # Where outputs share a topic, a record does not show which of them wrote it.
         rules = [
@@ -98,7 +99,7 @@ class RuleMatcher:
     def _by_value(self, batch: Batch, row: int) -> tuple[RuleResult, bool]:
         """What the record shows by itself, and whether it has a digest that a rule compares."""
         try:
-            value = self._codecs.read_output(self.topic, batch.values[row] or b"", batch.headers[row])
+            value = self._codecs.read_output(self._stated_as[0], batch.values[row] or b"", batch.headers[row])
         except RecordError:
             value = None
         if not isinstance(value, dict):

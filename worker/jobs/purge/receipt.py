@@ -6,7 +6,9 @@ from typing import TypeAlias
 import msgspec
 
 from worker.config.spec import Pipeline
+from worker.config.topic_names import is_template
 from worker.delivery.limits import UNLIMITED
+from worker.jobs.output_topics import WrittenTopic
 from worker.jobs.purge.encryption import KeyReceipt
 from worker.jobs.purge.output_scan import OutputScan
 
@@ -49,14 +51,14 @@ class Receipt(msgspec.Struct):
         return any(each.problems for each in self.topics) or any(each.problems for each in self.key_topics)
 
 
-def why_not_erasable(pipeline: Pipeline, topic: str, config: Config) -> str | None:
+def why_not_erasable(written: WrittenTopic, topic: str, config: Config) -> str | None:
     """None if tombstones can erase in this topic."""
     if config is None:
         return f"the broker will not say whether {topic} is compacted; grant DescribeConfigs on it"
     if "compact" not in config["cleanup.policy"]:
         retention = _retention(config)
         return f"{topic} is not compacted, and its retention is {retention}; wait, or delete its records"
-    if any(each.topic == topic and each.tombstones == "none" for each in pipeline.outputs):
+    if any(each.output.tombstones == "none" for each in written.branches):
         return f"the output {topic} says `tombstones: none`; change that to `deletes`"
     return None
 
@@ -104,9 +106,11 @@ def topic_receipt(
 
 
 def other_places(pipeline: Pipeline, purged: list[str]) -> list[str]:
-    places = [f"the input, {', '.join(pipeline.input.topics)}, which Tailrace never changes"]
+    places = [f"the input, {pipeline.input.title}, which Tailrace never changes"]
     if others := sorted({each.topic for each in pipeline.outputs} - set(purged)):
         places.append(f"the outputs that lie below no delete rule: {', '.join(others)}")
+    if pipeline.input.pattern and any(map(is_template, purged)):
+        places.append("the outputs of input topics that have been deleted, or no longer match")
     letters = f" ({pipeline.dead_letter.topic})" if pipeline.dead_letter else ""
     return [
         *places,

@@ -9,7 +9,7 @@ from worker.config.spec import Pipeline
 from worker.delivery.key_topics import open_keys
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
-from worker.delivery.start_offsets import group_commits, group_starts
+from worker.delivery.start_offsets import group_commits, group_starts, input_commits
 from worker.delivery.transformer import PendingBatch
 from worker.jobs.assembly import open_loop, transformer_for
 from worker.jobs.fingerprints import SecretGuard
@@ -37,7 +37,7 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
     cluster, waiter, topic = runtime.output_cluster, runtime.waiter, pipeline.dead_letter.topic
     secret = SecretGuard(runtime.settings, pipeline)
     topics = waiter.retry(lambda: check_topics(runtime, pipeline))
-    secret.check(group_commits(runtime, cluster, pipeline.group, topics.input_partitions))
+    secret.check(input_commits(runtime, pipeline.group, topics.input_partitions))
     _refuse_compacted_outputs(pipeline, topics)
 
     # The group says where to start. Once Kafka has forgotten it, the headers among the letters do.
@@ -57,7 +57,7 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
     else:
         source = LetterSource(runtime, group, ends, originals)
         sink = ProgressSink(runtime, source, log, topics.limits[topic])
-        with open_loop(runtime, pipeline, source, topics.limits, sink.around) as loop:
+        with open_loop(runtime, pipeline, source, topics.limits, sink.around, list(topics.inputs)) as loop:
             source.start_new_topics_at(starts)
             loop.run(finished=lambda: source.has_passed(ends))
             sink.finish()
@@ -66,7 +66,9 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
 
 
 def _refuse_compacted_outputs(pipeline: Pipeline, topics: Topics) -> None:
-    if names := [each.topic for each in pipeline.outputs if each.compacted or each.topic in topics.compacted]:
+    if names := [
+        name for name, each in topics.outputs.items() if each.stated_compaction or name in topics.compacted
+    ]:
         raise CannotContinue(
             f"{', '.join(names)} is compacted, where a late record could bury a newer one or "
             "bring back an erased one. Nothing was replayed: send the record to the input again"

@@ -33,7 +33,9 @@ def own_letter(pipeline: Pipeline, message: Message, headers: Headers) -> Letter
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     group = pipeline.group.encode()
-    is_ours = dict(headers or ()).get(GROUP_HEADER, group) == group and letter.topic in pipeline.input.topics
+    is_ours = dict(headers or ()).get(GROUP_HEADER, group) == group and pipeline.topic_names.is_input(
+        letter.topic
+    )
     return letter if is_ours else None
 
 
@@ -66,7 +68,12 @@ class OriginalRecords:
         for message, letter, timestamp in letters:
             place = (letter.topic, letter.partition, letter.offset)
             record = found.get(place) if letter.value is msgspec.UNSET else _included_record(letter)
-            if record is None or timestamp not in (None, b"%d" % record.timestamp()[1]):
+            # The outputs of a topic that has been deleted are not known to exist.
+            if (
+                record is None
+                or (letter.topic, 0) not in self._partitions
+                or timestamp not in (None, b"%d" % record.timestamp()[1])
+            ):
                 self.gone[(*partition_of(message), offset_of(message))] = place
             else:
                 batch.records.append(record)

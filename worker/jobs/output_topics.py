@@ -1,0 +1,58 @@
+"""The topics that a pipeline's outputs come to, once its input topics are known."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from worker.config.spec import Pipeline
+from worker.config.topic_names import is_template
+from worker.delivery.runtime import Runtime
+from worker.kafka.errors import CannotContinue
+from worker.planning.plan import Branch
+from worker.planning.planner import plan
+from worker.planning.services import Services
+
+
+class WrittenTopic(NamedTuple):
+    """The outputs that write to one topic, and the input topics whose records may reach it."""
+
+    branches: list[Branch]
+    inputs: list[str]
+
+    @property
+    def stated_as(self) -> set[str]:
+        return {each.output.topic for each in self.branches}
+
+    @property
+    def stated_compaction(self) -> bool | None:
+        stated = (each.output.compacted for each in self.branches)
+        return next((each for each in stated if each is not None), None)
+
+
+def output_topics(pipeline: Pipeline, inputs: Collection[str]) -> dict[str, WrittenTopic]:
+    """An output with `{name}` has no topic for an input that its conditions never let through."""
+    names, topics = pipeline.topic_names, dict[str, WrittenTopic]()
+    letters = pipeline.dead_letter and pipeline.dead_letter.topic
+    for branch in plan(pipeline, Services()).branches:
+        stated = branch.output.topic
+        feeding: dict[str, list[str]] = {} if is_template(stated) else {stated: []}
+        for source in filter(branch.route.may_take, inputs):
+            if problem := names.why_illegal(source, [stated]):
+                raise CannotContinue(problem)
+            if (name := names.outputs_for(source)[stated]) == letters:
+                raise CannotContinue(
+                    f"for topic {source}, output {stated} would be {name}, which holds the dead letters; rename one of them"
+                )
+            feeding.setdefault(name, []).append(source)
+        for name, sources in feeding.items():
+            known = topics.get(name, WrittenTopic([], []))
+            topics[name] = WrittenTopic([*known.branches, branch], sorted({*known.inputs, *sources}))
+    return topics
+
+
+def published_topics(
+    runtime: Runtime, pipeline: Pipeline, inputs: Collection[str]
+) -> dict[str, WrittenTopic]:
+    """Without the topics of `{name}` outputs that no worker has needed yet."""
+    topics = output_topics(pipeline, inputs)
+    existing = runtime.waiter.retry(lambda: runtime.output_cluster.topics(topics))
+    return {name: each for name, each in topics.items() if name in existing or name in each.stated_as}

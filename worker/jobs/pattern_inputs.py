@@ -1,0 +1,43 @@
+"""Keeps a running worker on the topics that its pattern takes."""
+
+from functools import partial
+
+from worker.config.spec import Pipeline
+from worker.delivery.runtime import Runtime
+from worker.delivery.source import GroupSource
+from worker.jobs.assembly import Assembly
+from worker.jobs.topics import Topics, check_topics, input_topics, partitions_of, provide_for_offsets
+from worker.monitoring.logs import log
+
+
+def follow_pattern(
+    runtime: Runtime,
+    pipeline: Pipeline,
+    source: GroupSource,
+    assembly: Assembly,
+    old: Topics,
+    *,
+    create: bool,
+) -> Topics:
+    """Call it between transactions. A topic that cannot be served raises, before any of it is read."""
+    wait_for = runtime.waiter.wait_for
+    if not source.topics:
+        wait_for(partial(_commit_beginnings, runtime, pipeline, source))
+    new = wait_for(lambda: check_topics(runtime, pipeline, create=create, known=old.limits))
+    if new.inputs.keys() == old.inputs.keys():
+        return old
+    wait_for(lambda: provide_for_offsets(runtime, new.inputs))
+    log.info(
+        "the input topics have changed",
+        added=sorted(new.inputs.keys() - old.inputs.keys()),
+        deleted=sorted(old.inputs.keys() - new.inputs.keys()),
+    )
+    assembly.switch_to(list(new.inputs), new.limits)
+    return new
+
+
+def _commit_beginnings(runtime: Runtime, pipeline: Pipeline, source: GroupSource) -> None:
+    """Without any offset the group would count as new after a restart, and `input.start` would apply."""
+    inputs = input_topics(runtime, pipeline)
+    provide_for_offsets(runtime, inputs)
+    source.start_new_topics_at(runtime.input_cluster.beginnings(partitions_of(inputs)))

@@ -1,0 +1,146 @@
+"""A consumer group in one cluster for topics in another.
+
+A transaction can commit offsets only to a group of its own cluster, and only for topics that exist there.
+So each input topic has an empty stand-in there, with as many partitions. The group shares those out and
+stores the input's offsets under them, while a second client reads the same partitions of the input.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from hashlib import sha256
+
+from confluent_kafka import OFFSET_END, Message, TopicPartition
+
+from worker.config.topic_names import STAND_IN_PREFIX
+from worker.kafka.cluster import Cluster, Topic
+from worker.kafka.consumer import GroupConsumer
+from worker.kafka.errors import InDoubt
+from worker.kafka.offsets import Commit, Commits, Offsets, Partition, commits_to_kafka
+from worker.monitoring.logs import log
+from worker.records.errors import ServiceRefused, ServiceUnavailable
+
+LONGEST_NAME = 249
+LOOK_SECONDS = 5
+
+
+def stand_in(topic: str) -> str:
+    """Offsets are stored under this name, so it must never change."""
+    name = STAND_IN_PREFIX + topic
+    return name if len(name) <= LONGEST_NAME else f"{name[:232]}-{sha256(topic.encode()).hexdigest()[:16]}"
+
+
+def provide_stand_ins(cluster: Cluster, inputs: Mapping[str, Topic], *, validate_only: bool = False) -> None:
+    """Creates those that are missing, and adds partitions to those that have too few."""
+    wanted = {stand_in(name): topic.partition_count for name, topic in inputs.items()}
+    found = cluster.topics(wanted)
+    for topic in found.values():
+        topic.require("Read")
+    short = [name for name in wanted if name not in found or found[name].partition_count < wanted[name]]
+    for name in short:
+        try:
+            if name in found:
+                cluster.add_partitions(name, wanted[name], validate_only=validate_only)
+            else:
+                cluster.create(name, wanted[name], {}, validate_only=validate_only)
+        except ServiceRefused as refusal:
+            raise ServiceRefused(
+                f"{refusal}. The offsets are stored under that topic of the second cluster: give it "
+                f"{wanted[name]} partitions, or grant Create and Alter on {STAND_IN_PREFIX}*"
+            ) from None
+        if not validate_only:
+            log.info("a topic for the offsets is ready", topic=name, partitions=wanted[name])
+    if short and not validate_only:
+        cluster.wait_until_known({name: wanted[name] for name in short})
+
+
+class StandInConsumer(GroupConsumer):
+    """What it inherits reads the input, outside any group. `_member` is in the group."""
+
+    def __init__(
+        self,
+        inputs: Cluster,
+        outputs: Cluster,
+        group: str,
+        topics: Sequence[str] = (),
+        *,
+        spreads: bool = False,
+    ) -> None:
+        self._inputs, self._outputs = inputs, outputs
+        super().__init__(inputs, group, topics)
+        self._member = GroupConsumer(outputs, group, spreads=spreads)
+        self._uses_group = False
+        self._reading: set[Partition] = set()
+        # Assigned, but not in the input: a stand-in cannot shrink, and other pipelines may share it.
+        self._spare: set[Partition] = set()
+        self._looked_at = time.monotonic()
+
+    def subscribe(
+        self,
+        topics: Sequence[str],
+        on_assign: Callable[[list[Partition]], Commits],
+        on_revoke: Callable[[list[Partition]], None],
+    ) -> None:
+        names = {stand_in(topic): topic for topic in topics}
+
+        def assign(stand_ins: list[Partition]) -> Commits:
+            partitions = [(names[name], number) for name, number in stand_ins]
+            starts = on_assign(partitions)
+            self._consumer.incremental_assign(commits_to_kafka(starts))
+            self._reading |= starts.keys()
+            self._spare |= set(partitions) - starts.keys()
+            return dict.fromkeys(stand_ins, Commit(OFFSET_END))
+
+        def revoke(stand_ins: list[Partition]) -> None:
+            partitions = {(names[name], number) for name, number in stand_ins}
+            on_revoke(list(partitions))
+            self._consumer.incremental_unassign(
+                [TopicPartition(*each) for each in partitions & self._reading]
+            )
+            self._reading -= partitions
+            self._spare -= partitions
+
+        self._member.subscribe(list(names), assign, revoke)
+        self._is_subscribed = True
+
+    def readable(self, assigned: list[Partition]) -> list[Partition]:
+        return _existing(self._inputs, assigned)
+
+    def read(self, max_records: int, max_bytes: int, seconds: float) -> tuple[list[Message], Offsets]:
+        self._member.read(1_000, max_bytes, 0)
+        if self._spare and time.monotonic() - self._looked_at > LOOK_SECONDS:
+            with suppress(ServiceUnavailable):
+                if self.readable(list(self._spare)):
+                    raise InDoubt("partitions were added to the input")
+            self._looked_at = time.monotonic()
+        return super().read(max_records, max_bytes, seconds)
+
+    def membership(self) -> object | None:
+        return self._member.membership()
+
+    def as_stored(self, commits: Commits) -> Commits:
+        return {(stand_in(topic), number): commit for (topic, number), commit in commits.items()}
+
+    def committed(self, partitions: Iterable[Partition]) -> Commits:
+        places = {(stand_in(topic), number): (topic, number) for topic, number in partitions}
+        stored = self._member.committed(_existing(self._outputs, list(places)))
+        return {places[each]: commit for each, commit in stored.items()}
+
+    def commit(self, stored: Commits) -> None:
+        self._member.commit(stored)
+
+    def commit_if_idle(self, commits: Commits) -> bool:
+        return self._member.commit_if_idle(self.as_stored(commits))
+
+    def close(self) -> None:
+        self._member.close()
+        super().close()
+
+
+def _existing(cluster: Cluster, partitions: list[Partition]) -> list[Partition]:
+    topics = cluster.topics(name for name, _ in partitions)
+    return [
+        (name, number)
+        for name, number in partitions
+        if name in topics and number < topics[name].partition_count
+    ]
