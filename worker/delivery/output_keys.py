@@ -34,7 +34,7 @@ FOLLOW_SECONDS = 1
 
 
 class OutputKeys:
-    """The keys of all selective outputs. `open_reader` takes the topics, and whether to skip what is not committed."""
+    """The keys of all selective outputs. `open_reader` is told whether to read committed records only."""
 
     def __init__(
         self,

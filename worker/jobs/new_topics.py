@@ -1,6 +1,6 @@
 """Creates the topics that a pipeline writes, so that they keep what their inputs keep."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from worker.config.spec import Pipeline
@@ -51,7 +51,9 @@ def create_topics(
     runtime.waiter.retry(lambda: cluster.wait_until_known(dict.fromkeys(names, 1)))
 
 
-def _output_config(output: WrittenTopic, sources: list[Mapping[str, str]], is_open: bool) -> dict[str, str]:
+def _output_config(
+    output: WrittenTopic, sources: Sequence[Mapping[str, str]], is_open: bool
+) -> dict[str, str]:
     are_compacted = all(_has_policy(each, "compact") for each in sources)
     if (is_compacted := output.stated_compaction) is None:
         is_compacted = are_compacted and not is_open and all(map(_key_follows_input_key, output.branches))

@@ -40,7 +40,8 @@ def output_topics(pipeline: Pipeline, inputs: Collection[str]) -> dict[str, Writ
                 raise CannotContinue(problem)
             if (name := names.outputs_for(source)[stated]) == letters:
                 raise CannotContinue(
-                    f"for topic {source}, output {stated} would be {name}, which holds the dead letters; rename one of them"
+                    f"for topic {source}, output {stated} would be {name}, "
+                    "which holds the dead letters; rename one of them"
                 )
             feeding.setdefault(name, []).append(source)
         for name, sources in feeding.items():

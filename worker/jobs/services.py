@@ -52,8 +52,8 @@ def _registries(settings: Settings, pipeline: Pipeline) -> tuple[Registry | None
     if KEY_FORMATS[pipeline.input.key_format].uses_registry:
         for output in (each for each in pipeline.outputs if each.key == "keep"):
             raise SetupError(
-                f"{pipeline.file}: output {output.topic!r} keeps keys that name their schema by its id in the "
-                "input's registry, but has another registry; add key: {expression: _kafka.key}"
+                f"{pipeline.file}: output {output.topic!r} keeps keys that name their schema by its id "
+                "in the input's registry, but has another registry; add key: {expression: _kafka.key}"
             )
     inputs_need_one = pipeline.model_copy(update={"outputs": []}).needs_registry
     return open_registry(settings) if inputs_need_one else None, open_registry(own)

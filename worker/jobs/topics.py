@@ -44,7 +44,7 @@ class Topics:
 def check_topics(
     runtime: Runtime, pipeline: Pipeline, *, create: bool = False, known: Mapping[str, Limits] = {}
 ) -> Topics:
-    """Raises ServiceRefused if a topic is missing or may not be used. It takes the `known` limits as they are."""
+    """Raises ServiceRefused if a topic is missing or may not be used. `known` limits are not read again."""
     if runtime.has_second_cluster and pipeline.dead_letter and pipeline.dead_letter.include_record:
         raise SetupError(f"{pipeline.file}: {RECORDS_WOULD_LEAVE}")
     cluster, inputs = runtime.output_cluster, input_topics(runtime, pipeline)
