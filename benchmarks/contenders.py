@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.workloads import FOLDER, Workload
+from tests.servers.client import Kafka
 from tests.servers.java import cached, classpath
 
 TAILRACE = Path(sys.executable).with_name("tailrace")
@@ -30,6 +31,7 @@ class Contender:
     environment: Mapping[str, str] = field(default_factory=dict)
     outputs: int = 1  # Those after the first are TARGET-2, TARGET-3 and so on.
     warm_up_seconds: float = 1  # From its first commit until the clock starts.
+    second_cluster: Kafka | None = None  # For its outputs and its group.
 
 
 def tailrace(pipeline: Path, name="Tailrace", outputs=1, **environment) -> Contender:

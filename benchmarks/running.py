@@ -16,6 +16,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from benchmarks.contenders import Contender
 from tests.servers.client import Kafka
 from tests.servers.workers import SECRET
+from worker.kafka.stand_ins import stand_in
 
 PARTITIONS = 4
 LONGEST_RUN = 600
@@ -77,13 +78,16 @@ def output_topics(kafka: Kafka, count: int = 1, **config) -> Iterator[str]:
 
 @contextmanager
 def running(kafka: Kafka, contender: Contender, source: str) -> Iterator[Run]:
-    with output_topics(kafka, contender.outputs) as target, tempfile.TemporaryFile() as log:
+    second = contender.second_cluster
+    with output_topics(second or kafka, contender.outputs) as target, tempfile.TemporaryFile() as log:
         environment = environment_for(kafka, source, target) | contender.environment
+        if second:
+            environment["TAILRACE_OUTPUT_BOOTSTRAP_SERVERS"] = second.address
         process = psutil.Popen(
             contender.command, env=environment, stdout=log, stderr=subprocess.STDOUT, process_group=0
         )
         try:
-            yield Run(kafka, process, source, target)
+            yield Run(second or kafka, process, stand_in(source) if second else source, target)
         except Exception:
             log.seek(0)
             print(log.read().decode()[-3000:], file=sys.stderr)

@@ -13,6 +13,7 @@ from pydantic import SecretStr
 
 from tests.formats.avro.support import add, logical, record, remove, replace
 from tests.servers.client import EAGER_COMPACTION, unique
+from tests.servers.stub_registry import stub_registry
 from worker.formats.framing import prefix_for
 from worker.schemas.registry_client import SchemaRegistry
 
@@ -222,3 +223,27 @@ def test_the_latest_schema_is_cached_as_the_client_documents(topics, registry_ur
     assert registry.latest(subject) == first
     second = topics.client.register_schema(subject, Schema(json.dumps(record("R", n="long")), "AVRO"))
     assert registry.latest(subject) == (second if is_fresh else first)
+
+
+def test_the_outputs_may_have_a_registry_of_their_own(topics, kafka, workers):
+    asked = []
+
+    def second_registry(method, path, headers):
+        asked.append((method, path.partition("?")[0], headers["Authorization"]))
+        if path.partition("?")[0].endswith("/versions") and path.startswith("/subjects"):
+            return 200, {"id": 777_777}
+        return 404, {"error_code": 40401, "message": "Subject not found."}
+
+    topics.write(READING, ONE, topics.serialize(SITE, {"city": "a", "zip": "b"}, topics.source, "key"))
+    with stub_registry(second_registry) as url:
+        own = {"output_schema_registry_url": url, "output_schema_registry__bearer_auth_token": "second"}
+        kept = topics.pipeline(source={"key_format": "avro"})
+        assert "add key: {expression: _kafka.key}" in workers.catch_up(kept, status=2, **own).stderr
+        workers.catch_up(
+            topics.pipeline(source={"key_format": "avro"}, key={"expression": "_kafka.key"}), **own
+        )
+    [message] = kafka.read(topics.target)
+    assert message.key()[:5] == message.value()[:5] == prefix_for(777_777)
+    assert ("POST", f"/subjects/{topics.target}-value/versions", "Bearer second") in asked
+    assert not any(topics.source in path or "/schemas/ids" in path for _, path, _ in asked)
+    assert not any(topics.target in subject for subject in topics.client.get_subjects())
