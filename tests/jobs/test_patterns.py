@@ -58,7 +58,7 @@ def test_topics_come_and_go_while_it_runs(kafka, workers, db):
     assert len(kafka.partitions(f"{db}.clean.new")) == 2
     assert numbers(kafka, f"{db}.clean.old") == [2]
     lag = worker.until(lambda: len(series := worker.series("tailrace_consumer_lag")) == 3 and series)
-    assert {topic for topic, _ in lag} == {f"{db}.old", f"{db}.new"}
+    assert {topic for _, topic in lag} == {f"{db}.old", f"{db}.new"}
 
     kafka.delete(f"{db}.new", f"{db}.clean.new")
     worker.until(lambda: any(each["deleted"] for each in worker.logs("topics have changed")))

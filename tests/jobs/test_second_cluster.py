@@ -83,7 +83,7 @@ def test_every_command_works_across_the_two(kafka, tmp_path):
         first.write(orders := first.create(f"{db}.orders"), rows([7]))
         worker.until(
             lambda: (
-                worker.series("tailrace_consumer_lag").get((orders, "0")) == 0
+                worker.series("tailrace_consumer_lag").get(("0", orders)) == 0
                 and numbers(second, orders) == [7]
             )
         )
