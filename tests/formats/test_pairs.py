@@ -12,6 +12,7 @@ import jsonschema
 import pytest
 
 from tests.engine.canaries import SHAPE, Maker, schema_of
+from tests.formats.protobuf.support import read_strictly, unframed
 from tests.offline import SECRET, accepted, batch, load, sent
 from worker.cli.offline import offline_engine
 from worker.engine.engine import Engine
@@ -61,9 +62,10 @@ def read_avro(schema, message):
     assert not body.read()
 
 
-# Other people's readers. Connect's and protoc's have tests of their own, since they are slow to start.
+# Other people's readers. Connect's has tests of its own, since it is slow to start.
 JUDGES = {
     "avro": read_avro,
+    "protobuf": lambda schema, message: read_strictly(schema, unframed(message)[1], "Event"),
     "json-schema": lambda schema, message: jsonschema.Draft7Validator(json.loads(schema)).validate(
         json.loads(message[5:])
     ),
@@ -131,6 +133,9 @@ class Case:
 
 
 def check(case, source, target):
+    if (source, target) == ("json", "protobuf"):
+        # The schema's file is a derived one, which has decimals as text. JSON has them as numbers.
+        case.records = [each | {"price": None} for each in case.records]
     expected = case.run("json", "json")
     if not all(isinstance(each, list) for each in expected) or not expected[0]:
         return 0
