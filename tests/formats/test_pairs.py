@@ -62,10 +62,14 @@ def read_avro(schema, message):
     assert not body.read()
 
 
+def read_protobuf(schema, message):
+    read_strictly(schema, unframed(message)[1], re.search(r"message (\w+)", schema)[1])
+
+
 # Other people's readers. Connect's has tests of its own, since it is slow to start.
 JUDGES = {
     "avro": read_avro,
-    "protobuf": lambda schema, message: read_strictly(schema, unframed(message)[1], "Event"),
+    "protobuf": read_protobuf,
     "json-schema": lambda schema, message: jsonschema.Draft7Validator(json.loads(schema)).validate(
         json.loads(message[5:])
     ),
