@@ -22,6 +22,7 @@ from worker.records.paths import leaves
 from worker.records.values import Value
 from worker.tables.file import FileSource
 from worker.tables.layout import BadRow, TableError
+from worker.tables.lists import ListSource, ListTable
 from worker.tables.memory import MemoryTable
 from worker.tables.networks import new_rows
 from worker.tables.objects import selector, typer
@@ -65,13 +66,13 @@ class Case(Options):
 
 class Row(Options):
     key: JsonValue = Field(description="the row's key, or a list with a value for each key column")
-    value: JsonValue = Field(description="the row")
+    value: JsonValue = Field(None, description="the row; `values_from` needs none")
 
 
 class Cases(Options):
     hash_secret: Text | None = Field(None, description="a secret for the cases; never the real one")
     tables: dict[str, list[Row]] = Field(
-        {}, description="the rows of each topic, database table or connection that a lookup reads"
+        {}, description="the rows of each topic, database table or connection that a step reads"
     )
     cases: list[Case] = Field(min_length=1, description="the cases")
 
@@ -84,6 +85,8 @@ class CaseTables(Tables):
         self._given = cases.tables
 
     def _open(self, source: TableSource) -> Table:
+        if isinstance(source, ListSource):
+            return self._list(source)
         if isinstance(source, FileSource):
             return super()._open(source)
         names = [
@@ -105,6 +108,15 @@ class CaseTables(Tables):
         except BadRow as problem:
             raise TableError(f"in the test file's rows for {source.name}, {problem}") from None
         return MemoryTable(source.name, rows)
+
+    def _list(self, source: ListSource) -> Table:
+        if source.name not in self._given:
+            problem = f"the test file has no values for a rule; add `tables: {{{source.name}: [{{key: 1}}]}}`"
+            return super()._open(source) if source.file else ListTable(source, problem)
+        table = ListTable(source)
+        for row in self._given[source.name]:
+            table.add("" if row.key is None else row.key)
+        return table
 
 
 def cases_file(pipeline_file: Path) -> Path:

@@ -112,8 +112,15 @@ def _stops_as_many(new: str | ValueList, old: str | ValueList) -> bool:
     return (
         new.field == old.field
         and new.is_exact <= old.is_exact
-        and all(map(new.texts.__contains__, old.texts))
+        and _origin(new) == _origin(old)
+        and (old.table is not None or all(map(new.texts.__contains__, old.texts)))
     )
+
+
+def _origin(listed: ValueList) -> tuple[object, ...] | None:
+    """A file goes by its name, since the old pipeline is often a copy in another folder."""
+    source = None if listed.table is None else listed.table.source
+    return (source.name, source.file is None, source.key_format) if source else None
 
 
 def _erasure(new: Branch, old: Branch) -> Iterator[str]:

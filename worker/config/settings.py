@@ -46,6 +46,11 @@ class Settings(BaseSettings):
         description="The secret under which [encryption keys](../encrypting.md) are stored: "
         f"{MIN_SECRET_BYTES} bytes or more.",
     )
+    previous_hash_secrets: SecretStr | None = Field(
+        None,
+        description="The hash secrets that [came before](../offsets.md#the-secret-is-remembered), separated "
+        "by commas. Tombstones and purges cover the digests under each.",
+    )
     instance_id: str | None = Field(
         None,
         description="A name that is this worker's alone and survives restarts, such as its pod's. "
@@ -145,6 +150,16 @@ class Settings(BaseSettings):
                 "`openssl rand -hex 32`, and keep it"
             )
         return secret
+
+    def previous_secrets(self) -> tuple[bytes, ...]:
+        given = self.previous_hash_secrets.get_secret_value() if self.previous_hash_secrets else ""
+        secrets = [os.fsencode(each.strip()) for each in given.split(",") if each.strip()]
+        if any(len(each) < MIN_SECRET_BYTES for each in secrets):
+            raise SettingsError(
+                f"{PREFIX}PREVIOUS_HASH_SECRETS holds one of under {MIN_SECRET_BYTES} bytes, which cannot "
+                "have been in use; give each secret whole, with commas between them"
+            )
+        return tuple(each for each in dict.fromkeys(secrets) if each != self.secret(required=False))
 
     def named_connections(self) -> dict[str, Connection]:
         headers = {name.lower(): lines.get_secret_value() for name, lines in self.connection_headers.items()}

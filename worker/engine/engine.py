@@ -8,6 +8,7 @@ from worker.config.topic_names import is_template
 from worker.engine.batch import Batch, Outcome, joined
 from worker.engine.codecs import Codecs
 from worker.engine.outputs import Encoded, Outgoing, OutputWriter, topic_messages
+from worker.engine.previous_secrets import add_tombstones
 from worker.engine.stages import BatchProgress, Stage, decode, run_stages
 from worker.planning.planner import plan
 from worker.planning.projection import project
@@ -59,6 +60,12 @@ class Engine:
         self._by_compaction: dict[frozenset[str], Engine] = {}
         # As the plan's, with those of the input topics that `use_topics` was given.
         self.selective_topics = {each for each in self.plan.selective_topics if not is_template(each)}
+        # The same pipeline under each previous hash secret.
+        self.previous = [
+            Engine(pipeline, replace(services, hash_secret=each, previous_secrets=()), projects=projects)
+            for each in services.previous_secrets
+        ]
+        self._erasing_too = [each.under_own_secret for each in self.previous if self.plan.has_keyed_keys]
 
     def for_topic(self, topic: str) -> TopicEngine:
         """Topics whose outputs are compacted alike share a plan. Raises PipelineMistakes."""
@@ -79,13 +86,16 @@ class Engine:
         """Prepares for these input topics, and forgets the others. Raises PipelineMistakes."""
         self._by_topic = {topic: self.for_topic(topic) for topic in topics if self._varies_by_topic}
         self.selective_topics = {each for each in self.plan.selective_topics if not is_template(each)}
+        for each in self.previous:
+            each.use_topics(topics)
         for topic, way in self._by_topic.items():
             taking = way.engine.plan.selective_topics.intersection(self.plan.outputs_taking(topic))
             self.selective_topics.update(way.outputs[each] for each in taking)
 
     def _compacting(self, outputs: frozenset[str]) -> "Engine":
         if outputs not in self._by_compaction:
-            services, projects = replace(self._services, compacted=outputs), self.projection is not None
+            services = replace(self._services, compacted=outputs, previous_secrets=())
+            projects = self.projection is not None
             self._by_compaction[outputs] = Engine(
                 self.plan.pipeline, services, projects=projects, rules=self.plan.rules
             )
@@ -105,6 +115,13 @@ class Engine:
 
         It stops early if the results grow large. `Outcome.done` says where.
         """
+        outcome = self.under_own_secret(batch)
+        if self._erasing_too:
+            add_tombstones(outcome, batch, self._erasing_too)
+        return outcome
+
+    def under_own_secret(self, batch: Batch) -> Outcome:
+        """As `process`, without the tombstones for previous secrets."""
         size = len(batch.values)
         step = size if self._needs_whole_batch else SLICE_ROWS
         outcomes: list[Outcome] = []

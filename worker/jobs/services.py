@@ -28,7 +28,8 @@ def open_engine(
 ) -> Iterator[Engine]:
     """Connects only to what the pipeline uses. Services last as long as the block.
 
-    `compacted` holds the outputs that a broker says are compacted. `read_only` registers no schema.
+    `compacted` holds the outputs that a broker says are compacted. `read_only` registers no schema,
+    and takes the values of `values_from` as they are at the start.
     With `checking` it needs no secret, and does not wait for a lookup's server.
     Without `keys` it encrypts with throwaway ones.
     """
@@ -38,9 +39,13 @@ def open_engine(
     if read_only:
         registry = ReadOnlyRegistry(registry)
         output_registry = output_registry and ReadOnlyRegistry(output_registry)
-    with closing(LiveTables(runtime, pipeline.group, registry, checking=checking)) as tables:
+    previous = settings.previous_secrets() if pipeline.needs_secret else ()
+    tables = LiveTables(runtime, pipeline.group, registry, checking=checking, follows_lists=not read_only)
+    with closing(tables):
         key_source = (keys or ThrowawayKeys()).source
-        yield Engine(pipeline, Services(secret, compacted, registry, tables, key_source, output_registry))
+        yield Engine(
+            pipeline, Services(secret, compacted, registry, tables, key_source, output_registry, previous)
+        )
 
 
 def _registries(settings: Settings, pipeline: Pipeline) -> tuple[Registry | None, Registry | None]:

@@ -39,5 +39,7 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
     secret = any(each.keyed for each in effects) or any(f.expression.needs_secret for f in planned.formulas)
     formats = frozenset(name for each in effects for table in each.tables for name in table.formats)
     topics = frozenset(t.name for each in effects for t in each.tables if isinstance(t, TopicSource))
+    formats |= {name for each in planned.lists for name in each.source.formats}
+    topics |= {each.name for each in planned.lists if not each.source.file}
     keys = frozenset(each.keys for each in effects if each.keys)
     return pipeline.with_needs(Needs(secret, formats, topics | {use.topic for use in keys}, keys))

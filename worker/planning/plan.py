@@ -1,6 +1,7 @@
 """Which operations run for each output, in which order, and which of them outputs share."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from worker.config.spec import Output, Pipeline
 from worker.planning.pushdown import needed_for, traced_back
@@ -9,6 +10,7 @@ from worker.processors.formula import Formula
 from worker.processors.misses import MissCheck
 from worker.processors.operation import Operation, Rule
 from worker.records.paths import FieldPath
+from worker.tables.lists import ListTable
 
 
 @dataclass(eq=False)
@@ -86,6 +88,22 @@ class Plan:
     @property
     def has_lookups(self) -> bool:
         return any(operation.effects.tables for operation in self.operations)
+
+    @property
+    def has_keyed_keys(self) -> bool:
+        """Whether the key of any output depends on the hash secret."""
+        return any(
+            branch.key.expression.needs_secret
+            or any(each.effects.needs_secret for each in needed_for(branch.key.reads, branch.chain))
+            for branch in self.branches
+            if branch.key
+        )
+
+    @cached_property
+    def lists(self) -> list[ListTable]:
+        """Those that delete rules take from a file or a topic."""
+        listed = [each.effects.listed for each in self.operations]
+        return list(dict.fromkeys(each.table for each in listed if each and each.table is not None))
 
     @property
     def rules(self) -> list[Rule]:

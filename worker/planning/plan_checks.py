@@ -156,7 +156,7 @@ def _beside_root(chain: Sequence[Operation], root: FieldPath) -> Iterator[tuple[
 
 def _hashed_by(listed: ValueList, above: Sequence[Operation]) -> Operation | None:
     """The operation that has put a digest where plain values are looked for."""
-    if not listed.texts or any(map(_DIGEST.fullmatch, listed.texts)):
+    if listed.table is None and any(map(_DIGEST.fullmatch, listed.texts)):
         return None
     path = listed.field
     last = next((each for each in reversed(above) if any(map(path.overlaps, each.effects.targets))), None)

@@ -17,3 +17,4 @@ class Services:
     tables: Tables | None = None
     keys: KeySource = field(default_factory=lambda: ThrowawayKeys().source)
     output_registry: Registry | None = None  # Unless the outputs share `registry`.
+    previous_secrets: tuple[bytes, ...] = field(default=(), repr=False)

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
@@ -7,14 +7,16 @@ from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects, ValueList, Verdict
 from worker.processors.evaluation import FieldTest
 from worker.processors.formula import Condition, ExpressionGate
+from worker.processors.lookup_options import TableFile
 from worker.processors.operation import Calculation, Gate, Operation, Scope, Stopper
-from worker.processors.options import Flag, Number, Options, Path, as_list, as_text
+from worker.processors.options import Flag, KeyFormat, Number, Options, Path, Topic, as_list, as_text
 from worker.records.editing import Assumes
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 from worker.records.types import BOOLEAN
 from worker.records.values import Record, Value
 from worker.sql.digest import value_text
+from worker.tables.lists import ListSource, ListTable
 from worker.tables.matching import match_key, number_key
 
 
@@ -34,16 +36,44 @@ ListedValues = Annotated[
 ]
 
 
+class ValuesFrom(Options):
+    topic: Topic | None = Field(None, description="a topic, each of whose keys is a value")
+    key_format: KeyFormat = Field("text", description="the format of that topic's keys")
+    file: TableFile | None = Field(None, description="in place of `topic`: a file with one value a line")
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        self.exactly_one_of("topic", "file")
+        if "key_format" in self.model_fields_set:
+            self.exactly_one_of("key_format", "file")
+        if not (self.topic or self.file):
+            raise ValueError("there is nothing to read; fill in 'topic' or 'file'")
+        return self
+
+    def source(self, field: FieldPath) -> ListSource:
+        if self.file:
+            return ListSource(self.file.name, self.file)
+        return ListSource(str(self.topic), None, self.key_format, "".join(field.names[-1:]))
+
+
 class DeleteOptions(Options):
     field: Path | None = Field(None, description="the field to compare")
     value: ListedValues = Field([], description="the value that deletes a record, or a list of them")
+    values_from: ValuesFrom | None = Field(
+        None, description="in place of `value`: `{topic: NAME}` or `{file: PATH}`, which is followed live"
+    )
     exact_match: Flag = Field(True, description="false matches anywhere in the field's text")
     condition: Condition | None = Field(None, description="in place of the others: deletes only when true")
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         self.exactly_one_of("field", "condition")
-        self.exactly_one_of("value", "condition")
+        if "values_from" in self.model_fields_set:
+            self.exactly_one_of("value", "values_from", "condition")
+            if self.values_from is None:
+                raise ValueError("there is nothing to read; write values_from: {topic: NAME} or {file: PATH}")
+        else:
+            self.exactly_one_of("value", "condition")
         if "exact_match" in self.model_fields_set:
             self.exactly_one_of("exact_match", "condition")
         if self.field is None and self.condition is None:
@@ -64,9 +94,13 @@ class DeleteMatching(Gate):
 
     def __init__(self, field: FieldPath, options: DeleteOptions, context: StepContext) -> None:
         self._field = field
-        self._texts = options.texts()
+        self._table = table = (
+            _open(options.values_from.source(field), context) if options.values_from else None
+        )
+        self._texts: Collection[str] = options.texts() if table is None else table
         matches = self._equals if options.exact_match else self._contains
-        listed = ValueList(field, self._texts, options.exact_match, matches)
+        self._is_exact = options.exact_match
+        listed = ValueList(field, self._texts, options.exact_match, matches, self._found_in, table)
         self.effects = Effects(uses=(field,), stops=Verdict.DELETED, listed=listed)
         self.step = context.step
         self.rules = (context.rule(str(field), field),)
@@ -74,10 +108,19 @@ class DeleteMatching(Gate):
         count = (
             "the listed value" if len(options.value) == 1 else f"one of {len(options.value)} listed values"
         )
+        count = count if table is None else table.source.title
         self.text = f"delete if {field} {'is' if options.exact_match else 'contains'} {count}"
         self._test = FieldTest(
             field, self.rules[0], Calculation(self.text, BOOLEAN, matches), context.case_sensitive
         )
+
+    @property
+    def needs_whole_batch(self) -> bool:
+        return False
+
+    def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
+        if self._table is not None and records:
+            self._table.connect()
 
     def condition(self, record: Record, scope: Scope) -> Value:
         return self._test.of(record, scope)
@@ -88,6 +131,8 @@ class DeleteMatching(Gate):
     def _equals(self, value: Value) -> bool:
         if type(value) is str:
             return value in self._texts
+        if type(value) is int:
+            return str(value) in self._texts
         if isinstance(value, list):
             return any(map(self._equals, value))
         if value is not None and (match_key(value) in self._texts or value_text(value) in self._texts):
@@ -112,6 +157,22 @@ class DeleteMatching(Gate):
                 return True
         return False
 
+    def _found_in(self, value: Value) -> Iterable[str]:
+        if isinstance(value, list):
+            return [text for each in value for text in self._found_in(each)]
+        texts = () if value is None else {match_key(value), value_text(value)}
+        if self._is_exact:
+            return [text for text in texts if text in self._texts]
+        return [part for part in self._texts if any(part in text for text in texts)]
+
+
+def _open(source: ListSource, context: StepContext) -> ListTable:
+    table = (
+        context.tables.table(source) if context.tables else ListTable(source, f"{source.name} is not open")
+    )
+    assert isinstance(table, ListTable)
+    return table
+
 
 def _build(options: DeleteOptions, context: StepContext) -> list[Operation]:
     if options.field is not None:
@@ -124,7 +185,8 @@ DELETE_RECORD = Processor(
     name="delete_record",
     summary="Takes a record out of the stream, and out of the history of compacted outputs.",
     details="""
-Give either `field` and `value`, or `condition`. Values match case-sensitively. `42` matches `42`, `42.0`
+Give `field` with `value` or [`values_from`](../erasing.md#1-add-the-rule), or else `condition`.
+Values match case-sensitively. `42` matches `42`, `42.0`
 and `"42"`, and a bare number also matches text spelled as in the file (`+4912345`, `1.10`). An array
 matches if any element does.
 

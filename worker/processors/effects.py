@@ -1,6 +1,6 @@
 """What an operation declares about itself. The planner knows nothing else about any step."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from worker.encryption.keys import KeyUse
     from worker.processors.formula import Formula
     from worker.processors.operation import Computation
+    from worker.tables.lists import ListTable
     from worker.tables.table import TableSource
 
 
@@ -84,6 +85,9 @@ class ValueList(NamedTuple):
     texts: Collection[str]
     is_exact: bool  # If not, a text may be any part of the value.
     matches: Callable[[Value], bool]
+    # The listed texts that a value which matches is equal to, or holds.
+    found_in: Callable[[Value], Iterable[str]]
+    table: "ListTable | None" = None  # If the values come from a file or a topic.
 
 
 @dataclass(frozen=True)

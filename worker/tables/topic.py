@@ -25,7 +25,17 @@ from worker.tables.row_types import specimen
 from worker.tables.table import Answers, Connections, Table, UnreachableTable
 
 # How a key starts that holds more than plain text: JSON, Kafka Connect's text for a struct, or binary.
-_WRAPPED = ("{", '"', "Struct{", "\0")
+WRAPPED = ("{", '"', "Struct{", "\0")
+
+
+def unwrapped_key(key: Value) -> Value:
+    """What a key holds that is JSON text, Kafka Connect's text for a struct, or Connect's envelope."""
+    if isinstance(key, str) and key.startswith("Struct{"):
+        key = dict(re.findall(r"[{,](\w+)=(.*?)(?=,\w+=|}$)", key)) or key
+    elif isinstance(key, str) and key.startswith(WRAPPED):
+        with suppress(ValueError, RecursionError):
+            key = decode_json(key)
+    return key["payload"] if isinstance(key, dict) and key.keys() == {"schema", "payload"} else key
 
 
 @dataclass(frozen=True)
@@ -111,17 +121,9 @@ class TopicTable(MemoryTable):
         if isinstance(key, Typed) and key.type is BINARY:
             with suppress(UnicodeDecodeError):
                 return self._parts(key.value.decode()) or (key,)
-        if isinstance(key, str) and key.startswith(_WRAPPED):
-            if key[0] == "\0":
-                return ()
-            if key[0] == "S":
-                key = dict(re.findall(r"[{,](\w+)=(.*?)(?=,\w+=|}$)", key)) or key
-            else:
-                with suppress(ValueError, RecursionError):
-                    key = decode_json(key)
-        if isinstance(key, dict) and key.keys() == {"schema", "payload"}:
-            key = key["payload"]
-        if not isinstance(key, dict):
+        if isinstance(key, str) and key.startswith("\0"):
+            return ()
+        if not isinstance(key := unwrapped_key(key), dict):
             return (key,)
         if MISSING in (named := tuple(find(key) for find in self._key_finders)):
             raise BadRow("the key lacks a field that `by` names")
@@ -141,7 +143,7 @@ class TopicTable(MemoryTable):
             return None
         if not (widths := widths.copy()):
             return f"none of its messages is readable ({self._problem}); check `format` and `key_format`"
-        if isinstance(key, str) and key.startswith(_WRAPPED):
+        if isinstance(key, str) and key.startswith(WRAPPED):
             return None
         if not max(widths):
             return "they are binary, and not text; set `key_format`"

@@ -31,6 +31,11 @@ class FileFollower:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._loaded = self._version()
+        self.problem: str | None = None  # Why the last version could not be read.
+
+    def is_current(self) -> bool:
+        """Whether the file is as it was when it was last read, or tried."""
+        return self._version() == self._loaded
 
     def follow(self, table: Reloadable, closed: threading.Event) -> None:
         def stop_if_closed() -> None:
@@ -47,13 +52,13 @@ class FileFollower:
             except StopRequested:
                 return
             except TableError as error:
-                self._loaded, table.stale = seen, True
+                table.stale, self.problem, self._loaded = True, str(error), seen
                 table.errors += 1
                 log.warning("the table keeps its old rows", table=table.name, reason=str(error))
                 continue
             if self._version() == seen:
                 use()
-                self._loaded, table.stale = seen, False
+                table.stale, self.problem, self._loaded = False, None, seen
                 log.info("table reloaded", table=table.name, rows=table.size())
 
     def _version(self) -> tuple[int, ...] | None:

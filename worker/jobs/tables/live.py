@@ -6,11 +6,13 @@ from collections.abc import Callable
 
 from worker.delivery.runtime import Runtime
 from worker.jobs.tables.files import FileFollower
+from worker.jobs.tables.lists import open_list
 from worker.jobs.tables.topics import TopicFollower
 from worker.monitoring.logs import log
 from worker.monitoring.metrics import Series
 from worker.schemas.registry import ReadOnlyRegistry, Registry
 from worker.tables.file import FileSource
+from worker.tables.lists import ListSource
 from worker.tables.remote import RemoteTable
 from worker.tables.table import Table, Tables, TableSource
 from worker.tables.topic import TopicSource, TopicTable
@@ -20,11 +22,21 @@ class LiveTables(Tables):
     """A table is loaded when it is first asked for, and followed until this is closed."""
 
     def __init__(
-        self, runtime: Runtime, group: str, registry: Registry | None, *, checking: bool = False
+        self,
+        runtime: Runtime,
+        group: str,
+        registry: Registry | None,
+        *,
+        checking: bool = False,
+        follows_lists: bool = True,
     ) -> None:
-        """When `checking`, it tries each server with a key, and does not wait out an outage."""
+        """When `checking`, it tries each server with a key, and does not wait out an outage.
+
+        Unless it `follows_lists`, those of `values_from` stay as they were when they were opened.
+        """
         super().__init__(runtime.settings.named_connections())
         self._checking = checking
+        self._follows_lists = follows_lists and not checking
         self._runtime = runtime
         self._group = group
         self._registry = registry or ReadOnlyRegistry()
@@ -54,6 +66,12 @@ class LiveTables(Tables):
         return table
 
     def _followed(self, source: TableSource) -> Table:
+        if isinstance(source, ListSource):
+            is_live = self._follows_lists
+            listed, follow = open_list(self._runtime, self._group, source, self._registry, is_live=is_live)
+            if follow:
+                self._start(listed, follow)
+            return listed
         if isinstance(source, FileSource):
             file_follower = FileFollower(source.file)
             file_table = source.open({}, self._runtime.waiter.check)

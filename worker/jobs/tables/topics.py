@@ -1,5 +1,6 @@
 """Reads a topic to its end, and then follows it."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -10,6 +11,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message
 
 from worker.delivery.runtime import Runtime
 from worker.formats.base import Headers
+from worker.kafka.cluster import Topic
 from worker.kafka.messages import read_headers
 from worker.kafka.offsets import Offsets
 from worker.kafka.reader import PartitionReader
@@ -49,20 +51,34 @@ class TopicFollower:
         self._load_ends: Offsets | None = None  # Where the load that is under way ends.
         self._unapplied: deque[tuple[Message, Headers]] = deque()
         self._reached: Offsets = {}
+        self._looked_at = time.monotonic()
         self._reader = runtime.waiter.wait_for(lambda: PartitionReader(self._cluster, group, [topic]))
         runtime.waiter.wait_for(self._look_at_topic)
         while self._load_ends is not None:
             runtime.waiter.check()
             runtime.waiter.wait_for(self._read_some)
 
+    @property
+    def positions(self) -> Offsets:
+        return self._positions.copy()
+
+    def has_read(self, topic: Topic, ends: Offsets) -> bool:
+        """Any thread may ask."""
+        if topic.id != self._topic_id or not ends.keys() <= (positions := self.positions).keys():
+            self._looked_at = -math.inf
+            return False
+        return all(positions[each] >= end for each, end in ends.items())
+
+    def close(self) -> None:
+        self._reader.close()
+
     def follow(self, closed: threading.Event) -> None:
-        looked_at = time.monotonic()
-        with closing(self._reader):
+        with closing(self):
             while not closed.is_set():
                 try:
-                    if time.monotonic() - looked_at > LOOK_SECONDS:
+                    if time.monotonic() - self._looked_at > LOOK_SECONDS:
                         self._look_at_topic()
-                        looked_at = time.monotonic()
+                        self._looked_at = time.monotonic()
                     self._read_some()
                     self._store.stale = self._load_ends is not None
                 except (ServiceUnavailable, ServiceRefused, KafkaException) as error:
@@ -74,14 +90,14 @@ class TopicFollower:
         """Takes on new partitions, and starts over if the topic was deleted and made again."""
         name = self._topic
         if not (topic := self._cluster.topics([name]).get(name)):
-            raise ServiceRefused(f"the lookup's topic {name} does not exist; create it, or correct its name")
+            raise ServiceRefused(f"topic {name} does not exist; create it, or correct its name")
         topic.require("Read")
         if not self._positions or topic.id != self._topic_id:
             ends = self._cluster.ends(topic.partitions)
             self._store.begin_load()
             self._reader.unassign()
             self._unapplied.clear()
-            self._topic_id, self._positions, self._load_ends = topic.id, {}, ends
+            self._positions, self._load_ends, self._topic_id = {}, ends, topic.id
         if new := [each for each in topic.partitions if each not in self._positions]:
             self._reader.assign(dict.fromkeys(new, OFFSET_BEGINNING))
             self._positions |= dict.fromkeys(new, 0)

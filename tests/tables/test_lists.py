@@ -1,0 +1,100 @@
+"""The values of `values_from`, without a broker."""
+
+import json
+
+import pytest
+
+from worker.schemas.registry import ReadOnlyRegistry
+from worker.tables import text_set
+from worker.tables.layout import BadRow, TableError
+from worker.tables.lists import FileList, ListSource, TopicList
+from worker.tables.text_set import TextSet
+
+
+def file_list(folder, data, name="ids.txt"):
+    (file := folder / name).write_bytes(data)
+    return FileList(ListSource(name, file), file)
+
+
+def reloaded(table, data):
+    table.source.file.write_bytes(data)
+    table.reload(lambda: None)()
+    return set(table)
+
+
+def test_packed_texts_are_found_whole_and_only_whole(monkeypatch):
+    monkeypatch.setattr(text_set, "MOST_UNPACKED", 3)
+    monkeypatch.setattr(text_set, "_BUCKETS", 2)
+    given = [f"c-{n}" for n in range(10, 50)] + ["a\nb", "ÿ", "\ud800"]
+    texts = TextSet(given * 2)
+    assert (len(texts), sorted(texts)) == (len(given), sorted(given))
+    assert all(each in texts for each in given)
+    assert not any(each in texts for each in ("c-1", "-20", "", "a", "c-20c-21", 7))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"c-1\n007\nZo\xc3\xab\n",
+        b"\xef\xbb\xbfc-1\r\n007\r\nZo\xc3\xab",
+        b"\n  c-1 \t\n\n007\xc2\xa0\nZo\xc3\xab\nc-1\n\n",
+        b'"c-1"\r"007"\r"Zo\xc3\xab"\r',
+        "c-1\r\n007\r\nZoë\r\n".encode("utf-16"),
+    ],
+)
+def test_a_file_gives_the_same_values_however_it_was_saved(tmp_path, data):
+    assert set(file_list(tmp_path, data)) == {"c-1", "007", "Zoë"}
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("ids.txt", b"c-1\nZo\xeb\n", "ids.txt:2: the line is not UTF-8"),
+        ("ids.csv", b"id,asked\nc-1,2027-01-01\n", "more than a value"),
+        ("ids.json", b'["c-1"]', "more than a value"),
+        ("ids.jsonl", b'{"id":"c-1"}\n', "more than a value"),
+    ],
+)
+def test_a_file_that_would_match_nothing_is_refused(tmp_path, name, data, cause):
+    with pytest.raises(TableError, match=cause):
+        file_list(tmp_path, data, name)
+
+
+def test_a_file_may_grow_or_be_edited_but_not_be_cut_short(tmp_path):
+    table = file_list(tmp_path, b"")
+    assert reloaded(table, b"a\nb\n") == {"a", "b"}
+    assert reloaded(table, b"a\nb\nc\n") == {"a", "b", "c"}
+    assert reloaded(table, b"a\nc\n") == {"a", "c"}
+    for short in (b"a\n", b""):
+        with pytest.raises(TableError, match="cut short"):
+            reloaded(table, short)
+    assert set(table) == {"a", "c"}
+    assert reloaded(table, b"a\n\n") == {"a"}
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "42",
+        "42.0",
+        '"42"',
+        '{"customer":42}',
+        '{"shop":1,"ID":"42"}',
+        "Struct{id=42}",
+        json.dumps({"schema": {"type": "int32"}, "payload": 42}),
+    ],
+)
+def test_a_key_counts_in_any_wrapping_and_whatever_its_value(key):
+    table = TopicList(ListSource("erasures", field="id"), ReadOnlyRegistry())
+    table.apply(key.encode(), b"\xff not JSON", None)
+    assert "42" in table
+
+
+@pytest.mark.parametrize("key", [None, b"\0\0\0\0\x01\x04ab", b'{"a":1,"b":2}'])
+def test_a_topic_is_unreadable_until_one_of_its_keys_is_readable(key):
+    table = TopicList(ListSource("erasures", field="id"), ReadOnlyRegistry())
+    with pytest.raises(BadRow):
+        table.apply(key, b"{}", None)
+    assert "no key of topic erasures is readable" in table.why_unreadable
+    table.apply(b"c-1", None, None)
+    assert (table.why_unreadable, set(table)) == (None, {"c-1"})

@@ -1,0 +1,41 @@
+"""A key that was published under a previous hash secret needs a tombstone of its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any
+
+from worker.engine.batch import Batch, Emitted, Outcome
+
+
+def add_tombstones(outcome: Outcome, batch: Batch, engines: Sequence[Callable[[Batch], Outcome]]) -> None:
+    """Takes the rows that erase anything through the pipeline again, under each previous secret."""
+    erasing = [each for each in outcome.emitted if None in each.values]
+    rows = sorted({row for each in erasing for row, _, value, *_ in _messages(each) if value is None})
+    if not rows:
+        return
+    by_topic = {each.topic: list(_messages(each)) for each in outcome.emitted}
+    written = {(topic, *message[:2]) for topic, messages in by_topic.items() for message in messages}
+    for process in engines:
+        left = rows
+        while left:
+            # A record that fails under a secret was never published under it.
+            earlier = process(_only(batch, left))
+            for emitted in earlier.emitted:
+                for row, key, value, *others in _messages(emitted):
+                    if value is None and (place := (emitted.topic, left[row], key)) not in written:
+                        written.add(place)
+                        by_topic[emitted.topic].append((left[row], key, None, *others))
+            left = left[earlier.done :]
+    for index, emitted in enumerate(outcome.emitted):
+        if len(messages := by_topic[emitted.topic]) > len(emitted.rows):
+            columns = zip(*sorted(messages, key=itemgetter(0)), strict=True)
+            outcome.emitted[index] = Emitted(emitted.topic, *map(list, columns))
+
+
+def _messages(emitted: Emitted) -> Iterator[tuple[Any, ...]]:
+    return zip(emitted.rows, emitted.keys, emitted.values, emitted.headers, emitted.timestamps, strict=True)
+
+
+def _only(batch: Batch, rows: list[int]) -> Batch:
+    columns: list[Sequence[Any]] = [batch.origins, batch.keys, batch.values, batch.headers, batch.timestamps]
+    return Batch(*([column[row] for row in rows] for column in columns))

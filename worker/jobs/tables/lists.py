@@ -1,0 +1,118 @@
+"""Opens and follows the lists of `values_from`. No batch is processed on a list that is behind."""
+
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+from worker.delivery.runtime import Runtime
+from worker.jobs.open_transactions import wait_for_open_transactions
+from worker.jobs.tables.files import FileFollower
+from worker.jobs.tables.topics import TopicFollower
+from worker.kafka.cluster import Topic
+from worker.monitoring.logs import log
+from worker.records.errors import ServiceRefused, ServiceUnavailable
+from worker.schemas.registry import Registry
+from worker.tables.layout import TableError
+from worker.tables.lists import FileList, ListSource, ListTable, TopicList
+
+# A transaction may be open meanwhile, and must not time out.
+CATCH_UP_SECONDS = 3
+# While the topic's ends stand still, it is asked this often whether it is still the same topic.
+LOOK_SECONDS = 1
+
+# Keeps a list up to date until the event is set.
+Follow: TypeAlias = Callable[[threading.Event], None] | None
+
+
+def open_list(
+    runtime: Runtime, group: str, source: ListSource, registry: Registry, *, is_live: bool
+) -> tuple[ListTable, Follow]:
+    """A live list is waited for if it cannot be read. Any other is read once, or raises."""
+
+    def load() -> tuple[ListTable, Follow]:
+        if source.file:
+            return _open_file(runtime, source, source.file, is_live)
+        return _open_topic(runtime, group, TopicList(source, registry), is_live)
+
+    def patiently() -> tuple[ListTable, Follow]:
+        try:
+            return load()
+        except (TableError, _NoTopic) as error:
+            raise ServiceUnavailable(str(error)) from None
+
+    return runtime.waiter.wait_for(patiently) if is_live else runtime.waiter.retry(load)
+
+
+class _NoTopic(ServiceRefused):
+    """It may yet be created."""
+
+
+def _open_file(runtime: Runtime, source: ListSource, file: Path, is_live: bool) -> tuple[ListTable, Follow]:
+    follower, table = FileFollower(file), FileList(source, file, runtime.waiter.check)
+    log.info("table loaded", table=table.name, rows=table.size())
+    if not is_live:
+        return table, None
+
+    def check() -> None:
+        if not follower.is_current() or table.stale:
+            raise ServiceUnavailable(follower.problem or f"{file} has changed, and is not read yet")
+
+    table.catch_up = lambda: runtime.waiter.retry(check, CATCH_UP_SECONDS, interval=0.05)
+    return table, lambda closed: follower.follow(table, closed)
+
+
+def _open_topic(runtime: Runtime, group: str, table: TopicList, is_live: bool) -> tuple[ListTable, Follow]:
+    cluster, waiter = runtime.input_cluster, runtime.waiter
+    topic, looked_at = _existing(runtime, table.name), time.monotonic()
+    _check_retention(runtime, topic)
+    if not is_live:
+        wait_for_open_transactions(cluster, waiter, topic.partitions)
+    follower = TopicFollower(runtime, group, table.name, table)
+    if not is_live:
+        follower.close()
+        if table.why_unreadable:
+            raise ServiceRefused(table.why_unreadable)
+        return table, None
+
+    def catch_up() -> None:
+        nonlocal topic, looked_at
+        try:
+            ends = None if time.monotonic() - looked_at > LOOK_SECONDS else cluster.ends(topic.partitions)
+            if ends is None or ends != follower.positions:
+                topic, looked_at = _existing(runtime, table.name), time.monotonic()
+                ends = cluster.ends(topic.partitions)
+        except ServiceRefused as error:
+            raise ServiceUnavailable(str(error)) from None
+
+        def check() -> None:
+            if not follower.has_read(topic, ends):
+                raise ServiceUnavailable(f"topic {table.name} is not read to its end yet")
+
+        waiter.retry(check, CATCH_UP_SECONDS, interval=0.002)
+
+    table.catch_up = catch_up
+    return table, follower.follow
+
+
+def _existing(runtime: Runtime, name: str) -> Topic:
+    if not (topic := runtime.input_cluster.topics([name]).get(name)):
+        raise _NoTopic(f"topic {name} of values_from does not exist; create it, or correct its name")
+    return topic
+
+
+def _check_retention(runtime: Runtime, topic: Topic) -> None:
+    """Whoever starts after a request has expired would let its subject's records through."""
+    config = runtime.input_cluster.config(topic.name)
+    if not config or "delete" not in config["cleanup.policy"]:
+        return
+    cure = "set cleanup.policy=compact on it"
+    if any(runtime.input_cluster.beginnings(topic.partitions).values()):
+        if not runtime.settings.accept_data_loss:
+            raise ServiceRefused(
+                f"topic {topic.name} of values_from has lost its oldest messages; {cure} and send them "
+                "again, or go on without them with TAILRACE_ACCEPT_DATA_LOSS=true"
+            )
+    elif any(config.get(name, "-1") != "-1" for name in ("retention.ms", "retention.bytes")):
+        log.warning(f"retention will delete the values of values_from; {cure}", topic=topic.name)

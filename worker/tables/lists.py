@@ -1,0 +1,206 @@
+"""The values that `delete_record` takes from a file's lines or a topic's keys."""
+
+import re
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from worker.formats.base import FormatOptions, Headers
+from worker.formats.catalog import KEY_FORMATS
+from worker.formats.keys import read_key
+from worker.records.errors import RecordError, ServiceUnavailable
+from worker.records.values import Value
+from worker.schemas.registry import Registry
+from worker.tables.files.cut_short import last_line
+from worker.tables.files.lines import text_lines
+from worker.tables.layout import BadRow, Layout, TableError
+from worker.tables.matching import Key, match_key, number_key
+from worker.tables.table import Answers, Connections, Table
+from worker.tables.text_set import TextSet
+from worker.tables.topic import WRAPPED, unwrapped_key
+
+_LINES_BETWEEN_PAUSES = 10_000
+_is_fraction = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+").fullmatch
+
+
+@dataclass(frozen=True)
+class ListSource:
+    """A rule's `values_from`. Of a key with several fields, the one that is called `field` counts."""
+
+    name: str
+    file: Path | None = None
+    key_format: str = "text"
+    field: str = ""
+    layout = Layout()
+
+    @property
+    def formats(self) -> tuple[str, ...]:
+        return () if self.file else (self.key_format,)
+
+    @property
+    def title(self) -> str:
+        return f"a line of {self.name}" if self.file else f"a key of topic {self.name}"
+
+    def open(self, connections: Connections) -> "ListTable":
+        """Where there is no broker."""
+        if self.file:
+            return FileList(self, self.file)
+        reason = (
+            f"delete_record takes its values from topic {self.name}, which needs a broker; use `tailrace "
+            "preview --from-topic N`, or `tailrace test` with the values under `tables`"
+        )
+        return ListTable(self, reason)
+
+
+class ListTable(Table, Collection[str]):
+    """The texts of a list's values, as they are now."""
+
+    is_in_memory = True
+
+    def __init__(self, source: ListSource, why_unreadable: str | None = None) -> None:
+        super().__init__(source.name, source.layout)
+        self.source = source
+        self.texts = TextSet()
+        self.why_unreadable = why_unreadable
+        # Returns once all that the source holds now has been read, or raises ServiceUnavailable.
+        self.catch_up: Callable[[], None] = lambda: None
+
+    def add(self, value: Value) -> None:
+        """A number such as `42.0`, as a spreadsheet saves it, also stands for its plain digits."""
+        if text := value if type(value) is str else match_key(value):
+            self.texts.add(text)
+            if "." in text and _is_fraction(text):
+                self.texts.add(number_key(text))
+
+    def connect(self) -> None:
+        if self.why_unreadable:
+            raise TableError(self.why_unreadable)
+
+    def get_many(self, keys: Collection[Key]) -> Answers:
+        return {key: {} for key in keys if key in self.texts}
+
+    def size(self) -> int:
+        return len(self.texts)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __contains__(self, text: object) -> bool:
+        texts = self.texts
+        return text in (texts if texts.buckets else texts.unpacked)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.texts)
+
+
+class FileList(ListTable):
+    """A value for each line that is not blank."""
+
+    def __init__(self, source: ListSource, file: Path, pause: Callable[[], None] = lambda: None) -> None:
+        super().__init__(source)
+        self._file = file
+        # Of the values that were last read: how many, a hash of them all in order, and the last.
+        self._count, self._hash, self._last = 0, 0, ""
+        self._append(self._values(pause))
+
+    def reload(self, pause: Callable[[], None]) -> Callable[[], None]:
+        """Reads the file again, and gives what puts the new values in use. Raises TableError."""
+        # Most often lines were appended, and that needs no second copy of the list.
+        count = total = 0
+        appended: list[str] = []
+        has_last = has_new = False
+        for count, text in enumerate(self._values(pause), 1):
+            if count <= self._count:
+                total = hash((total, text))
+            else:
+                appended.append(text)
+            has_last, has_new = has_last or text == self._last, has_new or text not in self.texts
+        if total == self._hash:
+            return lambda: self._append(appended)
+        if not (has_last or has_new or last_line(self._file).isspace()):
+            raise TableError(
+                f"{self._file}: the file seems cut short, with {count:,} of its {self._count:,} values; "
+                "if that is meant, end it with an empty line"
+            )
+        fresh = FileList(self.source, self._file, pause)
+
+        def use() -> None:
+            self.texts, self.changed_at = fresh.texts, fresh.changed_at
+            self._count, self._hash, self._last = fresh._count, fresh._hash, fresh._last
+
+        return use
+
+    def _append(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.add(text)
+            self._count, self._hash, self._last = self._count + 1, hash((self._hash, text)), text
+        self.changed_at = time.monotonic()
+
+    def _values(self, pause: Callable[[], None]) -> Iterator[str]:
+        file, is_first = self._file, True
+        if file.is_file() and not file.stat().st_size:
+            return
+        for number, line in enumerate(text_lines(file), 1):
+            if not number % _LINES_BETWEEN_PAUSES:
+                pause()
+            if not (text := line.strip().lstrip("\ufeff")):
+                continue
+            if is_first and _has_structure(file, text):
+                raise TableError(f"{file}:{number}: the line holds more than a value; put one alone on each")
+            is_first = False
+            yield text[1:-1].replace('""', '"') if text[0] == '"' == text[-1] else text
+
+
+def _has_structure(file: Path, line: str) -> bool:
+    """Whether it is JSON, or a row of several columns. No field would be equal to such a line."""
+    is_table = file.suffix.lower() in (".csv", ".tsv")
+    return bool(re.match(r'\[\s*(["{0-9]|$)|\{\s*("|$)', line)) or (
+        is_table and bool(re.search("[,;\t]", re.sub('"[^"]*"', "", line)))
+    )
+
+
+class TopicList(ListTable):
+    """The key of every message, whatever its value. It forgets none, even if the topic is made anew."""
+
+    def __init__(self, source: ListSource, registry: Registry) -> None:
+        super().__init__(source)
+        self._keys = KEY_FORMATS[source.key_format].reader(FormatOptions("key", (source.name,), registry))
+        self._has_readable_keys = False
+
+    def connect(self) -> None:
+        if self.why_unreadable:
+            raise ServiceUnavailable(self.why_unreadable)
+
+    def begin_load(self) -> None:
+        self._has_readable_keys, self.why_unreadable = False, None
+
+    def end_load(self) -> None:
+        pass
+
+    def apply(self, raw_key: bytes | None, data: bytes | None, headers: Headers) -> None:
+        try:
+            self.add(self._value(raw_key, headers))
+        except (RecordError, BadRow) as problem:
+            if not self._has_readable_keys:
+                self.why_unreadable = f"no key of topic {self.name} is readable: {problem}"
+            raise
+        self._has_readable_keys, self.why_unreadable, self.changed_at = True, None, time.monotonic()
+
+    def _value(self, raw_key: bytes | None, headers: Headers) -> Value:
+        if not raw_key:
+            raise BadRow("the message has no key; put the value to erase there")
+        key = read_key(self._keys, raw_key, headers)
+        if type(key) is str and not key.startswith(WRAPPED):
+            return key
+        if isinstance(key, str) and key[0] == "\0":
+            raise BadRow("the key is binary, and not text; set `key_format`")
+        if isinstance(key := unwrapped_key(key), dict):
+            field = self.source.field
+            named = [value for name, value in key.items() if len(key) == 1 or name.lower() == field.lower()]
+            if len(named) != 1:
+                raise BadRow(f"the key has several fields, and none is called {field}")
+            [key] = named
+        if key is None:
+            raise BadRow("the key's value is null")
+        return key
