@@ -27,7 +27,7 @@ cases:
       - {topic: clean.orders, key: '{"id":101}', value: null}
 
   - name: a heartbeat is skipped
-    input: {value: {ts_ms: 1767225600000}}
+    input: {topic: db.shop.orders, value: {ts_ms: 1767225600000}}
     outputs: []
 
   - name: a truncate fails, since it does not say which rows to erase

@@ -1,8 +1,8 @@
 # yaml-language-server: $schema=pipeline.schema.json
-# Copies a database's tables from Debezium's topics, without their personal columns. A deleted row is erased.
+# Copies every table of a database from Debezium's topics, without personal columns. A deleted row is erased.
 name: database-tables
 input:
-  topic: [db.shop.customers, db.shop.orders]
+  pattern: 'db\.shop\.(?<table>.+)'
   format: json # Or connect-json, if the connector's JsonConverter writes schemas.
 
 steps:
@@ -23,10 +23,7 @@ headers: {set: {source: _kafka.topic}}
 compacted: true
 
 outputs:
-  - topic: clean.customers
-    when: _kafka.topic = 'db.shop.customers'
-  - topic: clean.orders
-    when: _kafka.topic = 'db.shop.orders'
+  - topic: clean.{table}
 
 dead_letter:
   topic: database-tables.failed

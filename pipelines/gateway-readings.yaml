@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=pipeline.schema.json
-# Turns a gateway's batches into single readings, each under its sensor's key and at its own time.
+# Turns a gateway's batches into single readings, each under its sensor's key.
 name: gateway-readings
 input:
   topic: gateway.batches
@@ -13,7 +13,6 @@ steps:
   - unwrap: {field: reading}
 
 key: {expression: sensor}
-timestamp: {expression: timestamp(at)}
 headers: {keep: [traceparent], set: {gateway: gateway}}
 tombstones: none
 

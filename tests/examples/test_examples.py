@@ -36,10 +36,10 @@ def test_run_writes_what_preview_shows_for_every_example(side_by_side):
 
 def test_the_shipped_pipelines_write_each_result_once_through_a_kill(side_by_side, kafka):
     def run(trial):
-        first = trial.pipeline["outputs"][0]["topic"]
+        first = next(trial.outputs())["topic"]
         trial.feed(copies=500)
         worker = trial.start().ready()
-        worker.until(lambda: sum(kafka.ends(first).values()))
+        worker.until(lambda: kafka.partitions(first) and sum(kafka.ends(first).values()))
         worker.kill()
         trial.feed(copies=500)
         trial.start("--until-caught-up").exits(0)

@@ -99,7 +99,7 @@ class Trial:
     def start(self, *flags):
         return self.workers.start("run", self.file, "--create-topics", *flags, instance_id="only")
 
-    def _outputs(self):
+    def outputs(self):
         """One whose topic has a `{name}` stands for each such topic that `preview` shows."""
         for output in self.pipeline["outputs"]:
             pattern = ".+".join(map(re.escape, re.split(r"{\w+}", output["topic"])))
@@ -107,7 +107,7 @@ class Trial:
             yield from (output | {"topic": topic} for topic in shown or [output["topic"]])
 
     def verify(self):
-        for output in self._outputs():
+        for output in self.outputs():
             where = f"{self.place}, output {output['topic'].removeprefix(self.pipeline['name'] + '-')}"
             expected = self.expected[output["topic"]]
             assert any(line["value"] for line in expected), (
