@@ -32,6 +32,8 @@ class MicroBatch:
     is_rewound: bool = False
     # More records are known to be waiting.
     has_backlog: bool = False
+    # It ended at its size, and not for lack of records.
+    is_full: bool = False
 
 
 @dataclass(frozen=True)

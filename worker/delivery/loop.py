@@ -5,8 +5,8 @@
    withheld from every output.
 3. Send the results and the dead letters. A selective output gets only the tombstones of keys that it holds.
 4. Commit them together with the input's offsets, under the group generation of step 1. The broker refuses
-   this if the worker has lost its partitions since. Where the brokers are far away and there is a backlog,
-   several batches share one commit.
+   this if the worker has lost its partitions since. While there is a backlog, several batches share one
+   commit, so that the worker hardly waits for Kafka.
 
 Nothing is remembered but committed offsets, so each way that this can fail has one remedy:
 
@@ -36,6 +36,8 @@ from worker.records.errors import ServiceUnavailable
 
 # Slow steps get shorter transactions and batches, and so stay clear of Kafka's timeouts.
 BUDGET_SECONDS = 1
+# How long a transaction goes on taking batches that are full. Their records are late already.
+BACKLOG_SECONDS = 0.5
 FIRST_BATCH_RECORDS = 1_000
 # How long a failure keeps the worker not ready, unless a commit comes first.
 TROUBLE_SECONDS = 15
@@ -178,12 +180,13 @@ class Loop:
         return done
 
     def _takes_more(self, batch: MicroBatch, transaction: Transaction) -> bool:
+        seconds = max(self._sink.commit_interval, BACKLOG_SECONDS if batch.is_full else 0)
         return (
             batch.has_backlog
             and self._may_share_commit
             and "max_records" not in self._batching.model_fields_set  # Stated, it bounds a transaction.
             and not (self._runtime.waiter.stopping or self._must_stop(transaction))
-            and self._now() - transaction.began < self._sink.commit_interval
+            and self._now() - transaction.began < seconds
         )
 
     def _commit(self, transaction: Transaction) -> None:

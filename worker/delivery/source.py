@@ -169,7 +169,8 @@ class GroupSource:
             ends |= more_ends
             if not seconds:
                 break
-        return MicroBatch(records, records, {} if self._rebalanced else self._consumer.with_epochs(ends))
+        commits = {} if self._rebalanced else self._consumer.with_epochs(ends)
+        return MicroBatch(records, records, commits, is_full=room <= 0 or len(records) >= max_records)
 
     def _on_assign(self, partitions: list[Partition]) -> Commits:
         try:
