@@ -77,6 +77,7 @@ class KafkaNode(Server):
         cluster_id=None,
         format_options=(),
         java_options=QUICK_START,
+        classes=None,
     ):
         port, controller_port = port or free_port(), free_port()
         self.address = f"127.0.0.1:{port}"
@@ -96,7 +97,13 @@ class KafkaNode(Server):
             _format_storage(file, cluster_id, format_options)
         else:
             _copy_formatted_storage(file, folder / "data", cluster_id, properties["node.id"])
-        java = ["java", "-Xmx1g", *java_options, "-cp", classpath(*ARTIFACTS)]
+        java = [
+            "java",
+            "-Xmx1g",
+            *java_options,
+            "-cp",
+            classpath(*ARTIFACTS) + (f":{classes}" if classes else ""),
+        ]
         super().__init__([*java, "kafka.Kafka", file], port, folder / "broker.log")
 
     def start(self):

@@ -10,6 +10,7 @@ from worker.cli.flags import Flags
 from worker.config.settings import load_settings
 from worker.delivery.runtime import Runtime
 from worker.jobs.signals import stop_on_signals
+from worker.jobs.workers import member_number
 from worker.kafka.errors import CannotContinue, StopRequested, cause
 from worker.monitoring.logs import configure_logs, log
 from worker.records.errors import ServiceRefused, ServiceUnavailable
@@ -19,7 +20,7 @@ from worker.records.errors import ServiceRefused, ServiceUnavailable
 def connect(flags: Flags, *, stopped_status: int = 1) -> Iterator[Runtime]:
     """Ends the command with one log line if it fails. SIGTERM or Ctrl-C ends it at its next pause."""
     runtime = Runtime(load_settings(**flags))
-    configure_logs(runtime.settings.log_level, runtime.settings.log_format)
+    configure_logs(runtime.settings.log_level, runtime.settings.log_format, worker=member_number())
     stop_on_signals(runtime, stopped_status)
     try:
         yield runtime

@@ -6,12 +6,14 @@ from worker.cli.arguments import PipelineFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.online import connect
 from worker.jobs.run import run_worker
+from worker.jobs.workers import member_number, supervise
 from worker.planning.loader import load_pipeline
 
 
 @settings_flags(
     *CONNECTION,
     "secrets_dir",
+    "workers",
     "guarantee",
     "instance_id",
     "accept_data_loss",
@@ -38,4 +40,6 @@ def run(
     """
     pipeline = load_pipeline(pipeline_file)
     with connect(flags, stopped_status=0) as runtime:
+        if runtime.settings.workers > 1 and member_number() is None:
+            raise typer.Exit(supervise(runtime, until_caught_up=until_caught_up))
         run_worker(runtime, pipeline, create_topics=create_topics, until_caught_up=until_caught_up)

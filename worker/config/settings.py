@@ -51,6 +51,9 @@ class Settings(BaseSettings):
         description="The hash secrets that [came before](../offsets.md#the-secret-is-remembered), separated "
         "by commas. Tombstones and purges cover the digests under each.",
     )
+    workers: int = Field(
+        1, ge=1, le=256, description="How many members of the group `run` starts. Each uses one core."
+    )
     instance_id: str | None = Field(
         None,
         description="A name that is this worker's alone and survives restarts, such as its pod's. "

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 
+from prometheus_client import ProcessCollector
+
 from worker.config.spec import Pipeline
 from worker.delivery.cluster_monitor import ClusterMonitor
 from worker.delivery.runtime import Runtime
@@ -15,11 +17,11 @@ from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.offsets import check_group, commit_start
 from worker.jobs.pattern_inputs import follow_pattern
 from worker.jobs.topics import Topics, check_topics, input_names, provide_for_offsets
+from worker.jobs.workers import member_number, report_to_parent
 from worker.kafka.offsets import Offsets
 from worker.monitoring.logs import log
-from worker.monitoring.probes import ProbeServer
+from worker.monitoring.probes import serve_probes
 from worker.monitoring.progress import totals
-from worker.records.errors import SettingsError
 
 
 def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, until_caught_up: bool) -> None:
@@ -75,17 +77,9 @@ def _topics_and_ends(runtime: Runtime, pipeline: Pipeline, create: bool) -> tupl
 
 @contextmanager
 def _probes(runtime: Runtime) -> Iterator[None]:
-    settings = runtime.settings
-    # Unless the port was chosen, a second worker on the same machine takes any other.
-    ports = [settings.http_port] if "http_port" in settings.model_fields_set else [settings.http_port, 0]
-    for port in ports:
-        try:
-            server = ProbeServer(settings.http_host, port, runtime.metrics, runtime.health)
-            break
-        except OSError as error:
-            problem = f"cannot listen on {settings.http_host}:{port}: {error.strerror}"
-    else:
-        raise SettingsError(f"{problem}; set TAILRACE_HTTP_HOST or TAILRACE_HTTP_PORT")
-    log.info("serving /metrics, /healthz and /readyz", host=settings.http_host, port=server.port)
-    with server.serving():
+    metrics, health = runtime.metrics, runtime.health
+    metrics.ready.read = lambda: [((), not health.why_not_ready())]
+    ProcessCollector(registry=metrics.registry)
+    is_alone = member_number() is None
+    with serve_probes(runtime.settings, metrics.registry, health) if is_alone else report_to_parent(runtime):
         yield

@@ -8,6 +8,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from worker.kafka.errors import cause
+from worker.kafka.msk import iam_properties
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceRefused, SettingsError
 
@@ -78,6 +79,7 @@ class Clients:
 
     def __init__(self, properties: Mapping[str, str], *, debug: bool = False) -> None:
         self.properties = _permitted(properties)
+        self._iam = iam_properties(self.properties)
         self._debug = debug
         self.servers = self.properties["bootstrap.servers"]
         self.last_error = "no answer"
@@ -150,7 +152,7 @@ class Clients:
         level = 7 if self._debug else 0
         listeners = {"error_cb": self._on_error, "logger": self, "log_level": level}
         try:
-            return kind({**_TUNING, **tuning, **self.properties, **ruled, **fixed, **listeners})
+            return kind({**_TUNING, **tuning, **self.properties, **self._iam, **ruled, **fixed, **listeners})
         except KafkaException as exception:
             problem = self._without_secrets(cause(exception).str())
             raise SettingsError(f"the Kafka properties are wrong: {problem}") from None

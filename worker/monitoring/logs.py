@@ -10,7 +10,8 @@ from structlog.typing import EventDict, FilteringBoundLogger, Processor
 log: FilteringBoundLogger = structlog.get_logger()
 
 
-def configure_logs(level: str, form: str) -> None:
+def configure_logs(level: str, form: str, worker: int | None = None) -> None:
+    """`worker` goes on every line, where several workers share one log."""
     on_terminal = sys.stderr.isatty()
     ending: list[Processor]
     if form == "text" or (form == "auto" and on_terminal):
@@ -24,6 +25,8 @@ def configure_logs(level: str, form: str) -> None:
             _plainest_first,
             structlog.processors.JSONRenderer(),
         ]
+    if worker is not None:
+        ending.insert(0, lambda logger, method, line: {**line, "worker": worker})
     structlog.configure(
         processors=[structlog.processors.add_log_level, *ending],
         wrapper_class=structlog.make_filtering_bound_logger(level),

@@ -7,12 +7,38 @@ from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any
+from typing import Any, Protocol
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, ProcessCollector, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.registry import Collector
 
-from worker.monitoring.health import Health
-from worker.monitoring.metrics import Metrics
+from worker.config.settings import Settings
+from worker.monitoring.logs import log
+from worker.records.errors import SettingsError
+
+
+class Probed(Protocol):
+    """No reason means that all is well."""
+
+    def why_not_alive(self) -> list[str]: ...
+    def why_not_ready(self) -> list[str]: ...
+
+
+@contextmanager
+def serve_probes(settings: Settings, metrics: Collector, health: Probed) -> Iterator[None]:
+    # Unless the port was chosen, a second worker on the same machine takes any other.
+    ports = [settings.http_port] if "http_port" in settings.model_fields_set else [settings.http_port, 0]
+    for port in ports:
+        try:
+            server = ProbeServer(settings.http_host, port, metrics, health)
+            break
+        except OSError as error:
+            problem = f"cannot listen on {settings.http_host}:{port}: {error.strerror}"
+    else:
+        raise SettingsError(f"{problem}; set TAILRACE_HTTP_HOST or TAILRACE_HTTP_PORT")
+    log.info("serving /metrics, /healthz and /readyz", host=settings.http_host, port=server.port)
+    with server.serving():
+        yield
 
 
 class ProbeServer(ThreadingTCPServer):
@@ -21,14 +47,12 @@ class ProbeServer(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
-    def __init__(self, host: str, port: int, metrics: Metrics, health: Health) -> None:
+    def __init__(self, host: str, port: int, metrics: Collector, health: Probed) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
         self.port = self.server_address[1]
         self.metrics = metrics
         self.probes = {"/healthz": health.why_not_alive, "/readyz": health.why_not_ready}
-        metrics.ready.read = lambda: [((), not health.why_not_ready())]
-        ProcessCollector(registry=metrics.registry)
 
     @contextmanager
     def serving(self) -> Iterator[None]:
@@ -50,9 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         path = self.path.partition("?")[0]
         if path == "/metrics":
-            self._answer(
-                HTTPStatus.OK, generate_latest(self.server.metrics.registry), CONTENT_TYPE_PLAIN_0_0_4
-            )
+            self._answer(HTTPStatus.OK, generate_latest(self.server.metrics), CONTENT_TYPE_PLAIN_0_0_4)
         elif path not in self.server.probes:
             self._answer(HTTPStatus.NOT_FOUND, b"Try /metrics, /healthz or /readyz.\n")
         elif reasons := self.server.probes[path]():

@@ -1,0 +1,50 @@
+"""Signs in to Amazon MSK with IAM, which is OAUTHBEARER with a token from AWS's own signer."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from worker.records.errors import ServiceRefused, SettingsError
+from worker.records.extras import missing_extra
+
+# As Java clients name it.
+MECHANISM = "AWS_MSK_IAM"
+_REGION_IN_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com\b")
+
+
+def iam_properties(properties: Mapping[str, str]) -> dict[str, Any]:
+    """What a client needs besides these properties. Nothing, unless they ask for IAM."""
+    names = [name for name in ("sasl.mechanism", "sasl.mechanisms") if name in properties]
+    if not any(properties[name].upper() == MECHANISM for name in names):
+        return {}
+    if advice := missing_extra("aws_msk_iam_sasl_signer", "msk"):
+        raise SettingsError(f"sasl.mechanism={MECHANISM} {advice}")
+    in_host = _REGION_IN_HOST.search(properties["bootstrap.servers"])
+    region = in_host[1] if in_host else os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    if not region:
+        raise SettingsError(f"sasl.mechanism={MECHANISM} needs the cluster's region; set AWS_REGION")
+    new_token = _signer(region)
+    new_token("")  # The client would only time out, without saying why.
+    return {
+        **dict.fromkeys(names, "OAUTHBEARER"),
+        "security.protocol": properties.get("security.protocol", "SASL_SSL"),
+        "oauth_cb": new_token,
+    }
+
+
+def _signer(region: str) -> Callable[[str], tuple[str, float]]:
+    from aws_msk_iam_sasl_signer.MSKAuthTokenProvider import generate_auth_token  # type: ignore[import-untyped]
+
+    def new_token(config: str) -> tuple[str, float]:
+        """The client calls it on a thread of its own before each token expires, and again after a failure."""
+        try:
+            token, expiry_ms = generate_auth_token(region)
+        except Exception as error:  # Its text could hold a credential.
+            raise ServiceRefused(
+                "cannot sign in to Amazon MSK, since no AWS credentials are to be had "
+                f"({type(error).__name__}); give the pod's service account an IAM role, or set AWS_PROFILE"
+            ) from None
+        return token, expiry_ms / 1000
+
+    return new_token
