@@ -14,6 +14,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from tests.examples import catalog
 from tests.formats.connect.support import as_plain_json
 from tests.servers.client import unique
+from worker.encryption.ciphertexts import as_ciphertext
 
 ENCODING = ("format", "schema", "message", "framing")
 
@@ -28,6 +29,7 @@ class Trial:
         self.file.write_text(json.dumps(self.pipeline))
         shutil.copytree(catalog.SHIPPED, workers.folder, dirs_exist_ok=True)  # For its tables and schemas.
         workers.settings["schema_registry_url"] = registry_url
+        workers.settings["wrapping_secret"] = "a-wrapping-secret-for-examples"
         registry = SchemaRegistryClient({"url": registry_url})
         # None of them is Tailrace's own, so a message in the wrong format cannot be read.
         self.readers = {
@@ -152,6 +154,8 @@ def _comparable(value):
             return {name: _comparable(each) for name, each in value.items()}
         case list():
             return [*map(_comparable, value)]
+        case str() if as_ciphertext(value):  # It is another text each time.
+            return "a ciphertext", len(value)
         case float():
             return Decimal(repr(value))
         case str() if re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+Z", value):

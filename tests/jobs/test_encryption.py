@@ -3,9 +3,13 @@
 import json
 
 import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
+from confluent_kafka.serialization import SerializationContext
 
 from tests.jobs.support import open_transaction
-from tests.servers.client import eventually, unique
+from tests.servers.client import EAGER_COMPACTION, eventually, unique
 
 WRAPPING = "a-wrapping-secret-for-the-tests"
 STATED = {"key": "keep", "headers": "drop"}
@@ -199,3 +203,64 @@ def test_a_key_whose_transaction_is_aborted_is_not_used_again(kafka, shop):
     assert worker.metric("tailrace_transactions_aborted_total") >= 1
     assert b"MISSING_SUBJECT" in kafka.values(letters)[0]
     assert shop.decrypted() == [customer(7)]
+
+
+def test_an_interrupted_purge_is_repeated_and_compaction_takes_the_key(kafka, shop):
+    kafka.create(shop.keys, partitions=2, **EAGER_COMPACTION)
+    shop.publish([customer(7), customer(8, 1)])
+    before = {each.key(): each.value() for each in kafka.read(shop.keys)}
+    # What a purge leaves that is killed before its commit.
+    killed = kafka.producer(transactional_id=f"{shop.name}::purge-keys")
+    killed.init_transactions()
+    killed.begin_transaction()
+    killed.produce(shop.keys, None, b"unfinished")
+    killed.flush()
+    assert "1 destroyed, and read back" in shop.purge("--yes").stdout
+    [destroyed] = [each.key() for each in kafka.read(shop.keys) if each.value() not in before.values()]
+
+    def values():
+        return [each.value() for each in kafka.read(shop.keys, "read_uncommitted")]
+
+    kafka.compact(shop.keys, until=lambda: before[destroyed] not in values())
+    assert shop.decrypted() == [erased(customer(7)), customer(8, 1)]
+
+
+def test_avro_keeps_its_types_and_is_erased_by_its_key_alone(kafka, workers, shop, registry_url):
+    """The output does not show the subject, and the input has expired."""
+    workers.settings["schema_registry_url"] = registry_url
+    address = {"type": "record", "name": "Address", "fields": [{"name": "zip", "type": "int"}]}
+    kinds = {"id": "long", "number": "long", "name": ["null", "string"], "address": address}
+    schema = {
+        "type": "record",
+        "name": "Customer",
+        "fields": [{"name": n, "type": t} for n, t in kinds.items()],
+    }
+    registry, topic_names = (
+        SchemaRegistryClient({"url": registry_url}),
+        {"subject.name.strategy.type": "TOPIC"},
+    )
+    write = AvroSerializer(registry, json.dumps(schema), conf=topic_names)
+    read = AvroDeserializer(registry, conf=topic_names)
+    kafka.write(
+        shop.source, [write(customer(id), SerializationContext(shop.source, "value")) for id in (7, 8)]
+    )
+
+    def encrypting(*before):
+        steps = [*before, {"field_encryptor": shop.options | {"subject": "id"}}]
+        steps.append({"field_remover": {"remove": {"names": ["id"]}}})
+        source = {"topic": shop.source, "format": "avro"}
+        return workers.pipeline(source, shop.sealed, name=shop.name, steps=steps, **STATED)
+
+    workers.catch_up(encrypting(), "--create-topics")
+    kafka.delete_before(TopicPartition(shop.source, 0, 1))
+    purge = workers.start("purge", encrypting({"delete_record": {"field": "id", "value": 7}}), "--yes")
+    assert "these stay readable: number" in purge.exits(0).stdout
+
+    pipeline, target = shop.decrypting({"topic": shop.sealed, "format": "avro"})
+    for _ in range(2):  # The second start finds a schema in the registry.
+        workers.catch_up(pipeline)
+    assert [read(each, SerializationContext(target, "value")) for each in kafka.values(target)] == [
+        {"number": 0, "name": None, "address": None},
+        {"number": 0, "name": "name of 8", "address": {"zip": 8}},
+    ]
+    assert len(registry.get_versions(f"{target}-value")) == 1

@@ -17,7 +17,7 @@ from worker.encryption.key_messages import UnreadableKey, Wrapping, key_name
 from worker.encryption.key_ring import unreadable_keys
 from worker.engine.batch import NOW, Batch, Emitted
 from worker.engine.engine import Engine
-from worker.jobs.open_transactions import wait_for_open_transactions
+from worker.jobs.open_transactions import OpenTransaction, wait_for_open_transactions
 from worker.jobs.purge.input_index import RuleResult
 from worker.kafka.errors import Aborted, InDoubt, MessageRefused, StopRequested
 from worker.kafka.offsets import Offsets, Partition, partition_of
@@ -33,6 +33,7 @@ KEYS_IN_A_TRANSACTION = 5_000
 # A subject that gets new keys again and again is being encrypted by a worker that lacks the rule.
 MOST_ROUNDS = 5
 MOST_FIELDS_NAMED = 100
+OPEN_SECONDS = 10
 
 
 class KeyReceipt(msgspec.Struct):
@@ -62,7 +63,7 @@ class KeyReceipt(msgspec.Struct):
 class SubjectKeys:
     """The keys in one topic of the subjects that the rules name."""
 
-    def __init__(self, runtime: Runtime, plan: Plan, topic: str) -> None:
+    def __init__(self, runtime: Runtime, plan: Plan, topic: str, *, acts: bool) -> None:
         self.topic = topic
         self.ids: set[bytes] = set()  # Of them all, destroyed or not.
         self._runtime, self._group = runtime, plan.pipeline.group
@@ -72,17 +73,21 @@ class SubjectKeys:
         self._positions: Offsets = {}
         self._live: set[tuple[int, bytes]] = set()  # By partition and message key.
         self._problems: list[str] = []
-        self._read_on(waits=False)
+        if acts and not self.why_none:
+            self._open_sink().close()  # It ends what an interrupted purge has left open.
+        try:
+            self._read_on()
+        except OpenTransaction as hidden:
+            self._problems.append(f"{hidden}; purge again when it has ended")
+            self._read_on(waits=False)
         self._destroyed_earlier = len(self.ids) - len(self._live)
 
     def destroy(self) -> None:
         """A marker takes each key's place. What stops that is told in the receipt."""
         if self.why_none:
             return
-        limits, name = {self.topic: Limits(self.topic)}, f"{self._group}::purge-keys"
         try:
-            with closing(TransactionalSink(self._runtime, self._cluster, limits, name)) as sink:
-                sink.open(10)  # It ends what an interrupted purge has left open.
+            with closing(self._open_sink()) as sink:
                 self._read_on()
                 for _ in range(MOST_ROUNDS):
                     if self._live:
@@ -116,6 +121,13 @@ class SubjectKeys:
             )
         destroyed = len(self.ids) - len(self._live) - earlier
         return KeyReceipt(self.topic, len(self._live), destroyed, earlier, self.why_none, problems)
+
+    def _open_sink(self) -> TransactionalSink:
+        config = self._waiter.retry(lambda: self._cluster.config(self.topic)) or {}
+        limits = {self.topic: Limits.from_config(self.topic, config)}
+        sink = TransactionalSink(self._runtime, self._cluster, limits, f"{self._group}::purge-keys")
+        sink.open(OPEN_SECONDS)
+        return sink
 
     def _subjects(self, plan: Plan) -> tuple[set[bytes], str | None]:
         """A key serves every output that encrypts with it, so all of them must erase its subject."""
@@ -167,13 +179,13 @@ class SubjectKeys:
                 )
                 sink.commit()
         except (Aborted, InDoubt):
-            sink.open(10)  # It settles the transaction, and the log then shows how.
+            sink.open(OPEN_SECONDS)  # It settles the transaction, and the log then shows how.
 
 
-def subject_keys(runtime: Runtime, plan: Plan) -> list[SubjectKeys]:
+def subject_keys(runtime: Runtime, plan: Plan, *, acts: bool) -> list[SubjectKeys]:
     """For each topic of keys that the plan encrypts with."""
     topics = sorted(use.topic for use in plan.pipeline.key_uses if use.encrypts)
-    return [SubjectKeys(runtime, plan, topic) for topic in topics]
+    return [SubjectKeys(runtime, plan, topic, acts=acts) for topic in topics]
 
 
 class EncryptedRecords:

@@ -50,7 +50,7 @@ def purge_history(
         secret.check(input_commits(runtime, group, partitions_of(inputs)))
         configs = retry(lambda: {name: cluster.config(name) for name in existing_topics(cluster, names)})
         limits = {name: Limits.from_config(name, config or {}) for name, config in configs.items()}
-        keys = subject_keys(runtime, engine.plan)
+        keys = subject_keys(runtime, engine.plan, acts=act)
         writer = stack.enter_context(closing(TombstoneWriter(runtime, group, limits))) if act else None
         index = stack.enter_context(
             closing(InputIndex(runtime, engine, progress, pipeline.input.topics or list(inputs)))
