@@ -81,6 +81,17 @@ def test_a_key_that_was_never_sent_does_not_outlive_a_commit():
     assert keys.of_subject("7")[0] != unsent
 
 
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_a_key_whose_commit_landed_is_used_again_once_it_is_read_back(is_committed):
+    keys = ring(MemoryLog())
+    key_id, [(name, value)] = keys.of_subject("7")[0], keys.unsent()
+    keys.end_transaction(is_committed=is_committed)
+    keys.take([(name, value)])
+    assert (keys.of_subject("7")[0], keys.unsent()) == (key_id, [])
+    keys.take([(name, Wrapping(SECRET).marker)])
+    assert keys.with_id(key_id) is None
+
+
 def test_both_keys_of_a_race_decrypt_and_both_can_be_destroyed():
     (first, one), (second, other) = made(), made()
     keys = ring(log := MemoryLog([one, other]))

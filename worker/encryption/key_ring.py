@@ -57,7 +57,9 @@ class KeyRing(Keys):
         self._recent_subjects: dict[str, SubjectKey] = {}
         self._recent_ids: dict[bytes, AESGCM] = {}
         self._unsent: list[tuple[bytes, bytes]] = []
-        self._uncommitted: set[bytes] = set()  # Their messages' keys.
+        # The messages of its own keys, until they are read back.
+        self._uncommitted: dict[bytes | None, bytes] = {}
+        self._committed: dict[bytes | None, bytes] = {}
         self._unreadable: set[bytes | None] = set()
         self._has_read_committed = self._has_read_written = False
 
@@ -102,7 +104,10 @@ class KeyRing(Keys):
     def take(self, messages: Iterable[KeyMessage]) -> None:
         """Takes in the topic's committed messages, in their order."""
         for message_key, value in messages:
-            self._uncommitted.discard(message_key)
+            if value and value == (
+                self._committed.pop(message_key, None) or self._uncommitted.pop(message_key, None)
+            ):
+                continue
             try:
                 self._take(message_key, value)
                 self._unreadable.discard(message_key)
@@ -118,11 +123,12 @@ class KeyRing(Keys):
 
     def end_transaction(self, *, is_committed: bool) -> None:
         """Forgets each key that the topic may not have. If it has one after all, that is read back."""
-        lost = [name for name, _ in self._unsent] if is_committed else self._uncommitted
+        lost = dict(self._unsent) if is_committed else self._uncommitted
         for name in filter(None, map(key_name, lost)):
             self._drop(*name)
             self._by_id.pop(name.key_id, None)
-        self._unsent, self._uncommitted = [], set()
+        self._committed |= {name: value for name, value in self._uncommitted.items() if name not in lost}
+        self._unsent, self._uncommitted = [], {}
 
     def _make_key(self, pseudonym: bytes) -> bytes:
         stored = self._by_pseudonym[pseudonym] = self._new_id_and_key()
@@ -130,7 +136,7 @@ class KeyRing(Keys):
         if self._decrypts:
             self._by_id[key_id] = key
         self._unsent.append(message := self._wrapping.wrap(pseudonym, key_id, key))
-        self._uncommitted.add(message[0])
+        self._uncommitted[message[0]] = message[1]
         return stored
 
     def _take(self, message_key: bytes | None, value: bytes | None) -> None:
