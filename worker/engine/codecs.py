@@ -89,6 +89,7 @@ class Codecs:
             FORMATS[str(each.format)] is self.format and not each.schema_file for each in pipeline.outputs
         )
         self.projecting = self.values.projecting(projection, is_one_format) if projection else None
+        self._copies = is_one_format and self.projecting is not None
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
         self._encode_json = encoder(pipeline.timezone)
         # Outputs that share a function and a record encode it once.
@@ -153,6 +154,7 @@ class Codecs:
             schema_file=output.schema_file if part == "value" else None,
             message=output.message if part == "value" else None,
             framed=output.framing != "none" or part == "key",
+            projected=part == "value" and self._copies,
             timezone=self._plan.pipeline.timezone,
         )
 

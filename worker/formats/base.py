@@ -30,6 +30,7 @@ class FormatOptions:
     message: str | None = None  # Which type is meant, where a schema defines several.
     framed: bool = True  # If not, messages carry no schema id, and all follow `schema_file`.
     timezone: str = "UTC"
+    projected: bool = False  # Whether a writer's records may hold fields that the reader has left unbuilt.
 
     @property
     def subjects(self) -> list[str]:

@@ -67,6 +67,10 @@ def syntax_of(file: FileDescriptor) -> str:
     )
 
 
+def is_proto3(file: FileDescriptor) -> bool:
+    return FileDescriptorProto.FromString(file.serialized_pb).syntax == "proto3"
+
+
 def top_messages(file: FileDescriptor) -> list[Descriptor]:
     return list(file.message_types_by_name.values())
 

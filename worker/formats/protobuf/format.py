@@ -1,10 +1,13 @@
 """Protobuf behind the format interface. Its libraries are an extra, so they are imported at first use."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from worker.formats.base import FormatOptions, Writer
-from worker.formats.framing import Decode, Encode, RegistryFormat
+from worker.formats.framing import Decode, DecodeProjected, Encode, RegistryFormat
 from worker.formats.protobuf.indexes import read_indexes, write_indexes
+from worker.records.projection import Projection
 from worker.schemas.model import Schema
 from worker.schemas.registry import SchemaText
 
@@ -66,10 +69,20 @@ class Protobuf(RegistryFormat):
 
         return MessageDecoder(descriptor_of(schema)).read
 
+    def projecting_decoder(
+        self, projection: Projection, copies: bool
+    ) -> Callable[[Schema], DecodeProjected] | None:
+        from worker.formats.protobuf.projecting import projecting_decoder
+
+        return partial(projecting_decoder, projection=projection) if copies else None
+
     def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
         from worker.formats.protobuf.parsing import descriptor_of
+        from worker.formats.protobuf.projecting import splicing_encoder
         from worker.formats.protobuf.writing import MessageEncoder
 
+        if options.projected:
+            return splicing_encoder(descriptor_of(schema), options.timezone)
         return MessageEncoder(descriptor_of(schema), options.timezone).write
 
     def indexes(self, schema: Schema) -> bytes:

@@ -52,6 +52,8 @@ def outline(schema: Schema, source: Schema | None, root_name: str) -> ProtoFile:
     if not isinstance(root := _one_branch(schema), Record):
         problem = "the schema is not one record, so no message can stand for it; give the output schema: FILE"
         raise RecordError("PROTOBUF_TYPE", problem)
+    if isinstance(source, Record) and not (root.name or root.fields):
+        root = replace(source, fields=[])  # Steps have kept nothing of it.
     return _Outliner(root, source, root_name).file
 
 
