@@ -119,6 +119,16 @@ def test_types_come_back_and_the_schema_outlives_the_key(format):
     assert describe_schema(after) == describe_schema(derived)
 
 
+def test_a_first_record_without_the_field_gets_the_schema_of_the_next():
+    registry, format = ReadOnlyRegistry(), FORMATS["json-schema"]
+    schema = Record("Item", [Field("id", STRING), Field("name", Scalar(types.BIGINT), optional=True)])
+    write = format.writer(FormatOptions("value", ("in",), registry), schema, None).write
+    built = engine("input: {topic: in, format: json-schema}\n" + steps(ENCRYPT, DECRYPT), registry=registry)
+    outcome = built.process(batch([write({"id": "7"}), write({"id": "7", "name": 1})]))
+    [(_, first), (_, second)] = sent(outcome)["out"]
+    assert (first[:5], first[5:], second[5:]) == (second[:5], b'{"id":"7"}', b'{"id":"7","name":1}')
+
+
 def test_a_later_step_computes_with_the_decrypted_type():
     registry, price = ReadOnlyRegistry(), types.DecimalType(5, 2)
     schema = Record("Item", [Field("id", STRING), Field("name", Scalar(price))])

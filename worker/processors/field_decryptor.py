@@ -36,16 +36,27 @@ class Decrypt(Operation):
         self.effects = Effects(uses=(field,), writes=(field,), keys=use, typed_by_record=self._decrypt)
         self._edit = editor(field.parts, context.case_sensitive, self._replace, Creates.NOTHING)
         # That of the last value. It also serves a record without the field, so that the schema stays.
-        self._schema: Schema = STRING
+        self._schema: Schema | None = None
+        self._look_ahead = editor(field.parts, context.case_sensitive, self._note_schema, Creates.NOTHING)
 
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
         if records:
             self._keys.refresh()
+        # A registry would refuse the real type after a guessed one, so the first records must not guess.
+        for record in records:
+            if self._schema:
+                break
+            self._look_ahead(record, None)
 
     def apply(self, record: Record, scope: Scope) -> Record:
         edited: Record = self._edit(record, scope)
-        scope.retype(self._decrypt, self._schema)
+        scope.retype(self._decrypt, self._schema or STRING)
         return edited
+
+    def _note_schema(self, value: Value, parent: Value, passed: None) -> Value:
+        if not self._schema and (ciphertext := as_ciphertext(value)):
+            self._schema = described_schema(ciphertext.schema_description)
+        return value
 
     def _replace(self, value: Value, parent: Value, scope: Scope) -> Value:
         self.rules[0].matched = True
