@@ -123,9 +123,3 @@ def test_a_replay_does_not_take_another_record_at_the_same_offset(kafka, workers
     kafka.write(source, [b'{"n":1}'])
     assert "1 cannot be replayed" in workers.start("replay", pipeline).exits(1).stdout
     assert kafka.read(target) == []
-
-
-def test_a_replay_refuses_a_compacted_output(kafka, workers):
-    target = kafka.topic(cleanup_policy="compact")
-    pipeline = workers.pipeline(kafka.topic(), target, dead_letter={"topic": kafka.topic()})
-    assert "send the record to the input again" in workers.start("replay", pipeline).exits(1).stderr

@@ -44,7 +44,7 @@ def test_a_request_counts_at_once_and_across_a_rebalance_and_a_restart(kafka, wo
     done = stream.send(0, "late")
     first.stop()
     second.until(done)
-    assert second.metric("tailrace_lookup_rows") == 6
+    assert second.metric("tailrace_lookup_table_rows") == 6
     second.stop()
     stream.send(1, "late", "also")
     workers.catch_up(stream.pipeline)

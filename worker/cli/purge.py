@@ -20,6 +20,12 @@ def purge(
     pipeline_file: PipelineFile,
     yes: Annotated[bool, typer.Option("--yes", help="Write the tombstones, and read them back.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print a receipt, without record contents.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="End only when the erased bytes are out of the log.")
+    ] = False,
+    request: Annotated[
+        str | None, typer.Option(metavar="ID", help="The request's id, for the receipt.")
+    ] = None,
     *,
     flags: Flags,
 ) -> None:
@@ -40,6 +46,6 @@ def purge(
             task = bars.add_task(escape(topic), total=None, visible=False)
             return lambda done, total: bars.update(task, completed=done, total=total, visible=done < total)
 
-        receipt = purge_history(runtime, pipeline, bar, act=yes)
+        receipt = purge_history(runtime, pipeline, bar, act=yes, wait=wait, request=request)
     print(msgspec.json.format(msgspec.json.encode(receipt)).decode() if json else "\n".join(lines(receipt)))
     raise typer.Exit(1 if receipt.has_problems else 0)

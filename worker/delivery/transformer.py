@@ -1,6 +1,6 @@
 """Runs records through the pipeline, and holds back all of any record that could not be written whole."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -8,7 +8,7 @@ from confluent_kafka import Message
 
 from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.limits import Limits
-from worker.engine.batch import Failure, Headers, Outcome
+from worker.engine.batch import Batch, Failure, Headers, Outcome
 from worker.engine.engine import Engine
 from worker.kafka.messages import as_batch, read_headers
 
@@ -25,6 +25,8 @@ class Transformer:
     limits: Mapping[str, Limits]
     dead_letters: DeadLetters | None
     max_record_bytes: int
+    # May take messages out of an outcome, as a replay does.
+    filter: Callable[[Batch, Outcome], None] | None = None
 
 
 class PendingBatch:
@@ -92,6 +94,8 @@ class PendingBatch:
         withheld = {failure.row for failure in rejections} | failures.keys()
         for failure in (*outcome.failures, *rejections):
             failures.setdefault(failure.row, failure)
+        if self._transformer.filter:
+            self._transformer.filter(batch, outcome)
         if not failures:
             return outcome
 

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from worker.config.spec import Pipeline
 from worker.delivery.dead_letters import DeadLetters
@@ -16,6 +16,7 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import AtLeastOnceSink, TransactionalSink, sink_for
 from worker.delivery.source import GroupSource
 from worker.delivery.transformer import Transformer
+from worker.engine.batch import Batch, Outcome
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_topic_schemas
 from worker.jobs.services import open_engine
@@ -64,6 +65,7 @@ def open_loop(
     limits: Mapping[str, Limits],
     wrap_sink: Callable[[Sink], Sink] = lambda sink: sink,
     inputs: Sequence[str] | None = None,
+    filter: Callable[[Batch, Outcome], None] | None = None,
 ) -> Iterator[Assembly]:
     """`inputs` are the topics that the records come from, unless those are the source's."""
     kafka_sink = sink_for(runtime, limits, source)
@@ -81,7 +83,12 @@ def open_loop(
     ):
         sink = keys.around(sink, is_transactional=runtime.settings.guarantee == "exactly-once")
         loop = Loop(
-            runtime, source, transformer_for(runtime, engine, limits), sink, source.batching, output_keys
+            runtime,
+            source,
+            replace(transformer_for(runtime, engine, limits), filter=filter),
+            sink,
+            source.batching,
+            output_keys,
         )
         assembly = Assembly(loop, runtime, engine, kafka_sink, output_keys, compacted)
         assembly.prepare(source.topics if inputs is None else inputs, limits)

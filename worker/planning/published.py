@@ -1,6 +1,6 @@
 """Applies an output's delete rules to what it has published, where the output still shows enough."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple, TypeAlias
@@ -40,6 +40,8 @@ class PublishedTest(NamedTuple):
     is_exact: bool
     # For each field that the rule reads, where the test looks for it.
     places: dict[FieldPath, FieldPath]
+    # The listed values that a record which matches is about.
+    subjects: Callable[[Record], Iterable[str]]
 
 
 def delete_rules(branch: Branch) -> list[Gate]:
@@ -66,16 +68,27 @@ def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedT
             all(path == place for path, place in first.items()) and output.format == pipeline.input.format
         )
         is_exact &= all(each.effects.only_removes for each in sources)
-        return PublishedTest(
-            "value", _by_value(rule, first, removers, pipeline.case_sensitive), is_exact, first
-        )
+        test = _by_value(rule, first, removers, pipeline.case_sensitive)
+        subjects = listed_in(effects.listed, first.values(), pipeline.case_sensitive)
+        return PublishedTest("value", test, is_exact, first, subjects)
     if (listed := effects.listed) and listed.is_exact and places[listed.field]:
         # A digest does not show whether it is of an array, or of a null.
         place = places[listed.field][0]
-        return PublishedTest(
-            "digest", _by_digest(listed, place, removers, pipeline), False, {listed.field: place.path}
-        )
+        return _by_digest(listed, place, removers, pipeline)
     return None
+
+
+def listed_in(
+    listed: ValueList | None, paths: Iterable[FieldPath], case_sensitive: bool
+) -> Callable[[Record], list[str]]:
+    """Gives what finds the listed values that a record has in these fields."""
+    finders = [finder(path.parts, case_sensitive) for path in paths]
+
+    def find_listed(record: Record) -> list[str]:
+        values = [value for find in finders if (value := find(record)) is not MISSING]
+        return list(listed.found_in(values)) if listed else []
+
+    return find_listed
 
 
 def plain_places(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[FieldPath]:
@@ -161,27 +174,31 @@ def _holds_objects(value: Value) -> bool:
     return any(map(_holds_objects, value)) if isinstance(value, list) else isinstance(value, dict)
 
 
-def _by_digest(rule: ValueList, place: _Place, removers: list[FieldSelection], pipeline: Pipeline) -> Test:
+def _by_digest(
+    rule: ValueList, place: _Place, removers: list[FieldSelection], pipeline: Pipeline
+) -> PublishedTest:
     assert place.digest
-    digests = frozenset(map(place.digest, _spellings(rule.texts, FORMATS[pipeline.input.format].has_schema)))
+    spellings = _spellings(rule.texts, FORMATS[pipeline.input.format].has_schema)
+    digests = {place.digest(spelling): text for spelling, text in spellings.items()}
     find = finder(place.path.parts, pipeline.case_sensitive)
     may_be_missing = place.may_be_missing or _has_regexes(removers)
 
-    def holds(value: Value) -> bool:
+    def subjects(value: Value) -> list[str]:
         if isinstance(value, list):
-            return any(map(holds, value))
-        return isinstance(value, str) and value in digests
+            return [text for each in value for text in subjects(each)]
+        return [digests[value]] if isinstance(value, str) and value in digests else []
 
     def test(record: Record, scope: Scope) -> bool | None:
         value = find(record)
-        return None if value is MISSING and may_be_missing else holds(value)
+        return None if value is MISSING and may_be_missing else bool(subjects(value))
 
-    return test
+    places = {rule.field: place.path}
+    return PublishedTest("digest", test, False, places, lambda record: subjects(find(record)))
 
 
-def _spellings(texts: Collection[str], has_decimals: bool) -> set[str]:
+def _spellings(texts: Collection[str], has_decimals: bool) -> dict[str, str]:
     """The text that a digest is taken of, for every value that a rule with these texts matches."""
-    found = set(texts)
+    found: dict[str, str] = {}
     for text in texts:
         try:
             number = Decimal(text)
@@ -190,5 +207,5 @@ def _spellings(texts: Collection[str], has_decimals: bool) -> set[str]:
         if number.is_finite() and number_key(text) == text and len(text) < 100:
             forms = [double_text(float(number))]
             forms += [f"{number:.{scale}f}" for scale in range(_LARGEST_SCALE + 1) if has_decimals]
-            found.update(form for form in forms if number_key(form) == text)
-    return found
+            found.update((form, text) for form in forms if number_key(form) == text)
+    return found | {text: text for text in texts}

@@ -209,8 +209,9 @@ class EncryptedRecords:
             for rule in delete_rules(branch)
         )
 
-    def review(self, batch: Batch, results: list[RuleResult]) -> None:
-        """Also settles, by its key, a record that the rules could not be applied to."""
+    def review(self, batch: Batch, results: list[RuleResult]) -> set[int]:
+        """Gives the rows that destroyed keys erase. It settles by its key what the rules could not."""
+        rows = set()
         for row, result in enumerate(results) if self._places else ():
             if result is RuleResult.CLEAN:
                 continue
@@ -229,6 +230,7 @@ class EncryptedRecords:
                 is_erased or (not found and self._has_only_subject_rules)
             ):
                 self.erased += 1
+                rows.add(row)
                 self.readable_fields.update(
                     islice(readable, max(0, MOST_FIELDS_NAMED - len(self.readable_fields)))
                 )
@@ -236,6 +238,7 @@ class EncryptedRecords:
                     self.readable_fields.add("_kafka.key")
                 if batch.headers[row]:
                     self.readable_fields.add("_kafka.headers")
+        return rows
 
     def _is_destroyed(self, key_id: bytes) -> bool:
         return any(key_id in each.ids for each in self._keys)

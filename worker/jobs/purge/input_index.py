@@ -5,7 +5,7 @@ It lies in a temporary file, so that memory does not grow with the topic. It has
 
 import os
 import sqlite3
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
@@ -16,12 +16,14 @@ from confluent_kafka import Message
 
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress, scan
-from worker.engine.batch import Headers
+from worker.engine.batch import Batch, Headers
 from worker.engine.engine import Engine
-from worker.jobs.purge.fields import has_field
+from worker.engine.scope import MessageScope
+from worker.jobs.purge.fields import has_field, has_message_field, input_paths
 from worker.jobs.topics import partitions_of
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets
+from worker.planning.published import delete_rules, listed_in
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 
@@ -54,6 +56,9 @@ class RuleResult(Enum):
     UNKNOWN = auto()
 
 
+_BY_CERTAINTY = (RuleResult.MATCHES, RuleResult.CLEAN, RuleResult.MAY_BE_REPLACED, RuleResult.UNKNOWN)
+
+
 class InputIndex:
     """Its engine must give a tombstone to every deleted record, and to no other."""
 
@@ -64,6 +69,21 @@ class InputIndex:
         self._engine = engine
         self._progress = progress
         self._topics = topics
+        # A record may have been published under any of the secrets, so each has entries of its own.
+        self._engines = [engine, *engine.previous]
+        self._has_message_field: dict[tuple[str, ...], bool] = {}
+        # The listed values in deleted records, by their entries' keys and timestamps.
+        self._subjects: dict[bytes, dict[int, set[str]]] = {}
+        self._finders = [
+            listed_in(
+                listed,
+                input_paths(listed.field, branch.chain[: branch.chain.index(rule)]) or (),
+                engine.plan.pipeline.case_sensitive,
+            )
+            for branch in engine.plan.branches
+            for rule in delete_rules(branch)
+            if (listed := rule.effects.listed)
+        ]
         self._has_field: dict[tuple[FieldPath, ...], bool] = {}
         self._salt = os.urandom(16)
         self._positions: Offsets = {}
@@ -91,9 +111,10 @@ class InputIndex:
         self.is_whole = any(ends.values()) and not any(beginnings.values()) and not is_compacted
         for records in self._scan(beginnings | self._positions, ends):
             headers = read_headers(records)[0]
-            while records:
-                done = retry(partial(self._add, records, headers))
-                records, headers = records[done:], headers[done:]
+            for secret in range(len(self._engines)):
+                done = 0
+                while done < len(records):
+                    done += retry(partial(self._add, records[done:], headers[done:], secret))
         self._positions, self._is_current = ends, True
 
     def has_field(self, paths: list[FieldPath]) -> bool:
@@ -112,14 +133,38 @@ class InputIndex:
                         return True
         return False
 
+    def has_message_field(self, names: tuple[str, ...]) -> bool:
+        """As `has_field`, for a header or a field of the key."""
+        if names not in self._has_message_field:
+            binding, case_sensitive = self._engine.codecs.untyped, self._engine.plan.pipeline.case_sensitive
+            batches = (as_batch(each, read_headers(each)[0]) for each in self._scan(*self._bounds()))
+            self._has_message_field[names] = any(
+                has_message_field(MessageScope(batch, row, binding), names, case_sensitive)
+                for batch in batches
+                for row in range(len(batch.keys))
+            )
+        return self._has_message_field[names]
+
+    def subjects(self, record: Message) -> set[str]:
+        """The listed values for which its input record, or else any with its key, is deleted."""
+        for place in self._places(record):
+            if versions := self._subjects.get(place):
+                return versions.get(record.timestamp()[1]) or set().union(*versions.values())
+        return set()
+
     def by_timestamp(self, record: Message) -> RuleResult:
         """For a record that has its input's timestamp, which tells one version of a key from another."""
-        same = self._database.execute(_SAME_VERSION, (self._place(record), record.timestamp()[1])).fetchone()
-        return _finding(record, *same) if same and record.key() is not None else RuleResult.UNKNOWN
+        return _surest(self._by_timestamp(record, place) for place in self._places(record))
 
     def by_key(self, record: Message, *, is_restamped: bool) -> RuleResult:
         """For a record whose own version the input does not show."""
-        place = self._place(record)
+        return _surest(self._by_key(record, place, is_restamped) for place in self._places(record))
+
+    def _by_timestamp(self, record: Message, place: bytes) -> RuleResult:
+        same = self._database.execute(_SAME_VERSION, (place, record.timestamp()[1])).fetchone()
+        return _finding(record, *same) if same and record.key() is not None else RuleResult.UNKNOWN
+
+    def _by_key(self, record: Message, place: bytes, is_restamped: bool) -> RuleResult:
         if record.key() is None or not (
             latest := self._database.execute(_LATEST_VERSION, (place,)).fetchone()
         ):
@@ -139,7 +184,9 @@ class InputIndex:
 
     def gives(self, record: Message) -> bool:
         """Whether some input record gives this key in the output or, where there is none, this value."""
-        return self._database.execute(_LATEST_VERSION, (self._place(record),)).fetchone() is not None
+        return any(
+            self._database.execute(_LATEST_VERSION, (each,)).fetchone() for each in self._places(record)
+        )
 
     def has_any_of(self, timestamps: Collection[int]) -> bool:
         query = f"SELECT 1 FROM versions WHERE timestamp IN ({', '.join('?' * len(timestamps))}) LIMIT 1"
@@ -155,14 +202,15 @@ class InputIndex:
         progress = self._progress(self._engine.plan.pipeline.input.title)
         return scan(cluster, self._runtime.waiter, group, starts, ends, progress=progress)
 
-    def _add(self, records: list[Message], headers: list[Headers]) -> int:
+    def _add(self, records: list[Message], headers: list[Headers], secret: int) -> int:
         """Gives how many of the records it has done."""
         batch = as_batch(records, headers)
-        outcome = self._engine.process(batch)
+        outcome = self._engines[secret].under_own_secret(batch)
+        subjects = {row: self._listed(batch, row) for row in outcome.deleted_rows if self._finders}
         for emitted in outcome.emitted:
             versions = [
                 (
-                    self._digest(emitted.topic, key, value),
+                    self._digest(secret, emitted.topic, key, value),
                     batch.timestamps[row],
                     self._arrivals + row,
                     value and crc32(value),
@@ -170,15 +218,31 @@ class InputIndex:
                 for row, key, value in zip(emitted.rows, emitted.keys, emitted.values, strict=True)
             ]
             self._database.executemany(_ADD, versions)
+            for row, (place, timestamp, _, result) in (
+                zip(emitted.rows, versions, strict=True) if subjects else ()
+            ):
+                if result is None and subjects.get(row):
+                    self._subjects.setdefault(place, {}).setdefault(timestamp, set()).update(subjects[row])
         self._arrivals += outcome.done
         return outcome.done
 
-    def _place(self, record: Message) -> bytes:
-        return self._digest(str(record.topic()), record.key(), record.value())
+    def _listed(self, batch: Batch, row: int) -> list[str]:
+        with suppress(RecordError):
+            value = self._engine.codecs.decode(batch.values[row] or b"", batch.keys[row], batch.headers[row])
+            return [text for find in self._finders for text in find(value[0])]
+        return []
 
-    def _digest(self, topic: str, key: bytes | None, value: bytes | None) -> bytes:
+    def _places(self, record: Message) -> list[bytes]:
+        message = str(record.topic()), record.key(), record.value()
+        return [self._digest(secret, *message) for secret in range(len(self._engines))]
+
+    def _digest(self, secret: int, topic: str, key: bytes | None, value: bytes | None) -> bytes:
         name = b"value %b" % (value or b"") if key is None else b"key %b" % key
-        return blake2b(b"%b %b" % (topic.encode(), name), digest_size=16, key=self._salt).digest()
+        return blake2b(b"%d %b %b" % (secret, topic.encode(), name), digest_size=16, key=self._salt).digest()
+
+
+def _surest(results: Iterable[RuleResult]) -> RuleResult:
+    return min(results, key=_BY_CERTAINTY.index)
 
 
 def _finding(record: Message, last_result: int | None, has_ever_matched: bool) -> RuleResult:

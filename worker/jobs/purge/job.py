@@ -13,11 +13,21 @@ from worker.delivery.start_offsets import input_commits
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.open_transactions import OpenTransaction
 from worker.jobs.output_topics import published_topics
-from worker.jobs.purge.encryption import EncryptedRecords, subject_keys
+from worker.jobs.purge.compaction import ErasedBytes, wait_for_compaction
+from worker.jobs.purge.encryption import EncryptedRecords, KeyReceipt, SubjectKeys, subject_keys
 from worker.jobs.purge.input_index import InputIndex
+from worker.jobs.purge.known_fields import KnownFields
 from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.output_scan import OutputScan
-from worker.jobs.purge.receipt import Receipt, other_places, topic_receipt, why_not_erasable
+from worker.jobs.purge.receipt import Receipt, TopicReceipt, other_places, topic_receipt, why_not_erasable
+from worker.jobs.purge.subjects import (
+    AWAITING_COMPACTION,
+    ERASED,
+    NOT_ERASED,
+    TO_ERASE,
+    UNKNOWN,
+    SubjectResults,
+)
 from worker.jobs.purge.tombstones import TombstoneWriter
 from worker.jobs.services import open_engine
 from worker.jobs.topics import existing_topics, input_names, partitions_of
@@ -25,9 +35,17 @@ from worker.kafka.errors import CannotContinue, MessageRefused, StopRequested
 from worker.planning.published import delete_rules
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 
+_INTERRUPTIONS = (ServiceUnavailable, ServiceRefused, MessageRefused, StopRequested)
+
 
 def purge_history(
-    runtime: Runtime, pipeline: Pipeline, progress: Callable[[str], ScanProgress], *, act: bool
+    runtime: Runtime,
+    pipeline: Pipeline,
+    progress: Callable[[str], ScanProgress],
+    *,
+    act: bool,
+    wait: bool = False,
+    request: str | None = None,
 ) -> Receipt:
     """Once it has begun to read, whatever stops it is told in the receipt."""
     cluster, retry, group = runtime.output_cluster, runtime.waiter.retry, pipeline.group
@@ -56,28 +74,40 @@ def purge_history(
             closing(InputIndex(runtime, engine, progress, pipeline.input.topics or list(inputs)))
         )
 
-        receipts, interruption = [], None
+        subjects = SubjectResults(runtime.settings, engine.plan)
+        scans, receipts, interruption = [], [], None
         for name in names:
             stated_as = outputs[name].stated_as
+            obstacle, problems = why_not_erasable(outputs[name], name, configs[name]), []
             output = OutputScan(
                 runtime,
                 group,
                 RuleMatcher(engine, index, name, stated_as),
                 EncryptedRecords(engine, keys, stated_as),
+                is_erasable=not obstacle,
             )
-            obstacle, problems = why_not_erasable(outputs[name], name, configs[name]), []
             try:
                 if not interruption:
-                    _purge_topic(output, progress(name), writer, is_erasable=not obstacle)
-                    problems = output.matcher.blind_spots(secret)
+                    _purge_topic(output, progress(name), writer)
+                    problems = output.matcher.blind_spots(secret, known := KnownFields(runtime, group, name))
+                    if act and output.matcher.seen_fields:
+                        known.save(output.matcher.seen_fields)
             except OpenTransaction as hidden:
                 problems = [f"{hidden}; purge again when it has ended"]
-            except (ServiceUnavailable, ServiceRefused, MessageRefused, StopRequested) as error:
-                interruption = f"the purge was cut short ({str(error) or 'it was told to stop'}); purge again"
+            except _INTERRUPTIONS as error:
+                interruption = _cut_short(error)
             problems += [interruption] if interruption else []
+            if problems or output.records_not_judged:
+                subjects.at_best = UNKNOWN
+            scans.append(output)
             receipts.append(topic_receipt(output, configs[name], obstacle, problems, acted=act))
         for each in keys if act and not interruption else ():
             each.destroy()
+        key_receipts = [each.receipt(acted=act) for each in keys]
+        is_gone = wait and not interruption and _wait(runtime, group, scans, receipts, keys, key_receipts)
+        has_live_keys = any(each.keys_to_destroy or each.problems for each in key_receipts)
+        for output in scans:
+            _add_subjects(subjects, output, has_live_keys=has_live_keys, is_gone=is_gone)
     finished_at = datetime.now(UTC).isoformat(timespec="seconds")
     return Receipt(
         pipeline.name,
@@ -85,15 +115,70 @@ def purge_history(
         act,
         receipts,
         other_places(pipeline, [*ruled]),
-        [each.receipt(acted=act) for each in keys],
+        key_receipts,
+        request,
+        *subjects.digests(),
+        subjects.receipts(),
+        is_gone,
     )
 
 
-def _purge_topic(
-    output: OutputScan, progress: ScanProgress, writer: TombstoneWriter | None, *, is_erasable: bool
+def _wait(
+    runtime: Runtime,
+    group: str,
+    scans: list[OutputScan],
+    receipts: list[TopicReceipt],
+    keys: list[SubjectKeys],
+    key_receipts: list[KeyReceipt],
+) -> bool:
+    """Whether all that was erased has left the log. Why not is told in the receipts."""
+    outputs = [
+        (*each, each[1].keys_to_erase) for each in zip(scans, receipts, strict=True) if each[0].is_erasable
+    ]
+    key_topics = [(*each, each[1].keys_to_destroy) for each in zip(keys, key_receipts, strict=True)]
+    both: list[tuple[OutputScan | SubjectKeys, TopicReceipt | KeyReceipt, int]] = [*outputs, *key_topics]
+    for _, receipt, unerased in both:
+        if unerased and not receipt.problems:
+            receipt.problems.append("these will not leave the log until they are erased; add --yes")
+    due = [(log, receipt) for log, receipt, _ in both if not receipt.problems]
+    try:
+        cluster = runtime.output_cluster
+        configs = runtime.waiter.retry(lambda: [cluster.config(log.topic) or {} for log, _ in due])
+        topics = [
+            ErasedBytes(log.topic, config, log.left_in_log, receipt.problems)
+            for (log, receipt), config in zip(due, configs, strict=True)
+        ]
+        wait_for_compaction(runtime, group, topics)
+    except _INTERRUPTIONS as error:
+        for _, receipt in due:
+            receipt.problems.append(f"erased bytes may still be in the log: {_cut_short(error)}")
+    for _, topic, _ in outputs:
+        if not topic.problems:
+            topic.records_awaiting_compaction, topic.idle_partitions = 0, []
+    return not any(each.problems for each in receipts) and not any(each.problems for each in key_receipts)
+
+
+def _add_subjects(
+    subjects: SubjectResults, output: OutputScan, *, has_live_keys: bool, is_gone: bool
 ) -> None:
+    unerased = output.to_erase()
+    for subject, found in output.subjects.items():
+        if found.has_unerasable:
+            result = NOT_ERASED
+        elif any(each in unerased for each in found.keys) or (has_live_keys and not output.is_erasable):
+            result = TO_ERASE
+        else:
+            result = ERASED if is_gone else AWAITING_COMPACTION
+        subjects.add(subject, found.count, result)
+
+
+def _cut_short(error: Exception) -> str:
+    return f"the purge was cut short ({str(error) or 'it was told to stop'}); purge again"
+
+
+def _purge_topic(output: OutputScan, progress: ScanProgress, writer: TombstoneWriter | None) -> None:
     output.read_on(progress)
-    if is_erasable:
+    if output.is_erasable:
         output.match_old_partitions()
         if writer:
             writer.erase(output)

@@ -1,15 +1,18 @@
 """Applies one output's delete rules to its published records: directly, or else by way of the input."""
 
+from collections.abc import Container
+
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
 
 from worker.engine.batch import Batch
 from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
 from worker.jobs.fingerprints import SecretGuard
-from worker.jobs.purge.fields import has_field, input_paths
+from worker.jobs.purge.fields import has_field, has_message_field, input_paths, message_fields
 from worker.jobs.purge.input_index import InputIndex, RuleResult
 from worker.planning.published import delete_rules, published_test
 from worker.records.errors import RecordError
+from worker.records.values import Record
 
 SAMPLED_TIMESTAMPS = 500
 
@@ -30,8 +33,20 @@ class RuleMatcher:
             for branch in branches
             for rule in delete_rules(branch)
         ]
-        self._tests = [test.test for *_, test in rules if test]
+        self._tests = [test for *_, test in rules if test]
         self._needs_input = len(self._tests) < len(rules)
+        self._tests += [
+            test
+            for previous in (engine.previous if len(branches) == 1 else ())
+            for branch in previous.plan.branches
+            if branch.output.topic in stated_as
+            for rule in delete_rules(branch)
+            if (test := published_test(rule, branch, pipeline)) and test.method == "digest"
+        ]
+        # The headers and keys' fields that the rules read, and no published record has had yet.
+        self._unseen_in_message = {
+            (rule.step, names) for _, rule, _ in rules for names in message_fields(rule)
+        }
         self._is_exact = all(test and test.is_exact for *_, test in rules)
         self.methods = {test.method if test else "input" for *_, test in rules}
         # The rules' fields that no published record has had yet, and their places in the output and input.
@@ -43,6 +58,11 @@ class RuleMatcher:
             for branch, rule, test in rules
             for path in rule.effects.reads
         }
+        self._fields: dict[tuple[str, object], str] = {
+            **{field: f"{field[1]} as {published}" for field, (published, _) in self._unseen.items()},
+            **{field: ".".join(("_kafka", *field[1])) for field in self._unseen_in_message},
+        }
+        self.seen_fields: list[str] = []
         self._digests = [
             path for *_, test in rules if test and test.method == "digest" for path in test.places.values()
         ]
@@ -57,14 +77,28 @@ class RuleMatcher:
             for row, record in enumerate(records)
         ]
 
-    def blind_spots(self, secret: SecretGuard) -> list[str]:
-        """Why records that seemed clean may match all the same."""
+    def subjects(self, record: Message, batch: Batch, row: int) -> set[str]:
+        """The listed values that a matching record is about, as far as that shows."""
+        value = self._value(batch, row) if self._tests else None
+        shown = {text for test in self._tests for text in test.subjects(value)} if value else set()
+        return shown or self.input.subjects(record)
+
+    def blind_spots(self, secret: SecretGuard, known: Container[str]) -> list[str]:
+        """Why records that seemed clean may match all the same. Earlier purges saw the `known` fields."""
         if not self._judged:
             return []
         problems = []
         # A field that only the input has is merely rare, provided that the input accounts for the output.
         trusts_input = not self._unconfirmed or self.input.is_whole
+        doubted = set()
+        for step, names in sorted(self._unseen_in_message):
+            if (name := self._fields[step, names]) not in known and not self.input.has_message_field(names):
+                doubted.add(name)
+                problems.append(f"{name} is in no record, so {step} cannot match it; check its spelling")
         for (step, path), (published, in_input) in self._unseen.items():
+            if (name := self._fields[step, path]) in known:
+                continue
+            before = len(problems)
             if published and not trusts_input:
                 problems.append(
                     f"{step} looks for {published}, which is in no record of {self.topic}; "
@@ -74,10 +108,12 @@ class RuleMatcher:
                 problems.append(
                     f"the field {path} is in no record, so {step} cannot match it; check its spelling"
                 )
-        if secret.earlier or (secret.ours and not secret.is_confirmed and self._input_gives_other_digests()):
+            doubted.update([name] * (len(problems) - before))
+        self.seen_fields = sorted(set(self._fields.values()) - doubted)
+        if secret.missing or (secret.ours and not secret.is_confirmed and self._input_gives_other_digests()):
             problems.append(
                 f"{self.topic} may hold records that were published under another secret, "
-                "whose digests this purge cannot recognize"
+                "whose digests this purge cannot recognize; add that secret to TAILRACE_PREVIOUS_HASH_SECRETS"
             )
         return problems
 
@@ -96,13 +132,16 @@ class RuleMatcher:
                 self._digest_times.append(batch.timestamps[row])
         return finding
 
-    def _by_value(self, batch: Batch, row: int) -> tuple[RuleResult, bool]:
-        """What the record shows by itself, and whether it has a digest that a rule compares."""
+    def _value(self, batch: Batch, row: int) -> Record | None:
         try:
             value = self._codecs.read_output(self._stated_as[0], batch.values[row] or b"", batch.headers[row])
         except RecordError:
-            value = None
-        if not isinstance(value, dict):
+            return None
+        return value if isinstance(value, dict) else None
+
+    def _by_value(self, batch: Batch, row: int) -> tuple[RuleResult, bool]:
+        """What the record shows by itself, and whether it has a digest that a rule compares."""
+        if (value := self._value(batch, row)) is None:
             return RuleResult.UNKNOWN, False
         for field, (published, _) in list(self._unseen.items()):
             if published and has_field(value, published.names, self._case_sensitive):
@@ -111,9 +150,12 @@ class RuleMatcher:
             has_field(value, path.names, self._case_sensitive) for path in self._digests
         )
         scope, is_sure = MessageScope(batch, row, self._codecs.untyped), not self._needs_input
+        for step, names in list(self._unseen_in_message):
+            if has_message_field(scope, names, self._case_sensitive):
+                self._unseen_in_message.remove((step, names))
         for test in self._tests:
             try:
-                if matches := test(value, scope):
+                if matches := test.test(value, scope):
                     return RuleResult.MATCHES, has_digest
             except RecordError:
                 matches = None

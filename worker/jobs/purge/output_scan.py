@@ -1,6 +1,6 @@
 """Reads an output's log, and keeps the keys that the delete rules match in it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
@@ -9,15 +9,18 @@ from confluent_kafka import Message
 
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress, scan
-from worker.engine.batch import Headers
+from worker.engine.batch import Batch, Headers
 from worker.formats.framing import KEY_SCHEMA_HEADER
 from worker.jobs.open_transactions import OpenTransaction, wait_for_open_transactions
 from worker.jobs.purge.encryption import EncryptedRecords
 from worker.jobs.purge.input_index import RuleResult
 from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.old_partitions import has_moved, left_behind
+from worker.jobs.purge.subjects import SubjectRecords
 from worker.kafka.messages import as_batch, read_headers
-from worker.kafka.offsets import Offsets, partition_of
+from worker.kafka.offsets import Offsets, Partition, offset_of, partition_of
+
+_MATCHING = (RuleResult.MATCHES, RuleResult.MAY_BE_REPLACED)
 
 
 @dataclass(slots=True)
@@ -27,6 +30,7 @@ class MatchedKey:
     headers: Headers  # What a reader needs to decode the key.
     is_latest: bool = True  # Whether the key's latest record there matches.
     tombstones_written: int = 0
+    erased_before: int = 0  # Its tombstones lie at or after this offset.
 
 
 # By partition and key.
@@ -35,7 +39,13 @@ Matches: TypeAlias = dict[tuple[int, bytes], MatchedKey]
 
 class OutputScan:
     def __init__(
-        self, runtime: Runtime, group: str, matcher: RuleMatcher, encrypted: EncryptedRecords
+        self,
+        runtime: Runtime,
+        group: str,
+        matcher: RuleMatcher,
+        encrypted: EncryptedRecords,
+        *,
+        is_erasable: bool,
     ) -> None:
         self.topic = matcher.topic
         self.matcher = matcher
@@ -44,7 +54,14 @@ class OutputScan:
         self._scan = partial(scan, self._cluster, self._waiter, group)
         # Everything before these offsets has been read.
         self.positions: Offsets = {}
+        self.starts: Offsets = {}
+        self.is_erasable = is_erasable  # By tombstones.
         self.matches: Matches = {}
+        self.subjects: defaultdict[str, SubjectRecords] = defaultdict(SubjectRecords)
+        # By partition, the offsets of the matching records that nothing erases, and their latest timestamp.
+        self.unerasable: dict[int, list[int]] = {}
+        self.unerasable_until: dict[int, int] = {}
+        self._left: dict[Partition, set[int]] | None = None
         self.matching_records: Counter[int] = Counter()  # By partition.
         self.records_read = self.matching_without_key = 0
         self.busy_partitions: set[int] = set()  # Others have written to them since the first read.
@@ -69,6 +86,7 @@ class OutputScan:
         except OpenTransaction as error:
             hidden = error
         beginnings, ends = retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+        self.starts = beginnings | self.starts
         self.matcher.input.expire()
         for records in self._scan(beginnings | self.positions, ends, progress=progress):
             self._take(records)
@@ -87,10 +105,36 @@ class OutputScan:
                 if left.is_latest:
                     self._match(partition, key, left.headers)
 
+    def left_in_log(self) -> Counter[Partition]:
+        """How many matching records the log still holds, those of aborted transactions too."""
+        if self._left is None:
+            self._left = {}
+            for records in self._scan(self.starts, self.positions, committed_only=False):
+                batch = as_batch(records, read_headers(records)[0])
+                findings = self._waiter.retry(partial(self.matcher.findings, records, batch))
+                for record, key, finding in zip(records, batch.keys, findings, strict=True):
+                    partition, offset = partition_of(record), offset_of(record)
+                    match = self.matches.get((partition[1], key or b""))
+                    is_erased = match and offset < match.erased_before and record.value() is not None
+                    if finding is RuleResult.MATCHES or is_erased or (match and finding in _MATCHING):
+                        self._left.setdefault(partition, set()).add(offset)
+        else:
+            wanted, left = self._left, dict[Partition, set[int]]()
+            starts, ends = (
+                {each: min(at) for each, at in wanted.items()},
+                {each: max(at) + 1 for each, at in wanted.items()},
+            )
+            for records in self._scan(starts, ends, committed_only=False):
+                for record in records:
+                    if offset_of(record) in wanted[partition_of(record)]:
+                        left.setdefault(partition_of(record), set()).add(offset_of(record))
+            self._left = left
+        return Counter({each: len(offsets) for each, offsets in self._left.items()})
+
     def _take(self, records: list[Message]) -> None:
         batch = as_batch(records, read_headers(records)[0])
         findings = self._waiter.retry(lambda: self.matcher.findings(records, batch))
-        self.encrypted.review(batch, findings)
+        encrypted = self.encrypted.review(batch, findings)
         self.records_read += len(records) - batch.values.count(None)
         self._unknown += findings.count(RuleResult.UNKNOWN)
         if self.positions:
@@ -98,9 +142,24 @@ class OutputScan:
         for row, (key, finding) in enumerate(zip(batch.keys, findings, strict=True)):
             if finding is not RuleResult.CLEAN or key in self._noted_keys:
                 self._note(partition_of(records[row])[1], key, batch.headers[row], finding)
+            if finding in _MATCHING:
+                self._account_for(records[row], batch, row, is_encrypted=row in encrypted)
+
+    def _account_for(self, record: Message, batch: Batch, row: int, *, is_encrypted: bool) -> None:
+        partition, key = partition_of(record)[1], batch.keys[row]
+        if is_unerasable := key is None if self.is_erasable else not is_encrypted:
+            self.unerasable.setdefault(partition, []).append(offset_of(record))
+            self.unerasable_until[partition] = max(
+                batch.timestamps[row], self.unerasable_until.get(partition, 0)
+            )
+        for subject in self.matcher.subjects(record, batch, row):
+            found = self.subjects[subject]
+            found.count, found.has_unerasable = found.count + 1, found.has_unerasable or is_unerasable
+            if self.is_erasable and key is not None:
+                found.keys.add((partition, key))
 
     def _note(self, partition: int, key: bytes | None, headers: Headers, finding: RuleResult) -> None:
-        if finding in (RuleResult.MATCHES, RuleResult.MAY_BE_REPLACED):
+        if finding in _MATCHING:
             self.matching_records[partition] += 1
         if key is None:
             self.matching_without_key += finding is RuleResult.MATCHES

@@ -1,6 +1,9 @@
 """What a purge found and did. It holds counts and names, and no record's contents."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import TypeAlias
 
 import msgspec
@@ -11,9 +14,28 @@ from worker.delivery.limits import UNLIMITED
 from worker.jobs.output_topics import WrittenTopic
 from worker.jobs.purge.encryption import KeyReceipt
 from worker.jobs.purge.output_scan import OutputScan
+from worker.jobs.purge.subjects import SubjectReceipt
 
 # A topic's configuration, or None where the broker will not say.
 Config: TypeAlias = Mapping[str, str] | None
+
+
+class OffsetsRead(msgspec.Struct):
+    """From `start` to before `end`."""
+
+    partition: int
+    start: int
+    end: int
+
+
+class Unerasable(msgspec.Struct):
+    """The matching records of one partition that nothing erases."""
+
+    partition: int
+    offsets: list[int]
+    # Retention deletes whole segments, so it takes the last of them between these times. None is never.
+    expires_from: str | None
+    expires_by: str | None
 
 
 class TopicReceipt(msgspec.Struct):
@@ -35,6 +57,8 @@ class TopicReceipt(msgspec.Struct):
     records_not_erasable: int
     idle_partitions: list[int]
     problems: list[str]
+    offsets_read: list[OffsetsRead]
+    not_erasable: list[Unerasable]
 
 
 class Receipt(msgspec.Struct):
@@ -44,6 +68,11 @@ class Receipt(msgspec.Struct):
     topics: list[TopicReceipt]
     other_places: list[str]
     key_topics: list[KeyReceipt]
+    request: str | None
+    pipeline_digest: str
+    rules_digest: str
+    subjects: list[SubjectReceipt]
+    bytes_gone: bool  # Whether it has waited, and seen every erased record and key leave the log.
     assumption: str = "This assumes that all was published with today's steps."
 
     @property
@@ -102,7 +131,27 @@ def topic_receipt(
         records_not_erasable=not_erasable,
         idle_partitions=[] if obstacle else sorted(output.matching_records.keys() - output.busy_partitions),
         problems=problems,
+        offsets_read=[
+            OffsetsRead(each[1], output.starts[each], end) for each, end in sorted(output.positions.items())
+        ],
+        not_erasable=[
+            Unerasable(partition, offsets, *_expiry(config, output.unerasable_until[partition]))
+            for partition, offsets in sorted(output.unerasable.items())
+        ],
     )
+
+
+def _expiry(config: Config, timestamp: int) -> tuple[str | None, str | None]:
+    if not config or _retention(config) == "unlimited":
+        return None, None
+    due = timestamp + int(config["retention.ms"])
+    return _time(due), _time(due + int(config.get("segment.ms", 0)))
+
+
+def _time(milliseconds: int) -> str | None:
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="seconds")
+    return None
 
 
 def other_places(pipeline: Pipeline, purged: list[str]) -> list[str]:
@@ -121,12 +170,19 @@ def other_places(pipeline: Pipeline, purged: list[str]) -> list[str]:
 
 
 def lines(receipt: Receipt) -> Iterator[str]:
+    if receipt.request:
+        yield f"Request {receipt.request}"
     for topic in receipt.topics:
         yield f"{topic.topic}: {_counted(topic.records_scanned, 'record')} read"
         yield from (f"  {line}" for line in (*_findings(topic, receipt.acted), *topic.problems))
         yield ""
     for keys in receipt.key_topics:
         yield from keys.lines(receipt.acted)
+    results = Counter(each.result for each in receipt.subjects)
+    if len(receipt.subjects) > 1:
+        yield f"Subjects: {', '.join(f'{count:,} {result}' for result, count in sorted(results.items()))}"
+    if receipt.bytes_gone:
+        yield "The erased bytes are out of the log."
     if not receipt.acted:
         has_work = any(each.keys_to_erase for each in receipt.topics)
         has_work |= any(each.keys_to_destroy for each in receipt.key_topics)
@@ -145,6 +201,10 @@ def _findings(topic: TopicReceipt, acted: bool) -> Iterator[str]:
     if topic.records_encrypted:
         yield f"destroying keys erases the encrypted fields of {_counted(topic.records_encrypted, 'record')}"
         yield f"these stay readable: {', '.join(topic.fields_left_readable) or 'no fields'}"
+    for each in topic.not_erasable:
+        more = " and more" if each.offsets[10:] else ""
+        when = f"; retention takes them after {each.expires_from}" if each.expires_from else ""
+        yield f"partition {each.partition}, offsets {', '.join(map(str, each.offsets[:10]))}{more}{when}"
     if topic.keys_erased:
         yield f"{_counted(topic.keys_erased, 'key')} tombstoned, and read back"
     if topic.keys_to_erase and not acted:
@@ -160,7 +220,7 @@ def _findings(topic: TopicReceipt, acted: bool) -> Iterator[str]:
     if topic.idle_partitions:
         yield (
             f"idle while this ran: partition {', '.join(map(str, topic.idle_partitions))}. An idle partition "
-            "is never compacted: once compaction is due, write a tombstone with any unused key to it"
+            "is never compacted: `tailrace purge --wait` sees to that"
         )
 
 

@@ -75,7 +75,8 @@ class TombstoneWriter:
         ):
             self._sink.abort()
             return False
-        for match in keys.values():
+        for (partition, _), match in keys.items():
+            match.erased_before = output.positions[output.topic, partition]
             match.tombstones_written += 1  # Before the commit, which may land without an answer.
         self._sink.commit()
         return True

@@ -5,7 +5,7 @@ Kafka forgets an idle consumer group after a week, and a replay's group is idle 
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from worker.delivery.dead_letters import GROUP_HEADER
 from worker.delivery.interfaces import Checkpoint, Sink
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
+from worker.delivery.sinks import TransactionalSink
 from worker.delivery.source import GroupSource
 from worker.delivery.start_offsets import group_commits
 from worker.engine.batch import NOW, Emitted, Headers
@@ -63,7 +64,15 @@ class ProgressSink:
 
     commit_interval = 0.0
 
-    def __init__(self, runtime: Runtime, source: GroupSource, log: LetterLog, topic: Limits) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        source: GroupSource,
+        log: LetterLog,
+        topic: Limits,
+        were_overtaken: Callable[[], bool],
+    ) -> None:
+        self._were_overtaken = were_overtaken
         self._runtime = runtime
         self._source = source
         self._log = log
@@ -108,6 +117,11 @@ class ProgressSink:
         offsets, starts = offsets_of(checkpoint.commits), self._source.positions
         new_letters, self._new_letters = self._new_letters, []
         self._send_progress(offsets, new_letters)
+        if isinstance(self._sink, TransactionalSink):
+            self._sink.flush()
+        # A worker that wrote a key before the flush has read its record before that, so it shows now.
+        if self._were_overtaken():
+            raise Aborted("a replayed key has a newer record by now")
         letters = sum(self._log.count(each, starts[each], end) for each, end in offsets.items())
         self._attempt = _Attempt(offsets, letters, sum(len(each.rows) for each in new_letters))
         try:

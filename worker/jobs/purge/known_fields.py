@@ -1,0 +1,47 @@
+"""Remembers that a rule's field was once in a record, since erasing may take the last one that had it."""
+
+import hashlib
+from contextlib import closing, suppress
+
+from worker.delivery.runtime import Runtime
+from worker.delivery.start_offsets import group_commits
+from worker.kafka.offsets import Commit
+from worker.records.errors import ServiceRefused, ServiceUnavailable
+
+FIELDS = "fields"
+MOST_FIELDS = 200  # A broker takes 4,096 bytes of metadata.
+
+
+class KnownFields:
+    """They lie in the metadata of a commit of the group GROUP::purge, on the output's first partition."""
+
+    def __init__(self, runtime: Runtime, group: str, topic: str) -> None:
+        self._runtime, self._group, self._partition = runtime, f"{group}::purge", (topic, 0)
+        self._stored: list[str] | None = None
+
+    def __contains__(self, field: object) -> bool:
+        return _digest(str(field)) in self._read()
+
+    def save(self, fields: list[str]) -> None:
+        """It may fail, as without Read on the group. A later purge then errs towards exit 1."""
+        runtime, digests = self._runtime, [*dict.fromkeys([*map(_digest, fields), *self._read()])]
+        commits = {self._partition: Commit(0, None, {FIELDS: " ".join(digests[:MOST_FIELDS])})}
+        with (
+            suppress(ServiceRefused, ServiceUnavailable),
+            closing(runtime.consumer(runtime.output_cluster, self._group)) as consumer,
+        ):
+            runtime.waiter.retry(lambda: consumer.commit_if_idle(commits))
+
+    def _read(self) -> list[str]:
+        if self._stored is None:
+            self._stored, runtime = [], self._runtime
+            with suppress(ServiceRefused):
+                for each in group_commits(
+                    runtime, runtime.output_cluster, self._group, [self._partition]
+                ).values():
+                    self._stored = each.metadata.get(FIELDS, "").split()
+        return self._stored
+
+
+def _digest(field: str) -> str:
+    return hashlib.sha256(field.encode()).hexdigest()[:12]

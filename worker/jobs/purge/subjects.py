@@ -1,0 +1,85 @@
+"""What a purge found of each listed value. A receipt names a subject only by its pseudonym."""
+
+import hashlib
+import hmac
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+
+from worker.config.settings import Settings
+from worker.planning.plan import Plan
+from worker.planning.published import delete_rules
+from worker.sql.digest import keyed_digest
+
+# From the best to the worst. A subject gets the worst that it has in any topic.
+RESULTS = NOTHING_FOUND, ERASED, AWAITING_COMPACTION, TO_ERASE, UNKNOWN, NOT_ERASED = (
+    "nothing found",
+    "erased",
+    "awaiting compaction",
+    "to be erased",
+    "unknown",
+    "not erased",
+)
+
+
+@dataclass(slots=True)
+class SubjectRecords:
+    """One subject's, in one topic."""
+
+    count: int = 0
+    keys: set[tuple[int, bytes]] = field(default_factory=set)  # With their partitions.
+    has_unerasable: bool = False
+
+
+class SubjectReceipt(msgspec.Struct):
+    pseudonym: str
+    records: int
+    result: str
+
+
+class SubjectResults:
+    """Gathers them from topic to topic."""
+
+    def __init__(self, settings: Settings, plan: Plan) -> None:
+        self._plan = plan
+        self._rules = list(dict.fromkeys(rule for each in plan.branches for rule in delete_rules(each)))
+        self._secret = settings.secret(required=False)
+        self._records: Counter[str] = Counter()
+        self._results: dict[str, str] = {}
+        self.at_best = NOTHING_FOUND
+
+    def add(self, subject: str, records: int, result: str) -> None:
+        self._records[subject] += records
+        self._results[subject] = max(result, self._results.get(subject, result), key=RESULTS.index)
+
+    def receipts(self) -> list[SubjectReceipt]:
+        """Without a secret, any digest of an id could be guessed, so it is under one that nobody keeps."""
+        digest, at_best = keyed_digest(self._secret or os.urandom(32)), self.at_best
+        return [
+            SubjectReceipt(
+                str(digest(text)),
+                self._records[text],
+                max(self._results.get(text, at_best), at_best, key=RESULTS.index),
+            )
+            for text in self._subjects()
+        ]
+
+    def digests(self) -> tuple[str, str]:
+        """Of the pipeline's file, and of its delete rules with their values."""
+        rules = sorted({rule.text for rule in self._rules})
+        values = [sorted(each.effects.listed.texts) for each in self._rules if each.effects.listed]
+        parts = self._plan.pipeline.file.read_bytes(), ascii([rules, sorted(values)]).encode()
+        # Both may hold ids, which a plain digest would let anyone guess.
+        file, listed = (
+            hmac.digest(self._secret, b"\xffreceipt" + each, "sha256")
+            if self._secret
+            else hashlib.sha256(each).digest()
+            for each in parts
+        )
+        return file.hex(), listed.hex()
+
+    def _subjects(self) -> list[str]:
+        lists = [rule.effects.listed for rule in self._rules]
+        return sorted({text for each in lists if each for text in each.texts})

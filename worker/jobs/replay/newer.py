@@ -1,0 +1,161 @@
+"""In a compacted output, a replayed record must not bury a newer one, or bring back an erased one.
+
+The input says which record is the newest for a key. The output adds what the input cannot show: a purge's
+tombstones, and the results of records that the input has lost or that fail today.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from confluent_kafka import Message
+
+from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import scan
+from worker.delivery.transformer import PendingBatch, Transformer
+from worker.engine.batch import Batch, Outcome
+from worker.jobs.open_transactions import wait_for_open_transactions
+from worker.jobs.topics import Topics, partitions_of
+from worker.kafka.cluster import Cluster
+from worker.kafka.offsets import Offsets, Partition, offset_of, partition_of
+
+# An output's topic, and a key in it.
+OutputKey: TypeAlias = tuple[str, bytes | None]
+
+
+class InputPlace(NamedTuple):
+    """Where and when a record came in."""
+
+    partition: Partition
+    offset: int
+    timestamp: int
+    key: bytes | None
+
+    def follows(self, other: "InputPlace") -> bool:
+        """Kafka orders nothing between partitions, so there the timestamps decide."""
+        if self.partition == other.partition:
+            return self.offset > other.offset
+        return self.timestamp > other.timestamp
+
+
+class NewerRecords:
+    """Its transformer must have no effect outside, and go on past a record that fails."""
+
+    def __init__(
+        self, runtime: Runtime, transformer: Transformer, topics: Topics, compacted: set[str]
+    ) -> None:
+        self._runtime, self._transformer, self._topics = runtime, transformer, topics
+        self._compacted = compacted
+        self._group = transformer.engine.plan.pipeline.group
+        # For each key that a letter's record has, the input records that give it, and if as a tombstone.
+        self._versions: dict[OutputKey, dict[InputPlace, bool]] = {}
+        # Those input records that fail today, by their own key, if a letter's record has that too.
+        self._failing: dict[bytes | None, list[InputPlace]] = {}
+        # The timestamp of each key's latest message in the output, and whether that is a tombstone.
+        self._published: dict[OutputKey, tuple[int, bool]] = {}
+        self._input_positions: Offsets = {}
+        self._output_positions: Offsets = {}
+        self._whole_from: Offsets = {}  # Where the input has no gaps.
+        self._sent: list[tuple[OutputKey, InputPlace]] = []
+        self.skipped: set[InputPlace] = set()
+
+    def expect(self, letters: Iterable[list[Message]]) -> None:
+        """Is shown the letters' records beforehand, so that it reads the topics once for all their keys."""
+        for records in letters:
+            self._note(records, is_wanted=True)
+        self._read_on()
+
+    def filter(self, batch: Batch, outcome: Outcome) -> None:
+        """Takes out the messages whose keys have newer ones."""
+        for index, emitted in enumerate(outcome.emitted):
+            if emitted.topic not in self._compacted:
+                continue
+            places = [(emitted.topic, key) for key in emitted.keys]
+            messages = list(zip(places, (_place(batch, row) for row in emitted.rows), strict=True))
+            if unexpected := [each for each in places if each not in self._versions]:
+                self._versions |= {each: {} for each in unexpected}
+                self._input_positions, self._output_positions = {}, {}
+                self._read_on()
+            kept = [not self._has_newer(*each) for each in messages]
+            for message, is_kept in zip(messages, kept, strict=True):
+                if is_kept:
+                    self._sent.append(message)
+                else:
+                    self.skipped.add(message[1])
+            outcome.emitted[index] = emitted.only(kept)
+
+    def were_overtaken(self) -> bool:
+        """Whether what was let through since the last call has a newer record by now. Flush it first."""
+        sent, self._sent = self._sent, []
+        if sent:
+            self._read_on()
+        return any(self._has_newer(*each) for each in sent)
+
+    def _has_newer(self, key: OutputKey, record: InputPlace) -> bool:
+        versions = self._versions[key]
+        if any(each.follows(record) for each in versions):
+            return True
+        timestamp, is_tombstone = self._published.get(key, (-1, False))
+        if is_tombstone:
+            # A delete's tombstone is stamped when it is written, so it may come from an earlier record.
+            earlier = [erases for each, erases in versions.items() if record.follows(each)]
+            return timestamp >= record.timestamp and earlier[-1:] != [True]
+        is_shown = self._whole_from.get(record.partition, record.offset + 2) <= record.offset + 1 and not any(
+            each.follows(record) for each in self._failing.get(record.key, ())
+        )
+        return not is_shown and timestamp > record.timestamp
+
+    def _read_on(self) -> None:
+        if not self._versions:
+            return
+        runtime, retry = self._runtime, self._runtime.waiter.retry
+        inputs, outputs = runtime.input_cluster, runtime.output_cluster
+        partitions = partitions_of(retry(lambda: outputs.topics(self._compacted)))
+        if not self._output_positions:
+            wait_for_open_transactions(outputs, runtime.waiter, partitions)
+        for records in self._scan(outputs, partitions, self._output_positions):
+            for each in records:
+                if (key := (str(each.topic()), each.key())) in self._versions:
+                    self._published[key] = each.timestamp()[1], each.value() is None
+        is_first = not self._input_positions
+        for records in self._scan(inputs, self._topics.input_partitions, self._input_positions):
+            self._note(records, is_wanted=False)
+        if is_first:
+            configs = retry(lambda: {name: inputs.config(name) for name in self._topics.inputs})
+            plain = {
+                name for name, each in configs.items() if each and "compact" not in each["cleanup.policy"]
+            }
+            wanted = [each for each in self._topics.input_partitions if each[0] in plain]
+            self._whole_from = retry(lambda: inputs.beginnings(wanted))
+
+    def _scan(
+        self, cluster: Cluster, partitions: list[Partition], positions: Offsets
+    ) -> Iterator[list[Message]]:
+        waiter = self._runtime.waiter
+        beginnings, ends = waiter.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+        yield from scan(cluster, waiter, self._group, beginnings | positions, ends)
+        positions |= ends
+
+    def _note(self, records: list[Message], *, is_wanted: bool) -> None:
+        pending, rows = PendingBatch(self._transformer, records), range(len(records))
+        places = [
+            InputPlace(partition_of(each), offset_of(each), each.timestamp()[1], each.key())
+            for each in records
+        ]
+        if is_wanted:
+            self._failing |= {each.key: [] for each in places}
+        while rows:
+            outcome = pending.outcome(rows)
+            for emitted in (each for each in outcome.emitted if each.topic in self._compacted):
+                for row, key, value in zip(emitted.rows, emitted.keys, emitted.values, strict=True):
+                    if is_wanted or (emitted.topic, key) in self._versions:
+                        self._versions.setdefault((emitted.topic, key), {})[places[rows[row]]] = value is None
+            for failure in outcome.failures:
+                if (place := places[rows[failure.row]]).key in self._failing:
+                    self._failing[place.key].append(place)
+            rows = rows[outcome.done :]
+
+
+def _place(batch: Batch, row: int) -> InputPlace:
+    origin = batch.origins[row]
+    partition = str(origin.topic()), origin.partition() or 0
+    return InputPlace(partition, origin.offset() or 0, batch.timestamps[row], batch.keys[row])
