@@ -17,6 +17,8 @@ Names = tuple[str, ...]  # What is left of a path at some place in a record.
 
 
 class Use(Enum):
+    """What an operation does with a field."""
+
     READ = auto()
     CHANGE = auto()
     MOVE = auto()
@@ -26,6 +28,8 @@ class Use(Enum):
 
 @dataclass(frozen=True)
 class Interest:
+    """Something that one operation wants of the objects at some place."""
+
     bit: int  # Of the operation.
 
     def heads(self, case_sensitive: bool) -> list[str]:

@@ -29,6 +29,8 @@ from worker.records.projection import Action, Choice, Projection
 
 
 class Projected(NamedTuple):
+    """What a reader needs, and what the engine may do with its answer."""
+
     root: Projection
     shortcuts: dict[Operation, Shortcut]
 
@@ -72,6 +74,8 @@ class _Places(dict[frozenset[Interests], "_Place"]):
 
 
 class _Place(Projection):
+    """The objects at one place, and the interests that reach them on the way to each output."""
+
     def __init__(self, ways: frozenset[Interests], places: _Places) -> None:
         self._ways = ways
         self._places = places

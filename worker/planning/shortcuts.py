@@ -1,4 +1,4 @@
-"""Finds the operations that a reader can vouch for: those that meet only fields as the input had them."""
+"""Finds the operations that can take a shortcut: those that meet only fields as the input had them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,8 +17,10 @@ OTHERS = 1 << _BITS  # The bit of all the operations that have no shortcut.
 
 
 class Shortcut(NamedTuple):
+    """How an operation runs on a record for which the reader has not set its bit."""
+
     bit: int
-    assumes: Assumes  # Of a record for which the bit is not pending.
+    assumes: Assumes
 
 
 def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
@@ -108,9 +110,8 @@ def _may_share_parts(effects: Effects, earlier: Sequence[Effects]) -> bool:
     # A value that is moved into an array lies in each of its elements.
     copied += [move.new for each in earlier for move in each.moves if len(move.new.parts) > 1]
     if copied and any(each.moves for each in earlier):
-        return any(len(path.parts) > 1 for path in changed) or any(
-            each.unwraps or each.multiplies for each in earlier
-        )
+        # What was copied may have gone anywhere since, and may even have become the record.
+        copied = [FieldPath(()) if any(each.unwraps for each in earlier) else FieldPath((EVERY_FIELD,))]
     return any(each.multiplies for each in earlier) or any(
         path.parent.lies_in(source) for path in changed for source in copied
     )

@@ -41,6 +41,8 @@ class _Answers:
 
 
 class PruningReader(ProjectingReader):
+    """Drops what the projection drops, and notes the operations that are pending."""
+
     def __init__(self, projection: Projection, root: str | None = None) -> None:
         super().__init__()
         self._root_name = root
