@@ -19,7 +19,10 @@ class MockCluster(Cluster):
             self._topics[name] = Topic(name, len(found.topics[name].partitions), None)
         [broker] = found.brokers.values()
         address = f"{broker.host}:{broker.port}"
-        super().__init__(Clients({"bootstrap.servers": address, "group.protocol": "consumer"}))
+        # Its transaction markers have no checksum.
+        super().__init__(
+            Clients({"bootstrap.servers": address, "group.protocol": "consumer", "check.crcs": "false"})
+        )
 
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
         return {name: self._topics[name] for name in names}
