@@ -84,7 +84,11 @@ class OutputWriter:
         """
         arrived = run_stages(self._stages, shared, progress)
         messages = self._values(arrived, encoded, progress)
-        others = list(self._passed_tombstones(tombstones, progress)) if self.branch.passes_tombstones else []
+        others = (
+            list(self._passed_tombstones(tombstones, progress))
+            if tombstones and self.branch.passes_tombstones
+            else []
+        )
         for operation, stopped in arrived.stopped.items():
             if operation in self._erasing:
                 others += self._new_tombstones(operation, stopped, progress)
