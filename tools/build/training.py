@@ -1,5 +1,6 @@
 """Runs the modules that compile.py has just built over the workloads, for the compiler's profile."""
 
+import json
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -9,12 +10,13 @@ import_module("compiled_modules")
 
 
 def train():
-    from benchmarks.workloads import WORKLOADS, tidy, untidy
+    from benchmarks.workloads import WORKLOADS, avro, tidy, untidy
     from worker.engine.batch import Batch
     from worker.engine.engine import Engine
     from worker.formats.json import IS_COMPILED
     from worker.planning.loader import load_pipeline
     from worker.planning.services import Services
+    from worker.schemas.registry import ReadOnlyRegistry, SchemaText
 
     assert IS_COMPILED
     # Named, so that a workload which is added as a check stays unseen.
@@ -25,9 +27,15 @@ def train():
         "uplinks": 1000,
         "hooks": 300,
     }.items():
-        engine = Engine(load_pipeline(WORKLOADS[name].pipeline, {}), Services(hash_secret=b"training"))
-        for write in (tidy, untidy):
-            values, nothing = list(WORKLOADS[name].values(count, write)), [None] * count
+        workload, registry = WORKLOADS[name], ReadOnlyRegistry()
+        writers = [("json", tidy), ("json", untidy)]
+        if workload.schema_file.exists():
+            id = registry.add("raw-value", SchemaText("AVRO", json.dumps(workload.schema)))
+            writers.append(("avro", avro(workload.schema, id)))
+        for format, write in writers:
+            pipeline = load_pipeline(workload.pipeline, {"FORMAT": format})
+            engine = Engine(pipeline, Services(hash_secret=b"training", registry=registry))
+            values, nothing = list(workload.values(count, write)), [None] * count
             assert not engine.process(Batch(nothing, nothing, values, nothing, [1] * count)).failures
 
 
