@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from worker.formats.catalog import FORMATS
-from worker.planning.derivation.patterns import after_keeping, after_removing, emptied
+from worker.planning.derivation.patterns import after_keeping, after_removing, entered, emptied
 from worker.planning.derivation.scope import SchemaScope
 from worker.planning.derivation.specimens import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.plan import Branch, Plan
@@ -38,7 +38,7 @@ class Derived:
 
     value: Schema | None = None
     key: Schema | None = None
-    # Why the fullest record would fail. Others, such as those where a parent is null, may pass.
+    # Why full records would fail, whichever branches their unions take. Those with nulls may pass.
     problem: Problem | None = None
 
 
@@ -70,10 +70,13 @@ def derive(
     # A condition that has moved ahead of a remover applies that remover to what it reads.
     removals = [each.effects.removal for each in plan.operations if each.effects.removal]
     removed = [path.parts for removal in removals for path in removal.names]
+    named = [path for each in plan.operations for path in _paths(each.effects)]
+    named += [(*move.old.parts, ANY_KEY) for each in plan.operations for move in each.effects.moves]
+    named += [path.parts for formula in plan.formulas for path in formula.reads]
 
     def through(operations: Sequence[Operation], records: _Records) -> _Records:
         for operation in operations if value else ():
-            records = _after(operation, records, scope, removed)
+            records = _after(operation, records, scope, removed, named)
         return records
 
     shared = {trunk: through(trunk.operations, _Records(value or Record(None, []))) for trunk in plan.trunks}
@@ -105,7 +108,9 @@ def _result_of(formula: Formula, scope: SchemaScope, specimen: Value) -> list[Va
     return [formula.of(specimen, scope)]
 
 
-def _after(operation: Operation, records: _Records, scope: SchemaScope, removed: Paths) -> _Records:
+def _after(
+    operation: Operation, records: _Records, scope: SchemaScope, removed: Paths, named: Paths
+) -> _Records:
     effects, paths = operation.effects, _paths(operation.effects)
     if isinstance(operation, Gate):
         roots = {path.names[0].lower() for path in effects.reads} | {EVERY_FIELD}
@@ -117,6 +122,9 @@ def _after(operation: Operation, records: _Records, scope: SchemaScope, removed:
     nested = (
         effects.removal if effects.removal and effects.removal.nested and effects.removal.patterns else None
     )
+
+    if nested and nested.keeps:
+        paths = _paths(effects, entered(records.schema, named))
 
     def results(specimen: Value) -> list[Value]:
         result = operation.apply(specimen, scope)
@@ -133,11 +141,11 @@ def _after(operation: Operation, records: _Records, scope: SchemaScope, removed:
     )
 
 
-def _paths(effects: Effects) -> Paths:
+def _paths(effects: Effects, more: Paths = ()) -> Paths:
     """Along which a specimen must be open for an operation with these effects."""
     named = [*effects.sources, *effects.targets, *effects.hides]
     named += effects.removal.names if effects.removal else ()
-    paths = [(ANY_KEY,), *(path.parts for path in named)]  # The record itself is always open.
+    paths = [(ANY_KEY,), *(path.parts for path in named), *more]  # The record itself is always open.
     # So is an object that becomes the record, and an array whose elements become records.
     paths += [(*move.old.parts, ANY_KEY) for move in effects.moves if not move.new.parts]
     paths += [(*path.parts, 0) for path in effects.sources if effects.multiplies]
@@ -160,7 +168,7 @@ def _run(
     scope.effects = effects
     while True:
         schema: Schema = NOTHING
-        problem = records.problem
+        problem, some_pass = None, False
         try:
             for number, scope.choices in enumerate(all_choices()):
                 scope.choices.case_sensitive = scope.case_sensitive
@@ -168,9 +176,10 @@ def _run(
                     specimen = scope.choices.specimen(records.schema, paths)
                     for result in results(specimen) if isinstance(specimen, dict) else ():
                         schema = merged(schema, schema_of(result))
+                    some_pass = some_pass or (scope.choices.is_full and isinstance(specimen, dict))
                 except RecordError as error:
                     problem = problem or (None if number else Problem(step, error))
         except RecordError as error:
-            return _Records(NOTHING, problem or Problem(step, error))
+            return _Records(NOTHING, records.problem or problem or Problem(step, error))
         if not scope.update_signatures():
-            return _Records(schema, problem)
+            return _Records(schema, records.problem or (None if some_pass else problem))

@@ -1,11 +1,12 @@
 """A nested pattern reaches into all of a record, so it is applied to what a specimen leaves opaque."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from worker.planning.derivation.specimens import ANY_KEY, Opaque
+from worker.planning.derivation.specimens import ANY_KEY, Opaque, Paths
 from worker.processors.effects import FieldSelection
+from worker.records.paths import Part
 from worker.records.values import Value
-from worker.schemas.model import Schema, nullable
+from worker.schemas.model import Array, Map, Record, Schema, branches_of, nullable
 from worker.schemas.pruning import field_names, may_hold, pruned
 
 
@@ -27,6 +28,32 @@ class _Names(dict[str, Value]):
 def after_removing(schema: Schema, selection: FieldSelection) -> Schema:
     removed = set(filter(selection.matches, field_names(schema)))
     return pruned(schema, removed, False, {}) if removed else schema
+
+
+def entered(schema: Schema, paths: Paths) -> Paths:
+    """Paths into each field that has the name of a parent in one of these.
+
+    `keep` is followed exactly there, and makes a parent nullable elsewhere. Registries hold schemas that were
+    derived so, and could find any other incompatible.
+    """
+    parents = {part.lower() for path in paths for part in path[:-1] if isinstance(part, str)}
+    keys = {part for path in paths for part in path[1:] if isinstance(part, str)}
+    deepest = max(map(len, paths))
+
+    def within(schema: Schema, at: tuple[Part, ...]) -> Iterator[tuple[Part, ...]]:
+        yield (*at, ANY_KEY)
+        for branch in branches_of(schema) if len(at) < deepest else ():
+            if isinstance(branch, Array):
+                yield from within(branch.items, at)
+            fields = (
+                [(each.name, each.schema) for each in branch.fields] if isinstance(branch, Record) else []
+            )
+            fields += [(key, branch.items) for key in sorted(keys)] if isinstance(branch, Map) else []
+            for name, inner in fields:
+                if name.lower() in parents:
+                    yield from within(inner, (*at, name))
+
+    return list(dict.fromkeys(within(schema, ())))
 
 
 def after_keeping(specimen: Value, keep: Callable[[Value], Value]) -> Value:

@@ -74,10 +74,14 @@ class Choices:
         self.given = given
         self._emptiest = emptiest
         self.met: dict[Position, int] = {}
+        self.is_full = True  # Whether nothing that was chosen is null, absent or empty.
 
-    def choose(self, position: Position, options: int) -> int:
+    def choose(self, position: Position, options: int, full: int = 1) -> int:
+        """The first `full` options leave nothing out."""
         self.met[position] = options
-        return self.given.get(position, options - 1 if self._emptiest else 0)
+        chosen = self.given.get(position, options - 1 if self._emptiest else 0)
+        self.is_full = self.is_full and chosen < full
+        return chosen
 
     def variants(self, positions: list[Position]) -> "list[Choices]":
         return [Choices(self.given | {at: option}) for at in positions for option in range(1, self.met[at])]
@@ -92,7 +96,7 @@ class Choices:
         match schema:
             case Union() if schema.branches:
                 branches = sorted(schema.branches, key=is_null)
-                chosen = self.choose(at, len(branches))
+                chosen = self.choose(at, len(branches), sum(not is_null(each) for each in branches) or 1)
                 return self.specimen(branches[chosen], paths, (*at, chosen))
             case Record():
                 record = _RecordSpecimen(self._fields(schema.fields, schema.others, paths, at))
