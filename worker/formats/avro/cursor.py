@@ -64,6 +64,12 @@ class Cursor:
         self.at = at + 1
         return (low >> 1 | byte << 62) ^ -(low & 1)
 
+    def int32(self) -> int:
+        number = self.long()
+        if not -(2**31) <= number < 2**31:
+            raise Malformed("has an int that does not fit 32 bits")
+        return number
+
     def index(self, count: i64, problem: str) -> i64:
         byte: i64 = self.data[self.at]
         if not byte & 0x81 and byte >> 1 < count:

@@ -53,17 +53,14 @@ class IntegerReader(TypeReader):
         self._unit = unit
 
     def read(self, cursor: Cursor) -> Value:
-        number = self._number(cursor)
+        number = cursor.long() if self._is_long else cursor.int32()
         return number if self._kind is None else Typed(self._kind, number * self._unit)
 
     def skip(self, cursor: Cursor) -> None:
-        self._number(cursor)
-
-    def _number(self, cursor: Cursor) -> int:
-        number = cursor.long()
-        if not (self._is_long or -(2**31) <= number < 2**31):
-            raise Malformed("has an int that does not fit 32 bits")
-        return number
+        if self._is_long:
+            cursor.long()
+        else:
+            cursor.int32()
 
 
 @final

@@ -112,10 +112,10 @@ class BinaryEncoder:
 @final
 class _ScalarWriter(_TypeWriter):
     def __init__(self, write: Write) -> None:
-        self._write = write
+        self.write_to = write
 
     def write(self, value: Value, out: _Output) -> None:
-        self._write(value, out.buffer)
+        self.write_to(value, out.buffer)
 
 
 @final
@@ -127,6 +127,8 @@ class _FieldWriter:
     ) -> None:
         self.name = intern(fields[at].name)
         self.writer = writer
+        # Saves a call for each field.
+        self.write_scalar: Write | None = writer.write_to if isinstance(writer, _ScalarWriter) else None
         self.otherwise = otherwise
         self._fields, self._at = fields, at
         self._is_in_map = is_in_map
@@ -174,7 +176,10 @@ class _RecordWriter(_TypeWriter):
                     continue
                 if each is _MISSING:
                     raise Misfit("is missing, and has no default")
-                field.writer.write(each, out)
+                if field.write_scalar is None:
+                    field.writer.write(each, out)
+                else:
+                    field.write_scalar(each, out.buffer)
                 at += 1
         except Misfit as misfit:
             out.depth = depth
