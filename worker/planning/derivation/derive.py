@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from worker.formats.catalog import FORMATS
-from worker.planning.derivation.patterns import after_keeping, after_removing, entered, emptied
+from worker.planning.derivation.patterns import after_keeping, after_removing, emptied, entered
 from worker.planning.derivation.scope import SchemaScope
 from worker.planning.derivation.specimens import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.plan import Branch, Plan
