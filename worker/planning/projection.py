@@ -25,7 +25,7 @@ from worker.planning.shortcuts import Shortcut, shortcuts_of
 from worker.processors.misses import ENVELOPE, holds_match
 from worker.processors.operation import Operation, Rule
 from worker.records.names import fold
-from worker.records.projection import Action, Choice, Projection
+from worker.records.projection import ALL_PENDING, Action, Choice, Projection
 
 
 class Projected(NamedTuple):
@@ -81,7 +81,9 @@ class _Place(Projection):
         self._places = places
         interests = {interest for way in ways for interest in way}
         for interest in interests:
-            self.pending |= interest.bit
+            # What is moved out of an object that was built whole may concern any later operation.
+            is_move = isinstance(interest, PathInterest) and interest.destination
+            self.pending |= ALL_PENDING if is_move else interest.bit
         if any(isinstance(each, EnvelopeInterest) for each in interests):
             self.together = ENVELOPE
         selections = [each for each in interests if isinstance(each, SelectionInterest)]
