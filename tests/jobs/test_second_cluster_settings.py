@@ -54,6 +54,13 @@ def test_a_second_address_of_the_same_cluster_makes_no_circle(kafka, workers):
     assert "both read and written" in workers.catch_up(workers.pipeline(topic, topic), status=1).stderr
 
 
+def test_a_failed_record_is_not_to_be_skipped_with_kafkas_own_tool(kafka, workers):
+    kafka.write(source := kafka.topic(), [b"not json"])
+    advice = workers.catch_up(workers.pipeline(source, kafka.topic()), status=1).stderr
+    assert "dead_letter" in advice
+    assert "kafka-consumer-groups" not in advice
+
+
 def test_the_guards_of_the_group_hold(kafka, workers):
     source, target = kafka.topic(), kafka.topic()
     kafka.create(stand_in(source), 3)

@@ -9,8 +9,9 @@ import msgspec
 from worker.authoring.audit import MOST_RECORDS, Audit, Finding
 from worker.authoring.render import Line, print_lines, result_lines
 from worker.authoring.samples import Result, Sample, try_out
+from worker.config.topic_names import ANY_TOPIC
 from worker.engine.engine import Engine
-from worker.engine.schema_checks import check_schemas
+from worker.engine.schema_checks import check_topic_schemas
 from worker.formats.json import encode_value
 from worker.records.errors import SetupError
 
@@ -33,9 +34,10 @@ def show_preview(engine: Engine, samples: Iterable[Sample], *, json: bool, stric
 
 
 def show_schemas(engine: Engine) -> None:
+    pipeline = engine.plan.pipeline
     by_subject = {
         subject: loads(schema.text) if schema.text.startswith(("{", "[")) else schema.text
-        for binding in check_schemas(engine.plan.pipeline, engine.codecs)
+        for binding in check_topic_schemas(engine, pipeline.input.topics or [ANY_TOPIC])
         for subject, schema in (*binding.registrations, *binding.embedded_schemas.items())
     }
     if not by_subject:

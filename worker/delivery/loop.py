@@ -198,7 +198,9 @@ class Loop:
         self._source.advance(transaction.reached)
         transaction.stats.count(self._runtime.metrics, self._now() - transaction.began)
         if self._must_stop(transaction):
-            raise CannotContinue(_how_to_go_on(self._source.group, *transaction.stats.failures[0]))
+            # Kafka's own tool would hold the offset to the end of the stand-in topic, which is 0.
+            group = None if self._runtime.has_second_cluster else self._source.group
+            raise CannotContinue(_how_to_go_on(group, *transaction.stats.failures[0]))
         transaction.stats.log_failures(self._failure_lines)
 
     def _must_stop(self, transaction: Transaction) -> bool:
@@ -238,12 +240,17 @@ def _blame(pending: PendingBatch, row: int, stats: TransactionStats, error: str)
         )
 
 
-def _how_to_go_on(group: str, partition: Partition, offset: int, failure: Failure) -> str:
-    return (
+def _how_to_go_on(group: str | None, partition: Partition, offset: int, failure: Failure) -> str:
+    advice = (
         f"the record at {partition_name(partition)} offset {offset} "
         f"failed in {failure.step}: [{failure.error}] {failure.message}. "
         "Everything before it is committed. To go on, correct the pipeline, "
-        "or add `dead_letter: {topic: NAME}` to it, or stop the group and skip the record with "
+        "or add `dead_letter: {topic: NAME}` to it"
+    )
+    if group is None:
+        return advice
+    return (
+        f"{advice}, or stop the group and skip the record with "
         f"`kafka-consumer-groups.sh --bootstrap-server BROKER --group {group} --reset-offsets "
         f"--topic {partition[0]}:{partition[1]} --to-offset {offset + 1} --execute`"
     )

@@ -30,7 +30,7 @@ def check_schemas(pipeline: Pipeline, codecs: Codecs) -> list[Binding]:
     return bindings
 
 
-def check_topic_schemas(engine: Engine, topics: Sequence[str]) -> None:
+def check_topic_schemas(engine: Engine, topics: Sequence[str]) -> list[Binding]:
     """The same for each of these input topics."""
-    for codecs in dict.fromkeys(engine.for_topic(topic).codecs for topic in topics):
-        check_schemas(engine.plan.pipeline, codecs)
+    distinct = dict.fromkeys(engine.for_topic(topic).codecs for topic in topics)
+    return [binding for codecs in distinct for binding in check_schemas(engine.plan.pipeline, codecs)]
