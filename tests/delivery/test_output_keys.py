@@ -124,3 +124,16 @@ def test_two_workers_erase_what_the_other_wrote_and_show_no_other_key(kafka, wor
         both[0].until(lambda p=partition, c=count: kafka.committed(pipeline.stem, source).get(p) == c)
     erased = [each.key() for each in kafka.read(target) if each.value() is None]
     assert sorted(erased) == sorted(b"k%d" % n for n in range(100))
+
+
+def test_a_key_in_one_output_gets_no_tombstone_in_another(memory):
+    source, high, low = memory.topic(), memory.topic(compacted=True), memory.topic(compacted=True)
+    outputs = [
+        {"topic": name, "when": when, "unmatched": "erase"}
+        for name, when in ((high, "n > 5"), (low, "n < 5"))
+    ]
+    for value in {"n": 9}, None:
+        memory.write(source, [("a", value)])
+        memory.loop(source, *outputs, compacted=[high, low]).catch_up()
+    assert memory.read(high) == [("a", {"n": 9}), ("a", None)]
+    assert memory.read(low) == []

@@ -247,3 +247,18 @@ def test_the_outputs_may_have_a_registry_of_their_own(topics, kafka, workers):
     assert ("POST", f"/subjects/{topics.target}-value/versions", "Bearer second") in asked
     assert not any(topics.source in path or "/schemas/ids" in path for _, path, _ in asked)
     assert not any(topics.target in subject for subject in topics.client.get_subjects())
+
+
+def test_each_topic_of_a_pattern_has_its_own_output_and_subject(topics, kafka, workers):
+    db, rows = unique("db"), {"readings": (READING, ONE), "sites": (SITE, {"city": "Lyon", "zip": "CANARY"})}
+    for table, (schema, value) in rows.items():
+        kafka.write(name := kafka.create(f"{db}.{table}"), [topics.serialize(schema, value, name)])
+    source = {"pattern": rf"{db}\.(?<table>.+)", "format": "avro"}
+    steps = [{"field_remover": {"remove": {"names": ["pin", "zip"]}}}]
+    file = workers.pipeline(source, f"clean-{db}.{{table}}", steps=steps, key="keep", headers="keep")
+    workers.catch_up(file, "--create-topics")
+    for table, fields in {"readings": ["id", "price"], "sites": ["city"]}.items():
+        topics.target = f"clean-{db}.{table}"
+        schema = json.loads(topics.client.get_latest_version(f"{topics.target}-value").schema.schema_str)
+        assert [each["name"] for each in schema["fields"]] == fields
+        assert topics.read() == [{name: rows[table][1][name] for name in fields}]

@@ -3,8 +3,10 @@
 import os
 
 import pytest
+from confluent_kafka.admin import NewPartitions
 
 from tests.jobs.support import HASHING, OTHER_SECRET
+from tests.servers.client import TIMEOUT
 from worker.config.mistakes import PipelineMistakes
 from worker.config.settings import load_settings
 from worker.kafka.stand_ins import stand_in
@@ -74,3 +76,16 @@ def test_the_guards_of_the_group_hold(kafka, workers):
     kafka.delete(stand_in(source))
     assert "has no offsets, but" in workers.catch_up(file, status=1).stderr
     assert len(kafka.read(target)) == 1
+
+
+def test_a_check_creates_nothing_and_a_wider_stand_in_serves_new_partitions(kafka, workers):
+    source, target = kafka.topic(), kafka.topic()
+    file = workers.pipeline(source, target)
+    workers.start("check", "--connect", file).exits()
+    kafka.create(stand_in(source), 2)  # It would fail if the check had made it.
+    worker = workers.start("run", file)
+    worker.until(lambda: worker.logs("partitions assigned"))
+    kafka.admin.create_partitions([NewPartitions(source, 2)])[source].result(TIMEOUT)
+    worker.until(lambda: len(kafka.partitions(source)) == 2)
+    kafka.write(source, [{"value": b"{}", "partition": 1}])
+    worker.until(lambda: kafka.read(target))
