@@ -1,12 +1,15 @@
 """Takes one example through `preview` and `run`, and compares what they give."""
 
+import io
 import json
 import re
 import shutil
 from collections import defaultdict
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 
+import fastavro
 import regex
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
@@ -116,6 +119,8 @@ class Trial:
                 f"{where}: add a record for it to {catalog.RECORDS}"
             )
             read = self.readers[output.get("format", self.pipeline.get("format", self._input_format))]
+            if output.get("framing") == "none":
+                read = partial(_bare_avro, json.loads((catalog.SHIPPED / output["schema"]).read_text()))
             found = [
                 {
                     "topic": message.topic(),
@@ -135,6 +140,10 @@ class Trial:
             assert _comparable(found) == _comparable(expected), where
         if letters := self.pipeline.get("dead_letter"):
             assert len(self.kafka.read(letters["topic"])) == len(self.expected[None]), self.place
+
+
+def _bare_avro(schema, data):
+    return fastavro.schemaless_reader(io.BytesIO(data), schema)
 
 
 def _without_idle_tombstones(messages):

@@ -69,6 +69,8 @@ class GroupConsumer:
         consumer, is_incremental = self._consumer, self._clients.rebalances_incrementally
 
         def assign(_: object, places: list[TopicPartition]) -> None:
+            if not self._is_subscribed:
+                return  # The client hands over a pending assignment while it closes, and answers no question.
             starts = commits_to_kafka(on_assign([(each.topic, each.partition) for each in places]))
             (consumer.incremental_assign if is_incremental else consumer.assign)(starts)
 
@@ -160,6 +162,7 @@ class GroupConsumer:
         return self._look_up(partitions, OFFSET_END)
 
     def close(self) -> None:
+        self._is_subscribed = False
         self._consumer.close()
 
     def _look_up(self, partitions: Iterable[Partition], which: int) -> Offsets:
