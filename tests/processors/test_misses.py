@@ -46,6 +46,12 @@ def failure(steps, record, **keys):
         ("a.b.c", {"a.b.c": "CANARY"}, "write `a.b.c`"),
         ("ssn", CONNECT, "connect-json, or write payload.ssn"),
         ("user.name", CONNECT, "connect-json"),
+        ("password", {"schema": {"type": "string"}, "payload": INNER}, "write payload.password"),
+        ("ssn", {"schema": {"type": "array"}, "payload": [{"ssn": "CANARY"}]}, "write payload.ssn"),
+        ("user.address", {"user.address.CANARY": 1}, "`user`.`address`"),
+        ("user.address", {"user": {"address.city": "CANARY"}}, "in backticks"),
+        ("legs.gps", {"legs[0].gps": "CANARY"}, "in backticks"),
+        ("legs.gps", {"legs.12.gps": "CANARY"}, "in backticks"),
     ],
 )
 def test_a_field_that_the_rule_cannot_reach_fails_the_record(rule, path, record, way_out):
@@ -59,6 +65,13 @@ def test_a_field_that_the_rule_cannot_reach_fails_the_record(rule, path, record,
         ("names: ['legs[0].gps']", {"legs": {"gps": "CANARY"}}, "write legs.gps"),
         ("names: ['legs[0].gps']", {"legs[0].gps": "CANARY"}, "write `legs[0].gps`"),
         ("names: [users.*.pin]", {"users": [{"pin": "CANARY"}]}, "write users.pin"),
+        ("names: [users.*.pin]", {"users.a.pin": "CANARY"}, "in backticks"),
+        ("names: [users.*.pin]", {"users.a": {"pin": "CANARY"}}, "in backticks"),
+        ("names: [users.*.pin]", {"users": {"a.pin": "CANARY"}}, "in backticks"),
+        ("names: [user/pin]", {"user": [{"pin": "CANARY"}]}, "write user.pin"),
+        ("prefixes: [site.debug_]", {"site": {"debug_a": "CANARY"}}, "own name"),
+        ("suffixes: [.pin]", {"a": [{"b": {"pin": "CANARY"}}]}, "own name"),
+        ("regexes: ['site\\.debug_.*']", {"a": {"site": {"debug_a": "CANARY"}}}, "own name"),
         ("contains: [pass]", {"a": [{"body": INNER}]}, "parse_json"),
         ("regexes: ['pass.*']", {"body": INNER[:-3]}, "parse_json"),
     ],
@@ -82,6 +95,38 @@ def test_a_delete_does_not_miss_a_value_that_is_wrapped_in_an_object():
     assert step("delete_record: {field: id.*, value: CANARY}", {"id": {"$oid": "CANARY"}}) is None
 
 
+def test_a_star_reaches_names_with_dots():
+    record = {"hosts": {"10.0.0.1": {"pin": 1}, "a@b.org": {"pin": 2}}}
+    got = step("field_replacer: {field: hosts.*.pin, value: 0}", record)
+    assert got == '{"hosts":{"10.0.0.1":{"pin":0},"a@b.org":{"pin":0}}}'
+
+
+def test_a_delete_does_not_miss_what_a_step_above_computes_for_it():
+    steps = [
+        {"field_adder": {"field": "n", "expression": "lower(user.id)"}},
+        {"delete_record": {"field": "n", "value": 7}},
+    ]
+    assert "`user.id`" in failure(steps, {"user.id": "CANARY"})
+
+
+@pytest.mark.parametrize("rule", [{"field": "id", "value": 7}, {"condition": "id = 7"}])
+def test_a_delete_above_an_unwrap_does_not_miss_a_field_inside(rule):
+    steps = [{"delete_record": rule}, {"unwrap": {"field": "data"}}]
+    assert "move the rule below" in failure(steps, {"data": {"id": 7}})
+    assert result({"steps": steps}, {"id": 1, "data": {"id": 7}}) == '{"id":7}'
+    assert result({"steps": steps}, {"data": {"n": 7}}) == '{"n":7}'
+
+
+def test_explode_does_not_skip_an_array_with_a_dot_in_its_name():
+    assert "write `a.b`" in failure("explode: {field: a.b}", {"a.b": ["CANARY"]})
+
+
+def test_a_delete_does_not_miss_a_framed_key_that_is_read_as_text():
+    running = engine({"steps": [{"delete_record": {"condition": "_kafka.key = 'u7'"}}]})
+    outcome = running.process(batch(["{}", "{}"], [b"\0\0\0\0\1\4u7", "u7"]))
+    assert ("key_format" in outcome.failures[0].message, outcome.deleted_rows) == (True, [1])
+
+
 def test_a_delete_does_not_miss_in_a_keys_envelope():
     steps = [{"delete_record": {"condition": "_kafka.key.ssn = 'CANARY'"}}]
     running = engine({"input": {"topic": "in", "key_format": "json"}, "steps": steps})
@@ -96,6 +141,11 @@ def test_a_delete_does_not_miss_in_a_keys_envelope():
         ("names: [body.password]", {"body": "[INFO] password: changed"}, None),
         ("contains: [pass]", {"body": '["password"]'}, None),
         ("names: [pin]", CONNECT, None),
+        ("names: [user.name]", {"user.id": 1, "user.names": 2, "name.user": 3}, None),
+        ("names: [a.b.c]", {"a.b": {"d": 1}}, None),
+        ("names: [users.*.pin]", {"users.count": 1, "users": {"a@b.org": {"n": 1}}}, None),
+        ("names: [k8s.io/name, app/id]", {"app/id": 1, "app": {"n": 1}}, {"app": {"n": 1}}),
+        ("prefixes: [site.debug_]", {"site.debug_a": 1, "site": {"n": 1}}, {"site": {"n": 1}}),
         ("names: ['`user`.`name`']", {"user.name": 1, "user": {"name": 2}}, {"user.name": 1, "user": {}}),
         ("names: [user.name, '`user.name`']", {"user.name": 1, "user": {"name": 2}}, {"user": {}}),
         ("names: [body], contains: [pass]", {"body": INNER}, {}),

@@ -143,6 +143,13 @@ def _checking(bit: int, check: MissCheck) -> Iterator[Interest]:
     yield from (_interest(bit, Use.CHECK, path) for path in check.paths)
     # A check cannot be left to the reader where it depends on an array's length or on its neighbours.
     yield from (_interest(bit, Use.READ, _plain_start(path)) for path in check.paths if not is_plain(path))
+    for each in check.mixups:
+        if each.is_flattened:
+            yield _interest(bit, Use.CHECK, each.named)
+        else:
+            yield from (_interest(bit, Use.READ, path) for path in (each.named, each.meant))
+    if check.dotted:
+        yield _interest(bit, Use.READ, FieldPath(()))
     if check.looks_in_envelope:
         yield EnvelopeInterest(bit)
 

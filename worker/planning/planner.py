@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from worker.config.mistakes import Mistake, PipelineMistakes
 from worker.config.spec import OTHERWISE, HeaderSelection, Output, OutputExpression, Pipeline, Step
+from worker.planning.miss_checks import miss_checks
 from worker.planning.plan import Branch, Plan, Trunk
 from worker.planning.plan_checks import blind_rules, key_topic_mistakes, unmatched_mistakes
 from worker.planning.pushdown import hoist_conditions, skip_unneeded_values
 from worker.planning.routes import Otherwise, When, route_through
 from worker.planning.services import Services
 from worker.processors.declaration import StepContext
-from worker.processors.effects import Verdict
 from worker.processors.formula import Formula
-from worker.processors.misses import MissCheck
 from worker.processors.operation import Operation, Rule
 from worker.sql.dialect import Dialect
 
@@ -43,7 +42,7 @@ class _Planner:
             raise PipelineMistakes(self._pipeline.file, mistakes)
         for trunk in plan.trunks:
             self._optimize(trunk, [branch for branch in branches if branch.trunk is trunk])
-        plan.miss_checks = dict(_miss_checks(plan))
+        plan.miss_checks = dict(miss_checks(plan))
         return plan
 
     def _trunks(self, outputs: list[Output]) -> list[Trunk]:
@@ -131,28 +130,3 @@ class _Planner:
         return Dialect(
             self._pipeline.case_sensitive, self._pipeline.timezone, secret, self._pipeline.environment
         )
-
-
-def _miss_checks(plan: Plan) -> Iterator[tuple[Operation, MissCheck]]:
-    """For each operation that hides or erases, or moves a field to where another does."""
-    guarded = {
-        each: each.effects.reads if each.effects.stops is Verdict.DELETED else each.effects.hides
-        for each in plan.operations
-        if each.effects.is_rule
-    }
-    hidden = [path for paths in guarded.values() for path in paths]
-    for operation, paths in reversed(guarded.items()):
-        effects, removal = operation.effects, operation.effects.removal
-        moved = [old for old, new in effects.moves if any(map(new.overlaps, hidden))]
-        hidden += moved
-        if effects.unwraps or effects.multiplies:
-            continue  # It checks for itself that it finds its field.
-        erases = effects.stops is Verdict.DELETED
-        key_paths = [path for formula in effects.formulas for path in formula.key_reads if erases]
-        patterns = removal if removal and removal.patterns and not removal.keeps else None
-        if (
-            (fields := [path for path in dict.fromkeys((*paths, *moved)) if path.parts])
-            or key_paths
-            or patterns
-        ):
-            yield operation, MissCheck(fields, key_paths, patterns, plan.pipeline.case_sensitive)

@@ -72,7 +72,7 @@ def _meets_only_input(
         *(removal.names if removal else ()),
         *(check.paths if check else ()),
     ]
-    if not all(map(is_plain, paths)) or (check and check.key_paths):
+    if not all(map(is_plain, paths)) or (check and check.needs_every_record):
         return False
     if computed and removal and (removal.patterns or removal.keeps):
         return False

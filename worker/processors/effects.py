@@ -1,5 +1,6 @@
 """What an operation declares about itself. The planner knows nothing else about any step."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -41,6 +42,10 @@ class NamePattern(NamedTuple):
     example: str  # A name that it probably matches. Unless it is a regex, every match holds this.
     # It sees the record's spelling of a name, which may differ in letter case from a path's.
     is_regex: bool = False
+
+    @property
+    def has_dot(self) -> bool:
+        return bool(re.search(r"\\\.|\[\.\]|\w\.\w", self.text)) if self.is_regex else "." in self.text
 
 
 @dataclass(frozen=True)

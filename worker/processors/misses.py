@@ -6,8 +6,9 @@ The messages name only what the pipeline file names.
 """
 
 import json
+import re
 from collections.abc import Callable, Sequence
-from typing import Final
+from typing import Final, NamedTuple
 
 from worker.processors.effects import FieldSelection
 from worker.processors.operation import Scope
@@ -20,6 +21,17 @@ from worker.records.values import Packed, Record, Typed, Value
 ENVELOPE: Final = ("schema", "payload")
 # What text may start with before the bracket of the JSON that it holds. JSON may be text within text.
 JSON_PADDING: Final = ' \t\r\n\ufeff"'
+# A producer that flattens records writes legs[0].gps or legs.0.gps.
+_FLAT_SEPARATOR: Final = re.compile(r"\]?[.\[]|\]\Z")
+
+
+class Mixup(NamedTuple):
+    """A record fails if it lacks the field that a rule names, and has the one that was probably meant."""
+
+    named: FieldPath
+    meant: FieldPath
+    message: str
+    is_flattened: bool = False  # If so, a reader notices the other field as it does for any rule's path.
 
 
 class MissCheck:
@@ -31,12 +43,27 @@ class MissCheck:
         key_paths: Sequence[FieldPath],
         removal: FieldSelection | None,
         case_sensitive: bool,
+        mixups: Sequence[Mixup] = (),
+        reads_key: bool = False,
     ) -> None:
         self.paths = paths
+        self.mixups = mixups
+        self.reads_key = reads_key
         self.key_paths = key_paths
         self.removal = removal  # If it has patterns.
         self._checks = [_PathCheck(path, 0, case_sensitive) for path in paths]
         self._key_checks = [_PathCheck(path, 0, case_sensitive) for path in key_paths]
+        self._mixups = [
+            (_PathCheck(named, 0, case_sensitive), _PathCheck(meant, 0, case_sensitive), message)
+            for named, meant, message, _ in mixups
+        ]
+        # Such a pattern suits a name with dots in it, and may have been meant for a path.
+        self.dotted = [each for each in removal.patterns if each.has_dot] if removal else []
+
+    @property
+    def needs_every_record(self) -> bool:
+        """If so, no reader can vouch for a record in its place."""
+        return self.reads_key or bool(self.dotted) or not all(each.is_flattened for each in self.mixups)
 
     @property
     def looks_in_envelope(self) -> bool:
@@ -46,17 +73,53 @@ class MissCheck:
     def inspect(self, record: Record, scope: Scope) -> None:
         """Raises RecordError."""
         self._inspect(record, self._checks, "format")
-        if self._key_checks and isinstance(key := scope.metadata(("key",)), dict):
-            self._inspect(key, self._key_checks, "key_format")
+        for named, meant, message in self._mixups:
+            if meant.has_field(record) and not named.has_field(record):
+                raise _missed(message)
+        if self.reads_key:
+            self._inspect_key(scope.metadata(("key",)))
         if (removal := self.removal) is None:
             return
+        if any(pattern.is_regex for pattern in removal.patterns):
+            scope.within_limits(self._inspect_patterns, record, removal)
+        else:
+            self._inspect_patterns(record, removal)
+
+    def _inspect_key(self, key: Value) -> None:
+        if isinstance(key, dict):
+            self._inspect(key, self._key_checks, "key_format")
+        elif isinstance(key, str) and key.startswith("\0"):
+            raise _missed(
+                "the key is read as text, but starts with a zero byte, as a schema's id or a binary number "
+                "does; set the input's key_format to its format, or to bytes"
+            )
+
+    def _inspect_patterns(self, record: Record, removal: FieldSelection) -> None:
+        if self.dotted:
+            self._inspect_paths(record, [])
         if removal.nested:
             _inspect_texts(record, removal)
         elif (payload := connect_payload(record)) is not None and any(map(removal.matches, payload)):
             raise _in_envelope("a field that a pattern matches", "format", "nested: true")
 
+    def _inspect_paths(self, node: Value, holders: list[str]) -> None:
+        """`holders` spells the way to the node, from the top and from its nearest objects."""
+        if isinstance(node, list):
+            for element in node:
+                self._inspect_paths(element, holders)
+        elif isinstance(node, dict):
+            for name, value in node.items():
+                paths = [f"{holder}.{name}" for holder in holders]
+                for pattern in self.dotted:
+                    if any(map(pattern.matches, paths)):
+                        raise _missed(
+                            f"{pattern.text} fits the path of a nested field, but a pattern tests only a "
+                            "field's own name; leave out the part up to the dot, or list the path in `names`"
+                        )
+                self._inspect_paths(value, [*paths[:1], *paths[1:][-3:], name])
+
     def _inspect(self, record: Record, checks: "list[_PathCheck]", format_key: str) -> None:
-        payload = connect_payload(record)
+        payload = record.get("payload") if "schema" in record else None
         for check in checks:
             check.inspect(record)
             if payload is not None and check.path.names[0].lower() not in ENVELOPE:
@@ -73,10 +136,44 @@ class _PathCheck:
         self._part = part = path.parts[depth]
         self._next = _PathCheck(path, depth + 1, case_sensitive) if path.parts[depth + 1 :] else None
         self._spellings = NameTest.equal_to(str(part), case_sensitive)
-        # Each run of parts from here, as the one name that a flattening producer makes of it.
-        ends = () if path.is_quoted or isinstance(part, int) else range(depth + 2, len(path.parts) + 1)
-        self._joined = {fold(_joined(path.parts[depth:end]), case_sensitive): end for end in ends}
-        self._flattened = NameTest(lambda name: fold(name, case_sensitive) in self._joined) if ends else None
+        is_exact = path.is_quoted or isinstance(part, int) or (part == EVERY_FIELD and not self._next)
+        self._flattened = None if is_exact else NameTest(lambda name: self._spelled_by(name) > 0)
+
+    def _spelled_by(self, name: str) -> int:
+        """The end of the parts that a flattening producer would have made this name of, or 0."""
+        parts, end = self.path.folded(self._case_sensitive), self._depth
+        name = fold(name, self._case_sensitive)
+        pieces = [piece for piece in _FLAT_SEPARATOR.split(name) if piece]
+        if len(pieces) < 2 or name == parts[end] or not name.startswith(pieces[0]):
+            return 0
+        for piece in pieces:
+            if end == len(parts):
+                break
+            if parts[end] == EVERY_FIELD or piece == str(parts[end]):
+                end += 1
+            elif end == self._depth or not piece.isdecimal() or isinstance(parts[end], int):
+                return 0
+        return 0 if self._part == EVERY_FIELD and end == self._depth + 1 else end
+
+    def _flattened_end(self, node: Record) -> int:
+        """As `_spelled_by`, for a name of this object that holds the field or a part of it."""
+        for name in self._flattened.among(node) if self._flattened else ():
+            end, rest = self._spelled_by(name), self._next
+            while rest and rest._depth < end:
+                rest = rest._next
+            if rest._is_in(node[name]) if rest else self._next or not self._spellings.among(node):
+                return end
+        return 0
+
+    def has_field(self, node: Value) -> bool:
+        """Whether the path reaches a field as it stands."""
+        if isinstance(node, list):
+            if not isinstance(self._part, int):
+                return any(map(self.has_field, node))
+            found = node[self._part : self._part + 1]
+        else:
+            found = [node[name] for name in self._spellings.among(node)] if isinstance(node, dict) else []
+        return any(map(self._next.has_field, found)) if self._next else bool(found)
 
     def inspect(self, node: Value) -> None:
         if isinstance(node, dict):
@@ -92,19 +189,21 @@ class _PathCheck:
                 f"add the step parse_json: {{field: {holder}}} above this one"
             )
 
-    def inspect_payload(self, payload: Record, format_key: str) -> None:
+    def inspect_payload(self, payload: Value, format_key: str) -> None:
         if self._is_in(payload):
             raise _in_envelope(str(self.path), format_key, f"payload.{self.path}")
 
     def _inspect_object(self, node: Record) -> None:
         parts, depth = self.path.parts, self._depth
-        for name in self._flattened.among(node) if self._flattened else ():
-            end = self._joined[fold(name, self._case_sensitive)]
-            flat = FieldPath((*parts[:depth], _joined(parts[depth:end]), *parts[end:]))
+        if end := self._flattened_end(node):
+            joined = _joined(parts[depth:end])
+            if NameTest.equal_to(joined, self._case_sensitive).among(node) and end > depth + 1:
+                what, cure = "spells", f"write {FieldPath((*parts[:depth], joined, *parts[end:]))}"
+            else:
+                what, cure = "is a path through", "write that whole name in backticks, or a pattern,"
             raise _missed(
-                f"the record has a field whose own name spells {_joined(parts[depth:end])}, which the path "
-                f"{self.path} does not reach; write {flat} for that field, and {self.path.quoted()} for the "
-                "nested one"
+                f"the record has a field whose own name {what} {joined}, which the path {self.path} does "
+                f"not reach; {cure} for that field, and {self.path.quoted()} for the nested one"
             )
         if _is_packed(packed := node.get("value")) and not self._spellings.among(node):
             self.inspect(packed)
@@ -139,7 +238,7 @@ class _PathCheck:
             return any(map(check._is_in, node)) if check else bool(node)
         if not isinstance(node, dict):
             return (text := json_text(node)) is not None and _holds(text, self._is_in, self._is_named_in)
-        if self._flattened and self._flattened.among(node):
+        if self._flattened_end(node):
             return True
         return any(
             self._next is None or self._next._is_in(node[name]) for name in self._spellings.among(node)
@@ -230,7 +329,8 @@ def connect_payload(record: Record) -> Record | None:
 
 
 def _joined(parts: Sequence[Part]) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)[1:]
+    spelled = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)
+    return spelled[1:].replace(EVERY_FIELD, "*")
 
 
 def _in_envelope(what: str, format_key: str, other_way: str) -> RecordError:
