@@ -123,3 +123,37 @@ def test_the_same_holds_where_the_broker_says_that_it_is_compacted():
     pipeline = load_exactly(b"name: p\ninput: {topic: in}\noutputs:\n- {topic: out, when: consent}")
     with pytest.raises(PipelineMistakes, match=r"pipeline.yaml:4: output 'out' is compacted"):
         plan(pipeline, Services(compacted=frozenset({"out"})))
+
+
+HASH = "field_mapper: {fields: [id], into: id, hash: keyed}"
+EXPLODE = "explode: {field: readings, into: reading}"
+DECRYPT = "field_decryptor: {fields: [name], keys: k}"
+
+
+@pytest.mark.parametrize(
+    ("steps", "problem"),
+    [
+        (f"{HASH}, field_renamer: {{id: u}}, delete_record: {{field: u, value: 7}}", "has hashed it"),
+        (f"{HASH}, delete_record: {{condition: \"n > 1 OR id IN ('a', 'b')\"}}", "has hashed it"),
+        (f"{HASH}, delete_record: {{condition: \"id = pseudonym('a') OR id IS NULL\"}}", None),
+        (f"{HASH}, delete_record: {{condition: \"id = '{'a' * 32}'\"}}", None),
+        (f"field_remover: {{remove: {{names: [reading.pin]}}}}, {EXPLODE}", "move it below"),
+        (f"delete_record: {{field: reading.id, value: 7}}, {EXPLODE}", "move it below"),
+        (f"field_remover: {{remove: {{names: [reading, readings.pin]}}}}, {EXPLODE}", None),
+        ("field_remover: {remove: {names: [readings.pin]}}, explode: {field: readings}", None),
+        (f"delete_record: {{field: name, value: Ada}}, {DECRYPT}", "move it below"),
+        (f"field_remover: {{remove: {{names: [name.last]}}}}, {DECRYPT}", "move it below"),
+        (f"delete_record: {{field: id, value: 7}}, {DECRYPT}", None),
+    ],
+)
+def test_a_rule_must_stand_where_its_field_has_the_value_that_it_expects(steps, problem):
+    found = refusals(f"steps: [{steps}]\nkey: keep\nheaders: keep")
+    assert problem in found if problem else not found
+
+
+def test_a_filter_must_not_keep_debeziums_deletes_from_erasing():
+    text = "steps: [filter: %s, unwrap: debezium]\nkey: {expression: id}\ntombstones: deletes"
+    output = "{topic: out, compacted: true, unmatched: %s}"
+    assert "no row would be erased" in refusals(text % "after.n > 1", output % "ignore")
+    assert not refusals(text % "after.n > 1", output % "erase")
+    assert not refusals(text % "after.n > 1 OR op = 'd'", output % "ignore")

@@ -1,11 +1,11 @@
 """The mistakes that show in what a branch's operations declare."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from worker.planning.plan import Branch, Plan
 from worker.planning.pushdown import needed_for
-from worker.processors.effects import ValueList, Verdict
+from worker.processors.effects import Effects, Verdict
 from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
 
@@ -31,9 +31,14 @@ def blind_rules(
                 yield operation, f"{operation.step} looks for {path}, but {problem}"
         if effects.unwraps:
             yield from _outside_rules(operation, branch.chain[: branch.chain.index(operation)])
-        if (listed := effects.listed) and (hashing := _hashed_by(listed, changes)):
-            problem = f"{hashing.step} has hashed it; move this step above that one"
-            yield operation, f"{operation.step} compares {listed.field} with plain values, but {problem}"
+        if effects.multiplies or (effects.keys and not effects.keys.encrypts):
+            yield from _early_rules(operation, branch.chain[: branch.chain.index(operation)])
+        if effects.envelope and branch.erases and not branch.passes_tombstones:
+            yield from _lost_deletes(operation, branch)
+        for path in _compared_with_plain_values(effects):
+            if hashing := _hashed_by(path, changes):
+                problem = f"{hashing.step} has hashed it; move this step above that one"
+                yield operation, f"{operation.step} compares {path} with plain values, but {problem}"
         for path in effects.reads if effects.stops is Verdict.DELETED else ():
             if encrypting := _encrypted_by(path, changes):
                 problem = f"{encrypting.step} has encrypted it; move this step above that one"
@@ -47,13 +52,25 @@ def blind_rules(
 
 def _encrypted_by(path: FieldPath, above: Sequence[Operation]) -> Operation | None:
     """The operation that has made the field a ciphertext, which is another text in every record."""
+    operation, _ = _last_write(path, above)
+    return operation if operation and operation.effects.subject else None
+
+
+def _hashed_by(path: FieldPath, above: Sequence[Operation]) -> Operation | None:
+    operation, path = _last_write(path, above)
+    is_digest = operation and operation.effects.digest and path.lies_in(operation.effects.writes[0])
+    return operation if is_digest else None
+
+
+def _last_write(path: FieldPath, above: Sequence[Operation]) -> tuple[Operation | None, FieldPath]:
+    """The operation that gave the field its value, and the field's path at that time."""
     for operation in reversed(above):
         effects = operation.effects
         if move := next((each for each in effects.moves if path.lies_in(each.new)), None):
             path = FieldPath(move.old.parts + path.parts[len(move.new.parts) :])
         elif any(map(path.overlaps, effects.targets)):
-            return operation if effects.subject else None
-    return None
+            return operation, path
+    return None, path
 
 
 def key_topic_mistakes(plan: Plan) -> Iterator[tuple[Operation, str]]:
@@ -154,13 +171,49 @@ def _beside_root(chain: Sequence[Operation], root: FieldPath) -> Iterator[tuple[
         known += effects.targets
 
 
-def _hashed_by(listed: ValueList, above: Sequence[Operation]) -> Operation | None:
-    """The operation that has put a digest where plain values are looked for."""
-    if listed.table is None and any(map(_DIGEST.fullmatch, listed.texts)):
-        return None
-    path = listed.field
-    last = next((each for each in reversed(above) if any(map(path.overlaps, each.effects.targets))), None)
-    return last if last and last.effects.digest and path.lies_in(last.effects.writes[0]) else None
+def _compared_with_plain_values(effects: Effects) -> Iterator[FieldPath]:
+    """The fields in which a delete looks for values that are not digests."""
+
+    def are_plain(texts: Iterable[str]) -> bool:
+        return not any(map(_DIGEST.fullmatch, texts))
+
+    if (listed := effects.listed) and (listed.table is not None or are_plain(listed.texts)):
+        yield listed.field
+    if (condition := effects.condition) and effects.stops is Verdict.DELETED:
+        for names, texts in condition.expression.compared_texts().items():
+            if texts and names in condition.fields and are_plain(texts):
+                yield condition.fields[names]
+
+
+def _early_rules(opening: Operation, above: Sequence[Operation]) -> Iterator[tuple[Operation, str]]:
+    """Each rule that hides or erases by a field which only a later explode or decryption brings to light."""
+    made = [*opening.effects.writes, *(new for old, new in opening.effects.moves if not old.overlaps(new))]
+    for operation in reversed(above):
+        effects, erases = operation.effects, operation.effects.stops is Verdict.DELETED
+        for path in dict.fromkeys(effects.reads if erases else effects.hides):
+            # To hide all of a ciphertext, or to clear the place for an element, does what it says.
+            places = [each for each in made if erases or len(path.names) > len(each.names)]
+            if not path.is_quoted and any(map(path.lies_in, places)):
+                yield (
+                    operation,
+                    f"{operation.step} looks for {path}, which gets its value only in {opening.step}; move "
+                    f"it below that step, or write {path.quoted()} if the earlier value is meant",
+                )
+        made = [each for each in made if not (effects.subject and any(map(each.overlaps, effects.targets)))]
+
+
+def _lost_deletes(unwrap: Operation, branch: Branch) -> Iterator[tuple[Operation, str]]:
+    """Each condition that stops a delete event for lack of a new row, where nothing else erases the row."""
+    row = unwrap.effects.moves[0].old
+    for operation in branch.chain[: branch.chain.index(unwrap)]:
+        reads = operation.effects.reads
+        drops = operation.effects.stops is Verdict.DROPPED and branch.output.unmatched != "erase"
+        if drops and reads and all(path.lies_in(row) for path in reads):
+            yield (
+                operation,
+                f"{operation.step} reads {row}, which a delete event lacks, so no row would be erased from "
+                f"{branch.output.topic!r}; move it below {unwrap.step}",
+            )
 
 
 def unmatched_mistakes(branch: Branch) -> Iterator[str]:

@@ -13,7 +13,7 @@ from worker.sql.calendar.zones import zone_named
 from worker.sql.dialect import Dialect
 from worker.sql.dispatch import Dispatcher
 from worker.sql.emit import CompiledExpression, Emitter, Form, check_condition
-from worker.sql.flow import Flow, hashed_reference, treatments
+from worker.sql.flow import Flow, compared_texts, hashed_reference, treatments
 from worker.sql.limits import MAX_SPECIALISATIONS, within_stack
 from worker.sql.syntax.parser import parse
 from worker.sql.syntax.tree import Apply, Node, depth_of
@@ -94,6 +94,10 @@ class Expression:
             self.evaluate, self.function_for_class = self._dispatcher.evaluate, self._dispatcher.functions
         else:
             self.evaluate = specialise(()).function
+
+    def compared_texts(self) -> dict[tuple[str, ...], list[str]]:
+        """The literals that each reference is tested for being equal to."""
+        return compared_texts(self._tree)
 
     def conjuncts(self) -> list["Expression"]:
         """The parts that AND joins at its top, or itself alone. It is true where all of them are."""

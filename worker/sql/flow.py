@@ -78,6 +78,22 @@ def _written(node: Node) -> Any:
     return node.value if isinstance(node, Literal) and not node.has_variable else ...
 
 
+def compared_texts(tree: Node) -> dict[Reference, list[str]]:
+    """What `id = 'a'` or `id IN (1, 2)` compares a reference with, also below AND and OR."""
+    found: dict[Reference, list[str]] = {}
+    nodes = [tree]
+    while nodes:
+        if not isinstance(node := nodes.pop(), Apply):
+            continue
+        if node.name in ("and", "or"):
+            nodes += node.arguments
+        elif node.name in ("=", "==", "<=>", "in"):
+            texts = [each.value for each in node.arguments if isinstance(each, Literal)]
+            for name in (each for each in node.arguments if isinstance(each, Name)):
+                found.setdefault(name.parts, []).extend(str(text) for text in texts if text not in (None, ""))
+    return found
+
+
 def hashed_reference(tree: Node) -> Reference | None:
     """The reference in `pseudonym(id)`, `sha2(id, 256)` or, with a salt, `md5(concat(id, 'salt'))`."""
     hides = tree.function.hides if isinstance(tree, Apply) else None
