@@ -193,3 +193,18 @@ def test_in_backticks_it_is_a_name(name):
 )
 def test_a_star_is_refused_where_it_is_no_wildcard(text):
     assert "no wildcard here" in mistakes(text)[0]
+
+
+@pytest.mark.parametrize(
+    ("selection", "way_out"),
+    [
+        ("regexes: ['debug_*']", "prefixes: [debug_]"),
+        ("regexes: ['^debug_']", "prefixes: [debug_]"),
+        ("regexes: ['_token$']", "suffixes: [_token]"),
+        ("prefixes: ['^debug_']", "leave it out"),
+        ("contains: 'pin, ssn'", "write a list, [pin, ssn]"),
+    ],
+)
+def test_a_pattern_in_another_notation_is_refused(selection, way_out):
+    [mistake] = mistakes(f"steps: [field_remover: {{remove: {{{selection}}}}}]")
+    assert way_out in mistake

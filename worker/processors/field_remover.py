@@ -8,13 +8,14 @@ from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects, FieldSelection, NamePattern
 from worker.processors.operation import Operation, Scope
 from worker.processors.options import Flag, NamePieces, Options, Paths, Text, as_list, checked_regex
+from worker.processors.spelling import whole_name_regex
 from worker.records.names import fold
 from worker.records.pruning import Listed, Removal, Retention
 from worker.records.values import Record
 from worker.sql.java.regex import compile_java
 
 Regexes = Annotated[
-    list[Annotated[Text, AfterValidator(checked_regex)]],
+    list[Annotated[Text, AfterValidator(checked_regex), AfterValidator(whole_name_regex)]],
     Field(min_length=1),
     BeforeValidator(as_list, Text | list[Text]),
 ]

@@ -129,11 +129,15 @@ def checked_regex(pattern: str) -> str:
     return pattern
 
 
-def _without_wildcard(text: str) -> str:
+def _plain_text(text: str) -> str:
     if "*" in text:
         raise ValueError(
             f"the * in {text!r} is no wildcard here; in a field_remover, write {pattern_for(text)}"
         )
+    if text.startswith("^"):
+        raise ValueError(f"the ^ in {text!r} is no anchor here; leave it out, or use regexes")
+    if ", " in text:
+        raise ValueError(f"{text!r} would be one name; write a list, [{text}]")
     return text
 
 
@@ -186,7 +190,7 @@ Path = Annotated[FieldPath, PlainValidator(lambda given: record_path(as_text(giv
 OnePath = Annotated[Path, AfterValidator(_one_field)]
 # A table's column, whose name may be any heading. A mistake in it shows when the table is read.
 Column = Annotated[FieldPath, PlainValidator(lambda given: FieldPath.parse(as_text(given))), _TEXT_SCHEMA]
-_NamePiece = Annotated[Text, AfterValidator(_without_wildcard)]
+_NamePiece = Annotated[Text, AfterValidator(_plain_text)]
 Format = Annotated[str, *_named_in(FORMATS)]
 KeyFormat = Annotated[str, *_named_in(KEY_FORMATS)]
 

@@ -23,6 +23,11 @@ _PATTERN_KEYS = (
     (r"\.?\*([^*]+?)\$?", "suffixes"),
     (r"\.?\*([^*]+?)\.?\*", "contains"),
 )
+_MISTAKEN_REGEXES = (
+    (r"\^?([\w-]+[_-])\*", "prefixes"),
+    (r"\^([\w-]+[_-])", "prefixes"),
+    (r"([_-][\w-]+)\$", "suffixes"),
+)
 
 
 def record_path(text: str) -> FieldPath:
@@ -44,6 +49,16 @@ def record_path(text: str) -> FieldPath:
     if "," in bare:
         raise ValueError(f"{text!r} would be one name; write a list, [{text}], or, {literally}")
     return FieldPath.parse(text)
+
+
+def whole_name_regex(text: str) -> str:
+    """Raises ValueError for a glob, or for a regex that was written to search within a name."""
+    for mistaken, key in _MISTAKEN_REGEXES:
+        if found := re.fullmatch(mistaken, text):
+            raise ValueError(
+                f"a regex must match the whole name, so {text!r} would miss; write {key}: [{found[1]}]"
+            )
+    return text
 
 
 def pattern_for(text: str) -> str:
