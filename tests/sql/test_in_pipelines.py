@@ -134,3 +134,18 @@ def test_a_plugin_and_a_variable_work_through_run(kafka, workers, monkeypatch):
     [letter] = kafka.values(dead)
     assert b"'cents' raised ValueError" in letter
     assert "CANARY" not in f"{letter} {running.stderr}"
+
+
+def test_the_reader_has_one_time_limit_for_all_the_names_of_a_record():
+    record = {f"{'a' * 18}-b-{number}": 1 for number in range(20_000)}
+    running = engine("steps: [field_remover: {remove: {regexes: ['(a|a)+b\\d']}}]")
+    [failure] = running.process(batch([record])).failures
+    assert failure.error == "REGEX_TIME_LIMIT"
+
+
+@pytest.mark.parametrize("pattern", ["_parent.p", f"'x{'_' * 5_000}'"], ids=["field", "literal"])
+def test_the_work_of_like_is_limited_for_the_whole_record(pattern):
+    rule = f'field_replacer: {{field: items.v, expression: "_value LIKE {pattern}"}}'
+    item = {"v": "a" * 100_000, "p": "x" + "_" * 5_000}
+    assert step(rule, {"items": [item]}).startswith('{"items":[{"v":false')
+    assert step(rule, {"items": [item] * 3}) == "LIMIT_EXCEEDED"

@@ -8,7 +8,7 @@ from worker.sql.compiler import Compiler
 from worker.sql.declare import CONSTANT, UNTYPED
 from worker.sql.dialect import Dialect
 from worker.sql.errors import located
-from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, unwind
+from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, literal_of, unwind
 
 # Any call may build a value as large as its arguments, so that enough of them add up.
 _MOST_UNMETERED_CALLS = 20
@@ -54,7 +54,9 @@ class Analysis:
         self.hides |= function.hides is not None
         self.needs_secret |= function.needs_secret
         self._compiler.count_call(node)
-        self.spends |= function.spends or self._compiler.calls > _MOST_UNMETERED_CALLS
+        spends = function.spends
+        self.spends |= spends(*map(literal_of, node.arguments)) if callable(spends) else spends
+        self.spends |= self._compiler.calls > _MOST_UNMETERED_CALLS
         for argument in node.arguments[len(arguments) :]:
             typed = UNTYPED not in function.parameter(len(arguments)).marks
             arguments.append(self._visit(argument, variables, typed))

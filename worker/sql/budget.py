@@ -19,13 +19,14 @@ T = TypeVar("T")
 class Budget:
     """Functions charge the budget whose `run` they are called within, which `active_budget` gives them."""
 
-    __slots__ = ("kept", "regex_seconds", "spent", "untimed_steps")
+    __slots__ = ("kept", "like_steps", "regex_seconds", "spent", "untimed_steps")
 
     def __init__(self) -> None:
         self.spent = 0  # All that was built, also along the way.
         self.kept = 0  # The results, which the record may still hold.
         self.regex_seconds = 0.0
         self.untimed_steps = 0.0
+        self.like_steps = 0
 
     def run(self, function: Callable[..., T], *arguments: Any) -> T:
         token = _active.set(self)

@@ -116,7 +116,7 @@ class Traits(TypedDict, total=False):
     hides: Treatment | Callable[..., Treatment]
     reveals: Treatment
     needs_secret: bool
-    spends: bool
+    spends: bool | Callable[..., bool]
     extra: tuple[str, str]
 
 
@@ -135,7 +135,8 @@ class SqlFunction:
     reveals: Treatment | None = None
     needs_secret: bool = False
     # Whether it can take far more memory or time than its arguments' size, and so needs a record's budget.
-    spends: bool = False
+    # A callable is given what that of `hides` is.
+    spends: bool | Callable[..., bool] = False
     # The module that it imports, and the extra of this package that installs it.
     extra: tuple[str, str] | None = None
 

@@ -1,11 +1,10 @@
 """Follows each reference through an expression's tree, to see how it reaches the result."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from worker.records.names import fold
 from worker.sql.declare import DECIDES, PASSES, SHOWN
-from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, unwind
+from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, literal_of, unwind
 from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, HASHED, Treatment
 
 Reference = tuple[str, ...]
@@ -71,11 +70,7 @@ def _applied(node: Apply, index: int) -> Treatment:
         return CONDITION
     if hides is None or SHOWN in marks:
         return AS_IS if PASSES in marks else COMPUTED
-    return hides if isinstance(hides, Treatment) else hides(*map(_written, node.arguments))
-
-
-def _written(node: Node) -> Any:
-    return node.value if isinstance(node, Literal) and not node.has_variable else ...
+    return hides if isinstance(hides, Treatment) else hides(*map(literal_of, node.arguments))
 
 
 def compared_texts(tree: Node) -> dict[Reference, list[str]]:

@@ -2,9 +2,10 @@
 
 import re
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 from worker.records.types import BOOLEAN, STRING
+from worker.sql.budget import active_budget
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import CONSTANT, Family, Prepared
@@ -12,6 +13,8 @@ from worker.sql.errors import ExpressionError
 from worker.sql.limits import MAX_LIKE_PATTERN, MAX_LIKE_STEPS, limit_exceeded
 
 family = Family("Predicates")
+
+_SHORT_PATTERN = 50
 
 # A pattern with no wildcard but at its ends is a plain test of the text: by (open at the start, at the end).
 _PLAIN_TESTS = {
@@ -32,7 +35,12 @@ Text = Annotated[Code, STRING]
 Escape = Annotated[Code | None, STRING, CONSTANT, Prepared(_one_character)]
 
 
-@family.rule()
+def _may_be_slow(text: Any, pattern: Any = None, *escape: Any) -> bool:
+    """A short pattern takes time in proportion to the record, however often it is used."""
+    return not isinstance(pattern, str) or len(pattern) > _SHORT_PATTERN
+
+
+@family.rule(spends=_may_be_slow)
 def like(call: Call, text: Text, pattern: Text, escape: Escape = None) -> Code:
     r"""Whether the whole text fits the pattern, in which `_` is one character and `%` any number of them.
     Also written `text [NOT] LIKE pattern [ESCAPE '!']` and `text LIKE ANY (...)` or `ALL (...)`.
@@ -50,7 +58,7 @@ def like(call: Call, text: Text, pattern: Text, escape: Escape = None) -> Code:
     return call.apply(BOOLEAN, _fits, text, pattern, call.constant(STRING, mark))
 
 
-@family.rule()
+@family.rule(spends=_may_be_slow)
 def ilike(call: Call, text: Text, pattern: Text, escape: Escape = None) -> Code:
     """As `like`, in any letter case.
 
@@ -66,9 +74,12 @@ def ilike(call: Call, text: Text, pattern: Text, escape: Escape = None) -> Code:
 
 
 def _fits(text: str, pattern: str, escape: str) -> bool:
-    if len(text) * len(pattern) > MAX_LIKE_STEPS:
+    steps = len(text) * len(pattern)
+    if budget := active_budget():
+        steps = budget.like_steps = budget.like_steps + steps
+    if steps > MAX_LIKE_STEPS:
         raise limit_exceeded(
-            f"the lengths of a text and its LIKE pattern multiply to more than {MAX_LIKE_STEPS:,}"
+            f"the lengths of a record's texts and LIKE patterns multiply to more than {MAX_LIKE_STEPS:,}"
         )
     return _regex(pattern, escape).fullmatch(text) is not None
 

@@ -56,6 +56,11 @@ class Apply:
 Node: TypeAlias = Literal | Name | Arrow | Aliased | Apply
 
 
+def literal_of(node: Node) -> Any:
+    """`...` unless the value stands in the text."""
+    return node.value if isinstance(node, Literal) and not node.has_variable else ...
+
+
 def depth_of(node: Node) -> int:
     match node:
         case Arrow(body=inner) | Aliased(value=inner):
