@@ -11,6 +11,11 @@ from tests.jobs.test_purge_blind import HIDING, Published
 from tests.servers.client import EAGER_COMPACTION, Kafka
 from tests.servers.kafka import local_kafka
 from tests.servers.workers import SECRET
+from worker.config.settings import Settings
+from worker.delivery.runtime import Runtime
+from worker.jobs.replay.job import replay_letters
+from worker.jobs.replay.newer import NewerRecords
+from worker.planning.loader import load_pipeline
 from worker.sql.digest import keyed_digest
 
 ROTATED = {"hash_secret": OTHER_SECRET, "previous_hash_secrets": SECRET}
@@ -147,3 +152,24 @@ def test_a_replay_skips_a_record_whose_key_has_a_newer_one_or_was_erased(kafka, 
     assert "4 skipped" in report
     assert sorted(each["at"] for each in live(kafka, target)) == [1, 3, 8]
     assert len([each for each in kafka.records(plain) if each]) == 8
+
+
+def test_a_replay_does_not_bury_what_a_worker_writes_meanwhile(kafka, workers, monkeypatch):
+    source, target = kafka.topic(), kafka.topic(cleanup_policy="compact")
+    kafka.write(source, [{"key": each, "value": '{"n":0}'} for each in "ab"])
+    keys = {"dead_letter": {"topic": kafka.topic()}}
+    dividing = [{"field_adder": {"field": "ratio", "expression": "1 / n"}}]
+    workers.catch_up(pipeline := workers.pipeline(source, target, steps=dividing, **keys))
+    workers.pipeline(source, target, name=pipeline.stem, **keys)
+    expect = NewerRecords.expect
+
+    def then_a_worker_writes(newer, letters):
+        expect(newer, letters)
+        for topic in (source, target):
+            kafka.write(topic, [{"key": "a", "value": '{"n":5}'}])
+
+    monkeypatch.setattr(NewerRecords, "expect", then_a_worker_writes)
+    runtime = Runtime(Settings(bootstrap_servers=kafka.address))
+    report = replay_letters(runtime, load_pipeline(pipeline), dry_run=False)
+    assert (report.passed, report.skipped) == (1, 1)
+    assert live(kafka, target) == [{"n": 5}, {"n": 0}]
