@@ -96,7 +96,7 @@ def test_records_that_were_stamped_anew_are_judged_by_the_input(kafka, workers):
 
 
 def test_its_tombstones_follow_routes_and_spare_records_that_only_stopped_passing(kafka, workers):
-    inputs = kafka.topic(), kafka.topic()
+    inputs = kafka.topic(retention_ms=-1), kafka.topic(retention_ms=-1)  # The records are from 1970.
     targets = [kafka.topic(cleanup_policy="compact") for _ in inputs]
     for source, who in zip(inputs, "ab", strict=True):
         kafka.write(source, [{"key": "7", "value": json.dumps({"id": who, "ok": True}), "timestamp": 5}])
