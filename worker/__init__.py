@@ -42,7 +42,7 @@ def evaluate(
     Raises ExpressionError for a mistake in the expression, a record that is no JSON object, or a failure.
     """
     # Imported here, since every command imports this package and few need the engine.
-    from worker.formats.evaluation import json_evaluator
+    from worker.authoring.json_evaluator import json_evaluator
     from worker.sql.dialect import Dialect
 
     evaluator = json_evaluator(expression, Dialect(case_sensitive, timezone, hash_secret))

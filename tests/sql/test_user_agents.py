@@ -27,6 +27,6 @@ def test_what_it_gives(agent, expected):
 
 
 def test_without_its_extra_it_is_refused_at_load(monkeypatch):
-    monkeypatch.setattr("worker.records.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("worker.extras.find_spec", lambda _: None)
     with pytest.raises(worker.ExpressionError, match=r"pip install 'tailrace\[user-agents\]'"):
         Expression("parse_user_agent(a)")

@@ -1,7 +1,7 @@
 import pytest
 
 import worker
-from worker.formats.evaluation import JsonEvaluator
+from worker.authoring.json_evaluator import JsonEvaluator
 from worker.sql.dialect import Dialect
 
 HOSTILE = "it's \\n \"x\" ${OTHER} ') --"

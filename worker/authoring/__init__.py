@@ -1,1 +1,1 @@
-"""Trying a pipeline before it runs: preview, test, explain and the audit."""
+"""Trying a pipeline before it runs: init, preview, test, explain, eval and the audit."""

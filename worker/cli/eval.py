@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from worker.authoring.json_evaluator import JsonEvaluator
 from worker.authoring.lines import record_lines
 from worker.cli.arguments import RecordsFile
-from worker.formats.evaluation import JsonEvaluator
 from worker.records.errors import RecordError, SetupError
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError

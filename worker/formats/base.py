@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
+from worker.extras import missing_extra
 from worker.records.errors import RecordError, SetupError
-from worker.records.extras import missing_extra
 from worker.records.projection import ProjectingReader, Projection
 from worker.records.values import Value
 from worker.schemas.model import Schema

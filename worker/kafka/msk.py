@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from worker.extras import missing_extra
 from worker.records.errors import ServiceRefused, SettingsError
-from worker.records.extras import missing_extra
 
 # As Java clients name it.
 MECHANISM = "AWS_MSK_IAM"

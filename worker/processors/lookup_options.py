@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from worker.extras import missing_extra
 from worker.processors.formula import TargetedSql
 from worker.processors.options import (
     Column,
@@ -28,7 +29,6 @@ from worker.processors.options import (
     as_list,
     as_text,
 )
-from worker.records.extras import missing_extra
 from worker.records.types import BINARY, NULL, Atomic, DataType, DecimalType
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError

@@ -5,7 +5,7 @@ import pkgutil
 from difflib import get_close_matches
 from functools import cache
 
-from worker.records.extras import missing_extra
+from worker.extras import missing_extra
 from worker.sql import functions, plugins
 from worker.sql.declare import DECLARED, SqlFunction
 from worker.sql.errors import ExpressionError
