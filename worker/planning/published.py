@@ -25,7 +25,7 @@ _LARGEST_SCALE = 18
 
 
 @dataclass(frozen=True)
-class _Place:
+class _PublishedValue:
     """Where a value that a rule reads has got to, and the digest that it has been through, if any."""
 
     path: FieldPath
@@ -96,14 +96,14 @@ def plain_places(path: FieldPath, operations: Sequence[Operation], case_sensitiv
     return [each.path for each in _follow(path, operations, case_sensitive) if not each.digest]
 
 
-def _follow(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[_Place]:
-    places = [_Place(path)]
+def _follow(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[_PublishedValue]:
+    places = [_PublishedValue(path)]
     for operation in operations:
         places = [after for place in places for after in _after(place, operation, case_sensitive)]
     return places
 
 
-def _after(place: _Place, operation: Operation, case_sensitive: bool) -> list[_Place]:
+def _after(place: _PublishedValue, operation: Operation, case_sensitive: bool) -> list[_PublishedValue]:
     path, effects = place.path, operation.effects
     if effects.only_removes and effects.removal:
         return [place] if _survives(path, effects.removal, case_sensitive) else []
@@ -121,7 +121,7 @@ def _after(place: _Place, operation: Operation, case_sensitive: bool) -> list[_P
         [target] = effects.writes
         # A replacer writes only where its field exists, which is certain only of the field itself.
         if effects.creates or target.folded(False) == path.folded(False):
-            return [*kept, _Place(target, digest.of, effects.creates is Creates.MISSING)]
+            return [*kept, _PublishedValue(target, digest.of, effects.creates is Creates.MISSING)]
     return kept
 
 
@@ -175,7 +175,7 @@ def _holds_objects(value: Value) -> bool:
 
 
 def _by_digest(
-    rule: ValueList, place: _Place, removers: list[FieldSelection], pipeline: Pipeline
+    rule: ValueList, place: _PublishedValue, removers: list[FieldSelection], pipeline: Pipeline
 ) -> PublishedTest:
     assert place.digest
     spellings = _spellings(rule.texts, FORMATS[pipeline.input.format].has_schema)

@@ -29,10 +29,12 @@ def render(schema: Schema, source: Schema | None = None, root_name: str = "Value
     The others move to a namespace that is named after their field. Avro matches records by their short
     names, so old data stays readable.
     """
-    return json.dumps(_Renderer(schema, source).definition(schema, "", (root_name,)), separators=(",", ":"))
+    return json.dumps(
+        _AvroRenderer(schema, source).definition(schema, "", (root_name,)), separators=(",", ":")
+    )
 
 
-class _Renderer:
+class _AvroRenderer:
     def __init__(self, root: Schema, source: Schema | None) -> None:
         originals = records_by_name(source)
         self._owners: dict[str, Schema] = {root.name: root} if isinstance(root, Record) and root.name else {}

@@ -35,7 +35,7 @@ _TYPES_OF_LABELS = {"name": str, "version": int, "parameters": dict}
 
 def parse_schema(text: bytes) -> Schema:
     try:
-        return _Parser().schema(decode_value(text))
+        return _ConnectParser().schema(decode_value(text))
     except (RecordError, AttributeError, KeyError, TypeError, ValueError):
         pass  # The schema is part of the message, so nothing of it is told.
     raise RecordError("INVALID_SCHEMA", "the schema is not one that Kafka Connect writes")
@@ -52,7 +52,7 @@ def key_schema(schema: Map | Array) -> Schema | None:
     return keys
 
 
-class _Parser:
+class _ConnectParser:
     def __init__(self) -> None:
         self._names: set[str] = set()
         self._structs: dict[bytes, Record] = {}
@@ -100,10 +100,10 @@ class _Parser:
 
 def render(schema: Schema) -> bytes:
     """Raises RecordError for what Connect cannot express."""
-    return encode_value(_Renderer().definition(schema, ()) | {"optional": False})
+    return encode_value(_ConnectRenderer().definition(schema, ()) | {"optional": False})
 
 
-class _Renderer:
+class _ConnectRenderer:
     def __init__(self) -> None:
         self._fields = 0
 

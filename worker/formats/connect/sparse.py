@@ -14,7 +14,7 @@ from worker.schemas.model import Array, Map, Record, Schema
 from worker.sql.budget import Budget
 
 
-class _NeedsWhole(Exception):
+class _UnusualPayload(Exception):
     pass
 
 
@@ -27,7 +27,7 @@ class SparsePayloads:
         self.finish: Convert | None
         try:
             self.finish = self._opened(schema, projection)
-        except _NeedsWhole:
+        except _UnusualPayload:
             self.finish = None
 
     def _opened(self, schema: Schema, projection: Projection) -> Convert:
@@ -39,7 +39,7 @@ class SparsePayloads:
             case Array() if (items := self._opened(only.items, projection)) is not unchanged:
                 convert = lambda value: [*map(items, value)]  # noqa: E731
             case Map() if leaf_converter(only.items) is not unchanged:
-                raise _NeedsWhole
+                raise _UnusualPayload
             case Array() | Map():
                 return unchanged
             case _:

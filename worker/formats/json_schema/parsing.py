@@ -50,14 +50,14 @@ _Together = list[_Subschema]
 
 def parse_schema(documents: Documents) -> Schema:
     try:
-        return _Parser(documents).root()
+        return _JsonSchemaParser(documents).root()
     except Unresolvable:
         raise unknown_reference() from None
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise invalid_schema("this is not a valid JSON Schema") from None
 
 
-class _Parser:
+class _JsonSchemaParser:
     def __init__(self, documents: Documents) -> None:
         self._documents = documents
         self._names: set[str] = set()

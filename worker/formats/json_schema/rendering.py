@@ -38,14 +38,14 @@ _DEFINITIONS: dict[types.DataType, Attributes] = {
 
 
 def render(schema: Schema, source: Schema | None) -> Attributes:
-    renderer = _Renderer(schema, source)
+    renderer = _JsonSchemaRenderer(schema, source)
     root = renderer.definition(schema, is_root=True)
     title = {"title": schema.name} if isinstance(schema, Record) and schema.name else {}
     shared = {"definitions": renderer.definitions} if renderer.definitions else {}
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | title | root | shared
 
 
-class _Renderer:
+class _JsonSchemaRenderer:
     def __init__(self, root: Schema, source: Schema | None) -> None:
         self._originals = records_by_name(source)
         self._uses = Counter(child for node in nodes_of(root) for child in children_of(node))

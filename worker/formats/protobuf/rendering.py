@@ -54,10 +54,10 @@ def outline(schema: Schema, source: Schema | None, root_name: str) -> ProtoFile:
         raise RecordError("PROTOBUF_TYPE", problem)
     if isinstance(source, Record) and not (root.name or root.fields):
         root = replace(source, fields=[])  # Steps have kept nothing of it.
-    return _Outliner(root, source, root_name).file
+    return _ProtoRenderer(root, source, root_name).file
 
 
-class _Outliner:
+class _ProtoRenderer:
     def __init__(self, root: Record, source: Schema | None, root_name: str) -> None:
         if message := root.attributes.get("message"):
             self.file = ProtoFile(syntax_of(message.file), message.file.package)
