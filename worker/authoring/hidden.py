@@ -16,6 +16,8 @@ Names: TypeAlias = tuple[str, ...]
 
 
 class Hiding(NamedTuple):
+    """What one output hides of a sample."""
+
     # The input's fields that do not arrive as themselves.
     hidden: set[Names]
     # The output's fields, and `_kafka.key`, that a function has made from hidden values alone.

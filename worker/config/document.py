@@ -120,6 +120,8 @@ def _syntax_mistake(error: MarkedYAMLError, lines: list[bytes]) -> Mistake:
 
 
 class _Builder:
+    """Turns YAML's nodes into plain values, and fills their variables."""
+
     def __init__(self, environment: Mapping[str, str] | None) -> None:
         self.mistakes: list[Mistake] = []
         self._environment = environment

@@ -37,6 +37,8 @@ class Letter(msgspec.Struct):
 
 
 class DeadLetters:
+    """Makes the dead letters of a batch's failures."""
+
     def __init__(self, limits: Limits, group: str, *, include_record: bool) -> None:
         self.topic = limits.topic
         self.include_record = include_record

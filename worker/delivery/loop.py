@@ -54,6 +54,8 @@ class Transaction:
 
 
 class Loop:
+    """Reads a batch, transforms it and commits it, until it is stopped."""
+
     def __init__(
         self,
         runtime: Runtime,

@@ -39,6 +39,8 @@ class FormatOptions:
 
 
 class Registration(NamedTuple):
+    """A schema that an output needs in the registry, and its subject."""
+
     subject: str
     schema: SchemaText
 

@@ -19,6 +19,8 @@ from worker.records.errors import ServiceRefused, SetupError
 
 @dataclass(frozen=True)
 class Topics:
+    """A pipeline's topics, as the brokers describe them."""
+
     inputs: dict[str, Topic]
     outputs: dict[str, WrittenTopic]
     # For each output, and the topics of dead letters and of keys.

@@ -36,7 +36,7 @@ class _PublishedValue:
 class PublishedTest(NamedTuple):
     method: str
     test: Test
-    # If not, the input has the last word for as long as it holds the record.
+    # If not, the input record decides, for as long as there is one.
     is_exact: bool
     # For each field that the rule reads, where the test looks for it.
     places: dict[FieldPath, FieldPath]

@@ -28,6 +28,8 @@ class When(ExpressionGate):
 
 
 class Otherwise(Gate):
+    """The condition of an output with `when: otherwise`."""
+
     text = "when no other output's condition holds"
     effects = Effects(stops=Verdict.NOT_WANTED)
 

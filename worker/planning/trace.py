@@ -19,12 +19,16 @@ class Placeholder:
 
 @dataclass(eq=False)
 class Computed(Placeholder):
+    """Stands for the result of a computation."""
+
     step: str
     computation: Computation
     arguments: tuple[Value, ...]  # Each is a placeholder, a literal, or a tree of them.
 
 
 class Trace(NamedTuple):
+    """An output's record and key, with placeholders for their values."""
+
     record: Record
     key: Value  # None unless the key is an expression.
 

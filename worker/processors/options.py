@@ -52,6 +52,8 @@ class Quoted(str):
 
 
 class Options(BaseModel):
+    """A mapping in a pipeline file. It refuses unknown keys, and remembers its line."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     _line: int = PrivateAttr(1)
@@ -194,7 +196,6 @@ _NamePiece = Annotated[Text, AfterValidator(_plain_text)]
 Format = Annotated[str, *_named_in(FORMATS)]
 KeyFormat = Annotated[str, *_named_in(KEY_FORMATS)]
 
-Texts = Annotated[list[Text], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
 Topics = Annotated[list[Topic], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
 Paths = Annotated[list[Path], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]
 Columns = Annotated[list[Column], Field(min_length=1), BeforeValidator(as_list, Text | list[Text])]

@@ -74,6 +74,8 @@ class Dispatcher:
 
 
 class _Functions(dict[Any, Evaluate]):
+    """A cache that makes each function when it is first asked for."""
+
     def __init__(self, learn: Callable[["_Functions", Any], Evaluate]) -> None:
         self._learn = learn
 

@@ -12,6 +12,8 @@ from worker.records.paths import FieldPath
 
 @dataclass(eq=False)
 class Proposal:
+    """One field of the samples, and what the draft does with it."""
+
     path: FieldPath
     field: SeenField
     judgement: Judgement

@@ -157,6 +157,8 @@ class _Conversion(ABC):
 
 
 class _Reading(_Conversion):
+    """Builds the functions that turn a payload into a record."""
+
     def scalar(self, schema: Scalar) -> Convert:
         return scalar_reader(schema)
 
@@ -175,6 +177,8 @@ class _Reading(_Conversion):
 
 
 class _Writing(_Conversion):
+    """Builds the functions that turn a record into a payload."""
+
     refuses_unknown = True
 
     def __init__(self, timezone: str, derived: bool, *, whole: bool) -> None:

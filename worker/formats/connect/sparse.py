@@ -15,7 +15,7 @@ from worker.sql.budget import Budget
 
 
 class _UnusualPayload(Exception):
-    pass
+    """The payload has to be read whole."""
 
 
 class SparsePayloads:

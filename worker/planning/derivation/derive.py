@@ -28,6 +28,8 @@ _JSON_KEY = Union([Map(nullable(STRING)), NULL, STRING])
 
 
 class Problem(NamedTuple):
+    """An error that a step gave for some of a schema's records."""
+
     step: str
     error: RecordError
 
@@ -44,6 +46,8 @@ class Derived:
 
 @dataclass
 class Derivation:
+    """What one input schema becomes in each output."""
+
     outputs: list[Derived]
     # The code for each computation whose arguments always have the same types, even when they are null.
     functions: dict[Computation, Callable[..., Value]]

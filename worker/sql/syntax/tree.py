@@ -44,6 +44,8 @@ class Aliased:
 
 @dataclass(frozen=True, slots=True)
 class Apply:
+    """A call of a function or an operator."""
+
     position: int
     name: str
     function: SqlFunction
