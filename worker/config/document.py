@@ -12,6 +12,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from worker.config.mistakes import Mistake, PipelineMistakes
+from worker.processors.catalog import PROCESSORS
 from worker.processors.options import Number, Quoted
 from worker.sql.variables import VARIABLE, variable_value
 
@@ -19,10 +20,12 @@ MAX_BYTES = 1 << 20  # What a Kubernetes ConfigMap holds.
 MAX_DEPTH = 50
 MAX_VALUES = 200_000  # Aliases can multiply a small file.
 
-EXPRESSION_KEYS = frozenset({"expression", "when", "condition", "filter", "match"})
+EXPRESSION_KEYS = frozenset({"expression", "when", "condition"}).union(
+    *(each.expression_keys for each in PROCESSORS.values())
+)
 NAMED_EXPRESSIONS = "set"  # It holds an expression under each name.
 # Below these, a key is the user's field name, not one of ours.
-DATA_KEYS = frozenset({"value", "field_renamer", "types", NAMED_EXPRESSIONS})
+DATA_KEYS = frozenset({"value", NAMED_EXPRESSIONS}).union(*(each.data_keys for each in PROCESSORS.values()))
 
 _PROSE_KEYS = frozenset({"name", "description"})
 

@@ -52,3 +52,7 @@ class Processor:
     build: Callable[[Any, StepContext], list[Operation]]
     # Whether it is used to hide values, which the key and the headers may hold too.
     hides_values: bool = False
+    # Its keys, or its own name, that hold SQL. `expression` and `condition` always do.
+    expression_keys: tuple[str, ...] = ()
+    # Those that hold a mapping whose keys the user chooses. `value` always does.
+    data_keys: tuple[str, ...] = ()

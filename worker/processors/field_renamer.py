@@ -63,4 +63,5 @@ name is overwritten. When both paths lie in one array, each element's field is r
         after='{"sensor_id":"a7","site":{"id":4},"city":"Lyon"}',
     ),
     build=lambda renames, context: [Rename(old, new, context) for old, new in renames.items()],
+    data_keys=("field_renamer",),
 )

@@ -19,4 +19,5 @@ record's earlier version is erased. The parts of the condition that read only `_
     options=Condition,
     example=Example(step="filter: temperature > 80", before='{"temperature":21.5}', after=None),
     build=_build,
+    expression_keys=("filter",),
 )

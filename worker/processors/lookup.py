@@ -199,4 +199,6 @@ the details.
         after='{"site_id":"007","site":{"city":"Bergen","country":"NO"}}',
     ),
     build=_build,
+    expression_keys=("match",),
+    data_keys=("types",),
 )
