@@ -60,7 +60,7 @@ array gives no record, and is counted as skipped. Any other value fails. If one 
 none of them is written.
 
 One message may become 100,000 records. For an array within an array, explode the outer one first.
-[Streams as they come](../streams.md) has the details.
+[The manual](../streams.md) has the details.
 """,
     options=ExplodeOptions,
     example=Example(

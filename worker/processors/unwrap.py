@@ -52,7 +52,7 @@ UNWRAP = Processor(
 
 `unwrap: debezium` makes `after` the record. A delete event erases as `delete_record` does, with `before` as
 the record. An event without a row, such as a heartbeat, is skipped and counted. A truncate fails where an
-output is compacted. [Streams as they come](../streams.md) has the details.
+output is compacted. [The manual](../streams.md) has the details.
 
 The steps below name fields from the new record: `email`, not `after.email`.
 """,
