@@ -191,9 +191,9 @@ and `"42"`, and a bare number also matches text spelled as in the file (`+491234
 matches if any element does.
 
 A deleted record reaches no output below the step. Each compacted one gets a tombstone, stamped now,
-under the key that the record would have had there, whatever its `when` says. Only the steps that the key
-depends on are run for that, and a null key writes none. `tailrace purge` applies the same rules to what
-was published before the rule existed.
+under the key that the record would have had there, unless its route rules out the record's topic or key.
+Only the steps that the key depends on are run for that, and a null key writes none.
+`tailrace purge` applies the same rules to what was published before the rule existed.
 """,
     options=DeleteOptions,
     example=Example(
