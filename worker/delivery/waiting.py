@@ -33,6 +33,11 @@ class Waiter:
         self.check()
         self.clock.sleep(seconds)
 
+    def sleep_in_steps(self, seconds: float) -> None:
+        """For a long wait, which a signal must end at once."""
+        for _ in range(round(seconds * 10)):
+            self.sleep(0.1)
+
     def retry(self, ask: Callable[[], Answer], seconds: float = 10, *, interval: float = 0.2) -> Answer:
         """Asks again while `ask` raises ServiceUnavailable, and passes that on after `seconds`."""
         deadline = self.clock.monotonic() + seconds

@@ -52,13 +52,13 @@ def wait_for_compaction(runtime: Runtime, group: str, topics: list[ErasedBytes])
                 log.info("waiting for compaction", topic=each.topic, records=left.total())
                 waiting.append(each)
                 _append_markers(sink, each.topic, [number for _, number in left])
-            _sleep(runtime, pause if waiting else 0)
+            waiter.sleep_in_steps(pause if waiting else 0)
             pause = min(pause * 1.2, LONGEST_PAUSE_SECONDS)
     # Also if nothing was left, since compaction may have ended a moment ago.
     delays = [int(each.config.get("file.delete.delay.ms", 60_000)) for each in topics if not each.problems]
     if delays:
         log.info("waiting for the broker to delete the old segments' files", seconds=max(delays) / 1000)
-        _sleep(runtime, max(delays) / 1000 + 1)
+        waiter.sleep_in_steps(max(delays) / 1000 + 1)
     waiter.check()
 
 
@@ -74,9 +74,3 @@ def _append_markers(sink: TransactionalSink, topic: str, partitions: list[int]) 
         sink.send(Emitted(topic, partitions, nothing, nothing, nothing, [NOW] * len(nothing)), partitions)
         sink.flush()
     sink.open(OPEN_SECONDS)  # It aborts the transaction, if the refusal has not.
-
-
-def _sleep(runtime: Runtime, seconds: float) -> None:
-    """In steps, so that a signal ends it at once."""
-    for _ in range(round(seconds * 10)):
-        runtime.waiter.sleep(0.1)
