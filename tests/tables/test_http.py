@@ -17,7 +17,7 @@ from tests.servers.api import api
 from tests.servers.certificates import issue
 from tests.servers.client import eventually
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SettingsError
-from worker.tables import http
+from worker.tables import http, remote
 
 
 def test_a_key_stays_inside_its_place_in_the_url(asker):
@@ -150,3 +150,13 @@ def test_the_schema_is_as_stated(connect):
     with api(lambda request: {"name": "a", "n": "7", "other": 1}) as server:
         run = Run(record("Order", k="long"), [{"lookup": lookup}], tables=connect(server.url))
         assert run.value({"k": 1}) == {"k": 1, "row": {"name": "a", "n": 7}}
+
+
+def test_large_rows_are_fetched_for_a_part_of_the_batch_at_a_time(asker, monkeypatch):
+    monkeypatch.setattr(remote, "FETCHED_BYTES", 5_000)
+    with api(lambda request: {"key": request.path[1:], "text": "x" * 1_000}) as server:
+        rows = asker(server.url, path="/{key}")(*range(40))
+        assert [row["key"] for row in rows] == [str(key) for key in range(40)]
+        per_element = asker(server.url, path="/{key}", match="_parent.k", into="items.row")
+        small, large = ({"items": [{"k": key} for key in keys]} for keys in ([1], range(2, 12)))
+        assert per_element(small, large, small) == [None, "LIMIT_EXCEEDED", None]

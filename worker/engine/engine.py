@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from worker.config.spec import Pipeline
 from worker.config.topic_names import is_template
-from worker.engine.batch import Batch, Outcome, joined
+from worker.engine.batch import Batch, Failure, Outcome, joined
 from worker.engine.codecs import Codecs
 from worker.engine.outputs import Encoded, Outgoing, OutputWriter, topic_messages
 from worker.engine.previous_secrets import add_tombstones
@@ -15,6 +15,7 @@ from worker.planning.projection import project
 from worker.planning.services import Services
 from worker.processors.effects import Verdict
 from worker.processors.operation import Operation, Rule
+from worker.records.errors import BatchTooLarge
 
 # A batch is worked through in slices, so that the records stay in the processor's cache from step to step.
 SLICE_ROWS = 128
@@ -51,6 +52,7 @@ class Engine:
             for index, branch in enumerate(branches)
         ]
         self._needs_whole_batch = any(operation.needs_whole_batch for operation in self.plan.operations)
+        self._fitting_rows = 0  # How many rows to take together, once a whole batch was too much.
 
         self._services = services
         self._templates = [each.topic for each in pipeline.outputs if is_template(each.topic)]
@@ -123,7 +125,8 @@ class Engine:
     def under_own_secret(self, batch: Batch) -> Outcome:
         """As `process`, without the tombstones for previous secrets."""
         size = len(batch.values)
-        step = size if self._needs_whole_batch else SLICE_ROWS
+        self._fitting_rows = min(self._fitting_rows + (self._fitting_rows + 15) // 16, 1_000_000)
+        step = (self._fitting_rows or size) if self._needs_whole_batch else SLICE_ROWS
         outcomes: list[Outcome] = []
         start = growth = 0
         while True:
@@ -131,7 +134,15 @@ class Engine:
             if self._varies_by_topic and part.origins:
                 part, way = _first_topic(part), self.for_topic(str(part.origins[0].topic()))
             progress = BatchProgress(len(part.values), growth)
-            outcomes.append(way.engine._process(part, start, progress, way))
+            try:
+                outcomes.append(way.engine._process(part, start, progress, way))
+            except BatchTooLarge as error:
+                if len(part.values) > 1:
+                    step = self._fitting_rows = max(1, len(part.values) // 4)
+                    continue
+                outcomes.append(
+                    Outcome([], [Failure(start, "lookup", "LIMIT_EXCEEDED", str(error))], [], start + 1)
+                )
             start, growth = start + progress.end, progress.growth
             if start == size or progress.is_full or progress.end < len(part.values):
                 return joined(outcomes)

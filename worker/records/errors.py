@@ -21,6 +21,10 @@ class ServiceRefused(Exception):
     """A service said no, and waiting will not change that. It is no record's fault: stop."""
 
 
+class BatchTooLarge(Exception):
+    """What a batch needs of a service does not fit in memory: try fewer records at a time."""
+
+
 class SetupError(Exception):
     """The command, the settings or a file is wrong. The text says what to do, and the exit status is 2."""
 

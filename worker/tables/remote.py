@@ -10,7 +10,13 @@ from importlib import import_module
 from itertools import chain, filterfalse
 from typing import ClassVar, TypeAlias
 
-from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable, SettingsError
+from worker.records.errors import (
+    BatchTooLarge,
+    RecordError,
+    ServiceRefused,
+    ServiceUnavailable,
+    SettingsError,
+)
 from worker.records.values import Record, Value
 from worker.tables.layout import BadRow, Layout
 from worker.tables.matching import Key, key_text
@@ -21,6 +27,7 @@ from worker.tables.table import Answers, Connection, Connections, Table, Unreach
 LARGEST_KEY = 2 << 10
 LARGEST_ROW = 1 << 20
 CACHE_BYTES = 48 << 20
+FETCHED_BYTES = 24 << 20  # The most for the keys that are asked for together.
 _ENTRY_BYTES = 180  # What Python takes to hold an entry, besides the texts of its key and row.
 # What was fetched before an outage serves the next try, unless nothing has come for so long.
 RETRY_SECONDS = 30
@@ -174,8 +181,11 @@ class RemoteTable(Table):
         wanted = [*filterfalse(fetched.__contains__, dict.fromkeys(keys))]
         if max(map(len, chain.from_iterable(wanted)), default=0) > LARGEST_KEY:
             wanted = [key for key in wanted if max(map(len, key)) <= LARGEST_KEY]
+        size = 0
         try:
             for key, reply in self.fetch(wanted):
+                if (size := size + (len(reply) if isinstance(reply, bytes) else 0)) > FETCHED_BYTES:
+                    raise BatchTooLarge(f"the rows from {self.name} take more than {FETCHED_BYTES >> 20} MiB")
                 fetched[key] = self._read(reply) if isinstance(reply, bytes) else (reply, reply)
         except ServiceUnavailable:
             self._before_outage = fetched
