@@ -136,11 +136,9 @@ def test_a_plugin_and_a_variable_work_through_run(kafka, workers, monkeypatch):
     assert "CANARY" not in f"{letter} {running.stderr}"
 
 
-def test_the_reader_has_one_time_limit_for_all_the_names_of_a_record():
-    record = {f"{'a' * 18}-b-{number}": 1 for number in range(20_000)}
-    running = engine("steps: [field_remover: {remove: {regexes: ['(a|a)+b\\d']}}]")
-    [failure] = running.process(batch([record])).failures
-    assert failure.error == "REGEX_TIME_LIMIT"
+def test_the_names_inside_a_records_texts_share_its_time_limit():
+    texts = [json.dumps({f"{'a' * 15}-b-{number}": 1}) for number in range(20_000)]
+    assert step("field_remover: {remove: {regexes: ['(a|a)+b\\d']}}", {"texts": texts}) == "REGEX_TIME_LIMIT"
 
 
 @pytest.mark.parametrize("pattern", ["_parent.p", f"'x{'_' * 5_000}'"], ids=["field", "literal"])

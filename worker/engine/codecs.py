@@ -89,9 +89,6 @@ class Codecs:
             FORMATS[str(each.format)] is self.format and not each.schema_file for each in pipeline.outputs
         )
         self.projecting = self.values.projecting(projection, is_one_format) if projection else None
-        removals = filter(None, (each.effects.removal for each in plan.operations))
-        # The reader then tests names against them, which must end in time for each record.
-        self.reads_with_regexes = any(pattern.is_regex for each in removals for pattern in each.patterns)
         self._copies = is_one_format and self.projecting is not None
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
         self._encode_json = encoder(pipeline.timezone)

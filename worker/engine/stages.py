@@ -15,7 +15,6 @@ from worker.processors.operation import Operation
 from worker.records.editing import Assumes
 from worker.records.errors import NO_FAULT_OF_THE_RECORD, RecordError
 from worker.records.values import Record
-from worker.sql.budget import Budget
 
 # A batch ends early once its records have grown by this much. One record may not grow by more than twice it.
 MAX_BATCH_GROWTH: Final = 32 << 20
@@ -155,7 +154,6 @@ def decode(batch: Batch, codecs: Codecs, progress: BatchProgress) -> tuple[Recor
     tombstones: list[MessageScope] = []
     reader = codecs.projecting
     untyped = codecs.untyped if reader and not codecs.format.has_schema else None
-    has_regexes = codecs.reads_with_regexes
     for row, data in enumerate(list(batch.values)):
         try:
             if data is None:
@@ -163,12 +161,8 @@ def decode(batch: Batch, codecs: Codecs, progress: BatchProgress) -> tuple[Recor
                 tombstones.append(MessageScope(batch, row, binding))
                 continue
             if reader is not None:
-                budget = Budget() if has_regexes else None
-                headers = batch.headers[row]
-                record = (
-                    reader.read(data, headers) if budget is None else budget.run(reader.read, data, headers)
-                )
-                binding = untyped or codecs.for_record(reader.schema, batch.keys[row], headers)
+                record = reader.read(data, batch.headers[row])
+                binding = untyped or codecs.for_record(reader.schema, batch.keys[row], batch.headers[row])
                 scope = MessageScope(batch, row, binding, reader.pending)
             else:
                 record, binding = codecs.decode(data, batch.keys[row], batch.headers[row])

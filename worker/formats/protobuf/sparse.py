@@ -14,6 +14,7 @@ from mypy_extensions import i64
 from worker.records.conversion import record_double
 from worker.records.projection import Projection
 from worker.records.values import Record, Value
+from worker.sql.budget import Budget
 
 VARINT: Final = 0
 FIXED64: Final = 1
@@ -74,9 +75,10 @@ class SparseDecoder:
         self.pending: i64 = 0
         self._at: i64 = 0
         self._start: i64 = 0  # Of the last field's value.
+        self._budget: Budget | None = None  # Of the record that is being read, once it needs one.
 
     def read(self, data: bytes, start: i64, layout: MessageLayout) -> Record:
-        self.pending = 0
+        self.pending, self._budget = 0, None
         return self._open(data, start, len(data), layout, 0)
 
     def _open(self, data: bytes, at: i64, end: i64, layout: MessageLayout, depth: i64) -> Record:
@@ -160,7 +162,13 @@ class SparseDecoder:
         if field.is_string:
             _check_utf8(data, at, end)
         if field.inside is not None and _may_hold_json(data, at, end):
-            _check_text(data[at:end].decode(errors="replace"), field.inside)
+            self._check_text(data[at:end].decode(errors="replace"), field.inside)
+
+    def _check_text(self, text: str, projection: Projection) -> None:
+        """A projection may match names with a user's regular expressions."""
+        budget = self._budget = self._budget or Budget()
+        if projection.checks_text and budget.run(projection.needs_text, text):
+            raise UnusualMessage
 
     def _field(self, data: bytes, at: i64, end: i64, layout: MessageLayout) -> FieldLayout:
         tag = self._varint(data, at, end)
@@ -200,11 +208,6 @@ class SparseDecoder:
 def _refuse_repeat(field: FieldLayout, seen: i64, highest: i64) -> None:
     """A field that comes again overwrites or merges, which is left to the library."""
     if seen & field.bit and (field.is_member or field.number < highest + (0 if field.is_repeated else 1)):
-        raise UnusualMessage
-
-
-def _check_text(text: str, projection: Projection) -> None:
-    if projection.checks_text and projection.needs_text(text):
         raise UnusualMessage
 
 
