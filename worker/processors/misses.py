@@ -198,12 +198,14 @@ class _PathCheck:
         if end := self._flattened_end(node):
             joined = _joined(parts[depth:end])
             if NameTest.equal_to(joined, self._case_sensitive).among(node) and end > depth + 1:
-                what, cure = "spells", f"write {FieldPath((*parts[:depth], joined, *parts[end:]))}"
+                what = f"a field whose own name spells {joined}"
+                cure = f"write {FieldPath((*parts[:depth], joined, *parts[end:]))}"
             else:
-                what, cure = "is a path through", "write that whole name in backticks, or a pattern,"
+                what = f"a flattened field for {joined} or a part of it"
+                cure = "write its whole name in backticks, or a pattern,"
             raise _missed(
-                f"the record has a field whose own name {what} {joined}, which the path {self.path} does "
-                f"not reach; {cure} for that field, and {self.path.quoted()} for the nested one"
+                f"the record has {what}, which the path {self.path} does not reach; "
+                f"{cure} for that field, and {self.path.quoted()} for the nested one"
             )
         if _is_packed(packed := node.get("value")) and not self._spellings.among(node):
             self.inspect(packed)
