@@ -2,6 +2,6 @@ apiVersion: v2
 name: tailrace
 description: Reshape and anonymize Kafka streams from a YAML file, exactly once. One release runs one pipeline.
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 keywords: [kafka, streaming, anonymization]
