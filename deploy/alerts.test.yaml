@@ -39,8 +39,19 @@ tests:
         eval_time: 8m
         exp_alerts:
           - exp_labels: {severity: critical, job: tailrace, instance: long}
-            exp_annotations:
-              summary: A worker of tailrace is waiting for Kafka, the registry or a table.
+            exp_annotations: &waiting
+              summary: A worker of tailrace is waiting for a cluster, a registry, a table, a list of erasures or a key topic.
+
+  - name: a worker that is ready for a moment between its attempts is still waiting
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_ready{job="tailrace", instance="retrying"}', values: 0 0 0 1 0 0 0 1 0 0 0}
+    alert_rule_test:
+      - alertname: TailraceNotReady
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tailrace, instance: retrying}
+            exp_annotations: *waiting
 
   - name: a worker with lag is stalled if it has stopped committing or never began, but not if busy or idle
     interval: 1m
@@ -150,3 +161,43 @@ tests:
             exp_annotations:
               summary: An open transaction keeps tailrace from reading orders, partition 0.
       - {alertname: TailraceInputBlocked, eval_time: 7m, exp_alerts: []}
+
+  - name: a slow server is noticed, and one that is quick or never asked is not
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_lookup_fetch_duration_seconds_sum{job="tailrace", table="slow"}', values: 0+40x20}
+      - {series: 'tailrace_lookup_fetch_duration_seconds_count{job="tailrace", table="slow"}', values: 0+20x20}
+      - {series: 'tailrace_lookup_fetch_duration_seconds_sum{job="tailrace", table="quick"}', values: 0+40x20}
+      - {series: 'tailrace_lookup_fetch_duration_seconds_count{job="tailrace", table="quick"}', values: 0+900x20}
+      - {series: 'tailrace_lookup_fetch_duration_seconds_sum{job="tailrace", table="idle"}', values: 9+0x20}
+      - {series: 'tailrace_lookup_fetch_duration_seconds_count{job="tailrace", table="idle"}', values: 1+0x20}
+    alert_rule_test:
+      - {alertname: TailraceLookupSlow, eval_time: 8m, exp_alerts: []}
+      - alertname: TailraceLookupSlow
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, table: slow}
+            exp_annotations:
+              summary: In tailrace, the server of slow takes more than a second for a batch.
+
+  - name: a failed purge is noticed, also the very first, until a later one succeeds
+    interval: 1m
+    input_series:
+      - {series: 'kube_job_status_start_time{namespace="data", job_name="tailrace-purge-1"}', values: 10+0x20}
+      - {series: 'kube_job_failed{namespace="data", job_name="tailrace-purge-1", condition="true"}', values: _x2 1+0x18}
+      - {series: 'kube_job_status_start_time{namespace="data", job_name="tailrace-purge-2"}', values: _x5 300+0x15}
+      - {series: 'kube_job_status_completion_time{namespace="data", job_name="tailrace-purge-2"}', values: _x10 600+0x10}
+      - {series: 'kube_job_status_start_time{namespace="data", job_name="tailrace-purge-3"}', values: _x15 900+0x5}
+      - {series: 'kube_job_failed{namespace="data", job_name="tailrace-purge-3", condition="true"}', values: _x17 1+0x3}
+      - {series: 'kube_job_status_start_time{namespace="data", job_name="backup"}', values: 700+0x20}
+      - {series: 'kube_job_failed{namespace="data", job_name="backup", condition="true"}', values: 1+0x20}
+    alert_rule_test:
+      - {alertname: TailracePurgeFailed, eval_time: 1m, exp_alerts: []}
+      - alertname: TailracePurgeFailed
+        eval_time: 7m
+        exp_alerts: &purge-failed
+          - exp_labels: {severity: warning, namespace: data}
+            exp_annotations:
+              summary: A purge in data has failed, so requests may not be erased.
+      - {alertname: TailracePurgeFailed, eval_time: 16m, exp_alerts: []}
+      - {alertname: TailracePurgeFailed, eval_time: 18m, exp_alerts: *purge-failed}

@@ -21,15 +21,32 @@ pipeline: |
 lookupFiles: {}  # Running workers read these again, so a change rolls the pods only under `purge`.
 files: {}  # Such as Avro schemas. A change rolls the pods.
 
+# Python modules with your own SQL functions: --set-file plugins.shop=shop.py. A change rolls the pods.
+plugins: {}
+
 kafka:
   bootstrapServers: kafka:9092
   properties: {}  # Of librdkafka, as text: {security.protocol: SASL_SSL, session.timeout.ms: "30000"}
 schemaRegistryUrl: ""
 
+# A second cluster and registry, for the outputs. They take no property from the first.
+output:
+  kafka:
+    bootstrapServers: ""
+    properties: {}
+  schemaRegistryUrl: ""
+
+# The servers that lookups ask: {stock: "https://stock.example.org"}. A URL with a password belongs in a
+# Secret, as TAILRACE_CONNECTIONS__NAME.
+connections: {}
+
 # Other settings, and the ${VARIABLES} of the pipeline, as text: {TAILRACE_LOG_LEVEL: debug}
 env: {}
+# More of them, from existing ConfigMaps and Secrets: [{secretRef: {name: salts}}]
+envFrom: []
 
-# Existing Secrets whose keys are settings, such as TAILRACE_HASH_SECRET or TAILRACE_KAFKA__SASL_PASSWORD.
+# Existing Secrets whose keys are settings, such as TAILRACE_HASH_SECRET, TAILRACE_PREVIOUS_HASH_SECRETS,
+# TAILRACE_WRAPPING_SECRET or TAILRACE_KAFKA__SASL_PASSWORD.
 secrets: []
 # Existing Secrets of other files, such as certificates. Each is mounted at /etc/tailrace/secret-files/NAME.
 secretFiles: []
@@ -37,9 +54,11 @@ secretFiles: []
 # Whether a worker creates the output topics that are missing.
 createTopics: false
 
-# Workers beyond the number of input partitions stand by.
+# The number of pods, and of workers in each. Workers beyond the number of input partitions stand by.
 replicas: 1
+workers: 1
 
+# For each worker: a pod gets the CPU and the memory times `workers`.
 # A worker keeps one core busy, and stays near 140 MiB without lookup tables. It has no CPU limit, since
 # Kafka's client compresses on threads of its own.
 resources:
@@ -76,16 +95,22 @@ keda:
   minReplicas: 1
   maxReplicas: 8
   lagPerReplica: 100000
+  prometheusUrl: ""  # Where to ask for the lag, in place of Kafka. A second cluster needs this.
   authentication: ""  # The name of a TriggerAuthentication.
-  metadata: {}  # More of the Kafka scaler's parameters, as text: {sasl: scram_sha512, tls: enable}
+  metadata: {}  # More of the scaler's parameters, as text: {sasl: scram_sha512, tls: enable}
 
 # A Job that runs `tailrace purge --yes` once every worker has the new pipeline. It erases for good.
 purge:
   enabled: false
+  schedule: ""  # Such as "0 3 * * *". A CronJob then takes the Job's place, and never overlaps itself.
+  timeZone: Etc/UTC
+  history: 7  # How many of the CronJob's finished runs stay, with their logs.
+  flags: []  # Such as [--json, --wait].
   deadlineSeconds: 21600  # For the rollout and the purge together.
+  resources: {}  # Empty for those of one worker.
 
 serviceAccount:
-  annotations: {}
+  annotations: {}  # Such as the IAM role for Amazon MSK: {eks.amazonaws.com/role-arn: "arn:aws:iam::…"}
 
 podAnnotations: {}
 podLabels: {}

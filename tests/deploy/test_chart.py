@@ -30,9 +30,9 @@ def rendered(**values):
     return objects
 
 
-def pipeline_folder(workers, config_maps):
-    """What a pod of this StatefulSet would find in its pipeline's folder, given the ConfigMaps by name."""
-    [volume] = [each for each in workers["spec"]["template"]["spec"]["volumes"] if each["name"] == "pipeline"]
+def pipeline_folder(workers, config_maps, name="pipeline"):
+    """What a pod of this StatefulSet would find in a volume, given the ConfigMaps by name."""
+    [volume] = [each for each in workers["spec"]["template"]["spec"]["volumes"] if each["name"] == name]
     files = {}
     for source in (each["configMap"] for each in volume["projected"]["sources"]):
         held = config_maps[source["name"]]
@@ -131,12 +131,12 @@ def test_a_changed_lookup_file_is_purged_for_once_every_worker_has_it(namespace)
         ("{topic: a}", {}, ["a"]),
         ("{topic: [a, b]}", {}, ["a", "b"]),
         ("{topic: '${SOURCE}'}", {"topic": "a"}, ["a"]),
-        ("{pattern: 'a.+'}", {}, [""]),
+        ("{pattern: 'a.+'}", {}, [None]),
     ],
 )
 def test_keda_is_told_the_input_topics(source, metadata, topics):
     objects = rendered(pipeline=f"name: p\ninput: {source}", keda={"enabled": True, "metadata": metadata})
-    assert [each["metadata"]["topic"] for each in objects["ScaledObject"]["spec"]["triggers"]] == topics
+    assert [each["metadata"].get("topic") for each in objects["ScaledObject"]["spec"]["triggers"]] == topics
 
 
 def test_keda_is_refused_a_topic_that_the_chart_cannot_read():
@@ -167,6 +167,70 @@ def test_the_purge_waits_for_the_rollout_with_its_own_permissions(namespace, kub
             assert process.wait(20) == 0
         finally:
             process.kill()
+    outdated = subprocess.run([*command[:-1], "older"], env=environment, capture_output=True, timeout=20)
+    assert (outdated.returncode, b"another version" in outdated.stderr) == (1, True)
+
+
+def test_a_scheduled_purge_never_overlaps_itself_and_has_the_workers_settings(namespace):
+    _, flags = namespace
+    role = {"eks.amazonaws.com/role-arn": "arn:aws:iam::111122223333:role/sensors"}
+    warnings = install(
+        flags,
+        purge={"enabled": True, "schedule": "0 3 * * *", "flags": ["--json"]},
+        workers=3,
+        secrets=["hash"],
+        output={"kafka": {"bootstrapServers": "shared:9092", "properties": {"security.protocol": "SSL"}}},
+        plugins={"shop": "import worker"},
+        envFrom=[{"secretRef": {"name": "salts"}}],
+        serviceAccount={"annotations": role},
+    )
+    assert warnings == ""
+    assert not listed(flags, "jobs")
+    [cron] = (each["spec"] for each in listed(flags, "cronjobs").values())
+    job = cron["jobTemplate"]["spec"]
+    assert (cron["concurrencyPolicy"], job["podReplacementPolicy"]) == ("Forbid", "Failed")
+    [purge], [worker] = (each["template"]["spec"]["containers"] for each in (job, workers_of(flags)["spec"]))
+    assert purge["args"][2:] == ["--yes", "--json"]
+    assert purge["env"] == worker["env"][:-2]
+    assert {"name": "TAILRACE_OUTPUT_BOOTSTRAP_SERVERS", "value": "shared:9092"} in purge["env"]
+    assert {"name": "TAILRACE_OUTPUT_KAFKA__SECURITY_PROTOCOL", "value": "SSL"} in purge["env"]
+    assert purge["envFrom"] == worker["envFrom"] == [{"secretRef": {"name": "salts"}}]
+    assert purge["volumeMounts"] == worker["volumeMounts"]
+    assert purge["resources"]["requests"] == {"cpu": "1", "memory": "512Mi"}
+    assert worker["resources"]["requests"] == {"cpu": "3", "memory": "1536Mi"}
+    account = listed(flags, "serviceaccounts")[job["template"]["spec"]["serviceAccountName"]]
+    assert account["metadata"]["annotations"].items() >= role.items()
+
+
+def test_the_longest_release_name_suits_a_cron_job(namespace):
+    values = ["--set=purge.enabled=true", "--set=purge.schedule=@daily"]
+    run(program("helm"), *namespace[1], "install", "r" * 53, CHART, *values)
+
+
+def test_resources_follow_the_workers_in_any_unit():
+    resources = {
+        "requests": {"cpu": 0.1, "memory": 1_000_000_000},
+        "limits": {"cpu": "750m", "memory": "1.5Gi"},
+    }
+    [worker] = rendered(workers=3, resources=resources)["StatefulSet"]["spec"]["template"]["spec"][
+        "containers"
+    ]
+    assert worker["resources"] == {
+        "requests": {"cpu": "0.3", "memory": "3000000000"},
+        "limits": {"cpu": "2250m", "memory": "4.5Gi"},
+    }
+
+
+def test_across_two_clusters_keda_asks_prometheus():
+    values = {"output": {"kafka": {"bootstrapServers": "shared:9092"}}, "serviceMonitor": {"enabled": True}}
+    with pytest.raises(AssertionError, match=r"set keda\.prometheusUrl"):
+        rendered(**values, keda={"enabled": True})
+    keda = {"enabled": True, "prometheusUrl": "http://prometheus:9090", "authentication": "login"}
+    [trigger] = rendered(**values, keda=keda)["ScaledObject"]["spec"]["triggers"]
+    assert (trigger["type"], trigger["authenticationRef"]) == ("prometheus", {"name": "login"})
+    assert (
+        'tailrace_consumer_lag{job="sensors-tailrace", namespace="default"}' in trigger["metadata"]["query"]
+    )
 
 
 def test_the_optional_parts_follow_the_release():
@@ -174,15 +238,51 @@ def test_the_optional_parts_follow_the_release():
     assert objects["ScaledObject"]["spec"]["triggers"][0]["metadata"]["consumerGroup"] == "tailrace-example"
     assert "replicas" not in objects["StatefulSet"]["spec"]
     assert all(
-        'job="sensors-tailrace"' in rule["expr"]
+        'job="sensors-tailrace"' in rule["expr"] or 'job_name=~"sensors-tailrace-purge-' in rule["expr"]
         for rule in objects["PrometheusRule"]["spec"]["groups"][0]["rules"]
     )
 
 
-@pytest.mark.parametrize("values", [{"replica": 2}, {"env": {"TAILRACE_HASH_SECRET": "visible"}}])
-def test_a_mistake_in_the_values_is_refused(values):
-    with pytest.raises(AssertionError, match=r"replica|make it a key of a Secret"):
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"replica": 2}, "replica"),
+        ({"env": {"TAILRACE_WORKERS": "2"}}, "set `workers`"),
+        ({"purge": {"schedule": "@daily"}}, "set purge.enabled"),
+    ],
+)
+def test_a_mistake_in_the_values_is_refused(values, message):
+    with pytest.raises(AssertionError, match=message):
         rendered(**values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"env": {"TAILRACE_HASH_SECRET": "hunter2"}},
+        {"env": {"TAILRACE_PREVIOUS_HASH_SECRETS": "hunter2"}},
+        {"env": {"tailrace_wrapping_secret": "hunter2"}},
+        {"env": {"TAILRACE_CONNECTION_HEADERS__STOCK": "X-Key: hunter2"}},
+        {"env": {"TAILRACE_CONNECTIONS__CACHE": "redis://:hunter2@cache"}},
+        {"env": {"TAILRACE_KAFKA": '{"sasl.password": "hunter2"}'}},
+        {"connections": {"crm": "postgresql://reader:hunter2/x@db/crm"}},
+        {"connections": {"crm": "postgresql://db/crm?user=reader&password=hunter2"}},
+        {"connections": {"stock": "https://hunter2@stock.example.org"}},
+        {"connections": {"stock": "https://stock.example.org/?api_key=hunter2"}},
+        {"output": {"kafka": {"properties": {"sasl.password": "hunter2"}}}},
+    ],
+)
+def test_a_secret_in_the_values_is_refused_and_not_repeated(values):
+    with pytest.raises(AssertionError, match="make it a key of a Secret") as refusal:
+        rendered(**values)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_connection_without_a_secret_is_accepted():
+    urls = {"crm": "postgresql://reader@db:5432/crm?sslkey=/tls.key", "token": "https://token:8443/v1"}
+    [worker] = rendered(connections=urls)["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    for name, url in urls.items():
+        assert {"name": f"TAILRACE_CONNECTIONS__{name.upper()}", "value": url} in worker["env"]
 
 
 def test_the_rendered_pods_become_ready_and_process_records(kafka, workers, tmp_path):
@@ -198,17 +298,21 @@ def test_the_rendered_pods_become_ready_and_process_records(kafka, workers, tmp_
             }
         },
         {"field_mapper": {"fields": ["a", "b"], "into": "digest", "hash": "keyed"}},
+        {"field_adder": [{"field": "twice", "expression": "doubled(id)"}]},
     ]
     objects = rendered(
         pipeline=workers.pipeline(source, target, steps=steps, key="drop", headers="drop").read_text(),
         lookupFiles={"tables/sites.csv": "id,city\n4,Lyon\n"},
         kafka={"bootstrapServers": kafka.address, "properties": {"session.timeout.ms": "6000"}},
         secrets=["hash"],
+        workers=2,
+        plugins={"email": "import worker\n@worker.function\ndef doubled(n: int) -> int:\n    return 2 * n\n"},
     )
     pod = objects["StatefulSet"]["spec"]["template"]["spec"]
     [container] = pod["containers"]
     contents = {"scratch": {}, "secrets": {"TAILRACE_HASH_SECRET": SECRET}}
-    contents["pipeline"] = pipeline_folder(objects["StatefulSet"], objects)
+    for volume in ("pipeline", "plugins"):
+        contents[volume] = pipeline_folder(objects["StatefulSet"], objects, volume)
     for mount in container["volumeMounts"]:
         for path, text in contents[mount["name"]].items():
             (file := tmp_path / mount["mountPath"][1:] / path).parent.mkdir(parents=True, exist_ok=True)
@@ -218,7 +322,7 @@ def test_the_rendered_pods_become_ready_and_process_records(kafka, workers, tmp_
         return text.replace("/etc/tailrace", f"{tmp_path}/etc/tailrace")
 
     assert container["command"] == ["tailrace"]
-    workers.settings = {}
+    workers.settings, workers.folder = {}, tmp_path / container["workingDir"][1:]
     pods = []
     # There are more pods than partitions. Only their port differs from the chart's, as they share a network.
     for name in ("sensors-tailrace-0", "sensors-tailrace-1"):
@@ -233,5 +337,5 @@ def test_the_rendered_pods_become_ready_and_process_records(kafka, workers, tmp_
                 lambda worker=worker, probe=probe: worker.get(container[probe]["httpGet"]["path"])[0] == 200
             )
     kafka.write(source, [b'{"id":4,"a":4.3167,"b":40.05}'])
-    expected = {"id": 4, "site": {"city": "Lyon"}, "digest": "5f1e61db5a621f4e5a450d5c0c7f80b5"}
+    expected = {"id": 4, "site": {"city": "Lyon"}, "digest": "5f1e61db5a621f4e5a450d5c0c7f80b5", "twice": 8}
     assert pods[0].until(lambda: kafka.records(target)) == [expected]

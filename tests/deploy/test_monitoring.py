@@ -3,9 +3,11 @@ import urllib.parse
 import urllib.request
 from contextlib import suppress
 
+import pytest
 from ruamel.yaml import YAML
 
 from tests.deploy.tools import ROOT, program, run
+from tests.servers.api import api
 from tests.servers.java import Server, free_port
 
 FILES = ROOT / "deploy" / "helm" / "files"
@@ -26,15 +28,32 @@ def test_the_compose_file_is_valid():
     assert set(services.split()) >= {"kafka", "registry", "worker", "prometheus", "grafana"}
 
 
-def test_every_query_of_the_dashboard_returns_data(kafka, workers, tmp_path):
+@pytest.fixture
+def stock():
+    with api(lambda request: {"left": 3}) as server:
+        yield server
+
+
+def test_every_query_of_the_dashboard_returns_data(kafka, workers, stock, tmp_path):
     source, target, letters = (kafka.topic() for _ in range(3))
     (tmp_path / "sites.csv").write_text("id\n1\n")
     steps = [
         {"lookup": {"file": "sites.csv", "by": "id", "match": "n", "into": "site"}},
+        {
+            "lookup": {
+                "connection": "stock",
+                "path": "/{key}",
+                "match": "n",
+                "into": "item",
+                "cache_seconds": 1,
+            }
+        },
         {"field_renamer": {"a": "b"}},
     ]
     worker = workers.start(
-        "run", workers.pipeline(source, target, steps=steps, dead_letter={"topic": letters})
+        "run",
+        workers.pipeline(source, target, steps=steps, dead_letter={"topic": letters}),
+        connections__stock=stock.url,
     ).ready()
     scraping = {
         "job_name": "tailrace",

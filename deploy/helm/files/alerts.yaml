@@ -13,12 +13,14 @@ groups:
         annotations:
           summary: A worker of {{ $labels.job }} is down or keeps restarting.
 
+      # An average, since a worker that waits can be ready for a moment between two attempts.
       - alert: TailraceNotReady
-        expr: tailrace_ready{job="tailrace"} == 0
+        expr: >-
+          avg_over_time(tailrace_ready{job="tailrace"}[2m]) <= 0.5 and tailrace_ready{job="tailrace"}
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: A worker of {{ $labels.job }} is waiting for Kafka, the registry or a table.
+          summary: A worker of {{ $labels.job }} is waiting for a cluster, a registry, a table, a list of erasures or a key topic.
 
       # `unless`, since a worker that has never committed has no counter yet.
       - alert: TailraceStalled
@@ -76,3 +78,28 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: In {{ $labels.job }}, the table {{ $labels.table }} is out of date or out of reach.
+
+      - alert: TailraceLookupSlow
+        expr: >-
+          max by (namespace, job, table) (
+            rate(tailrace_lookup_fetch_duration_seconds_sum{job="tailrace"}[5m])
+            / rate(tailrace_lookup_fetch_duration_seconds_count{job="tailrace"}[5m])
+          ) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.job }}, the server of {{ $labels.table }} takes more than a second for a batch.
+
+      # From kube-state-metrics. A later purge that succeeds ends it.
+      - alert: TailracePurgeFailed
+        expr: >-
+          max by (namespace) (
+            kube_job_status_start_time{job_name=~"tailrace-purge-.+"}
+            and on (namespace, job_name) kube_job_failed{condition="true"} == 1
+          ) > (
+            max by (namespace) (kube_job_status_completion_time{job_name=~"tailrace-purge-.+"})
+            or max by (namespace) (0 * kube_job_status_start_time{job_name=~"tailrace-purge-.+"})
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: A purge in {{ $labels.namespace }} has failed, so requests may not be erased.

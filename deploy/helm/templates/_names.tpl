@@ -1,6 +1,11 @@
-{{/* Short enough for a StatefulSet's labels and the purge Job's suffix. */}}
+{{/* Short enough for a StatefulSet's labels. */}}
 {{- define "tailrace.name" -}}
 {{- ternary .Release.Name (printf "%s-tailrace" .Release.Name) (contains "tailrace" .Release.Name) | trunc 48 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* A CronJob's name may have 52 characters. */}}
+{{- define "tailrace.purgeName" -}}
+{{ include "tailrace.name" . | trunc 46 | trimSuffix "-" }}-purge
 {{- end }}
 
 {{- define "tailrace.identity" -}}
@@ -24,13 +29,18 @@ labels:
   helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end }}
 
+{{/* Picks the series that the ServiceMonitor brings. */}}
+{{- define "tailrace.series" -}}
+{{ printf "job=%q, namespace=%q" (include "tailrace.name" .) .Release.Namespace }}
+{{- end }}
+
 {{/* A ConfigMap's key cannot hold a slash or a space, as a path can. */}}
 {{- define "tailrace.fileKey" -}}
 {{ regexReplaceAll "[^-._a-zA-Z0-9]" . "_" | trunc -200 }}-{{ sha256sum . | trunc 8 }}
 {{- end }}
 
 {{- define "tailrace.pipelineConfigMap" -}}
-{{ include "tailrace.name" . }}-{{ list .Values.pipeline .Values.files | toJson | sha256sum | trunc 10 }}
+{{ include "tailrace.name" . }}-{{ list .Values.pipeline .Values.files .Values.plugins | toJson | sha256sum | trunc 10 }}
 {{- end }}
 
 {{/*
@@ -38,7 +48,7 @@ Of all that rolls the pods. A variable can be a rule's value. Workers read looku
 only with a purge, which must know that every worker has the new ones.
 */}}
 {{- define "tailrace.checksum" -}}
-{{ list .Values.pipeline .Values.files .Values.env (ternary .Values.lookupFiles dict .Values.purge.enabled) | toJson | sha256sum }}
+{{ list .Values.pipeline .Values.files .Values.plugins .Values.env .Values.envFrom .Values.secrets (ternary .Values.lookupFiles dict .Values.purge.enabled) | toJson | sha256sum }}
 {{- end }}
 
 {{/* Files as a ConfigMap holds them: byte for byte, whatever their encoding. */}}

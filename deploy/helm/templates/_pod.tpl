@@ -34,6 +34,17 @@ volumes:
             items:
               {{- include "tailrace.fileItems" . | trim | nindent 14 }}
         {{- end }}
+  {{- with .Values.plugins }}
+  - name: plugins
+    projected:
+      sources:
+        - configMap:
+            name: {{ include "tailrace.pipelineConfigMap" $ }}
+            items:
+              {{- range $name, $_ := . }}
+              - {key: {{ $name }}.py, path: {{ $name }}.py}
+              {{- end }}
+  {{- end }}
   - name: scratch
     emptyDir: {}
   {{- with .Values.secrets }}
@@ -61,17 +72,34 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-resources: {{ toJson .Values.resources }}
+{{- end }}
+
+{{/* Those of one worker, times the number of workers in a pod. */}}
+{{- define "tailrace.workerResources" -}}
+{{- $resources := deepCopy (.Values.resources | default dict) }}
+{{- range $amounts := pick $resources "requests" "limits" }}
+  {{- range $name, $amount := pick ($amounts | default dict) "cpu" "memory" }}
+    {{- $text := toJson $amount | trimAll `"` }}
+    {{- with regexFind "^[0-9.]+" $text }}
+      {{- $_ := set $amounts $name (print (mulf . $.Values.workers | toJson) (trimPrefix . $text)) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- toJson $resources }}
 {{- end }}
 
 {{/* It ends with the environment, so that a template can add more. */}}
 {{- define "tailrace.container" -}}
 {{ include "tailrace.image" . }}
 command: [tailrace]
+workingDir: /etc/tailrace
 volumeMounts:
   # The whole folder: a file that is mounted by subPath is never updated.
   - {name: pipeline, mountPath: /etc/tailrace/pipeline, readOnly: true}
   - {name: scratch, mountPath: /tmp}
+  {{- if .Values.plugins }}
+  - {name: plugins, mountPath: /etc/tailrace/plugins, readOnly: true}
+  {{- end }}
   {{- if .Values.secrets }}
   - {name: secrets, mountPath: /etc/tailrace/secrets, readOnly: true}
   {{- end }}
@@ -81,31 +109,9 @@ volumeMounts:
   {{- range .Values.extraVolumeMounts }}
   - {{ toJson . }}
   {{- end }}
+{{- with .Values.envFrom }}
+envFrom: {{ toJson . }}
+{{- end }}
 env:
   {{- include "tailrace.environment" . | trim | nindent 2 }}
-{{- end }}
-
-{{- define "tailrace.environment" -}}
-{{- $variables := dict "TAILRACE_BOOTSTRAP_SERVERS" .Values.kafka.bootstrapServers }}
-{{- with .Values.schemaRegistryUrl }}
-  {{- $_ := set $variables "TAILRACE_SCHEMA_REGISTRY_URL" . }}
-{{- end }}
-{{- if .Values.secrets }}
-  {{- $_ := set $variables "TAILRACE_SECRETS_DIR" "/etc/tailrace/secrets" }}
-{{- end }}
-{{- range $name, $value := .Values.kafka.properties }}
-  {{- $_ := set $variables (printf "TAILRACE_KAFKA__%s" (upper $name | replace "." "_")) $value }}
-{{- end }}
-{{- range $name, $_ := .Values.env }}
-  {{- if or (hasKey $variables (upper $name)) (regexMatch "^TAILRACE_(INSTANCE_ID|HTTP_PORT)$" (upper $name)) }}
-    {{- fail (printf "env.%s is set by the chart; leave it out of env" $name) }}
-  {{- end }}
-{{- end }}
-{{- range $name, $value := merge $variables .Values.env }}
-  {{- if regexMatch "^TAILRACE_.*(SECRET|PASSWORD|PASSPHRASE|TOKEN|KEY_PEM|USER_INFO)$" (upper $name) }}
-    {{- fail (printf "%s would be visible in the pod's spec; make it a key of a Secret, and list that under `secrets`" $name) }}
-  {{- end }}
-  {{- /* Kubernetes expands $(NAME), and reads $$ as one dollar. */}}
-- {name: {{ quote $name }}, value: {{ replace "$" "$$" $value | toJson }}}
-{{- end }}
 {{- end }}

@@ -11,6 +11,9 @@ metadata:
 immutable: true
 data:
   pipeline.yaml: {{ toJson .Values.pipeline }}
+  {{- range $name, $source := .Values.plugins }}
+  {{ $name }}.py: {{ toJson $source }}
+  {{- end }}
 {{- with .Values.files }}
 {{ include "tailrace.binaryData" . }}
 {{- end }}

@@ -2,8 +2,8 @@
 {{- if not .Values.serviceMonitor.enabled }}
   {{- fail "prometheusRule needs serviceMonitor.enabled: the alerts select the job that it creates" }}
 {{- end }}
-{{- $release := printf "job=%q, namespace=%q" (include "tailrace.name" .) .Release.Namespace }}
-{{- $rules := .Files.Get "files/alerts.yaml" | replace `job="tailrace"` $release | fromYaml }}
+{{- $purges := printf `job_name=~"%s-[0-9a-f]+", namespace=%q` (include "tailrace.purgeName" .) .Release.Namespace }}
+{{- $rules := .Files.Get "files/alerts.yaml" | replace `job="tailrace"` (include "tailrace.series" .) | replace `job_name=~"tailrace-purge-.+"` $purges | fromYaml }}
 {{- with .Values.prometheusRule.runbookUrl }}
   {{- range $rule := (first $rules.groups).rules }}
     {{- $_ := set $rule.annotations "runbook_url" (printf "%s#%s" $.Values.prometheusRule.runbookUrl (lower $rule.alert)) }}

@@ -27,9 +27,11 @@ spec:
           args:
             - run
             - /etc/tailrace/pipeline/pipeline.yaml
+            - --workers={{ int .Values.workers }}
             {{- if .Values.createTopics }}
             - --create-topics
             {{- end }}
+          resources: {{ include "tailrace.workerResources" . }}
           {{- include "tailrace.container" . | nindent 10 }}
             - name: TAILRACE_INSTANCE_ID
               valueFrom:
