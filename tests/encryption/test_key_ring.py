@@ -33,7 +33,7 @@ class NotingSink:
 def wired(*, is_transactional=True):
     keys, live, inner = ring(MemoryLog()), LiveKeys(), NotingSink()
     live.followed.append((keys, None))
-    return keys, KeySink(inner, live, is_transactional=is_transactional), inner
+    return keys, KeySink(inner, live, None if is_transactional else inner.flush), inner
 
 
 def made(subject="7", secret=SECRET):
@@ -42,7 +42,7 @@ def made(subject="7", secret=SECRET):
     return keys.of_subject(subject)[0], keys.unsent()[0]
 
 
-@pytest.mark.parametrize(("is_transactional", "first"), [(True, ["keys"]), (False, ["keys", "abort"])])
+@pytest.mark.parametrize(("is_transactional", "first"), [(True, ["keys"]), (False, ["keys", "flush"])])
 def test_a_key_is_sent_once_and_ahead_of_its_first_use(is_transactional, first):
     keys, sink, inner = wired(is_transactional=is_transactional)
     for _ in range(2):

@@ -1,7 +1,7 @@
 """Follows the topics of encryption keys, and commits each new key together with its first use."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 from worker.config.spec import Pipeline
@@ -116,8 +116,8 @@ class LiveKeys:
     def source(self, use: KeyUse) -> KeyRing:
         return self.rings[use]
 
-    def around(self, sink: Sink, *, is_transactional: bool) -> Sink:
-        return KeySink(sink, self, is_transactional=is_transactional) if self.rings else sink
+    def around(self, sink: Sink, flush: Callable[[], None] | None) -> Sink:
+        return KeySink(sink, self, flush) if self.rings else sink
 
 
 @contextmanager
@@ -145,8 +145,9 @@ def open_keys(runtime: Runtime, pipeline: Pipeline) -> Iterator[LiveKeys]:
 class KeySink:
     """Sends new keys ahead of the results, and has them forgotten unless their transaction commits."""
 
-    def __init__(self, sink: Sink, keys: LiveKeys, *, is_transactional: bool) -> None:
-        self._sink, self._followed, self._is_transactional = sink, keys.followed, is_transactional
+    def __init__(self, sink: Sink, keys: LiveKeys, flush: Callable[[], None] | None) -> None:
+        """Without transactions it needs `flush`, which waits until the brokers have what was sent."""
+        self._sink, self._followed, self._flush = sink, keys.followed, flush
 
     @property
     def commit_interval(self) -> float:
@@ -164,8 +165,8 @@ class KeySink:
                     self._sink.send(
                         Emitted(ring.topic, range(size), names, values, [None] * size, [NOW] * size)
                     )
-                    if not self._is_transactional:
-                        self._sink.abort()  # It waits until the brokers have the keys.
+                    if self._flush:
+                        self._flush()
             self._sink.send(emitted, partitions)
 
     def commit(self, checkpoint: Checkpoint | None = None) -> None:

@@ -208,6 +208,9 @@ class AtLeastOnceSink(KafkaSink):
 
     def abort(self) -> None:
         """What is sent cannot be taken back. It is waited for, so that it cannot overtake its repeat."""
+        self.wait_for_brokers()
+
+    def wait_for_brokers(self) -> None:
         with self._reopening_on_refusal():
             self._open_writer.flush()
 

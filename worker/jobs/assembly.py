@@ -81,7 +81,8 @@ def open_loop(
         open_engine(runtime, pipeline, compacted, keys=keys) as engine,
         closing(output_keys_for(runtime, pipeline.group)) as output_keys,
     ):
-        sink = keys.around(sink, is_transactional=runtime.settings.guarantee == "exactly-once")
+        flush = kafka_sink.wait_for_brokers if isinstance(kafka_sink, AtLeastOnceSink) else None
+        sink = keys.around(sink, flush)
         loop = Loop(
             runtime,
             source,
