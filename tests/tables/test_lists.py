@@ -1,9 +1,15 @@
 """The values of `values_from`, without a broker."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from tests.offline import batch, engine
+from worker.formats.base import FormatOptions
+from worker.formats.catalog import FORMATS
+from worker.records.types import BIGINT
+from worker.schemas.model import STRING, Field, Record, Scalar
 from worker.schemas.registry import ReadOnlyRegistry
 from worker.tables import text_set
 from worker.tables.layout import BadRow, TableError
@@ -98,3 +104,22 @@ def test_a_topic_is_unreadable_until_one_of_its_keys_is_readable(key):
     assert "no key of topic erasures is readable" in table.why_unreadable
     table.apply(b"c-1", None, None)
     assert (table.why_unreadable, set(table)) == (None, {"c-1"})
+
+
+@pytest.mark.parametrize("format", [name for name, each in FORMATS.items() if each.has_schema])
+@pytest.mark.parametrize("is_bytes", [False, True])
+def test_a_key_in_any_format_deletes_records_in_any_format(format, is_bytes):
+    registry, key_format = ReadOnlyRegistry(), "bytes" if is_bytes else format
+    schema = Record("Customer", [Field("shop", STRING), Field("id", Scalar(BIGINT))])
+
+    def written(part, topic, id):
+        writer = FORMATS[format].writer(FormatOptions(part, (topic,), registry), schema, None)
+        return writer.write({"shop": "a", "id": id})
+
+    table = TopicList(ListSource("erasures", None, key_format, "id"), registry)
+    table.apply(b"42" if is_bytes else written("key", "erasures", 42), None, None)
+    rule = {"field": "id", "values_from": {"topic": "erasures", "key_format": key_format}}
+    pipeline = {"input": {"topic": "in", "format": format}, "steps": [{"delete_record": rule}]}
+    built = engine(pipeline, registry=registry, tables=SimpleNamespace(table=lambda source: table))
+    outcome = built.process(batch([written("value", "in", id) for id in (41, 42)]))
+    assert (outcome.deleted_rows, outcome.failures) == ([1], [])

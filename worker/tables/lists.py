@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from worker.formats.base import FormatOptions, Headers
 from worker.formats.catalog import KEY_FORMATS
 from worker.formats.keys import read_key
 from worker.records.errors import RecordError, ServiceUnavailable
-from worker.records.values import Value
+from worker.records.types import BINARY
+from worker.records.values import Typed, Value
 from worker.schemas.registry import Registry
 from worker.tables.files.cut_short import last_line
 from worker.tables.files.lines import text_lines
@@ -72,6 +74,9 @@ class ListTable(Table, Collection[str]):
             self.texts.add(text)
             if "." in text and _is_fraction(text):
                 self.texts.add(number_key(text))
+        if isinstance(value, Typed) and value.type is BINARY:
+            with suppress(UnicodeDecodeError):  # The field may hold as text what the key holds as bytes.
+                self.add(value.value.decode())
 
     def connect(self) -> None:
         if self.why_unreadable:
