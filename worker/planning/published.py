@@ -91,6 +91,23 @@ def listed_in(
     return find_listed
 
 
+def listed_in_input(rule: Gate, branch: Branch, case_sensitive: bool) -> Callable[[Record, Scope], list[str]]:
+    """As `listed_in`, for an input record. It runs the steps that make the rule's field."""
+    sources = needed_for(rule.effects.reads, branch.chain[: branch.chain.index(rule)])
+    find = listed_in(rule.effects.listed, rule.effects.uses, case_sensitive)
+
+    def find_listed(record: Record, scope: Scope) -> list[str]:
+        records = [record]
+        for operation in sources:
+            results, records = [operation.apply(each, scope) for each in records], []
+            for result in results:
+                if not isinstance(result, Verdict):
+                    records += result if isinstance(result, list) else [result]
+        return [text for each in records for text in find(each)]
+
+    return find_listed
+
+
 def plain_places(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[FieldPath]:
     """Where the field's value is, unchanged, after these operations."""
     return [each.path for each in _follow(path, operations, case_sensitive) if not each.digest]

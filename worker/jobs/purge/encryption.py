@@ -23,7 +23,7 @@ from worker.kafka.errors import Aborted, InDoubt, MessageRefused, StopRequested
 from worker.kafka.offsets import Offsets, Partition, partition_of
 from worker.planning.plan import Plan
 from worker.planning.published import delete_rules
-from worker.planning.subjects import ciphertext_places, encryptors, subject_rules
+from worker.planning.subjects import ciphertext_places, encryptors, erased_subjects, subject_rules
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath, Part
@@ -65,11 +65,12 @@ class SubjectKeys:
 
     def __init__(self, runtime: Runtime, plan: Plan, topic: str, *, acts: bool) -> None:
         self.topic = topic
-        self.ids: set[bytes] = set()  # Of them all, destroyed or not.
+        self.ids: dict[bytes, str] = {}  # Of them all, destroyed or not, with their subjects.
         self._runtime, self._group = runtime, plan.pipeline.group
         self._cluster, self._waiter = runtime.output_cluster, runtime.waiter
         self._wrapping = Wrapping(runtime.settings.secret_for_wrapping())
-        self._pseudonyms, self.why_none = self._subjects(plan)
+        subjects, self.serves_every_rule, self.why_none = erased_subjects(plan, topic)
+        self._pseudonyms = {self._wrapping.pseudonym(text): text for text in subjects}
         self._positions: Offsets = {}
         self._live: set[tuple[int, bytes]] = set()  # By partition and message key.
         self._problems: list[str] = []
@@ -129,19 +130,6 @@ class SubjectKeys:
         sink.open(OPEN_SECONDS)
         return sink
 
-    def _subjects(self, plan: Plan) -> tuple[set[bytes], str | None]:
-        """A key serves every output that encrypts with it, so all of them must erase its subject."""
-        common: set[bytes] | None = None
-        for branch in plan.branches:
-            if not (subjects := [path for _, topic, path in encryptors(branch) if topic == self.topic]):
-                continue
-            if not (rules := subject_rules(branch, self.topic, plan.pipeline.case_sensitive)):
-                problem = f"output {branch.output.topic} has no exact rule on its subject"
-                return set(), f"{problem}, as in delete_record: {{field: {subjects[0]}, value: …}}"
-            named = {self._wrapping.pseudonym(text) for listed in rules.values() for text in listed.texts}
-            common = named if common is None else common & named
-        return common or set(), None
-
     def _read_on(self, *, waits: bool = True) -> None:
         cluster, retry = self._cluster, self._waiter.retry
         partitions = retry(lambda: checked_key_topic(cluster, self.topic)).partitions
@@ -159,7 +147,7 @@ class SubjectKeys:
                     continue
                 unreadable.discard(message_key)
                 if (name := key_name(message_key)) and name.pseudonym in self._pseudonyms:
-                    self.ids.add(name.key_id)
+                    self.ids[name.key_id] = self._pseudonyms[name.pseudonym]
                     (self._live.add if is_live else self._live.discard)(
                         (partition_of(record)[1], message_key)
                     )
@@ -202,16 +190,23 @@ class EncryptedRecords:
             for each in branches
             for path in ciphertext_places(each, case_sensitive)
         ]
-        usable = [each.topic for each in keys if not each.why_none]
+        usable = [each.topic for each in keys if each.serves_every_rule]
         self._has_only_subject_rules = all(
             any(rule in subject_rules(branch, each, case_sensitive) for each in usable)
             for branch in branches
             for rule in delete_rules(branch)
         )
+        # With a buyer and a seller, say, a key does not show which of them a rule would have found.
+        self._has_one_subject = all(
+            len({subject for *_, subject in encryptors(each)}) <= 1 for each in branches
+        )
 
-    def review(self, batch: Batch, results: list[RuleResult]) -> set[int]:
-        """Gives the rows that destroyed keys erase. It settles by its key what the rules could not."""
-        rows = set()
+    def review(self, batch: Batch, results: list[RuleResult]) -> dict[int, set[str]]:
+        """Gives the rows that destroyed keys erase, with their subjects.
+
+        It settles by its key what the rules could not.
+        """
+        rows = {}
         for row, result in enumerate(results) if self._places else ():
             if result is RuleResult.CLEAN:
                 continue
@@ -223,14 +218,16 @@ class EncryptedRecords:
             found = [as_ciphertext(each) for each in self._encrypted(value, self._places, (), readable)]
             if None in found or not isinstance(value, dict):
                 continue
-            is_erased = any(self._is_destroyed(each.key_id) for each in found if each)
-            if result is RuleResult.UNKNOWN and found and (is_erased or self._has_only_subject_rules):
+            ids = [each.key_id for each in found if each]
+            subjects = {keys.ids[id] for keys in self._keys for id in ids if id in keys.ids}
+            is_erased, is_telling = bool(subjects), bool(found) and self._has_one_subject
+            if result is RuleResult.UNKNOWN and is_telling and (is_erased or self._has_only_subject_rules):
                 results[row] = RuleResult.MATCHES if is_erased else RuleResult.CLEAN
             if results[row] in (RuleResult.MATCHES, RuleResult.MAY_BE_REPLACED) and (
                 is_erased or (not found and self._has_only_subject_rules)
             ):
                 self.erased += 1
-                rows.add(row)
+                rows[row] = subjects
                 self.readable_fields.update(
                     islice(readable, max(0, MOST_FIELDS_NAMED - len(self.readable_fields)))
                 )

@@ -19,11 +19,11 @@ from worker.delivery.scanning import ScanProgress, scan
 from worker.engine.batch import Batch, Headers
 from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
-from worker.jobs.purge.fields import has_field, has_message_field, input_paths
+from worker.jobs.purge.fields import has_field, has_message_field
 from worker.jobs.topics import partitions_of
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets
-from worker.planning.published import delete_rules, listed_in
+from worker.planning.published import delete_rules, listed_in_input
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 
@@ -75,14 +75,10 @@ class InputIndex:
         # The listed values in deleted records, by their entries' keys and timestamps.
         self._subjects: dict[bytes, dict[int, set[str]]] = {}
         self._finders = [
-            listed_in(
-                listed,
-                input_paths(listed.field, branch.chain[: branch.chain.index(rule)]) or (),
-                engine.plan.pipeline.case_sensitive,
-            )
+            listed_in_input(rule, branch, engine.plan.pipeline.case_sensitive)
             for branch in engine.plan.branches
             for rule in delete_rules(branch)
-            if (listed := rule.effects.listed)
+            if rule.effects.listed
         ]
         self._has_field: dict[tuple[FieldPath, ...], bool] = {}
         self._salt = os.urandom(16)
@@ -227,10 +223,13 @@ class InputIndex:
         return outcome.done
 
     def _listed(self, batch: Batch, row: int) -> list[str]:
-        with suppress(RecordError):
-            value = self._engine.codecs.decode(batch.values[row] or b"", batch.keys[row], batch.headers[row])
-            return [text for find in self._finders for text in find(value[0])]
-        return []
+        found: list[str] = []
+        message = (batch.values[row] or b"", batch.keys[row], batch.headers[row])
+        for find in self._finders:
+            with suppress(RecordError):
+                record, binding = self._engine.codecs.decode(*message)
+                found += find(record, MessageScope(batch, row, binding))
+        return found
 
     def _places(self, record: Message) -> list[bytes]:
         message = str(record.topic()), record.key(), record.value()

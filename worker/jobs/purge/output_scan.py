@@ -143,16 +143,17 @@ class OutputScan:
             if finding is not RuleResult.CLEAN or key in self._noted_keys:
                 self._note(partition_of(records[row])[1], key, batch.headers[row], finding)
             if finding in _MATCHING:
-                self._account_for(records[row], batch, row, is_encrypted=row in encrypted)
+                self._account_for(records[row], batch, row, encrypted.get(row))
 
-    def _account_for(self, record: Message, batch: Batch, row: int, *, is_encrypted: bool) -> None:
+    def _account_for(self, record: Message, batch: Batch, row: int, key_owners: set[str] | None) -> None:
+        """`key_owners` is None unless destroying keys erases the record."""
         partition, key = partition_of(record)[1], batch.keys[row]
-        if is_unerasable := key is None if self.is_erasable else not is_encrypted:
+        if is_unerasable := key is None if self.is_erasable else key_owners is None:
             self.unerasable.setdefault(partition, []).append(offset_of(record))
             self.unerasable_until[partition] = max(
                 batch.timestamps[row], self.unerasable_until.get(partition, 0)
             )
-        for subject in self.matcher.subjects(record, batch, row):
+        for subject in self.matcher.subjects(record, batch, row) or key_owners or ():
             found = self.subjects[subject]
             found.count, found.has_unerasable = found.count + 1, found.has_unerasable or is_unerasable
             if self.is_erasable and key is not None:
