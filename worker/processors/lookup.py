@@ -44,10 +44,12 @@ class Fetch:
         self.text = f"row of {table.name}"
         self._answers: dict[Key | None, Record | RecordError | None] = {}
 
-    def ask(self, batch: Iterable[KeyValues]) -> None:
-        self._answers = answers = dict.fromkeys(map(_key, batch))
+    def ask(self, batch: Iterable[KeyValues]) -> Iterable[Record | RecordError | None]:
+        """Gives each one's answer."""
+        self._answers = answers = dict.fromkeys(asked := [*map(_key, batch)])
         if keys := [key for key in answers if key is not None]:
             answers.update(self.table.get_many(keys).items())
+        return map(answers.get, asked)
 
     def evaluate(self, *values: Value) -> Record | None:
         if (key := _key(values)) is None:
@@ -85,6 +87,7 @@ class Lookup(Operation):
         self._put = _putter(options.into, context.case_sensitive)
         self._missing = options.missing
         self._keys: dict[Scope, KeyValues] = {}  # Of the batch, so that each is computed once.
+        self._rows: dict[Scope, Record | RecordError | None] = {}
         self.step = context.step
         self.text = f"look up {', '.join(options.match)} in {self._fetch.table.name}, into {options.into}"
         if options.missing != "keep":
@@ -109,9 +112,12 @@ class Lookup(Operation):
                 keys[scope] = (only(record, scope),) if only else self._key_values(record, scope)
             except Exception:
                 continue  # It is raised again in `apply`, where it fails this record alone.
-        self._fetch.ask(keys.values())
+        self._rows = dict(zip(keys, self._fetch.ask(keys.values()), strict=True))
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
+        if scope.only_evaluates and type(row := self._rows.pop(scope, None)) is dict:
+            self._fetch.table.hits += 1
+            return self._put(record, row)
         row = scope.compute(self._fetch, *self._keys.pop(scope, None) or self._key_values(record, scope))
         return self._put(record, row) if scope.exists(row) else self._after_miss(record)
 
