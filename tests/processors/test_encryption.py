@@ -129,6 +129,27 @@ def test_a_first_record_without_the_field_gets_the_schema_of_the_next():
     assert (first[:5], first[5:], second[5:]) == (second[:5], b'{"id":"7"}', b'{"id":"7","name":1}')
 
 
+@pytest.mark.parametrize("format", [name for name, each in FORMATS.items() if each.uses_registry])
+@pytest.mark.parametrize("kind", [Scalar(types.BIGINT), Record("Name", [Field("n", Scalar(types.BIGINT))])])
+def test_after_a_restart_a_record_without_the_field_gets_the_published_schema(format, kind):
+    registry, options = ReadOnlyRegistry(), "fields: [user.name], keys: keys"
+    schema = Record(
+        "Item", [Field("id", STRING), Field("user", nullable(Record("User", [Field("name", kind)])))]
+    )
+    write = FORMATS[format].writer(FormatOptions("value", ("in",), registry), schema, None).write
+
+    def by_a_new_worker(text, source, target, data):
+        frame = f"input: {{topic: {source}, format: {format}}}\noutputs: [{{topic: {target}}}]\n"
+        return sent(engine(frame + steps(text), registry=registry).process(batch([data])))[target][0][1]
+
+    ids = set()
+    for user in ({"name": {"n": 1} if isinstance(kind, Record) else 1}, None):
+        data = write({"id": "7", "user": user})
+        data = by_a_new_worker(f"field_encryptor: {{{options}, subject: id}}", "in", "sealed", data)
+        ids.add(by_a_new_worker(f"field_decryptor: {{{options}}}", "sealed", "open", data)[:5])
+    assert len(ids) == 1
+
+
 def test_a_later_step_computes_with_the_decrypted_type():
     registry, price = ReadOnlyRegistry(), types.DecimalType(5, 2)
     schema = Record("Item", [Field("id", STRING), Field("name", Scalar(price))])

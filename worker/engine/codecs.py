@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from worker.config.spec import Output, Pipeline
 from worker.config.topic_names import ANY_TOPIC
+from worker.engine.published_types import published_type
 from worker.formats.base import FormatOptions, Headers, Part, Reader, Registration, Writer
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import MOST_SCHEMAS
@@ -24,7 +25,7 @@ from worker.records.types import DataType
 from worker.records.values import Record, Value
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import without_attributes
-from worker.schemas.model import NULL, Schema, nullable
+from worker.schemas.model import NOTHING, NULL, Schema, nullable
 from worker.schemas.registry import ReadOnlyRegistry, SchemaText, context_of
 from worker.schemas.sql_types import schema_for
 
@@ -50,7 +51,7 @@ class Binding:
     registrations: list[Registration] = field(default_factory=list)
     embedded_schemas: dict[str, SchemaText] = field(default_factory=dict)  # By TOPIC-value or TOPIC-key.
     problems: list[Problem] = field(default_factory=list)
-    # The binding for the records in which a computation's result has this schema.
+    # The binding for the records in which a computation's result has this schema. NOTHING is unknown.
     retyped: "Callable[[Computation, Schema], Binding] | None" = None
 
 
@@ -95,7 +96,8 @@ class Codecs:
         # Outputs that share a function and a record encode it once.
         self._schemaless_writers: dict[str, Writer] = {}
         self._output_readers = lru_cache(None)(self._readers_of)
-        self.for_schemas = lru_cache(MOST_SCHEMAS)(self._typed_binding)
+        self._published_types: dict[Computation, Schema] = {}
+        self.for_schemas: Callable[..., Binding] = lru_cache(MOST_SCHEMAS)(self._typed_binding)
 
     @property
     def reads_headers(self) -> bool:
@@ -145,6 +147,14 @@ class Codecs:
         outputs = [output for output in self._plan.pipeline.outputs if output.topic == topic]
         return [FORMATS[str(each.format)].reader(self._options(each, part)) for each in outputs]
 
+    def _latest_of(self, output: Output) -> list[Schema]:
+        format = FORMATS[str(output.format)]
+        if not format.uses_registry or output.schema_file or _is_bare(output):
+            return []
+        with suppress(RecordError):
+            return format.reader(self._options(output, "value")).latest_schemas()
+        return []
+
     def _options(self, output: Output, part: Part) -> FormatOptions:
         return FormatOptions(
             part,
@@ -174,7 +184,15 @@ class Codecs:
             return self.untyped  # A table's rows need no common type then, and may have none.
         derivation = derive(self._plan, source, self._key_as_steps_see_it(key), dict(results))
         binding = self._binding(derivation.functions, derivation.outputs, source)
-        return replace(binding, retyped=lambda *result: self.for_schemas(source, key, (*results, result)))
+
+        def retyped(computation: Computation, schema: Schema) -> Binding:
+            if schema is NOTHING:
+                if computation not in (known := self._published_types):
+                    known[computation] = published_type(self._plan, computation, self._latest_of)
+                schema = known[computation]
+            return self.for_schemas(source, key, (*results, (computation, schema)))
+
+        return replace(binding, retyped=retyped)
 
     def _key_as_steps_see_it(self, key: Schema | None) -> Schema | None:
         """None if each key has a type of its own."""

@@ -14,7 +14,7 @@ from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 from worker.records.types import MIXED
 from worker.records.values import Record, Value
-from worker.schemas.model import STRING, Schema
+from worker.schemas.model import NOTHING, STRING, Schema
 from worker.schemas.sql_types import schema_for
 from worker.sql.treatment import DECRYPTED
 
@@ -50,7 +50,7 @@ class Decrypt(Operation):
 
     def apply(self, record: Record, scope: Scope) -> Record:
         edited: Record = self._edit(record, scope)
-        scope.retype(self._decrypt, self._schema or STRING)
+        scope.retype(self._decrypt, self._schema or NOTHING)
         return edited
 
     def _note_schema(self, value: Value, parent: Value, passed: None) -> Value:

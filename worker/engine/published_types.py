@@ -1,0 +1,41 @@
+"""The type of a decrypted field in a record that lacks it, before any record has shown one."""
+
+from collections.abc import Callable
+
+from worker.config.spec import Output
+from worker.encryption.plaintexts import describe_schema, described_schema
+from worker.planning.plan import Plan
+from worker.planning.published import plain_places
+from worker.processors.operation import Computation
+from worker.records.names import fold
+from worker.schemas.model import STRING, Array, Record, Schema, branches_of
+
+
+def published_type(plan: Plan, computation: Computation, latest: Callable[[Output], list[Schema]]) -> Schema:
+    """The one in an output's latest schema, since the registry would refuse another. Or else a string."""
+    case_sensitive = plan.pipeline.case_sensitive
+    found = (
+        each
+        for branch in plan.branches
+        for after, operation in enumerate(branch.chain, 1)
+        if operation.effects.typed_by_record is computation
+        for place in plain_places(operation.effects.writes[0], branch.chain[after:], case_sensitive)
+        if not place.has_positions
+        for schema in latest(branch.output)
+        for each in _schemas_at(schema, place.names, case_sensitive)
+    )
+    # Without names and field numbers, as a ciphertext would give it.
+    return described_schema(describe_schema(next(found, STRING))) or STRING
+
+
+def _schemas_at(schema: Schema, names: tuple[str, ...], case_sensitive: bool) -> list[Schema]:
+    if not names:
+        return [schema]
+    found, name = [], fold(names[0], case_sensitive)
+    for branch in branches_of(schema):
+        if isinstance(branch, Array):
+            found += _schemas_at(branch.items, names, case_sensitive)
+        for field in branch.fields if isinstance(branch, Record) else ():
+            if fold(field.name, case_sensitive) == name:
+                found += _schemas_at(field.schema, names[1:], case_sensitive)
+    return found
