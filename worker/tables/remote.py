@@ -154,11 +154,13 @@ class RemoteTable(Table):
         found: Answers = {}
         new: dict[Key, Parts] = {}
         for key in keys:
-            if key not in cached:
+            if type(reply := cached.get(key)) is bytes:
+                found[key] = unpack(reply)
+            elif isinstance(reply, RecordError):
+                found[key] = reply
+            elif key not in cached:
                 text = key if type(key) is str else key_text(key)
                 new[key] = text if type(text) is tuple else (text,)  # type: ignore[assignment]
-            elif (reply := cached[key]) is not None:
-                found[key] = unpack(reply) if isinstance(reply, bytes) else reply
         if new:
             self._add_new(new, found)
         return found
