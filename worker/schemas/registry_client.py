@@ -72,7 +72,6 @@ class SchemaRegistry:
         return SchemaText(found.schema_type or "AVRO", str(found.schema_str), tuple(references.values()))
 
     def latest(self, subject: str) -> int | None:
-        self._client.clear_latest_caches()  # type: ignore[no-untyped-call]
         with suppress(_NotFound), self._asking(f"give subject {subject}"):
             return self._client.get_latest_version(subject).schema_id
         return None
@@ -82,6 +81,8 @@ class SchemaRegistry:
         for normalize in (False,) if self._may_register else (False, True):
             with suppress(_NotFound), self._asking(f"look a schema up under {subject}"):
                 return self._client.lookup_schema(subject, _for_client(schema), normalize).schema_id
+        # A new version comes next, and must follow the one that is the latest now.
+        self._client.clear_latest_caches()  # type: ignore[no-untyped-call]
         return None
 
     def identify(self, subject: str, schema: SchemaText) -> int:
