@@ -20,6 +20,7 @@ from tests.servers.client import unique
 from worker.encryption.ciphertexts import as_ciphertext
 
 ENCODING = ("format", "schema", "message", "framing")
+ERASED = "c-1042"
 
 
 class Trial:
@@ -44,6 +45,17 @@ class Trial:
         }
         for topic in {*self._named_inputs, *(each["topic"] for each in self.records)}:
             kafka.create(topic)
+        self._offline = workers.folder / f"{self.pipeline['name']}-offline.yaml"
+        self._offline.write_text(json.dumps(json.loads(self.file.read_text(), object_hook=self._listed)))
+
+    def _listed(self, options):
+        """`run` reads a request from the rule's topic. `preview` has no broker, and gets it as a value."""
+        if topic := options.get("values_from", {}).get("topic"):
+            self.kafka.create(topic, cleanup_policy="compact")
+            self.kafka.write(topic, [{"key": ERASED, "value": "{}"}])
+            del options["values_from"]
+            options["value"] = [ERASED]
+        return options
 
     @property
     def _named_inputs(self):
@@ -69,7 +81,7 @@ class Trial:
 
     def _previewed(self, tailrace):
         lines = "".join(json.dumps(each) + "\n" for each in self.records)
-        ended = tailrace("preview", self.file, "--envelope", "--json", stdin=lines)
+        ended = tailrace("preview", self._offline, "--envelope", "--json", stdin=lines)
         assert ended.out or not ended.status, f"{self.place}: {ended.err}"
         return [*map(self.readers["json"], ended.out.splitlines())]
 
