@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -194,3 +195,14 @@ def test_a_fetch_waits_long_enough_for_tiered_storage(config, wait):
     cluster = Cluster(Clients({"bootstrap.servers": ""}))
     cluster.config, cluster.round_trip = lambda topic: config, lambda: 0
     assert cluster.fetch_properties(["t"])["fetch.wait.max.ms"] == wait
+
+
+def test_a_busy_machine_does_not_make_a_near_broker_seem_distant():
+    delays = iter([0.02] * 15 + [0] * 100)
+    answer = SimpleNamespace(result=lambda *_, **__: time.sleep(next(delays)) or SimpleNamespace(nodes=[1]))
+    cluster = Cluster(Clients({"bootstrap.servers": ""}))
+    cluster._admin, cluster._result = (
+        SimpleNamespace(describe_cluster=lambda **_: answer),
+        lambda it: it.result(),
+    )
+    assert cluster.fetch_properties([])["fetch.max.bytes"] == 64 << 10

@@ -12,14 +12,13 @@ from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
 from worker.engine.batch import Emitted
-from worker.kafka.cluster import Cluster
+from worker.kafka.cluster import DISTANT_SECONDS, Cluster
 from worker.kafka.errors import Aborted, CannotContinue, Fenced, InDoubt, MessageRefused
 from worker.kafka.offsets import Offsets
 from worker.kafka.producer import LONGEST_CALL_SECONDS, MessageWriter
 from worker.records.errors import ServiceRefused, ServiceUnavailable
 
-# A commit takes about five round trips. From this far away, a transaction lasts several times as long.
-DISTANT_SECONDS = 0.005
+# A commit takes about five round trips. From far away, a transaction lasts several times as long.
 ROUND_TRIPS_IN_A_TRANSACTION = 25
 
 

@@ -31,6 +31,7 @@ from worker.records.errors import ServiceRefused, ServiceUnavailable
 Answer = TypeVar("Answer")
 
 TIMEOUT_SECONDS = 4
+DISTANT_SECONDS = 0.005  # A longer round trip leaves the region.
 # The client decompresses a whole fetch at once, and some data grows thousands of times. So a fetch is
 # only as large as it takes to keep up this rate, with one fetch for each round trip.
 FETCH_BYTES_PER_SECOND = 32 << 20
@@ -74,7 +75,8 @@ class Cluster:
         """The seconds that a broker takes to answer, at best. It is measured once."""
         if self._round_trip is None:
             times: list[float] = []
-            while len(times) < 2 or (len(times) < 8 and sum(times[1:]) < 0.2):
+            # A busy machine delays most answers, which must not pass for distance.
+            while len(times) < 2 or (min(times) > DISTANT_SECONDS and sum(times[1:]) < 1):
                 began = time.monotonic()
                 answer = self._admin.describe_cluster(request_timeout=TIMEOUT_SECONDS)
                 self._brokers = len(self._result(answer).nodes) or 1
@@ -91,7 +93,8 @@ class Cluster:
                 tiered = "unknown" if config is None else config.get("remote.storage.enable", "false")
                 self._tiered[topic] = tiered.lower()
             wait = max(wait, FETCH_WAIT_MS[self._tiered[topic]])
-        size = min(int(self.round_trip() * FETCH_BYTES_PER_SECOND), MAX_FETCH_BYTES)
+        distance = self.round_trip() if self.round_trip() > DISTANT_SECONDS else 0
+        size = min(int(distance * FETCH_BYTES_PER_SECOND), MAX_FETCH_BYTES)
         size = max(size, MIN_FETCH_BYTES // min(self._brokers, 4))  # Each broker has a fetch of its own.
         if wait == FETCH_WAIT_MS["true"]:
             size = max(size, MAX_FETCH_BYTES // 2)  # Remote storage is far away, however near the broker is.
