@@ -6,6 +6,7 @@ from typing import Any
 
 from worker.formats.avro.parsing import full_name, namespace_of
 from worker.formats.avro.types import definition_of, kind_of, union_tag
+from worker.formats.refusals import naming_field
 from worker.records.errors import RecordError
 from worker.records.types import describe
 from worker.schemas.combining import alike
@@ -46,7 +47,8 @@ class _AvroRenderer:
     def definition(self, schema: Schema, namespace: str, path: tuple[str, ...]) -> Any:
         match schema:
             case Union():
-                _check_branches(schema)
+                with naming_field(path[1:]):
+                    _check_branches(schema)
                 return [self.definition(branch, namespace, path) for branch in schema.branches]
             case Array():
                 items = self.definition(schema.items, namespace, path)
@@ -57,7 +59,8 @@ class _AvroRenderer:
                     "values": self.definition(schema.items, namespace, path),
                 }
             case Scalar(name=None):
-                return kind_of(schema) if len(definition_of(schema)) == 1 else definition_of(schema)
+                with naming_field(path[1:]):
+                    return kind_of(schema) if len(definition_of(schema)) == 1 else definition_of(schema)
         known = [name for node, name in self._defined if schema.name and alike(node, schema)]
         # From inside a namespace there is no way to refer to a name that has none.
         if usable := [name for name in known if "." in name or not namespace]:

@@ -62,7 +62,7 @@ def definition_of(scalar: Scalar) -> Attributes:
     if isinstance(kind, DecimalType):
         return {"type": "bytes", "logicalType": "decimal", "precision": kind.precision, "scale": kind.scale}
     if kind is types.MIXED:
-        problem = "a field can hold any JSON, for which Avro has no type"
+        problem = "Avro has no type for a field that can hold any JSON"
         raise RecordError(
             "AVRO_TYPE", f"{problem}; cast it, apply to_json, or give the output a schema: FILE"
         )

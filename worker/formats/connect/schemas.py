@@ -6,6 +6,7 @@ from typing import Any
 
 from worker.formats.connect.types import definition_of, no_type_for, scalar_for
 from worker.formats.json import decode_value, encode_value
+from worker.formats.refusals import naming_field
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.schemas.combining import merged
@@ -106,12 +107,14 @@ def render(schema: Schema) -> bytes:
 class _ConnectRenderer:
     def __init__(self) -> None:
         self._fields = 0
+        self._names: list[str] = []  # Of the field that is being written, and of those around it.
 
     def definition(self, schema: Schema, within: tuple[Schema, ...]) -> Attributes:
         optional = {"optional": is_nullable(schema)}
-        only = _as_one_type(schema)
+        with naming_field(tuple(self._names)):
+            only = _as_one_type(schema)
+            definition = dict(definition_of(only)) if isinstance(only, Scalar) else {}
         if isinstance(only, Scalar):
-            definition = dict(definition_of(only))
             if isinstance(schema, Union) and schema.nulled:
                 # Connect would read the default in place of null, and parameters can list the values.
                 definition = dict(definition_of(Scalar(only.type) if only.restricted else only))
@@ -125,13 +128,14 @@ class _ConnectRenderer:
         self._fields += len(record.fields)
         if record in within or self._fields > MOST_FIELDS:
             raise no_type_for("a record that holds itself" if record in within else "so large a schema")
-        fields = [
-            self.definition(nullable(each.schema) if each.optional else each.schema, (*within, record))
-            | ({"doc": each.attributes["doc"]} if "doc" in each.attributes else {})
-            | {"field": each.name}
-            for each in record.fields
-        ]
-        return {"type": "struct", "fields": fields}
+        return {"type": "struct", "fields": [self._field(each, (*within, record)) for each in record.fields]}
+
+    def _field(self, field: Field, within: tuple[Schema, ...]) -> Attributes:
+        self._names.append(field.name)
+        definition = self.definition(nullable(field.schema) if field.optional else field.schema, within)
+        self._names.pop()
+        notes = {"doc": field.attributes["doc"]} if "doc" in field.attributes else {}
+        return definition | notes | {"field": field.name}
 
     def _collection(self, schema: Array | Map, within: tuple[Schema, ...]) -> Attributes:
         items, keys = self.definition(schema.items, within), key_schema(schema)

@@ -1,0 +1,17 @@
+"""Says which field a format has no type for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from worker.records.errors import RecordError
+from worker.records.paths import FieldPath
+
+
+@contextmanager
+def naming_field(names: tuple[str, ...]) -> Iterator[None]:
+    try:
+        yield
+    except RecordError as error:
+        if not names:
+            raise
+        raise RecordError(error.code, f"field {FieldPath(names)}: {error.message}") from None
