@@ -79,6 +79,8 @@ def test_a_change_that_lets_out_more_is_listed_and_its_reverse_is_not(narrow, wi
         ("", steps("field_adder: {field: b, expression: a * 2}")),
         (steps(remove("names: [a, b]")), steps(remove("names: [b]"), remove("names: [A]"))),
         (steps(replace("substr(a,1,2)"), "filter: n>1"), steps("filter: n > 1", replace("SUBSTR(a, 1, 2)"))),
+        (steps(replace("ip_prefix(a)")), steps(replace("ip_prefix(a, 16, 32)"))),
+        (steps(replace("bucket(_value, 0.1)")), steps(replace("bucket(a, 0.5)"))),
         (steps(replace("pseudonym(a)")), steps("field_mapper: {fields: [a], into: b, hash: keyed}")),
     ],
 )
@@ -88,6 +90,22 @@ def test_another_way_to_write_the_same_is_no_change(old, new):
 
 def test_a_computation_that_cannot_be_ranked_is_listed():
     assert "may leave less hidden" in changes(steps(replace("right(a, 4)")), steps(replace("right(a, 8)")))[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("round(a, 1)", "bucket(a, 0.000001)"),
+        ("bucket(a, 1)", "geohash(a, b, 12)"),
+        ("year(a)", "shift_date(a, b, 1)"),
+        ("bucket(a, 10)", "bucket(a * 1000, 10)"),
+        ("shift_date(a, b, 30)", "shift_date(a, 'all', 30)"),
+        ("ip_prefix(a, 24, 32)", "ip_prefix(a, 16, 64)"),
+    ],
+)
+def test_another_way_to_hide_a_part_of_a_value_is_listed(old, new):
+    [line] = changes(steps(replace(old)), steps(replace(new)))
+    assert line.startswith("a ") and "less hidden" in line
 
 
 def test_a_shared_scope_lets_partners_join():

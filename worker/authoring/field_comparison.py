@@ -18,6 +18,8 @@ from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, MASKED, REDACTED
 _ANY = "…"
 # With these, how much is hidden depends on the arguments, in ways that their rank does not tell.
 _UNRANKED = (COMPUTED.rank, REDACTED.rank, MASKED.rank)
+# These leave a part of a value readable. Nothing says that one kind hides more than another.
+_PARTIAL = range(COMPUTED.rank, MASKED.rank + 1)
 _MESSAGE_PARTS = {KEY: "the key", TIMESTAMP: "the timestamp"}
 
 
@@ -147,29 +149,40 @@ def _change(ways: list[_Way], before: list[Exposure]) -> tuple[str, _Way] | None
     if now < then:
         return f"leaves less hidden: {_phrase(ways[0].exposure)}, and before {_phrase(least)}", ways[0]
     for way in ways if then != AS_IS else ():
-        if way.exposure.treatment.rank in _UNRANKED and not any(
+        if way.exposure.treatment.rank in _PARTIAL and not any(
             _shows_no_more(way.exposure, each) for each in before
         ):
-            return f"may leave less hidden: {_phrase(way.exposure)}, and before {_phrase(least)}", way
+            return f"may leave less hidden: {_through(way.exposure)}, and before {_through(least)}", way
     return None
 
 
 def _shows_no_more(new: Exposure, old: Exposure) -> bool:
-    """It is computed as before, or from that result, or is rounded to fewer digits."""
+    """It is computed as before, or from that result, or more coarsely by the same function."""
     if old.treatment > new.treatment or len(old.steps) > len(new.steps):
         return False
     for now, then in zip(new.steps, old.steps, strict=False):
         one, other = (re.fullmatch(r"(round ?\(.*,)(-?\d+)\)", compact(text)) for text in (now, then))
         is_coarser = one and other and one[1] == other[1] and int(one[2]) <= int(other[2])
+        if new.treatment.rank == old.treatment.rank not in _UNRANKED:
+            # The strengths come from the numbers that are left out here.
+            is_as_strong = new.treatment.second_strength >= old.treatment.second_strength
+            is_coarser = is_coarser or (is_as_strong and _without_sizes(now) == _without_sizes(then))
         if compact(now) != compact(then) and not is_coarser:
             return False
     return True
 
 
+def _without_sizes(expression: str) -> str:
+    """`bucket(a, 10)` and `bucket(_value, 50)` give the same, since a way has one source."""
+    return re.sub(r"(?:,[\d.]+)+\)", ")", re.sub(r"^(\w+\()[\w.]+(?=[,)])", r"\1", compact(expression)))
+
+
 def _phrase(exposure: Exposure) -> str:
-    if exposure.treatment.rank in _UNRANKED:
-        return "through " + " and ".join(exposure.steps[:3])
-    return exposure.treatment.phrase
+    return _through(exposure) if exposure.treatment.rank in _UNRANKED else exposure.treatment.phrase
+
+
+def _through(exposure: Exposure) -> str:
+    return "through " + " and ".join(exposure.steps[:3]) if exposure.steps else exposure.treatment.phrase
 
 
 def compact(expression: str) -> str:

@@ -14,15 +14,17 @@ class Treatment:
     # One word, such as "hashed", and a few that say how, such as "hashed with the secret".
     label: str = field(compare=False)
     phrase: str = field(compare=False)
+    # Where it has two, as `ip_prefix` has for IPv6. To hide as much as another, it must in both.
+    second_strength: float = field(default=0, compare=False)
 
     @property
     def hidden(self) -> bool:
         """Whether the value reaches the result only through a function that hides it."""
         return COMPUTED < self < CONDITION
 
-    def to(self, strength: float, phrase: str) -> "Treatment":
+    def to(self, strength: float, phrase: str, second_strength: float = 0) -> "Treatment":
         """The same kind of treatment, at another strength."""
-        return Treatment(self.rank, strength, self.label, phrase)
+        return Treatment(self.rank, strength, self.label, phrase, second_strength)
 
 
 DECRYPTED = Treatment(-1, 0, "decrypted", "decrypted")  # It shows more than the input does.

@@ -50,7 +50,8 @@ def _truncation(_: Any, v4_bits: Any = 24, v6_bits: Any = 48) -> Treatment:
         return TRUNCATED.to(-math.inf, TRUNCATED.phrase)
     if v4_bits >= 32 or v6_bits >= 128:
         return COMPUTED
-    return TRUNCATED.to(-float(v4_bits * 128 + v6_bits), f"cut to {v4_bits} bits ({v6_bits} for IPv6)")
+    phrase = f"cut to {v4_bits} bits ({v6_bits} for IPv6)"
+    return TRUNCATED.to(-float(v4_bits * 128 + v6_bits), phrase, -float(v6_bits))
 
 
 @family.function(hides=_truncation)
