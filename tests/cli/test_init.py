@@ -128,6 +128,57 @@ def test_a_number_that_repeats_an_id_goes_and_one_that_meets_it_by_chance_stays(
     assert "- watts  # It sometimes matches user_id" in text
 
 
+def drafted_from(tailrace, make):
+    records = [make(n) for n in range(60)]
+    return records, drafted(tailrace, map(json.dumps, records))[1]
+
+
+def test_a_short_id_is_hashed_by_its_name_or_by_the_id_that_it_goes_with(tailrace):
+    def make(n):
+        ids = {
+            "wearer": n % 7,
+            "unit": n % 8,
+            "user_index": n % 9,
+            "cell": {"lac": n % 11},
+            "rig": 20 + n % 5,
+        }
+        return ids | {"vin": f"WVWZZZ1JZ3W38600{n % 5}", "last4": 4200 + n, "knocks": n % 4}
+
+    records, results = drafted_from(tailrace, make)
+    assert [each for each in contents(results) if type(each) is int] == at(records, "knocks")
+
+
+def test_a_reading_that_is_named_like_an_id_or_a_position_stays(tailrace):
+    records, results = drafted_from(
+        tailrace, lambda n: {"lat_accel": n / 97, "lat_ms": n + 0.25, "mac_retries": n % 3, "plate_gap": n}
+    )
+    assert results == records
+
+
+def test_a_value_is_judged_by_the_name_of_its_object(tailrace):
+    def make(n):
+        fields = {"latitude": 52.52 + n / 1e5, "device_id": n, "age": 30 + n, "sensor": 500 + n}
+        return {name: {"value": value} for name, value in fields.items()}
+
+    _, [first, *_] = drafted_from(tailrace, make)
+    assert at(first, "latitude.value") + at(first, "age.value") + at(first, "sensor.value") == [52.5, 500]
+    assert re.fullmatch("[0-9a-f]{32}", first["device_id"]["value"])
+
+
+@pytest.mark.parametrize("latitude", ["latitude", "gpsLat", "Vehicle.Location.Latitude"])
+def test_a_position_among_named_readings_is_coarsened(tailrace, latitude):
+    readings = [(latitude, 52.520008), ("engine_speed", 1800), ("latency", 8.25), ("fuel_level", 41.57)]
+    pairs = [{"name": name, "value": value} for name, value in readings]
+    _, results = drafted_from(tailrace, lambda n: pairs[n % 4] | {"signals": pairs})
+    assert at(results[:4], "value") == at(results[0], "signals.value") == [52.5, 1800, 8.25, 41.57]
+
+
+@pytest.mark.parametrize("text", ["home/okafor/temp", "sensor.okafor_battery", "Okafor's pulse"])
+def test_text_that_says_whose_reading_it_is_goes(tailrace, text):
+    _, results = drafted_from(tailrace, lambda n: {"source": text, "what": "battery_level", "value": n})
+    assert results[0] == {"what": "battery_level", "value": 0}
+
+
 def test_a_later_sample_may_lack_an_optional_field_but_no_other(tailrace):
     drafted(tailrace, ['{"temp":1,"extra":{"pump_id":4}}', '{"temp":2}'])
     assert tailrace("preview", "p.yaml", "--strict", stdin='{"temp":3}').status == 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from worker.authoring.init.neighbours import coarsen_named_positions, hash_second_ids
 from worker.authoring.init.proposal import leave_out_emptied, proposals
 from worker.authoring.init.repeats import settle_repeats
 from worker.authoring.init.survey import SeenField
@@ -17,6 +18,8 @@ def draft_pipeline(records: Iterable[Record], source: dict[str, str]) -> str:
     for row, record in enumerate(records):
         survey.add_object(record, row)
     found = list(proposals(survey)) if survey.fields else []
+    hash_second_ids(found)
+    coarsen_named_positions(found)
     settle_repeats(found)
     leave_out_emptied(found)
     if not any(each.judgement.keeps for each in found):

@@ -3,6 +3,7 @@
 Numbers are kept unless something speaks against them. Text is left out unless something speaks for it.
 """
 
+import re
 from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
@@ -39,6 +40,11 @@ class FieldJudge:
         """`is_one_of_a_pair` says that it and a field beside it look like a latitude and a longitude."""
         self._name = words_of(names[-1]) if names else ()
         self._parents = [words_of(name) for name in names[:-1]]
+        if _is_value(self._name) and self._parents and _is_identifying(self._parents[-1]):
+            self._name = self._parents.pop()
+        self._is_last_digits = bool(names) and bool(
+            re.search(r"(?i)last[_ -]?4(?:[_ -]?digits)?$", names[-1])
+        )
         self._is_numbered = bool(names) and names[-1][-1:].isdigit()
         self._field = field
         self._is_one_of_a_pair = is_one_of_a_pair
@@ -52,6 +58,8 @@ class FieldJudge:
         odd = [text for text in texts if not forms.is_number(text)]
         if not self._values:
             return KEEP
+        if self._is_last_digits:
+            return personal("its name says that it is a part of a card's or a document's number")
         if len(odd) < len(self._values) and all(text.lower() in _NO_NUMBER for text in odd):
             numbers = [float(value) for value in self._values if value not in odd]
             return self._numbers(
@@ -69,7 +77,11 @@ class FieldJudge:
             return self._treated(why, f"bucket({'double({})' if is_text else '{}'}, {DEGREES})")
         # As in `sensor2`, which is a reading and no id.
         is_measured |= self._is_numbered and words.SUBJECT.ends(name)
-        if is_whole and self._is_named_as_id(is_measured):
+        # As in `mac_retries`, which counts something of the thing that has the id.
+        is_measured |= _tells_of_an_id(name) and max(map(abs, numbers)) < 1e3
+        is_index = words.INDEX.ends(name) and words.SUBJECT.ends(name[:-1])
+        is_subject = len(name) == 1 and words.SUBJECT_ALONE.is_in(name) and not self._is_numbered
+        if is_whole and (is_index or is_subject or self._is_named_as_id(is_measured)):
             return self._by_name() or self._hashed("its name says that it is an id")
         if not is_measured and (found := self._by_name() or self._by_parents()):
             return found
@@ -82,10 +94,12 @@ class FieldJudge:
 
     def _position(self, numbers: list[float], is_measured: bool) -> str | None:
         name, lengths = self._name, self._field.lengths
-        if words.COORDINATE.is_in(name) and not (is_measured and all(each.is_integer() for each in numbers)):
+        if names_a_coordinate(name) and not (is_measured and all(each.is_integer() for each in numbers)):
             return "its name says that it is a position"
-        if is_measured:
+        if is_measured or words.COORDINATE.is_in(name):
             return None
+        if any(map(names_a_coordinate, self._parents[-1:])):
+            return "the name of the object around it says that it is a position"
         in_place = any(words.PLACE.is_in(each) or words.GEO.is_in(each) for each in self._parents[-1:])
         # The third number of a GeoJSON position is a height.
         degrees = (
@@ -157,7 +171,7 @@ class FieldJudge:
             return False
         # As in {"name": "temperature", "value": 21.5}.
         may_name_one = not (words.SUBJECT.is_in(name) or (_personal_kind(name) and name != ("name",)))
-        is_named = words.LABEL.ends(name) or (may_name_one and most(texts, _names_a_measurement))
+        is_named = words.LABEL.ends(name) or (may_name_one and _name_measurements(name, texts))
         return is_named and not forms.personal_form(texts)
 
     def _describes_a_person(self) -> bool:
@@ -207,8 +221,41 @@ def _personal_kind(name: Words) -> str | None:
     return next((what for what, vocabulary in words.PERSONAL.items() if vocabulary.is_in(name)), None)
 
 
+def _is_value(name: Words) -> bool:
+    return len(name) == 1 and words.VALUE.is_in(name)
+
+
+def _is_identifying(name: Words) -> bool:
+    if names_a_coordinate(name) or _personal_kind(name[-1:]):
+        return True
+    return any(each.ends(name) for each in (words.ID, words.DEVICE_ID, words.GEO, words.PLACE))
+
+
+def names_a_coordinate(name: Words) -> bool:
+    """As `gps_lat` does, unlike `lat_accel` and `lat_ms`."""
+    return words.COORDINATE.is_in(name) and not words.NO_COORDINATE.ends(name)
+
+
+def _tells_of_an_id(name: Words) -> bool:
+    is_id = any(each.ends(name) for each in (words.DEVICE_ID, words.NUMBER, words.SUBJECT))
+    return words.DEVICE_ID.is_in(name[:-1]) and not (is_id or words.ID.is_in(name))
+
+
+def _name_measurements(name: Words, texts: list[str]) -> bool:
+    """`home/okafor/temp` and `Ana's pulse` end in a measurement too, but say whose it is."""
+    if any(re.search(r"[/:'\u2019]", text) for text in texts):
+        return False
+    known = (words.MEASUREMENT, words.COORDINATE, words.SUBJECT, words.LABEL)
+    if not words.VALUE_NAME.ends(name) and not all(
+        any(each.has(word) for each in known) for text in texts for word in words_of(text)[:-1]
+    ):
+        return False
+    return most(texts, _names_a_measurement)
+
+
 def _names_a_measurement(text: str) -> bool:
-    return not text.istitle() and words.MEASUREMENT.ends(words_of(text))
+    name = words_of(text)
+    return not text.istitle() and (words.MEASUREMENT.ends(name) or words.COORDINATE.ends(name))
 
 
 def _has_fraction(text: str) -> bool:

@@ -63,7 +63,8 @@ PERSONAL = {
     """),
     "an account or a document": Vocabulary("""
         ssn sin nino nif dni cpf bsn pesel passport* *pasaporte ausweis* licence license iban bic swift pan
-        card *cardnumber creditcard *karte carte tarjeta taxid *steuernummer mrn паспорт* *身份证*
+        card *cardnumber creditcard *karte carte tarjeta taxid *steuernummer mrn lastfour cardlast
+        паспорт* *身份证*
     """),
     TRAIT: Vocabulary("""
         *birth* dob born geburt* *naissance *nacimiento *nascimento *nascita age alter edad gender sex
@@ -76,13 +77,20 @@ PERSONAL = {
 DEVICE_ID = Vocabulary("""
     uuid guid *eui imei* imsi iccid mac *macaddress bssid ssid *serial* *seriennummer *serie seriale sn vin
     fin chassis *fahrgestell* plate kennzeichen immatriculation matricula placa mmsi imo icao callsign idfa
-    gaid udid fingerprint rfid серийный *序列号* *车牌*
+    gaid udid fingerprint rfid lac tac cid eci cellid серийный *序列号* *车牌*
 """)
 ID = Vocabulary("""
     id uid oid *identifier *identifiant *identificador *kennung userid deviceid sensorid clientid customerid
     sessionid accountid ид идентификатор *编号 *番号 *id号
 """)
 NUMBER = Vocabulary("number no nr num *nummer numero code codigo key ref номер")
+INDEX = Vocabulary("index idx")
+# Each names an id if it is all of a whole number's name, unlike in `at_home` or `price_per_unit`.
+SUBJECT_ALONE = Vocabulary("unit home watch")
+# These say nothing by themselves, as in {"latitude": {"value": 52.52}}.
+VALUE = Vocabulary("value val v reading wert valeur valor")
+# What tells which reading a value is, as in {"name": "speed", "value": 88}.
+VALUE_NAME = Vocabulary("name n key k metric measurement signal parameter param property attribute variable")
 # Alone, or before a number's name, each names the id of someone or something.
 SUBJECT = Vocabulary("""
     user person people customer client member patient driver rider owner operator employee author sender
@@ -92,7 +100,9 @@ SUBJECT = Vocabulary("""
     patienten* konto* gerat* geraet* zahler zaehler zahlernummer zaehlernummer fahrzeug* utilisateur
     conducteur appareil capteur compteur vehicule compte usuario cliente paciente conductor dispositivo
     vehiculo cuenta utente veicolo gebruiker klant apparaat пользователь клиент водитель устройство датчик
-    用户 设备 司机 客户 端末
+    用户 设备 司机 客户 端末 usr cust acct emp wearer participant subject athlete resident occupant tenant
+    household payer payee beneficiary buyer seller merchant cashier clerk staff agent courier pilot nurse
+    doctor caregiver cardholder holder wallet hub till kiosk trailer tractor robot wearable
 """)
 
 COORDINATE = Vocabulary("""
@@ -107,6 +117,8 @@ PLACE = Vocabulary("""
     home координаты *位置 *坐标
 """)
 GEO = Vocabulary("coord* koordinat* geo* gps* gnss")
+# After `lat` or `lon`, these make it lateral, a latency, or how well a position is known.
+NO_COORDINATE = Vocabulary("accel* velocity speed jerk force g ms us ns sec error err accuracy stddev sigma")
 EXACT_PLACE = Vocabulary("geohash pluscode polyline wkt wkb mgrs utm quadkey")
 
 MEASUREMENT = Vocabulary("""
@@ -126,9 +138,9 @@ LABEL = Vocabulary("""
     status state type kind category class unit uom event action op operation level severity priority mode
     method protocol result outcome conclusion quality channel variant country currency locale language lang
     timezone tz platform os browser brand make manufacturer metric measurement phase stage activity
-    direction gear weather environment env *zustand typ art einheit ereignis land wahrung etat statut unite
-    evenement pays devise estado tipo unidad evento pais moneda stato unita eenheid статус состояние тип
-    *状态 *类型 *单位 *状態
+    direction gear posture weather environment env *zustand typ art einheit ereignis land wahrung etat
+    statut unite evenement pays devise estado tipo unidad evento pais moneda stato unita eenheid статус
+    состояние тип *状态 *类型 *单位 *状態
 """)
 # Names of labels that have digits in them.
 PRODUCT = Vocabulary("version versao firmware fw model modell modele modelo sku error fault dtc версия *版本")
@@ -137,5 +149,6 @@ LABEL_VALUE = Vocabulary("""
     ok on off true false yes no none unknown low medium high normal open opened closed active inactive idle
     running stopped moving parked charging online offline up down error warn warning info debug critical
     alarm success failure failed pending completed created updated deleted enabled disabled read write auto
-    manual get post
+    manual get post kitchen hall hallway bedroom bathroom garage basement office supine prone sitting
+    standing
 """)
