@@ -165,7 +165,7 @@ def test_a_value_is_judged_by_the_name_of_its_object(tailrace):
     assert re.fullmatch("[0-9a-f]{32}", first["device_id"]["value"])
 
 
-@pytest.mark.parametrize("latitude", ["latitude", "gpsLat", "Vehicle.Location.Latitude"])
+@pytest.mark.parametrize("latitude", ["latitude", "longitude", "gpsLat", "Vehicle.Location.Latitude"])
 def test_a_position_among_named_readings_is_coarsened(tailrace, latitude):
     readings = [(latitude, 52.520008), ("engine_speed", 1800), ("latency", 8.25), ("fuel_level", 41.57)]
     pairs = [{"name": name, "value": value} for name, value in readings]
@@ -177,6 +177,18 @@ def test_a_position_among_named_readings_is_coarsened(tailrace, latitude):
 def test_text_that_says_whose_reading_it_is_goes(tailrace, text):
     _, results = drafted_from(tailrace, lambda n: {"source": text, "what": "battery_level", "value": n})
     assert results[0] == {"what": "battery_level", "value": 0}
+
+
+def test_a_position_with_a_height_is_coarsened_and_three_axes_are_not(tailrace):
+    def make(n):
+        place = [48.850341 + n / 1e5, 2.348801 + n / 1e5]
+        axes = [0.012341 + n / 1e5, -0.104327, 9.806651]
+        return {"fix": [*place, 35.5], "gps_reading": place, "imu": axes, "imei_value": 490154203237518 + n}
+
+    records, [first, *_] = drafted_from(tailrace, make)
+    assert (first["fix"], first["gps_reading"]) == ([48.8, 2.3, 35.5], [48.8, 2.3])
+    assert first["imu"] == records[0]["imu"]
+    assert re.fullmatch("[0-9a-f]{32}", first["imei_value"])
 
 
 def test_a_later_sample_may_lack_an_optional_field_but_no_other(tailrace):

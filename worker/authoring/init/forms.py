@@ -60,9 +60,20 @@ def is_inhabited(degrees: Collection[float]) -> bool:
 
 def are_position_pairs(numbers: Collection[float]) -> bool:
     """Whether pairs of these numbers are precise degrees, or coarser ones that keep to one region."""
-    low, high = min(numbers), max(numbers)
-    is_regional = high - low > 6 and all(each - low < 3 or high - each < 3 for each in numbers)
-    return is_inhabited(numbers) and are_degrees(numbers, 3 if is_regional else 4)
+    return is_inhabited(numbers) and are_degrees(numbers, 3 if _is_regional(numbers) else 4)
+
+
+def are_position_triples(numbers: Collection[float]) -> bool:
+    """Whether they are degrees in one region, with a coarser height. Three axes under gravity are smaller."""
+    precise = [each for each in numbers if round(each, 3) != each]
+    if 2 * len(precise) <= len(numbers):
+        return False
+    return 15 < max(map(abs, precise)) <= 180 and _is_regional(precise)
+
+
+def _is_regional(degrees: Collection[float]) -> bool:
+    low, high = min(degrees), max(degrees)
+    return high - low > 6 and all(each - low < 3 or high - each < 3 for each in degrees)
 
 
 def are_birthdays(times: Collection[str]) -> bool:

@@ -42,6 +42,8 @@ class FieldJudge:
         self._parents = [words_of(name) for name in names[:-1]]
         if _is_value(self._name) and self._parents and _is_identifying(self._parents[-1]):
             self._name = self._parents.pop()
+        elif _is_value(self._name[-1:]) and _is_identifying(self._name[:-1]):
+            self._name = self._name[:-1]
         self._is_last_digits = bool(names) and bool(
             re.search(r"(?i)last[_ -]?4(?:[_ -]?digits)?$", names[-1])
         )
@@ -119,7 +121,8 @@ class FieldJudge:
         if any(map(words.MEASUREMENT.is_in, self._parents[-1:])):
             return None
         is_pair = self._is_one_of_a_pair or (lengths == {2} and forms.are_position_pairs(numbers))
-        return "it looks like a position" if is_pair else None
+        is_triple = lengths == {3} and forms.are_position_triples(numbers)
+        return "it looks like a position" if is_pair or is_triple else None
 
     def _texts(self, texts: list[str]) -> Judgement:
         name = self._name

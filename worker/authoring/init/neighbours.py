@@ -11,7 +11,7 @@ from worker.authoring.init.words import Words, words_of
 from worker.records.names import EVERY_FIELD
 
 # The draft tests a reading's name with a pattern, since it may quote no sampled value.
-_COORDINATE_NAME = "(?i)(^|[^a-z]|gps|(?-i:(?=L)))(lat|lon|lng)(itud|lon|lng|lat|[^a-z]|(?-i:[A-Z])|$)"
+_COORDINATE_NAME = "(?i)(^|[^a-z]|gps|(?-i:(?=L)))(lat|long?|lng)(itud|lon|lng|lat|[^a-z]|(?-i:[A-Z])|$)"
 # Fewer values, or fewer repeats of each, could go together by chance.
 _FEWEST_VALUES, _FEWEST_REPEATS = 3, 3
 
@@ -70,7 +70,7 @@ def _values_beside(label: Proposal, proposals: list[Proposal]) -> Iterator[Propo
 
 def _is_coordinate(text: str) -> bool:
     name = words_of(text)
-    return len(name) <= 5 and names_a_coordinate(name[-2:])
+    return name == ("long",) or names_a_coordinate(name[-2:])
 
 
 def _is_matched(text: object) -> bool:
