@@ -17,7 +17,7 @@ from tests.servers.kafka import any_kafka
 from tests.servers.registry import any_registry
 
 # Enough to last a JVM through its warm-up and its measurement.
-MOST_RECORDS, MOST_BYTES = 2_600_000, 3_200_000_000
+MOST_RECORDS, MOST_BYTES = 4_000_000, 4_800_000_000
 
 
 class Bench:

@@ -50,7 +50,7 @@ def kafka_streams(workload: Workload, job: str = "") -> Contender:
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
     classes = cached(f"streams-jobs-{digest}", build)
     command = ["java", "-cp", f"{classes}:{jars}", "StreamsJob", (job or workload.name).capitalize()]
-    return Contender("Kafka Streams", command, warm_up_seconds=10)
+    return Contender("Kafka Streams", command, warm_up_seconds=15)
 
 
 def copy_loop() -> Contender:
