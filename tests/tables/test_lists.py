@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.offline import batch, engine
+from tests.offline import batch, engine, mistakes
 from worker.formats.base import FormatOptions
 from worker.formats.catalog import FORMATS
 from worker.records.types import BIGINT
@@ -123,3 +123,18 @@ def test_a_key_in_any_format_deletes_records_in_any_format(format, is_bytes):
     built = engine(pipeline, registry=registry, tables=SimpleNamespace(table=lambda source: table))
     outcome = built.process(batch([written("value", "in", id) for id in (41, 42)]))
     assert (outcome.deleted_rows, outcome.failures) == ([1], [])
+
+
+def test_a_dotted_request_erases_that_text_and_that_number_but_no_other_text():
+    table = TopicList(ListSource("erasures"), ReadOnlyRegistry())
+    table.apply(b"1.10", b"{}", None)
+    rule = "steps: [delete_record: {field: id, values_from: {topic: erasures}}]"
+    built = engine(rule, tables=SimpleNamespace(table=lambda source: table))
+    records = [f'{{"id":{id}}}' for id in ('"1.10"', "1.10", "1.1", '"1.1"')]
+    assert built.process(batch(records)).deleted_rows == [0, 1, 2]
+
+
+@pytest.mark.parametrize("topic", ["in", "out"])
+def test_requests_need_a_topic_of_their_own(topic):
+    [mistake] = mistakes(f"steps: [delete_record: {{field: id, values_from: {{topic: {topic}}}}}]")
+    assert "give the requests a topic of their own" in mistake

@@ -88,6 +88,10 @@ def key_topic_mistakes(plan: Plan) -> Iterator[tuple[Operation, str]]:
                 )
                 yield encrypting, f"{problem}; copy its pseudonym() to another field first, and use that"
         for operation in branch.chain:
+            table = listed.table if (listed := operation.effects.listed) else None
+            if table is not None and table.name in others and not table.source.file:
+                problem = f"{table.name!r} also holds records, each of whose keys would be erased"
+                yield operation, f"{problem}; give the requests a topic of their own"
             if not (use := operation.effects.keys):
                 continue
             if use.topic in others:

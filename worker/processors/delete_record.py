@@ -137,6 +137,8 @@ class DeleteMatching(Gate):
             return any(map(self._equals, value))
         if value is not None and (match_key(value) in self._texts or value_text(value) in self._texts):
             return True
+        if value is not None and self._table is not None and match_key(value) in self._table.fractions:
+            return True
         if isinstance(value, dict) and any(map(self._equals, value.values())):
             raise RecordError(
                 "RULE_WOULD_MISS",

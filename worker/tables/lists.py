@@ -64,6 +64,8 @@ class ListTable(Table, Collection[str]):
         super().__init__(source.name, source.layout)
         self.source = source
         self.texts = TextSet()
+        # What only a number matches: `1.10` stands for the number 1.1, while the text "1.1" is another id.
+        self.fractions = TextSet()
         self.why_unreadable = why_unreadable
         # Returns once all that the source holds now has been read, or raises ServiceUnavailable.
         self.catch_up: Callable[[], None] = lambda: None
@@ -72,8 +74,8 @@ class ListTable(Table, Collection[str]):
         """A number such as `42.0`, as a spreadsheet saves it, also stands for its plain digits."""
         if text := value if type(value) is str else match_key(value):
             self.texts.add(text)
-            if "." in text and _is_fraction(text):
-                self.texts.add(number_key(text))
+            if "." in text and _is_fraction(text) and (digits := number_key(text)) != text:
+                (self.fractions if "." in digits else self.texts).add(digits)
         if isinstance(value, Typed) and value.type is BINARY:
             with suppress(UnicodeDecodeError):  # The field may hold as text what the key holds as bytes.
                 self.add(value.value.decode())
@@ -131,7 +133,7 @@ class FileList(ListTable):
         fresh = FileList(self.source, self._file, pause)
 
         def use() -> None:
-            self.texts, self.changed_at = fresh.texts, fresh.changed_at
+            self.texts, self.fractions, self.changed_at = fresh.texts, fresh.fractions, fresh.changed_at
             self._count, self._hash, self._last = fresh._count, fresh._hash, fresh._last
 
         return use
