@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from tests.chaos import job
+from tests.chaos.decryption import Keys
+from tests.servers.workers import SECRET
 
 TOMBSTONE = 0
 
@@ -17,27 +19,45 @@ class Findings:
     out_of_order: int = 0
     torn: int = 0
     open_transactions: int = 0
+    undecryptable: int = 0
+    leaked: int = 0
 
     @property
     def are_clean(self):
         return self == Findings(self.records)
 
 
-def check(kafka, topics):
+def check(inputs, outputs, topics, scenario, logs):
+    """`inputs` and `outputs` are the clusters' clients, and `logs` are all that the workers printed."""
     findings = Findings()
     due, written = (defaultdict(lambda: array("q")) for _ in range(2))
-    for message in kafka.stream(topics["input"]):
+    for message in inputs.stream(topics["input"]):
         findings.records += 1
-        for output, key, value in job.expected(message):
+        for output, key, value in job.expected(message, scenario):
             due[output, key].append(_fingerprint(value))
+    for name in topics.keys() - {"input"}:
+        outputs.settle(topics[name], 15)
+        findings.open_transactions += outputs.has_open_transaction(topics[name])
+        # What was aborted can be read too.
+        findings.leaked += sum(map(_leaks, outputs.stream(topics[name], "read_uncommitted")))
+    findings.leaked += sum(log.count(job.CANARY) + log.count(SECRET) for log in logs)
+    keys = scenario.encryption and Keys(job.WRAPPING_SECRET, outputs.stream(topics["keys"]))
     for output in job.OUTPUTS:
-        kafka.settle(topics[output], 15)
-        findings.open_transactions += kafka.has_open_transaction(topics[output])
-        for message in kafka.stream(topics[output]):
-            key, value = job.observed(output, message)
+        for message in outputs.stream(topics[output]):
+            key, value = message.key(), message.value()
+            if output == "letters":
+                key, value = job.letter(message)
+            elif keys and value and not (value := keys.decrypted(value)):
+                findings.undecryptable += 1
+                continue
             written[output, key].append(_fingerprint(value))
     compare(due, written, findings)
     return findings
+
+
+def _leaks(message, canary=job.CANARY.encode()):
+    headers = message.headers()
+    return canary in b"%b %b %a" % (message.key() or b"", message.value() or b"", headers)
 
 
 def compare(due, written, findings):

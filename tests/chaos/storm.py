@@ -1,138 +1,159 @@
-"""Feeds a group of workers while killing, freezing and scaling them, and killing brokers."""
+"""Feeds a group of workers through rounds of faults. After each round they must catch up by themselves."""
 
 import random
-import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from itertools import count
+from contextlib import ExitStack, closing, suppress
 
 from confluent_kafka import KafkaException
 
 from tests.chaos import job
 from tests.chaos.checker import check
-from tests.servers.client import Kafka, eventually
+from tests.chaos.faults import choose, possible_faults
+from tests.chaos.fleet import TIMEOUT_SECONDS, Fleet
+from tests.servers.api import api
+from tests.servers.proxy import Proxy
 from tests.servers.workers import Workers
 
-FAULTS = ("kill", "terminate", "freeze", "scale_up", "scale_down", "kill_broker")
-WEIGHTS = (4, 2, 2, 2, 2, 1)
 PARTITIONS = 6
-TIMEOUT_SECONDS = 3  # Of both sessions and transactions.
+STALL_SECONDS = 90
+FEED_SECONDS = 2  # A round's records arrive over this long, and its faults begin within it.
+LAST_RECORDS = 100  # Of each round. They come after its faults, to prove that every partition moves again.
+
+
+class Stall(AssertionError):
+    pass
 
 
 class Storm:
-    def __init__(self, brokers, folder, seed, guarantee="exactly-once"):
-        self.brokers = brokers
-        self.kafka = Kafka(",".join(broker.address for broker in brokers))
-        self.chance = random.Random(seed)
-        self.workers = Workers(self.kafka.address, folder)
+    """`inputs` and `outputs` are clusters, and may be the same one. `settings` go to every worker."""
+
+    def __init__(self, inputs, outputs, folder, scenario, settings=None):
+        self.inputs, self.outputs, self.scenario = inputs, outputs, scenario
+        self.chance = random.Random(scenario.seed)
+        self.workers = Workers(inputs.kafka.address, folder)
+        client = "kafka" if inputs is outputs else "output_kafka"
         self.workers.settings |= {
-            "guarantee": guarantee,
-            "kafka__session_timeout_ms": TIMEOUT_SECONDS * 1000,
-            "kafka__transaction_timeout_ms": TIMEOUT_SECONDS * 1000,
+            "guarantee": scenario.guarantee,
+            "log_level": "debug",
+            "wrapping_secret": job.WRAPPING_SECRET,
+            f"{client}__session_timeout_ms": TIMEOUT_SECONDS * 1000,
+            f"{client}__heartbeat_interval_ms": 300,
+            f"{client}__transaction_timeout_ms": TIMEOUT_SECONDS * 1000,
+            **(settings or {}),
         }
-        # The compacted topic keeps every version for longer than the run, so that all can be checked.
-        configs = {"latest": {"cleanup_policy": "compact", "min_compaction_lag_ms": 86_400_000}}
-        self.topics = {
-            name: self.kafka.topic(name, PARTITIONS, len(brokers), **configs.get(name, {}))
-            for name in ("input", *job.OUTPUTS)
-        }
-        self.pipeline = job.pipeline(self.workers, self.topics)
-        self.running = {}
-        self.names = count()
+        # A compacted topic keeps every version for longer than the run, so that all can be checked.
+        compacted = {"cleanup_policy": "compact", "min_compaction_lag_ms": 86_400_000}
+        self.topics = {"input": inputs.topic("input", PARTITIONS)}
+        for name in job.OUTPUTS:
+            self.topics[name] = outputs.topic(name, 3, **(compacted if name == "latest" else {}))
+        if scenario.encryption:
+            self.topics["keys"] = outputs.topic("keys", 1, **compacted)
+        self.pipeline = job.pipeline(self.workers, self.topics, scenario)
+        self.fleet = Fleet(self._launch)
         self.faults = Counter()
-
-    def plan(self, faults):
-        """Every kind comes at least once."""
-        return [*FAULTS, *self.chance.choices(FAULTS, WEIGHTS, k=faults)][:faults]
-
-    def run(self, faults, records, report=lambda text: None):
-        share = -(-records // len(faults))
-        with closing(self.workers), ThreadPoolExecutor(1) as feeder:
-            for _ in range(3):
-                self.start(next(self.names))
-            for number, fault in enumerate(faults):
-                before = self.committed()
-                fed = feeder.submit(self.feed, range(number * share, (number + 1) * share))
-                # A fault is worth most when records are in flight.
-                self.wait_for(before + 1)
-                time.sleep(self.chance.random() / 20)
-                getattr(self, fault)()
-                fed.result()
-                self.faults[fault] += 1
-                report(f"{number + 1:4} {fault:12} {self.committed():12,} committed")
-            self.wait_for(share * len(faults))
-            for worker in self.running.values():
-                worker.stop()
-        return check(self.kafka, self.topics)
-
-    def wait_for(self, records):
-        try:
-            eventually(lambda: self.committed() >= records, 240)
-        except AssertionError as stall:
-            for worker in self.running.values():
-                stall.add_note("\n".join(map(str, [each for each in worker.logs() if "reason" in each][-5:])))
-            raise
-
-    def feed(self, numbers):
-        events = map(job.event, numbers)
-        self.kafka.write(self.topics["input"], ({"key": key, "value": value} for key, value in events))
-
-    def committed(self):
-        for worker in self.running.values():
-            assert worker.process.poll() is None, f"A worker has ended by itself:\n{worker.stderr[-3000:]}"
-        while True:
-            with suppress(KafkaException):
-                return sum(self.kafka.committed(self.pipeline.stem, self.topics["input"]).values())
-            time.sleep(0.2)
-
-    def start(self, name):
-        # Every other worker has a stable name, as in a StatefulSet.
-        self.running[name] = self.workers.start(
-            "run", self.pipeline, instance_id=f"pod-{name}" if name % 2 else None
+        self.fed = 0
+        self.longest_recovery = 0.0
+        self._lookup = None
+        self._producer = inputs.kafka.producer(
+            enable_idempotence=True,
+            delivery_report_only_error=True,
+            linger_ms=20,
+            reconnect_backoff_max_ms=500,
         )
 
-    def victim(self):
-        """One that has started, if there is any."""
-        started = [name for name, worker in self.running.items() if worker.logs("assigned")]
-        return self.chance.choice(started or list(self.running))
+    def run(self, faults, records, *, kinds=None, report=lambda text: None, is_over=lambda: False):
+        """`kinds` limits the kinds of fault. `is_over()` ends the run early, after a whole round."""
+        with ExitStack() as stack:
+            if self.scenario.lookup:
+                self._serve_lookup(stack)
+            stack.enter_context(closing(self.workers))
+            for _ in range(3 if self.scenario.workers == 1 else 2):
+                self.fleet.start()
+            self._wait_for("a start", self.fleet.are_ready)
+            while (left := faults - self.faults.total()) and not is_over():
+                possible = [each for each in self._possible() if not kinds or each.kind in kinds]
+                chosen = choose(possible, min(left, self.scenario.overlap), self.chance, self.faults)
+                report(", ".join(f"{each.kind} ({each.target})" for each in chosen))
+                recovery = self._round(chosen, (records - self.fed) * len(chosen) // left)
+                report(f"{self.faults.total()} faults, {self.fed:,} records, caught up in {recovery:.1f} s")
+            for worker in self.fleet.running.values():
+                worker.stop()
+        logs = (worker.stdout + worker.stderr for worker in self.fleet.started)
+        return check(self.inputs.kafka, self.outputs.kafka, self.topics, self.scenario, logs)
 
-    def kill(self):
-        self.running[name := self.victim()].kill()
-        self.start(name)
+    def _possible(self):
+        clusters = {"input_": self.inputs, "output_": self.outputs}
+        clusters = {"": self.inputs} if self.inputs is self.outputs else clusters
+        return possible_faults(self.fleet, clusters, self._lookup, self.scenario)
 
-    def terminate(self):
-        self.running[name := self.victim()].stop()
-        self.start(name)
+    def _round(self, faults, records):
+        def inflict(fault, chance):
+            time.sleep(chance.random() * FEED_SECONDS * 0.75)
+            fault.inflict(chance)
 
-    def freeze(self):
-        process = self.running[self.victim()].process
-        process.send_signal(signal.SIGSTOP)
-        time.sleep(TIMEOUT_SECONDS + 2)
-        process.send_signal(signal.SIGCONT)
+        before = self.fed
+        with ThreadPoolExecutor(len(faults) + 1) as pool:
+            tasks = [pool.submit(self._feed, records - LAST_RECORDS, FEED_SECONDS)]
+            # A fault is worth most when records are in flight.
+            self._wait_for("a first commit", lambda: self._committed() > before)
+            tasks += [pool.submit(inflict, each, random.Random(self.chance.random())) for each in faults]
+        for task in tasks:
+            task.result()
+        self.faults.update(each.kind for each in faults)
+        self._feed(LAST_RECORDS, 0)
+        healed = time.monotonic()
+        self._wait_for("the last commit", lambda: self._committed() == self.fed)
+        self._wait_for("readiness", self.fleet.are_ready)
+        recovery = time.monotonic() - healed
+        self.longest_recovery = max(self.longest_recovery, recovery)
+        return recovery
 
-    def scale_up(self):
-        if len(self.running) > 3:
-            self.scale_down()
-        self.start(next(self.names))
+    def _wait_for(self, what, condition):
+        deadline = time.monotonic() + STALL_SECONDS
+        while not condition():
+            self.fleet.require_alive()
+            if time.monotonic() > deadline:
+                probes = {number: worker.get("/readyz") for number, worker in self.fleet.running.items()}
+                self.fleet.dump_stacks()
+                raise Stall(f"No sign of {what}, with {self._committed()} of {self.fed} committed: {probes}")
+            time.sleep(0.15)
 
-    def scale_down(self):
-        if len(self.running) < 3:
-            self.start(next(self.names))
-        self.running.pop(self.victim()).stop()
+    def _feed(self, records, seconds):
+        errors, topic, began = [], self.topics["input"], time.monotonic()
+        produce, note = self._producer.produce, lambda error, _: errors.append(error)
+        for done, number in enumerate(range(self.fed, self.fed + records)):
+            if done % 500 == 0:
+                time.sleep(max(0, began + seconds * done / records - time.monotonic()))
+                while len(self._producer) > 90_000:
+                    self._producer.poll(0.05)
+            key, value = job.event(number, self.scenario)
+            produce(topic, value, key, on_delivery=note)
+        assert self._producer.flush(180) == 0
+        assert not any(errors)
+        self.fed += records
 
-    def kill_broker(self):
-        eventually(self.is_replicated, 180)
-        broker = self.chance.choice(self.brokers)
-        broker.kill()
-        time.sleep(self.chance.uniform(1, 5))
-        broker.start()
-
-    def is_replicated(self):
-        """With a second broker behind, killing one would test Kafka's durability and not ours."""
+    def _committed(self):
+        topic = ("" if self.inputs is self.outputs else "tailrace-offsets.") + self.topics["input"]
         with suppress(KafkaException):
-            topics = self.kafka.admin.list_topics(timeout=5).topics.values()
-            return all(
-                len(each.isrs) == len(each.replicas) for topic in topics for each in topic.partitions.values()
-            )
+            return sum(self.outputs.kafka.committed(self.pipeline.stem, topic).values())
+        return -1
+
+    def _serve_lookup(self, stack):
+        server = stack.enter_context(api(job.site))
+        self._lookup = stack.enter_context(closing(Proxy(server.port)))
+        self.workers.settings |= {
+            "connections__sites": f"http://{self._lookup.address}",
+            "connection_headers__sites": f"Authorization: Bearer {job.CANARY}",
+        }
+
+    def _launch(self, number):
+        is_second = self.inputs is not self.outputs
+        return self.workers.start(
+            *("run", self.pipeline, "--workers", str(self.scenario.workers)),
+            bootstrap_servers=self.inputs.address_for(number),
+            output_bootstrap_servers=self.outputs.address_for(number) if is_second else None,
+            # Every other worker has a stable name, as in a StatefulSet.
+            instance_id=f"pod-{number}" if number % 2 else None,
+        )

@@ -3,27 +3,29 @@
 import pytest
 
 from tests.chaos.checker import Findings, compare
-from tests.chaos.storm import FAULTS, Storm
-from tests.servers.kafka import local_cluster
+from tests.chaos.clusters import cluster
+from tests.chaos.scenario import Scenario
+from tests.chaos.storm import Storm
 
 
 @pytest.fixture(scope="module")
-def brokers():
-    with local_cluster() as brokers:
+def brokers(tmp_path_factory):
+    with cluster(tmp_path_factory.mktemp("brokers"), 3) as brokers:
         yield brokers
 
 
 @pytest.mark.slow
 def test_the_checker_catches_at_least_once(brokers, tmp_path):
     # A kill doubles records only between their sending and their commit, so it may take several.
-    storms = (Storm(brokers, tmp_path, seed, "at-least-once").run(["kill"] * 3, 150_000) for seed in range(5))
+    scenarios = (Scenario(seed, guarantee="at-least-once") for seed in range(8))
+    storms = (Storm(brokers, brokers, tmp_path, each).run(3, 150_000, kinds=["kill"]) for each in scenarios)
     findings = next(each for each in storms if not each.are_clean)
     assert (findings.doubled > 0, findings.lost) == (True, 0)
 
 
 @pytest.mark.slow
 def test_no_fault_loses_doubles_reorders_or_tears_a_record(brokers, tmp_path):
-    assert Storm(brokers, tmp_path, seed=1).run(FAULTS, 180_000) == Findings(records=180_000)
+    assert Storm(brokers, brokers, tmp_path, Scenario()).run(6, 180_000) == Findings(records=180_000)
 
 
 @pytest.mark.parametrize(
