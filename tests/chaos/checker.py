@@ -9,6 +9,7 @@ from tests.chaos.decryption import Keys
 from tests.servers.workers import SECRET
 
 TOMBSTONE = 0
+CANARY = job.CANARY.encode()
 
 
 @dataclass
@@ -55,9 +56,8 @@ def check(inputs, outputs, topics, scenario, logs):
     return findings
 
 
-def _leaks(message, canary=job.CANARY.encode()):
-    headers = message.headers()
-    return canary in b"%b %b %a" % (message.key() or b"", message.value() or b"", headers)
+def _leaks(message):
+    return CANARY in b"%b %b %a" % (message.key() or b"", message.value() or b"", message.headers())
 
 
 def compare(due, written, findings):

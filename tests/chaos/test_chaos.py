@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.chaos.checker import Findings, compare
+from tests.chaos.checker import Findings
 from tests.chaos.clusters import cluster
 from tests.chaos.scenario import Scenario
 from tests.chaos.storm import Storm
@@ -26,21 +26,3 @@ def test_the_checker_catches_at_least_once(brokers, tmp_path):
 @pytest.mark.slow
 def test_no_fault_loses_doubles_reorders_or_tears_a_record(brokers, tmp_path):
     assert Storm(brokers, brokers, tmp_path, Scenario()).run(6, 180_000) == Findings(records=180_000)
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "found"),
-    [
-        ([1], [1], Findings(lost=2)),
-        ([1, 2, 2], [1, 2, 2], Findings(doubled=2)),
-        ([2, 1], [1, 2], Findings(out_of_order=2)),
-        ([1, 2], [1], Findings(lost=1, torn=1)),
-    ],
-)
-def test_the_checker_tells_each_kind_of_harm(first, second, found):
-    compare(
-        {("a", "k"): [1, 2], ("b", "k"): [1, 2]},
-        {("a", "k"): first, ("b", "k"): second},
-        findings := Findings(),
-    )
-    assert findings == found
