@@ -29,7 +29,7 @@ docs: .venv/dev.installed  ## Write the reference pages from the declarations
 bench: .venv/dev.installed  ## Race Kafka Streams on a real broker (needs a JDK, Maven and npm; ARGS=--help lists the others)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-chaos: .venv/dev.installed  ## Break a three-broker cluster under three workers, and check every record
+chaos: .venv/dev.installed  ## Break workers, brokers and connections, and check every record
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 test-deploy: .venv/dev.installed  ## Test the image, the chart and the monitoring on real servers
