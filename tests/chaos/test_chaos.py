@@ -3,15 +3,16 @@
 import pytest
 
 from tests.chaos.checker import Findings
-from tests.chaos.clusters import cluster
+from tests.chaos.clusters import Cluster
 from tests.chaos.scenario import Scenario
 from tests.chaos.storm import Storm
+from tests.servers.kafka import local_cluster
 
 
 @pytest.fixture(scope="module")
-def brokers(tmp_path_factory):
-    with cluster(tmp_path_factory.mktemp("brokers"), 3) as brokers:
-        yield brokers
+def brokers():
+    with local_cluster() as brokers:
+        yield Cluster(brokers, routes=[])
 
 
 @pytest.mark.slow
