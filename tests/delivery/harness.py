@@ -31,13 +31,23 @@ def before(target, method, *faults):
     setattr(target, method, patched)
 
 
+class Patchable:
+    """Stands for an object whose methods cannot be replaced, since it may be compiled."""
+
+    def __init__(self, real):
+        self._real = real
+
+    def __getattr__(self, name):
+        return getattr(self._real, name)
+
+
 class LoopUnderTest:
     """`compacted` names the topics that the worker believes to be so."""
 
     def __init__(self, backend, pipeline, compacted=(), max_keys=MAX_KEYS, **services):
         self._backend, self.runtime = backend, backend.runtime()
-        self.engine = offline.engine(
-            {"name": backend.group, **pipeline}, compacted=frozenset(compacted), **services
+        self.engine = Patchable(
+            offline.engine({"name": backend.group, **pipeline}, compacted=frozenset(compacted), **services)
         )
         plan = self.engine.plan
         written = [each.topic for each in (*plan.pipeline.outputs, plan.pipeline.dead_letter) if each]
