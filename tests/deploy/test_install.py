@@ -9,6 +9,7 @@ import pytest
 from tests.deploy.tools import ROOT, run
 
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+URL = f"git+file://localhost{ROOT}"  # An older pip wants a host.
 ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not name.startswith(("TAILRACE_", "PYTHON"))
 }
@@ -42,9 +43,7 @@ def test_a_wheel_that_was_built_with_a_compiler(installed, tmp_path):
 
 
 def test_a_git_url_without_a_compiler(installed, tmp_path):
-    installed("pip", "install", "--no-compile", f"git+{ROOT.as_uri()}", CC=str(tmp_path / "missing"))
+    installed("pip", "install", "--no-compile", URL, CC=str(tmp_path / "missing"))
     assert_it_works(installed, "whole-record, pure Python", has_extras=False)
-    installed(
-        "pip", "install", "--no-compile", f"tailrace[all] @ git+{ROOT.as_uri()}", TAILRACE_COMPILE="never"
-    )
+    installed("pip", "install", "--no-compile", f"tailrace[all] @ {URL}", TAILRACE_COMPILE="never")
     assert_it_works(installed, "whole-record, pure Python", has_extras=True)
