@@ -85,8 +85,9 @@ class Workload:
         contents, form = random.Random(1), random.Random(2)
         pool, size = [], 0
         while len(pool) < min(count, POOL_RECORDS) and size < POOL_BYTES:
-            pool.append(write(generator.record(len(pool), contents), form).split(SUBJECT.encode()))
-            size += sum(map(len, pool[-1]))
+            record = generator.record(len(pool), contents)
+            pool.append(write(record, form).split(SUBJECT.encode()))
+            size += len(tidy(record, form))  # So that every writer's pool holds as many.
         luck, subjects = random.Random(3).random, generator.SUBJECTS
         return ((b"%07d" % (luck() * subjects)).join(parts) for parts in islice(cycle(pool), count))
 
