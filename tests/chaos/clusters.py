@@ -9,6 +9,8 @@ from tests.servers.java import free_port, has_java
 from tests.servers.kafka import KafkaNode, new_id, unavailable
 from tests.servers.proxy import Proxy
 
+BROKER_SESSION_SECONDS = 3
+
 
 class Cluster:
     """A route is one proxy for each broker. `kafka` goes to the brokers directly."""
@@ -39,7 +41,9 @@ class Cluster:
 def cluster(folder, size, routes=0):
     if not has_java():
         unavailable("This needs Kafka brokers of its own: install Java 17 or later and Maven.")
-    controllers, cluster_id = {number: free_port() for number in range(1, size + 1)}, new_id()
+    # A lone broker has a controller apart, so that it can be fenced while it is down: see `kill_broker`.
+    numbers, cluster_id = range(1, size + 1), new_id()
+    controllers = {number: free_port() for number in (numbers if size > 1 else [0])}
     names = [f"ROUTE{number}" for number in range(routes)]
     common = {
         "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{port}" for n, port in controllers.items()),
@@ -52,27 +56,34 @@ def cluster(folder, size, routes=0):
         "transaction.state.log.min.isr": size // 2 + 1,
         "min.insync.replicas": size // 2 + 1,
         "broker.heartbeat.interval.ms": 500,
-        "broker.session.timeout.ms": 3000,
+        "broker.session.timeout.ms": BROKER_SESSION_SECONDS * 1000,
         "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
         "num.network.threads": 1,
         "num.io.threads": 2,
     }
     with ExitStack() as running:
+
+        def launch(number, port, ports, properties):
+            listeners = ",".join(f"{name}://127.0.0.1:{each}" for name, each in ports.items())
+            properties = common | properties | {"node.id": number, "listeners": listeners}
+            node = KafkaNode(folder / str(number), port=port, properties=properties, cluster_id=cluster_id)
+            running.callback(node.kill)
+            node.launch()
+            return node
+
+        if size == 1:
+            launch(0, controllers[0], {"CONTROLLER": controllers[0]}, {"process.roles": "controller"})
         brokers, proxies = [], []
-        for number, controller in controllers.items():
+        for number in numbers:
             port, hidden = free_port(), {name: free_port() for name in names}
             own = {name: running.enter_context(closing(Proxy(hidden[name]))) for name in names}
-            ports = {"PLAINTEXT": port, "CONTROLLER": controller, **hidden}
+            ports = {"PLAINTEXT": port, **hidden} | ({"CONTROLLER": controllers[number]} if size > 1 else {})
             advertised = {"PLAINTEXT": f"127.0.0.1:{port}"} | {name: own[name].address for name in names}
-            properties = common | {
-                "node.id": number,
-                "listeners": ",".join(f"{name}://127.0.0.1:{each}" for name, each in ports.items()),
+            properties = {
+                "process.roles": "broker,controller" if size > 1 else "broker",
                 "advertised.listeners": ",".join(f"{name}://{each}" for name, each in advertised.items()),
             }
-            broker = KafkaNode(folder / str(number), port=port, properties=properties, cluster_id=cluster_id)
-            running.callback(broker.kill)
-            broker.launch()
-            brokers.append(broker)
+            brokers.append(launch(number, port, ports, properties))
             proxies.append(own.values())
         for broker in brokers:
             broker.wait_until_listening()

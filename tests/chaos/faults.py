@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
+from tests.chaos.clusters import BROKER_SESSION_SECONDS
 from tests.chaos.fleet import TIMEOUT_SECONDS
 from tests.servers.client import eventually
 
@@ -45,7 +46,8 @@ def kill_broker(cluster, chance):
     eventually(cluster.is_whole, 180)
     broker = chance.choice(cluster.brokers)
     broker.kill()
-    time.sleep(chance.uniform(0, 3))
+    # A lone broker that is back before it is fenced drops transaction markers. See docs/guarantees.md.
+    time.sleep(chance.uniform(0, 3) if len(cluster.brokers) > 1 else BROKER_SESSION_SECONDS + 1)
     broker.start()
 
 
