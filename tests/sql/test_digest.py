@@ -29,3 +29,10 @@ def test_it_is_hmac_sha256_under_a_secret_of_any_length(length):
     assert (
         keyed_digest(secret)("é", None, 7) == hmac.digest(secret, "2:é,-,1:7,".encode(), "sha256").hex()[:32]
     )
+
+
+def test_a_digest_is_the_same_however_many_others_came_between():
+    digest, expected = keyed_digest(b"y" * 32), hmac.digest(b"y" * 32, b"3:ada,", "sha256").hex()[:32]
+    for number in range(50_000):
+        digest(f"id-{number}")
+        assert number % 100 or digest("ada") == expected

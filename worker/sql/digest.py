@@ -20,6 +20,10 @@ except ImportError:
 
 _MOST_REMEMBERED: Final = 40_000  # About 10 MB.
 _LONGEST_REMEMBERED: Final = 120
+# Searching a large table costs half as much as a digest, since it is not in the processor's cache. Where ids
+# seldom repeat, a small one takes its place for a while.
+_FEW_REMEMBERED: Final = 256
+_SMALL_TABLES_IN_A_ROW: Final = 4_000
 
 
 def value_text(value: Value) -> str:
@@ -83,6 +87,7 @@ class _KeyedDigest:
         # Copying this keyed state takes a third of the time of the standard library's `hmac`.
         self._new_state = HMAC(secret, SHA256()).copy
         self._recent: dict[str, str] = {}
+        self._hits = self._small_tables_left = 0
 
     def digest(self, *values: Value) -> str | None:
         message, all_null = "", True
@@ -93,14 +98,27 @@ class _KeyedDigest:
                 text = value_text(value)
                 message += f"{len(text) if text.isascii() else len(text.encode())}:{text},"
                 all_null = False
-        return None if all_null else self._recent.get(message) or self._compute(message)
+        if all_null:
+            return None
+        if (known := self._recent.get(message)) is None:
+            return self._compute(message)
+        self._hits += 1
+        return known
 
     def _compute(self, message: str) -> str:
         state = self._new_state()
         state.update(message.encode())
-        digest = state.finalize()[:16].hex()
+        whole: bytes = state.finalize()
+        digest = whole[:16].hex()
         if len(message) <= _LONGEST_REMEMBERED:
-            if len(self._recent) >= _MOST_REMEMBERED:
-                self._recent.clear()
+            if len(self._recent) >= (_FEW_REMEMBERED if self._small_tables_left else _MOST_REMEMBERED):
+                self._forget()
             self._recent[message] = digest
         return digest
+
+    def _forget(self) -> None:
+        if self._small_tables_left:
+            self._small_tables_left -= 1
+        elif self._hits < len(self._recent):
+            self._small_tables_left = _SMALL_TABLES_IN_A_ROW
+        self._recent, self._hits = {}, 0
