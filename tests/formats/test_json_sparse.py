@@ -8,10 +8,10 @@ import pytest
 
 from tests.fuzz.messages import Messages
 from worker.formats.json import IS_COMPILED, decode_record, encode_value
-from worker.formats.json.scanning import Unusual
+from worker.formats.json.scanning import PADDING, Unusual, may_hold_json
 from worker.formats.json.sparse import SparseReader
 from worker.records.errors import RecordError
-from worker.records.projection import Action, Choice, Projection
+from worker.records.projection import JSON_STARTS, Action, Choice, Projection
 
 
 class ByName(Projection):
@@ -132,3 +132,14 @@ def test_it_takes_what_the_whole_decoder_takes_and_gives_the_same_bytes():
         assert without_a(decode_record(encode_value(record))) == without_a(whole), data
         usual += 1
     assert usual > 2000
+
+
+@pytest.mark.parametrize("start", JSON_STARTS)
+def test_text_that_may_hold_json_is_noticed_however_it_is_escaped(start):
+    spellings = [json.dumps(start), json.dumps(start, ensure_ascii=False), f'"\\u{ord(start):04X}"']
+    assert all(may_hold_json(each.encode() + PADDING, 0) for each in spellings)
+
+
+@pytest.mark.parametrize("text", [b'"\\/cart"', b'"\\u00c4gypten"', b'"Lyon"'])
+def test_other_text_needs_no_second_look(text):
+    assert not may_hold_json(text + PADDING, 0)

@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from librt.strings import BytesWriter, read_u64_le, write_u64_le
-from mypy_extensions import i64
+from mypy_extensions import i64, u8
 
 from worker.formats.json.names import KnownField, Place, SeenNames, name_hash
 from worker.formats.json.scanning import (
@@ -139,10 +139,10 @@ class Copier:
             self._buffer.write(_ASCII_SPELLINGS[code])
             return end
         following: i64 = 1 if code < 0x800 else 2 if code < 0x10000 else 3
-        self._buffer.append(0xF80 >> following & 0xF0 | code >> 6 * following)
+        self._buffer.append(u8(0xF80 >> following & 0xF0 | code >> 6 * following))
         while following:
             following -= 1
-            self._buffer.append(0x80 | code >> 6 * following & 0x3F)
+            self._buffer.append(u8(0x80 | code >> 6 * following & 0x3F))
         return end
 
     def _array(self, text: bytes, at: i64, place: Place | None, depth: i64) -> i64:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from sys import intern
 from typing import Final, TypeVar, final
 
+from librt.strings import read_u64_le
 from librt.vecs import vec
 from mypy_extensions import i64, u64
 
@@ -93,7 +94,7 @@ class KnownField:
         if self.length != end - start:
             return False
         for at in range(start, end, 8):
-            if first_bytes(text, at, end - at) != first_bytes(self.spelling, at - start, end - at):
+            if first_bytes(text, at, end - at) != read_u64_le(self.spelling, at - start):
                 return False
         return True
 

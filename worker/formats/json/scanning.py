@@ -156,7 +156,13 @@ def escaped_unit(text: bytes, at: i64) -> i64:
 
 def may_hold_json(text: bytes, at: i64) -> bool:
     """Whether the string here may start with a bracket, a quote, a blank or a byte order mark."""
-    return i64(text[at + 1]) in (OPEN_OBJECT, OPEN_ARRAY, BACKSLASH, SPACE, 0xEF)
+    first = i64(text[at + 1])
+    if first != BACKSLASH:
+        return first in (OPEN_OBJECT, OPEN_ARRAY, SPACE, 0xEF)
+    if i64(text[at + 2]) != ord("u"):
+        return i64(text[at + 2]) != SLASH
+    unit = escaped_unit(text, at + 1)
+    return unit < 0x80 or unit == 0xFEFF
 
 
 def first_bytes(text: bytes, at: i64, count: i64) -> u64:
