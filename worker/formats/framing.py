@@ -241,11 +241,15 @@ class _ProjectingBodyReader(ProjectingReader):
         self._named = lru_cache(MOST_SCHEMAS)(
             lambda name: (schema := schema_named(name), decoder_for(schema))
         )
+        # Of the last message, if it began with its schema's name. No name is the beginning of another.
+        self._prefix: bytes | None = None
 
     def read(self, data: bytes, headers: Headers = None) -> dict[str, Value]:
-        name, start = self._locate(data, headers)
-        self.schema, decode = self._named(name)
-        record, self.pending = decode(data, start)
+        if headers or not (self._prefix and data.startswith(self._prefix)):
+            name, start = self._locate(data, headers)
+            self.schema, self._decode = self._named(name)
+            self._prefix = name if start else None
+        record, self.pending = self._decode(data, len(self._prefix or b""))
         if not isinstance(record, dict):
             raise self._format.not_a_record()
         return record

@@ -1,7 +1,6 @@
 """Lays a schema out for the sparse decoder and encoder, by what the plan's projection says of each field."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -160,8 +159,10 @@ def splicing_encoder(descriptor: Descriptor, timezone: str) -> Encode:
         return layouts[message]
 
     def write(record: Value) -> bytes:
-        with suppress(UnusualMessage, RecordError):
+        try:
             return sparse.write_sparse(record, root)
+        except (UnusualMessage, RecordError):
+            pass
         # The library's encoder says what is wrong, and where.
         encoder_of(descriptor).write(_without_runs(record))
         raise RecordError("PROTOBUF_MISMATCH", "the record does not fit the schema")

@@ -5,11 +5,12 @@ value is their bytes, tags included. Only the commonest scalars are decoded here
 values, and every message that is invalid or unusual.
 """
 
-import struct
+import math
 from collections.abc import Callable
 from typing import Final, final
 
-from mypy_extensions import i64
+from librt.strings import BytesWriter, read_f64_le, read_u64_le, write_f64_le
+from mypy_extensions import i64, u8, u64
 
 from worker.records.conversion import record_double
 from worker.records.projection import Projection
@@ -30,9 +31,7 @@ DOUBLE: Final = 4
 OTHER: Final = 5
 
 _DEEPEST: Final = 40
-_unpack_double: Final = struct.Struct("<d").unpack_from
-_pack_double: Final = struct.Struct("<d").pack
-_ZERO: Final = bytes(8)
+_TOP_BITS: Final[u64] = 0x8080808080808080
 
 
 class UnusualMessage(Exception):
@@ -118,7 +117,8 @@ class SparseDecoder:
                 if field.inside is not None and _may_hold_json(data, start, after):
                     self.pending |= field.inside.pending
             elif action == DOUBLE:
-                record[field.name] = record_double(_unpack_double(data, start)[0])
+                number = read_f64_le(data, start)
+                record[field.name] = number if 1e-3 <= abs(number) < 1e7 else record_double(number)
             else:
                 others = others or []
                 others.append((field.name, data[at:after]))
@@ -197,7 +197,7 @@ class SparseDecoder:
         while at < end and shift < 70:
             byte = i64(data[at])
             at += 1
-            number = number | (byte & 127) << shift if shift < 56 else -1
+            number |= (byte & 127) << shift if shift < 56 else i64(-1)
             if byte < 128:
                 self._at = at
                 return number
@@ -212,10 +212,15 @@ def _refuse_repeat(field: FieldLayout, seen: i64, highest: i64) -> None:
 
 
 def _check_utf8(data: bytes, start: i64, end: i64) -> None:
-    bits: i64 = 0
-    for at in range(start, end):
-        bits |= i64(data[at])
-    if bits > 127:
+    bits: u64 = 0
+    at = start
+    while at + 8 <= end:
+        bits |= read_u64_le(data, at)
+        at += 8
+    while at < end:
+        bits |= u64(data[at])
+        at += 1
+    if bits & _TOP_BITS:
         data[start:end].decode()
 
 
@@ -228,30 +233,24 @@ def _may_hold_json(data: bytes, at: i64, end: i64) -> bool:
 
 
 def varint(number: int) -> bytes:
-    out = bytearray()
+    out = BytesWriter()
+    _write_varint(number, out)
+    return out.getvalue()
+
+
+def _write_varint(number: i64, out: BytesWriter) -> None:
     while number > 127:
-        out.append(number & 127 | 128)
+        out.append(u8(number & 127 | 128))
         number >>= 7
-    out.append(number)
-    return bytes(out)
-
-
-_SIZES: Final = [varint(size) for size in range(2048)]
+    out.append(u8(number))
 
 
 def write_sparse(record: Record, layout: MessageLayout) -> bytes:
-    parts: list[bytes] = []
-    _write(record, layout, parts)
-    return b"".join(parts)
-
-
-def _write(record: Record, layout: MessageLayout, parts: list[bytes]) -> i64:
-    """Returns the size of what it adds."""
-    size: i64 = 0
+    out = BytesWriter()
     members: i64 = 0
     for name, value in record.items():
         if isinstance(value, bytes):
-            size += _add(value, parts)
+            out.write(value)
             continue
         if (field := layout.by_name.get(name)) is None:
             raise UnusualMessage
@@ -263,37 +262,28 @@ def _write(record: Record, layout: MessageLayout, parts: list[bytes]) -> i64:
             members |= field.bit
         if field.action == STRING and isinstance(value, str):
             if value or not field.omits_zero:
-                text = value.encode()
-                size += _add(field.tag, parts) + _add(_size(len(text)), parts) + _add(text, parts)
+                _write_sized(field, value.encode(), out)
         elif field.action == DOUBLE and isinstance(value, float):
-            packed: bytes = _pack_double(value)
-            if packed != _ZERO or not field.omits_zero:
-                size += _add(field.tag, parts) + _add(packed, parts)
+            if value or math.copysign(1.0, value) < 0 or not field.omits_zero:
+                out.write(field.tag)
+                write_f64_le(out, value)
         elif field.action == OPEN and not field.is_repeated:
-            size += _write_inner(value, field, parts)
+            _write_inner(value, field, out)
         elif field.action == OPEN and isinstance(value, list):
             for element in value:
-                size += _write_inner(element, field, parts)
+                _write_inner(element, field, out)
         else:
-            size += _add(layout.others({name: value}), parts)
-    return size
+            out.write(layout.others({name: value}))
+    return out.getvalue()
 
 
-def _write_inner(value: Value, field: FieldLayout, parts: list[bytes]) -> i64:
+def _write_inner(value: Value, field: FieldLayout, out: BytesWriter) -> None:
     if field.message is None or not isinstance(value, dict):
         raise UnusualMessage
-    parts.append(field.tag)
-    place = len(parts)
-    parts.append(b"")
-    size = _write(value, field.message, parts)
-    parts[place] = prefix = _size(size)
-    return size + len(field.tag) + len(prefix)
+    _write_sized(field, write_sparse(value, field.message), out)
 
 
-def _add(data: bytes, parts: list[bytes]) -> i64:
-    parts.append(data)
-    return len(data)
-
-
-def _size(size: i64) -> bytes:
-    return _SIZES[size] if size < 2048 else varint(size)
+def _write_sized(field: FieldLayout, data: bytes, out: BytesWriter) -> None:
+    out.write(field.tag)
+    _write_varint(len(data), out)
+    out.write(data)
