@@ -17,8 +17,7 @@ def run(pipeline, records, size, **switches):
     whole = batch(records, keys=[f"k{row % 7}" for row in range(len(records))])
     results = [[] for _ in records]
     for start in range(0, len(records), size):
-        columns = (getattr(whole, name)[start : start + size] for name in whole.__slots__)
-        outcome = engine.process(type(whole)(*columns))
+        outcome = engine.process(whole.rows(start, start + size))
         for each in outcome.emitted:
             for row, *message in zip(each.rows, each.keys, each.values, each.timestamps, strict=True):
                 results[start + row].append((each.topic, *message))

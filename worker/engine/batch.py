@@ -1,16 +1,16 @@
 """What goes into a pipeline and what comes out. Messages travel as columns, which cost least to fill."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from functools import reduce
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass, field
 from itertools import compress
-from operator import iadd
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Final, NamedTuple, Protocol, TypeAlias, TypeVar
+
+T = TypeVar("T")
 
 Headers: TypeAlias = list[tuple[str, bytes | None]] | None
 
 # As a message's timestamp, this has the producer stamp it.
-NOW = 0
+NOW: Final = 0
 
 
 class Origin(Protocol):
@@ -21,7 +21,7 @@ class Origin(Protocol):
     def offset(self) -> int | None: ...
 
 
-@dataclass(slots=True)
+@dataclass
 class Batch:
     """Input messages. A row is one index into every column; a value of None is a tombstone."""
 
@@ -38,7 +38,7 @@ class Batch:
         )
 
 
-@dataclass(slots=True)
+@dataclass
 class Emitted:
     """The messages for one topic, in input order. `rows` holds the input row that each came from."""
 
@@ -70,7 +70,7 @@ class Failure(NamedTuple):
     message: str
 
 
-@dataclass(slots=True)
+@dataclass
 class Outcome:
     """What a batch became. Failures are in row order, and a failed row is in no `Emitted`."""
 
@@ -82,23 +82,56 @@ class Outcome:
     skipped_rows: list[int] = field(default_factory=list)  # They held no record, as a heartbeat does.
 
 
-def joined(outcomes: Sequence[Outcome]) -> Outcome:
+def joined(outcomes: list[Outcome]) -> Outcome:
     """Those of a batch's slices, as one."""
+    if len(outcomes) == 1:
+        return outcomes[0]
     by_topic: dict[str, list[Emitted]] = {}
     for outcome in outcomes:
         for each in outcome.emitted:
             by_topic.setdefault(each.topic, []).append(each)
     return Outcome(
         [
-            Emitted(topic, *(_column(parts, column.name) for column in fields(Emitted)[1:]))
+            Emitted(
+                topic,
+                _chained([each.rows for each in parts]),
+                _chained([each.keys for each in parts]),
+                _chained([each.values for each in parts]),
+                _chained([each.headers for each in parts]),
+                _chained([each.timestamps for each in parts]),
+            )
             for topic, parts in by_topic.items()
         ],
-        _column(outcomes, "failures"),
-        _column(outcomes, "deleted_rows"),
+        _chained([each.failures for each in outcomes]),
+        _chained([each.deleted_rows for each in outcomes]),
         outcomes[-1].done,
-        _column(outcomes, "skipped_rows"),
+        _chained([each.skipped_rows for each in outcomes]),
     )
 
 
-def _column(parts: Sequence[object], name: str) -> list[Any]:
-    return reduce(iadd, (getattr(part, name) for part in parts), [])
+def _chained(columns: list[Sequence[T]]) -> list[T]:
+    whole: list[T] = []
+    for column in columns:
+        whole.extend(column)
+    return whole
+
+
+def total_length(column: Sequence[Sized | None]) -> int:
+    total = 0
+    for each in _as_list(column):
+        if each is not None:
+            total += len(each)
+    return total
+
+
+def longest(column: Sequence[Sized | None]) -> int:
+    most = 0
+    for each in _as_list(column):
+        if each is not None:
+            most = max(most, len(each))
+    return most
+
+
+def _as_list(column: Sequence[T]) -> list[T]:
+    """Compiled, a loop over a list needs no iterator."""
+    return column if isinstance(column, list) else list(column)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from worker.config.spec import Output, Pipeline
 from worker.config.topic_names import ANY_TOPIC
+from worker.engine.binding import Binding
 from worker.engine.published_types import published_type
-from worker.formats.base import FormatOptions, Headers, Part, Reader, Registration, Writer
+from worker.formats.base import FormatOptions, Headers, Part, Reader, Writer
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import MOST_SCHEMAS
 from worker.formats.json import encoder
@@ -26,7 +27,7 @@ from worker.records.values import Record, Value
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import without_attributes
 from worker.schemas.model import NOTHING, NULL, Schema, nullable
-from worker.schemas.registry import ReadOnlyRegistry, SchemaText, context_of
+from worker.schemas.registry import ReadOnlyRegistry, context_of
 from worker.schemas.sql_types import schema_for
 
 
@@ -36,23 +37,6 @@ class JsonKey(bytes):
 
 class StructKey(bytes):
     """A key that is a struct, in its output's format."""
-
-
-@dataclass(frozen=True)
-class Binding:
-    """How records of one schema are computed with and written. The lists follow the plan's branches."""
-
-    decode_key: Callable[[bytes, Headers], Value]
-    # Computations as the schema types them, even where a value is null.
-    functions: dict[Computation, Callable[..., Value]]
-    value_encoders: list[Callable[[Record], bytes]] = field(default_factory=list)
-    key_encoders: list[Callable[[Value], bytes | None]] = field(default_factory=list)
-    # What would be registered, and the mistakes that the schema shows without any record.
-    registrations: list[Registration] = field(default_factory=list)
-    embedded_schemas: dict[str, SchemaText] = field(default_factory=dict)  # By TOPIC-value or TOPIC-key.
-    problems: list[Problem] = field(default_factory=list)
-    # The binding for the records in which a computation's result has this schema. NOTHING is unknown.
-    retyped: "Callable[[Computation, Schema], Binding] | None" = None
 
 
 def input_options(pipeline: Pipeline, part: Part, topic: str | None = None) -> FormatOptions:

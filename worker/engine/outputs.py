@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import final
 
+from mypy_extensions import mypyc_attr
+
 from worker.engine.batch import NOW, Batch, Emitted, Headers
 from worker.engine.headers import HeaderFilter, key_headers
 from worker.engine.scope import MessageScope
@@ -26,6 +28,7 @@ _NULL_KEY = (
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Outgoing:
     """A message for an output. A value of None is a tombstone."""
 

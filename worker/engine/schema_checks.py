@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from worker.config.spec import Pipeline
-from worker.engine.codecs import Binding, Codecs
+from worker.engine.binding import Binding
+from worker.engine.codecs import Codecs
 from worker.engine.engine import Engine
 from worker.records.errors import RecordError, SetupError
 

@@ -6,7 +6,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from worker.engine.batch import Batch
-from worker.engine.codecs import Binding
+from worker.engine.binding import Binding
 from worker.engine.copies import Copies
 from worker.formats.keys import utf8_text
 from worker.processors.operation import Computation, Operation, Scope
@@ -28,7 +28,8 @@ class MessageScope(Scope):
         self.batch = batch
         self.row = row
         self.binding = binding
-        self.only_evaluates = not binding.functions
+        self.only_evaluates = len(binding.functions) == 0
+        self.typed_functions = binding.functions
         self.pending = pending  # The operations that can take no shortcut with it.
         self.position: tuple[int, ...] = ()  # Among the row's records.
         # Made when first needed. All the records of one row share it.
@@ -42,7 +43,8 @@ class MessageScope(Scope):
         copies = self._all_copies()
         for index in range(len(parts), count):
             part = MessageScope(self.batch, self.row, self.binding, self.pending)
-            part.position, part.copies, part.only_evaluates = (*self.position, index), copies, False
+            part.position, part.copies = (*self.position, index), copies
+            part.only_evaluates, part.typed_functions = False, None
             parts.append(part)
         return parts if len(parts) == count else parts[:count]
 
@@ -70,7 +72,7 @@ class MessageScope(Scope):
     def retype(self, computation: Computation, schema: Schema) -> None:
         if self.binding.retyped is not None:
             self.binding = self.binding.retyped(computation, schema)
-            self.only_evaluates = False
+            self.only_evaluates, self.typed_functions = False, None
 
     def within_limits(self, function: Callable[..., Value], *values: Value) -> Value:
         return self._budget().run(function, *values)

@@ -21,7 +21,10 @@ class ComputationCall:
 
     def of(self, scope: Scope, values: list[Value]) -> Value:
         evaluate = self._evaluate
-        if evaluate is None or not scope.only_evaluates:
+        if evaluate is not None and not scope.only_evaluates:
+            typed = scope.typed_functions
+            evaluate = None if typed is None else typed.get(self._computation, evaluate)
+        if evaluate is None:
             return scope.compute(self._computation, *values)
         if len(values) == 1:
             return evaluate(values[0])
@@ -72,11 +75,16 @@ class Evaluation:
         self._only = arguments[0] if len(arguments) == 1 and not expression.spends else None
         self._reads_current = self._only is not None and self._only.is_current
         self._function_for = expression.function_for_class
+        # Most fields keep to one class.
+        self._last_class: object = None
+        self._last_function = expression.evaluate
 
     def of(self, record: Value, scope: Scope, current: Value = None, parent: Value = None) -> Value:
         if self._only is not None and scope.only_evaluates:
             value = current if self._reads_current else self._only.of(record, scope, current, parent)
-            return self._function_for[type(value)](value)
+            if type(value) is not self._last_class:
+                self._last_function, self._last_class = self._function_for[type(value)], type(value)
+            return self._last_function(value)
         values = [each.of(record, scope, current, parent) for each in self._arguments]
         return self._call.of(scope, values)
 

@@ -80,6 +80,8 @@ class Scope(ABC):
     taken = False
     # Whether `compute` only evaluates a computation that does not spend, so that the caller may do it.
     only_evaluates = False
+    # Unless it is None, the same holds once these have taken the place of their computations' `evaluate`.
+    typed_functions: dict[Computation, Callable[..., Value]] | None = None
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         return computation.evaluate(*values)

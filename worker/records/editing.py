@@ -188,12 +188,12 @@ class _FieldEdit(Edit):
     def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
         if isinstance(node, dict):
             if self._spellings is None:
-                if self._name in node:
-                    return self._edit_field(node, node, self._name, record, passed)
+                if (old := node.get(self._name, _REMOVED)) is not _REMOVED:
+                    return self._edit_field(node, node, self._name, old, record, passed)
             elif found := self._spellings.among(node):
                 edited = node
                 for name in found:
-                    edited = self._edit_field(node, edited, name, record, passed)
+                    edited = self._edit_field(node, edited, name, node[name], record, passed)
                 return edited
             if not self._creates:
                 return node
@@ -212,9 +212,14 @@ class _FieldEdit(Edit):
         return node
 
     def _edit_field(
-        self, fields: dict[str, Value], edited: dict[str, Value], name: str, record: Value, passed: Any
+        self,
+        fields: dict[str, Value],
+        edited: dict[str, Value],
+        name: str,
+        old: Value,
+        record: Value,
+        passed: Any,
     ) -> dict[str, Value]:
-        old = fields[name]
         new = self._inner.edit(old, fields, record, passed)
         if new is not old:
             if edited is fields and not self._in_place:

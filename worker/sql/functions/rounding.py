@@ -26,7 +26,7 @@ from worker.sql.decimals import EXACT, fitter
 from worker.sql.declare import CONSTANT, Double, Family
 from worker.sql.errors import overflow
 from worker.sql.functions.arithmetic import numeric
-from worker.sql.java.numbers import double_text, to_float, to_long, wrap
+from worker.sql.java.numbers import QuickRounder, double_text, to_float, to_long, wrap
 
 family = Family("Math")
 
@@ -164,15 +164,4 @@ def _double_rounder(digits: int, exactly: Callable[[Decimal], Decimal]) -> Calla
     def round_digits(value: float) -> float:
         return float(exactly(Decimal(double_text(value)))) + 0.0 if math.isfinite(value) else value
 
-    if not 0 <= digits <= 15:
-        return round_digits
-    factor = 10.0**digits
-
-    def round_double(value: float) -> float:
-        # Away from a half, binary arithmetic cannot land on the wrong side, and is ten times as fast.
-        shifted = value * factor + 0.5
-        if -1e11 < shifted < 1e11 and 1e-4 < shifted - (whole := math.floor(shifted)) < 0.9999:
-            return whole / factor
-        return round_digits(value)
-
-    return round_double
+    return QuickRounder(digits, round_digits).round if 0 <= digits <= 15 else round_digits

@@ -2,12 +2,14 @@
 
 import math
 import struct
+from collections.abc import Callable
+from typing import Final, final
 
 import msgspec
 
 _FLOAT = struct.Struct("f")
 # The digits of `repr`, in a third of its time.
-_shortest = msgspec.json.Encoder().encode
+_shortest: Final = msgspec.json.Encoder().encode
 
 
 def wrap(number: int, bits: int) -> int:
@@ -27,6 +29,21 @@ def to_long(number: float) -> int:
     if -(2.0**63) <= number < 2.0**63:
         return int(number)
     return 0 if math.isnan(number) else 2**63 - 1 if number > 0 else -(2**63)
+
+
+@final
+class QuickRounder:
+    """Away from a half, binary arithmetic cannot land on the wrong side, and is ten times as fast."""
+
+    def __init__(self, digits: int, exactly: Callable[[float], float]) -> None:
+        self._factor: float = 10.0**digits
+        self._exactly = exactly
+
+    def round(self, value: float) -> float:
+        shifted = value * self._factor + 0.5
+        if -1e11 < shifted < 1e11 and 1e-4 < shifted - (whole := float(math.floor(shifted))) < 0.9999:
+            return whole / self._factor
+        return self._exactly(value)
 
 
 def double_text(number: float) -> str:

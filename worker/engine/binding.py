@@ -1,0 +1,28 @@
+"""What a plan needs for the records of one schema. It is apart from `Codecs` so that it can be compiled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from worker.formats.base import Headers, Registration
+from worker.planning.derivation.derive import Problem
+from worker.processors.operation import Computation
+from worker.records.values import Record, Value
+from worker.schemas.model import Schema
+from worker.schemas.registry import SchemaText
+
+
+@dataclass
+class Binding:
+    """How records of one schema are computed with and written. The lists follow the plan's branches."""
+
+    decode_key: Callable[[bytes, Headers], Value]
+    # Computations as the schema types them, even where a value is null.
+    functions: dict[Computation, Callable[..., Value]]
+    value_encoders: list[Callable[[Record], bytes]] = field(default_factory=list)
+    key_encoders: list[Callable[[Value], bytes | None]] = field(default_factory=list)
+    # What would be registered, and the mistakes that the schema shows without any record.
+    registrations: list[Registration] = field(default_factory=list)
+    embedded_schemas: dict[str, SchemaText] = field(default_factory=dict)  # By TOPIC-value or TOPIC-key.
+    problems: list[Problem] = field(default_factory=list)
+    # The binding for the records in which a computation's result has this schema. NOTHING is unknown.
+    retyped: "Callable[[Computation, Schema], Binding] | None" = None
