@@ -1,6 +1,7 @@
 """The delivery story. What takes `backend` runs both in memory and on the real broker."""
 
 import base64
+from dataclasses import replace
 
 import pytest
 
@@ -172,6 +173,20 @@ def test_batches_share_a_distant_commit_unless_max_records_is_stated(memory, key
     loop.catch_up()
     assert (commits, memory.read(target)) == (expected, numbered(4_000))
     assert total(loop.runtime.metrics.consumed) == 4_000
+
+
+@pytest.mark.parametrize(
+    ("keys", "sizes"),
+    [({}, [1_000, 400, 400, 400, 400, 400]), ({"batch": {"max_records": 2_000}}, [1_000, 2_000])],
+)
+def test_a_backlog_is_read_in_small_batches_where_they_share_a_commit(memory, keys, sizes):
+    source, target = memory.topic(), memory.topic()
+    memory.write(source, records := [(f"k{n}", b'{"a":"%0991d"}' % n) for n in range(3_000)])
+    loop, commits = distant(memory, source, target, **keys)
+    read = loop.source.read
+    loop.source.read = lambda most: replace(batch := read(most), is_full=len(batch.records) == most)
+    assert loop.catch_up().source.sizes == sizes
+    assert (len(commits), len(memory.read(target))) == (2 if keys else 1, len(records))
 
 
 def test_a_rebalance_aborts_the_batches_that_wait_for_their_commit(memory):

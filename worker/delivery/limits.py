@@ -1,12 +1,12 @@
 """What a topic accepts. Checked before a record's first message is produced, so that all go, or none."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Self
 
-from worker.engine.batch import Emitted, Failure, Headers
+from worker.engine.batch import Emitted, Failure, Headers, longest
 
 # The most that Kafka adds: a batch's header with one record's, and the two lengths of a header.
 MESSAGE_FRAMING = 61 + 21
@@ -55,7 +55,7 @@ class Limits:
                 yield Failure(row, step, "INVALID_TIMESTAMP", problem)
 
     def _surely_accepts(self, emitted: Emitted, now: int) -> bool:
-        """Judges the worst of each column, which takes no Python per record."""
+        """Judges the worst of each column, which is quick."""
         largest = MESSAGE_FRAMING + longest(emitted.keys) + longest(emitted.values)
         return (
             largest + _most_header_bytes(emitted.headers) <= self.max_bytes
@@ -70,13 +70,9 @@ def message_size(key: bytes | None, value: bytes | None, headers: Headers) -> in
     return size + sum(HEADER_FRAMING + len(name.encode()) + len(data or b"") for name, data in headers or ())
 
 
-def longest(column: Iterable[Sized | None]) -> int:
-    return max(map(len, filter(None, column)), default=0)
-
-
 def _most_header_bytes(column: Sequence[Headers]) -> int:
     if not any(column):
         return 0
     names_and_values = chain.from_iterable(chain.from_iterable(filter(None, column)))
     # A name's length counts characters, of up to four bytes each.
-    return longest(column) * (HEADER_FRAMING + 5 * longest(names_and_values))
+    return longest(column) * (HEADER_FRAMING + 5 * longest(list(names_and_values)))

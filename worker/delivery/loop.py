@@ -38,6 +38,8 @@ from worker.records.errors import ServiceUnavailable
 BUDGET_SECONDS = 1
 # How long a transaction goes on taking batches that are full. Their records are late already.
 BACKLOG_SECONDS = 0.5
+# A backlog is read in batches of this size, which stay in the processor's cache until they are sent.
+BACKLOG_BYTES = 400_000
 FIRST_BATCH_RECORDS = 1_000
 # How long a failure keeps the worker not ready, unless a commit comes first.
 TROUBLE_SECONDS = 15
@@ -73,6 +75,7 @@ class Loop:
         self._now = runtime.waiter.clock.monotonic
         self._batching = batching
         self._batch_records = min(FIRST_BATCH_RECORDS, batching.max_records)
+        self._backlog_records = batching.max_records
         self._work_seconds = 0.0
         self._open: Transaction | None = None
         # After an abort, one batch is committed by itself, so that the worker always moves on.
@@ -99,7 +102,7 @@ class Loop:
     def _turn(self) -> None:
         try:
             self._sink.poll()
-            batch = self._source.read(self._batch_records)
+            batch = self._source.read(min(self._batch_records, self._backlog_records))
             self._output_keys.follow()
             if batch.is_rewound:
                 self._abort()
@@ -120,6 +123,8 @@ class Loop:
     def _deliver(self, batch: MicroBatch) -> None:
         """Usually in one transaction."""
         pending = PendingBatch(self._transformer, batch.records)
+        is_behind = batch.is_full and batch.has_backlog and self._prefers_small_batches
+        self._backlog_records = pending.rows_in(BACKLOG_BYTES) if is_behind else self._batching.max_records
         left = range(len(batch.records))
         span, self._work_seconds = len(left), 0
         try:
@@ -178,15 +183,24 @@ class Loop:
         inputs = by_topic(
             batch.records[rows.start : done], self._transformer.engine.plan.pipeline.input.topics
         )
-        transaction.stats.add_inputs(inputs, sum(pending.sizes[rows.start : done]))
+        transaction.stats.add_inputs(inputs)
         return done
+
+    @property
+    def _prefers_small_batches(self) -> bool:
+        """Not if each batch costs a commit, or a question to a broker or a table."""
+        return self._shares_commits and not self._transformer.engine.asks_for_each_batch
+
+    @property
+    def _shares_commits(self) -> bool:
+        return "max_records" not in self._batching.model_fields_set  # Stated, it bounds a transaction.
 
     def _takes_more(self, batch: MicroBatch, transaction: Transaction) -> bool:
         seconds = max(self._sink.commit_interval, BACKLOG_SECONDS if batch.is_full else 0)
         return (
             batch.has_backlog
             and self._may_share_commit
-            and "max_records" not in self._batching.model_fields_set  # Stated, it bounds a transaction.
+            and self._shares_commits
             and not (self._runtime.waiter.stopping or self._must_stop(transaction))
             and self._now() - transaction.began < seconds
         )

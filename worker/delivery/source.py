@@ -8,6 +8,7 @@ from worker.config.spec import Batching
 from worker.delivery.interfaces import Checkpoint, MicroBatch
 from worker.delivery.runtime import Runtime
 from worker.delivery.start_offsets import StartOffsets
+from worker.engine.batch import total_length
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.consumer import GroupConsumer, OffsetOutOfRange
 from worker.kafka.errors import InDoubt
@@ -57,6 +58,7 @@ class GroupSource:
         # The partitions from which nothing has come yet, not even their end. None before any assignment.
         self._unheard: set[Partition] | None = None
         self._rebalanced = self._has_backlog = self._has_advanced = False
+        self._membership: object = None  # At the first read since the last commit.
         self._topic_check: Future[dict[str, Topic]] | None = None
         self._unchecked: set[str] = set()  # The topics that have been read since the last commit.
         self._consumer = self._new_consumer()
@@ -85,8 +87,10 @@ class GroupSource:
         except OffsetOutOfRange as error:
             self._starts.out_of_range[error.partition] = error.truncated_at
             raise
-        batch.membership = self._consumer.membership()
         has_news = bool(batch.records or batch.ends)
+        if has_news and self._membership is None:
+            self._membership = self._consumer.membership()
+        batch.membership = self._membership
         if self._rebalanced or (has_news and batch.membership is None):
             self._rebalanced = self._has_backlog = False
             self.rewind()
@@ -96,15 +100,16 @@ class GroupSource:
         if has_news:
             if self._has_advanced:
                 self._unchecked, self._has_advanced = set(), False
-            # Asked after the read and heard before the commit, so no record of a recreated topic gets out.
             self._unchecked.update(by_topic(batch.records, self.topics), (topic for topic, _ in batch.ends))
-            self._topic_check = in_background(self._cluster.topics, list(self._unchecked))
+            self._topic_check = None
+            if not batch.is_full:  # Its commit is likely to be next.
+                self._check_topics()
         batch.has_backlog = self._has_backlog
         return batch
 
     def checkpoint(self, reached: Commits, membership: object) -> Checkpoint:
         with suppress(ServiceUnavailable, TimeoutError):
-            if self._topic_check and self._starts.recreated(self._topic_check.result(TOPIC_CHECK_SECONDS)):
+            if self._starts.recreated(self._check_topics().result(TOPIC_CHECK_SECONDS)):
                 raise InDoubt("an input topic was deleted and created again")
         return Checkpoint(
             self._consumer.as_stored(self._starts.with_metadata(self._new(reached))), membership
@@ -113,7 +118,7 @@ class GroupSource:
     def advance(self, reached: Commits) -> None:
         new = self._new(reached)
         self._committed |= offsets_of(new)
-        self._has_advanced = True
+        self._has_advanced, self._membership = True, None
         self._positions = self._positions | new  # Not in place, since other threads read it.
         if self._unheard:
             self._unheard -= reached.keys()
@@ -134,6 +139,7 @@ class GroupSource:
         self._consumer.commit(checkpoint.commits)
 
     def rewind(self) -> None:
+        self._membership = None
         self._consumer.seek(self._positions)
 
     def rejoin(self) -> None:
@@ -144,6 +150,7 @@ class GroupSource:
     def close(self) -> None:
         self._consumer.close()
         self._positions, self._committed, self._unheard, self._topic_check = {}, {}, None, None
+        self._unchecked, self._membership = set(), None
 
     def _new_consumer(self) -> GroupConsumer:
         return self._waiter.wait_for(
@@ -152,6 +159,11 @@ class GroupSource:
             )
         )
 
+    def _check_topics(self) -> Future[dict[str, Topic]]:
+        """Asked after the last read and heard before the commit, so nothing of a recreated topic gets out."""
+        self._topic_check = self._topic_check or in_background(self._cluster.topics, list(self._unchecked))
+        return self._topic_check
+
     def _new(self, reached: Commits) -> Commits:
         return {each: at for each, at in reached.items() if at.offset > self._committed.get(each, -1)}
 
@@ -159,12 +171,12 @@ class GroupSource:
         """Waits for one message, then until the batch is full or has waited long enough."""
         now, room = self._waiter.clock.monotonic, self.batching.max_bytes
         records, ends = self._consumer.read(1, room, IDLE_SECONDS)
-        room -= sum(map(len, records))
+        room -= total_length(records)
         deadline = now() + self.batching.max_wait_ms / 1000
         while (records or ends) and not self._rebalanced and room > 0 and len(records) < max_records:
             seconds = max(0, deadline - now())
             more, more_ends = self._consumer.read(max_records - len(records), room, seconds)
-            room -= sum(map(len, more))
+            room -= total_length(more)
             records += more
             ends |= more_ends
             if not seconds:

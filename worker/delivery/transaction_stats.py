@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from confluent_kafka import Message
 
-from worker.engine.batch import Failure, Outcome
+from worker.engine.batch import Failure, Outcome, total_length
 from worker.kafka.offsets import Partition, offset_of, partition_of
 from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Metrics
@@ -32,13 +32,13 @@ class TransactionStats:
         self._skipped += len(outcome.skipped_rows)
         for emitted in filter(attrgetter("rows"), outcome.emitted):
             self._produced[emitted.topic] += len(emitted.rows)
-            self._bytes_produced[emitted.topic] += sum(map(len, filter(None, emitted.values)))
+            self._bytes_produced[emitted.topic] += total_length(emitted.values)
 
-    def add_inputs(self, records: Mapping[str, Sequence[Message]], size: int) -> None:
-        """Takes the input records by topic, and the bytes of all their values."""
+    def add_inputs(self, records: Mapping[str, Sequence[Message]]) -> None:
+        """Takes the input records by topic."""
         for topic, messages in records.items():
             self._consumed[topic] += len(messages)
-            self._bytes_consumed[topic] += size if len(records) == 1 else sum(map(len, messages))
+            self._bytes_consumed[topic] += total_length(messages)
             self._first_timestamp = self._first_timestamp or messages[0].timestamp()[1]
 
     def count(self, metrics: Metrics, seconds: float) -> None:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 from confluent_kafka import Message
 
 from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.limits import Limits
-from worker.engine.batch import Batch, Failure, Headers, Outcome
+from worker.engine.batch import Batch, Failure, Headers, Outcome, longest, total_length
 from worker.engine.engine import Engine
 from worker.kafka.messages import as_batch, read_headers
 
@@ -41,8 +40,7 @@ class PendingBatch:
         self._failures: dict[int, Failure] = {}
         self._unquotable: set[int] = set()
         self._headers: Sequence[Headers] = [None] * len(records)
-        self.sizes = list(map(len, records))
-        self._slice_rows = max(1, min(SLICE_RECORDS, SLICE_BYTES * len(records) // (sum(self.sizes) + 1)))
+        self._size = total_length(records)
 
         if transformer.engine.reads_headers or (
             transformer.dead_letters and transformer.dead_letters.include_record
@@ -51,10 +49,15 @@ class PendingBatch:
             self._unquotable.update(unreadable)
             for row in unreadable if transformer.engine.reads_headers else ():
                 self.fail(Failure(row, "input", "INVALID_HEADER", "a header's name is not UTF-8"))
-        if max(self.sizes, default=0) > transformer.max_record_bytes:
-            for row in compress(range(len(records)), map(transformer.max_record_bytes.__lt__, self.sizes)):
-                problem = f"the value has {self.sizes[row]} bytes, more than TAILRACE_MAX_RECORD_BYTES"
+        most = transformer.max_record_bytes
+        for row, size in enumerate(map(len, records)) if longest(records) > most else ():
+            if size > most:
+                problem = f"the value has {size} bytes, more than TAILRACE_MAX_RECORD_BYTES"
                 self.fail(Failure(row, "input", "RECORD_TOO_LARGE", problem))
+
+    def rows_in(self, size: int) -> int:
+        """How many records like these fit in so many bytes, and in one slice."""
+        return max(1, min(SLICE_RECORDS, size * len(self._records) // (self._size + 1)))
 
     def fail(self, failure: Failure) -> None:
         self._failures[failure.row] = failure
@@ -71,7 +74,7 @@ class PendingBatch:
         It may do fewer rows than asked, and says how many in `done`. Failed rows get their dead letters.
         Without a topic for those, the outcome ends at the first failure.
         """
-        rows = rows[: self._slice_rows]
+        rows = rows[: self.rows_in(SLICE_BYTES)]
         batch = as_batch(self._records[rows.start : rows.stop], self._headers[rows.start : rows.stop])
         originals = batch.values
         failures = {row - rows.start: each._replace(row=row - rows.start) for row, each in self._known(rows)}

@@ -5,6 +5,7 @@ from itertools import filterfalse
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
+from worker.engine.batch import total_length
 from worker.kafka.cluster import Cluster
 from worker.kafka.errors import raise_if_lasting
 from worker.kafka.offsets import Offsets, Partition, offset_of, offsets_after, partition_of, to_kafka
@@ -64,11 +65,11 @@ class PartitionReader:
 def consume(consumer: Consumer, max_records: int, max_bytes: int, seconds: float) -> list[Message]:
     """Waits for one message, and adds those that the client has fetched already."""
     messages = consumer.consume(1, seconds)
-    size = sum(map(len, messages))
+    size = total_length(messages)
     # The client counts messages and not bytes, so the steps start small, in case the messages are large.
     while (room := min(max_records - len(messages), (max_bytes - size) * len(messages) // (size + 1))) > 0:
         if not (more := consumer.consume(min(room, 30 * len(messages), MAX_RECORDS), 0)):
             break
-        size += sum(map(len, more))
+        size += total_length(more)
         messages += more
     return messages
