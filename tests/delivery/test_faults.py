@@ -205,4 +205,11 @@ def test_a_busy_machine_does_not_make_a_near_broker_seem_distant():
         SimpleNamespace(describe_cluster=lambda **_: answer),
         lambda it: it.result(),
     )
-    assert cluster.fetch_properties([])["fetch.max.bytes"] == 64 << 10
+    assert cluster.fetch_properties([])["fetch.max.bytes"] == 24 << 10
+
+
+@pytest.mark.parametrize(("brokers", "size"), [(1, 6 << 20), (3, 2 << 20), (30, 3 << 19)])
+def test_distant_brokers_share_one_bound_on_what_is_fetched(brokers, size):
+    cluster = Cluster(Clients({"bootstrap.servers": ""}))
+    cluster._round_trip, cluster._brokers = 0.35, brokers
+    assert cluster.fetch_properties([])["fetch.max.bytes"] == size

@@ -45,8 +45,12 @@ class KafkaSink:
     @property
     def commit_interval(self) -> float:
         round_trip = self._cluster.round_trip()
-        longest = self._number("transaction.timeout.ms") / 4000
-        return min(round_trip * ROUND_TRIPS_IN_A_TRANSACTION, longest) if round_trip > DISTANT_SECONDS else 0
+        interval = min(round_trip * ROUND_TRIPS_IN_A_TRANSACTION, self._longest_interval)
+        return interval if round_trip > DISTANT_SECONDS else 0
+
+    @property
+    def _longest_interval(self) -> float:
+        return self._number("transaction.timeout.ms") / 4000
 
     def close(self) -> None:
         if self._writer:
@@ -60,6 +64,11 @@ class KafkaSink:
             "batch.size": min(self._number("batch.size"), *sizes),
             "message.max.bytes": max(1_000, *sizes),
         }
+        if (round_trip := self._cluster.round_trip()) > DISTANT_SECONDS:
+            # A partition takes one batch a round trip, and a commit must not time out behind the queue.
+            drained = int(sizing["batch.size"] * self._longest_interval / round_trip)
+            most = self._number("queue.buffering.max.kbytes")
+            sizing["queue.buffering.max.kbytes"] = min(most, max(drained, 2 * max(sizes)) // 1024 + 1)
         self._writer = MessageWriter(self._cluster, {**properties, **sizing}, track_offsets)
         return self._writer
 
@@ -194,7 +203,8 @@ class AtLeastOnceSink(KafkaSink):
         self._source = source
 
     def open(self) -> None:
-        self._replace_writer({"message.timeout.ms": self._number("message.timeout.ms", 30_000)})
+        properties = {"message.timeout.ms": self._number("message.timeout.ms", 30_000)}
+        self._runtime.waiter.wait_for(lambda: self._replace_writer(properties))
 
     def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
         with self._reopening_on_refusal():

@@ -34,8 +34,10 @@ TIMEOUT_SECONDS = 4
 DISTANT_SECONDS = 0.005  # A longer round trip leaves the region.
 # The client decompresses a whole fetch at once, and some data grows thousands of times. So a fetch is
 # only as large as it takes to keep up this rate, with one fetch for each round trip.
-FETCH_BYTES_PER_SECOND = 32 << 20
-MIN_FETCH_BYTES, MAX_FETCH_BYTES = 64 << 10, 2 << 20
+FETCH_BYTES_PER_SECOND = 120 << 20
+MAX_FETCH_BYTES = 6 << 20
+NEAR_FETCH_BYTES = 24 << 10
+TIERED_FETCH_BYTES = 1 << 20
 # By `remote.storage.enable`. A broker may drop a read from tiered storage that outlasts the fetch's wait.
 FETCH_WAIT_MS = {"false": 100, "true": 5_000, "unknown": 500}
 
@@ -93,12 +95,15 @@ class Cluster:
                 tiered = "unknown" if config is None else config.get("remote.storage.enable", "false")
                 self._tiered[topic] = tiered.lower()
             wait = max(wait, FETCH_WAIT_MS[self._tiered[topic]])
-        distance = self.round_trip() if self.round_trip() > DISTANT_SECONDS else 0
-        size = min(int(distance * FETCH_BYTES_PER_SECOND), MAX_FETCH_BYTES)
-        size = max(size, MIN_FETCH_BYTES // min(self._brokers, 4))  # Each broker has a fetch of its own.
+        size = NEAR_FETCH_BYTES
+        if self.round_trip() > DISTANT_SECONDS:
+            size = min(int(self.round_trip() * FETCH_BYTES_PER_SECOND), MAX_FETCH_BYTES)
+            size //= min(self._brokers, 4)  # Each broker has a fetch of its own.
         if wait == FETCH_WAIT_MS["true"]:
-            size = max(size, MAX_FETCH_BYTES // 2)  # Remote storage is far away, however near the broker is.
-        return {"fetch.max.bytes": size, "max.partition.fetch.bytes": size, "fetch.wait.max.ms": wait}
+            size = max(size, TIERED_FETCH_BYTES)  # Remote storage is far away, however near the broker is.
+        # A producer sends each partition one batch a round trip, so it is quickest if partitions come mixed.
+        share = min(size, MAX_FETCH_BYTES // 4)
+        return {"fetch.max.bytes": size, "max.partition.fetch.bytes": share, "fetch.wait.max.ms": wait}
 
     def topic_names(self) -> list[str]:
         """All that we may see."""
