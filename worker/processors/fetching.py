@@ -1,0 +1,129 @@
+"""How a lookup finds each record's row. It is apart from the step's options so that it can be compiled."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, final
+
+from worker.processors.effects import Verdict
+from worker.processors.evaluation import Evaluation
+from worker.processors.operation import Calculation, Scope, TypedFunction
+from worker.records.editing import Edit
+from worker.records.errors import RecordError
+from worker.records.types import ArrayType, DataType
+from worker.records.values import Record, Value
+from worker.tables.matching import Key, as_key
+from worker.tables.row_types import fitted
+from worker.tables.table import Table
+
+_KEY_IS_ARRAY = (
+    "`match` gives an array, and not one key; to look up each element, put `into` inside the array and "
+    "read the key from _parent, as in `match: _parent.sku, into: lines.item`"
+)
+
+# What the expressions of `match` give: a value for each column of the key.
+KeyValues: TypeAlias = tuple[Value, ...]
+Answer: TypeAlias = Record | RecordError | None
+
+
+def _key(values: KeyValues) -> Key | None:
+    """None if it can have no row."""
+    value = values[0]
+    if len(values) == 1 and (type(value) is str or type(value) is int):
+        return value
+    if any(each is None or isinstance(each, list) for each in values):
+        return None
+    return as_key(value if len(values) == 1 else values)
+
+
+@final
+class Fetch:
+    """The computation from a key to its row, or to None. It answers from what the batch has asked for."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.spends = False
+        self.text = f"row of {table.name}"
+        self._answers: dict[Key | None, Answer] = {}
+
+    def ask(self, batch: list[KeyValues]) -> list[Answer]:
+        """Gives each one's answer."""
+        asked = [_key(each) for each in batch]
+        self._answers = answers = dict.fromkeys(asked)
+        if keys := [key for key in answers if key is not None]:
+            answers.update(self.table.get_many(keys).items())
+        return [answers[key] for key in asked]
+
+    def evaluate(self, *values: Value) -> Record | None:
+        if (key := _key(values)) is None:
+            if any(isinstance(each, list) for each in values):
+                raise RecordError("LOOKUP_KEY", _KEY_IS_ARRAY)
+            row = None
+        else:
+            row = self._answers[key] if key in self._answers else self.table.get_many([key]).get(key)
+        if row is None:
+            self.table.misses += 1
+        elif isinstance(row, RecordError):
+            raise RecordError(row.code, row.message)  # A cached one would collect tracebacks.
+        else:
+            self.table.hits += 1
+        return row
+
+    def result_type(self, types: tuple[DataType, ...], nulls: tuple[bool, ...]) -> tuple[DataType, bool]:
+        if any(isinstance(kind, ArrayType) for kind in types):
+            raise RecordError("LOOKUP_KEY", _KEY_IS_ARRAY)
+        return self.table.row_type, False
+
+    def specialise(self, types: tuple[DataType, ...]) -> TypedFunction:
+        kind = self.table.row_type
+        return Calculation(self.text, kind, lambda *values: fitted(self.evaluate(*values), kind))
+
+
+@final
+class RowFinder:
+    """Asks for the rows of a batch's records at once, and then hands them out."""
+
+    def __init__(self, fetch: Fetch, matches: list[Evaluation]) -> None:
+        self._fetch = fetch
+        self._matches = matches
+        self._places: dict[Scope, int] = {}
+        self._keys: list[KeyValues] = []  # So that each is computed once.
+        self._rows: list[Answer] = []
+
+    def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
+        self._places, self._keys = {}, []
+        for index, scope in enumerate(list(scopes)):
+            try:
+                self._keys.append(self.key_values(records[index], scope))
+            except Exception:
+                continue  # It is raised again in `row`, where it fails this record alone.
+            self._places[scope] = len(self._keys) - 1
+        self._rows = self._fetch.ask(self._keys)
+
+    def row(self, record: Record, scope: Scope) -> Value:
+        place = self._places.pop(scope, -1)
+        if place < 0:
+            return scope.compute(self._fetch, *self.key_values(record, scope))
+        if scope.only_evaluates and isinstance(row := self._rows[place], dict):
+            self._fetch.table.hits += 1
+            return row
+        return scope.compute(self._fetch, *self._keys[place])
+
+    def key_values(
+        self, record: Record, scope: Scope, current: Value = None, parent: Value = None
+    ) -> KeyValues:
+        return tuple([match.of(record, scope, current, parent) for match in self._matches])
+
+
+@final
+class Enricher:
+    """Puts its row into a record."""
+
+    def __init__(
+        self, finder: RowFinder, put: Edit, after_miss: Callable[[Record], Record | Verdict]
+    ) -> None:
+        self._finder = finder
+        self._put = put
+        self._after_miss = after_miss
+
+    def apply(self, record: Record, scope: Scope) -> Record | Verdict:
+        row = self._finder.row(record, scope)
+        return self._put.apply(record, row) if scope.exists(row) else self._after_miss(record)
