@@ -177,11 +177,11 @@ def test_batches_share_a_distant_commit_unless_max_records_is_stated(memory, key
 
 @pytest.mark.parametrize(
     ("keys", "sizes"),
-    [({}, [1_000, 400, 400, 400, 400, 400]), ({"batch": {"max_records": 2_000}}, [1_000, 2_000])],
+    [({}, [1_000, 524, 524, 524, 428]), ({"batch": {"max_records": 2_000}}, [1_000, 2_000])],
 )
 def test_a_backlog_is_read_in_small_batches_where_they_share_a_commit(memory, keys, sizes):
     source, target = memory.topic(), memory.topic()
-    memory.write(source, records := [(f"k{n}", b'{"a":"%0991d"}' % n) for n in range(3_000)])
+    memory.write(source, records := [(f"k{n}", b'{"a":"%01992d"}' % n) for n in range(3_000)])
     loop, commits = distant(memory, source, target, **keys)
     read = loop.source.read
     loop.source.read = lambda most: replace(batch := read(most), is_full=len(batch.records) == most)

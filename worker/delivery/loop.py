@@ -38,8 +38,6 @@ from worker.records.errors import ServiceUnavailable
 BUDGET_SECONDS = 1
 # How long a transaction goes on taking batches that are full. Their records are late already.
 BACKLOG_SECONDS = 0.5
-# A backlog is read in batches of this size, which stay in the processor's cache until they are sent.
-BACKLOG_BYTES = 400_000
 FIRST_BATCH_RECORDS = 1_000
 # How long a failure keeps the worker not ready, unless a commit comes first.
 TROUBLE_SECONDS = 15
@@ -123,8 +121,9 @@ class Loop:
     def _deliver(self, batch: MicroBatch) -> None:
         """Usually in one transaction."""
         pending = PendingBatch(self._transformer, batch.records)
+        # A backlog is read a slice at a time, which stays in the processor's cache until it is sent.
         is_behind = batch.is_full and batch.has_backlog and self._prefers_small_batches
-        self._backlog_records = pending.rows_in(BACKLOG_BYTES) if is_behind else self._batching.max_records
+        self._backlog_records = pending.slice_rows if is_behind else self._batching.max_records
         left = range(len(batch.records))
         span, self._work_seconds = len(left), 0
         try:
@@ -188,7 +187,7 @@ class Loop:
 
     @property
     def _prefers_small_batches(self) -> bool:
-        """Not if each batch costs a commit, or a question to a broker or a table."""
+        """Not if each batch costs a commit, or a question to a broker."""
         return self._shares_commits and not self._transformer.engine.asks_for_each_batch
 
     @property

@@ -40,7 +40,9 @@ class PendingBatch:
         self._failures: dict[int, Failure] = {}
         self._unquotable: set[int] = set()
         self._headers: Sequence[Headers] = [None] * len(records)
-        self._size = total_length(records)
+        self.slice_rows = max(
+            1, min(SLICE_RECORDS, SLICE_BYTES * len(records) // (total_length(records) + 1))
+        )
 
         if transformer.engine.reads_headers or (
             transformer.dead_letters and transformer.dead_letters.include_record
@@ -54,10 +56,6 @@ class PendingBatch:
             if size > most:
                 problem = f"the value has {size} bytes, more than TAILRACE_MAX_RECORD_BYTES"
                 self.fail(Failure(row, "input", "RECORD_TOO_LARGE", problem))
-
-    def rows_in(self, size: int) -> int:
-        """How many records like these fit in so many bytes, and in one slice."""
-        return max(1, min(SLICE_RECORDS, size * len(self._records) // (self._size + 1)))
 
     def fail(self, failure: Failure) -> None:
         self._failures[failure.row] = failure
@@ -74,7 +72,7 @@ class PendingBatch:
         It may do fewer rows than asked, and says how many in `done`. Failed rows get their dead letters.
         Without a topic for those, the outcome ends at the first failure.
         """
-        rows = rows[: self.rows_in(SLICE_BYTES)]
+        rows = rows[: self.slice_rows]
         batch = as_batch(self._records[rows.start : rows.stop], self._headers[rows.start : rows.stop])
         originals = batch.values
         failures = {row - rows.start: each._replace(row=row - rows.start) for row, each in self._known(rows)}

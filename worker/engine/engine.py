@@ -52,7 +52,7 @@ class Engine:
             for index, branch in enumerate(branches)
         ]
         self._needs_whole_batch = any(operation.needs_whole_batch for operation in self.plan.operations)
-        self._follows_others = self._needs_whole_batch or bool(self.plan.lists or pipeline.key_uses)
+        self._follows_topics = bool(self.plan.lists or pipeline.key_uses)
         self._fitting_rows = 0  # How many rows to take together, once a whole batch was too much.
 
         self._services = services
@@ -106,8 +106,8 @@ class Engine:
 
     @property
     def asks_for_each_batch(self) -> bool:
-        """Whether a table, a list, a key topic or an output's keys are brought up to date for each."""
-        return self._follows_others or bool(self.selective_topics)
+        """Whether a list, a key topic or an output's keys are brought up to date for each."""
+        return self._follows_topics or bool(self.selective_topics)
 
     @property
     def reads_headers(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from uuid import UUID
 
 from librt.strings import BytesWriter, write_f64_le
+from mypy_extensions import u8
 
 from worker.formats.avro.origins import Stored, origin_of
 from worker.formats.avro.types import definition_of, kind_of, temporal
@@ -31,9 +32,9 @@ _pack_float = struct.Struct("<f").pack
 def write_long(number: int, out: BytesWriter) -> None:
     number = (number << 1) ^ (number >> 63)
     while number > 127:
-        out.append(number & 127 | 128)
+        out.append(u8(number & 127 | 128))
         number >>= 7
-    out.append(number)
+    out.append(u8(number))
 
 
 def long_bytes(number: int) -> bytes:
@@ -45,7 +46,7 @@ def write_string(value: Value, out: BytesWriter) -> None:
     text: str = value if type(value) is str else fit_text(value)
     data = text.encode()
     if (size := len(data)) < 64:
-        out.append(size << 1)
+        out.append(u8(size << 1))
     else:
         write_long(size, out)
     out.write(data)
