@@ -19,6 +19,9 @@ CREATE TABLE customers (
 INSERT INTO customers VALUES
   (1, 'gold', 'abc', '{UUID}', 'calm', '2020-03-14', '2020-03-14 12:00:00.123456+02', 1.5, 0.10, '{{a,b}}', '{{"city":"Lyon","n":2}}', true);
 INSERT INTO customers (id, tier) VALUES (2, 'it''s'), (3, 'it''s'), (4, repeat('CANARY', 200000));
+CREATE EXTENSION ltree;
+CREATE TABLE places (path ltree, words tsvector, tier text);
+INSERT INTO places VALUES ('eu.lyon', 'lyon', 'gold');
 CREATE SCHEMA shop;
 CREATE TABLE shop."Prices" (sku text, region bigint, price float8);
 INSERT INTO shop."Prices" VALUES ('a', 1, 2.5), ('a', 2, 3), ('a', 2, 3);
@@ -77,6 +80,11 @@ def test_a_row_has_every_column(server, asker):
 def test_a_key_of_the_wrong_type_misses_alone(server, asker, by, hits, misses):
     ask = asker(server.url, table="customers", by=by, fields="tier")
     assert ask(*misses, *hits) == [None] * len(misses) + [{"tier": "gold"}] * len(hits)
+
+
+@pytest.mark.parametrize(("by", "hit", "miss"), [("path", "eu.lyon", "eu..!"), ("words", "lyon", "'open")])
+def test_a_key_that_its_type_calls_a_syntax_error_misses_alone(server, asker, by, hit, miss):
+    assert asker(server.url, table="places", by=by, fields="tier")(miss, hit) == [None, {"tier": "gold"}]
 
 
 def test_a_key_of_several_columns_in_another_schema(server, asker):

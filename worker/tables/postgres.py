@@ -43,6 +43,8 @@ _KEY_FORMS = {
     "numeric": re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?"),
     "uuid": re.compile(r"[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"),
 }
+# The query itself has been tried by then. Some types, such as ltree, raise the others for a bad value.
+_BAD_VALUE = (psycopg.DataError, errors.SyntaxError, errors.NameTooLong, errors.ProgramLimitExceeded)
 _ANY_TEXT = re.compile(r"[^\0]*")
 # What libpq says when it cannot connect, and waiting would not help.
 _REFUSALS = {
@@ -124,7 +126,7 @@ class PostgresTable(RemoteTable):
         """None if a value is at fault."""
         if not keys:
             return []
-        with self._transaction() as connection, suppress(psycopg.DataError):
+        with self._transaction() as connection, suppress(*_BAD_VALUE):
             return connection.execute(query, [*map(list, zip(*keys, strict=True))], binary=True).fetchall()
         return None
 
