@@ -95,3 +95,19 @@ def test_a_file_is_followed_and_the_worker_waits_while_it_is_gone(kafka, workers
     file.write_text("a\nb\nc\n")
     worker.until(done)
     assert stream.left() == {"first", "second"}
+
+
+def test_a_purge_does_not_succeed_while_a_request_is_unreadable(kafka, workers):
+    requests, target = (kafka.topic(cleanup_policy="compact") for _ in range(2))
+    pipeline = erasing(workers, source := kafka.topic(), target, topic=requests)
+    kafka.write(source, [{"key": each, "value": json.dumps({"id": each})} for each in "ab"])
+    workers.catch_up(pipeline)
+    unreadable = '{"customer":"b","reason":"asked"}'
+    kafka.write(requests, [{"key": key, "value": "{}"} for key in ("a", unreadable)])
+    (purge := workers.start("purge", pipeline, "--yes")).exits(1)
+    assert "has requests whose key is unreadable (1)" in " ".join(purge.stdout.split())
+    assert kafka.records(target) == [{"id": "a"}, {"id": "b"}, None]
+
+    kafka.write(requests, [{"key": "b", "value": "{}"}, {"key": unreadable, "value": None}])
+    workers.start("purge", pipeline, "--yes").exits(0)
+    assert kafka.records(target)[3:] == [None]

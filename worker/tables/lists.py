@@ -67,6 +67,8 @@ class ListTable(Table, Collection[str]):
         # What only a number matches: `1.10` stands for the number 1.1, while the text "1.1" is another id.
         self.fractions = TextSet()
         self.why_unreadable = why_unreadable
+        # The keys that name nobody, until a tombstone withdraws them.
+        self.unreadable_keys: set[bytes] = set()
         # Returns once all that the source holds now has been read, or raises ServiceUnavailable.
         self.catch_up: Callable[[], None] = lambda: None
 
@@ -189,6 +191,8 @@ class TopicList(ListTable):
         try:
             self.add(self._value(raw_key, headers))
         except (RecordError, BadRow) as problem:
+            if raw_key:
+                (self.unreadable_keys.discard if data is None else self.unreadable_keys.add)(raw_key)
             if not self._has_readable_keys:
                 self.why_unreadable = f"no key of topic {self.name} is readable: {problem}"
             raise

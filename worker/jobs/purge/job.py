@@ -34,6 +34,7 @@ from worker.jobs.topics import existing_topics, input_names, partitions_of
 from worker.kafka.errors import CannotContinue, MessageRefused, StopRequested
 from worker.planning.published import delete_rules
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
+from worker.tables.lists import ListTable
 
 _INTERRUPTIONS = (ServiceUnavailable, ServiceRefused, MessageRefused, StopRequested)
 
@@ -97,6 +98,7 @@ def purge_history(
             except _INTERRUPTIONS as error:
                 interruption = _cut_short(error)
             problems += [interruption] if interruption else []
+            problems += [_unreadable_requests(each) for each in engine.plan.lists if each.unreadable_keys]
             if problems or output.records_not_judged:
                 subjects.at_best = UNKNOWN
             scans.append(output)
@@ -174,6 +176,13 @@ def _add_subjects(
 
 def _cut_short(error: Exception) -> str:
     return f"the purge was cut short ({str(error) or 'it was told to stop'}); purge again"
+
+
+def _unreadable_requests(requests: ListTable) -> str:
+    return (
+        f"topic {requests.name} has requests whose key is unreadable ({len(requests.unreadable_keys):,}); "
+        "send each again under a readable key, and withdraw the old key with a tombstone"
+    )
 
 
 def _purge_topic(output: OutputScan, progress: ScanProgress, writer: TombstoneWriter | None) -> None:
