@@ -155,6 +155,14 @@ def test_a_reading_that_is_named_like_an_id_or_a_position_stays(tailrace):
     assert results == records
 
 
+def test_a_vague_word_does_not_make_a_personal_number_a_reading(tailrace):
+    personal = ("phone_us", "phone_alt", "ssn_value", "zip_current")
+    _, results = drafted_from(
+        tailrace, lambda n: {"phone_battery": n % 100, **dict.fromkeys(personal, 2_665_600_858 + n)}
+    )
+    assert {name for each in results for name in each} == {"phone_battery"}
+
+
 def test_a_value_is_judged_by_the_name_of_its_object(tailrace):
     def make(n):
         fields = {"latitude": 52.52 + n / 1e5, "device_id": n, "age": 30 + n, "sensor": 500 + n}

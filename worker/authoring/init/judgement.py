@@ -5,7 +5,7 @@ Numbers are kept unless something speaks against them. Text is left out unless s
 
 import re
 from collections.abc import Collection
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
 from worker.authoring.init import forms, words
@@ -71,7 +71,9 @@ class FieldJudge:
 
     def _numbers(self, numbers: list[float], is_text: bool, has_gaps: bool) -> Judgement:
         name = self._name
-        is_measured = words.MEASUREMENT.is_in(name)
+        is_measured = words.MEASUREMENT.is_in(
+            tuple(filterfalse(words.VAGUE_MEASUREMENT.has, name)) if _personal_kind(name) else name
+        )
         is_whole = all(number.is_integer() for number in numbers)
         if why := self._position(numbers, is_measured):
             if has_gaps or any(abs(number) > 360 for number in numbers):

@@ -131,6 +131,8 @@ MEASUREMENT = Vocabulary("""
     soc rssi snr signal frequency freq bandwidth airtime lux ambient dew rx tx noise co pm cpu memory disk
     load usage uptime pulse heart bpm step seq sequence offset index lsn температура влажность *温度 *湿度
 """)
+# Beside a personal word, these measure nothing, as in `phone_us`, `phone_alt` and `ssn_value`.
+VAGUE_MEASUREMENT = Vocabulary("us co pm alt acc current second value wert valeur valor")
 TIME = Vocabulary("time timestamp ts date at epoch *zeit* *datum horodatage fecha hora время *时间 *時刻")
 
 # Names of text that is one of a few words.
