@@ -82,3 +82,7 @@ def test_a_star_is_every_field_and_parent_is_the_object_that_holds_the_target(te
 
 def test_one_value_cannot_go_to_every_field():
     assert "no single field" in mistakes("steps: [field_renamer: {pin: users.*}]")[0]
+
+
+def test_a_field_under_one_of_two_spellings_of_its_parent_is_not_moved():
+    assert step("field_renamer: {a.A: a}", {"a": 1, "A": {"a": 1}}) == "AMBIGUOUS_REFERENCE"

@@ -6,6 +6,7 @@ from typing import final
 from worker.processors.evaluation import ComputationCall
 from worker.processors.operation import Computation, Rule, Scope
 from worker.records.editing import Assumes, Creates, Put, Remove, edit_at
+from worker.records.errors import RecordError
 from worker.records.getters import MISSING, getter
 from worker.records.names import NameTest
 from worker.records.paths import FieldPath
@@ -100,7 +101,9 @@ class Mover:
         rest = self._removal.apply(node)
         if rest is node:
             return node
-        value = self._getter.get(node)
+        if (value := self._getter.get(node)) is MISSING:
+            problem = "several fields on the path differ only in letter case; spell one of them exactly"
+            raise RecordError("AMBIGUOUS_REFERENCE", problem)
         if not self._stays_in_place:
             return self._put.apply(rest, value)
         return self._renamed(
