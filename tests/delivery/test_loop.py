@@ -189,6 +189,15 @@ def test_a_backlog_is_read_in_small_batches_where_they_share_a_commit(memory, ke
     assert (len(commits), len(memory.read(target))) == (2 if keys else 1, len(records))
 
 
+def test_small_batches_that_are_quick_do_not_let_a_slow_pipeline_take_a_huge_one(memory):
+    source, target = filled(memory, 16_000)
+    loop, _ = distant(memory, source, target)
+    read, are_full = loop.source.read, iter([True] * 6)
+    loop.source.read = lambda most: replace(read(most), is_full=next(are_full, False))
+    before(loop.engine, "process", *[lambda _: memory.clock.sleep(0.8)] * 100)
+    assert max(loop.catch_up().source.sizes) == 2_500
+
+
 def test_a_rebalance_aborts_the_batches_that_wait_for_their_commit(memory):
     source, target = filled(memory, 4_000)
     loop, _ = distant(memory, source, target)

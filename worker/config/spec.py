@@ -316,6 +316,10 @@ class Batching(Options):
     max_wait_ms: Count = Field(50, ge=1, le=5_000, description="how long a batch waits to fill")
     max_bytes: Count = Field(16 << 20, ge=1, le=1 << 30, description="the input bytes at which a batch ends")
 
+    @property
+    def shares_commits(self) -> bool:
+        return "max_records" not in self.model_fields_set  # Stated, it bounds a transaction.
+
 
 def _known_zone(name: str) -> str:
     try:

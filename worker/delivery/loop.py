@@ -188,18 +188,14 @@ class Loop:
     @property
     def _prefers_small_batches(self) -> bool:
         """Not if each batch costs a commit, or a question to a broker."""
-        return self._shares_commits and not self._transformer.engine.asks_for_each_batch
-
-    @property
-    def _shares_commits(self) -> bool:
-        return "max_records" not in self._batching.model_fields_set  # Stated, it bounds a transaction.
+        return self._batching.shares_commits and not self._transformer.engine.asks_for_each_batch
 
     def _takes_more(self, batch: MicroBatch, transaction: Transaction) -> bool:
         seconds = max(self._sink.commit_interval, BACKLOG_SECONDS if batch.is_full else 0)
         return (
             batch.has_backlog
             and self._may_share_commit
-            and self._shares_commits
+            and self._batching.shares_commits
             and not (self._runtime.waiter.stopping or self._must_stop(transaction))
             and self._now() - transaction.began < seconds
         )
@@ -238,9 +234,14 @@ class Loop:
 
     def _resize(self, records: int) -> None:
         """A slow commit does not shrink a batch, since a smaller one would wait as long for Kafka."""
-        if records:
-            wanted = self._batch_records * 2 if self._work_seconds < BUDGET_SECONDS else records // 2
-            self._batch_records = max(1, min(wanted, self._batching.max_records))
+        if not records:
+            return
+        wanted = records // 2
+        if self._work_seconds < BUDGET_SECONDS:
+            # A small batch that was quick says little of a large one.
+            fitting = int(records * BUDGET_SECONDS / max(self._work_seconds, 1e-6))
+            wanted = max(self._batch_records, 2 * min(self._batch_records, fitting))
+        self._batch_records = max(1, min(wanted, self._batching.max_records))
 
 
 def _blame(pending: PendingBatch, row: int, stats: TransactionStats, error: str) -> None:

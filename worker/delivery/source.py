@@ -102,7 +102,7 @@ class GroupSource:
                 self._unchecked, self._has_advanced = set(), False
             self._unchecked.update(by_topic(batch.records, self.topics), (topic for topic, _ in batch.ends))
             self._topic_check = None
-            if not batch.is_full:  # Its commit is likely to be next.
+            if not (batch.is_full and self.batching.shares_commits):  # Its commit is likely to be next.
                 self._check_topics()
         batch.has_backlog = self._has_backlog
         return batch
