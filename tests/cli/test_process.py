@@ -8,7 +8,7 @@ import pytest
 
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 SLOW_TO_IMPORT = {"confluent_kafka", "prometheus_client", "structlog", "httpx", "fastavro", "rich"}
-MAIN = "from worker.cli.main import main; main()"
+MAIN = "from worker.cli.main import program; program()"
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,22 @@ def test_an_offline_command_works_in_an_ascii_locale_and_imports_no_client(pipel
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.decode().splitlines()}
     assert "typer" in imported
     assert not imported & SLOW_TO_IMPORT
+
+
+def test_an_object_that_hangs_at_its_end_does_not_keep_the_process(tmp_path):
+    (tmp_path / "stuck.py").write_text(
+        "import atexit, time\n"
+        "class Client:\n"
+        "    def __del__(self, sleep=time.sleep): sleep(600)\n"
+        "client = Client()\n"
+        "atexit.register(print, 'tidied')\n"
+    )
+    ended = subprocess.run(
+        [sys.executable, "-c", MAIN, "eval", "1 + 1"],
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+        env=os.environ | {"TAILRACE_PLUGINS": "stuck"},
+        timeout=60,
+    )
+    assert (ended.returncode, ended.stdout.split()[0], ended.stdout.split()[-1]) == (0, "2", "tidied")

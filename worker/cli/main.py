@@ -1,6 +1,8 @@
 """The `tailrace` command."""
 
+import atexit
 import gc
+import os
 import signal
 import sys
 from collections.abc import Iterable
@@ -27,6 +29,29 @@ COMMANDS = (
     "offsets",
     "schema",
 )
+
+
+def program() -> None:
+    """Runs `main` as a process, which ends without Python's teardown of the objects that are left.
+
+    A client that has lost its broker can hang there, when no thread is left to enforce a deadline.
+    """
+    status = 1
+
+    def leave() -> None:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        except OSError:
+            os._exit(status or 1)
+        os._exit(status)
+
+    atexit.register(leave)  # Registered before a plugin's, so it runs after them.
+    try:
+        main()
+    except SystemExit as ended:
+        status = ended.code if isinstance(ended.code, int) else int(ended.code is not None)
+        raise
 
 
 def main() -> None:
