@@ -1,6 +1,8 @@
 """Digests are stored downstream. These are the first release's, and must never change."""
 
 import hmac
+import subprocess
+import sys
 
 import pytest
 
@@ -29,6 +31,20 @@ def test_it_is_hmac_sha256_under_a_secret_of_any_length(length):
     assert (
         keyed_digest(secret)("é", None, 7) == hmac.digest(secret, "2:é,-,1:7,".encode(), "sha256").hex()[:32]
     )
+
+
+@pytest.mark.parametrize("letter", "aé李🙂")
+def test_it_is_hmac_sha256_of_a_text_of_any_length(letter):
+    for length in [*range(200), 5_000]:
+        text = (letter * length).encode()
+        expected = hmac.digest(b"z" * 32, b"%d:%b," % (len(text), text), "sha256").hex()[:32]
+        assert keyed_digest(b"z" * 32)(text.decode()) == expected
+
+
+def test_nothing_starts_if_the_library_hashes_wrongly():
+    program = "import stringzilla; stringzilla.hmac_sha256 = lambda *_: bytes(32); import worker.sql.digest"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "computes HMAC-SHA256 wrongly" in done.stderr
 
 
 def test_a_digest_is_the_same_however_many_others_came_between():

@@ -1,12 +1,12 @@
 """The digests of `field_mapper` and `pseudonym()`. They are stored downstream, so they must never change."""
 
 import hashlib
+import hmac
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Final, final
 
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.hmac import HMAC
+from stringzilla import hmac_sha256
 
 from worker.records.types import DOUBLE, MapType
 from worker.records.values import NEGATIVE_ZERO, Spelled, Typed, Value
@@ -18,6 +18,13 @@ try:
 except ImportError:
     _md5 = partial(hashlib.md5, usedforsecurity=False)
 
+# It takes half of OpenSSL's time on short texts. It has other code for each kind of processor, and a wrong
+# digest would be stored for good, so it must first agree with OpenSSL on this one.
+_hmac: Final = hmac_sha256
+if any(_hmac(text, text) != hmac.digest(text, text, "sha256") for text in map(bytes, map(range, range(130)))):
+    raise ImportError("stringzilla computes HMAC-SHA256 wrongly on this processor; install another version")
+
+_hex: Final = bytes.hex
 _MOST_REMEMBERED: Final = 40_000  # About 10 MB.
 _LONGEST_REMEMBERED: Final = 120
 # Searching a large table costs half as much as a digest, since it is not in the processor's cache. Where ids
@@ -84,8 +91,7 @@ class _KeyedDigest:
     """The same ids come again and again, so it remembers the latest digests."""
 
     def __init__(self, secret: bytes) -> None:
-        # Copying this keyed state takes a third of the time of the standard library's `hmac`.
-        self._new_state = HMAC(secret, SHA256()).copy
+        self._secret = secret
         self._recent: dict[str, str] = {}
         self._hits = self._small_tables_left = 0
 
@@ -106,10 +112,8 @@ class _KeyedDigest:
         return known
 
     def _compute(self, message: str) -> str:
-        state = self._new_state()
-        state.update(message.encode())
-        whole: bytes = state.finalize()
-        digest = whole[:16].hex()
+        whole: bytes = _hmac(self._secret, message)
+        digest: str = _hex(whole[:16])
         if len(message) <= _LONGEST_REMEMBERED:
             if len(self._recent) >= (_FEW_REMEMBERED if self._small_tables_left else _MOST_REMEMBERED):
                 self._forget()
