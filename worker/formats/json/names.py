@@ -20,6 +20,8 @@ _MIXER: Final[u64] = 0x9E3779B97F4A7C15
 # A table is at most a quarter full, so only names that were made to collide need more probes.
 _MOST_PROBES: Final = 64
 _MOST_NAMES: Final = 1 << 18  # In one object.
+_OBJECT_WIDTH: Final = 22
+_OBJECT_BITS: Final = (1 << _OBJECT_WIDTH) - 1
 # Records can bring ever-new names, so what is remembered of them is bounded, in bytes.
 _MEMORY: Final = 16_000_000
 _FIELD_SIZE: Final = 300
@@ -31,7 +33,7 @@ def name_hash(text: bytes, start: i64, end: i64) -> i64:
         mixed = (mixed ^ first_bytes(text, start, end - start)) * _MIXER & _ALL_BITS
         mixed ^= mixed >> 32
         start += 8
-    return i64(mixed >> 8)
+    return i64(mixed >> 1)
 
 
 @final
@@ -41,27 +43,29 @@ class SeenNames:
     def __init__(self, depth: int) -> None:
         # There is a table for each depth, and it never shrinks, so only the outer ones may grow large.
         self._most = max(_MOST_NAMES >> depth, _MOST_NAMES >> 6)
-        # Each slot has a hash and the number of the object that had it, so none ever needs clearing.
-        self._slots = vec[i64]([0] * 256)
+        # Each slot has part of a hash and the number of the object that had it, so none ever needs clearing.
+        # Where either recurs by chance, the worst is that a record is read whole.
+        self._slots = vec[i64]([0] * 128)
         self._object: i64 = 0
         self._count: i64 = 0
 
     def start_object(self) -> None:
-        self._object += 1
+        self._object = self._object % _OBJECT_BITS + 1
         self._count = 0
 
     def add(self, hashed: i64) -> None:
-        if self._count * 8 > len(self._slots):
+        if self._count * 4 > len(self._slots):
             self._grow()
         self._count += 1
-        last: i64 = len(self._slots) - 2
-        for probe in range(i64(_MOST_PROBES)):
-            slot = (hashed + probe) * 2 & last
-            if self._slots[slot] != self._object:
-                self._slots[slot] = self._object
-                self._slots[slot + 1] = hashed
+        entry = hashed & ~_OBJECT_BITS | self._object
+        first = hashed >> _OBJECT_WIDTH
+        for probe in range(first, first + _MOST_PROBES):
+            slot = probe & i64(len(self._slots)) - 1
+            held = self._slots[slot]
+            if held & _OBJECT_BITS != self._object:
+                self._slots[slot] = entry
                 return
-            if self._slots[slot + 1] == hashed:
+            if held == entry:
                 break
         raise Unusual
 
@@ -70,9 +74,9 @@ class SeenNames:
             raise Unusual
         old = self._slots
         self._slots, self._count = vec[i64]([0] * (len(old) * 2)), 0
-        for slot in range(0, len(old), 2):
-            if old[slot] == self._object:
-                self.add(old[slot + 1])
+        for held in old:
+            if held & _OBJECT_BITS == self._object:
+                self.add(held)
 
 
 @final
