@@ -23,6 +23,8 @@ class HeaderFilter:
 
     def passing(self, column: Sequence[Headers]) -> Sequence[Headers]:
         """Each name is judged once for a batch, and mostly all stay or all go."""
+        if not any(column):
+            return [None] * len(column)
         names = set(map(itemgetter(0), chain.from_iterable(filter(None, column))))
         passing = set(filter(self._passes, names))
         if not passing:

@@ -9,12 +9,11 @@ from worker.engine.batch import Batch, Failure
 from worker.engine.codecs import Codecs
 from worker.engine.scope import MessageScope
 from worker.planning.shortcuts import Shortcut
-from worker.processors.effects import Verdict
 from worker.processors.misses import MissCheck
 from worker.processors.operation import Operation
 from worker.records.editing import Assumes
 from worker.records.errors import NO_FAULT_OF_THE_RECORD, RecordError
-from worker.records.values import Record
+from worker.records.values import Record, Value
 
 # A batch ends early once its records have grown by this much. One record may not grow by more than twice it.
 MAX_BATCH_GROWTH: Final = 32 << 20
@@ -37,6 +36,11 @@ class Records:
         self.records = records
         self.scopes = scopes
         self.stopped = stopped or {}
+
+    def take(self, others: "Records", start: i64, end: i64) -> None:
+        if start < end:
+            self.records += others.records[start:end]
+            self.scopes += others.scopes[start:end]
 
 
 class BatchProgress:
@@ -91,35 +95,27 @@ class Stage:
         self, operation: Operation, check: MissCheck | None = None, shortcut: Shortcut | None = None
     ) -> None:
         self._operation = operation
-        self._apply = operation.shortcut(Assumes.NOTHING)
+        self._in_full = operation.shortcut(Assumes.NOTHING)
         self._only_removes = operation.effects.only_removes
         self._check = check
         self._bit: i64 = shortcut.bit if shortcut else 0
-        self._shortcut = operation.shortcut(shortcut.assumes) if shortcut else self._apply
+        self._shortcut = operation.shortcut(shortcut.assumes) if shortcut else self._in_full
 
     def run(self, given: Records, progress: BatchProgress) -> Records:
-        bit = self._bit
-        is_pending = progress.pending & bit != 0
-        if self._only_removes and bit and not is_pending:
+        if self._only_removes and self._bit and not progress.pending & self._bit:
             return given
         passed = Records([], [], given.stopped)
         stopped: list[Stopped] = []
-        records, scopes, shortcut = given.records, given.scopes, self._shortcut
-        self._operation.prepare(records, scopes)
-        for index, scope in enumerate(scopes):
-            if progress.has_gaps and not progress.is_live(scope.row):
+        self._operation.prepare(given.records, given.scopes)
+        # Most records pass as the very same object, so those from here on are taken over together.
+        unchanged: i64 = 0
+        for index in range(i64(len(given.scopes))):
+            record, scope = given.records[index], given.scopes[index]
+            result = self._result(record, scope, progress)
+            if result is record:
                 continue
-            record = records[index]
-            try:
-                if not bit or (is_pending and scope.pending & bit):
-                    result = self._checked(record, scope)
-                else:
-                    result = record if self._only_removes else shortcut(record, scope)
-                if scope.budget is not None:
-                    progress.hold(scope.row, scope.budget.kept)
-            except Exception as error:
-                progress.fail(scope.row, self._operation.step, error)
-                continue
+            passed.take(given, unchanged, index)
+            unchanged = index + 1
             if isinstance(result, dict):
                 passed.records.append(result)
                 passed.scopes.append(scope)
@@ -127,16 +123,35 @@ class Stage:
                 passed.records += result
                 passed.scopes += scope.parts(len(result))
                 progress.grow(scope.row, scope.copies.latest_bytes if scope.copies else 0)
-            else:
+            elif result is not None:
                 stopped.append((record, scope))
+        if not unchanged:
+            return given
+        passed.take(given, unchanged, len(given.scopes))
         if stopped:
             passed.stopped = {**given.stopped, self._operation: stopped}
         return passed
 
-    def _checked(self, record: Record, scope: MessageScope) -> Record | list[Record] | Verdict:
+    def _result(self, record: Record, scope: MessageScope, progress: BatchProgress) -> Value:
+        """What the operation gives, or None if the row has failed or is left to the next batch."""
+        if progress.has_gaps and not progress.is_live(scope.row):
+            return None
+        try:
+            if not self._bit or scope.pending & self._bit:
+                result = self._checked(record, scope)
+            else:
+                result = record if self._only_removes else self._shortcut.apply(record, scope)
+            if scope.budget is not None:
+                progress.hold(scope.row, scope.budget.kept)
+        except Exception as error:
+            progress.fail(scope.row, self._operation.step, error)
+            return None
+        return result
+
+    def _checked(self, record: Record, scope: MessageScope) -> Value:
         if self._check is not None and not self._only_removes:
             self._check.inspect(record, scope)
-        result = self._apply(record, scope)
+        result = self._in_full.apply(record, scope)
         if self._check is not None and self._only_removes and isinstance(result, dict):
             self._check.inspect(result, scope)
         return result

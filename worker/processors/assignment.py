@@ -1,7 +1,6 @@
 """The rules that `field_replacer` and `field_adder` share: a field, and what to put there."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -14,7 +13,7 @@ from worker.processors.evaluation import NewValue
 from worker.processors.formula import SQL_SCHEMA, Formula, checked_expression
 from worker.processors.operation import Operation, Scope
 from worker.processors.options import JsonValue, Options, Path, Quoted, as_list
-from worker.records.editing import Assumes, Creates, edit_at
+from worker.records.editing import Assumes, Creates, RecordFunction, edit_at
 from worker.records.paths import FieldPath
 from worker.records.values import Record
 
@@ -78,8 +77,8 @@ class Assignment(Operation):
         edited: Record = self._edit.apply(record, scope)
         return edited
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record]:
-        return self._edit_assuming(assumes).apply
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
+        return self._edit_assuming(assumes)
 
     def without_value(self) -> Operation:
         rule, context, creates = self._source

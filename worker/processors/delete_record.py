@@ -1,4 +1,4 @@
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
@@ -10,7 +10,7 @@ from worker.processors.formula import Condition, ExpressionGate
 from worker.processors.lookup_options import TableFile
 from worker.processors.operation import Calculation, Gate, Operation, Scope, Stopper
 from worker.processors.options import Flag, KeyFormat, Number, Options, Path, Topic, as_list, as_text
-from worker.records.editing import Assumes
+from worker.records.editing import Assumes, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 from worker.records.types import BOOLEAN
@@ -123,10 +123,10 @@ class DeleteMatching(Gate):
             self._table.connect()
 
     def condition(self, record: Record, scope: Scope) -> Value:
-        return self._test.of(record, scope)
+        return self._test.apply(record, scope)
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | Verdict]:
-        return Stopper(self._test.of, self.effects).apply
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
+        return Stopper(self._test, self.effects)
 
     def _equals(self, value: Value) -> bool:
         if type(value) is str:

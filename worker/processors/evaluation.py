@@ -4,10 +4,10 @@ from enum import Enum, auto
 from typing import Any, final
 
 from worker.processors.operation import Computation, Rule, Scope
-from worker.records.editing import Edit
+from worker.records.editing import Edit, RecordFunction
 from worker.records.getters import MISSING, getter
 from worker.records.paths import FieldPath
-from worker.records.values import Record, Value
+from worker.records.values import Value
 from worker.sql.expression import Expression
 
 
@@ -65,7 +65,7 @@ class Argument:
 
 
 @final
-class Evaluation:
+class Evaluation(RecordFunction):
     """An expression, and where its arguments come from."""
 
     def __init__(self, expression: Expression, arguments: list[Argument]) -> None:
@@ -88,6 +88,9 @@ class Evaluation:
         values = [each.of(record, scope, current, parent) for each in self._arguments]
         return self._call.of(scope, values)
 
+    def apply(self, record: Value, scope: Scope) -> Value:
+        return self.of(record, scope)
+
 
 @final
 class NewValue(Edit):
@@ -107,7 +110,7 @@ class NewValue(Edit):
 
 
 @final
-class FieldTest:
+class FieldTest(RecordFunction):
     """A condition on one field's value, which is false if the field is missing."""
 
     def __init__(self, field: FieldPath, rule: Rule, test: Computation, case_sensitive: bool) -> None:
@@ -115,7 +118,7 @@ class FieldTest:
         self._rule = rule
         self._test = ComputationCall(test)
 
-    def of(self, record: Record, scope: Scope) -> Value:
+    def apply(self, record: Value, scope: Scope) -> Value:
         value = self._getter.get(record)
         if value is MISSING:
             return False

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -8,7 +7,7 @@ from worker.processors.effects import Effects, Move, Verdict
 from worker.processors.operation import Operation, Scope
 from worker.processors.options import OnePath, Options
 from worker.processors.splitting import Splitter
-from worker.records.editing import Assumes, Creates
+from worker.records.editing import Assumes, Creates, RecordFunction
 from worker.records.paths import FieldPath
 from worker.records.values import Record
 
@@ -45,10 +44,11 @@ class Explode(Operation):
         self._split = self.shortcut(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> list[Record] | Verdict:
-        return self._split(record, scope)
+        records: list[Record] | Verdict = self._split.apply(record, scope)
+        return records
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], list[Record] | Verdict]:
-        return Splitter(self, *self.effects.moves[0], self._case_sensitive, assumes).apply
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
+        return Splitter(self, *self.effects.moves[0], self._case_sensitive, assumes)
 
 
 EXPLODE = Processor(

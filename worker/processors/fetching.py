@@ -6,7 +6,7 @@ from typing import TypeAlias, final
 from worker.processors.effects import Verdict
 from worker.processors.evaluation import Evaluation
 from worker.processors.operation import Calculation, Scope, TypedFunction
-from worker.records.editing import Edit
+from worker.records.editing import Edit, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.types import ArrayType, DataType
 from worker.records.values import Record, Value
@@ -114,7 +114,7 @@ class RowFinder:
 
 
 @final
-class Enricher:
+class Enricher(RecordFunction):
     """Puts its row into a record."""
 
     def __init__(

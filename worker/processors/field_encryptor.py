@@ -11,7 +11,15 @@ from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects
 from worker.processors.operation import Calculation, Operation, Rule, Scope
 from worker.processors.options import Options, Path, Paths, Topic
-from worker.records.editing import Assumes, Creates, common_depth, editor, in_common_parent
+from worker.records.editing import (
+    Assumes,
+    Calling,
+    Creates,
+    RecordFunction,
+    common_depth,
+    editor,
+    in_common_parent,
+)
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.types import BINARY, STRING
@@ -69,9 +77,10 @@ class Encrypt(Operation):
             self._keys.refresh()
 
     def apply(self, record: Record, scope: Scope) -> Record:
-        return self._edit(record, scope)
+        edited: Record = self._edit.apply(record, scope)
+        return edited
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record]:
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
         paths, case_sensitive = self._paths, self._case_sensitive
         edit = in_common_parent(paths, case_sensitive, partial(self._in_object, assumes), assumes)
         if not (depth := common_depth(paths, case_sensitive)):
@@ -81,9 +90,9 @@ class Encrypt(Operation):
         def edit_parent(record: Record, scope: Scope) -> Value:
             if (parent := find_parent(record)) is MISSING or parent is None:
                 raise self._without_subject("is missing")
-            return edit(record, scope)
+            return edit.apply(record, scope)
 
-        return edit_parent
+        return Calling(edit_parent)
 
     def _in_object(self, assumes: Assumes, paths: list[FieldPath]) -> Callable[[Record, Scope], Record]:
         *fields, subject = paths

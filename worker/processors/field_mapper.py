@@ -9,7 +9,7 @@ from worker.processors.operation import Calculation, Operation, Scope
 from worker.processors.options import Options, Path, Paths
 from worker.processors.reshaping import Hasher
 from worker.processors.spelling import check_destination
-from worker.records.editing import Assumes, Creates, in_common_parent
+from worker.records.editing import Assumes, Creates, RecordFunction, in_common_parent
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 from worker.records.types import STRING
@@ -69,9 +69,10 @@ class Hash(Operation):
         self._edit = self.shortcut(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> Record:
-        return self._edit(record, scope)
+        edited: Record = self._edit.apply(record, scope)
+        return edited
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record]:
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
         options, case_sensitive = self._options, self._context.case_sensitive
         digest, missing_is_null = self._digest if self._needed else None, options.hash == "keyed"
 

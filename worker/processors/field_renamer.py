@@ -9,7 +9,7 @@ from worker.processors.operation import Operation, Scope
 from worker.processors.options import Path
 from worker.processors.reshaping import Mover
 from worker.processors.spelling import check_destination
-from worker.records.editing import Assumes, Creates, in_common_parent
+from worker.records.editing import Assumes, Creates, RecordFunction, in_common_parent
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value
 
@@ -38,9 +38,10 @@ class Rename(Operation):
         self._edit = self.shortcut(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> Record:
-        return self._edit(record, scope)
+        edited: Record = self._edit.apply(record, scope)
+        return edited
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record]:
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
         def build(paths: list[FieldPath]) -> Callable[[Record, Scope], Value]:
             mover = Mover(paths[0], paths[1], self.rules[0], self._case_sensitive, assumes)
             return mover.shortcut if assumes else mover.apply

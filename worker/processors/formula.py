@@ -1,6 +1,5 @@
 """An expression tied to a record: where each of its names is read from."""
 
-from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ from worker.processors.effects import Effects, Verdict
 from worker.processors.evaluation import Argument, Evaluation, Start
 from worker.processors.operation import Gate, Scope, Stopper
 from worker.processors.options import as_text
-from worker.records.editing import Assumes
+from worker.records.editing import Assumes, Calling, RecordFunction
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value
 from worker.sql.dialect import Dialect
@@ -100,9 +99,9 @@ class ExpressionGate(Gate):
     def condition(self, record: Record, scope: Scope) -> Value:
         return self._formula.of(record, scope)
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | Verdict]:
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
         is_extended = type(self).condition is not ExpressionGate.condition
-        return Stopper(self.condition if is_extended else self._formula.of, self.effects).apply
+        return Stopper(Calling(self.condition) if is_extended else self._formula.evaluation, self.effects)
 
 
 def checked_expression(

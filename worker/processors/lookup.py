@@ -8,7 +8,7 @@ from worker.processors.fetching import Enricher, Fetch, KeyValues, RowFinder
 from worker.processors.formula import Formula
 from worker.processors.lookup_options import LookupOptions
 from worker.processors.operation import Operation, Scope
-from worker.records.editing import Assumes, Creates, Put, edit_at, in_common_parent
+from worker.records.editing import Assumes, Calling, Creates, Put, RecordFunction, edit_at, in_common_parent
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.values import Record
@@ -48,8 +48,8 @@ class Lookup(Operation):
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
         return self._enricher.apply(record, scope)
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | Verdict]:
-        return Enricher(self._finder, self._put(assumes), self._after_miss).apply
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
+        return Enricher(self._finder, self._put(assumes), self._after_miss)
 
     def _after_miss(self, record: Record) -> Record | Verdict:
         if self._missing == "fail":
@@ -67,7 +67,7 @@ class ElementLookup(Lookup):
         self._find = finder(name.parts, context.case_sensitive)
         self._in_each_parent: Callable[[Record, Callable[[Record], Record]], Record] = in_common_parent(
             [options.into], context.case_sensitive, lambda _: lambda parent, change: change(parent)
-        )
+        ).apply
 
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
         keys = []
@@ -96,8 +96,8 @@ class ElementLookup(Lookup):
         enriched = self._in_each_parent(record, enrich)
         return self._after_miss(enriched) if has_miss else enriched
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | Verdict]:
-        return self.apply
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
+        return Calling(self.apply)
 
     def _key_in(self, parent: Record, record: Record, scope: Scope) -> KeyValues:
         current = self._find(parent)

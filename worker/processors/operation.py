@@ -13,7 +13,7 @@ from typing import Protocol, final
 from mypy_extensions import mypyc_attr
 
 from worker.processors.effects import Effects, Verdict
-from worker.records.editing import Assumes
+from worker.records.editing import Assumes, Calling, RecordFunction
 from worker.records.paths import FieldPath
 from worker.records.types import DataType
 from worker.records.values import Record, Value
@@ -152,9 +152,9 @@ class Operation(ABC):
     def apply(self, record: Record, scope: Scope) -> Record | list[Record] | Verdict:
         """Never changes the record that it is given."""
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | list[Record] | Verdict]:
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
         """As `apply`, for records that are as it `assumes`. Override this only where it is quicker."""
-        return self.apply
+        return Calling(self.apply)
 
     def check_key(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> None:
         """Raises RecordError if these fields of a record that it stopped cannot give its tombstone's key."""
@@ -173,21 +173,21 @@ class Gate(Operation):
     def condition(self, record: Record, scope: Scope) -> Value: ...
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
-        return Stopper(self.condition, self.effects).apply(record, scope)
+        return Stopper(Calling(self.condition), self.effects).apply(record, scope)
 
-    def shortcut(self, assumes: Assumes) -> Callable[[Record, Scope], Record | Verdict]:
-        return Stopper(self.condition, self.effects).apply
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
+        return Stopper(Calling(self.condition), self.effects)
 
 
 @final
-class Stopper:
+class Stopper(RecordFunction):
     """What a gate does with its condition's answer."""
 
-    def __init__(self, condition: Callable[[Record, Scope], Value], effects: Effects) -> None:
+    def __init__(self, condition: RecordFunction, effects: Effects) -> None:
         assert effects.stops is not None
         self._condition = condition
         self._verdict = effects.stops
         self._stops_if = effects.stops is Verdict.DELETED
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
-        return self._verdict if (self._condition(record, scope) is True) == self._stops_if else record
+        return self._verdict if (self._condition.apply(record, scope) is True) == self._stops_if else record

@@ -6,7 +6,7 @@ from worker.processors.effects import Verdict
 from worker.processors.operation import Operation, Scope
 from worker.processors.reshaping import Mover
 from worker.processors.wrong_shapes import way_out
-from worker.records.editing import Assumes, Creates, Put, Remove, edit_at
+from worker.records.editing import Assumes, Creates, Put, RecordFunction, Remove, edit_at
 from worker.records.errors import RecordError
 from worker.records.getters import MISSING, getter
 from worker.records.paths import FieldPath
@@ -14,7 +14,7 @@ from worker.records.values import Record, Value
 
 
 @final
-class Splitter:
+class Splitter(RecordFunction):
     """Moves the array to where its elements go, and then puts each of them in a copy of the record."""
 
     def __init__(

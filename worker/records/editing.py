@@ -29,7 +29,24 @@ class Assumes(IntEnum):
     OWNERSHIP = 2  # That, and nothing else holds the objects on the path, so they need no copying.
 
 
-class Edit:
+class RecordFunction:
+    """A function of a record. Compiled code calls it directly, which it cannot do with a `Callable`."""
+
+    def apply(self, record: Value, passed: Any, /) -> Value:
+        raise NotImplementedError
+
+
+class Calling(RecordFunction):
+    """Any `Callable`, as a record function."""
+
+    def __init__(self, function: Callable[[Value, Any], Value]) -> None:
+        self._function = function
+
+    def apply(self, record: Value, passed: Any) -> Value:
+        return self._function(record, passed)
+
+
+class Edit(RecordFunction):
     """One link of a chain that follows a path. The last gives the new value."""
 
     reads_record = False  # If so, it must not find there what it has already changed in other elements.
@@ -94,7 +111,7 @@ def in_common_parent(
     case_sensitive: bool,
     build: Callable[[list[FieldPath]], Callable[[Value, Any], Value]],
     assumes: Assumes = Assumes.NOTHING,
-) -> Callable[[Value, Any], Value]:
+) -> RecordFunction:
     """Edits the innermost object that holds all the paths, once for each element if it lies in an array.
 
     `build` gets the paths as they read from that object.
@@ -102,8 +119,8 @@ def in_common_parent(
     depth = common_depth(paths, case_sensitive)
     edit = build([FieldPath(path.parts[depth:]) for path in paths])
     if not depth:
-        return edit
-    return edit_at(paths[0].parts[:depth], case_sensitive, _EachObject(edit), Creates.NOTHING, assumes).apply
+        return Calling(edit)
+    return edit_at(paths[0].parts[:depth], case_sensitive, _EachObject(edit), Creates.NOTHING, assumes)
 
 
 def with_elements(array: list[Value], elements: list[Value]) -> list[Value]:

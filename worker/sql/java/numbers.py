@@ -49,7 +49,8 @@ class QuickRounder:
 def double_text(number: float) -> str:
     """`Double.toString`: 5.0, 1.0E7, 1.0E-4."""
     if 1e-3 <= abs(number) < 1e7:
-        return _shortest(+number).decode()  # The sign makes a plain float of a subclass.
+        digits: bytes = _shortest(+number)  # The sign makes a plain float of a subclass.
+        return digits.decode()
     return _text(number, 53, -1074)
 
 
