@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 # `make lint` checks the types. Here the result must not depend on what is installed.
 MYPY_OPTIONS = ["--config-file=", "--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
 # The first lets one compiled function be inlined in another.
-LINUX_FLAGS = ["-fno-semantic-interposition", "-fno-plt", "-Wno-error"]
+LINUX_FLAGS = ["-fno-semantic-interposition", "-fno-plt", "-flto=auto", "-Wno-error"]
 
 
 def compile_modules(directory: Path, files: list[str]) -> None:
