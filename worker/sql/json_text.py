@@ -5,15 +5,28 @@ from base64 import b64encode
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 
 from worker.records.conversion import to_record
-from worker.records.types import BINARY, FLOAT, FLOATING, DataType, MapType, is_temporal
+from worker.records.types import (
+    BINARY,
+    DATE,
+    FLOAT,
+    FLOATING,
+    TIMESTAMP,
+    TIMESTAMP_NTZ,
+    DataType,
+    IntervalType,
+    MapType,
+    is_temporal,
+)
 from worker.records.values import NEGATIVE_ZERO, Spelled, Typed, Value
 from worker.sql.calendar.casts import temporal_json
 from worker.sql.java.numbers import double_text, float_text
+
+_TIMES: Final = frozenset([DATE, TIMESTAMP, TIMESTAMP_NTZ])
 
 
 def leaf_text(kind: DataType, value: Any, timezone: str = "UTC") -> str:
@@ -35,8 +48,10 @@ def key_text(kind: DataType, key: Any) -> str:
 def spell(leaf: Typed, timezone: str = "UTC") -> Value:
     """What a JSON encoder writes in place of a typed leaf."""
     kind, value = leaf.type, leaf.value
-    if isinstance(value, int) and not is_temporal(kind):
-        return Spelled(b"-0") if leaf is NEGATIVE_ZERO else value
+    if kind in _TIMES:
+        return temporal_json(kind, value, timezone)
+    if type(value) in (int, bool) and not isinstance(kind, IntervalType):
+        return Spelled(b"-0") if leaf is NEGATIVE_ZERO else leaf.value
     if isinstance(kind, MapType):
         write = to_record(kind.value)
         return {key_text(kind.key, key): write(entry) if write else entry for key, entry in value.items()}

@@ -1,11 +1,13 @@
 """Moving, truncating and comparing dates and timestamps on the wall clock of a zone."""
 
+from typing import Final
+
 from worker.sql.calendar import days as calendar
 from worker.sql.calendar.days import DATE_RANGE, DAY, HOUR, MINUTE, SECOND, TIMESTAMP_RANGE, quotient
 from worker.sql.calendar.zones import Zone
 from worker.sql.errors import ExpressionError
 
-MICROS_IN = {
+MICROS_IN: Final = {
     "MICROSECOND": 1,
     "MILLISECOND": 1000,
     "SECOND": SECOND,
@@ -14,7 +16,8 @@ MICROS_IN = {
     "DAY": DAY,
     "WEEK": 7 * DAY,
 }
-MONTHS_IN = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
+MONTHS_IN: Final = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
+_ORDINARY: Final = 2**61  # Within a machine word, where a test costs nothing.
 
 
 def checked_date(days: int) -> int:
@@ -24,7 +27,7 @@ def checked_date(days: int) -> int:
 
 
 def checked_timestamp(micros: int) -> int:
-    if micros not in TIMESTAMP_RANGE:
+    if not (-_ORDINARY < micros < _ORDINARY or micros in TIMESTAMP_RANGE):
         raise ExpressionError("DATETIME_OVERFLOW", "the timestamp is out of range")
     return micros
 

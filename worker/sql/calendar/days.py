@@ -2,15 +2,16 @@
 
 from datetime import date
 from functools import lru_cache
+from typing import Final
 
 # Timestamps count microseconds.
-SECOND = 1_000_000
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
+SECOND: Final = 1_000_000
+MINUTE: Final = 60 * SECOND
+HOUR: Final = 60 * MINUTE
+DAY: Final = 24 * HOUR
 
-DATE_RANGE = range(-(2**31), 2**31)
-TIMESTAMP_RANGE = range(-(2**63), 2**63)
+DATE_RANGE: Final = range(-(2**31), 2**31)
+TIMESTAMP_RANGE: Final = range(-(2**63), 2**63)
 
 # The calendar repeats every 400 years, weekdays included, so any date has a twin that Python can hold.
 CYCLE_YEARS = 400

@@ -3,10 +3,14 @@
 import re
 import time
 from datetime import datetime
+from typing import Final
+
+from mypy_extensions import i64
 
 from worker.sql.calendar.days import (
     DATE_RANGE,
     DAY,
+    HOUR,
     MINUTE,
     SECOND,
     TIMESTAMP_RANGE,
@@ -14,21 +18,22 @@ from worker.sql.calendar.days import (
     remembered,
     year_month_day,
 )
-from worker.sql.calendar.zones import Zone, find_zone, offset_text
+from worker.sql.calendar.zones import UTC, Zone, find_zone, offset_text
 from worker.sql.errors import ExpressionError
 
-_BLANKS = "".join(map(chr, range(0x21))) + "\x7f"
+_BLANKS: Final = "".join(map(chr, range(0x21))) + "\x7f"
 _DATE = re.compile(r"([+-]?\d{4,7})(?:-(\d\d?)(?:-(\d\d?)(?:[ T].*)?)?)?", re.ASCII | re.DOTALL)
 _TIME = r"(\d\d?)(?::(\d\d?)(?::(\d\d?)(?:\.(\d*+))?+(\D.*)?)?)?"
 _TIMESTAMP = re.compile(rf"([+-]?\d{{4,6}})(?:-(\d\d?)(?:-(\d\d?)(?:[ T]{_TIME})?)?)?", re.ASCII | re.DOTALL)
 _TIME_ALONE = re.compile(rf"(?:T|(?=\d\d?:)){_TIME}", re.ASCII | re.DOTALL)
 # The usual spelling, which Python reads as Spark does, and much faster than the code for all the others.
-_ISO = re.compile(
+_match_iso: Final = re.compile(
     r"(?!0000)\d{4}-\d\d-\d\d[ T](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:\d\d)?", re.ASCII
-)
-_EPOCH = datetime(1970, 1, 1)
+).fullmatch
+_EPOCH: Final = datetime(1970, 1, 1)
 
-TWO_DIGITS = tuple(f"{number:02}" for number in range(60))
+TWO_DIGITS: Final = tuple(f"{number:02}" for number in range(60))
+_THREE_DIGITS: Final = tuple(f"{number:03}" for number in range(1000))
 
 
 def now() -> int:
@@ -37,6 +42,8 @@ def now() -> int:
 
 def parse_date(text: str) -> int | None:
     """Days since 1970, or None where Spark's cast fails."""
+    if len(text) > 10 and text[10] in " T" and text[4] == text[7] == "-" and "0" <= text[9] <= "9":
+        text = text[:10]  # Spark ignores the time of day.
     return _read_short_date(text) if len(text) <= len("2020-04-08") else _read_date(text)
 
 
@@ -53,7 +60,7 @@ _read_short_date = remembered(_read_date)
 
 def parse_timestamp(text: str, zone: Zone) -> int | None:
     """Microseconds since 1970, or None where Spark's cast fails. `zone` serves if the text names none."""
-    if match := _ISO.fullmatch(text):
+    if match := _match_iso(text):
         return _read_iso(text, match[1], zone)
     parts = _split_timestamp(text)
     if parts is None:
@@ -102,15 +109,15 @@ def timestamp_json(instant: int, zone: Zone | None, *, micros: bool = True) -> s
     """
     offset = zone.offset_at(instant) if zone else 0
     micro = instant % SECOND
-    fraction = f"{micro:06}" if micros and micro % 1000 else f"{micro // 1000:03}"
+    fraction = _THREE_DIGITS[micro // 1000]
+    if micros and micro % 1000:
+        fraction += _THREE_DIGITS[micro % 1000]
     suffix = "" if zone is None else offset_text(offset) if offset else "Z"
     return f"{_to_the_second(instant + offset, 'T')}.{fraction}{suffix}"
 
 
 def _to_the_second(local: int, separator: str) -> str:
-    days, time_of_day = divmod(local, DAY)
-    hour, minute = divmod(time_of_day // MINUTE, 60)
-    second = time_of_day // SECOND % 60
+    days, hour, minute, second = local // DAY, local // HOUR % 24, local // MINUTE % 60, local // SECOND % 60
     return f"{date_text(days)}{separator}{TWO_DIGITS[hour]}:{TWO_DIGITS[minute]}:{TWO_DIGITS[second]}"
 
 
@@ -119,8 +126,8 @@ def _read_iso(text: str, suffix: str | None, zone: Zone) -> int | None:
         since = datetime.fromisoformat(text.removesuffix(suffix or "")) - _EPOCH
     except ValueError:
         return None
-    local = since.days * DAY + since.seconds * SECOND + since.microseconds
-    named = find_zone(suffix) if suffix else zone
+    local = (i64(since.days) * 86_400 + i64(since.seconds)) * SECOND + i64(since.microseconds)
+    named = UTC if suffix == "Z" else find_zone(suffix) if suffix else zone
     return None if named is None else named.to_instant(local)
 
 

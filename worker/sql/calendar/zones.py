@@ -4,6 +4,7 @@ import re
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
 from importlib import resources
+from typing import Final
 from zoneinfo import ZoneInfo
 
 from worker.sql.calendar.days import CYCLE_DAYS, DAY, SECOND, days_of, remembered
@@ -137,7 +138,7 @@ def _steady_offset(region: Region, days: int) -> int | None:
     return offset if offset == region.look_up((days + 2) * DAY) else None
 
 
-UTC = Zone("UTC")
+UTC: Final = Zone("UTC")
 
 
 def zone_named(name: str) -> Zone:
