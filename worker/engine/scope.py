@@ -14,7 +14,7 @@ from worker.records.projection import ALL_PENDING
 from worker.records.types import INT, TIMESTAMP
 from worker.records.values import MapValue, Record, Typed, Value
 from worker.schemas.model import Schema
-from worker.sql.budget import Budget
+from worker.sql.budget import Budget, call
 from worker.sql.limits import size_of
 
 _LONG_TEXT: Final = 1_000
@@ -57,12 +57,15 @@ class MessageScope(Scope):
         return self.copies
 
     def compute(self, computation: Computation, *values: Value) -> Value:
+        return self.compute_from(computation, list(values))
+
+    def compute_from(self, computation: Computation, values: list[Value]) -> Value:
         typed = self.binding.functions
         function = typed[computation] if typed and computation in typed else computation.evaluate
         if computation.spends:
-            result = self._budget().run(function, *values)
+            result = self._budget().run_with(function, values)
         else:
-            result = function(*values)
+            result = call(function, values)
             # Each of a row's records may have made its own copy of one large field.
             if not (self.position and isinstance(result, str) and len(result) > _LONG_TEXT):
                 return result
@@ -75,7 +78,7 @@ class MessageScope(Scope):
             self.only_evaluates, self.typed_functions = False, None
 
     def within_limits(self, function: Callable[..., Value], *values: Value) -> Value:
-        return self._budget().run(function, *values)
+        return self._budget().run_with(function, list(values))
 
     def _budget(self) -> Budget:
         if self.budget is None:

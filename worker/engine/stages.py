@@ -53,7 +53,7 @@ class BatchProgress:
         self.growth = growth
         self.is_full = False
         self.has_gaps = False  # Until it has, every row is live.
-        self._held: dict[int, int] = {}
+        self._held = [0] * size
         self._all_held = 0
 
     def fail(self, row: int, step: str, error: Exception) -> None:
@@ -76,12 +76,13 @@ class BatchProgress:
 
     def hold(self, row: int, size: int) -> None:
         """Notes all that expressions have built for a row so far, and leaves out last rows to make room."""
-        self._all_held += size - self._held.get(row, 0)
+        self._all_held += size - self._held[row]
         self._held[row] = size
         while self._all_held > MAX_BATCH_GROWTH and self.end > 1:
             self.end -= 1
             self.has_gaps = True
-            self._all_held -= self._held.pop(self.end, 0)
+            self._all_held -= self._held[self.end]
+            self._held[self.end] = 0
 
     def is_live(self, row: int) -> bool:
         return row < self.end and row not in self.failures

@@ -8,6 +8,7 @@ from worker.records.editing import Edit, RecordFunction
 from worker.records.getters import MISSING, getter
 from worker.records.paths import FieldPath
 from worker.records.values import Value
+from worker.sql.budget import call
 from worker.sql.expression import Expression
 
 
@@ -24,11 +25,7 @@ class ComputationCall:
         if evaluate is not None and not scope.only_evaluates:
             typed = scope.typed_functions
             evaluate = None if typed is None else typed.get(self._computation, evaluate)
-        if evaluate is None:
-            return scope.compute(self._computation, *values)
-        if len(values) == 1:
-            return evaluate(values[0])
-        return evaluate(values[0], values[1]) if len(values) == 2 else evaluate(*values)
+        return scope.compute_from(self._computation, values) if evaluate is None else call(evaluate, values)
 
 
 class Start(Enum):

@@ -86,6 +86,10 @@ class Scope(ABC):
     def compute(self, computation: Computation, *values: Value) -> Value:
         return computation.evaluate(*values)
 
+    def compute_from(self, computation: Computation, values: list[Value]) -> Value:
+        """As `compute`, in the form that compiled code calls quickly."""
+        return self.compute(computation, *values)
+
     def within_limits(self, function: Callable[..., Value], *values: Value) -> Value:
         """Calls a function that counts against the record's limits."""
         return function(*values)

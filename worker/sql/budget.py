@@ -1,17 +1,17 @@
 """What one record may spend over all the expressions that are evaluated for it."""
 
+import threading
 from collections.abc import Callable
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from worker.sql.errors import ExpressionError
 
 # In characters. Lambdas, and rules over arrays, multiply sizes that are each within their own limit.
-MAX_TOTAL = 64_000_000
+MAX_TOTAL: Final = 64_000_000
 # Seconds of processor time in regular expressions.
 MAX_REGEX_SECONDS = 1.0
 # Reading the clock costs more than a typical match, so searches are timed only beyond this many steps.
-UNTIMED_STEPS = 20_000_000
+UNTIMED_STEPS: Final = 20_000_000
 
 T = TypeVar("T")
 
@@ -29,11 +29,15 @@ class Budget:
         self.like_steps = 0
 
     def run(self, function: Callable[..., T], *arguments: Any) -> T:
-        token = _active.set(self)
+        return self.run_with(function, list(arguments))
+
+    def run_with(self, function: Callable[..., T], arguments: list[Any]) -> T:
+        running = _running()
+        outer, running.budget = running.budget, self
         try:
-            return function(*arguments)
+            return call(function, arguments)
         finally:
-            _active.reset(token)
+            running.budget = outer
 
     def spend(self, characters: int) -> None:
         self.spent += characters
@@ -46,10 +50,35 @@ class Budget:
             raise _too_much()
 
 
+def call(function: Callable[..., T], arguments: list[Any]) -> T:
+    """Compiled, `*arguments` costs more than most functions do."""
+    if len(arguments) == 1:
+        return function(arguments[0])
+    return function(arguments[0], arguments[1]) if len(arguments) == 2 else function(*arguments)
+
+
 def _too_much() -> ExpressionError:
     message = f"the expressions build more than {MAX_TOTAL:,} characters for one record"
     return ExpressionError("LIMIT_EXCEEDED", message)
 
 
-_active: ContextVar[Budget | None] = ContextVar("budget", default=None)
-active_budget = _active.get
+class _Running:
+    """Whose `run` a thread is in. Setting this takes a tenth of the time of setting a context variable."""
+
+    def __init__(self) -> None:
+        self.budget: Budget | None = None
+
+
+_of_thread: Final = threading.local()
+
+
+def _running() -> _Running:
+    try:
+        running: _Running = _of_thread.running
+    except AttributeError:
+        running = _of_thread.running = _Running()
+    return running
+
+
+def active_budget() -> Budget | None:
+    return _running().budget

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from worker.records.types import ArrayType, DataType, MapType, StructType
 from worker.records.values import Spelled, Typed
@@ -16,11 +16,11 @@ MAX_CHAIN = 1_000
 MAX_CALLS = 100_000
 # Combinations of types whose code one expression keeps.
 MAX_SPECIALISATIONS = 256
-MAX_LENGTH = 16_000_000
-MAX_ELEMENTS = 1_000_000
+MAX_LENGTH: Final = 16_000_000
+MAX_ELEMENTS: Final = 1_000_000
 MAX_LIKE_PATTERN = 10_000
 MAX_LIKE_STEPS = 1_000_000_000
-ELEMENT_COST = 16
+ELEMENT_COST: Final = 16
 _WIDE_CHARACTER_COST = 4
 
 T = TypeVar("T")

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import Final, final
 
 import regex
 
@@ -15,15 +16,19 @@ from worker.sql.java.regex_syntax import Translation, unsupported
 from worker.sql.limits import MAX_ELEMENTS, reserve_elements, reserve_text
 from worker.sql.text_builder import TextBuilder
 
-_SMALL_RESULT = 1_000_000
+_SMALL_RESULT: Final = 1_000_000
+_KEEPS_GIL: Final = False  # As the library's `concurrent`. Letting go would cost a third of a quick search.
+_SURROGATE_PAIR: Final = "".join(map(chr, (0xD800, 0xDC00)))
 _REPLACEMENT_PART = re.compile(r"([^\\$]+)|\\(.)|\$\{([A-Za-z][A-Za-z0-9]*)\}|\$([0-9]+)|.", re.DOTALL)
 
 
+@final
 class JavaPattern:
     def __init__(self, pattern: str) -> None:
         translation = Translation(pattern)
         piece = translation.piece
         self._compiled = regex.compile(piece.text, regex.VERSION1, cache_pattern=False)
+        self._search = self._compiled.search
         self._group_numbers = translation.group_numbers
         self._is_blank = not pattern
         self._may_be_empty = piece.shortest == 0
@@ -37,7 +42,7 @@ class JavaPattern:
         """Whether it matches the whole text."""
         budget = active_budget() or Budget()
         if self._is_quick(text, budget):
-            return self._compiled.fullmatch(text) is not None
+            return self._compiled.fullmatch(text, None, None, _KEEPS_GIL) is not None
         return _timed(self._compiled.fullmatch, text, 0, budget) is not None
 
     @property
@@ -53,13 +58,13 @@ class JavaPattern:
     def find(self, text: str) -> regex.Match[str] | None:
         budget = active_budget() or Budget()
         if self._is_quick(text, budget):
-            return self._compiled.search(text)
-        return _timed(self._compiled.search, text, 0, budget)
+            return self._search(text, None, None, _KEEPS_GIL)
+        return _timed(self._search, text, 0, budget)
 
     def find_all(self, text: str) -> Iterator[regex.Match[str]]:
         budget = active_budget() or Budget()
         if not self._may_be_empty and self._is_quick(text, budget):
-            return self._compiled.finditer(text)
+            return self._compiled.finditer(text, None, None, False, _KEEPS_GIL)
         return self._find_stepwise(text, budget)
 
     def _is_quick(self, text: str, budget: Budget) -> bool:
@@ -73,7 +78,7 @@ class JavaPattern:
     def _find_stepwise(self, text: str, budget: Budget) -> Iterator[regex.Match[str]]:
         """After an empty match Java moves on by one; Python would first look for a longer one there."""
         start = 0
-        while start <= len(text) and (found := _timed(self._compiled.search, text, start, budget)):
+        while start <= len(text) and (found := _timed(self._search, text, start, budget)):
             yield found
             start = found.end()
             if start == found.start():
@@ -84,8 +89,8 @@ class JavaPattern:
     def _matches_inside_pair(self, text: str, at: int, budget: Budget) -> bool:
         """Java moves on by one UTF-16 unit, and so may cut an emoji in half."""
         budget.spend(len(text))
-        halves = f"{text[:at]}\ud800\udc00{text[at + 1 :]}"
-        found = _timed(self._compiled.search, halves, at + 1, budget)
+        halves = f"{text[:at]}{_SURROGATE_PAIR}{text[at + 1 :]}"
+        found = _timed(self._search, halves, at + 1, budget)
         return found is not None and found.start() == at + 1
 
     def split(self, text: str, limit: int = -1) -> list[str]:
@@ -100,9 +105,10 @@ class JavaPattern:
         for found in self.find_all(text):
             if len(parts) in (limit - 1, MAX_ELEMENTS):
                 break
-            if found.end():
-                parts.append(text[start : found.start()])
-                start = found.end()
+            first, end = found.span()
+            if end:
+                parts.append(text[start:first])
+                start = end
         parts.append(text[start:])
         reserve_elements(len(parts))
         return parts
@@ -112,7 +118,7 @@ class JavaPattern:
         is_literal = "$" not in replacement and "\\" not in replacement
         is_small = len(text) * len(replacement) < _SMALL_RESULT and not self._may_be_empty
         if is_literal and is_small and self._is_quick(text, active_budget() or Budget()):
-            result = self._compiled.sub(replacement, text)
+            result = self._compiled.sub(replacement, text, 0, None, None, _KEEPS_GIL)
             reserve_text(len(result))
             return result
         output, start = TextBuilder(), 0
