@@ -79,8 +79,9 @@ class Removal(_Level):
     """Takes out what is listed."""
 
     def apply(self, node: Value) -> Value:
-        if isinstance(node, list):
-            return self._apply_to_array(node)
+        return self._apply_to_array(node) if isinstance(node, list) else self._apply_to_object(node)
+
+    def _apply_to_object(self, node: dict[str, Value]) -> dict[str, Value]:
         pruned = node
         if listed := self._listed.among(node):
             pruned = node.copy()

@@ -80,10 +80,17 @@ def md5_digest(*values: Value) -> str:
     return digest
 
 
-@lru_cache(maxsize=16)
-def keyed_digest(secret: bytes) -> Callable[..., str | None]:
-    """The first half of HMAC-SHA256 over `<byte length>:<text>,` per value. All null gives null."""
-    return _KeyedDigest(secret).digest
+def keyed_digest(secret: bytes, count: int | None = None) -> Callable[..., str | None]:
+    """The first half of HMAC-SHA256 over `<byte length>:<text>,` per value. All null gives null.
+
+    It is quicker if it is told that the `count` of values is 1.
+    """
+    return _keyed(secret).of_one if count == 1 else _keyed(secret).of_all
+
+
+def _netstring(value: Value) -> str:
+    text = value_text(value)
+    return f"{len(text) if text.isascii() else len(text.encode())}:{text},"
 
 
 @final
@@ -95,17 +102,17 @@ class _KeyedDigest:
         self._recent: dict[str, str] = {}
         self._hits = self._small_tables_left = 0
 
-    def digest(self, *values: Value) -> str | None:
+    def of_one(self, value: Value) -> str | None:
+        return None if value is None else self._of_message(_netstring(value))
+
+    def of_all(self, *values: Value) -> str | None:
         message, all_null = "", True
         for value in values:
-            if value is None:
-                message += "-,"
-            else:
-                text = value_text(value)
-                message += f"{len(text) if text.isascii() else len(text.encode())}:{text},"
-                all_null = False
-        if all_null:
-            return None
+            message += "-," if value is None else _netstring(value)
+            all_null = all_null and value is None
+        return None if all_null else self._of_message(message)
+
+    def _of_message(self, message: str) -> str:
         if (known := self._recent.get(message)) is None:
             return self._compute(message)
         self._hits += 1
@@ -126,3 +133,6 @@ class _KeyedDigest:
         elif self._hits < len(self._recent):
             self._small_tables_left = _SMALL_TABLES_IN_A_ROW
         self._recent, self._hits = {}, 0
+
+
+_keyed: Final = lru_cache(maxsize=16)(_KeyedDigest)

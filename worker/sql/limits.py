@@ -82,12 +82,17 @@ def size_of(value: Any) -> int:
     """About the characters that it would take if written out."""
     if isinstance(value, str):
         return len(value) if value.isascii() else _WIDE_CHARACTER_COST * len(value)
-    if isinstance(value, bytes | Spelled):
+    if value is None or isinstance(value, (int, float)):
+        return 0
+    if isinstance(value, (bytes, Spelled)):
         return len(value)
     if isinstance(value, Typed):
         return size_of(value.value)
-    if isinstance(value, list | tuple):
-        return ELEMENT_COST * len(value) + sum(map(size_of, value))
+    if isinstance(value, (list, tuple)):
+        size = 0
+        for element in value:
+            size += ELEMENT_COST + size_of(element)
+        return size
     if isinstance(value, dict):
         return sum(map(size_of, value.items()))
     return 0

@@ -28,12 +28,17 @@ _FIELD_SIZE: Final = 300
 
 
 def name_hash(text: bytes, start: i64, end: i64) -> i64:
-    mixed: u64 = 1
-    while start < end:
-        mixed = (mixed ^ first_bytes(text, start, end - start)) * _MIXER & _ALL_BITS
-        mixed ^= mixed >> 32
-        start += 8
-    return i64(mixed >> 1)
+    mixed = _mix(first_bytes(text, start, end - start))
+    if end - start > 8:
+        for at in range(start + 8, end - 8, 8):
+            mixed = _mix(mixed ^ read_u64_le(text, at))
+        mixed = _mix(mixed ^ read_u64_le(text, end - 8) ^ u64(end - start))
+    return i64(mixed >> 2)
+
+
+def _mix(word: u64) -> u64:
+    word = word * _MIXER & _ALL_BITS
+    return word ^ word >> 32
 
 
 @final
@@ -86,6 +91,9 @@ class KnownField:
     def __init__(self, spelling: bytes, hashed: i64, name: str) -> None:
         self.spelling = spelling + PADDING
         self.length: i64 = len(spelling)
+        # Most names are no longer than these two words, which may overlap.
+        self._head = first_bytes(self.spelling, 0, self.length)
+        self._tail = read_u64_le(self.spelling, max(len(spelling) - 8, 0))
         self.hashed = hashed
         self.name = name
         self.is_copied = self.is_moved = self.is_dropped = self.is_opened = False
@@ -95,12 +103,17 @@ class KnownField:
         self.is_out_of_date: Callable[[], bool] | None = None
 
     def is_spelled(self, text: bytes, start: i64, end: i64) -> bool:
-        if self.length != end - start:
+        length = end - start
+        if length != self.length or first_bytes(text, start, length) != self._head:
             return False
-        for at in range(start, end, 8):
-            if first_bytes(text, at, end - at) != read_u64_le(self.spelling, at - start):
+        for at in range(8, length - 8, 8):
+            if read_u64_le(text, start + at) != read_u64_le(self.spelling, at):
                 return False
-        return True
+        return length <= 8 or read_u64_le(text, end - 8) == self._tail
+
+
+def _no_fields(count: i64) -> vec[KnownField | None]:
+    return vec[KnownField | None]([None] * count)
 
 
 @final
@@ -112,22 +125,22 @@ class Place:
         self.checks_text = projection.checks_text
         self.pending: i64 = projection.pending
         self._places = places
-        self._slots: list[KnownField | None] = [None] * 16
+        self._slots = _no_fields(16)
         self._count = 0
 
     def needs_text(self, string: bytes) -> bool:
         return self._places.within_limits(self.projection.needs_text, decode_value(string))
 
     def forget(self) -> None:
-        self._slots, self._count = [None] * 16, 0
+        self._slots, self._count = _no_fields(16), 0
 
     def field(self, text: bytes, start: i64, end: i64, hashed: i64) -> KnownField:
         """For the name between these positions, which is spelled as the encoder would spell it."""
-        last: i64 = len(self._slots) - 1
-        for probe in range(i64(_MOST_PROBES)):
-            known = self._slots[hashed + probe & last]
-            if known is None:
+        for probe in range(hashed, hashed + _MOST_PROBES):
+            found = self._slots[probe & i64(len(self._slots)) - 1]
+            if found is None:
                 return self._learn(text[start:end], hashed)
+            known: KnownField = found
             if known.hashed == hashed and known.is_spelled(text, start, end):
                 if known.is_out_of_date is not None and known.is_out_of_date():
                     self._ask(known)
@@ -159,7 +172,7 @@ class Place:
         known.is_out_of_date = choice.provisional
 
     def _grow(self) -> None:
-        old, self._slots = self._slots, [None] * (len(self._slots) * 2)
+        old, self._slots = self._slots, _no_fields(len(self._slots) * 2)
         for known in old:
             if known is not None:
                 self._store(known)
