@@ -39,7 +39,7 @@ class PendingBatch:
         self._records = records
         self._failures: dict[int, Failure] = {}
         self._unquotable: set[int] = set()
-        self._headers: Sequence[Headers] = [None] * len(records)
+        self._headers: list[Headers] = [None] * len(records)
         self.slice_rows = max(
             1, min(SLICE_RECORDS, SLICE_BYTES * len(records) // (total_length(records) + 1))
         )

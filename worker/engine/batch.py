@@ -26,10 +26,10 @@ class Batch:
     """Input messages. A row is one index into every column; a value of None is a tombstone."""
 
     origins: Sequence[Origin]
-    keys: Sequence[bytes | None]
-    values: Sequence[bytes | None]
-    headers: Sequence[Headers]
-    timestamps: Sequence[int]
+    keys: list[bytes | None]
+    values: list[bytes | None]
+    headers: list[Headers]
+    timestamps: list[int]
 
     def rows(self, start: int, end: int) -> "Batch":
         part = slice(start, end)

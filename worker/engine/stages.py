@@ -170,7 +170,7 @@ def decode(batch: Batch, codecs: Codecs, progress: BatchProgress) -> tuple[Recor
     tombstones: list[MessageScope] = []
     reader = codecs.projecting
     untyped = codecs.untyped if reader and not codecs.format.has_schema else None
-    for row, data in enumerate(list(batch.values)):
+    for row, data in enumerate(batch.values):
         try:
             if data is None:
                 binding = codecs.for_tombstone(batch.keys[row], batch.headers[row])

@@ -26,7 +26,7 @@ def read_headers(messages: Sequence[Message]) -> tuple[list[Headers], list[int]]
     return cast(list[Headers], headers), unreadable
 
 
-def as_batch(messages: Sequence[Message], headers: Sequence[Headers]) -> Batch:
+def as_batch(messages: Sequence[Message], headers: list[Headers]) -> Batch:
     return Batch(
         origins=messages,
         keys=list(map(Message.key, messages)),

@@ -38,12 +38,12 @@ def value_text(value: Value) -> str:
     if type(value) is str:
         return value
     kind = type(value)
-    if kind is Spelled:
-        return _double_text(b"" + value)  # In half the time of `bytes`.
     if kind is float:
         return double_text(value)
     if kind is int:
         return str(value)
+    if kind is Spelled:
+        return _double_text(b"" + value)  # In half the time of `bytes`.
     if isinstance(value, Typed) and not isinstance(value.type, MapType):
         return leaf_text(value.type, value.value)
     return encoder()(_canonical(value)).decode()

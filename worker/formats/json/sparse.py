@@ -44,6 +44,7 @@ from worker.sql.json_text import encoder
 _SPELLED: Final = Spelled  # A final name is not looked up again at each use.
 _BOM: Final = BOM_UTF8
 _MOST_DIGITS: Final = 18  # That are sure to fit in 64 bits.
+_POWERS_OF_TEN: Final = [float(10**power) for power in range(16)]
 
 
 @final
@@ -210,9 +211,7 @@ def _plain_double(text: bytes, start: i64, point: i64, end: i64) -> float:
         return 0.0
     if i64(text[point]) != DOT or digits_end(text, point + 1) != end:
         return 0.0
-    scale: i64 = 1
-    for _ in range(decimals):
-        scale *= 10
     # Both are exact as doubles, so their quotient is the nearest double.
-    number = float(_digits_value(text, point + 1, end, _digits_value(text, start, point, 0))) / float(scale)
+    digits = _digits_value(text, point + 1, end, _digits_value(text, start, point, 0))
+    number = float(digits) / _POWERS_OF_TEN[decimals]
     return number if number >= 0.001 else 0.0
