@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 # `make lint` checks the types. Here the result must not depend on what is installed.
 MYPY_OPTIONS = ["--config-file=", "--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
 # The first lets one compiled function be inlined in another.
-LINUX_FLAGS = ["-fno-semantic-interposition", "-fno-plt", "-flto=auto", "-Wno-error"]
+LINUX_FLAGS = ["-fno-semantic-interposition", "-fno-plt", "-Wno-error"]
 
 
 def compile_modules(directory: Path, files: list[str]) -> None:
@@ -45,10 +45,11 @@ def build_with_profile(directory: Path, extensions: list) -> None:
     """GCC first sees which branches are taken, which makes the engine a tenth faster."""
     library, *modules = extensions  # A module only imports its part of the library.
     build(directory, modules, [])
-    build(directory, [library], [*LINUX_FLAGS, "-fprofile-generate"])
+    flags = [*LINUX_FLAGS, "-flto=auto"]  # The library is one file, and this spreads it over the cores.
+    build(directory, [library], [*flags, "-fprofile-generate"])
     shutil.copy(HERE / "editable.py", directory / "compiled_modules.py")
     subprocess.run([sys.executable, "-B", HERE / "training.py", directory], check=True, timeout=300)
-    build(directory, [library], [*LINUX_FLAGS, "-fprofile-use", "-fprofile-partial-training"])
+    build(directory, [library], [*flags, "-fprofile-use", "-fprofile-partial-training"])
 
 
 def build(directory: Path, extensions: list, flags: list[str]) -> None:
