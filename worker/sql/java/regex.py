@@ -19,6 +19,8 @@ from worker.sql.text_builder import TextBuilder
 _SMALL_RESULT: Final = 1_000_000
 _KEEPS_GIL: Final = False  # As the library's `concurrent`. Letting go would cost a third of a quick search.
 _SURROGATE_PAIR: Final = "".join(map(chr, (0xD800, 0xDC00)))
+# One character as a translation spells it, bare or as a set of its own.
+_ONE_CHARACTER = re.compile(r"(\[\[)?(?:([0-9A-Za-z])|\\U([0-9a-f]{8}))(?(1)\]\])")
 _REPLACEMENT_PART = re.compile(r"([^\\$]+)|\\(.)|\$\{([A-Za-z][A-Za-z0-9]*)\}|\$([0-9]+)|.", re.DOTALL)
 
 
@@ -31,6 +33,7 @@ class JavaPattern:
         self._search = self._compiled.search
         self._group_numbers = translation.group_numbers
         self._is_blank = not pattern
+        self._literal = _literal(piece.text)
         self._may_be_empty = piece.shortest == 0
         # The steps grow as a power of the length, so up to the longest untimed text they stay below a line.
         longest = (UNTIMED_STEPS / (piece.ways * piece.size)) ** (1 / (piece.degree + 1))
@@ -100,17 +103,22 @@ class JavaPattern:
             count = min(limit, len(text)) if limit > 0 else len(text)
             reserve_elements(count)
             return [*text[: count - 1], text[count - 1 :]]
+        most = limit - 1 if 0 < limit <= MAX_ELEMENTS else MAX_ELEMENTS
+        parts = text.split(self._literal, most) if self._literal else self._split_at_matches(text, most)
+        reserve_elements(len(parts))
+        return parts
+
+    def _split_at_matches(self, text: str, most: int) -> list[str]:
         parts: list[str] = []
         start = 0
         for found in self.find_all(text):
-            if len(parts) in (limit - 1, MAX_ELEMENTS):
+            if len(parts) == most:
                 break
             first, end = found.span()
             if end:
                 parts.append(text[start:first])
                 start = end
         parts.append(text[start:])
-        reserve_elements(len(parts))
         return parts
 
     def replace(self, text: str, replacement: str) -> str:
@@ -150,6 +158,13 @@ class JavaPattern:
                     r"the replacement has a $ that names no group, or ends in \; \$ is a dollar sign",
                 )
         return tuple(part for part in parts if part != "")
+
+
+def _literal(translation: str) -> str:
+    """The only text that it matches, if it is plainly spelled out. Otherwise nothing."""
+    if _ONE_CHARACTER.sub("", translation):
+        return ""
+    return "".join(plain or chr(int(code, 16)) for _, plain, code in _ONE_CHARACTER.findall(translation))
 
 
 def _timed(
