@@ -8,6 +8,7 @@ import pytest
 
 from tests.fuzz.messages import Messages
 from worker.formats.json import IS_COMPILED, decode_record, encode_value
+from worker.formats.json.names import KnownField, SeenNames
 from worker.formats.json.scanning import PADDING, Unusual, may_hold_json
 from worker.formats.json.sparse import SparseReader
 from worker.records.errors import RecordError
@@ -84,6 +85,28 @@ def test_a_wide_object_stays_on_the_quick_path():
 def test_of_a_repeated_name_only_the_last_value_leaves(text):
     record = SparseReader(ByName()).read(text.encode())
     assert encode_value(record).decode() == json.dumps(json.loads(text), separators=(",", ":"))
+
+
+def test_a_repeated_name_is_noticed_after_millions_of_objects():
+    seen = SeenNames(0)
+    for _ in range(2**22 - 3):
+        seen.start_object()
+    for _ in range(6):
+        seen.start_object()
+        seen.add(2**61)
+        with pytest.raises(Unusual):
+            seen.add(2**61)
+
+
+@pytest.mark.parametrize("length", range(1, 27))
+def test_names_that_differ_in_one_place_are_told_apart_even_with_one_hash(length):
+    name = b"n" * length
+    known = KnownField(name, 0, name.decode())
+    others = [name[:at] + b"x" + name[at + 1 :] for at in range(length + 1)] + [name[1:]]
+    matching = [
+        each for each in [name, *others] if known.is_spelled(b'"%b"' % each + PADDING, 1, len(each) + 1)
+    ]
+    assert matching == [name]
 
 
 def test_a_name_is_asked_about_once():

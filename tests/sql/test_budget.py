@@ -1,7 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import worker
-from worker.sql.budget import MAX_REGEX_SECONDS, Budget
+from worker.sql.budget import MAX_REGEX_SECONDS, Budget, active_budget
 from worker.sql.expression import Expression
 
 
@@ -20,6 +22,19 @@ def test_searches_too_short_to_time_are_timed_once_they_add_up():
     assert budget.run(search.evaluate, "aaaa") is False
     with pytest.raises(worker.ExpressionError, match="on one record"):
         [budget.run(search.evaluate, "aaaa") for _ in range(100_000)]
+
+
+def test_a_budget_is_active_only_within_its_run_and_on_its_thread():
+    outer, inner = Budget(), Budget()
+
+    def look():
+        with pytest.raises(ZeroDivisionError):
+            inner.run(lambda: 1 / 0)
+        with ThreadPoolExecutor() as elsewhere:
+            return inner.run(active_budget), active_budget(), elsewhere.submit(active_budget).result()
+
+    assert outer.run(look) == (inner, outer, None)
+    assert active_budget() is None
 
 
 def test_an_ordinary_expression_needs_no_budget():
