@@ -77,6 +77,13 @@ def test_a_wide_object_stays_on_the_quick_path():
     assert encode_value(SparseReader(ByName()).read_usual(data)) == data
 
 
+@pytest.mark.parametrize("form", ["{}{:02}", "{}{:04}", "{1:03}{0}", "{0}{1:02}{0}"])
+def test_numbered_names_stay_on_the_quick_path(form):
+    for length in range(27):
+        data = encode_value({form.format("n" * length, number): 1 for number in range(1_000)})
+        assert encode_value(SparseReader(ByName()).read_usual(data)) == data
+
+
 @pytest.mark.parametrize(
     "text",
     ['{"a":1,"a":2}', '{"x":{"a":1,"b":{"a":1},"a":2}}', r'{"x":[{"a":1,"\u0061":2}]}', f'{{{WIDE},"f0":1}}'],

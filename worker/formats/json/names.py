@@ -32,13 +32,13 @@ def name_hash(text: bytes, start: i64, end: i64) -> i64:
     if end - start > 8:
         for at in range(start + 8, end - 8, 8):
             mixed = _mix(mixed ^ read_u64_le(text, at))
-        mixed = _mix(mixed ^ read_u64_le(text, end - 8) ^ u64(end - start))
-    return i64(mixed >> 2)
+        mixed = _mix(mixed ^ read_u64_le(text, end - 8) ^ _mix(u64(end - start)))
+    return i64((mixed ^ mixed >> 32) >> 2)
 
 
 def _mix(word: u64) -> u64:
-    word = word * _MIXER & _ALL_BITS
-    return word ^ word >> 32
+    """A product carries a difference only upwards, so the last bytes are first folded down."""
+    return (word ^ word >> 29) * _MIXER & _ALL_BITS
 
 
 @final
