@@ -22,7 +22,7 @@ from worker.sql.digest import keyed_digest
     ],
 )
 def test_the_released_digests(value, digest):
-    assert keyed_digest(b"x" * 32)(value) == digest
+    assert keyed_digest(b"x" * 32)(value) == keyed_digest(b"x" * 32, of_one=True)(value) == digest
 
 
 @pytest.mark.parametrize("length", [16, 64, 65, 200])
@@ -44,7 +44,7 @@ def test_it_is_hmac_sha256_of_a_text_of_any_length(letter):
 def test_nothing_starts_if_the_library_hashes_wrongly():
     program = "import stringzilla; stringzilla.hmac_sha256 = lambda *_: bytes(32); import worker.sql.digest"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "computes HMAC-SHA256 wrongly" in done.stderr
+    assert "gives wrong digests" in done.stderr
 
 
 def test_a_digest_is_the_same_however_many_others_came_between():

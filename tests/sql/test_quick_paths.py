@@ -5,6 +5,8 @@ import json
 import pytest
 
 import worker
+from worker.sql.budget import Budget
+from worker.sql.java.regex import compile_java
 
 
 @pytest.mark.parametrize("pattern", [",", "[.]", r"\.", "ab", "é", r"\Q.|\E", "(?i)a", "[ab]", "a|b", "."])
@@ -14,6 +16,15 @@ def test_splitting_at_plain_text_is_as_at_a_group_of_it(pattern, limit):
     plain, group = (worker.evaluate(f"split(text, {each}, {limit})", record) for each in ("plain", "group"))
     assert plain == group
     assert (len(json.loads(plain)) == 1) == (limit == 1)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "searches"), [("@", False), ("[.]", False), (r"\.a", False), (".", True)]
+)
+def test_splitting_at_plain_text_takes_no_search(pattern, searches):
+    budget = Budget()
+    budget.run(compile_java(pattern).split, "jo@example.at")
+    assert (budget.untimed_steps > 0) is searches
 
 
 @pytest.mark.parametrize(

@@ -108,15 +108,15 @@ class Stage:
         passed = Records([], [], given.stopped)
         stopped: list[Stopped] = []
         self._operation.prepare(given.records, given.scopes)
-        # Most records pass as the very same object, so those from here on are taken over together.
-        unchanged: i64 = 0
+        # Most records pass as the very same object, and each run of those is taken over at once.
+        run_start: i64 = 0
         for index in range(i64(len(given.scopes))):
             record, scope = given.records[index], given.scopes[index]
             result = self._result(record, scope, progress)
             if result is record:
                 continue
-            passed.take(given, unchanged, index)
-            unchanged = index + 1
+            passed.take(given, run_start, index)
+            run_start = index + 1
             if isinstance(result, dict):
                 passed.records.append(result)
                 passed.scopes.append(scope)
@@ -126,9 +126,9 @@ class Stage:
                 progress.grow(scope.row, scope.copies.latest_bytes if scope.copies else 0)
             elif result is not None:
                 stopped.append((record, scope))
-        if not unchanged:
+        if run_start == 0:
             return given
-        passed.take(given, unchanged, len(given.scopes))
+        passed.take(given, run_start, len(given.scopes))
         if stopped:
             passed.stopped = {**given.stopped, self._operation: stopped}
         return passed

@@ -21,8 +21,10 @@ except ImportError:
 # It takes half of OpenSSL's time on short texts. It has other code for each kind of processor, and a wrong
 # digest would be stored for good, so it must first agree with OpenSSL on this one.
 _hmac: Final = hmac_sha256
-if any(_hmac(text, text) != hmac.digest(text, text, "sha256") for text in map(bytes, map(range, range(130)))):
-    raise ImportError("stringzilla computes HMAC-SHA256 wrongly on this processor; install another version")
+for _length in range(130):
+    _secret, _text = bytes(range(_length)), "x" * _length
+    if _hmac(_secret, _text) != hmac.digest(_secret, _text.encode(), "sha256"):
+        raise ImportError("stringzilla gives wrong digests on this processor; install another version of it")
 
 _hex: Final = bytes.hex
 _MOST_REMEMBERED: Final = 40_000  # About 10 MB.
@@ -80,12 +82,12 @@ def md5_digest(*values: Value) -> str:
     return digest
 
 
-def keyed_digest(secret: bytes, count: int | None = None) -> Callable[..., str | None]:
+def keyed_digest(secret: bytes, *, of_one: bool = False) -> Callable[..., str | None]:
     """The first half of HMAC-SHA256 over `<byte length>:<text>,` per value. All null gives null.
 
-    It is quicker if it is told that the `count` of values is 1.
+    With `of_one` it takes a single value, and is quicker.
     """
-    return _keyed(secret).of_one if count == 1 else _keyed(secret).of_all
+    return _keyed(secret).of_one if of_one else _keyed(secret).of_all
 
 
 def _netstring(value: Value) -> str:

@@ -44,7 +44,7 @@ def pseudonym(call: Call, value: Hashed, *others: Hashed) -> Code:
     secret = call.dialect.hash_secret
     values = [_as_recorded(call, each) for each in (value, *others)]
     nullable = all(each.nullable for each in values)
-    digest = keyed_digest(secret, len(values)) if secret else _no_secret(call)
+    digest = keyed_digest(secret, of_one=not others) if secret else _no_secret(call)
     return call.apply_to_nulls(STRING, digest, *values, nullable=nullable)
 
 

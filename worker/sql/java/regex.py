@@ -17,8 +17,9 @@ from worker.sql.limits import MAX_ELEMENTS, reserve_elements, reserve_text
 from worker.sql.text_builder import TextBuilder
 
 _SMALL_RESULT: Final = 1_000_000
-_KEEPS_GIL: Final = False  # As the library's `concurrent`. Letting go would cost a third of a quick search.
-_SURROGATE_PAIR: Final = "".join(map(chr, (0xD800, 0xDC00)))
+# Letting go of the GIL would add a third to a quick search. This goes by position, since a keyword adds more.
+_CONCURRENT: Final = False
+_SURROGATE_PAIR: Final = "".join(map(chr, (0xD800, 0xDC00)))  # mypyc takes no surrogate in a literal.
 # One character as a translation spells it, bare or as a set of its own.
 _ONE_CHARACTER = re.compile(r"(\[\[)?(?:([0-9A-Za-z])|\\U([0-9a-f]{8}))(?(1)\]\])")
 _REPLACEMENT_PART = re.compile(r"([^\\$]+)|\\(.)|\$\{([A-Za-z][A-Za-z0-9]*)\}|\$([0-9]+)|.", re.DOTALL)
@@ -45,7 +46,7 @@ class JavaPattern:
         """Whether it matches the whole text."""
         budget = active_budget() or Budget()
         if self._is_quick(text, budget):
-            return self._compiled.fullmatch(text, None, None, _KEEPS_GIL) is not None
+            return self._compiled.fullmatch(text, None, None, _CONCURRENT) is not None
         return _timed(self._compiled.fullmatch, text, 0, budget) is not None
 
     @property
@@ -61,13 +62,13 @@ class JavaPattern:
     def find(self, text: str) -> regex.Match[str] | None:
         budget = active_budget() or Budget()
         if self._is_quick(text, budget):
-            return self._search(text, None, None, _KEEPS_GIL)
+            return self._search(text, None, None, _CONCURRENT)
         return _timed(self._search, text, 0, budget)
 
     def find_all(self, text: str) -> Iterator[regex.Match[str]]:
         budget = active_budget() or Budget()
         if not self._may_be_empty and self._is_quick(text, budget):
-            return self._compiled.finditer(text, None, None, False, _KEEPS_GIL)
+            return self._compiled.finditer(text, None, None, False, _CONCURRENT)
         return self._find_stepwise(text, budget)
 
     def _is_quick(self, text: str, budget: Budget) -> bool:
@@ -126,7 +127,7 @@ class JavaPattern:
         is_literal = "$" not in replacement and "\\" not in replacement
         is_small = len(text) * len(replacement) < _SMALL_RESULT and not self._may_be_empty
         if is_literal and is_small and self._is_quick(text, active_budget() or Budget()):
-            result = self._compiled.sub(replacement, text, 0, None, None, _KEEPS_GIL)
+            result = self._compiled.sub(replacement, text, 0, None, None, _CONCURRENT)
             reserve_text(len(result))
             return result
         output, start = TextBuilder(), 0
