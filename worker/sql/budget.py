@@ -63,7 +63,7 @@ def _too_much() -> ExpressionError:
 
 
 class _Running:
-    """Whose `run` a thread is in. Setting this takes a tenth of the time of setting a context variable."""
+    """Whose `run` a thread is in. It is quicker to set than a context variable."""
 
     def __init__(self) -> None:
         self.budget: Budget | None = None
