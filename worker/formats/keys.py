@@ -1,6 +1,7 @@
 """What is particular to keys: they may be plain text or bytes."""
 
 from base64 import b64decode
+from contextlib import suppress
 
 from worker.formats.base import Format, FormatOptions, Headers, Reader, Writer
 from worker.formats.json import decode_value
@@ -62,6 +63,14 @@ def scalar_key(key: Value) -> bytes:
     if isinstance(key, Typed) and key.type is BINARY:
         return bytes(key.value)
     return value_text(key).encode()
+
+
+def text_if_utf8(key: Value) -> Value:
+    """The text that a key of bytes spells, if it spells one. Any other key stays as it is."""
+    if isinstance(key, Typed) and key.type is BINARY:
+        with suppress(UnicodeDecodeError):
+            return key.value.decode()
+    return key
 
 
 def utf8_text(data: bytes, problem: str) -> str:

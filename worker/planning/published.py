@@ -1,12 +1,15 @@
 """Applies an output's delete rules to what it has published, where the output still shows enough."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from base64 import b64decode
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple, TypeAlias
 
 from worker.config.spec import Pipeline
-from worker.formats.catalog import FORMATS
+from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.formats.keys import scalar_key, text_if_utf8
 from worker.planning.plan import Branch
 from worker.planning.pushdown import needed_for
 from worker.processors.effects import FieldSelection, ValueList, Verdict
@@ -14,14 +17,24 @@ from worker.processors.operation import Gate, Operation, Scope
 from worker.records.editing import Creates, setter
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import MISSING, FieldPath, finder
-from worker.records.values import Record, Value
+from worker.records.types import BINARY
+from worker.records.values import Record, Typed, Value
 from worker.sql.java.numbers import double_text
 from worker.tables.matching import number_key
 
-# Whether a published record matches a rule. None if the record does not show it.
-Test: TypeAlias = Callable[[Record, Scope], bool | None]
-
 _LARGEST_SCALE = 18
+
+
+class Published(NamedTuple):
+    """A message that an output has written."""
+
+    key: bytes | None
+    value: Record
+    scope: Scope
+
+
+# Whether a published record matches a rule. None if the record does not show it.
+Test: TypeAlias = Callable[[Published], bool | None]
 
 
 @dataclass(frozen=True)
@@ -41,7 +54,8 @@ class PublishedTest(NamedTuple):
     # For each field that the rule reads, where the test looks for it.
     places: dict[FieldPath, FieldPath]
     # The listed values that a record which matches is about.
-    subjects: Callable[[Record], Iterable[str]]
+    subjects: Callable[[Published], Iterable[str]]
+    has_digest_in_key: bool = False
 
 
 def delete_rules(branch: Branch) -> list[Gate]:
@@ -51,6 +65,10 @@ def delete_rules(branch: Branch) -> list[Gate]:
 
 def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
     """None if only the input can tell."""
+    return _test_of_fields(rule, branch, pipeline) or _by_key_digest(rule, branch, pipeline)
+
+
+def _test_of_fields(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
     position, output = branch.chain.index(rule), branch.output
     effects = rule.effects
     sources, later = needed_for(effects.reads, branch.chain[:position]), branch.chain[position + 1 :]
@@ -69,8 +87,8 @@ def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedT
         )
         is_exact &= all(each.effects.only_removes for each in sources)
         test = _by_value(rule, first, removers, pipeline.case_sensitive)
-        subjects = listed_in(effects.listed, first.values(), pipeline.case_sensitive)
-        return PublishedTest("value", test, is_exact, first, subjects)
+        find = listed_in(effects.listed, first.values(), pipeline.case_sensitive)
+        return PublishedTest("value", test, is_exact, first, lambda shown: find(shown.value, shown.scope))
     if (listed := effects.listed) and listed.is_exact and places[listed.field]:
         # A digest does not show whether it is of an array, or of a null.
         place = places[listed.field][0]
@@ -80,12 +98,15 @@ def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedT
 
 def listed_in(
     listed: ValueList | None, paths: Iterable[FieldPath], case_sensitive: bool
-) -> Callable[[Record], list[str]]:
-    """Gives what finds the listed values that a record has in these fields."""
-    finders = [finder(path.parts, case_sensitive) for path in paths]
+) -> Callable[[Record, Scope], list[str]]:
+    """Gives what finds the listed values that a record has in these fields, or in the key if it is listed."""
+    is_of_key = listed is not None and listed.is_of_key
+    places = [listed.field.parts[2:]] if listed and is_of_key else [path.parts for path in paths]
+    finders = [finder(parts, case_sensitive) for parts in places]
 
-    def find_listed(record: Record) -> list[str]:
-        values = [value for find in finders if (value := find(record)) is not MISSING]
+    def find_listed(record: Record, scope: Scope) -> list[str]:
+        source = text_if_utf8(scope.metadata(("key",))) if is_of_key else record
+        values = [value for find in finders if (value := find(source)) is not MISSING]
         return list(listed.found_in(values)) if listed else []
 
     return find_listed
@@ -103,7 +124,7 @@ def listed_in_input(rule: Gate, branch: Branch, case_sensitive: bool) -> Callabl
             for result in results:
                 if not isinstance(result, Verdict):
                     records += result if isinstance(result, list) else [result]
-        return [text for each in records for text in find(each)]
+        return [text for each in records for text in find(each, scope)]
 
     return find_listed
 
@@ -170,7 +191,8 @@ def _by_value(
     may_be_hollowed = any(each.nested or each.keeps for each in removers)
     matching = rule.effects.listed and rule.effects.listed.matches
 
-    def test(record: Record, scope: Scope) -> bool | None:
+    def test(shown: Published) -> bool | None:
+        record = shown.value
         view: Record = {} if has_moved else record
         for find, put in moves:
             if (value := find(record)) is MISSING:
@@ -182,7 +204,7 @@ def _by_value(
                 return matching(value)
             elif has_moved:
                 view = put(view, value)
-        return rule.condition(view, scope) is True
+        return rule.condition(view, shown.scope) is True
 
     return test
 
@@ -195,8 +217,7 @@ def _by_digest(
     rule: ValueList, place: _PublishedValue, removers: list[FieldSelection], pipeline: Pipeline
 ) -> PublishedTest:
     assert place.digest
-    spellings = _spellings(rule.texts, FORMATS[pipeline.input.format].has_schema)
-    digests = {place.digest(spelling): text for spelling, text in spellings.items()}
+    digests = _digests(rule, place.digest, pipeline)
     find = finder(place.path.parts, pipeline.case_sensitive)
     may_be_missing = place.may_be_missing or _has_regexes(removers)
 
@@ -205,12 +226,46 @@ def _by_digest(
             return [text for each in value for text in subjects(each)]
         return [digests[value]] if isinstance(value, str) and value in digests else []
 
-    def test(record: Record, scope: Scope) -> bool | None:
-        value = find(record)
+    def test(shown: Published) -> bool | None:
+        value = find(shown.value)
         return None if value is MISSING and may_be_missing else bool(subjects(value))
 
     places = {rule.field: place.path}
-    return PublishedTest("digest", test, False, places, lambda record: subjects(find(record)))
+    return PublishedTest("digest", test, False, places, lambda shown: subjects(find(shown.value)))
+
+
+def _by_key_digest(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
+    """For an output whose key is a digest of just the part of the input's key that the rule compares."""
+    listed, key = rule.effects.listed, branch.key
+    if not (listed and listed.is_of_key and listed.is_exact and key and key.expression.digest_of):
+        return None
+    hashed = FieldPath(key.expression.digest_of)
+    if hashed.folded(pipeline.case_sensitive) != listed.field.folded(pipeline.case_sensitive):
+        return None
+    digest = key.expression.evaluate
+    digests = _digests(listed, digest, pipeline)
+    if pipeline.input.key_format == "bytes":
+        digests |= {digest(Typed(BINARY, data)): text for text in listed.texts for data in _as_bytes(text)}
+    by_key: dict[bytes | None, str] = {scalar_key(digest): text for digest, text in digests.items()}
+
+    def subjects(shown: Published) -> list[str]:
+        return [by_key[shown.key]] if shown.key in by_key else []
+
+    return PublishedTest("digest", lambda shown: shown.key in by_key, False, {}, subjects, True)
+
+
+def _as_bytes(text: str) -> Iterator[bytes]:
+    """The keys of bytes that a listed text matches."""
+    yield text.encode(errors="surrogatepass")
+    with suppress(ValueError):
+        yield b64decode(text, validate=True)
+
+
+def _digests(listed: ValueList, digest: Callable[[str], Value], pipeline: Pipeline) -> dict[Value, str]:
+    """The listed texts, by the digest of each value that they match."""
+    source = pipeline.input
+    has_decimals = (KEY_FORMATS[source.key_format] if listed.is_of_key else FORMATS[source.format]).has_schema
+    return {digest(spelling): text for spelling, text in _spellings(listed.texts, has_decimals).items()}
 
 
 def _spellings(texts: Collection[str], has_decimals: bool) -> dict[str, str]:

@@ -1,15 +1,18 @@
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
+from worker.formats.keys import text_if_utf8
 from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects, ValueList, Verdict
 from worker.processors.evaluation import FieldTest
-from worker.processors.formula import Condition, ExpressionGate
+from worker.processors.formula import Condition, ExpressionGate, Formula
 from worker.processors.lookup_options import TableFile
 from worker.processors.operation import Calculation, Gate, Operation, Scope, Stopper
-from worker.processors.options import Flag, KeyFormat, Number, Options, Path, Topic, as_list, as_text
+from worker.processors.options import Flag, KeyFormat, Number, Options, Topic, as_list, as_text
+from worker.processors.spelling import record_path
 from worker.records.editing import Assumes, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
@@ -18,6 +21,10 @@ from worker.records.values import Record, Value
 from worker.sql.digest import value_text
 from worker.tables.lists import ListSource, ListTable
 from worker.tables.matching import match_key, number_key
+from worker.tables.topic import unwrapped_key
+
+_KEY = FieldPath(("_kafka", "key"))
+_STATE_FORMAT = "set input.key_format to its format"
 
 
 def _listed_value(given: Any) -> str | Number:
@@ -36,6 +43,14 @@ ListedValues = Annotated[
 ]
 
 
+def _compared_field(given: Any) -> FieldPath:
+    text = as_text(given)
+    return FieldPath.parse(text) if text.lower().split(".")[:2] == [*_KEY.names] else record_path(text)
+
+
+ComparedField = Annotated[FieldPath, PlainValidator(_compared_field), WithJsonSchema({"type": "string"})]
+
+
 class ValuesFrom(Options):
     topic: Topic | None = Field(None, description="a topic, each of whose keys is a value")
     key_format: KeyFormat = Field("text", description="the format of that topic's keys")
@@ -52,12 +67,12 @@ class ValuesFrom(Options):
 
     def source(self, field: FieldPath) -> ListSource:
         if self.file:
-            return ListSource(self.file.name, self.file)
+            return ListSource(self.file.name, self.file, field=".".join(field.names))
         return ListSource(str(self.topic), None, self.key_format, "".join(field.names[-1:]))
 
 
 class DeleteOptions(Options):
-    field: Path | None = Field(None, description="the field to compare")
+    field: ComparedField | None = Field(None, description="the field to compare, or `_kafka.key`")
     value: ListedValues = Field([], description="the value that deletes a record, or a list of them")
     values_from: ValuesFrom | None = Field(
         None, description="in place of `value`: `{topic: NAME}` or `{file: PATH}`, which is followed live"
@@ -168,6 +183,37 @@ class DeleteMatching(Gate):
         return [part for part in self._texts if any(part in text for text in texts)]
 
 
+class DeleteByKey(DeleteMatching):
+    """Deletes the records whose message key, or a field of that key, has one of the listed values."""
+
+    def __init__(self, field: FieldPath, options: DeleteOptions, context: StepContext) -> None:
+        super().__init__(field, options, context)
+        inner = FieldPath(field.names[2:])
+        formula = Formula(f"{_KEY}.{inner.quoted()}" if inner.parts else str(_KEY), context.dialect)
+        listed = self.effects.listed and self.effects.listed._replace(is_of_key=True)
+        self.effects = replace(self.effects, uses=(), formulas=(formula,), listed=listed)
+
+    def condition(self, record: Record, scope: Scope) -> Value:
+        key = scope.metadata(("key",))
+        view = {self._field.names[0]: {self._field.names[1]: text_if_utf8(key)}}
+        matches = super().condition(view, scope)
+        if matches is False and key is not None and scope.is_known(key):
+            self._check_comparable(key)
+        return matches
+
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
+        return Gate.shortcut(self, assumes)
+
+    def _check_comparable(self, key: Value) -> None:
+        if self._field.names[2:]:
+            if not isinstance(key, dict):
+                raise RecordError("RULE_WOULD_MISS", f"the key has no fields; {_STATE_FORMAT}")
+        elif isinstance(key, dict):
+            raise RecordError("RULE_WOULD_MISS", f"the key is an object; name its field, as in {_KEY}.id")
+        elif self._is_exact and type(key) is str and unwrapped_key(key) != key:
+            raise RecordError("RULE_WOULD_MISS", f"the key's text wraps its value; {_STATE_FORMAT}")
+
+
 def _open(source: ListSource, context: StepContext) -> ListTable:
     table = (
         context.tables.table(source) if context.tables else ListTable(source, f"{source.name} is not open")
@@ -178,7 +224,8 @@ def _open(source: ListSource, context: StepContext) -> ListTable:
 
 def _build(options: DeleteOptions, context: StepContext) -> list[Operation]:
     if options.field is not None:
-        return [DeleteMatching(options.field, options, context)]
+        is_key = options.field.folded(False)[:2] == _KEY.parts and not options.field.is_quoted
+        return [(DeleteByKey if is_key else DeleteMatching)(options.field, options, context)]
     assert options.condition is not None
     return [ExpressionGate(context.step, "delete if", options.condition, context.dialect, Verdict.DELETED)]
 
@@ -190,7 +237,8 @@ DELETE_RECORD = Processor(
 Give `field` with `value` or [`values_from`](../erasing.md#1-add-the-rule), or else `condition`.
 Values match case-sensitively. `42` matches `42`, `42.0`
 and `"42"`, and a bare number also matches text spelled as in the file (`+4912345`, `1.10`). An array
-matches if any element does.
+matches if any element does. `field: _kafka.key` compares the message's key, and `_kafka.key.id` one of
+the key's fields.
 
 A deleted record reaches no output below the step. Each compacted one gets a tombstone, stamped now,
 under the key that the record would have had there, unless its route rules out the record's topic or key.

@@ -93,6 +93,7 @@ class ValueList(NamedTuple):
     # The listed texts that a value which matches is equal to, or holds.
     found_in: Callable[[Value], Iterable[str]]
     table: "ListTable | None" = None  # If the values come from a file or a topic.
+    is_of_key: bool = False  # If so, `field` is `_kafka.key` or lies in it, and is no field of the record.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Applies one output's delete rules to its published records: directly, or else by way of the input."""
 
 from collections.abc import Container
+from contextlib import suppress
 
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
 
@@ -10,7 +11,7 @@ from worker.engine.scope import MessageScope
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.purge.fields import has_field, has_message_field, input_paths, message_fields
 from worker.jobs.purge.input_index import InputIndex, RuleResult
-from worker.planning.published import delete_rules, published_test
+from worker.planning.published import Published, delete_rules, published_test
 from worker.records.errors import RecordError
 from worker.records.values import Record
 
@@ -66,6 +67,7 @@ class RuleMatcher:
         self._digests = [
             path for *_, test in rules if test and test.method == "digest" for path in test.places.values()
         ]
+        self._has_digest_in_key = any(test.has_digest_in_key for test in self._tests)
         self._judged = self._unconfirmed = 0
         # Of the records that have a digest: whether one proves the secret, and some timestamps.
         self._is_secret_proven = False
@@ -80,7 +82,10 @@ class RuleMatcher:
     def subjects(self, record: Message, batch: Batch, row: int) -> set[str]:
         """The listed values that a matching record is about, as far as that shows."""
         value = self._value(batch, row) if self._tests else None
-        shown = {text for test in self._tests for text in test.subjects(value)} if value else set()
+        shown: set[str] = set()
+        for test in self._tests if value is not None else ():
+            with suppress(RecordError):
+                shown.update(test.subjects(self._published(value or {}, batch, row)))
         return shown or self.input.subjects(record)
 
     def blind_spots(self, secret: SecretGuard, known: Container[str]) -> list[str]:
@@ -139,6 +144,9 @@ class RuleMatcher:
             return None
         return value if isinstance(value, dict) else None
 
+    def _published(self, value: Record, batch: Batch, row: int) -> Published:
+        return Published(batch.keys[row], value, MessageScope(batch, row, self._codecs.untyped))
+
     def _by_value(self, batch: Batch, row: int) -> tuple[RuleResult, bool]:
         """What the record shows by itself, and whether it has a digest that a rule compares."""
         if (value := self._value(batch, row)) is None:
@@ -146,16 +154,17 @@ class RuleMatcher:
         for field, (published, _) in list(self._unseen.items()):
             if published and has_field(value, published.names, self._case_sensitive):
                 del self._unseen[field]
-        has_digest = not self._is_secret_proven and any(
-            has_field(value, path.names, self._case_sensitive) for path in self._digests
+        shown, is_sure = self._published(value, batch, row), not self._needs_input
+        has_digest = not self._is_secret_proven and (
+            any(has_field(value, path.names, self._case_sensitive) for path in self._digests)
+            or (self._has_digest_in_key and shown.key is not None)
         )
-        scope, is_sure = MessageScope(batch, row, self._codecs.untyped), not self._needs_input
         for step, names in list(self._unseen_in_message):
-            if has_message_field(scope, names, self._case_sensitive):
+            if has_message_field(shown.scope, names, self._case_sensitive):
                 self._unseen_in_message.remove((step, names))
         for test in self._tests:
             try:
-                if matches := test.test(value, scope):
+                if matches := test.test(shown):
                     return RuleResult.MATCHES, has_digest
             except RecordError:
                 matches = None
