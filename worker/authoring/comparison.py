@@ -10,6 +10,7 @@ from worker.config.spec import OTHERWISE, HeaderSelection, Output
 from worker.planning.plan import Branch, Plan
 from worker.processors.effects import ValueList, Verdict
 from worker.processors.operation import Operation
+from worker.records.paths import FieldPath
 from worker.schemas.model import Schema
 
 
@@ -52,6 +53,7 @@ def _one_output(
     new_plan: Plan, new: Branch, old_plan: Plan, old: Branch, schema: Schema | None
 ) -> Iterator[str]:
     yield from FieldComparison(new, old, schema).changes()
+    yield from _objects(new, old, new_plan.pipeline.case_sensitive)
     yield from _headers(new.output, old.output)
     conditions = _conditions(new_plan, new)
     for condition in _conditions(old_plan, old):
@@ -70,6 +72,20 @@ def _one_output(
             yield f"its pseudonyms can now be joined with those of {', '.join(others)}"
 
 
+def _objects(new: Branch, old: Branch, case_sensitive: bool) -> Iterator[str]:
+    """Each field that was kept only as a plain value, and may now be an object."""
+    still_plain = _plain_fields(new)
+    for path in _plain_fields(old):
+        is_gone = any(operation.effects.discards(path, case_sensitive) for operation in new.chain)
+        if not is_gone and not any(plain.covers(path, case_sensitive) for plain in still_plain):
+            yield f"{path} may leave now as an object"
+
+
+def _plain_fields(branch: Branch) -> list[FieldPath]:
+    removals = [operation.effects.removal for operation in branch.chain]
+    return [path for removal in removals if removal for path in removal.plain]
+
+
 def _headers(new: Output, old: Output) -> Iterator[str]:
     (new_is_open, new_names), (old_is_open, old_names) = _header_rule(new), _header_rule(old)
     if new_is_open and not old_is_open:
@@ -85,7 +101,7 @@ def _headers(new: Output, old: Output) -> Iterator[str]:
 def _header_rule(output: Output) -> tuple[bool, set[str]]:
     """Whether headers pass unless they are listed, and those that are listed."""
     if isinstance(rule := output.headers, HeaderSelection):
-        return bool(rule.remove), {name.lower() for name in rule.keep + rule.remove}
+        return rule.keeps_unlisted, {name.lower() for name in rule.listed}
     return rule == "keep", set()
 
 

@@ -102,10 +102,9 @@ def _message(branch: Branch, traced: Lineage) -> Iterator[Fate]:
         yield Fate("the key", "kept" if traced.key else "removed")
     if not isinstance(headers := branch.output.headers, HeaderSelection):
         yield Fate("the headers", "kept" if headers == "keep" else "removed")
-    elif headers.remove:
-        yield Fate("the headers", "kept", f"all but {', '.join(headers.remove)}")
     else:
-        yield Fate("the headers", "removed", f"all but {', '.join(headers.keep)}" if headers.keep else "")
+        exceptions = f"all but {', '.join(headers.listed)}" if headers.listed else ""
+        yield Fate("the headers", "kept" if headers.keeps_unlisted else "removed", exceptions)
     yield from (_computed(f"the header {name}", "added", leaf) for name, leaf in traced.headers.items())
     if not traced.timestamp:
         yield Fate("the timestamp", "replaced", "by the time of writing")

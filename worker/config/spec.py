@@ -115,9 +115,21 @@ def _header_expression(given: Any, info: ValidationInfo) -> str:
     return checked_expression(given, info)
 
 
+def _not_all(given: Any) -> Any:
+    if given == "all":
+        raise ValueError("to remove them all, write headers: drop; for one header of that name, write [all]")
+    return given
+
+
+_AllOrNames = Annotated[
+    Annotated[Literal["all"], Tag("word")] | Annotated[NamePieces, Tag("mapping")],
+    Discriminator(lambda given: "word" if given == "all" else "mapping"),
+]
+
+
 class HeaderSelection(Options):
-    keep: NamePieces = Field([], description="the only headers that stay")
-    remove: NamePieces = Field([], description="the headers that go")
+    keep: _AllOrNames = Field([], description="the only headers that stay, or `all`")
+    remove: Annotated[NamePieces, BeforeValidator(_not_all)] = Field([], description="the headers that go")
     set: dict[
         Annotated[str, BeforeValidator(_header_name)],
         Annotated[str, PlainValidator(_header_expression), SQL_SCHEMA],
@@ -133,6 +145,16 @@ class HeaderSelection(Options):
         if self.model_fields_set != {"set"}:
             self.exactly_one_of("keep", "remove")
         return self
+
+    @property
+    def listed(self) -> list[str]:
+        """The names under `keep` or `remove`."""
+        return [] if self.keep == "all" else self.keep + self.remove
+
+    @property
+    def keeps_unlisted(self) -> bool:
+        """Whether a header stays unless it is listed. If not, it stays only if it is."""
+        return self.keep == "all" or bool(self.remove)
 
 
 _KeepOrDrop = Annotated[Literal["keep", "drop"], Tag("word")]
@@ -184,8 +206,8 @@ class Delivery(Options):
     )
     headers: HeaderRule = Field(
         "keep",
-        description="`keep`, `drop`, `{keep: [names]}` or `{remove: [names]}`, and "
-        "`{set: {name: expression}}` alone or beside those two; it must be stated wherever `key` must",
+        description="`keep`, `drop`, `{keep: all}`, `{keep: [names]}` or `{remove: [names]}`, and "
+        "`{set: {name: expression}}` alone or beside those; it must be stated wherever `key` must",
     )
     timestamp: TimestampRule = Field(
         "keep",

@@ -13,9 +13,9 @@ from worker.records.names import fold
 class HeaderFilter:
     def __init__(self, output: Output, case_sensitive: bool) -> None:
         rule = output.headers
-        listed = rule.keep + rule.remove if isinstance(rule, HeaderSelection) else []
+        listed = rule.listed if isinstance(rule, HeaderSelection) else []
         self._listed = {fold(name, case_sensitive) for name in listed}
-        self._keeps_listed = not rule.remove if isinstance(rule, HeaderSelection) else rule == "drop"
+        self._keeps_listed = not rule.keeps_unlisted if isinstance(rule, HeaderSelection) else rule == "drop"
         replaced = rule.set if isinstance(rule, HeaderSelection) else {}
         self._replaced = {fold(name, case_sensitive) for name in replaced}
         self._keeps_key = output.key == "keep"

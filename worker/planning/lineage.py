@@ -110,8 +110,8 @@ class _LineageTracer(Tracer):
         self.unwrapped: Value = specimen
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
-        if operation.effects.parses:
-            return record  # The specimen has the fields within the text already.
+        if operation.effects.parses or operation.effects.writes_json:
+            return record  # In the specimen, the fields within a text stand for that text.
         result = super().apply(operation, record)
         if operation.effects.unwraps and isinstance(result, dict):
             self.unwrapped = result

@@ -134,7 +134,7 @@ class NamedFields:
             for target in effects.writes:
                 if effects.parses:
                     want([FieldPath((*target.parts, _PARSED))], step)
-                else:
+                elif not effects.writes_json:
                     self.of_result[operation.text].add_all(take_within(target))
             for old, new in effects.moves[: 1 if effects.unwraps else None]:
                 want([FieldPath(old.parts + rest.parts) for rest in take_within(new)], step)

@@ -149,6 +149,8 @@ def _after(place: _PublishedValue, operation: Operation, case_sensitive: bool) -
     for old, new in () if effects.multiplies else effects.moves[:1]:
         if path.lies_in(old) and all(_is_plain(each) for each in (path, old, new)):
             return [replace(place, path=FieldPath(new.parts + path.parts[len(old.parts) :]))]
+    if effects.writes_json and len(path.names) > len(effects.writes[0].names):
+        return [place]  # Published records are read with such texts parsed.
     changed = (
         *effects.targets,
         *(move.old for move in effects.moves),

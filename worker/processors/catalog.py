@@ -14,6 +14,7 @@ from worker.processors.filter import FILTER
 from worker.processors.lookup import LOOKUP
 from worker.processors.parse_json import PARSE_JSON
 from worker.processors.unwrap import UNWRAP
+from worker.processors.write_json import WRITE_JSON
 
 PROCESSORS: dict[str, Processor] = {
     processor.name: processor
@@ -31,5 +32,6 @@ PROCESSORS: dict[str, Processor] = {
         UNWRAP,
         EXPLODE,
         PARSE_JSON,
+        WRITE_JSON,
     )
 }

@@ -56,6 +56,7 @@ class FieldSelection:
     patterns: tuple[NamePattern, ...] = ()
     keeps: bool = False
     nested: bool = False  # Whether the patterns apply below the top level.
+    plain: tuple[FieldPath, ...] = ()  # The names that are kept only as plain values, or arrays of them.
 
     def matches(self, name: str) -> bool:
         """Whether a pattern matches the name."""
@@ -109,6 +110,7 @@ class Effects:
     writes: tuple[FieldPath, ...] = ()
     creates: Creates = Creates.NOTHING
     parses: bool = False  # What it writes is the value that the field's own text spells.
+    writes_json: bool = False  # What it writes is the JSON text of the field's own value.
     # If one ends at the record itself, all the other fields go. Of several, the first is the usual one.
     moves: tuple[Move, ...] = ()
     envelope: tuple[str, ...] = ()  # The names of all the fields that it unwraps from, if they are known.

@@ -1,16 +1,20 @@
 import re
 from collections.abc import Callable, Iterator
-from typing import Annotated, Self
+from functools import partial
+from typing import Annotated, NoReturn, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects, FieldSelection, NamePattern
-from worker.processors.operation import Operation, Scope
+from worker.processors.operation import Calculation, Operation, Scope
 from worker.processors.options import Flag, NamePieces, Options, Paths, Text, as_list, checked_regex
 from worker.processors.spelling import whole_name_regex
+from worker.records.errors import RecordError
 from worker.records.names import fold
-from worker.records.pruning import Listed, Removal, Retention
+from worker.records.paths import FieldPath
+from worker.records.pruning import Listed, ObjectSearch, Removal, Retention
+from worker.records.types import NULL
 from worker.records.values import Record
 from worker.sql.java.regex import compile_java
 
@@ -48,9 +52,13 @@ class Selection(Options):
             yield NamePattern(f"regex {text}", compile_java(text).matches, re.sub(r"\W", "", text), True)
 
 
+class KeepSelection(Selection):
+    values: Paths = Field([], description="field paths that hold plain values, or arrays of them")
+
+
 class RemoverOptions(Options):
     remove: Selection = Field(Selection.model_construct(), description="the fields that go")
-    keep: Selection = Field(Selection.model_construct(), description="the only fields that stay")
+    keep: KeepSelection = Field(KeepSelection.model_construct(), description="the only fields that stay")
     nested: Flag | None = Field(
         None, description="whether patterns apply at every depth; by default they do only under `remove`"
     )
@@ -68,10 +76,11 @@ class Prune(Operation):
         self.step = context.step
         case_sensitive, keeps = context.case_sensitive, "keep" in options.model_fields_set
         given = options.keep if keeps else options.remove
-        names, patterns = tuple(given.names), tuple(given.patterns(case_sensitive))
+        plain = tuple(options.keep.values)
+        names, patterns = (*given.names, *plain), tuple(given.patterns(case_sensitive))
         nested = bool(patterns) and (not keeps if options.nested is None else options.nested)
         self._has_regex = bool(given.regexes)
-        removal = FieldSelection(names, patterns, keeps, nested)
+        removal = FieldSelection(names, patterns, keeps, nested, plain)
         self.effects = Effects(removal=removal, hides=() if keeps else names)
 
         named = [context.rule(str(path), path) for path in names]
@@ -95,12 +104,54 @@ class Prune(Operation):
         return bool(matching)
 
 
+class RefuseObjects(Operation):
+    """Fails a record that has an object where `keep` lists a plain value."""
+
+    def __init__(self, paths: list[FieldPath], context: StepContext) -> None:
+        self.step = context.step
+        self.text = "fail if a field that is kept as a value holds an object"
+        self.effects = Effects(uses=tuple(paths))
+        # The planner's scopes never evaluate this, so a shape that they have made up is not refused.
+        self._refusal = Calculation(self.text, NULL, _refuse)
+        self._found: list[str] = []
+        listed = [
+            Listed(path.folded(context.case_sensitive), partial(self._found.append, str(path)))
+            for path in paths
+        ]
+        self._search = ObjectSearch(listed, None, False, context.case_sensitive).search
+
+    def apply(self, record: Record, scope: Scope) -> Record:
+        self._search(record)
+        if self._found:
+            path = self._found[0]
+            self._found.clear()
+            scope.compute(self._refusal, path)
+        return record
+
+
+def _refuse(path: str) -> NoReturn:
+    raise RecordError(
+        "NOT_A_VALUE",
+        f"{path} is kept as a plain value, but holds an object; list the fields in it that may leave, "
+        f"as in {path}.NAME, or move it to `names` to keep all of it",
+    )
+
+
+def _build(options: RemoverOptions, context: StepContext) -> list[Operation]:
+    prune = Prune(options, context)
+    # The check comes first, since pruning moves the elements of arrays.
+    return [RefuseObjects(options.keep.values, context), prune] if options.keep.values else [prune]
+
+
 FIELD_REMOVER = Processor(
     name="field_remover",
     summary="Removes the listed fields, or all the others.",
     details="""
 Give exactly one of `remove` and `keep`. A field is listed if any name or pattern matches it, and a
 missing field is no error.
+
+Under `keep`, `values` lists fields as `names` does, but only plain values and arrays of them may be
+there. An object fails the record with `NOT_A_VALUE`, so a field cannot grow parts that nobody has reviewed.
 
 Patterns test a field's own name. Under `remove` they apply at every depth and through arrays, and
 under `keep` at the top level only: each is the side that lets less through. `nested` changes that.
@@ -118,6 +169,6 @@ field_remover:
         before='{"id":7,"operator_name":"Op 12","site":{"city":"Lyon","zip_code":"69001","debug_rssi":3}}',
         after='{"id":7,"site":{"city":"Lyon"}}',
     ),
-    build=lambda options, context: [Prune(options, context)],
+    build=_build,
     hides_values=True,
 )

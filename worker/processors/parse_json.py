@@ -55,8 +55,8 @@ PARSE_JSON = Processor(
     summary="Turns text that holds JSON into that value, so that later steps reach into it.",
     details="""
 Text or binary that is not JSON fails the record. A field that is null, missing or parsed already stays as it
-is. `to_json(_value)` in a later `field_replacer` makes it text again, which an output with a derived
-schema needs, since the parsed value has no schema.
+is. `write_json` makes it text again, which an output with a derived schema needs, since the parsed value
+has no schema.
 """,
     options=ParseOptions,
     example=Example(

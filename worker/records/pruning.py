@@ -7,7 +7,7 @@ from typing import Final, Self
 from worker.records.editing import with_elements
 from worker.records.names import EVERY_FIELD, NameTest, fold
 from worker.records.paths import Part
-from worker.records.values import Value
+from worker.records.values import Packed, Value
 
 _NOTHING_KEPT: Final = object()
 
@@ -39,6 +39,7 @@ class _Level:
         self._nested = nested and pattern is not None
         self._case_sensitive = case_sensitive
         self._listed = NameTest(self._is_listed)
+        self._last_parts = {path.parts[0] for path in paths if len(path.parts) == 1}
 
         by_name = [path for path in paths if isinstance(path.parts[0], str)]
         self._children = {
@@ -151,3 +152,30 @@ class Retention(_Level):
             for index, element in enumerate(array)
         ]
         return with_elements(array, [element for element in elements if element is not _NOTHING_KEPT])
+
+
+class ObjectSearch(_Level):
+    """Calls `found` for each listed path that leads to an object, or to an array with one in it."""
+
+    def search(self, node: Value) -> None:
+        if isinstance(node, dict):
+            for name, value in node.items():
+                if isinstance(value, (dict, list, Packed)):
+                    head = fold(name, self._case_sensitive)
+                    self._search_at(head, value, self._children.get(head) or self._any_child)
+        elif isinstance(node, list):
+            for index, element in enumerate(node):
+                if isinstance(element, (dict, list, Packed)):
+                    self._search_at(index, element, self._children.get(index, self._any_element))
+
+    def _search_at(self, part: Part, value: Value, below: "ObjectSearch | None") -> None:
+        if (part in self._last_parts or EVERY_FIELD in self._last_parts) and _holds_object(value):
+            self._ends_at(part)
+        if below is not None:
+            below.search(value)
+
+
+def _holds_object(value: Value) -> bool:
+    if isinstance(value, list):
+        return any(_holds_object(element) for element in value)
+    return isinstance(value, (dict, Packed))

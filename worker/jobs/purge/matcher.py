@@ -11,6 +11,7 @@ from worker.engine.scope import MessageScope
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.purge.fields import has_field, has_message_field, input_paths, message_fields
 from worker.jobs.purge.input_index import InputIndex, RuleResult
+from worker.planning.json_texts import JsonTexts
 from worker.planning.published import Published, delete_rules, published_test
 from worker.records.errors import RecordError
 from worker.records.values import Record
@@ -27,6 +28,7 @@ class RuleMatcher:
         pipeline = engine.plan.pipeline
         self._case_sensitive = pipeline.case_sensitive
         branches = [each for each in engine.plan.branches if each.output.topic in stated_as]
+        self._json_texts = JsonTexts.written_by(branches, self._case_sensitive)
         self._restamps = any(each.output.timestamp != "keep" for each in branches)
         # Where outputs share a topic, a record does not show which of them wrote it.
         rules = [
@@ -142,7 +144,7 @@ class RuleMatcher:
             value = self._codecs.read_output(self._stated_as[0], batch.values[row] or b"", batch.headers[row])
         except RecordError:
             return None
-        return value if isinstance(value, dict) else None
+        return self._json_texts.parse(value) if isinstance(value, dict) else None
 
     def _published(self, value: Record, batch: Batch, row: int) -> Published:
         return Published(batch.keys[row], value, MessageScope(batch, row, self._codecs.untyped))
