@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from confluent_kafka import (
+    ConsumerGroupState,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -180,6 +181,14 @@ class Cluster:
                 return
             time.sleep(0.1)
         raise ServiceUnavailable("the new topics have not reached every broker yet")
+
+    def groups_with_members(self, groups: Iterable[str]) -> set[str]:
+        """It lists all groups, since the client can crash on a question to a coordinator that is away."""
+        answer = self._result(self._admin.list_consumer_groups(request_timeout=TIMEOUT_SECONDS))
+        if answer.errors:
+            raise ServiceUnavailable("a broker did not list its consumer groups")
+        idle = (ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD)
+        return {each.group_id for each in answer.valid if each.state not in idle}.intersection(groups)
 
     def beginnings(self, partitions: Iterable[Partition]) -> Offsets:
         return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]

@@ -80,7 +80,11 @@ class MessageWriter:
     def flush(self) -> Offsets:
         """Waits until the brokers have every message. Gives the offsets after those that it tracked."""
         with self._translated():
-            self._producer.flush()
+            if not self._is_transactional:
+                self._producer.flush()
+            elif self._producer.flush(LONGEST_CALL_SECONDS):
+                # The messages wait for the coordinator's answer, which may be lost as in `_call`.
+                raise InDoubt(f"the transaction has had no answer for {LONGEST_CALL_SECONDS} s")
             if self._errors:
                 raise KafkaException(self._errors[0])
         return dict(self._ends)

@@ -83,6 +83,14 @@ class SubjectKeys:
             self._read_on(waits=False)
         self._destroyed_earlier = len(self.ids) - len(self._live)
 
+    @property
+    def is_read_to_end(self) -> bool:
+        return not self._problems
+
+    def subjects_with_live_keys(self) -> set[str]:
+        names = (key_name(message_key) for _, message_key in self._live)
+        return {self.ids[name.key_id] for name in names if name}
+
     def destroy(self) -> None:
         """A marker takes each key's place. What stops that is told in the receipt."""
         if self.why_none:

@@ -42,13 +42,13 @@ def has_message_field(scope: Scope, names: tuple[str, ...], case_sensitive: bool
 
 
 def input_paths(path: FieldPath, above: Sequence[Operation]) -> list[FieldPath] | None:
-    """Where in an input record the field may lie. None if one of the operations above computes it."""
+    """Where in an input record the field may lie, in any element. None if an operation above computes it."""
     paths = [path]
     for effects in reversed([each.effects for each in above]):
         if any(each.overlaps(written) for each in paths for written in effects.writes):
             return None
         for old, new in effects.moves:
             paths += [
-                FieldPath(old.parts + each.parts[len(new.parts) :]) for each in paths if each.overlaps(new)
+                FieldPath(old.names + each.names[len(new.names) :]) for each in paths if each.overlaps(new)
             ]
     return paths

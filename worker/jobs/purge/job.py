@@ -15,6 +15,7 @@ from worker.jobs.open_transactions import OpenTransaction
 from worker.jobs.output_topics import published_topics
 from worker.jobs.purge.compaction import ErasedBytes, wait_for_compaction
 from worker.jobs.purge.encryption import EncryptedRecords, KeyReceipt, SubjectKeys, subject_keys
+from worker.jobs.purge.in_flight import wait_for_batches_in_flight
 from worker.jobs.purge.input_index import InputIndex
 from worker.jobs.purge.known_fields import KnownFields
 from worker.jobs.purge.matcher import RuleMatcher
@@ -60,13 +61,14 @@ def purge_history(
         if not (ruled := {each.output.topic for each in engine.plan.branches if delete_rules(each)}):
             raise SetupError(f"{pipeline.file}: there is nothing to purge by; add a delete_record step")
         inputs = retry(lambda: runtime.input_cluster.topics(input_names(runtime, pipeline)))
+        secret.check(input_commits(runtime, group, partitions_of(inputs)))
+        in_flight = wait_for_batches_in_flight(runtime, group, partitions_of(inputs))
         outputs = published_topics(runtime, pipeline, pipeline.input.topics or inputs)
         names = [name for name, each in outputs.items() if each.stated_as & ruled]
         if not names:
             raise CannotContinue(
                 f"there is nothing to purge: no topic that matches {pipeline.input.pattern} has an output"
             )
-        secret.check(input_commits(runtime, group, partitions_of(inputs)))
         configs = retry(lambda: {name: cluster.config(name) for name in existing_topics(cluster, names)})
         limits = {name: Limits.from_config(name, config or {}) for name, config in configs.items()}
         keys = subject_keys(runtime, engine.plan, acts=act)
@@ -97,7 +99,7 @@ def purge_history(
                 problems = [f"{hidden}; purge again when it has ended"]
             except _INTERRUPTIONS as error:
                 interruption = _cut_short(error)
-            problems += [interruption] if interruption else []
+            problems += filter(None, [interruption, in_flight])
             problems += [_unreadable_requests(each) for each in engine.plan.lists if each.unreadable_keys]
             if problems or output.records_not_judged:
                 subjects.at_best = UNKNOWN
@@ -107,9 +109,12 @@ def purge_history(
             each.destroy()
         key_receipts = [each.receipt(acted=act) for each in keys]
         is_gone = wait and not interruption and _wait(runtime, group, scans, receipts, keys, key_receipts)
-        has_live_keys = any(each.keys_to_destroy or each.problems for each in key_receipts)
         for output in scans:
-            _add_subjects(subjects, output, has_live_keys=has_live_keys, is_gone=is_gone)
+            _add_subjects(subjects, output, is_gone=is_gone)
+        for subject in {subject for each in keys for subject in each.subjects_with_live_keys()}:
+            subjects.add(subject, 0, TO_ERASE)
+        if not all(each.is_read_to_end for each in keys):
+            subjects.at_best = UNKNOWN
     finished_at = datetime.now(UTC).isoformat(timespec="seconds")
     return Receipt(
         pipeline.name,
@@ -160,14 +165,12 @@ def _wait(
     return not any(each.problems for each in receipts) and not any(each.problems for each in key_receipts)
 
 
-def _add_subjects(
-    subjects: SubjectResults, output: OutputScan, *, has_live_keys: bool, is_gone: bool
-) -> None:
+def _add_subjects(subjects: SubjectResults, output: OutputScan, *, is_gone: bool) -> None:
     unerased = output.to_erase()
     for subject, found in output.subjects.items():
         if found.has_unerasable:
             result = NOT_ERASED
-        elif any(each in unerased for each in found.keys) or (has_live_keys and not output.is_erasable):
+        elif any(each in unerased for each in found.keys):
             result = TO_ERASE
         else:
             result = ERASED if is_gone else AWAITING_COMPACTION
