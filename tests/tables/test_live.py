@@ -8,6 +8,7 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import SerializationContext
 
 from tests.formats.avro.support import record
+from tests.jobs.support import open_transaction
 from tests.servers.client import unique
 
 
@@ -69,6 +70,34 @@ def test_a_topic_is_loaded_before_the_first_record_and_then_followed(kafka, work
         asking.ask(key)
         assert asking.answer(worker) == row
     assert "CANARY" not in worker.stop().stderr
+
+
+def test_a_row_that_was_acknowledged_before_its_record_is_never_missed(kafka, workers):
+    table = kafka.topic(partitions=2, cleanup_policy="compact")
+    asking, producer = Asking(kafka, workers, topic=table), kafka.producer(linger_ms=0)
+    worker = workers.start("run", asking.pipeline).ready()
+    for number in range(300):
+        producer.produce(table, key=str(number), value=json.dumps({"n": number}))
+        producer.flush()
+        producer.produce(asking.source, json.dumps({"k": number}))
+    producer.flush()
+    asking.answer(worker)
+    assert [record.get("row") for record in kafka.records(asking.target)] == [{"n": n} for n in range(300)]
+
+
+def test_a_miss_waits_until_the_topic_can_be_read_to_its_end(kafka, workers):
+    table = kafka.topic(cleanup_policy="compact")
+    asking = Asking(kafka, workers, topic=table)
+    worker = workers.start("run", asking.pipeline).ready()
+    other = open_transaction(kafka, table)
+    kafka.write(table, [{"key": "7", "value": '{"tier":"gold"}'}])
+    asking.ask(7)
+    worker.until(lambda: worker.metric("tailrace_ready") == 0)
+    assert "has not been read to its end" in worker.stderr
+    other.abort_transaction()
+    assert asking.answer(worker) == {"tier": "gold"}
+    asking.ask("other")
+    assert asking.answer(worker) is None
 
 
 def test_a_topic_that_is_deleted_and_made_again_is_loaded_afresh(kafka, workers):

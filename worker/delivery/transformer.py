@@ -32,9 +32,8 @@ class PendingBatch:
     """One micro-batch. It keeps what it learns about a row from one attempt to the next."""
 
     def __init__(self, transformer: Transformer, records: Sequence[Message]) -> None:
-        # After the records were read, so that a request from before any of them counts, on every worker.
-        for listed in transformer.engine.plan.lists if records else ():
-            listed.catch_up()
+        if records:
+            transformer.engine.start_batch()
         self._transformer = transformer
         self._records = records
         self._failures: dict[int, Failure] = {}

@@ -106,8 +106,9 @@ class Engine:
 
     @property
     def asks_for_each_batch(self) -> bool:
-        """Whether a list, a key topic or an output's keys are brought up to date for each."""
-        return self._follows_topics or bool(self.selective_topics)
+        """Whether each batch costs a question to a broker, about a list, keys or a lookup's missing row."""
+        tables = self._services.tables
+        return self._follows_topics or bool(self.selective_topics) or bool(tables and tables.have_caught_up)
 
     @property
     def reads_headers(self) -> bool:
@@ -117,6 +118,13 @@ class Engine:
             or any(b.output.headers != "drop" or b.output.key == "keep" for b in self.plan.branches)
             or any("headers" in formula.metadata for formula in self.plan.formulas)
         )
+
+    def start_batch(self) -> None:
+        """Call it after records are read, so that a request or a row from before any of them counts."""
+        for listed in self.plan.lists:
+            listed.catch_up()
+        if self._services.tables:
+            self._services.tables.start_batch()
 
     def process(self, batch: Batch) -> Outcome:
         """Has no effect outside, so a batch can be processed again after an abort.

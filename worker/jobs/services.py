@@ -40,7 +40,7 @@ def open_engine(
         registry = ReadOnlyRegistry(registry)
         output_registry = output_registry and ReadOnlyRegistry(output_registry)
     previous = settings.previous_secrets() if pipeline.needs_secret else ()
-    tables = LiveTables(runtime, pipeline.group, registry, checking=checking, follows_lists=not read_only)
+    tables = LiveTables(runtime, pipeline, registry, checking=checking, follows_lists=not read_only)
     with closing(tables):
         key_source = (keys or ThrowawayKeys()).source
         yield Engine(

@@ -43,6 +43,7 @@ class Table(ABC):
         self.layout = layout
         self.hits = self.misses = self.errors = 0
         self.stale = False
+        self.has_caught_up = False  # Whether it has read its source to the end, for the current batch.
         self.changed_at = time.monotonic()
         self.on_fetch: Callable[[float], None] = lambda seconds: None
 
@@ -117,6 +118,16 @@ class Tables:
         if source not in self.opened:
             self.opened[source] = self._open(source)
         return self.opened[source]
+
+    def start_batch(self) -> None:
+        """The new records may be younger than what a table has read."""
+        for table in self.opened.values():
+            table.has_caught_up = False
+
+    @property
+    def have_caught_up(self) -> bool:
+        """Whether the latest batch made a table ask a broker for its end."""
+        return any(table.has_caught_up for table in self.opened.values())
 
     def close(self) -> None:
         for table in self.opened.values():

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -76,6 +76,8 @@ class TopicTable(MemoryTable):
         # How many fields the keys of its rows have had, and why the last message gave none.
         self._widths: set[int] = set()
         self._problem = ""
+        # Returns once the topic is read to its end, or raises ServiceUnavailable.
+        self.catch_up: Callable[[], None] = lambda: None
 
     def begin_load(self) -> None:
         self._schemas |= dict.fromkeys(self._values.latest_schemas())
@@ -131,6 +133,10 @@ class TopicTable(MemoryTable):
 
     def get_many(self, keys: Collection[Key]) -> Answers:
         found = self.rows.get_many(keys)
+        if len(found) < len(keys) and not self.has_caught_up:
+            self.catch_up()  # The row may be written already, and still on its way here.
+            self.has_caught_up = True
+            found = self.rows.get_many(keys)
         if self._problem or self._widths:
             for key in keys:
                 if key not in found and (reason := self._why_no_match(key)):

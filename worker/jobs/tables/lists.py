@@ -1,26 +1,21 @@
 """Opens and follows the lists of `values_from`. No batch is processed on a list that is behind."""
 
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from worker.delivery.follower import CATCH_UP_SECONDS
 from worker.delivery.runtime import Runtime
 from worker.jobs.open_transactions import wait_for_open_transactions
 from worker.jobs.tables.files import FileFollower
-from worker.jobs.tables.topics import TopicFollower
+from worker.jobs.tables.topics import TopicLoader
 from worker.kafka.cluster import Topic
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceRefused, ServiceUnavailable
 from worker.schemas.registry import Registry
 from worker.tables.layout import TableError
 from worker.tables.lists import FileList, ListSource, ListTable, TopicList
-
-# A transaction may be open meanwhile, and must not time out.
-CATCH_UP_SECONDS = 3
-# While the topic's ends stand still, it is asked this often whether it is still the same topic.
-LOOK_SECONDS = 1
 
 # Keeps a list up to date until the event is set.
 Follow: TypeAlias = Callable[[threading.Event], None] | None
@@ -64,36 +59,18 @@ def _open_file(runtime: Runtime, source: ListSource, file: Path, is_live: bool) 
 
 
 def _open_topic(runtime: Runtime, group: str, table: TopicList, is_live: bool) -> tuple[ListTable, Follow]:
-    cluster, waiter = runtime.input_cluster, runtime.waiter
-    topic, looked_at = _existing(runtime, table.name), time.monotonic()
+    topic = _existing(runtime, table.name)
     _check_retention(runtime, topic)
     if not is_live:
-        wait_for_open_transactions(cluster, waiter, topic.partitions)
-    follower = TopicFollower(runtime, group, table.name, table)
+        wait_for_open_transactions(runtime.input_cluster, runtime.waiter, topic.partitions)
+    loader = TopicLoader(runtime, group, table.name, table)
     if not is_live:
-        follower.close()
+        loader.close()
         if table.why_unreadable:
             raise ServiceRefused(table.why_unreadable)
         return table, None
-
-    def catch_up() -> None:
-        nonlocal topic, looked_at
-        try:
-            ends = None if time.monotonic() - looked_at > LOOK_SECONDS else cluster.ends(topic.partitions)
-            if ends is None or ends != follower.positions:
-                topic, looked_at = _existing(runtime, table.name), time.monotonic()
-                ends = cluster.ends(topic.partitions)
-        except ServiceRefused as error:
-            raise ServiceUnavailable(str(error)) from None
-
-        def check() -> None:
-            if not follower.has_read(topic, ends):
-                raise ServiceUnavailable(f"topic {table.name} is not read to its end yet")
-
-        waiter.retry(check, CATCH_UP_SECONDS, interval=0.002)
-
-    table.catch_up = catch_up
-    return table, follower.follow
+    table.catch_up = loader.catch_up
+    return table, loader.follow
 
 
 def _existing(runtime: Runtime, name: str) -> Topic:

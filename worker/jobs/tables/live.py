@@ -3,11 +3,13 @@
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
+from worker.config.spec import Pipeline
 from worker.delivery.runtime import Runtime
 from worker.jobs.tables.files import FileFollower
 from worker.jobs.tables.lists import open_list
-from worker.jobs.tables.topics import TopicFollower
+from worker.jobs.tables.topics import TopicLoader
 from worker.monitoring.logs import log
 from worker.monitoring.metrics import Series
 from worker.schemas.registry import ReadOnlyRegistry, Registry
@@ -24,7 +26,7 @@ class LiveTables(Tables):
     def __init__(
         self,
         runtime: Runtime,
-        group: str,
+        pipeline: Pipeline,
         registry: Registry | None,
         *,
         checking: bool = False,
@@ -38,7 +40,8 @@ class LiveTables(Tables):
         self._checking = checking
         self._follows_lists = follows_lists and not checking
         self._runtime = runtime
-        self._group = group
+        self._group = pipeline.group
+        self._outputs = {output.topic for output in pipeline.outputs}
         self._registry = registry or ReadOnlyRegistry()
         self._closed = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -80,9 +83,10 @@ class LiveTables(Tables):
             return file_table
         if isinstance(source, TopicSource):
             topic_table = TopicTable(source, self._registry)
-            self._start(
-                topic_table, TopicFollower(self._runtime, self._group, source.name, topic_table).follow
-            )
+            loader = TopicLoader(self._runtime, self._group, source.name, topic_table)
+            # In one of the pipeline's own outputs, the worker would wait for its own transaction.
+            topic_table.catch_up = partial(loader.catch_up, committed_only=source.name in self._outputs)
+            self._start(topic_table, loader.follow)
             return topic_table
         table, waiter = super()._open(source), self._runtime.waiter
         try:

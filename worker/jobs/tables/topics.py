@@ -1,14 +1,15 @@
-"""Reads a topic to its end, and then follows it."""
+"""Loads a topic into a lookup table or an erasure list, and keeps that up to date."""
 
 import math
 import threading
 import time
 from collections import deque
 from contextlib import closing
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message
+from confluent_kafka import KafkaException, Message
 
+from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, current_ends, partitions_behind
 from worker.delivery.runtime import Runtime
 from worker.formats.base import Headers
 from worker.kafka.cluster import Topic
@@ -40,37 +41,56 @@ class TopicStore(Protocol):
         """Raises RecordError or BadRow for a message that is unreadable."""
 
 
-class TopicFollower:
-    """Making one fills the store, and waits for Kafka if it must."""
+class _Loaded(NamedTuple):
+    """The store holds every message of this topic before these offsets."""
 
-    def __init__(self, runtime: Runtime, group: str, topic: str, store: TopicStore) -> None:
-        self._cluster, self._topic, self._store = runtime.input_cluster, topic, store
+    topic: Topic
+    positions: Offsets
+
+
+class TopicLoader:
+    """Applies a topic's messages to a store. Making one fills the store, and waits for Kafka if it must."""
+
+    _topic: Topic
+    _loaded: _Loaded
+
+    def __init__(self, runtime: Runtime, group: str, name: str, store: TopicStore) -> None:
+        cluster, waiter = runtime.input_cluster, runtime.waiter
+        self._cluster, self._waiter, self._name, self._store = cluster, waiter, name, store
         self._warnings = RateLimit(1)
-        self._topic_id: object = None
-        self._positions: Offsets = {}
         self._load_ends: Offsets | None = None  # Where the load that is under way ends.
         self._unapplied: deque[tuple[Message, Headers]] = deque()
-        self._reached: Offsets = {}
         self._looked_at = time.monotonic()
-        self._reader = runtime.waiter.wait_for(lambda: PartitionReader(self._cluster, group, [topic]))
-        runtime.waiter.wait_for(self._look_at_topic)
+        reader = waiter.wait_for(lambda: PartitionReader(cluster, group, [name]))
+        self._follower = TopicFollower(cluster, waiter, reader)
+        waiter.wait_for(self._look_at_topic)
         while self._load_ends is not None:
-            runtime.waiter.check()
-            runtime.waiter.wait_for(self._read_some)
+            waiter.check()
+            waiter.wait_for(self._read_some)
 
-    @property
-    def positions(self) -> Offsets:
-        return self._positions.copy()
+    def catch_up(self, *, committed_only: bool = False) -> None:
+        """Returns once the store holds all that has been written so far, or raises ServiceUnavailable.
 
-    def has_read(self, topic: Topic, ends: Offsets) -> bool:
-        """Any thread may ask."""
-        if topic.id != self._topic_id or not ends.keys() <= (positions := self.positions).keys():
+        A committed message may lie behind an open transaction, so it waits for those unless `committed_only`.
+        """
+        try:
+            topic, ends = current_ends(self._cluster, self._topic, committed_only=committed_only)
+        except ServiceRefused as error:
+            raise ServiceUnavailable(str(error)) from None
+        if not topic:
+            raise ServiceUnavailable(f"topic {self._name} does not exist any more")
+        if topic != self._topic:
             self._looked_at = -math.inf
-            return False
-        return all(positions[each] >= end for each, end in ends.items())
+
+        def check() -> None:
+            loaded = self._loaded
+            if loaded.topic.id != topic.id or partitions_behind(loaded.positions, ends):
+                raise ServiceUnavailable(f"topic {self._name} has not been read to its end yet")
+
+        self._waiter.retry(check, CATCH_UP_SECONDS, interval=0.002)
 
     def close(self) -> None:
-        self._reader.close()
+        self._follower.close()
 
     def follow(self, closed: threading.Event) -> None:
         with closing(self):
@@ -87,25 +107,23 @@ class TopicFollower:
                     closed.wait(1)
 
     def _look_at_topic(self) -> None:
-        """Takes on new partitions, and starts over if the topic was deleted and made again."""
-        name = self._topic
-        if not (topic := self._cluster.topics([name]).get(name)):
-            raise ServiceRefused(f"topic {name} does not exist; create it, or correct its name")
+        """Takes on new partitions, and loads afresh if the topic was deleted and made again."""
+        if not (topic := self._cluster.topics([self._name]).get(self._name)):
+            raise ServiceRefused(f"topic {self._name} does not exist; create it, or correct its name")
         topic.require("Read")
-        if not self._positions or topic.id != self._topic_id:
+        if not self._follower.positions or topic.id != self._topic.id:
             ends = self._cluster.ends(topic.partitions)
             self._store.begin_load()
-            self._reader.unassign()
             self._unapplied.clear()
-            self._positions, self._load_ends, self._topic_id = {}, ends, topic.id
-        if new := [each for each in topic.partitions if each not in self._positions]:
-            self._reader.assign(dict.fromkeys(new, OFFSET_BEGINNING))
-            self._positions |= dict.fromkeys(new, 0)
+            self._follower.forget()
+            self._load_ends = ends
+        self._follower.follow([topic])
+        self._topic = topic
 
     def _read_some(self) -> None:
-        """After an outage of the registry it goes on with the message that it had come to."""
+        """After an outage of the registry, this goes on with the message that it had come to."""
         if not self._unapplied:
-            records, self._reached = self._reader.read(0.1)
+            records = self._follower.read(0.1)
             self._unapplied += zip(records, read_headers(records)[0], strict=True)
         while self._unapplied:
             message, headers = self._unapplied[0]
@@ -116,11 +134,13 @@ class TopicFollower:
                 place = {"partition": message.partition(), "offset": message.offset()}
                 self._warn("a table's message is unreadable", reason=str(error), **place)
             self._unapplied.popleft()
-        self._positions |= self._reached
-        if self._load_ends and all(self._positions[each] >= end for each, end in self._load_ends.items()):
+        positions = self._follower.positions
+        if self._load_ends and not partitions_behind(positions, self._load_ends):
             self._store.end_load()
             self._load_ends = None
             log.info("table loaded", table=self._store.name, rows=self._store.size())
+        if self._load_ends is None:
+            self._loaded = _Loaded(self._topic, positions)
 
     def _warn(self, event: str, **details: object) -> None:
         if self._warnings.take():
