@@ -148,7 +148,7 @@ def test_a_replay_skips_a_record_whose_key_has_a_newer_one_or_was_erased(kafka, 
     workers.pipeline(source, target, plain, name=pipeline.stem, **keys)
     assert "4 skipped" in workers.start("replay", pipeline, "--dry-run").exits(0).stdout
     report = workers.start("replay", pipeline).exits(0).stdout
-    assert "2 replayed" in report
+    assert "6 replayed" in report
     assert "4 skipped" in report
     assert sorted(each["at"] for each in live(kafka, target)) == [1, 3, 8]
     assert len([each for each in kafka.records(plain) if each]) == 8

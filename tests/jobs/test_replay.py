@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.jobs.support import commit_bare, expire
 from worker.config.settings import Settings
 from worker.delivery.runtime import Runtime
@@ -90,3 +92,18 @@ def test_the_letters_and_replay_offsets_of_the_first_release_are_taken_up(kafka,
         (None, b'{"id":1}', None),
         (b"k", b'{"id":7}', [("h", b"1")]),
     ]
+
+
+@pytest.mark.parametrize(("has_plain_output", "replayed"), [(True, 30), (False, 1)])
+def test_a_record_counts_as_replayed_if_any_output_gets_it(kafka, workers, has_plain_output, replayed):
+    source, keys = kafka.topic(), {"dead_letter": {"topic": kafka.topic()}}
+    outputs = [kafka.topic(cleanup_policy="compact"), *[kafka.topic()] * has_plain_output]
+    kafka.write(source, [{"key": "a", "value": '{"n":0}'}] * 30)
+    workers.catch_up(pipeline := workers.pipeline(source, *outputs, steps=DIVIDING, **keys))
+    corrected = load_pipeline(workers.pipeline(source, *outputs, name=pipeline.stem, **keys))
+    for dry_run in (True, False):
+        report = replay_letters(
+            Runtime(Settings(bootstrap_servers=kafka.address)), corrected, dry_run=dry_run
+        )
+        assert (report.passed, report.skipped) == (replayed, 29)
+    assert [len(kafka.read(topic)) for topic in outputs] == [1, 30][: len(outputs)]

@@ -25,7 +25,7 @@ from worker.records.errors import SetupError
 
 
 class ReplayReport(NamedTuple):
-    passed: int
+    passed: int  # Without the records that were skipped in all their outputs.
     failed_again: int
     gone: list[Place]  # The records that the input no longer has.
     foreign: int  # The messages that are not this pipeline's letters.
@@ -79,8 +79,9 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
                 loop.run(finished=lambda: source.has_passed(ends))
                 sink.finish()
             passed, failed = sink.letters - sink.failed_again - len(originals.gone), sink.failed_again
-    gone, skipped = sorted(set(originals.gone.values())), len(newer.skipped) if newer else 0
-    return ReplayReport(max(0, passed - skipped), failed, gone, len(originals.foreign), skipped)
+    gone = sorted(set(originals.gone.values()))
+    skipped, unsent = (len(newer.skipped), len(newer.unsent)) if newer else (0, 0)
+    return ReplayReport(max(0, passed - unsent), failed, gone, len(originals.foreign), skipped)
 
 
 @contextmanager

@@ -56,7 +56,8 @@ class NewerRecords:
         self._output_positions: Offsets = {}
         self._whole_from: Offsets = {}  # Where the input has no gaps.
         self._sent: list[tuple[OutputKey, InputPlace]] = []
-        self.skipped: set[InputPlace] = set()
+        self.skipped: set[InputPlace] = set()  # By at least one output.
+        self.unsent: set[InputPlace] = set()  # By every output that they were to go to.
 
     def expect(self, letters: Iterable[list[Message]]) -> None:
         """Is shown the letters' records beforehand, so that it reads the topics once for all their keys."""
@@ -66,6 +67,7 @@ class NewerRecords:
 
     def filter(self, batch: Batch, outcome: Outcome) -> None:
         """Takes out the messages whose keys have newer ones."""
+        due = {row for emitted in outcome.emitted for row in emitted.rows}
         for index, emitted in enumerate(outcome.emitted):
             if emitted.topic not in self._compacted:
                 continue
@@ -82,6 +84,8 @@ class NewerRecords:
                 else:
                     self.skipped.add(message[1])
             outcome.emitted[index] = emitted.only(kept)
+        sent = {row for emitted in outcome.emitted for row in emitted.rows}
+        self.unsent.update(_place(batch, row) for row in due - sent)
 
     def were_overtaken(self) -> bool:
         """Whether what was let through since the last call has a newer record by now. Flush it first."""
