@@ -22,6 +22,7 @@ from pydantic import (
 from worker.config.start import checked_start
 from worker.config.topic_names import ANY_TOPIC, PLACEHOLDER, TopicNames
 from worker.encryption.keys import KeyUse
+from worker.formats.base import Counting
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 from worker.processors.catalog import PROCESSORS
@@ -193,6 +194,9 @@ class Delivery(Options):
         None, alias="schema", description="a schema's file: needed if the input has no schema, else derived"
     )
     message: Text | None = Field(None, description="which message of a `.proto` file is written")
+    message_indexes: Counting | None = Field(
+        None, description="how consumers count nested Protobuf messages, where `java` and `python` differ"
+    )
     framing: Framing = Field(
         "registry", description="`none` writes no schema id and needs no registry, but needs `schema`"
     )
@@ -289,6 +293,9 @@ class Input(Options):
         None, description="which message of a `.proto` file the values are, where no frame says so"
     )
     key_message: Text | None = Field(None, description="the same for keys")
+    message_indexes: Counting | None = Field(
+        None, description="how producers count nested Protobuf messages, where `java` and `python` differ"
+    )
     framing: Framing = Field(
         "registry", description="`none` if values and keys have no schema id, and follow the schema files"
     )

@@ -45,7 +45,8 @@ def input_options(pipeline: Pipeline, part: Part, topic: str | None = None) -> F
     # Without a registry, a file's schema stands for every topic's.
     has_file = source.key_schema_file if part == "key" else source.schema_file
     topics = (topic,) if topic and not has_file else tuple(source.topics) or (source.first_topic,)
-    options = FormatOptions(part, topics, framed=source.framing != "none", timezone=pipeline.timezone)
+    framed, counting = source.framing != "none", source.message_indexes
+    options = FormatOptions(part, topics, counting=counting, framed=framed, timezone=pipeline.timezone)
     if part == "key":
         subject = f"{context_of(source.subject)}{topics[0]}-key"
         return replace(
@@ -129,7 +130,11 @@ class Codecs:
 
     def _readers_of(self, topic: str, part: Part) -> list[Reader]:
         outputs = [output for output in self._plan.pipeline.outputs if output.topic == topic]
-        return [FORMATS[str(each.format)].reader(self._options(each, part)) for each in outputs]
+        # The topic may hold both countings, and the output's own message decides between them.
+        return [
+            FORMATS[str(output.format)].reader(replace(self._options(output, part), counting=None))
+            for output in outputs
+        ]
 
     def _latest_of(self, output: Output) -> list[Schema]:
         format = FORMATS[str(output.format)]
@@ -147,6 +152,7 @@ class Codecs:
             subject_strategy=output.subject_strategy,
             schema_file=output.schema_file if part == "value" else None,
             message=output.message if part == "value" else None,
+            counting=output.message_indexes,
             framed=output.framing != "none" or part == "key",
             projected=part == "value" and self._copies,
             timezone=self._plan.pipeline.timezone,

@@ -15,6 +15,7 @@ from worker.schemas.registry import ReadOnlyRegistry, Registry, SchemaText
 
 Headers: TypeAlias = Sequence[tuple[str, bytes | None]] | None
 Part: TypeAlias = Literal["key", "value"]
+Counting: TypeAlias = Literal["java", "python"]  # Which of Confluent's clients numbers a schema's messages.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class FormatOptions:
     subject_strategy: str = "topic"  # To write under.
     schema_file: SchemaText | None = None
     message: str | None = None  # Which type is meant, where a schema defines several.
+    counting: Counting | None = None
     framed: bool = True  # If not, messages carry no schema id, and all follow `schema_file`.
     timezone: str = "UTC"
     projected: bool = False  # Whether a writer's records may hold fields that the reader has left unbuilt.

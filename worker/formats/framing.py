@@ -39,8 +39,12 @@ class RegistryFormat(Format):
     evolves = False
 
     @abstractmethod
-    def parse(self, schema: SchemaText, message: str | bytes | None) -> Schema:
-        """Where the text defines several types, `message` picks one by its name or its indexes."""
+    def parse(self, schema: SchemaText, message: str | None) -> Schema:
+        """Where the text defines several types, `message` picks one by its name."""
+
+    def parse_read(self, schema: SchemaText, indexes: bytes | None, options: FormatOptions) -> Schema:
+        """The schema of a message that is read. `indexes` is what follows its id, and None if it is bare."""
+        return self.parse(schema, options.message)
 
     @abstractmethod
     def render(self, schema: Schema, source: Schema | None, options: FormatOptions) -> SchemaText:
@@ -63,7 +67,7 @@ class RegistryFormat(Format):
         """If the format `evolves`: a derived schema, with what it must say about its subject's latest."""
         return schema
 
-    def indexes(self, schema: Schema) -> bytes:
+    def indexes(self, schema: Schema, options: FormatOptions) -> bytes:
         """What follows the id, to say which of its schema's types a message has."""
         return b""
 
@@ -95,7 +99,8 @@ class RegistryFormat(Format):
         encode = self.encoder(schema, options, derived=not options.schema_file)
         if not options.framed:
             return Writer(encode)
-        subject, indexes, registry = self._subject(schema, options), self.indexes(schema), options.registry
+        subject, registry = self._subject(schema, options), options.registry
+        indexes = self.indexes(schema, options)
 
         def to_register() -> SchemaText:
             if options.schema_file or not self.evolves or registry.find(subject, text) is not None:
@@ -178,7 +183,8 @@ class _FramedReader(Reader):
     def _latest_names(self) -> list[bytes]:
         format, options = self._format, self._options
         ids = [id for subject in options.subjects if (id := options.registry.latest(subject)) is not None]
-        return [prefix_for(id) + format.indexes(format.parse(self._text(id), options.message)) for id in ids]
+        schemas = [(id, format.parse(self._text(id), options.message)) for id in ids]
+        return [prefix_for(id) + format.indexes(schema, options) for id, schema in schemas]
 
     def _fetch(self, name: bytes) -> tuple[Schema, Decode]:
         id: SchemaId
@@ -188,7 +194,7 @@ class _FramedReader(Reader):
             id, indexes = str(UUID(bytes=name[1:_GUID_END])), name[_GUID_END:]
         else:
             raise self._format.invalid("the data does not start with the magic byte 0 and a schema's id")
-        schema = self._format.parse(self._text(id), indexes)
+        schema = self._format.parse_read(self._text(id), indexes, self._options)
         return schema, self._format.decoder(schema, self._options)
 
     def _text(self, id: SchemaId) -> SchemaText:
@@ -205,7 +211,7 @@ class _BareReader(Reader):
     def __init__(self, format: RegistryFormat, options: FormatOptions) -> None:
         assert options.schema_file
         self._format = format
-        self._schema = format.parse(options.schema_file, options.message)
+        self._schema = format.parse_read(options.schema_file, None, options)
         self._decode = format.decoder(self._schema, options)
         self._encode = format.encoder(self._schema, options, derived=False)
 

@@ -19,6 +19,8 @@ def schema_file_mistakes(pipeline: Pipeline) -> Iterator[Mistake]:
     ]
     if is_bare and not (values.uses_registry or keys.uses_registry):
         problems.append(f"{values.title} has no framing; state the format, or remove framing")
+    if source.message_indexes and not (values.has_messages or keys.has_messages):
+        problems.append(f"{values.title} has no message indexes; remove message_indexes")
     for message, format, key in (
         (source.message, values, "message"),
         (source.key_message, keys, "key_message"),

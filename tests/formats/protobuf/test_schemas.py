@@ -139,8 +139,8 @@ def test_without_a_name_the_message_is_the_first_that_is_no_part_of_another():
         PROTO3
         + "message Site {} message Order { map<string, Site> sites = 1; message Line {} } message Refund {}"
     )
-    found = [parsed(text, name).name for name in (None, "Site", "shop.Refund", "Line", b"\4\2\2")]
-    assert found == ["shop.Order", "shop.Site", "shop.Refund", "shop.Order.Line", "shop.Order.Line"]
+    found = [parsed(text, name).name for name in (None, "Site", "shop.Refund", "Line")]
+    assert found == ["shop.Order", "shop.Site", "shop.Refund", "shop.Order.Line"]
 
 
 def test_a_version_follows_the_latest_of_its_subject():

@@ -11,7 +11,7 @@ from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 
-from google.protobuf.descriptor import FileDescriptor
+from google.protobuf.descriptor import Descriptor, FileDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
@@ -29,7 +29,7 @@ _IMPORT = re.compile(
     r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|\bimport\s*(?:public|weak)?\s*["']([^"'\n]+)["']"""
 )
 # Registries may spell a map as the message that it stands for, which protoc refuses. So another option
-# takes that one's place while protoc runs.
+# takes that one's place while protoc runs, and stays as the mark of an entry that was spelled out.
 _MAP_ENTRY, _STAND_IN = re.compile(r"(?<=option )map_entry\b"), "no_standard_descriptor_accessor"
 _STANDARD_ERROR = threading.Lock()
 
@@ -38,6 +38,12 @@ _Files = dict[str, FileDescriptorProto]  # By name, each after those that it imp
 
 def is_built_in(name: str) -> bool:
     return bool(_BUILT_IN.fullmatch(name))
+
+
+def is_hidden(message: Descriptor) -> bool:
+    """Whether it is a map's entry that protoc has made, and that the schema does not spell out."""
+    options = message.GetOptions()
+    return bool(options.map_entry and not options.no_standard_descriptor_accessor)
 
 
 @lru_cache(maxsize=64)
@@ -86,7 +92,9 @@ def _descriptor(name: str, text: str, files: _Files) -> FileDescriptorProto:
         _add_built_in(_imports(text), files)
         file = _run_protoc(name, _MAP_ENTRY.sub(_STAND_IN, text), files)
         if _MAP_ENTRY.search(text):
-            _restore_maps(file.message_type)
+            _mark_spelled_entries(file.message_type, _STAND_IN)
+    else:
+        _mark_spelled_entries(file.message_type, "map_entry")
     _add_built_in(file.dependency, files)
     file.name = name
     return file
@@ -129,10 +137,11 @@ def _run_protoc(name: str, text: str, files: _Files) -> FileDescriptorProto:
     raise _invalid(f"line {found[1]}{of_file}: {found[2].rstrip('.')}" if found else f"protoc refuses {name}")
 
 
-def _restore_maps(messages: Iterable[DescriptorProto]) -> None:
+def _mark_spelled_entries(messages: Iterable[DescriptorProto], known_by: str) -> None:
     for message in messages:
-        message.options.map_entry |= message.options.no_standard_descriptor_accessor
-        _restore_maps(message.nested_type)
+        if getattr(message.options, known_by):
+            message.options.map_entry = message.options.no_standard_descriptor_accessor = True
+        _mark_spelled_entries(message.nested_type, known_by)
 
 
 def _invalid(problem: str) -> RecordError:

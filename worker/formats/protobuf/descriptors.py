@@ -72,6 +72,9 @@ def is_proto3(file: FileDescriptor) -> bool:
 
 
 def top_messages(file: FileDescriptor) -> list[Descriptor]:
+    """A file that has none, and one public import, is Confluent's wrapper for the imported file."""
+    if not file.message_types_by_name and len(file.public_dependencies) == 1:
+        return top_messages(file.public_dependencies[0])
     return list(file.message_types_by_name.values())
 
 
@@ -83,26 +86,11 @@ def all_messages(messages: Sequence[Descriptor]) -> Iterator[Descriptor]:
             yield from all_messages(message.nested_types)
 
 
-def indexes_of(message: Descriptor) -> list[int]:
-    if parent := message.containing_type:
-        return [*indexes_of(parent), list(parent.nested_types).index(message)]
-    return [top_messages(message.file).index(message)]
-
-
-def message_at(file: FileDescriptor, indexes: Sequence[int]) -> Descriptor:
-    messages = top_messages(file)
-    for index in indexes:
-        if index >= len(messages) or messages[index].GetOptions().map_entry:
-            raise RecordError("INVALID_PROTOBUF", "the schema has no message at the indexes in the data")
-        message = messages[index]
-        messages = list(message.nested_types)
-    return message
-
-
 def message_named(file: FileDescriptor, name: str) -> Descriptor:
     """The name may lack its package, and the messages around it too where that leaves no doubt."""
-    name, messages = name.removeprefix("."), list(all_messages(top_messages(file)))
-    found = [each for each in messages if each.full_name in (name, f"{file.package}.{name}")]
+    messages = list(all_messages(top_messages(file)))
+    found = [m for m in messages if name.removeprefix(".") == m.full_name]
+    found = found or [m for m in messages if f"{m.file.package}.{name}" == m.full_name]
     found = found or [each for each in messages if each.full_name.endswith(f".{name}")]
     if len(found) != 1:
         names = ", ".join(each.full_name for each in found or messages)

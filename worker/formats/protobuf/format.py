@@ -24,11 +24,22 @@ class Protobuf(RegistryFormat):
 
         return SchemaText(self.schema_type, text, imported_files(text, file))
 
-    def parse(self, schema: SchemaText, message: str | bytes | None) -> Schema:
+    def parse(self, schema: SchemaText, message: str | None) -> Schema:
         self.require_extra()
         from worker.formats.protobuf.parsing import parse_schema
 
         return parse_schema(schema, message)
+
+    def parse_read(self, schema: SchemaText, indexes: bytes | None, options: FormatOptions) -> Schema:
+        if indexes is None:
+            return self.parse(schema, options.message)
+        self.require_extra()
+        from worker.formats.protobuf.compiling import compile_schema
+        from worker.formats.protobuf.counting import message_at
+        from worker.formats.protobuf.parsing import schema_of
+
+        positions = read_indexes(indexes, 0)[0]
+        return schema_of(message_at(compile_schema(schema), positions, options.counting, options.message))
 
     def check_message(self, schema: SchemaText, message: str) -> None:
         self.parse(schema, message)
@@ -63,6 +74,14 @@ class Protobuf(RegistryFormat):
         text = SchemaText(self.schema_type, str(file))
         return self.writer_of(text, self.parse(text, file.full_name(next(iter(file.types)))), options)
 
+    def writer_of(self, text: SchemaText, schema: Schema, options: FormatOptions) -> Writer:
+        from worker.formats.protobuf.counting import check_unambiguous
+        from worker.formats.protobuf.parsing import descriptor_of
+
+        if options.framed and not options.counting:
+            check_unambiguous(descriptor_of(schema))
+        return super().writer_of(text, schema, options)
+
     def decoder(self, schema: Schema, options: FormatOptions) -> Decode:
         from worker.formats.protobuf.parsing import descriptor_of
         from worker.formats.protobuf.reading import MessageDecoder
@@ -85,11 +104,11 @@ class Protobuf(RegistryFormat):
             return splicing_encoder(descriptor_of(schema), options.timezone)
         return MessageEncoder(descriptor_of(schema), options.timezone).write
 
-    def indexes(self, schema: Schema) -> bytes:
-        from worker.formats.protobuf.descriptors import indexes_of
+    def indexes(self, schema: Schema, options: FormatOptions) -> bytes:
+        from worker.formats.protobuf.counting import indexes_of
         from worker.formats.protobuf.parsing import descriptor_of
 
-        return write_indexes(indexes_of(descriptor_of(schema)))
+        return write_indexes(indexes_of(descriptor_of(schema), options.counting or "java"))
 
     def skip_indexes(self, data: bytes, at: int) -> int:
         return at + 1 if data[at : at + 1] == b"\0" else read_indexes(data, at)[1]

@@ -11,13 +11,11 @@ from worker.formats.protobuf.descriptors import (
     WRAPPERS,
     fields_of,
     map_entry,
-    message_at,
     message_named,
     oneof_of,
     outermost_messages,
     type_name,
 )
-from worker.formats.protobuf.indexes import read_indexes
 from worker.records import types
 from worker.records.types import DataType, DecimalType
 from worker.schemas.model import ANY, Array, Field, Map, Record, Scalar, Schema, Union, nullable
@@ -37,12 +35,13 @@ SCALARS: dict[str, DataType] = {
 UNSIGNED = ("uint32", "fixed32", "uint64", "fixed64")
 
 
-def parse_schema(schema: SchemaText, message: str | bytes | None) -> Schema:
-    """`message` is a name, or the indexes from a frame."""
+def parse_schema(schema: SchemaText, message: str | None) -> Schema:
     file = compile_schema(schema)
-    if isinstance(message, bytes):
-        return _message(message_at(file, read_indexes(message, 0)[0]), {})
-    return _message(message_named(file, message) if message else outermost_messages(file)[0], {})
+    return schema_of(message_named(file, message) if message else outermost_messages(file)[0])
+
+
+def schema_of(message: Descriptor) -> Schema:
+    return _message(message, {})
 
 
 def descriptor_of(schema: Schema) -> Descriptor:
