@@ -1,6 +1,7 @@
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
@@ -15,9 +16,10 @@ from worker.processors.options import Flag, KeyFormat, Number, Options, Topic, a
 from worker.processors.spelling import record_path
 from worker.records.editing import Assumes, RecordFunction
 from worker.records.errors import RecordError
+from worker.records.getters import getter
 from worker.records.paths import FieldPath
-from worker.records.types import BOOLEAN
-from worker.records.values import Record, Value
+from worker.records.types import BINARY, BOOLEAN, MapType
+from worker.records.values import Record, Typed, Value
 from worker.sql.digest import value_text
 from worker.tables.lists import ListSource, ListTable
 from worker.tables.matching import match_key, number_key
@@ -77,6 +79,9 @@ class DeleteOptions(Options):
     values_from: ValuesFrom | None = Field(
         None, description="in place of `value`: `{topic: NAME}` or `{file: PATH}`, which is followed live"
     )
+    missing: Literal["fail", "keep"] = Field(
+        "fail", description="under `values_from`, what becomes of a record without the field"
+    )
     exact_match: Flag = Field(True, description="false matches anywhere in the field's text")
     condition: Condition | None = Field(None, description="in place of the others: deletes only when true")
 
@@ -89,6 +94,8 @@ class DeleteOptions(Options):
                 raise ValueError("there is nothing to read; write values_from: {topic: NAME} or {file: PATH}")
         else:
             self.exactly_one_of("value", "condition")
+            if "missing" in self.model_fields_set:
+                raise ValueError("'missing' goes only with 'values_from'; remove it")
         if "exact_match" in self.model_fields_set:
             self.exactly_one_of("exact_match", "condition")
         if self.field is None and self.condition is None:
@@ -125,9 +132,11 @@ class DeleteMatching(Gate):
         )
         count = count if table is None else table.source.title
         self.text = f"delete if {field} {'is' if options.exact_match else 'contains'} {count}"
-        self._test = FieldTest(
-            field, self.rules[0], Calculation(self.text, BOOLEAN, matches), context.case_sensitive
-        )
+        self._compares_bytes = table is not None and table.source.key_format == "bytes"
+        self._case_sensitive = context.case_sensitive
+        self._comparison = Calculation(self.text, BOOLEAN, matches)
+        self._absent = _absent(field) if table is not None and options.missing == "fail" else None
+        self._test = self._field_test(Assumes.NOTHING)
 
     @property
     def needs_whole_batch(self) -> bool:
@@ -141,43 +150,60 @@ class DeleteMatching(Gate):
         return self._test.apply(record, scope)
 
     def shortcut(self, assumes: Assumes) -> RecordFunction:
-        return Stopper(self._test, self.effects)
+        return Stopper(self._field_test(assumes), self.effects)
+
+    def _field_test(self, assumes: Assumes) -> FieldTest:
+        field = getter(self._field.parts, self._case_sensitive, strict=False, twins=not assumes)
+        return FieldTest(field, self.rules[0], self._comparison, self._absent)
 
     def _equals(self, value: Value) -> bool:
         if type(value) is str:
             return value in self._texts
         if type(value) is int:
             return str(value) in self._texts
-        if isinstance(value, list):
-            return any(map(self._equals, value))
-        if value is not None and (match_key(value) in self._texts or value_text(value) in self._texts):
+        values = list(_elements(value))
+        if any(map(self._is_listed, values)):
             return True
-        if value is not None and self._table is not None and match_key(value) in self._table.fractions:
-            return True
-        if isinstance(value, dict) and any(map(self._equals, value.values())):
-            raise RecordError(
-                "RULE_WOULD_MISS",
-                f"{self._field} is an object with a listed value inside it; "
-                f"name the field within it, or write {self._field}.* for any",
-            )
+        for element in values:
+            self._require_comparable(element)
         return False
+
+    def _is_listed(self, value: Value) -> bool:
+        if any(text in self._texts for text in _texts_of(value)):
+            return True
+        return (
+            self._table is not None and type(value) is not str and match_key(value) in self._table.fractions
+        )
+
+    def _require_comparable(self, value: Value) -> None:
+        """An object or bytes may stand for a listed value in a way that no text shows."""
+        field = self._field
+        if isinstance(value, dict) or (isinstance(value, Typed) and isinstance(value.type, MapType)):
+            what, cure = "an object", f"name the field within it, or write {field}.* for any"
+        elif _is_binary(value) and not self._compares_bytes:
+            what = "binary"
+            cure = f"delete by a field that a field_adder computes, as with hex({field}) or string({field})"
+        else:
+            return
+        raise RecordError(
+            "RULE_WOULD_MISS", f"{field} is {what}, which cannot be compared with a list; {cure}"
+        )
 
     def _contains(self, value: Value) -> bool:
         if type(value) is not str:
-            if isinstance(value, list):
-                return any(map(self._contains, value))
-            return value is not None and (
-                self._contains(match_key(value)) or self._contains(value_text(value))
-            )
+            values = list(_elements(value))
+            if any(self._contains(text) for element in values for text in _texts_of(element)):
+                return True
+            for element in filter(_is_binary, values):  # An object's text shows all that is in it.
+                self._require_comparable(element)
+            return False
         for text in self._texts:  # noqa: SIM110 - `any` over a generator takes three times as long.
             if text in value:
                 return True
         return False
 
     def _found_in(self, value: Value) -> Iterable[str]:
-        if isinstance(value, list):
-            return [text for each in value for text in self._found_in(each)]
-        texts = () if value is None else {match_key(value), value_text(value)}
+        texts = [text for element in _elements(value) for text in _texts_of(element)]
         if self._is_exact:
             return [text for text in texts if text in self._texts]
         return [part for part in self._texts if any(part in text for text in texts)]
@@ -189,6 +215,7 @@ class DeleteByKey(DeleteMatching):
     def __init__(self, field: FieldPath, options: DeleteOptions, context: StepContext) -> None:
         super().__init__(field, options, context)
         inner = FieldPath(field.names[2:])
+        self._compares_bytes |= not inner.parts  # The input says so, by `key_format: bytes`.
         formula = Formula(f"{_KEY}.{inner.quoted()}" if inner.parts else str(_KEY), context.dialect)
         listed = self.effects.listed and self.effects.listed._replace(is_of_key=True)
         self.effects = replace(self.effects, uses=(), formulas=(formula,), listed=listed)
@@ -208,10 +235,37 @@ class DeleteByKey(DeleteMatching):
         if self._field.names[2:]:
             if not isinstance(key, dict):
                 raise RecordError("RULE_WOULD_MISS", f"the key has no fields; {_STATE_FORMAT}")
-        elif isinstance(key, dict):
-            raise RecordError("RULE_WOULD_MISS", f"the key is an object; name its field, as in {_KEY}.id")
         elif self._is_exact and type(key) is str and unwrapped_key(key) != key:
             raise RecordError("RULE_WOULD_MISS", f"the key's text wraps its value; {_STATE_FORMAT}")
+
+
+def _elements(value: Value) -> Iterator[Value]:
+    """The value itself or, of an array, each element at any depth. Nulls are left out."""
+    if isinstance(value, list):
+        for element in value:
+            yield from _elements(element)
+    elif value is not None:
+        yield value
+
+
+def _texts_of(value: Value) -> set[str]:
+    """The texts under which a value may be listed."""
+    texts = {match_key(value), value_text(value)}
+    if _is_binary(value):
+        with suppress(UnicodeDecodeError):
+            texts.add(bytes(value.value).decode())
+    return texts
+
+
+def _is_binary(value: Value) -> bool:
+    return isinstance(value, Typed) and value.type is BINARY
+
+
+def _absent(field: FieldPath) -> str:
+    return (
+        f"the record has no {field}, so it may be about someone on the list; "
+        "name the field that it has, or add missing: keep to the rule if such records are about nobody"
+    )
 
 
 def _open(source: ListSource, context: StepContext) -> ListTable:

@@ -5,8 +5,8 @@ from typing import Any, final
 
 from worker.processors.operation import Computation, Rule, Scope
 from worker.records.editing import Edit, RecordFunction
-from worker.records.getters import MISSING, getter
-from worker.records.paths import FieldPath
+from worker.records.errors import RecordError
+from worker.records.getters import MISSING, Getter, getter
 from worker.records.values import Value
 from worker.sql.budget import call
 from worker.sql.expression import Expression
@@ -108,16 +108,25 @@ class NewValue(Edit):
 
 @final
 class FieldTest(RecordFunction):
-    """A condition on one field's value, which is false if the field is missing."""
+    """A condition on one field's value. Without the field it is false, or fails with the message `absent`."""
 
-    def __init__(self, field: FieldPath, rule: Rule, test: Computation, case_sensitive: bool) -> None:
-        self._getter = getter(field.parts, case_sensitive, strict=False)
+    def __init__(self, field: Getter, rule: Rule, test: Computation, absent: str | None) -> None:
+        self._getter = field
         self._rule = rule
         self._test = ComputationCall(test)
+        self._absent = absent
 
     def apply(self, record: Value, scope: Scope) -> Value:
         value = self._getter.get(record)
         if value is MISSING:
+            self._require_field(record)
             return False
         self._rule.matched = True
-        return self._test.of(scope, [value])
+        holds = self._test.of(scope, [value])
+        if holds is False and isinstance(value, list):
+            self._require_field(record)
+        return holds
+
+    def _require_field(self, record: Value) -> None:
+        if self._absent is not None and self._getter.is_absent(record):
+            raise RecordError("RULE_WOULD_MISS", self._absent)

@@ -18,9 +18,16 @@ class Getter:
     def get(self, node: Value) -> Value:
         return node
 
+    def is_absent(self, node: Value) -> bool:
+        """Whether the field is absent, from even one element of an array. Within a null, it is null."""
+        return False
 
-def getter(parts: Sequence[str | int], case_sensitive: bool, *, strict: bool) -> Getter:
-    """If `strict`, what is missing is null and a field of a scalar is an error. If not, both are MISSING."""
+
+def getter(parts: Sequence[str | int], case_sensitive: bool, *, strict: bool, twins: bool = False) -> Getter:
+    """If `strict`, what is missing is null and a field of a scalar is an error. If not, both are MISSING.
+
+    With `twins`, fields whose names differ only in letter case give an array of all their values.
+    """
     chain = Getter()
     missing = None if strict else MISSING
     for part in reversed(parts):
@@ -28,6 +35,8 @@ def getter(parts: Sequence[str | int], case_sensitive: bool, *, strict: bool) ->
             chain = _ElementGetter(part, chain, missing)
         elif part == EVERY_FIELD:
             chain = _EveryFieldGetter(chain, missing)
+        elif twins:
+            chain = _TwinsGetter(part, case_sensitive, chain, missing)
         else:
             chain = _FieldGetter(part, case_sensitive, chain, missing)
     return chain
@@ -43,6 +52,11 @@ class _ElementGetter(Getter):
         is_there = isinstance(node, list) and self._index < len(node)
         return self._rest.get(node[self._index]) if is_there else self._missing
 
+    def is_absent(self, node: Value) -> bool:
+        if isinstance(node, list) and self._index < len(node):
+            return self._rest.is_absent(node[self._index])
+        return node is not None
+
 
 class _EveryFieldGetter(Getter):
     def __init__(self, rest: Getter, missing: object) -> None:
@@ -57,6 +71,11 @@ class _EveryFieldGetter(Getter):
         else:
             return self._missing
         return [value for value in found if value is not MISSING] or self._missing
+
+    def is_absent(self, node: Value) -> bool:
+        if isinstance(node, dict):
+            return bool(node) and all(self._rest.is_absent(value) for value in node.values())
+        return any(self.is_absent(item) for item in node) if isinstance(node, list) else node is not None
 
 
 class _FieldGetter(Getter):
@@ -81,6 +100,12 @@ class _FieldGetter(Getter):
             raise RecordError("INVALID_EXTRACT_BASE_FIELD_TYPE", problem)
         return self._missing
 
+    def is_absent(self, node: Value) -> bool:
+        if isinstance(node, dict):
+            rest = self._rest or Getter()
+            return all(rest.is_absent(node[name]) for name in self._spellings.among(node))
+        return any(self.is_absent(item) for item in node) if isinstance(node, list) else node is not None
+
     def _spelled_otherwise(self, fields: dict[str, Value]) -> Value:
         found = self._spellings.among(fields)
         if len(found) > 1:
@@ -89,3 +114,12 @@ class _FieldGetter(Getter):
                 f"several fields differ from {self._name!r} only in letter case; spell one of them exactly",
             )
         return fields[found[0]] if found else MISSING
+
+
+class _TwinsGetter(_FieldGetter):
+    def get(self, node: Value) -> Value:
+        if not isinstance(node, dict) or len(names := self._spellings.among(node)) < 2:
+            return super().get(node)
+        rest = self._rest or Getter()
+        found = [rest.get(value) for name, value in node.items() if name in names]
+        return [value for value in found if value is not MISSING] or self._missing
