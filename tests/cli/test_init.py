@@ -133,7 +133,7 @@ def drafted_from(tailrace, make):
     return records, drafted(tailrace, map(json.dumps, records))[1]
 
 
-def test_a_short_id_is_hashed_by_its_name_or_by_the_id_that_it_goes_with(tailrace):
+def test_a_short_id_is_hashed_by_its_name_or_else_left_out(tailrace):
     def make(n):
         ids = {
             "wearer": n % 7,
@@ -142,10 +142,11 @@ def test_a_short_id_is_hashed_by_its_name_or_by_the_id_that_it_goes_with(tailrac
             "cell": {"lac": n % 11},
             "rig": 20 + n % 5,
         }
-        return ids | {"vin": f"WVWZZZ1JZ3W38600{n % 5}", "last4": 4200 + n, "knocks": n % 4}
+        return ids | {"vin": f"WVWZZZ1JZ3W38600{n % 5}", "last4": 4200 + n, "knock_count": n % 4}
 
     records, results = drafted_from(tailrace, make)
-    assert [each for each in contents(results) if type(each) is int] == at(records, "knocks")
+    assert [each for each in contents(results) if type(each) is int] == at(records, "knock_count")
+    assert ("wearer" in results[0], "rig" in results[0]) == (True, False)
 
 
 def test_a_reading_that_is_named_like_an_id_or_a_position_stays(tailrace):

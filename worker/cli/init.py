@@ -33,7 +33,7 @@ def init(
     Example: tailrace init pipelines/sensors.jsonl > sensors.yaml
     """
     if from_topic is None:
-        print(draft_pipeline(*file_input(file, schema, envelope=envelope)))
+        print(draft_pipeline(file_input(file, schema, envelope=envelope)))
     elif file or schema or envelope:
         raise SetupError("--from-topic reads a topic; leave out the file, --schema and --envelope.")
     else:
@@ -48,4 +48,4 @@ def _draft_from_topic(topic: str, flags: Flags) -> str:
     with connect(flags | {"log_level": "warning"}) as runtime:
         samples = latest_samples(runtime, [topic], "tailrace-init", MOST_RECORDS)
         registry = open_registry(runtime.settings) if runtime.settings.schema_registry_url else None
-        return draft_pipeline(*topic_input(topic, samples, registry))
+        return draft_pipeline(topic_input(topic, samples, registry))

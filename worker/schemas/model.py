@@ -32,6 +32,7 @@ class Field:
     schema: "Schema"
     attributes: Attributes = field(default_factory=dict)
     optional: bool = False  # Whether it may be absent, which to a step is not the same as null.
+    tags: frozenset[str] = frozenset()  # Confluent's, on the field or its type. Only a parser sets them.
 
 
 @dataclass(eq=False)
@@ -108,6 +109,12 @@ def children_of(schema: Schema) -> list[Schema]:
         case Array() | Map():
             return [schema.items]
     return schema.branches if isinstance(schema, Union) else []
+
+
+def inline_tags(definition: Any) -> frozenset[str]:
+    """The tags that a part of an Avro schema or a JSON Schema states."""
+    tags = definition.get("confluent:tags") if isinstance(definition, dict) else None
+    return frozenset(map(str, tags if isinstance(tags, list) else [tags] if tags else []))
 
 
 def nodes_of(schema: Schema) -> Iterator[Schema]:

@@ -1,6 +1,7 @@
 """Whether to keep, treat or leave out one field, by its name and its values.
 
-Numbers are kept unless something speaks against them. Text is left out unless something speaks for it.
+Fractions and booleans are kept unless something speaks against them. Whole numbers and text are left out
+unless something speaks for them.
 """
 
 import re
@@ -12,6 +13,7 @@ from worker.authoring.init import forms, words
 from worker.authoring.init.forms import most
 from worker.authoring.init.survey import SeenField
 from worker.authoring.init.words import Words, words_of
+from worker.authoring.sensitive import sensitive_kind
 from worker.records.values import Value
 
 # About 11 km.
@@ -94,7 +96,17 @@ class FieldJudge:
         # Digits that are written as text are seldom meant to be added up.
         if most(numbers, lambda number: abs(number) >= (1e3 if is_text or words.NUMBER.ends(name) else 1e8)):
             return self._hashed("it looks like an id")
-        return KEEP
+        label = self._label_name
+        if words.LABEL.ends(label) or words.PRODUCT.ends(label):
+            return KEEP
+        if any(map(words.MEASUREMENT.ends, self._parents[-1:])):
+            return KEEP
+        return Judgement(False, "it is a whole number that could be anything, such as a short id")
+
+    @property
+    def _label_name(self) -> Words:
+        """The name's words without a last one that adds nothing, as in `status_code`."""
+        return self._name[:-1] if self._name[1:] and self._name[-1] in ("code", "name") else self._name
 
     def _position(self, numbers: list[float], is_measured: bool) -> str | None:
         name, lengths = self._name, self._field.lengths
@@ -138,7 +150,9 @@ class FieldJudge:
         ):
             return personal("it may hold a position")
         if self._is_labels(texts) and not self._describes_a_person():
-            return KEEP
+            # As in {"type": "blood_glucose", "value": 5.4}.
+            kind = next(filter(None, map(sensitive_kind, texts)), None)
+            return Judgement(False, f"some of its values are about {kind}") if kind else KEEP
         if words.DEVICE_ID.is_in(name):
             return self._hashed("its name says that it is an id")
         if found := self._by_name() or self._by_parents():
@@ -165,7 +179,7 @@ class FieldJudge:
         return Judgement(False, "it is text that could hold anything, such as a name")
 
     def _is_labels(self, texts: list[str]) -> bool:
-        name = self._name[:-1] if self._name[1:] and self._name[-1] in ("code", "name") else self._name
+        name = self._label_name
         if len(texts) > _MOST_LABELS and name[-1:] != ("sku",):
             return False
         if words.PRODUCT.ends(name):

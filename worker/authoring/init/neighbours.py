@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from worker.authoring.init import words
-from worker.authoring.init.judgement import DEGREES, KEEP, Judgement, names_a_coordinate, personal
+from worker.authoring.init.judgement import DEGREES, Judgement, names_a_coordinate, personal
 from worker.authoring.init.proposal import Proposal
 from worker.authoring.init.survey import SeenField
 from worker.authoring.init.words import Words, words_of
@@ -12,30 +12,6 @@ from worker.records.names import EVERY_FIELD
 
 # The draft tests a reading's name with a pattern, since it may quote no sampled value.
 _COORDINATE_NAME = "(?i)(^|[^a-z]|gps|(?-i:(?=L)))(lat|long?|lng)(itud|lon|lng|lat|[^a-z]|(?-i:[A-Z])|$)"
-# Fewer values, or fewer repeats of each, could go together by chance.
-_FEWEST_VALUES, _FEWEST_REPEATS = 3, 3
-
-
-def hash_second_ids(proposals: list[Proposal]) -> None:
-    """A whole number that always goes with one id or name, and with no other, tells as much as that does."""
-    hidden = {
-        _rows(each.field): each.path
-        for each in reversed(proposals)
-        if each.judgement.is_personal and _has_repeats(each.field)
-    }
-    for each in proposals:
-        name, field = _name(each), each.field
-        if (
-            each.judgement == KEEP
-            and field.depths == {0}
-            and field.has_one_shape
-            and EVERY_FIELD not in each.path.names
-            and not (words.MEASUREMENT.is_in(name) or words.TIME.is_in(name) or words.LABEL.ends(name))
-            and all(type(value) is int for value in field.values)
-            and (other := hidden.get(_rows(field)))
-        ):
-            why = f"it looks like an id, since each value goes with one of {other}"
-            each.judgement = Judgement(True, why, "pseudonym(_value)", is_personal=True)
 
 
 def coarsen_named_positions(proposals: list[Proposal]) -> None:
@@ -83,12 +59,3 @@ def _few_values(field: SeenField) -> list[object]:
 
 def _name(proposal: Proposal) -> Words:
     return words_of(proposal.path.names[-1])
-
-
-def _has_repeats(field: SeenField) -> bool:
-    return _FEWEST_VALUES <= len(field.values) <= field.total / _FEWEST_REPEATS
-
-
-def _rows(field: SeenField) -> tuple[tuple[int, ...], ...]:
-    """The records, grouped by their value."""
-    return tuple(map(tuple, field.values.values()))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from worker.authoring.init.judgement import KEEP, FieldJudge, Judgement, coordinate_pairs
+from worker.authoring.init.judgement import KEEP, FieldJudge, Judgement, coordinate_pairs, personal
 from worker.authoring.init.keyed_objects import data_names
 from worker.authoring.init.survey import SeenField
+from worker.authoring.sensitive import SensitiveFields
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
 
@@ -26,11 +27,18 @@ class Proposal:
 
 
 def proposals(
-    field: SeenField, names: tuple[str, ...] = (), is_one_of_a_pair: bool = False
+    field: SeenField, sensitive: SensitiveFields, names: tuple[str, ...] = (), is_one_of_a_pair: bool = False
 ) -> Iterator[Proposal]:
     path = FieldPath(names)
     if not field.fields:
-        yield Proposal(path, field, FieldJudge(names, field, is_one_of_a_pair).judgement())
+        if found := sensitive.find(path):
+            holder, why = found
+            judgement = personal(why if holder == path else f"it lies in {holder}, and {why}")
+        elif field.objects and field.values:
+            judgement = Judgement(False, "it is sometimes an object")
+        else:
+            judgement = FieldJudge(names, field, is_one_of_a_pair).judgement()
+        yield Proposal(path, field, judgement)
         return
     if field.values:
         yield Proposal(path, field, Judgement(False, "this stands for where it was no object"))
@@ -38,19 +46,22 @@ def proposals(
     pairs = coordinate_pairs(field)
     for name, inner in field.fields.items():
         if name not in withheld:
-            yield from proposals(inner, (*names, name), name in pairs)
+            yield from proposals(inner, sensitive, (*names, name), name in pairs)
     if withheld:
-        yield from _keyed_object(field, names, withheld)
+        yield from _keyed_object(field, sensitive, names, withheld)
 
 
-def _keyed_object(field: SeenField, names: tuple[str, ...], keys: set[str]) -> Iterator[Proposal]:
+def _keyed_object(
+    field: SeenField, sensitive: SensitiveFields, names: tuple[str, ...], keys: set[str]
+) -> Iterator[Proposal]:
     """Its numbers can stay, under pseudonyms of its keys."""
     entry = SeenField()
     for name, inner in field.fields.items():
         if name in keys:
             entry.merge(inner)
-    inside = list(proposals(entry, (*names, EVERY_FIELD)))
+    inside = list(proposals(entry, sensitive, (*names, EVERY_FIELD)))
     can_stay = bool(names) and len(keys) == len(field.fields) and not field.arrays
+    can_stay = can_stay and not any(sensitive.find(FieldPath((*names, key))) for key in keys)
     kind = _map_type(entry, {id(each.field): each for each in inside}) if can_stay else None
     for each in inside:
         if not kind or (each.judgement.keeps and not _is_plain(each)):

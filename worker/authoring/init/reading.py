@@ -31,6 +31,8 @@ class SampledInput(NamedTuple):
     records: Iterator[Record]
     # The keys of the pipeline's `input`.
     source: dict[str, str]
+    # The schemas of the records that have been read so far.
+    schemas: set[model.Schema | None]
 
 
 class _Encoded(NamedTuple):
@@ -38,6 +40,9 @@ class _Encoded(NamedTuple):
 
     data: bytes
     headers: Headers = None
+
+
+_Read = Callable[[_Encoded], tuple[Value, model.Schema | None]]
 
 
 def file_input(file: Path | None, schema: Path | None, *, envelope: bool) -> SampledInput:
@@ -51,16 +56,14 @@ def file_input(file: Path | None, schema: Path | None, *, envelope: bool) -> Sam
         first = list(islice(messages, _TRIED))
         format, message, reader = _reader_for(schema, options, first)
         source |= {"format": format.name, "schema": str(schema)} | ({"message": message} if message else {})
-        records = _records(
-            chain(first, messages), lambda each: reader.read(reader.sample(each.data), None)[0]
+        return _sampled(
+            chain(first, messages), lambda each: reader.read(reader.sample(each.data), None), source
         )
-        return _with_root(records, source)
     first = list(islice(messages, _TRIED))
     # A line has no schema id in front of it.
     format = _recognise(first, options, [each for each in FORMATS.values() if not each.uses_registry])
     reader = format.reader(options)
-    records = _records(chain(first, messages), lambda each: reader.read(*each)[0])
-    return _with_root(records, source | {"format": format.name})
+    return _sampled(chain(first, messages), lambda each: reader.read(*each), source | {"format": format.name})
 
 
 def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None) -> SampledInput:
@@ -78,15 +81,18 @@ def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None
         with suppress(RecordError):
             if isinstance(schema := reader.schema_of(*values[0]), model.Record) and schema.name:
                 source["message"] = schema.name
-    return _with_root(_records(values, lambda each: reader.read(*each)[0]), source)
+    return _sampled(values, lambda each: reader.read(*each), source)
 
 
-def _with_root(values: Iterator[Value], source: dict[str, str]) -> SampledInput:
+def _sampled(messages: Iterable[_Encoded], read: _Read, source: dict[str, str]) -> SampledInput:
     """A message that is an array, as in SenML, is read as the one field of a record."""
+    schemas = set[model.Schema | None]()
+    values = _records(messages, read, schemas)
     first = list(islice(values, _TRIED))
     if 2 * sum(isinstance(each, list) for each in first) > len(first):
-        return SampledInput(({_ROOT: each} for each in chain(first, values)), source | {"root": _ROOT})
-    return SampledInput((each for each in chain(first, values) if isinstance(each, dict)), source)
+        records = ({_ROOT: value} for value in chain(first, values))
+        return SampledInput(records, source | {"root": _ROOT}, schemas)
+    return SampledInput((value for value in chain(first, values) if isinstance(value, dict)), source, schemas)
 
 
 def _value_in(line: bytes) -> bytes | None:
@@ -145,12 +151,14 @@ def _recognise(messages: list[_Encoded], options: FormatOptions, formats: list[F
     return best
 
 
-def _records(messages: Iterable[_Encoded], read: Callable[[_Encoded], Value]) -> Iterator[Value]:
-    """As plain JSON values, which is how the audit sees them."""
+def _records(messages: Iterable[_Encoded], read: _Read, schemas: set[model.Schema | None]) -> Iterator[Value]:
+    """The messages as plain JSON values, which is how the audit sees them. It adds to `schemas`."""
     problems, count, size = [], 0, 0
     for message in messages:
         try:
-            record = msgspec.json.decode(encode_value(read(message)), type=dict | list)
+            value, schema = read(message)
+            schemas.add(schema)
+            record = msgspec.json.decode(encode_value(value), type=dict | list)
         except RecordError as error:
             problems.append(error.message)
         except msgspec.ValidationError:

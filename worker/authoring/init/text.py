@@ -36,7 +36,7 @@ def pipeline_lines(proposals: list[Proposal], survey: SeenField, source: dict[st
         "  - name: allow only these fields",
         "    field_remover:",
         "      keep:",
-        "        names:",
+        "        values:",
     )
     # A keyed object is kept through its entries.
     yield from (

@@ -129,10 +129,11 @@ MEASUREMENT = Vocabulary("""
     kwh *verbrauch consumption *stand flow mass weight volume distance odometer mileage altitude alt
     elevation accuracy hdop heading bearing angle accel* acc gyro* vibration rpm torque fuel battery charge
     soc rssi snr signal frequency freq bandwidth airtime lux ambient dew rx tx noise co pm cpu memory disk
-    load usage uptime pulse heart bpm step seq sequence offset index lsn температура влажность *温度 *湿度
+    load usage uptime step seq sequence offset index lsn watt amp ampere ohm hz db dbm ppm ppb pa hpa bar mm
+    cm km kmh kg celsius cent cost cnt retry retries attempt температура влажность *温度 *湿度
 """)
 # Beside a personal word, these measure nothing, as in `phone_us`, `phone_alt` and `ssn_value`.
-VAGUE_MEASUREMENT = Vocabulary("us co pm alt acc current second value wert valeur valor")
+VAGUE_MEASUREMENT = Vocabulary("us co pm pa db mm cm bar alt acc current second value wert valeur valor")
 TIME = Vocabulary("time timestamp ts date at epoch *zeit* *datum horodatage fecha hora время *时间 *時刻")
 
 # Names of text that is one of a few words.

@@ -6,7 +6,7 @@ from typing import Any
 
 from worker.formats.avro.types import PRIMITIVES, scalar_for
 from worker.records.errors import RecordError
-from worker.schemas.model import Array, Attributes, Field, Map, Record, Schema, Union
+from worker.schemas.model import Array, Attributes, Field, Map, Record, Schema, Union, inline_tags
 
 
 def full_name(definition: Attributes, namespace: str) -> str:
@@ -67,7 +67,16 @@ def _parse(definition: Any, namespace: str, named: dict[str, Schema]) -> Schema:
         return named[name]
     record = named[name] = Record(name, [], definition)
     for each in definition["fields"]:
-        record.fields.append(Field(each["name"], _parse(each["type"], namespace_of(name), named), each))
+        schema = _parse(each["type"], namespace_of(name), named)
+        record.fields.append(Field(each["name"], schema, each, tags=inline_tags(each) | _type_tags(schema)))
     if len({each.name for each in record.fields}) < len(record.fields):
         raise _RepeatedField(f"record {name} has two fields of one name")
     return record
+
+
+def _type_tags(schema: Schema) -> frozenset[str]:
+    """The tags of a type, of its branches, and of its elements."""
+    if isinstance(schema, Union):
+        return frozenset[str]().union(*map(_type_tags, schema.branches))
+    inner = _type_tags(schema.items) if isinstance(schema, Array | Map) else frozenset()
+    return inline_tags(schema.attributes) | inner
