@@ -69,6 +69,7 @@ _HANDSHAKE_ERRORS = (KafkaError._AUTHENTICATION, KafkaError._SSL, KafkaError._TR
 # A connection that drops during its handshake has the same error codes, and is worth another try.
 _REJECTION = re.compile(
     r"authentication failed|invalid (credentials|username)|unsupported sasl mechanism|not enabled"
+    r"|access denied"  # Amazon MSK's answer to a role that may not connect.
     r"|certificate verify failed|alert (bad cert|cert|unknown ca)|(status|response code)\D{0,8}40[013]",
     re.IGNORECASE,
 )

@@ -34,12 +34,32 @@ def iam_properties(properties: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _signer(region: str) -> Callable[[str], tuple[str, float]]:
-    from aws_msk_iam_sasl_signer.MSKAuthTokenProvider import generate_auth_token  # type: ignore[import-untyped]
+    from aws_msk_iam_sasl_signer import MSKAuthTokenProvider as signer  # type: ignore[import-untyped]
+    from botocore.credentials import CredentialProvider, RefreshableCredentials  # type: ignore[import-untyped]
+    from botocore.exceptions import NoCredentialsError  # type: ignore[import-untyped]
+    from botocore.session import Session  # type: ignore[import-untyped]
+
+    class OneRoleSession(CredentialProvider):  # type: ignore[misc]
+        """The usual AWS credentials. MSK ends a connection whose role session changes its name."""
+
+        _credentials: Any = None
+
+        def load(self) -> Any:
+            # A role's credentials renew themselves under one name. Others may have changed in their file.
+            if not isinstance(self._credentials, RefreshableCredentials):
+                session = Session()
+                session.set_config_variable("region", session.get_config_variable("region") or region)
+                self._credentials = session.get_credentials()
+            if self._credentials is None:
+                raise NoCredentialsError
+            return self._credentials.get_frozen_credentials()
+
+    provider = OneRoleSession()
 
     def new_token(config: str) -> tuple[str, float]:
         """The client calls it on a thread of its own before each token expires, and again after a failure."""
         try:
-            token, expiry_ms = generate_auth_token(region)
+            token, expiry_ms = signer.generate_auth_token_from_credentials_provider(region, provider)
         except Exception as error:  # Its text could hold a credential.
             raise ServiceRefused(
                 "cannot sign in to Amazon MSK, since no AWS credentials are to be had "
