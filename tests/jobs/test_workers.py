@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from tests.servers.client import eventually
+from tests.servers.client import eventually, unique
 
 CONSUMED = "tailrace_records_consumed_total"
 
@@ -79,3 +79,20 @@ def test_the_command_ends_when_all_have_caught_up_or_one_cannot_go_on(kafka, wor
     ended = workers.catch_up(workers.pipeline(source, target), "--workers", "2", status=status)
     assert bool(ended.logs("INVALID_JSON")) == bool(status)
     assert status or len(kafka.records(target)) == 101
+
+
+def test_members_that_are_stopped_before_they_have_caught_up_are_started_again(kafka, workers):
+    source, target, requests = kafka.topic(partitions=2), kafka.topic(), unique("requests")
+    kafka.write(source, numbered(0, 100))
+    # No record passes until the topic of requests exists.
+    steps = [{"delete_record": {"field": "n", "values_from": {"topic": requests}}}]
+    parent = workers.start(
+        "run", workers.pipeline(source, target, steps=steps), "--until-caught-up", workers=2
+    )
+    parent.until(lambda: len(parent.logs("starting")) == 2)
+    for member in members(parent):
+        member.terminate()
+    parent.until(lambda: len(parent.logs("started again")) == 2)
+    kafka.create(requests, cleanup_policy="compact")
+    parent.exits(0)
+    assert sorted(each["n"] for each in kafka.records(target)) == list(range(100))

@@ -25,7 +25,7 @@ def connect(flags: Flags, *, stopped_status: int = 1) -> Iterator[Runtime]:
     try:
         yield runtime
     except StopRequested:
-        if stopped_status:
+        if stopped_status == 1:
             log.error("stopped before it was done; run it again to finish")
         raise typer.Exit(stopped_status) from None
     except (CannotContinue, ServiceRefused, ServiceUnavailable) as error:

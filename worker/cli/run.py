@@ -6,7 +6,7 @@ from worker.cli.arguments import PipelineFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.online import connect
 from worker.jobs.run import run_worker
-from worker.jobs.workers import member_number, supervise
+from worker.jobs.workers import MEMBER_STOPPED, member_number, supervise
 from worker.planning.loader import load_pipeline
 
 
@@ -39,7 +39,8 @@ def run(
     Example: tailrace run pipelines/order-fan-out.yaml -b localhost:9092 --create-topics
     """
     pipeline = load_pipeline(pipeline_file)
-    with connect(flags, stopped_status=0) as runtime:
-        if runtime.settings.workers > 1 and member_number() is None:
-            raise typer.Exit(supervise(runtime, until_caught_up=until_caught_up))
+    is_member = member_number() is not None
+    with connect(flags, stopped_status=MEMBER_STOPPED if is_member else 0) as runtime:
+        if runtime.settings.workers > 1 and not is_member:
+            raise typer.Exit(supervise(runtime))
         run_worker(runtime, pipeline, create_topics=create_topics, until_caught_up=until_caught_up)

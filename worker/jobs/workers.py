@@ -27,6 +27,8 @@ _MEMBER_VARIABLE = "_TAILRACE_MEMBER"
 REPORT_SECONDS = 0.5
 # A member that keeps dying young is started again ever more slowly, up to this.
 LONGEST_RESTART_SECONDS = 10
+# The exit status of a member that was told to stop. Only one that has caught up exits 0.
+MEMBER_STOPPED = 128 + signal.SIGTERM
 
 
 def member_number() -> int | None:
@@ -34,7 +36,7 @@ def member_number() -> int | None:
     return int(given.split()[0]) if (given := os.environ.get(_MEMBER_VARIABLE)) else None
 
 
-def supervise(runtime: Runtime, *, until_caught_up: bool) -> int:
+def supervise(runtime: Runtime) -> int:
     """Gives the exit status of the first member whose fault is final, or 0 once all have caught up."""
     settings = runtime.settings
     reports = MemberReports(settings.workers, settings.stall_seconds)
@@ -49,10 +51,10 @@ def supervise(runtime: Runtime, *, until_caught_up: bool) -> int:
                 for member in list(members):
                     if (status := member.poll()) is None or runtime.waiter.stopping:
                         continue
-                    if status > 0:
+                    if status > 0 and status != MEMBER_STOPPED:
                         log.error("a worker cannot go on, so all stop", worker=member.number)
                         return status
-                    if status == 0 and until_caught_up:
+                    if status == 0:
                         members.remove(member)
                         reports.forget(member.number)
                     else:
@@ -95,7 +97,8 @@ class _Member:
         self._delay = min(2 * self._delay + 0.25, LONGEST_RESTART_SECONDS) if died_young else 0
         self._start_at, self.process, self.socket = time.monotonic() + self._delay, None, None
         self._reports.forget(self.number, "starting again")
-        log.warning("a worker has ended, and is started again", worker=self.number, signal=-status or None)
+        cause = int(signal.SIGTERM) if status == MEMBER_STOPPED else -status
+        log.warning("a worker has ended, and is started again", worker=self.number, signal=cause)
 
     def _start(self) -> None:
         self._start_at = time.monotonic()
