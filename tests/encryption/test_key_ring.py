@@ -1,5 +1,7 @@
 """Which keys a worker uses, as its transactions end and the key topic moves on."""
 
+from collections import Counter
+
 import pytest
 
 from tests.encryption.support import MemoryLog, ring
@@ -96,7 +98,7 @@ def test_both_keys_of_a_race_decrypt_and_both_can_be_destroyed():
     (first, one), (second, other) = made(), made()
     keys = ring(log := MemoryLog([one, other]))
     keys.refresh()
-    assert keys.of_subject("7")[0] == first
+    assert keys.of_subject("7")[0] == second
     assert keys.with_id(first)
     assert keys.with_id(second)
     log.messages += [(name, Wrapping(SECRET).marker) for name, _ in (one, other)]
@@ -104,6 +106,23 @@ def test_both_keys_of_a_race_decrypt_and_both_can_be_destroyed():
     keys.refresh()
     assert (keys.with_id(first), keys.with_id(second)) == (None, None)
     assert keys.of_subject("7")[0] not in (first, second)
+
+
+def test_a_busy_subject_gets_fresh_keys_and_a_restarted_worker_goes_on_with_the_newest(monkeypatch):
+    monkeypatch.setattr("worker.encryption.key_ring.RENEWAL_CHANCE", 1 / 100)
+    keys, uses, nonces = ring(MemoryLog()), Counter(), set()
+    for _ in range(10_000):
+        for subject, values in ("busy", 9), ("quiet", 1):
+            key_id = keys.of_subject(subject)[0]
+            uses[key_id] += values
+            nonces.update(keys.nonce() for _ in range(values))
+    assert len(nonces) == 100_000
+    assert max(uses.values()) < 64 * 100  # The same margin as between 2**26 and 2**32.
+
+    newest, restarted = keys.of_subject("busy")[0], ring(MemoryLog(keys.unsent()))
+    restarted.refresh()
+    assert restarted.of_subject("busy")[0] == newest
+    assert all(map(restarted.with_id, uses))
 
 
 def test_a_key_that_is_not_read_yet_is_waited_for_and_an_unknown_one_fails():

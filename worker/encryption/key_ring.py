@@ -1,6 +1,8 @@
 """What a worker knows of a key topic: the keys that it has read, and those that it has made since."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from random import SystemRandom
 from typing import Protocol
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -21,6 +23,9 @@ from worker.records.errors import RecordError, ServiceRefused
 # A cipher takes about 2 kB, so only those of the latest subjects are kept.
 _MOST_CIPHERS = 10_000
 _LONGEST_REMEMBERED = 200
+# AES-GCM with random nonces is safe for 2**32 values under one key. Workers share no count, so each value
+# has this small chance to be its key's last. The chance that a key reaches the limit is then 1 in 10**27.
+RENEWAL_CHANCE = 2**-26
 
 KeyMessage = tuple[bytes | None, bytes | None]
 
@@ -47,11 +52,12 @@ def unreadable_keys(topic: str) -> ServiceRefused:
 class KeyRing(Keys):
     def __init__(self, wrapping: Wrapping, log: KeyLog, *, encrypts: bool, decrypts: bool) -> None:
         self.topic = log.topic
-        self.nonce = random_bytes(NONCE_BYTES)
+        self.nonce = chain.from_iterable(self._runs_of_nonces()).__next__
+        self._latest_subject = ""
         self._wrapping, self._log = wrapping, log
         self._encrypts, self._decrypts = encrypts, decrypts
         self._new_id_and_key = random_bytes(KEY_ID_BYTES + KEY_BYTES)
-        # One key of each subject, as its id and then the key, since one object takes the least memory.
+        # The newest key of each subject, as its id and then the key, since one object takes the least memory.
         self._by_pseudonym: dict[bytes, bytes] = {}
         self._by_id: dict[bytes, bytes | None] = {}  # None if it is destroyed.
         self._recent_subjects: dict[str, SubjectKey] = {}
@@ -73,6 +79,7 @@ class KeyRing(Keys):
             self._has_read_committed = True
 
     def of_subject(self, subject: str) -> SubjectKey:
+        self._latest_subject = subject
         if key := self._recent_subjects.get(subject):
             return key
         pseudonym = self._wrapping.pseudonym(subject)
@@ -130,6 +137,14 @@ class KeyRing(Keys):
         self._committed |= {name: value for name, value in self._uncommitted.items() if name not in lost}
         self._unsent, self._uncommitted = [], {}
 
+    def _runs_of_nonces(self) -> Iterator[Iterator[bytes]]:
+        """After each run, the subject that is being encrypted gets a fresh key for its next record."""
+        nonces, chance = iter(random_bytes(NONCE_BYTES), None), SystemRandom()
+        while True:
+            yield islice(nonces, 1 + int(chance.expovariate(RENEWAL_CHANCE)))
+            self._by_pseudonym.pop(self._wrapping.pseudonym(self._latest_subject), None)
+            self._recent_subjects.pop(self._latest_subject, None)
+
     def _make_key(self, pseudonym: bytes) -> bytes:
         stored = self._by_pseudonym[pseudonym] = self._new_id_and_key()
         key_id, key = stored[:KEY_ID_BYTES], stored[KEY_ID_BYTES:]
@@ -150,7 +165,9 @@ class KeyRing(Keys):
         if key is None:
             self._drop(*name)
         elif self._encrypts:
-            self._by_pseudonym.setdefault(name.pseudonym, name.key_id + key)
+            if name.pseudonym in self._by_pseudonym:
+                self._recent_subjects.clear()
+            self._by_pseudonym[name.pseudonym] = name.key_id + key
 
     def _drop(self, pseudonym: bytes, key_id: bytes) -> None:
         self._recent_ids.pop(key_id, None)
