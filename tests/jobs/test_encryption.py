@@ -179,6 +179,27 @@ def test_a_topic_that_could_lose_keys_is_refused(shop, policy):
     assert "could lose keys" in shop.workers.catch_up(shop.encrypting(), status=1).stderr
 
 
+def test_a_key_topic_that_is_made_again_stops_the_worker_and_its_successors(kafka, workers, shop):
+    pipeline = shop.encrypting()
+    worker = workers.start("run", pipeline, "--create-topics").ready()
+    shop.write([customer(7)])
+    worker.until(lambda: kafka.committed(shop.name, shop.source) == {0: 1})
+    stored = kafka.consumer(shop.name).committed([TopicPartition(shop.source, 0)])[0].metadata
+    assert set(json.loads(stored)) == {"topic_id", f"key_topic_id.{shop.keys}"}
+
+    kafka.delete(shop.keys)
+    kafka.create(shop.keys, cleanup_policy="compact")
+    shop.write([customer(7, 1)])
+    assert shop.keys in worker.exits(1).stderr
+    workers.start("offsets", pipeline, "--to", "earliest", "--yes").exits(0)
+    assert "--accept-data-loss" in workers.start("run", pipeline, "--until-caught-up").exits(1).stderr
+    assert shop.count(shop.sealed) == 1
+
+    workers.catch_up(pipeline, "--accept-data-loss")
+    shop.publish([customer(8, 2)])
+    assert shop.count(shop.sealed) == 4
+
+
 def test_a_decryptor_waits_for_a_key_behind_an_open_transaction(shop):
     shop.kafka.create(shop.keys, cleanup_policy="compact")
     other = open_transaction(shop.kafka, shop.keys, None)

@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
+from confluent_kafka import Message
+
 from worker.config.spec import Pipeline
+from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, current_ends
 from worker.delivery.interfaces import Checkpoint, Sink
 from worker.delivery.runtime import Runtime
 from worker.delivery.waiting import Waiter
@@ -13,13 +16,10 @@ from worker.encryption.key_ring import KeyMessage, KeyRing
 from worker.encryption.keys import KeyUse
 from worker.engine.batch import NOW, Emitted
 from worker.kafka.cluster import Cluster, Topic
-from worker.kafka.offsets import Offsets
 from worker.kafka.reader import PartitionReader
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceRefused, ServiceUnavailable
 
-# The worker's own transaction may be open meanwhile, and must not time out.
-CATCH_UP_SECONDS = 3
 CHECK_SECONDS = 5
 
 
@@ -53,57 +53,43 @@ class KeyTopic:
         self.topic = topic
         self.seconds: float = math.inf  # How long one catch-up may take.
         self._cluster, self._waiter, self._now = cluster, waiter, waiter.clock.monotonic
-        self._id = checked_key_topic(cluster, topic).id
-        self._reader = PartitionReader(cluster, group, [topic])
-        self._positions: Offsets = {}
-        self._checked_at = -math.inf
+        self._known = checked_key_topic(cluster, topic)
+        self._checked_at = self._now()
+        self._follower = TopicFollower(cluster, waiter, PartitionReader(cluster, group, [topic]))
 
     def close(self) -> None:
-        self._reader.close()
+        self._follower.close()
 
-    def arrived(self) -> Iterator[KeyMessage]:
+    def arrived(self) -> list[KeyMessage]:
         """What the client has fetched already."""
-        return self._read(0)
+        return _key_messages(self._follower.read(0))
 
     def committed(self) -> Iterator[KeyMessage]:
-        if self._now() - self._checked_at > CHECK_SECONDS:
-            self._check()
-        return self._up_to(self._cluster.ends(self._positions))
+        return self._read_to_end(committed_only=True)
 
     def written(self) -> Iterator[KeyMessage]:
-        self._check()
-        return self._up_to(self._cluster.ends(self._positions, committed_only=False))
+        return self._read_to_end(committed_only=False)
 
-    def _check(self) -> None:
-        topic = checked_key_topic(self._cluster, self.topic)
-        if topic.id != self._id:
-            raise ServiceRefused(
-                f"the key topic {self.topic} was deleted and made again, so its keys are lost"
-            )
-        if starts := self._cluster.beginnings(
-            each for each in topic.partitions if each not in self._positions
-        ):
-            self._reader.assign(starts)
-            self._positions |= starts
-        self._checked_at = self._now()
+    def _read_to_end(self, *, committed_only: bool) -> Iterator[KeyMessage]:
+        """Raises ServiceRefused if the topic has lost its keys, or could."""
+        topic, ends = current_ends(self._cluster, self._known, committed_only=committed_only)
+        if not topic:
+            self._waiter.sleep(1)  # A broker that has just started may not know every topic yet.
+            if self._cluster.topics([self.topic]):
+                raise ServiceUnavailable(f"the key topic {self.topic} was missing for a moment")
+        if not topic or topic.id != self._known.id:
+            raise ServiceRefused(f"the key topic {self.topic} was deleted, so its keys are lost")
+        if self._now() - self._checked_at > CHECK_SECONDS:
+            checked_key_topic(self._cluster, self.topic)
+            self._checked_at = self._now()
+        self._follower.follow([topic])
+        self._known = topic
+        for records in self._follower.read_to(ends, self.seconds):
+            yield from _key_messages(records)
 
-    def _up_to(self, ends: Offsets) -> Iterator[KeyMessage]:
-        if any(ends[each] < at for each, at in self._positions.items()):
-            self._check()
-        began = moved = self._now()
-        while any(self._positions[each] < end for each, end in ends.items()):
-            if self.seconds == math.inf:
-                self._waiter.check()
-            before = dict(self._positions)
-            yield from self._read(0.002)
-            moved = moved if self._positions == before else self._now()
-            if self._now() > min(began + self.seconds, moved + CATCH_UP_SECONDS):
-                raise ServiceUnavailable(f"the key topic {self.topic} has not been read to its end yet")
 
-    def _read(self, seconds: float) -> Iterator[KeyMessage]:
-        records, reached = self._reader.read(seconds)
-        yield from [(each.key(), each.value()) for each in records]
-        self._positions |= reached
+def _key_messages(records: list[Message]) -> list[KeyMessage]:
+    return [(record.key(), record.value()) for record in records]
 
 
 class LiveKeys:

@@ -11,16 +11,17 @@ written: a missed erasure is the worse fault.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from itertools import repeat
 
 from confluent_kafka import Message
 
+from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, partitions_behind
 from worker.delivery.key_set import KeySet
 from worker.delivery.runtime import Runtime
 from worker.delivery.waiting import Waiter
 from worker.engine.batch import Emitted
-from worker.kafka.cluster import Cluster
+from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Offsets
 from worker.kafka.reader import PartitionReader
 from worker.monitoring.logs import RateLimit, log
@@ -28,8 +29,6 @@ from worker.records.errors import ServiceUnavailable
 
 # For all of a worker's outputs together. They take about 170 MiB.
 MAX_KEYS = 20_000_000
-# A transaction may be open meanwhile, and must not time out.
-CATCH_UP_SECONDS = 3
 FOLLOW_SECONDS = 1
 
 
@@ -47,12 +46,10 @@ class OutputKeys:
         self._waiter = waiter
         self._open_reader = open_reader
         self._max_keys = max_keys
-        self._readers: list[PartitionReader] = []
+        self._followers: list[TopicFollower] = []
         # One set holds the keys of all topics, each behind its topic's prefix.
         self._prefixes: dict[str | None, bytes] = {}
         self._topics: list[str] = []
-        self._topic_ids: dict[str, str | None] = {}
-        self._positions: Offsets = {}
         self._sent: dict[str, dict[bytes | None, bool]] = {}
         self._committed, self._uncommitted = KeySet(), KeySet()
         self._has_caught_up = self._is_sure = self._is_full = False
@@ -62,12 +59,13 @@ class OutputKeys:
         """Follows these outputs from now on. It reads the new ones whole, however long that takes."""
         if sorted(topics) == self._topics:
             return
-        if not self._readers:
-            self._readers = [self._open_reader(topics, True), self._open_reader(topics, False)]
-            self._committed_reader, self._uncommitted_reader = self._readers
-        if set(self._topics) - set(topics):
-            self._start_over()
-        self._topics, self._prefixes = sorted(topics), {each: f"{each} ".encode() for each in topics}
+        if not self._followers:
+            self._followers = [
+                TopicFollower(self._cluster, self._waiter, self._open_reader(topics, committed_only))
+                for committed_only in (True, False)
+            ]
+            self._committed_follower, self._uncommitted_follower = self._followers
+        self._topics, self._prefixes = sorted(topics), {topic: f"{topic} ".encode() for topic in topics}
         self._waiter.wait_for(lambda: self._catch_up(math.inf))
         log.info("output keys loaded", topics=self._topics, keys=len(self._committed))
 
@@ -76,11 +74,9 @@ class OutputKeys:
         self._has_caught_up = False
         deadline = self._waiter.clock.monotonic() + FOLLOW_SECONDS
         while self._topics and not self._is_full and self._waiter.clock.monotonic() < deadline:
-            records, reached = self._committed_reader.read(0)
-            self._note_committed(records)
-            self._positions |= reached
-            if not reached:
+            if not (records := self._committed_follower.read(0)):
                 break
+            self._note_committed(records)
 
     def filter(self, emitted: Emitted) -> Emitted:
         """Without the tombstones of keys that the output does not hold. The rest is taken as sent."""
@@ -107,12 +103,8 @@ class OutputKeys:
         self._has_caught_up = False
 
     def close(self) -> None:
-        for reader in self._readers:
-            reader.close()
-
-    def _start_over(self) -> None:
-        self._committed_reader.unassign()
-        self._topic_ids, self._positions, self._committed = {}, {}, KeySet()
+        for follower in self._followers:
+            follower.close()
 
     def _may_hold(self, key: bytes | None) -> bool:
         if not self._has_caught_up:
@@ -129,59 +121,38 @@ class OutputKeys:
         if self._is_full:
             return
         deadline = self._waiter.clock.monotonic() + seconds
-        self._assign_new_partitions()
-        ends = self._cluster.ends(self._positions, committed_only=False)
-        stable_ends = self._cluster.ends(self._positions)
-        for records in self._read(self._committed_reader, self._positions, stable_ends, deadline):
+        follower = self._committed_follower
+        if follower.follow(self._readable_topics()):
+            self._committed = KeySet()
+        ends = self._cluster.ends(follower.positions, committed_only=False)
+        for records in follower.read_to(self._cluster.ends(follower.positions), seconds):
             self._note_committed(records)
+            if self._is_full:
+                return
+        self._read_uncommitted(ends, deadline - self._waiter.clock.monotonic())
 
-        self._uncommitted = KeySet()
-        if starts := {each: at for each, at in self._positions.items() if at < ends[each]}:
-            self._uncommitted_reader.assign(starts)
-            try:
-                for records in self._read(self._uncommitted_reader, starts, ends, deadline):
-                    for record in records:
-                        if record.value() is not None and (key := record.key()) is not None:
-                            self._uncommitted.put(self._prefixes[record.topic()] + key, 0, True)
-            finally:
-                self._uncommitted_reader.unassign()
+    def _read_uncommitted(self, ends: Offsets, seconds: float) -> None:
+        """Reads what lies between the first open transaction and `ends`."""
+        self._uncommitted, follower = KeySet(), self._uncommitted_follower
+        positions = self._committed_follower.positions
+        if not (hidden := partitions_behind(positions, ends)):
+            return
+        follower.start_at({partition: positions[partition] for partition in hidden})
+        try:
+            for records in follower.read_to({partition: ends[partition] for partition in hidden}, seconds):
+                for record in records:
+                    if record.value() is not None and (key := record.key()) is not None:
+                        self._uncommitted.put(self._prefixes[record.topic()] + key, 0, True)
+        finally:
+            follower.forget()
 
-    def _assign_new_partitions(self) -> None:
+    def _readable_topics(self) -> list[Topic]:
         topics = self._cluster.topics(self._topics)
         for name in self._topics:
             if name not in topics:
                 raise ServiceUnavailable(f"topic {name} does not exist")
             topics[name].require("Read")
-        if any(topics[name].id != known for name, known in self._topic_ids.items()):
-            self._start_over()
-        self._topic_ids = {name: topic.id for name, topic in topics.items()}
-        partitions = [each for topic in topics.values() for each in topic.partitions]
-        if starts := self._cluster.beginnings(each for each in partitions if each not in self._positions):
-            self._committed_reader.assign(starts)
-            self._positions |= starts
-
-    def _read(
-        self, reader: PartitionReader, positions: Offsets, ends: Offsets, deadline: float
-    ) -> Iterator[list[Message]]:
-        """Moves `positions` on until they have come to `ends`."""
-
-        def behind() -> str:
-            return min(each[0] for each, at in positions.items() if at < ends[each])
-
-        def read_some() -> tuple[list[Message], Offsets]:
-            records, reached = reader.read(0.005)
-            if not reached:
-                raise ServiceUnavailable(f"topic {behind()} cannot be read to its end")
-            return records, reached
-
-        while not self._is_full and any(at < ends[each] for each, at in positions.items()):
-            if (seconds := deadline - self._waiter.clock.monotonic()) <= 0:
-                raise ServiceUnavailable(f"topic {behind()} grows faster than it can be read")
-            if seconds == math.inf:
-                self._waiter.check()
-            records, reached = self._waiter.retry(read_some, min(seconds, 10), interval=0)
-            yield records
-            positions |= reached
+        return list(topics.values())
 
     def _note_committed(self, records: list[Message]) -> None:
         put, prefixes = self._committed.put, self._prefixes
@@ -191,7 +162,7 @@ class OutputKeys:
         if len(self._committed) > self._max_keys:
             log.warning("too many keys to follow, so every tombstone is written", topics=self._topics)
             self._is_full, self._committed = True, KeySet()
-            self._committed_reader.unassign()
+            self._committed_follower.forget()
 
 
 def output_keys_for(runtime: Runtime, group: str) -> OutputKeys:

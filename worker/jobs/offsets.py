@@ -11,6 +11,7 @@ from worker.delivery.scanning import scan
 from worker.delivery.source import GroupSource
 from worker.delivery.start_offsets import TOPIC_ID, input_commits
 from worker.jobs.fingerprints import CURRENT, EARLIER, SecretGuard, as_metadata, stored
+from worker.jobs.lost_keys import check_key_topic_ids
 from worker.jobs.output_topics import output_topics
 from worker.jobs.topics import Topics, input_topics, partitions_of, provide_for_offsets
 from worker.kafka.errors import CannotContinue
@@ -31,7 +32,7 @@ class PartitionOffsets(NamedTuple):
 
 
 def check_group(runtime: Runtime, pipeline: Pipeline, topics: Topics, secret: SecretGuard) -> None:
-    """Raises CannotContinue if the group ran under another secret, or has lost its offsets."""
+    """Raises CannotContinue if the group ran under another secret, or has lost its offsets or its keys."""
 
     def commits() -> Commits:
         return input_commits(runtime, pipeline.group, topics.input_partitions)
@@ -48,6 +49,7 @@ def check_group(runtime: Runtime, pipeline: Pipeline, topics: Topics, secret: Se
                 "with `latest` or an ISO time in place of `earliest`"
             )
     secret.check(found)
+    check_key_topic_ids(runtime, pipeline, found)
 
 
 def commit_start(runtime: Runtime, pipeline: Pipeline, topics: Topics, source: GroupSource) -> None:
@@ -81,7 +83,9 @@ def move_offsets(
         remembered = retry(lambda: _secret_metadata(runtime, pipeline, topics, old, secret, accept_secret))
         new = {}
         for each in moved or old:
-            at = Commit(moved[each], None, {TOPIC_ID: topics[each[0]].id or ""}) if moved else old[each]
+            at = old.get(each, Commit(0))
+            if moved:
+                at = Commit(moved[each], None, {**at.metadata, TOPIC_ID: topics[each[0]].id or ""})
             others = {name: text for name, text in at.metadata.items() if name not in (CURRENT, EARLIER)}
             new[each] = at._replace(metadata=others | remembered)
         retry(lambda: provide_for_offsets(runtime, topics))

@@ -1,5 +1,6 @@
 """A worker from start to stop: checks, probes, and the loop."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,6 +15,7 @@ from worker.delivery.source import GroupSource
 from worker.formats.json import READER
 from worker.jobs.assembly import open_loop
 from worker.jobs.fingerprints import SecretGuard
+from worker.jobs.lost_keys import key_topic_ids
 from worker.jobs.offsets import check_group, commit_start
 from worker.jobs.pattern_inputs import follow_pattern
 from worker.jobs.topics import Topics, check_topics, input_names, provide_for_offsets
@@ -34,13 +36,14 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
         topics, ends = runtime.waiter.wait_for(lambda: _topics_and_ends(runtime, pipeline, create_topics))
         if not topics.inputs:
             log.warning("no topic matches yet", pattern=pipeline.input.pattern)
+        key_ids = runtime.waiter.wait_for(lambda: key_topic_ids(runtime, pipeline))
         source = GroupSource(
             runtime,
             cluster,
             pipeline.group,
             list(topics.inputs),
             pipeline.batch,
-            metadata=secret.metadata,
+            metadata=ChainMap(secret.metadata, key_ids),
             check_commits=secret.check,
             topics_come_and_go=bool(pipeline.input.pattern),
         )
