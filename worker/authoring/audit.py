@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -10,13 +11,15 @@ from worker.authoring.contents import MOST_FIELDS, Contents, names_in, spelled
 from worker.authoring.hidden import Names, ShapeTracer
 from worker.authoring.leaks import escapes, personal_forms, spots_in
 from worker.authoring.samples import Result, Shown
+from worker.authoring.sensitive_leaks import SensitiveLeaks
 from worker.config.mistakes import nearest
 from worker.formats.json import decode_value, encode_value
+from worker.planning.json_texts import JsonTexts
 from worker.planning.plan import Plan
-from worker.records.editing import Creates, editor
+from worker.planning.pushdown import traced_back
+from worker.processors.operation import Operation
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
-from worker.records.values import Value
 
 MOST_RECORDS = 10_000
 
@@ -26,8 +29,11 @@ class Finding(NamedTuple):
     line: int | None = None  # Where it was first seen.
 
 
-def _parsed(value: Value, parent: Value, passed: None) -> Value:
-    return decode_value(value.encode()) if isinstance(value, str) else value
+def _with_parsed(texts: JsonTexts, record: bytes) -> bytes:
+    """The record with its JSON texts parsed, so that the values within them are followed too."""
+    with suppress(RecordError):
+        return encode_value(texts.parse(decode_value(record))) if texts.paths else record
+    return record
 
 
 class Audit:
@@ -36,6 +42,10 @@ class Audit:
         self._findings: dict[str, int] = {}
         self._fields: set[Names] = set()
         self._tracers = [ShapeTracer(branch) for branch in plan.branches]
+        case_sensitive = plan.pipeline.case_sensitive
+        self._parsed = JsonTexts((path for tracer in self._tracers for path in tracer.parsed), case_sensitive)
+        self._written = {branch: JsonTexts.written_by([branch], case_sensitive) for branch in plan.branches}
+        self._sensitive = SensitiveLeaks(plan)
         paths = [rule.path for rule in plan.rules if rule.path]
         paths += [path for operation in plan.operations for path in operation.effects.targets]
         self._own_names = {name for path in paths for name in path.names}
@@ -46,32 +56,30 @@ class Audit:
         if self.records == MOST_RECORDS or result.before is None:
             return
         self.records += 1
-        before = Contents(self._with_parsed_texts(result.before))
+        before = Contents(_with_parsed(self._parsed, result.before))
         if len(self._fields) < MOST_FIELDS:
             self._fields.update(
                 (*names_in(place), name)
                 for place, names in before.names.items()
                 for name in islice(names, MOST_FIELDS)
             )
+        input_topic = str(result.sample.position.topic())
+        self._sensitive.see(input_topic, result.schema, before)
         before.names.clear()
-        names = self._plan.pipeline.topic_names.outputs_for(str(result.sample.position.topic()))
+        names = self._plan.pipeline.topic_names.outputs_for(input_topic)
         for topic, messages in groupby(result.sent, lambda sent: sent.topic):
             for text in self._leaks(before, [each for each in names if names[each] == topic], list(messages)):
                 self._findings.setdefault(f"{topic}: {text}", result.sample.line)
 
-    def _with_parsed_texts(self, record: bytes) -> bytes:
-        """So that a value which is hidden within such a text is followed too."""
-        for path in dict.fromkeys(path for tracer in self._tracers for path in tracer.parsed):
-            parse = editor(path.parts, self._plan.pipeline.case_sensitive, _parsed, Creates.NOTHING)
-            with suppress(RecordError):
-                record = encode_value(parse(decode_value(record), None))
-        return record
-
     def _leaks(self, before: Contents, outputs: list[str], messages: list[Shown]) -> Iterator[str]:
-        spots = spots_in(messages, self._own_names)
         for tracer in [
             each for each in self._tracers if each.branch.output.topic in outputs
         ] or self._tracers:
+            written = self._written[tracer.branch]
+            opened = [
+                replace(sent, value=sent.value and _with_parsed(written, sent.value)) for sent in messages
+            ]
+            spots = spots_in(opened, self._own_names)
             hiding = tracer.hiding(tuple(before.values))
             for spot, what in personal_forms(hiding, spots):
                 if not self._is_allowed(spot.names):
@@ -87,17 +95,47 @@ class Audit:
     def findings(self) -> list[Finding]:
         if not self.records:
             return [Finding("there was no record to audit, so nothing is known of what leaves")]
-        audit = self._plan.pipeline.audit
-        excused = audit.allow + audit.optional if audit else []
         idle = [
-            rule
-            for rule in self._plan.rules
-            if not rule.matched and not (rule.path and any(map(rule.path.lies_in, excused)))
+            f"{operation.step}: {text}"
+            for operation in self._plan.operations
+            for text in (self._idle_lookup if operation.effects.tables else self._idle_rules)(operation)
         ]
         return [
-            *(Finding(f"{rule.step}: {rule.text} matched nothing{self._hint(rule.path)}") for rule in idle),
+            *map(Finding, dict.fromkeys(idle)),
             *(Finding(text, line) for text, line in self._findings.items()),
+            *map(Finding, dict.fromkeys(self._sensitive.findings(self._is_allowed))),
         ]
+
+    def _idle_rules(self, operation: Operation) -> Iterator[str]:
+        for rule in operation.rules:
+            if not rule.matched and not (rule.path and self._is_excused(rule.path)):
+                yield f"{rule.text} matched nothing{self._hint(rule.path)}"
+
+    def _idle_lookup(self, lookup: Operation) -> Iterator[str]:
+        """A finding for each field of `match` that no sample has, or else one if no sample found a row."""
+        chain = next(branch.chain for branch in self._plan.branches if lookup in branch.chain)
+        above, effects = chain[: chain.index(lookup)], lookup.effects
+        # `_value` and `_parent` are what the lookup writes to, which need not be there yet.
+        reads = [
+            path for path in effects.reads if not any(written.lies_in(path) for written in effects.writes)
+        ]
+        absent = [path for path in reads if not self._has_any(traced_back([path], above))]
+        for path in absent:
+            if not self._is_excused(path):
+                yield f"match reads {path}, which is in no sample{self._hint(path)}"
+        for rule in () if absent or any(map(self._is_excused, effects.writes)) else lookup.rules:
+            if not rule.matched:
+                yield f"no sample found a row by {rule.text}"
+
+    def _has_any(self, paths: list[FieldPath]) -> bool:
+        """Whether a sample has one of these fields. Without any, the value does not come from a field."""
+        if not paths or len(self._fields) >= MOST_FIELDS:
+            return True
+        return any(FieldPath(names).lies_in(path) for names in self._fields for path in paths)
+
+    def _is_excused(self, path: FieldPath) -> bool:
+        audit = self._plan.pipeline.audit
+        return audit is not None and any(map(path.lies_in, audit.allow + audit.optional))
 
     def _hint(self, path: FieldPath | None) -> str:
         if path is None:

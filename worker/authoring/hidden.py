@@ -11,6 +11,7 @@ from worker.planning.plan import Branch
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Value
+from worker.sql.treatment import COMPUTED
 
 Names: TypeAlias = tuple[str, ...]
 
@@ -22,6 +23,8 @@ class Hiding(NamedTuple):
     hidden: set[Names]
     # The output's fields, and `_kafka.key`, that a function has made from hidden values alone.
     treated: dict[Names, Traced]
+    # The input's fields that stay readable in what a function has made of the object around them.
+    folded_into: dict[Names, Names]
 
 
 class ShapeTracer:
@@ -44,7 +47,7 @@ class ShapeTracer:
         try:
             traced = lineage(self.branch, self._named, self._specimen(places, ()) if places else {})
         except RecordError:
-            return Hiding(set(), {})
+            return Hiding(set(), {}, {})
         results = traced.fields | traced.message
         leaves = {path: leaf for path, leaf in results.items() if isinstance(leaf, Traced)}
         arrived = {source.path for leaf in leaves.values() if not leaf.computation for source in leaf.sources}
@@ -55,6 +58,12 @@ class ShapeTracer:
                 path.names: leaf
                 for path, leaf in leaves.items()
                 if leaf.computation and path.names not in readable
+            },
+            {
+                source.path.names: path.names
+                for path, leaf in leaves.items()
+                for source, exposure in leaf.sources.items()
+                if exposure.treatment <= COMPUTED and source.path.lies_in(path)
             },
         )
 

@@ -89,7 +89,7 @@ def _is_expected(hiding: Hiding, names: Names, spot: Spot) -> bool:
     """Whether it is no leak that the spot has the value of this field."""
     if treated := _treated(hiding, spot):
         return not _keeps_text(treated) or any(source.path.names == names for source in treated.sources)
-    return (spot.kind, spot.names) == ("field", names)
+    return spot.kind == "field" and spot.names in (names, hiding.folded_into.get(names))
 
 
 def escapes(before: Contents, hiding: Hiding, spots: list[Spot]) -> Iterator[tuple[Names, Spot]]:

@@ -14,6 +14,7 @@ from worker.engine.engine import Engine
 from worker.formats import json
 from worker.records.errors import RecordError
 from worker.records.values import Value
+from worker.schemas.model import Schema
 
 _BATCH_RECORDS, _BATCH_BYTES = 500, 1 << 20
 
@@ -78,6 +79,7 @@ class Result:
     deleted: bool = False
     skipped: bool = False
     failure: Failure | None = None
+    schema: Schema | None = None  # Of its value.
 
 
 class Envelope(msgspec.Struct):
@@ -221,7 +223,8 @@ class _Decoder:
         if sample.key is not None:
             result.key = self._key(sample.key, partial(self._codecs.decode_key, sample.key, sample.headers))
         if sample.value is not None and not (failure and failure.step == "decode"):
-            result.before = self._json(self._codecs.values.read(sample.value, sample.headers)[0])
+            value, result.schema = self._codecs.values.read(sample.value, sample.headers)
+            result.before = self._json(value)
         return result
 
     def output(self, result: Result, emitted: Emitted, index: int) -> Shown:

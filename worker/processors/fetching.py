@@ -52,6 +52,10 @@ class Fetch:
             answers.update(self.table.get_many(keys).items())
         return [answers[key] for key in asked]
 
+    def has_found_rows(self) -> bool:
+        """Whether any key of the last batch has a row."""
+        return any(row is not None and not isinstance(row, RecordError) for row in self._answers.values())
+
     def evaluate(self, *values: Value) -> Record | None:
         if (key := _key(values)) is None:
             if any(isinstance(each, list) for each in values):

@@ -28,6 +28,7 @@ class Lookup(Operation):
         self._missing = options.missing
         self.step = context.step
         self.text = f"look up {', '.join(options.match)} in {self._fetch.table.name}, into {options.into}"
+        self.rules = (context.rule(f"{', '.join(options.match)} in {self._fetch.table.name}"),)
         if options.missing != "keep":
             self.text += f", or {options.missing}"
         self.effects = Effects(
@@ -44,6 +45,11 @@ class Lookup(Operation):
 
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
         self._finder.prepare(records, scopes)
+        self._note_rows()
+
+    def _note_rows(self) -> None:
+        [rule] = self.rules
+        rule.matched = rule.matched or self._fetch.has_found_rows()
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
         return self._enricher.apply(record, scope)
@@ -82,6 +88,7 @@ class ElementLookup(Lookup):
             except Exception:
                 continue
         self._fetch.ask(keys)
+        self._note_rows()
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
         has_miss = False

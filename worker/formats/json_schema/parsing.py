@@ -27,6 +27,7 @@ from worker.schemas.model import (
     Scalar,
     Schema,
     Union,
+    inline_tags,
     is_any,
     new_name,
 )
@@ -175,7 +176,18 @@ class _JsonSchemaParser:
             if (schema := self._schema(together, field)) is not NOTHING:
                 stated = _stated([each for each in together if isinstance(each.keywords, dict)])
                 notes = {word: stated[word] for word in NOTES if word in stated and word != "title"}
-                record.fields.append(Field(field, schema, {"notes": notes}, optional=field not in required))
+                record.fields.append(
+                    Field(field, schema, {"notes": notes}, field not in required, self._tags(together))
+                )
+
+    def _tags(self, together: _Together, within: frozenset[int] = frozenset()) -> frozenset[str]:
+        """The tags of all the subschemas that may apply to a value, or to its elements."""
+        tags = frozenset[str]()
+        for part in (part for parts in self._choices(together, ()) for part in parts):
+            tags |= inline_tags(part.keywords)
+            if isinstance(items := part.keywords.get("items"), dict) and id(items) not in within:
+                tags |= self._tags([self._inner(part, items)], within | {id(items)})
+        return tags
 
     def _others(self, parts: _Together, name: str) -> Schema | None:
         """Each subschema that limits the other fields is a bound by itself, so the tightest is taken."""

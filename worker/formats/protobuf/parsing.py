@@ -1,6 +1,9 @@
 """From descriptors to the neutral schema. Each node keeps its descriptor as an attribute."""
 
+from contextlib import suppress
+
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.message_factory import GetMessageClass
 
 from worker.formats.protobuf.compiling import compile_schema
 from worker.formats.protobuf.descriptors import (
@@ -76,7 +79,23 @@ def _field(field: FieldDescriptor, made: dict[Descriptor, Record]) -> Field:
         if field.has_presence and not field.is_required:
             schema = nullable(schema)
     # The other members of a oneof are absent, so that a rule which replaces one does not set it.
-    return Field(field.name, schema, {"field": field}, optional=bool(oneof_of(field)))
+    return Field(field.name, schema, {"field": field}, optional=bool(oneof_of(field)), tags=_tags(field))
+
+
+def _tags(field: FieldDescriptor) -> frozenset[str]:
+    """The tags in the field's `confluent.field_meta`, and in its message's or its enum's own option."""
+    value = entry[1] if (entry := map_entry(field)) else field
+    tags: list[str] = []
+    for holder, option in (field, "field"), (value.message_type, "message"), (value.enum_type, "enum"):
+        if holder is not None and holder.has_options:
+            # The schema's own pool defines the option, so only its classes can read it.
+            with suppress(KeyError):
+                meta = holder.file.pool.FindExtensionByName(f"confluent.{option}_meta")
+                options = GetMessageClass(meta.containing_type).FromString(
+                    holder.GetOptions().SerializeToString()
+                )
+                tags += getattr(options.Extensions[meta], "tags", ())
+    return frozenset(tags)
 
 
 def _element(field: FieldDescriptor, made: dict[Descriptor, Record]) -> Schema:
