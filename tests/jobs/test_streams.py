@@ -2,7 +2,6 @@
 
 import json
 
-import msgspec
 import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
@@ -10,28 +9,12 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from tests.examples.catalog import SHIPPED, Example
 from tests.formats.avro.support import record, remove
-from tests.offline import ROOT, batch, engine, sent
+from tests.offline import batch, engine, sent
+from tests.processors.debezium.recordings import every_recording, payload, recorded
 from tests.servers.client import unique
 
-RECORDINGS = ROOT / "tests" / "processors" / "debezium"
-every_recording = pytest.mark.parametrize("format", ["json", "connect-json"])
 EXPLODING = [{"explode": {"field": "readings", "into": "reading"}}]
 BY_SENSOR = {"key": {"expression": "reading.id"}, "headers": "keep", "tombstones": "deletes"}
-
-
-def recorded(format):
-    """Each message's topic, key and value."""
-    for line in (RECORDINGS / f"{format}.jsonl").read_bytes().splitlines():
-        parts = {
-            name: bytes(raw) for name, raw in msgspec.json.decode(line, type=dict[str, msgspec.Raw]).items()
-        }
-        key, value = (None if parts[name] == b"null" else parts[name] for name in ("key", "value"))
-        yield json.loads(parts["topic"]), key, value
-
-
-def payload(data):
-    value = data and json.loads(data)
-    return value["payload"] if value and "schema" in value else value
 
 
 def table(messages):

@@ -1,10 +1,12 @@
-"""`python -m tools.debezium` runs Debezium on PostgreSQL, and rewrites tests/processors/debezium/*.jsonl.
+"""`python -m tools.debezium [SCRIPT...]` runs Debezium on PostgreSQL, and records what it writes.
 
-It needs Java, Maven and PostgreSQL's programs. Each line is a message: its topic, key, value and headers.
+It needs Java, Maven and PostgreSQL's programs, and rewrites tests/processors/debezium/SCRIPT/*.jsonl. Each
+line is a message: its topic, key, value and headers.
 """
 
 import json
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +17,7 @@ import psycopg
 from tests.servers.client import eventually
 from tests.servers.databases import PASSWORD, postgres
 from tests.servers.java import QUICK_START, classpath
+from tools.debezium.scripts import SCRIPTS, Script
 
 VERSION = "3.7.1.Final"
 ARTIFACTS = (
@@ -23,33 +26,6 @@ ARTIFACTS = (
     "org.slf4j:slf4j-simple:1.7.36",
 )
 FIXTURES = Path(__file__).parents[2] / "tests" / "processors" / "debezium"
-
-# `customers` logs whole rows. `orders` logs only the primary key of a deleted row, as tables do by default.
-TABLES = """
-CREATE SCHEMA shop;
-CREATE TABLE shop.customers (
-    id int PRIMARY KEY, full_name text NOT NULL, email text NOT NULL, country text, born date, settings jsonb
-);
-ALTER TABLE shop.customers REPLICA IDENTITY FULL;
-CREATE TABLE shop.orders (
-    id bigint PRIMARY KEY, customer_id int NOT NULL, reference text NOT NULL, contact_email text,
-    total numeric(10, 2) NOT NULL, placed_at timestamp NOT NULL
-);
-INSERT INTO shop.customers VALUES
-    (1, 'Customer One', 'c1@example.org', 'NO', '1990-04-01', '{"theme": "dark", "pin": "1111"}'),
-    (2, 'Customer Two', 'c2@example.org', NULL, NULL, NULL);
-INSERT INTO shop.orders VALUES (100, 1, 'A-100', 'c1@example.org', 19.90, '2026-01-05 10:00');
-"""
-CHANGES = [
-    "INSERT INTO shop.customers VALUES (3, 'Customer Three', 'c3@example.org', 'FR', '1985-12-24', NULL)",
-    "INSERT INTO shop.orders VALUES (101, 3, 'A-101', 'c3@example.org', 250.00, '2026-01-06 12:30')",
-    "UPDATE shop.customers SET country = 'SE' WHERE id = 1",
-    "UPDATE shop.customers SET id = 20 WHERE id = 2",
-    "DELETE FROM shop.customers WHERE id = 3",
-    "DELETE FROM shop.orders WHERE id = 101",
-    "SELECT pg_logical_emit_message(true, 'audit', 'a note')",
-    "TRUNCATE shop.orders",
-]
 
 
 def settings(port: int, database: str, schemas: bool) -> dict[str, object]:
@@ -72,12 +48,12 @@ def settings(port: int, database: str, schemas: bool) -> dict[str, object]:
     }
 
 
-def messages(server, database: str, schemas: bool) -> Iterator[bytes]:
+def messages(server, script: Script, database: str, schemas: bool) -> Iterator[bytes]:
     """From the snapshot to the truncate."""
     server.client.execute(f"CREATE DATABASE {database}")
     url = server.url.removesuffix("postgres") + database
     with psycopg.connect(url, autocommit=True) as client, tempfile.NamedTemporaryFile("w") as file:
-        client.execute(TABLES)
+        client.execute(script.tables)
         file.writelines(
             f"{name}={value}\n" for name, value in settings(server.port, database, schemas).items()
         )
@@ -95,7 +71,7 @@ def messages(server, database: str, schemas: bool) -> Iterator[bytes]:
                 for line in engine.stdout:
                     yield as_envelope(line, schemas)
                     if b'"snapshot":"last"' in line:
-                        for change in CHANGES:
+                        for change in script.changes:
                             client.execute(change)
                     elif b'"op":"t"' in line:
                         return
@@ -120,10 +96,12 @@ def main() -> None:
         server.stop()
         server.start()
         with eventually(lambda: _connection(server.url)) as server.client:
-            for name, schemas in ("json", False), ("connect-json", True):
-                recorded = list(messages(server, f"shop_{int(schemas)}", schemas))
-                (FIXTURES / f"{name}.jsonl").write_bytes(b"".join(recorded))
-                print(f"{name}: {len(recorded)} messages")
+            for name in sys.argv[1:] or SCRIPTS:
+                (FIXTURES / name).mkdir(exist_ok=True)
+                for format, schemas in ("json", False), ("connect-json", True):
+                    recorded = list(messages(server, SCRIPTS[name], f"{name}_{int(schemas)}", schemas))
+                    (FIXTURES / name / f"{format}.jsonl").write_bytes(b"".join(recorded))
+                    print(f"{name}, {format}: {len(recorded)} messages")
 
 
 def _connection(url: str) -> psycopg.Connection | None:
