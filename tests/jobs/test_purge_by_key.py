@@ -25,6 +25,9 @@ def test_a_hashed_key_is_erased_under_every_secret_after_the_input_has_expired(k
         latest = {message.key(): message.value() for message in kafka.read(target)}
         return sorted(json.loads(value)["plan"] for value in latest.values() if value)
 
+    report = workers.start("check", pipeline, "--connect").exits(0).stdout
+    assert report.endswith(f"\n  erasing {target}: by its own contents\n")
+
     send(*"abc")
     workers.catch_up(pipeline)
     secrets = {"hash_secret": OTHER_SECRET, "previous_hash_secrets": SECRET}

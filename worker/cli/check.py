@@ -1,4 +1,5 @@
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.offline import offline_engine, pipelines_among
 from worker.config.spec import Pipeline
 from worker.engine.schema_checks import check_schemas
+from worker.planning.erasability import ways_to_erase
 from worker.planning.loader import load_pipeline
 from worker.records.errors import SetupError
 from worker.tables.table import UnknownColumns
@@ -26,6 +28,8 @@ def check(
 ) -> None:
     """Find every mistake in pipeline files. Needs no broker and no secret.
 
+    If a pipeline has a delete rule, it also says how each output can be erased.
+
     Example: tailrace check pipelines/*.yaml
     """
     files, sound = pipelines_among(files), list[Pipeline]()
@@ -40,7 +44,7 @@ def check(
         else:
             sound.append(pipeline)
             if not connect:
-                print(f"{file}: ok")
+                _report(f"{file}: ok", ways_to_erase(pipeline))
     if len(sound) < len(files):
         raise typer.Exit(2)
     if connect:
@@ -53,5 +57,10 @@ def _check_connections(pipelines: list[Pipeline], flags: Flags) -> None:
 
     with connect(flags | {"log_format": "text"}) as runtime:
         for pipeline in pipelines:
-            check_connection(runtime, pipeline)
-            print(f"{pipeline.file}: ok, and so are its topics, permissions and schemas")
+            topics = check_connection(runtime, pipeline)
+            verdict = f"{pipeline.file}: ok, and so are its topics, permissions and schemas"
+            _report(verdict, ways_to_erase(pipeline, topics.compacted))
+
+
+def _report(verdict: str, details: Iterable[str]) -> None:
+    print(verdict, *details, sep="\n  ")

@@ -9,11 +9,11 @@ from worker.engine.schema_checks import check_topic_schemas
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.offsets import check_group
 from worker.jobs.services import open_engine
-from worker.jobs.topics import check_topics, provide_for_offsets
+from worker.jobs.topics import Topics, check_topics, provide_for_offsets
 from worker.monitoring.logs import log
 
 
-def check_connection(runtime: Runtime, pipeline: Pipeline) -> None:
+def check_connection(runtime: Runtime, pipeline: Pipeline) -> Topics:
     """Raises what would stop a worker at its start."""
     cluster = runtime.input_cluster
     topics = runtime.waiter.retry(lambda: check_topics(runtime, pipeline))
@@ -41,3 +41,4 @@ def check_connection(runtime: Runtime, pipeline: Pipeline) -> None:
         followed = runtime.waiter.retry(lambda: runtime.output_cluster.topics(engine.selective_topics))
         for topic in followed.values():
             topic.require("Read")
+    return topics
