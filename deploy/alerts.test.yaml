@@ -145,6 +145,22 @@ tests:
             exp_annotations:
               summary: In tailrace, the table sites.csv is out of date or out of reach.
 
+  - name: an erasure request that may be forgotten is noticed at once, and until it is put right
+    interval: 1m
+    input_series:
+      - series: 'tailrace_erasure_requests_faulty{job="tailrace", table="erasures", fault="null_value"}'
+        values: 0 1 1 0
+      - series: 'tailrace_erasure_requests_faulty{job="tailrace", table="erasures", fault="no_key"}'
+        values: 0+0x3
+    alert_rule_test:
+      - alertname: TailraceErasureRequestFaulty
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tailrace, table: erasures, fault: null_value}
+            exp_annotations:
+              summary: In tailrace, an erasure request in erasures may be forgotten (null_value).
+      - {alertname: TailraceErasureRequestFaulty, eval_time: 3m, exp_alerts: []}
+
   - name: a transaction that hangs upstream is noticed until it ends, and a slow one is not
     interval: 1m
     input_series:

@@ -37,6 +37,16 @@ def test_a_preview_never_takes_a_topic_for_an_empty_list(offline):
     assert "needs a broker" in offline.start("preview", erasing(offline, topic="t"), records).exits(2).stderr
 
 
+def test_a_list_of_no_bytes_is_a_finding_and_one_with_two_columns_is_read(offline):
+    (records := offline.folder / "records.jsonl").write_text('{"id":7}\n{"id":8}\n')
+    (ids := offline.folder / "ids.csv").touch()
+    command = ("preview", erasing(offline, file="ids.csv"), records, "--strict", "--json")
+    assert "ids.csv has no bytes" in offline.start(*command).exits(1).stderr
+    ids.write_text("ticket,id\n8,7\n")
+    [line] = [line for line in offline.start(*command).exits(0).stdout.splitlines() if '"value"' in line]
+    assert json.loads(line)["value"] == {"id": 8}
+
+
 def test_explain_names_the_list_and_a_change_of_it(offline):
     old, new = erasing(offline, topic="erasures"), erasing(offline, topic="others")
     assert "delete if id is a key of topic erasures" in offline.start("explain", old).exits(0).stdout

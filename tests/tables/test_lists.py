@@ -1,6 +1,7 @@
 """The values of `values_from`, without a broker."""
 
 import json
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -17,9 +18,9 @@ from worker.tables.lists import FileList, ListSource, TopicList
 from worker.tables.text_set import TextSet
 
 
-def file_list(folder, data, name="ids.txt"):
+def file_list(folder, data, name="ids.txt", field="id"):
     (file := folder / name).write_bytes(data)
-    return FileList(ListSource(name, file), file)
+    return FileList(ListSource(name, file, field=field), file)
 
 
 def reloaded(table, data):
@@ -56,7 +57,12 @@ def test_a_file_gives_the_same_values_however_it_was_saved(tmp_path, data):
     ("name", "data", "cause"),
     [
         ("ids.txt", b"c-1\nZo\xeb\n", "ids.txt:2: the line is not UTF-8"),
-        ("ids.csv", b"id,asked\nc-1,2027-01-01\n", "more than a value"),
+        ("ids.csv", b"customer,asked\nc-1,2027-01-01\n", "column names with 'id' among them"),
+        ("ids.csv", b"c-1\nc-2;2027-01-01\n", "ids.csv:2: the line holds more than a value"),
+        ("ids.csv", b"id,asked\n,2027-01-01\n", "ids.csv:2: the row has no id"),
+        ("ids.csv", b"name,id\nDoe, Jo,c-1\n", "ids.csv:2: the row has more cells"),
+        ("ids.csv", b'"c-1\nc-2\n', "a quote is not closed"),
+        ("ids.csv", b"1.23457E+11\n", "a spreadsheet has rounded"),
         ("ids.json", b'["c-1"]', "more than a value"),
         ("ids.jsonl", b'{"id":"c-1"}\n', "more than a value"),
     ],
@@ -64,6 +70,36 @@ def test_a_file_gives_the_same_values_however_it_was_saved(tmp_path, data):
 def test_a_file_that_would_match_nothing_is_refused(tmp_path, name, data, cause):
     with pytest.raises(TableError, match=cause):
         file_list(tmp_path, data, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("ids.txt", b"c-1,\nc-2 ;\n"),
+        ("ids.txt", b"asked\tID\ntoday\tc-1\ntoday\tc-2\n"),
+        ("ids.csv", b"c-1,\nc-2,,\n,\n"),
+        ("ids.csv", b';"c-1";\n;c-2\n'),
+        ("ids.csv", b"id\nc-1\nc-2\n"),
+        ("ids.csv", b"id,\nc-1,\nc-2,\n"),
+        ("ids.csv", b"id,asked\nc-1,2027-01-01\nid,asked\nc-2\n"),
+        ("ids.csv", b'Requests\n\nwhy;Customer ID;id\n"moved;\nasked";c-1;1\n;c-2;2\n'),
+    ],
+)
+def test_of_a_table_the_column_of_the_rule_s_field_counts_or_the_only_one_filled(tmp_path, name, data):
+    assert set(file_list(tmp_path, data, name, "customer.id")) == {"c-1", "c-2"}
+
+
+def test_no_value_is_taken_for_a_title_or_split_at_a_comma(tmp_path):
+    assert set(file_list(tmp_path, b"c-1\nid\nc-2\n", "ids.csv")) == {"c-1", "id", "c-2"}
+    assert set(file_list(tmp_path, b'Acme, Inc.\n"a,"\n')) == {"Acme, Inc.", "a,"}
+
+
+@pytest.mark.parametrize(
+    ("data", "doubt"),
+    [(b"", "has no bytes"), (b"c-1,today\nc-2,today\n", "column names"), (b"\n", ""), (b"a,b\nc\n", "")],
+)
+def test_a_file_that_probably_erases_nobody_is_doubted(tmp_path, data, doubt):
+    assert [doubt in text for text in file_list(tmp_path, data).doubts()] == [True] * bool(doubt)
 
 
 def test_a_file_may_grow_or_be_edited_but_not_be_cut_short(tmp_path):
@@ -102,8 +138,32 @@ def test_a_topic_is_unreadable_until_one_of_its_keys_is_readable(key):
     with pytest.raises(BadRow):
         table.apply(key, b"{}", None)
     assert "no key of topic erasures is readable" in table.why_unreadable
-    table.apply(b"c-1", None, None)
+    table.apply(b"c-1", b"", None)
     assert (table.why_unreadable, set(table)) == (None, {"c-1"})
+
+
+UNREADABLE = b'{"a":1,"b":2}'
+
+
+@pytest.mark.parametrize(
+    ("messages", "faults"),
+    [
+        ([(b"c-1", None)], {"NULL_VALUE": 1}),
+        ([(b"c-1", b"{}"), (b"c-1", None)], {"NULL_VALUE": 1}),
+        ([(b"c-1", None), (b"c-1", b"{}")], {}),
+        ([(b"c-1", b"{}"), (None, b"c-2"), (None, None)], {"NO_KEY": 2}),
+        ([(b"c-1", b"{}"), (b"", b"c-2"), (UNREADABLE, b"{}")], {"UNREADABLE_KEY": 2}),
+        ([(b"c-1", b"{}"), (b"", b"c-2"), (b"", None), (UNREADABLE, b"{}"), (UNREADABLE, None)], {}),
+        ([(b"c-1", b"{}"), (UNREADABLE, None)], {}),
+    ],
+)
+def test_a_request_that_could_be_forgotten_is_a_problem_until_it_is_put_right(messages, faults):
+    table = TopicList(ListSource("erasures", field="id"), ReadOnlyRegistry())
+    for key, value in messages:
+        with suppress(BadRow):
+            table.apply(key, value, None)
+    assert {fault.name: count for fault, count in table.faulty.counts().items()} == faults
+    assert (len([*table.problems()]), set(table)) == (len(faults), {"c-1"})
 
 
 @pytest.mark.parametrize("format", [name for name, each in FORMATS.items() if each.has_schema])
@@ -117,7 +177,7 @@ def test_a_key_in_any_format_deletes_records_in_any_format(format, is_bytes):
         return writer.write({"shop": "a", "id": id})
 
     table = TopicList(ListSource("erasures", None, key_format, "id"), registry)
-    table.apply(b"42" if is_bytes else written("key", "erasures", 42), None, None)
+    table.apply(b"42" if is_bytes else written("key", "erasures", 42), b"{}", None)
     rule = {"field": "id", "values_from": {"topic": "erasures", "key_format": key_format}}
     pipeline = {"input": {"topic": "in", "format": format}, "steps": [{"delete_record": rule}]}
     built = engine(pipeline, registry=registry, tables=SimpleNamespace(table=lambda source: table))

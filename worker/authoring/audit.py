@@ -102,6 +102,7 @@ class Audit:
         ]
         return [
             *map(Finding, dict.fromkeys(idle)),
+            *(Finding(doubt) for listed in self._plan.lists for doubt in listed.doubts()),
             *(Finding(text, line) for text, line in self._findings.items()),
             *map(Finding, dict.fromkeys(self._sensitive.findings(self._is_allowed))),
         ]

@@ -103,6 +103,12 @@ class Metrics:
             "Reloads and fetches that failed, and table messages that were unreadable.",
             "table",
         )
+        self.faulty_requests = self._live(
+            "erasure_requests_faulty",
+            "Erasure requests that may be forgotten, by fault: `null_value`, `no_key` or `unreadable_key`.",
+            "table",
+            "fault",
+        )
         self.ready = self._live("ready", "1 while /readyz answers 200, else 0.")
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:

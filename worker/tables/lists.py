@@ -15,20 +15,22 @@ from worker.records.types import BINARY
 from worker.records.values import Typed, Value
 from worker.schemas.registry import Registry
 from worker.tables.files.cut_short import last_line
-from worker.tables.files.lines import text_lines
+from worker.tables.files.list_values import list_values
 from worker.tables.layout import BadRow, Layout, TableError
 from worker.tables.matching import Key, match_key, number_key
+from worker.tables.requests import Fault, FaultyRequests
 from worker.tables.table import Answers, Connections, Table
 from worker.tables.text_set import TextSet
 from worker.tables.topic import WRAPPED, unwrapped_key
 
 _LINES_BETWEEN_PAUSES = 10_000
 _is_fraction = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+").fullmatch
+_has_separator = re.compile(r"[,;](?! )|\t").search
 
 
 @dataclass(frozen=True)
 class ListSource:
-    """A rule's `values_from`. Of a key with several fields, the one that is called `field` counts."""
+    """A rule's `values_from`. Of several columns, or fields of a key, the one called `field` counts."""
 
     name: str
     file: Path | None = None
@@ -67,8 +69,7 @@ class ListTable(Table, Collection[str]):
         # What only a number matches: `1.10` stands for the number 1.1, while the text "1.1" is another id.
         self.fractions = TextSet()
         self.why_unreadable = why_unreadable
-        # The keys that name nobody, until a tombstone withdraws them.
-        self.unreadable_keys: set[bytes] = set()
+        self.faulty = FaultyRequests()
         # Returns once all that the source holds now has been read, or raises ServiceUnavailable.
         self.catch_up: Callable[[], None] = lambda: None
 
@@ -81,6 +82,20 @@ class ListTable(Table, Collection[str]):
         if isinstance(value, Typed) and value.type is BINARY:
             with suppress(UnicodeDecodeError):  # The field may hold as text what the key holds as bytes.
                 self.add(value.value.decode())
+
+    @property
+    def unreadable_keys(self) -> range:
+        return range(self.faulty.counts()[Fault.UNREADABLE_KEY])
+
+    def problems(self) -> Iterator[str]:
+        """Why somebody who asked to be erased may be missing from the list, now or after compaction."""
+        for fault, count in self.faulty.counts().items():
+            what, cure = fault.value
+            yield f"topic {self.name} has requests {what} ({count:,}); {cure}"
+
+    def doubts(self) -> Iterator[str]:
+        """What suggests that the list is not the one that its author meant."""
+        yield from ()
 
     def connect(self) -> None:
         if self.why_unreadable:
@@ -104,7 +119,7 @@ class ListTable(Table, Collection[str]):
 
 
 class FileList(ListTable):
-    """A value for each line that is not blank."""
+    """A value for each line or row that is not blank."""
 
     def __init__(self, source: ListSource, file: Path, pause: Callable[[], None] = lambda: None) -> None:
         super().__init__(source)
@@ -147,26 +162,22 @@ class FileList(ListTable):
         self.changed_at = time.monotonic()
 
     def _values(self, pause: Callable[[], None]) -> Iterator[str]:
-        file, is_first = self._file, True
-        if file.is_file() and not file.stat().st_size:
-            return
-        for number, line in enumerate(text_lines(file), 1):
-            if not number % _LINES_BETWEEN_PAUSES:
+        for count, text in enumerate(list_values(self._file, self.source.field), 1):
+            if not count % _LINES_BETWEEN_PAUSES:
                 pause()
-            if not (text := line.strip().lstrip("\ufeff")):
-                continue
-            if is_first and _has_structure(file, text):
-                raise TableError(f"{file}:{number}: the line holds more than a value; put one alone on each")
-            is_first = False
-            yield text[1:-1].replace('""', '"') if text[0] == '"' == text[-1] else text
+            yield text
 
-
-def _has_structure(file: Path, line: str) -> bool:
-    """Whether it is JSON, or a row of several columns. No field would be equal to such a line."""
-    is_table = file.suffix.lower() in (".csv", ".tsv")
-    return bool(re.match(r'\[\s*(["{0-9]|$)|\{\s*("|$)', line)) or (
-        is_table and bool(re.search("[,;\t]", re.sub('"[^"]*"', "", line)))
-    )
+    def doubts(self) -> Iterator[str]:
+        if not self._count and not self._file.stat().st_size:
+            yield (
+                f"{self.name} has no bytes, as after a failed export, so it erases nobody; "
+                "if that is meant, put an empty line in it"
+            )
+        elif self._count > 1 and all(map(_has_separator, self.texts)):
+            yield (
+                f"every value of {self.name} holds a comma, a semicolon or a tab; if those part columns, "
+                f"add a row of column names with {self.source.field!r} among them"
+            )
 
 
 class TopicList(ListTable):
@@ -183,6 +194,7 @@ class TopicList(ListTable):
 
     def begin_load(self) -> None:
         self._has_readable_keys, self.why_unreadable = False, None
+        self.faulty.start_over()
 
     def end_load(self) -> None:
         pass
@@ -191,12 +203,21 @@ class TopicList(ListTable):
         try:
             self.add(self._value(raw_key, headers))
         except (RecordError, BadRow) as problem:
-            if raw_key:
-                (self.unreadable_keys.discard if data is None else self.unreadable_keys.add)(raw_key)
+            if data is None and self.faulty.withdraw(raw_key):
+                if not self.faulty.counts():
+                    self.why_unreadable = None
+                return
+            # Compaction may have removed the request that a tombstone withdraws.
+            if data is not None or raw_key is None:
+                self.faulty.add(raw_key, Fault.NO_KEY if raw_key is None else Fault.UNREADABLE_KEY)
             if not self._has_readable_keys:
                 self.why_unreadable = f"no key of topic {self.name} is readable: {problem}"
             raise
         self._has_readable_keys, self.why_unreadable, self.changed_at = True, None, time.monotonic()
+        if data is None:
+            self.faulty.add(raw_key, Fault.NULL_VALUE)
+            raise BadRow("the request counts, but its value is null, so compaction will remove it")
+        self.faulty.withdraw(raw_key)
 
     def _value(self, raw_key: bytes | None, headers: Headers) -> Value:
         if not raw_key:

@@ -79,6 +79,12 @@ groups:
         annotations:
           summary: In {{ $labels.job }}, the table {{ $labels.table }} is out of date or out of reach.
 
+      - alert: TailraceErasureRequestFaulty
+        expr: max by (namespace, job, table, fault) (tailrace_erasure_requests_faulty{job="tailrace"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: In {{ $labels.job }}, an erasure request in {{ $labels.table }} may be forgotten ({{ $labels.fault }}).
+
       - alert: TailraceLookupSlow
         expr: >-
           max by (namespace, job, table) (

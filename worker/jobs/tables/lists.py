@@ -47,6 +47,8 @@ class _NoTopic(ServiceRefused):
 def _open_file(runtime: Runtime, source: ListSource, file: Path, is_live: bool) -> tuple[ListTable, Follow]:
     follower, table = FileFollower(file), FileList(source, file, runtime.waiter.check)
     log.info("table loaded", table=table.name, rows=table.size())
+    for doubt in table.doubts():
+        log.warning(doubt)
     if not is_live:
         return table, None
 

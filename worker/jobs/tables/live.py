@@ -14,8 +14,9 @@ from worker.monitoring.logs import log
 from worker.monitoring.metrics import Series
 from worker.schemas.registry import ReadOnlyRegistry, Registry
 from worker.tables.file import FileSource
-from worker.tables.lists import ListSource
+from worker.tables.lists import ListSource, TopicList
 from worker.tables.remote import RemoteTable
+from worker.tables.requests import Fault
 from worker.tables.table import Table, Tables, TableSource
 from worker.tables.topic import TopicSource, TopicTable
 
@@ -52,6 +53,7 @@ class LiveTables(Tables):
         metrics.table_hits.read = self._series(lambda table: table.hits)
         metrics.table_misses.read = self._series(lambda table: table.misses)
         metrics.table_errors.read = self._series(lambda table: table.errors)
+        metrics.faulty_requests.read = self._faulty_requests
 
     def close(self) -> None:
         self._closed.set()
@@ -109,6 +111,11 @@ class LiveTables(Tables):
 
         self._threads.append(threading.Thread(target=run, name="table", daemon=True))
         self._threads[-1].start()
+
+    def _faulty_requests(self) -> Series:
+        lists = [table for table in [*self.opened.values()] if isinstance(table, TopicList)]
+        counts = {table.name: table.faulty.counts() for table in lists}
+        return [((name, fault.name.lower()), counts[name][fault]) for name in counts for fault in Fault]
 
     def _series(self, read: Callable[[Table], float]) -> Callable[[], Series]:
         return lambda: [((table.name,), read(table)) for table in [*self.opened.values()]]

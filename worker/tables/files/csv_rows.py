@@ -17,7 +17,8 @@ from worker.tables.files.lines import Entry, FileRows, text_lines
 from worker.tables.layout import BadRow, Layout, TableError
 
 # What a spreadsheet makes of a long id that it has taken for a number.
-_is_rounded_id = re.compile(r"\d[.,]\d+E\+\d\d").fullmatch
+is_rounded_id = re.compile(r"\d[.,]\d+E\+\d\d").fullmatch
+ROUNDED_ID = "a spreadsheet has rounded the key, as in 1.23E+11; format its column as text"
 _is_whole = re.compile(r"-?(0|[1-9][0-9]*)\.0+").fullmatch
 
 
@@ -53,10 +54,8 @@ def _entries(
         values: list[Value] = cells.copy()
         try:
             for index in by:
-                if "E+" in cells[index] and _is_rounded_id(cells[index]):
-                    raise BadRow(
-                        "a spreadsheet has rounded the key, as in 1.23E+11; format its column as text"
-                    )
+                if "E+" in cells[index] and is_rounded_id(cells[index]):
+                    raise BadRow(ROUNDED_ID)
             for index, read in readers:
                 values[index] = read(cells[index])
         except BadRow as problem:
