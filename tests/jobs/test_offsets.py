@@ -8,7 +8,7 @@ from confluent_kafka import TopicPartition
 
 from tests.jobs.support import HASHING, OTHER_SECRET, commit_bare, expire, open_transaction
 from tests.servers.workers import SECRET
-from worker.jobs.fingerprints import fingerprint
+from worker.sql.secrets import fingerprint
 
 NOON = 1_700_049_600_000  # 2023-11-15T12:00:00Z
 HOUR = 3_600_000

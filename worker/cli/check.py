@@ -9,7 +9,9 @@ from worker.authoring.clashes import check_own_name
 from worker.cli.arguments import PipelineFiles
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.offline import offline_engine, pipelines_among
+from worker.config.settings import load_settings
 from worker.config.spec import Pipeline
+from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.planning.erasability import ways_to_erase
 from worker.planning.loader import load_pipeline
@@ -38,7 +40,7 @@ def check(
             pipeline = load_pipeline(file)
             check_own_name(pipeline, sound)
             with suppress(UnknownColumns):  # Only its server can give the fields of such a table.
-                check_schemas(pipeline, offline_engine(pipeline).codecs)
+                check_schemas(pipeline, _engine(pipeline).codecs)
         except SetupError as mistakes:
             print(mistakes, file=sys.stderr)
         else:
@@ -49,6 +51,16 @@ def check(
         raise typer.Exit(2)
     if connect:
         _check_connections(sound, flags)
+
+
+def _engine(pipeline: Pipeline) -> Engine:
+    """The pipeline's engine. Only `detokenize` is right or wrong by the secrets that are set."""
+    engine = offline_engine(pipeline)
+    if not any(formula.expression.assumes_secret for formula in engine.plan.formulas):
+        return engine
+    settings = load_settings()
+    secret, previous = settings.secret(required=False), settings.previous_secrets()
+    return offline_engine(pipeline, secret=secret, previous_secrets=previous)
 
 
 def _check_connections(pipelines: list[Pipeline], flags: Flags) -> None:

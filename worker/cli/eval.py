@@ -13,6 +13,7 @@ from worker.cli.arguments import RecordsFile
 from worker.records.errors import RecordError, SetupError
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
+from worker.sql.secrets import fingerprint, which_secret
 
 
 def eval(
@@ -52,8 +53,12 @@ def _evaluator(text: str, dialect: Dialect) -> JsonEvaluator:
         return evaluator
     from worker.config.settings import load_settings  # Slow to import, and seldom needed.
 
-    secret = load_settings().secret(required=True)
-    return JsonEvaluator(text, replace(dialect, hash_secret=secret))
+    settings = load_settings()
+    secret, previous = settings.secret(required=True), settings.previous_secrets()
+    if previous and evaluator.expression.assumes_secret:
+        raise SetupError(which_secret(secret, list(previous)))
+    secrets = {fingerprint(known): known for known in (secret, *previous) if known}
+    return JsonEvaluator(text, replace(dialect, hash_secret=secret, secrets=secrets))
 
 
 def _records(file: Path | None, needed: bool) -> Iterator[tuple[int, bytes]]:

@@ -33,6 +33,7 @@ def offline_engine(
     pipeline: Pipeline,
     *,
     secret: bytes | None = None,
+    previous_secrets: tuple[bytes, ...] = (),
     registry: Registry | None = None,
     schema: Path | None = None,
     key_schema: Path | None = None,
@@ -54,7 +55,9 @@ def offline_engine(
             for subject in options.subjects:
                 read_only.add(subject, options.schema_file)
     keys = ThrowawayKeys(repeatable=repeatable).source
-    services = Services(secret, registry=read_only, tables=tables or Tables(), keys=keys)
+    services = Services(
+        secret, registry=read_only, tables=tables or Tables(), keys=keys, known_secrets=previous_secrets
+    )
     return Engine(pipeline, services)
 
 

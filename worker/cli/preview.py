@@ -60,6 +60,7 @@ def preview(
             engine = offline_engine(
                 pipeline,
                 secret=settings.secret(required=pipeline.needs_secret and not schemas),
+                previous_secrets=settings.previous_secrets() if pipeline.needs_secret else (),
                 registry=input_registry(pipeline, settings, schema, key_schema),
                 schema=schema,
                 key_schema=key_schema,

@@ -37,6 +37,9 @@ def _run(file: Path) -> list[CaseResult]:
     engine = offline_engine(
         pipeline,
         secret=settings.secret(required=pipeline.needs_secret),
+        previous_secrets=settings.previous_secrets()
+        if pipeline.needs_secret and not cases.hash_secret
+        else (),
         registry=input_registry(pipeline, settings),
         tables=CaseTables(cases),
         repeatable=True,

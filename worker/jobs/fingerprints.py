@@ -1,21 +1,14 @@
 """A group's commits remember the hash secret, since another one would give other digests in silence."""
 
-import hmac
-
 from worker.config.settings import Settings
 from worker.config.spec import Pipeline
 from worker.kafka.errors import CannotContinue
 from worker.kafka.offsets import Commits
 from worker.monitoring.logs import log
+from worker.sql.secrets import fingerprint
 
 # In a commit's metadata: the secret in use, and those before it that results were published under.
 CURRENT, EARLIER = "secret", "earlier_secrets"
-
-
-def fingerprint(secret: bytes) -> str:
-    """It is stored, so it must never change."""
-    # The text is not UTF-8, so that no digest and no `hash_scope` is made from the same.
-    return hmac.digest(secret, b"\xfftailrace fingerprint", "sha256")[:8].hex()
 
 
 def stored(commits: Commits, name: str) -> set[str]:

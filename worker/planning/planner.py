@@ -1,6 +1,5 @@
 """Makes a pipeline's plan."""
 
-import hmac
 from collections.abc import Iterator, Sequence
 
 from worker.config.mistakes import Mistake, PipelineMistakes
@@ -15,6 +14,7 @@ from worker.processors.declaration import StepContext
 from worker.processors.formula import Formula
 from worker.processors.operation import Operation, Rule
 from worker.sql.dialect import Dialect
+from worker.sql.secrets import fingerprint, scoped, which_secret
 
 
 def plan(pipeline: Pipeline, services: Services, rules: Sequence[Rule] = ()) -> Plan:
@@ -88,6 +88,16 @@ class _Planner:
                 self._lines.get(operation, branch.output.line) if operation else branch.output.line, problem
             )
         yield from (Mistake(branch.output.line, problem) for problem in unmatched_mistakes(branch))
+        yield from self._unnamed_secrets(branch)
+
+    def _unnamed_secrets(self, branch: Branch) -> Iterator[Mistake]:
+        current = self._services.hash_secret
+        if not (previous := [secret for secret in self._services.known_secrets if secret != current]):
+            return
+        formulas = [(self._lines.get(operation), operation.effects.formulas) for operation in branch.chain]
+        for line, found in (*formulas, (None, branch.formulas)):
+            if any(formula.expression.assumes_secret for formula in found):
+                yield Mistake(line or branch.output.line, which_secret(current, previous))
 
     def _optimize(self, trunk: Trunk, branches: list[Branch]) -> None:
         if len(branches) == 1:
@@ -125,8 +135,10 @@ class _Planner:
 
     def _dialect(self, output: Output) -> Dialect:
         secret = self._services.hash_secret
-        if secret and output.hash_scope:
-            secret = hmac.digest(secret, output.hash_scope.encode(), "sha256")
         return Dialect(
-            self._pipeline.case_sensitive, self._pipeline.timezone, secret, self._pipeline.environment
+            self._pipeline.case_sensitive,
+            self._pipeline.timezone,
+            secret and scoped(secret, output.hash_scope),
+            self._pipeline.environment,
+            {fingerprint(known): scoped(known, output.hash_scope) for known in self._services.known_secrets},
         )

@@ -18,3 +18,9 @@ class Services:
     keys: KeySource = field(default_factory=lambda: ThrowawayKeys().source)
     output_registry: Registry | None = None  # Unless the outputs share `registry`.
     previous_secrets: tuple[bytes, ...] = field(default=(), repr=False)
+    # Today's secret and the previous ones. A copy that runs under a previous secret keeps them all.
+    known_secrets: tuple[bytes, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        secrets = filter(None, (self.hash_secret, *self.previous_secrets, *self.known_secrets))
+        object.__setattr__(self, "known_secrets", tuple(dict.fromkeys(secrets)))

@@ -22,7 +22,7 @@ class Analysis:
         self.references: dict[tuple[str, ...], bool] = {}
         self.functions: set[str] = set()
         self.deterministic = True
-        self.hides = self.needs_secret = self.spends = False
+        self.hides = self.needs_secret = self.spends = self.assumes_secret = False
         self._dialect = dialect
         self._compiler = Compiler(dialect, {}, Program())
         result = self._visit(tree, frozenset())
@@ -53,6 +53,7 @@ class Analysis:
         self.deterministic &= function.deterministic
         self.hides |= function.hides is not None
         self.needs_secret |= function.needs_secret
+        self.assumes_secret |= node.name == "detokenize" and len(node.arguments) == 1
         self._compiler.count_call(node)
         spends = function.spends
         self.spends |= spends(*map(literal_of, node.arguments)) if callable(spends) else spends

@@ -11,3 +11,5 @@ class Dialect:
     hash_secret: bytes | None = field(default=None, repr=False)
     # What fills `${VAR}` in a literal. With None it is left out, as Spark leaves it out.
     variables: Mapping[str, str] | None = field(default=None, repr=False, hash=False)
+    # Today's hash secret and the previous ones, by their fingerprints.
+    secrets: Mapping[str, bytes] = field(default_factory=dict, repr=False, hash=False)

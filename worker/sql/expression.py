@@ -36,6 +36,8 @@ class Expression:
     # Whether any of its calls hides a value, and whether any needs the hash secret.
     hides: bool
     needs_secret: bool
+    # Whether it reverses a token without saying which secret made it.
+    assumes_secret: bool
     # Whether to evaluate it within the record's `Budget`. Outside one, each evaluation has its own.
     spends: bool
     # For each reference, the least hidden of the ways in which it reaches the result.
@@ -62,6 +64,7 @@ class Expression:
         self.functions = frozenset(analysis.functions)
         self.deterministic = analysis.deterministic
         self.hides, self.needs_secret = analysis.hides, analysis.needs_secret
+        self.assumes_secret = analysis.assumes_secret
         self.spends = analysis.spends
         self.digest_of = hashed_reference(tree)
         self._tree, self._dialect = tree, dialect

@@ -18,6 +18,7 @@ from worker.sql.code import Code
 from worker.sql.declare import DECIDES, UNTYPED, Family, Prepared
 from worker.sql.digest import keyed_digest
 from worker.sql.errors import ExpressionError, invalid_argument
+from worker.sql.secrets import fingerprint
 from worker.sql.treatment import KEYED, SHIFTED, TOKENIZED, Treatment, is_number
 
 family = Family("Anonymizing")
@@ -76,7 +77,7 @@ def shift_date(
     """
     if t.type is not NULL and t.type not in _MOVES:
         raise call.wrong_type(t, "a DATE, a TIMESTAMP such as timestamp_millis(n), or ISO text")
-    kind, key = STRING if t.type is NULL else t.type, _key_for(call, b"shift_date")
+    kind, key = STRING if t.type is NULL else t.type, _key_for(call.dialect.hash_secret, b"shift_date")
     move, digest = _MOVES[kind], keyed_digest(key) if key else _no_secret(call)
 
     def shifted(time: Any, who: Any, most: int) -> Any:
@@ -114,22 +115,40 @@ def tokenize(call: Call, text: Text) -> Code:
 
     tokenize('4111-1111-1111-1111') => "2702-2891-2623-3926"
     """
-    return _under_ff1(call, ff1.encrypt, text)
+    return call.apply(STRING, _under_ff1(call, ff1.encrypt, call.dialect.hash_secret), text)
 
 
 @family.rule(reveals=TOKENIZED, needs_secret=True)
-def detokenize(call: Call, text: Text) -> Code:
-    """Not in Spark. The reverse of `tokenize`, under the same secret and scope. Under another it gives other
-    digits, and no error.
+def detokenize(call: Call, text: Text, secret: Annotated[Code | None, STRING, DECIDES] = None) -> Code:
+    """Not in Spark. The reverse of `tokenize`, under the same scope. `secret` is the fingerprint of the
+    secret that made the token. It must be given while previous secrets are set, since the wrong one gives
+    other digits and no error.
 
     detokenize('2702-2891-2623-3926') => "4111-1111-1111-1111"
+    detokenize('2702-2891-2623-3926', '9dc4edeeac0742ae') => "4111-1111-1111-1111"
     """
-    return _under_ff1(call, ff1.decrypt, text)
+    own = call.dialect.hash_secret
+    if secret is None or not own:
+        return call.apply(STRING, _under_ff1(call, ff1.decrypt, own), text)
+    secrets = call.dialect.secrets or {fingerprint(own): own}
+    reversals = {name: _under_ff1(call, ff1.decrypt, known) for name, known in secrets.items()}
+
+    def reverse(token: str, name: str) -> str:
+        if name not in reversals:
+            raise invalid_argument(
+                f"'detokenize' names a secret that is not set; those that are have the fingerprints "
+                f"{', '.join(reversals)}"
+            )
+        return reversals[name](token)
+
+    return call.apply(STRING, reverse, text, secret)
 
 
-def _under_ff1(call: Call, cipher: Callable[[str, str, str, str], str], text: Code) -> Code:
-    if not (key := _key_for(call, b"tokenize")):
-        return call.apply(STRING, _no_secret(call), text)
+def _under_ff1(
+    call: Call, cipher: Callable[[str, str, str, str], str], secret: bytes | None
+) -> Callable[[str], str]:
+    if not (key := _key_for(secret, b"tokenize")):
+        return _no_secret(call)
     change = partial(cipher, key.hex(), "", "0123456789")
 
     def token(text: str) -> str:
@@ -144,12 +163,11 @@ def _under_ff1(call: Call, cipher: Callable[[str, str, str, str], str], text: Co
             parts[index] = changed[start : (start := start + len(parts[index]))]
         return "".join(parts)
 
-    return call.apply(STRING, token, text)
+    return token
 
 
-def _key_for(call: Call, purpose: bytes) -> bytes | None:
+def _key_for(secret: bytes | None, purpose: bytes) -> bytes | None:
     """Pseudonyms and scopes are HMACs of UTF-8 under the same secret, and UTF-8 never has the byte 0xFF."""
-    secret = call.dialect.hash_secret
     return secret and hmac.digest(secret, b"\xff" + purpose, "sha256")
 
 
