@@ -55,6 +55,7 @@ class KafkaSink:
     def close(self) -> None:
         if self._writer:
             self._writer.close()
+            self._writer = None
 
     def _replace_writer(self, properties: Mapping[str, object], track_offsets: bool = False) -> MessageWriter:
         KafkaSink.close(self)
@@ -145,6 +146,7 @@ class TransactionalSink(KafkaSink):
             # Left open, it would hold up readers until it timed out.
             with suppress(InDoubt, Aborted, MessageRefused, ServiceUnavailable, ServiceRefused):
                 self._open_writer.abort(2)
+            self._began = None
         super().close()
 
     @contextmanager

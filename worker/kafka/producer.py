@@ -31,7 +31,9 @@ from worker.records.errors import ServiceUnavailable
 Result = TypeVar("Result")
 
 BY_KEY = -1
+INIT_SECONDS = 5
 LONGEST_CALL_SECONDS = 8
+LONGEST_CLOSE_SECONDS = 2
 _FENCINGS = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
 
 
@@ -57,16 +59,16 @@ class MessageWriter:
 
     def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
         """Waits while the client's queue is full. No Python runs for each message."""
-        produce: Callable[..., None] = self._producer.produce
         columns: list[Sequence[Any]] = [emitted.values, emitted.keys, emitted.timestamps, emitted.headers]
         columns.append(partitions or [BY_KEY] * len(emitted.keys))
         with self._translated():
             while columns[0]:
                 values, keys, timestamps, headers, places = columns
                 to, no_callbacks = repeat(emitted.topic), (repeat(None), repeat(None))
+                arguments = to, values, keys, places, *no_callbacks, timestamps, headers
                 accepted: list[None] = []
                 try:
-                    accepted += map(produce, to, values, keys, places, *no_callbacks, timestamps, headers)
+                    accepted += map(self._producer.produce, *arguments)
                 except BufferError:
                     self._producer.flush(0.02)
                 columns = [column[len(accepted) :] for column in columns]
@@ -92,7 +94,7 @@ class MessageWriter:
     def init_transactions(self) -> None:
         """Fences whoever had this id before, and ends the transaction that they left open."""
         try:
-            self._call(self._producer.init_transactions, 5)
+            self._call(lambda: self._producer.init_transactions(INIT_SECONDS))
         except (InDoubt, Aborted, ServiceUnavailable) as error:
             with suppress(KafkaException):
                 self._producer.poll(0)
@@ -105,23 +107,32 @@ class MessageWriter:
             self._producer.begin_transaction()
 
     def send_offsets(self, commits: Commits, membership: object) -> None:
-        self._call(self._producer.send_offsets_to_transaction, commits_to_kafka(commits), membership)
+        self._call(lambda: self._producer.send_offsets_to_transaction(commits_to_kafka(commits), membership))
 
     def commit(self) -> None:
-        self._call(self._producer.commit_transaction)
+        self._call(lambda: self._producer.commit_transaction())
 
     def abort(self, seconds: float = LONGEST_CALL_SECONDS) -> None:
-        self._call(self._producer.abort_transaction, seconds=seconds)
+        self._call(lambda: self._producer.abort_transaction(), seconds)
 
     def close(self) -> None:
+        """Ends the client's threads and connections, so that it cannot come back and fence its successor.
+
+        The client's own `close` waits for the brokers, but it also ends with its last reference. So no
+        method keeps the client in a variable, which an error's traceback could hold on to.
+        """
         with suppress(KafkaException):
             self._producer.purge()
+        last_reference = [self._producer]
+        del self._producer
+        with suppress(TimeoutError):
+            in_background(last_reference.clear).result(LONGEST_CLOSE_SECONDS)
 
-    def _call(self, call: Callable[..., None], *args: Any, seconds: float = LONGEST_CALL_SECONDS) -> None:
+    def _call(self, call: Callable[[], None], seconds: float = LONGEST_CALL_SECONDS) -> None:
         """When a coordinator's broker restarts, the client can lose a request and wait past any timeout."""
         with self._translated():
             try:
-                in_background(call, *args).result(seconds)
+                in_background(call).result(seconds)
             except TimeoutError:
                 raise InDoubt(f"the transaction has had no answer for {seconds} s") from None
 
