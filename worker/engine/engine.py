@@ -147,7 +147,7 @@ class Engine:
             part, way = batch.rows(start, start + step), self._for_all
             if self._varies_by_topic and part.origins:
                 part, way = _first_topic(part), self.for_topic(str(part.origins[0].topic()))
-            progress = BatchProgress(len(part.values), growth)
+            progress = BatchProgress(len(part.values), growth, len(self._writers))
             try:
                 outcomes.append(way.engine._process(part, start, progress, way))
             except BatchTooLarge as error:
@@ -173,6 +173,7 @@ class Engine:
             for operation, stopped in arrived.stopped.items():
                 if (verdict := operation.effects.stops) is not None and verdict in counted:
                     counted[verdict].update(scope.row for _, scope in stopped)
+            del arrived  # Its records would otherwise stay while the next output makes its own.
         deleted, skipped = [
             [first_row + row for row in sorted(filter(progress.is_live, rows))] for rows in counted.values()
         ]

@@ -1,7 +1,7 @@
 """Makes one output's messages from the records and tombstones that reach it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import final
+from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
@@ -19,6 +19,13 @@ from worker.records.values import Record, Typed, Value
 
 # By the identities of a record and an encoder. The record is held, so that its identity is not used again.
 Encoded = dict[tuple[int, int], tuple[Record, bytes]]
+
+# About the memory that a message takes beside its bytes.
+_MESSAGE_BYTES: Final = 170
+# Up to this size in each output, a record's results are not added up over the outputs.
+_UNCOUNTED_BYTES: Final = 1 << 18
+# Beyond this many, the encoded records that no other output can have are forgotten.
+_MANY_ENCODED: Final = 10_000
 
 _MILLISECONDS = {TIMESTAMP: (1, 1000), DATE: (86_400_000, 1), INT: (1, 1), BIGINT: (1, 1)}
 _NULL_KEY = (
@@ -86,7 +93,10 @@ class OutputWriter:
         `encoded` holds what other outputs have written, so that a shared record is encoded once.
         """
         arrived = run_stages(self._stages, shared, progress)
+        known = len(encoded)
         messages = self._values(arrived, encoded, progress)
+        if len(encoded) > _MANY_ENCODED and arrived is not shared:
+            _forget_unshared(encoded, known, shared)
         others = (
             list(self._passed_tombstones(tombstones, progress))
             if tombstones and self.branch.passes_tombstones
@@ -99,7 +109,7 @@ class OutputWriter:
 
     def _values(self, arrived: Records, encoded: Encoded, progress: BatchProgress) -> list[Outgoing]:
         messages = []
-        row = size = 0
+        row = size = known = 0
         for index, scope in enumerate(arrived.scopes):
             record = arrived.records[index]
             if progress.has_gaps and not progress.is_live(scope.row):
@@ -117,9 +127,15 @@ class OutputWriter:
                 if headers:
                     added += sum([len(data or b"") for _, data in headers])
                 row, size = scope.row, added + (size if scope.row == row else 0)
-                if size > 2 * MAX_BATCH_GROWTH:
-                    problem = f"the record's results take more than {MAX_BATCH_GROWTH >> 19} MiB"
-                    raise RecordError("LIMIT_EXCEEDED", problem)
+                if size > _UNCOUNTED_BYTES or scope.copies is not None:
+                    if size > 2 * MAX_BATCH_GROWTH:
+                        problem = f"the record's results take more than {MAX_BATCH_GROWTH >> 19} MiB"
+                        raise RecordError("LIMIT_EXCEEDED", problem)
+                    reused = len(value) if len(encoded) == known else 0  # Another output has encoded it.
+                    reused += len(key) if key and self._keeps_key else 0
+                    known = len(encoded)
+                    progress.hold_result(scope, _MESSAGE_BYTES + added - reused)
+                    added += _MESSAGE_BYTES
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} {part}", error)
             else:
@@ -192,6 +208,14 @@ def _encoded_once(record: Record, encode: Callable[[Record], bytes], encoded: En
     if not (known := encoded.get(key := (id(record), id(encode)))):
         known = encoded[key] = record, encode(record)
     return known[1]
+
+
+def _forget_unshared(encoded: Encoded, start: int, shared: Records) -> None:
+    """Lets go of the records that one output's own steps have made, among the entries from `start` on."""
+    identities = {id(record) for record in shared.records}
+    for key in list(encoded)[start:]:
+        if key[0] not in identities:
+            del encoded[key]
 
 
 def _milliseconds(time: Value) -> int:

@@ -17,6 +17,8 @@ from worker.records.values import Record, Value
 
 # A batch ends early once its records have grown by this much. One record may not grow by more than twice it.
 MAX_BATCH_GROWTH: Final = 32 << 20
+# The memory that one message's records and results may take, in all outputs together.
+MAX_MESSAGE_MEMORY: Final = 288 << 20
 
 
 # A record as the operation that stopped it found it.
@@ -46,7 +48,7 @@ class Records:
 class BatchProgress:
     """Which rows of a batch have failed, and at which row it ends."""
 
-    def __init__(self, size: int, growth: int = 0) -> None:
+    def __init__(self, size: int, growth: int = 0, outputs: int = 1) -> None:
         self.end = size
         self.failures: dict[int, Failure] = {}
         self.pending: i64 = 0  # The operations that can take no shortcut with some record.
@@ -55,6 +57,9 @@ class BatchProgress:
         self.has_gaps = False  # Until it has, every row is live.
         self._held = [0] * size
         self._all_held = 0
+        self._results: dict[int, int] = {}
+        # Each later output adds to a batch that is full. Many outputs share the room of four.
+        self._growth_when_full = max(0, MAX_BATCH_GROWTH - 4 * MAX_BATCH_GROWTH // outputs)
 
     def fail(self, row: int, step: str, error: Exception) -> None:
         """Raises the error again if it is no fault of the record."""
@@ -71,8 +76,19 @@ class BatchProgress:
         """Leaves the later rows to the next batch, once this one holds enough."""
         self.growth += size
         if self.growth > MAX_BATCH_GROWTH:
-            self.end, self.growth = min(self.end, row + 1), 0
+            self.end, self.growth = min(self.end, row + 1), self._growth_when_full
             self.is_full = self.has_gaps = True
+
+    def hold_result(self, scope: MessageScope, size: int) -> None:
+        """Counts a result of a message that has grown large. No output gets any until all are made."""
+        held = self._results[scope.row] = self._results.get(scope.row, 0) + size
+        # An output's steps change a copy of each record.
+        if held + 2 * (scope.copies.latest_bytes if scope.copies else 0) > MAX_MESSAGE_MEMORY:
+            raise RecordError(
+                "LIMIT_EXCEEDED",
+                f"the record's results would take more than {MAX_MESSAGE_MEMORY >> 20} MiB in all outputs "
+                "together; remove large fields, or share the outputs among several pipelines",
+            )
 
     def hold(self, row: int, size: int) -> None:
         """Notes all that expressions have built for a row so far, and leaves out last rows to make room."""
