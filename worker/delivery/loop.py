@@ -207,7 +207,7 @@ class Loop:
             self._runtime.health.clear("delivery")
         self._end_transaction()
         self._source.advance(transaction.reached)
-        transaction.stats.count(self._runtime.metrics, self._now() - transaction.began)
+        transaction.stats.count(self._runtime.metrics, self._runtime.health, self._now() - transaction.began)
         if self._must_stop(transaction):
             # Kafka's own tool would hold the offset to the end of the stand-in topic, which is 0.
             group = None if self._runtime.has_second_cluster else self._source.group

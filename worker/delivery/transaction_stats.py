@@ -9,6 +9,7 @@ from confluent_kafka import Message
 
 from worker.engine.batch import Failure, Outcome, total_length
 from worker.kafka.offsets import Partition, offset_of, partition_of
+from worker.monitoring.health import Health
 from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Metrics
 
@@ -41,7 +42,10 @@ class TransactionStats:
             self._bytes_consumed[topic] += total_length(messages)
             self._first_timestamp = self._first_timestamp or messages[0].timestamp()[1]
 
-    def count(self, metrics: Metrics, seconds: float) -> None:
+    def count(self, metrics: Metrics, health: Health, seconds: float) -> None:
+        # A skipped message, such as a heartbeat, held no record that could have failed.
+        succeeded = self._consumed.total() - len(self.failures) - self._skipped
+        health.count_records(failed=len(self.failures), succeeded=succeeded)
         for topic, count in self._produced.items():
             metrics.produced.labels(topic).inc(count)
             metrics.bytes_produced.labels(topic).inc(self._bytes_produced[topic])

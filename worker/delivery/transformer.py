@@ -1,7 +1,8 @@
 """Runs records through the pipeline, and holds back all of any record that could not be written whole."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from confluent_kafka import Message
 
@@ -14,6 +15,22 @@ from worker.kafka.messages import as_batch, read_headers
 # Work in slices stays in the processor's cache, and lets the client send one slice while the next is made.
 SLICE_RECORDS = 1_000
 SLICE_BYTES = 1 << 20
+# The worker commits and shows that it is alive only between slices, so slow steps get smaller ones.
+SLICE_SECONDS = 1
+FEWEST_PACED_ROWS = 16
+
+
+class Pace:
+    """How many rows the pipeline does in SLICE_SECONDS. It starts low, since the first rows may be slow."""
+
+    def __init__(self) -> None:
+        self.rows = FEWEST_PACED_ROWS
+
+    def note(self, rows: int, seconds: float) -> None:
+        fitting = int(rows * SLICE_SECONDS / max(seconds, 1e-6))
+        # A few rows that were quick say little of many.
+        wanted = fitting if seconds > SLICE_SECONDS else max(self.rows, min(fitting, 8 * rows))
+        self.rows = max(FEWEST_PACED_ROWS, wanted)
 
 
 @dataclass(frozen=True)
@@ -26,6 +43,7 @@ class Transformer:
     max_record_bytes: int
     # May take messages out of an outcome, as a replay does.
     filter: Callable[[Batch, Outcome], None] | None = None
+    pace: Pace = field(default_factory=Pace)
 
 
 class PendingBatch:
@@ -71,14 +89,16 @@ class PendingBatch:
         It may do fewer rows than asked, and says how many in `done`. Failed rows get their dead letters.
         Without a topic for those, the outcome ends at the first failure.
         """
-        rows = rows[: self.slice_rows]
+        rows = rows[: min(self.slice_rows, self._transformer.pace.rows)]
         batch = as_batch(self._records[rows.start : rows.stop], self._headers[rows.start : rows.stop])
         originals = batch.values
         failures = {row - rows.start: each._replace(row=row - rows.start) for row, each in self._known(rows)}
         if failures:
             batch.values = [b"" if row in failures else value for row, value in enumerate(originals)]
 
+        began = time.monotonic()
         outcome = self._transformer.engine.process(batch)
+        self._transformer.pace.note(outcome.done, time.monotonic() - began)
         failures = {row: failure for row, failure in failures.items() if row < outcome.done}
         for index, emitted in enumerate(outcome.emitted):
             if emitted.topic in self._transformer.engine.selective_topics and None in emitted.keys:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 # The loop turns several times a second. One that takes this long is waiting for Kafka.
 SLOW_SECONDS = 8
+# So many failed records, and none that has succeeded, mean that the pipeline is wrong.
+HOPELESS_FAILURES = 100
 
 
 class Health:
@@ -16,6 +18,7 @@ class Health:
         self._clock = clock
         self._last_turn = self._last_excuse = clock()
         self._troubles: dict[str, tuple[str, float]] = {}
+        self._failures = self._successes = 0
 
     def beat(self) -> None:
         self._last_turn = self._clock()
@@ -30,6 +33,15 @@ class Health:
 
     def clear(self, subject: str) -> None:
         self._troubles.pop(subject, None)
+
+    def count_records(self, *, failed: int, succeeded: int) -> None:
+        """A worker that fails every record is not ready, which stops the rollout of a broken version."""
+        self._failures += failed
+        self._successes += succeeded
+        if self._successes:
+            self.clear("records")
+        elif self._failures >= HOPELESS_FAILURES:
+            self.report("records", f"{self._failures} records have failed, and none has succeeded")
 
     def why_not_alive(self) -> list[str]:
         return self._standstill(max(self._last_turn, self._last_excuse), self._stall_seconds)
