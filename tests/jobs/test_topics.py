@@ -1,8 +1,11 @@
 """What `--create-topics` makes."""
 
+import pytest
 from confluent_kafka.admin import ConfigResource
 
-from tests.servers.client import unique
+from tests.servers.client import Kafka, unique
+from tests.servers.kafka import local_cluster
+from tests.servers.workers import SECRET
 
 YEAR = "31536000000"
 
@@ -58,3 +61,28 @@ def test_nothing_is_created_for_a_pipeline_that_compaction_would_have_refused(ka
     pipeline = workers.pipeline(source, first, {"topic": second, "when": "consent"})
     assert "unmatched" in workers.catch_up(pipeline, "--create-topics", status=2).stderr
     assert not {first, second} & kafka.admin.list_topics(timeout=30).topics.keys()
+
+
+@pytest.mark.slow
+def test_new_topics_are_replicated_as_the_input_is_as_far_as_there_are_brokers(kafka, workers):
+    def replication(cluster, **settings):
+        """The replicas and the min.insync.replicas that the output, the dead letters and the keys get."""
+        names = target, letters, keys = [unique("new") for _ in range(3)]
+        steps = [{"field_encryptor": {"fields": ["name"], "subject": "id", "keys": keys}}]
+        pipeline = workers.pipeline(
+            source, target, steps=steps, dead_letter={"topic": letters}, key="drop", headers="drop"
+        )
+        workers.catch_up(pipeline, "--create-topics", wrapping_secret=SECRET[::-1], **settings)
+        topics = cluster.admin.list_topics(timeout=30).topics
+        configs = cluster.admin.describe_configs([ConfigResource("topic", name) for name in names])
+        return [
+            (len(topics[topic.name].partitions[0].replicas), config.result()["min.insync.replicas"].value)
+            for topic, config in configs.items()
+        ]
+
+    with local_cluster() as nodes:
+        three = Kafka(nodes[0].address)
+        source = three.topic(replicas=3, min_insync_replicas=3)  # The brokers' default is 2.
+        workers.settings["bootstrap_servers"] = three.address
+        assert replication(three) == [(3, "3")] * 3
+        assert replication(kafka, output_bootstrap_servers=kafka.address) == [(1, "1")] * 3

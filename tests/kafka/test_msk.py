@@ -18,7 +18,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from tests.servers.client import Kafka
+from tests.servers.client import Kafka, unique
 from tests.servers.java import classpath, free_port
 from tests.servers.kafka import ARTIFACTS, local_kafka
 from worker.kafka.msk import iam_properties
@@ -38,7 +38,7 @@ def no_real_account(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_worker_outlasts_its_tokens(workers, tmp_path, monkeypatch):
+def test_a_worker_outlasts_its_tokens_and_creates_what_serverless_allows(workers, tmp_path, monkeypatch):
     plain, controller, signed = (free_port() for _ in range(3))
     prefix = "listener.name.sasl_plaintext.oauthbearer"
     listeners = {"PLAINTEXT": plain, "CONTROLLER": controller, "SASL_PLAINTEXT": signed}
@@ -49,11 +49,12 @@ def test_a_worker_outlasts_its_tokens(workers, tmp_path, monkeypatch):
         "sasl.enabled.mechanisms": "OAUTHBEARER",
         f"{prefix}.sasl.jaas.config": 'org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";',
         f"{prefix}.sasl.server.callback.handler.class": "SignedUrlValidator",
+        "create.topic.policy.class.name": "FixedSettingsPolicy",
         f"{prefix}.connections.max.reauth.ms": 60_000,  # With it, the broker ends a session with its token.
     }
-    validator = Path(__file__).with_name("SignedUrlValidator.java")
+    plugins = Path(__file__).parent.glob("*.java")
     subprocess.run(
-        ["javac", "-proc:none", "-cp", classpath(*ARTIFACTS), "-d", tmp_path, validator], check=True
+        ["javac", "-proc:none", "-cp", classpath(*ARTIFACTS), "-d", tmp_path, *plugins], check=True
     )
     # The signer's tokens last fifteen minutes. A plugin is the way to run a line in the worker.
     (tmp_path / "short_tokens.py").write_text(
@@ -61,20 +62,22 @@ def test_a_worker_outlasts_its_tokens(workers, tmp_path, monkeypatch):
         f"signer.DEFAULT_TOKEN_EXPIRY_SECONDS = {TOKEN_SECONDS}\n"
     )
     made_up = {"AWS_ACCESS_KEY_ID": "MADEUP", "AWS_SECRET_ACCESS_KEY": "CANARY", "AWS_REGION": "eu-north-1"}
-    for name, value in (made_up | {"PYTHONPATH": str(tmp_path)}).items():
+    for name, value in made_up.items():
         monkeypatch.setenv(name, value)
 
     with local_kafka(port=plain, properties=properties, classes=tmp_path) as node:
         kafka = Kafka(node.address)
-        source, target = kafka.topic(), kafka.topic()
+        source, target = kafka.topic(cleanup_policy="compact"), unique("new")
         settings = IAM | {
             "bootstrap_servers": f"127.0.0.1:{signed}",
             "plugins": "short_tokens",
             "log_level": "debug",
         }
-        worker = workers.start("run", workers.pipeline(source, target), **settings).ready()
+        worker = workers.start("run", workers.pipeline(source, target), "--create-topics", **settings).ready()
+        assert worker.logs("created a topic")[0]["config"]["cleanup.policy"] == "compact"
+        assert "max.compaction.lag.ms cannot be set" in worker.logs("refused a new topic")[0]["reason"]
         for count in (1, 2, 3):
-            kafka.write(source, ["{}"])
+            kafka.write(source, [{"key": str(count), "value": "{}"}])
             worker.until(lambda count=count: len(kafka.values(target)) == count)
             time.sleep(TOKEN_SECONDS * (count < 3))
         worker.stop()
@@ -148,7 +151,7 @@ def test_a_role_keeps_its_session_name_when_its_credentials_are_renewed(source, 
     class TokenService(BaseHTTPRequestHandler):
         def do_POST(self):
             form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
-            [action], soon = form["Action"], datetime.now(UTC) + timedelta(minutes=11)
+            [action], soon = form["Action"], datetime.now(UTC) + timedelta(seconds=30)
             names.extend(form["RoleSessionName"])
             self.send_response(200)
             self.end_headers()

@@ -6,15 +6,14 @@ from functools import cache
 from worker.config.spec import Pipeline
 from worker.delivery.runtime import Runtime
 from worker.jobs.output_topics import WrittenTopic
-from worker.kafka.cluster import Topic
-from worker.monitoring.logs import log
+from worker.jobs.replication import MAX_COMPACTION_LAG, Replication, create_topic
+from worker.kafka.cluster import BROKERS_DEFAULT, Topic
 from worker.planning.plan import Branch
 from worker.planning.planner import plan
 from worker.planning.services import Services
 
 # Left at the broker's default, which is for ever, an erased record could outlive its tombstone indefinitely.
 MAX_COMPACTION_LAG_MS = 24 * 60 * 60 * 1000
-BROKERS_DEFAULT = -1
 # For an input whose configuration may not be read: keeping too much can be mended later.
 UNKNOWN_INPUT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
@@ -42,12 +41,12 @@ def create_topics(
     compacted = [outputs[name].stated_as for name in configs if _has_policy(configs[name], "compact")]
     plan(pipeline, Services(compacted=set().union(*compacted)))
 
-    counts = {}
     for name in names:
         own = outputs[name].inputs if name in outputs and name not in outputs[name].stated_as else inputs
-        counts[name] = max((inputs[each].partition_count for each in own), default=BROKERS_DEFAULT)
-        cluster.create(name, counts[name], configs.get(name, {}))
-        log.info("created a topic", topic=name, partitions=counts[name], config=configs.get(name, {}))
+        followed = {source: inputs[source] for source in own}
+        partitions = max((topic.partition_count for topic in followed.values()), default=BROKERS_DEFAULT)
+        replication = Replication.of(runtime.input_cluster, followed)
+        create_topic(cluster, name, partitions, configs.get(name, {}), replication)
     runtime.waiter.retry(lambda: cluster.wait_until_known(dict.fromkeys(names, 1)))
 
 
@@ -62,7 +61,7 @@ def _output_config(
     config = {"cleanup.policy": "delete"}
     if is_compacted:
         config["cleanup.policy"] = "compact,delete" if are_compacted and all_expire else "compact"
-        config["max.compaction.lag.ms"] = str(MAX_COMPACTION_LAG_MS)
+        config[MAX_COMPACTION_LAG] = str(MAX_COMPACTION_LAG_MS)
     for name, combine in (("retention.ms", max), ("retention.bytes", sum)):
         limits = [int(each.get(name, -1)) for each in sources]
         # Results keep their timestamps, so any limit would delete the old records of a compacted input.

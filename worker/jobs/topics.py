@@ -63,7 +63,7 @@ def check_topics(
     for topic in written.values():
         topic.require("Write")
     limits = {name: known.get(name) or _limits(cluster, name, stated[name]) for name in stated}
-    return Topics(inputs, outputs, limits | check_key_topics(runtime, pipeline, create=create))
+    return Topics(inputs, outputs, limits | check_key_topics(runtime, pipeline, inputs, create=create))
 
 
 def input_names(runtime: Runtime, pipeline: Pipeline) -> list[str]:

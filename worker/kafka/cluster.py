@@ -25,13 +25,14 @@ from confluent_kafka.admin import (
 )
 
 from worker.kafka.clients import Clients
-from worker.kafka.errors import cause, raise_if_lasting
+from worker.kafka.errors import TopicSettingsRefused, cause, raise_if_lasting
 from worker.kafka.offsets import Offsets, Partition
 from worker.records.errors import ServiceRefused, ServiceUnavailable
 
 Answer = TypeVar("Answer")
 
 TIMEOUT_SECONDS = 4
+BROKERS_DEFAULT = -1  # As a new topic's number of partitions or replicas.
 DISTANT_SECONDS = 0.005  # A longer round trip leaves the region.
 # The client decompresses a whole fetch at once, and some data grows thousands of times. So a fetch is
 # only as large as it takes to keep up this rate, with one fetch for each round trip.
@@ -51,6 +52,7 @@ class Topic:
     operations: frozenset[str] | None
     # It changes when the topic is deleted and created again. None before Kafka 2.8.
     id: str | None = None
+    replica_count: int = 1
 
     @property
     def partitions(self) -> list[Partition]:
@@ -134,7 +136,9 @@ class Cluster:
                 operations = frozenset(each.name for each in allowed) if allowed else None
                 has_id = found.topic_id and found.topic_id.get_most_significant_bits()
                 topic_id = str(found.topic_id) if has_id else None
-                topics[name] = Topic(name, len(found.partitions), operations, topic_id)
+                # A partition that is being moved has more for a while.
+                replicas = min((len(partition.replicas) for partition in found.partitions), default=1)
+                topics[name] = Topic(name, len(found.partitions), operations, topic_id, replicas)
         return topics
 
     def config(self, topic: str) -> dict[str, str] | None:
@@ -146,15 +150,22 @@ class Cluster:
         return {name: entry.value for name, entry in self._result(answer).items() if entry.value is not None}
 
     def create(
-        self, topic: str, partitions: int, config: Mapping[str, str], *, validate_only: bool = False
+        self,
+        topic: str,
+        partitions: int,
+        config: Mapping[str, str],
+        *,
+        replicas: int = BROKERS_DEFAULT,
+        validate_only: bool = False,
     ) -> None:
-        wanted = NewTopic(topic, partitions, config=dict(config))
+        wanted = NewTopic(topic, partitions, replicas, config=dict(config))
         answer = self._admin.create_topics(
             [wanted], validate_only=validate_only, request_timeout=TIMEOUT_SECONDS
         )[topic]
         if self._error(answer) in _CREATION_REFUSALS:
             refusal = cast(KafkaException, answer.exception())
-            raise ServiceRefused(f"cannot create topic {topic}: {cause(refusal).str()}")
+            kind = TopicSettingsRefused if self._error(answer) in _SETTINGS_REFUSALS else ServiceRefused
+            raise kind(f"cannot create topic {topic}: {cause(refusal).str()}")
         if self._error(answer) != KafkaError.TOPIC_ALREADY_EXISTS:
             self._result(answer)
 
@@ -244,12 +255,15 @@ _NO_CONFIG = {
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError._UNSUPPORTED_FEATURE,
 }
-_CREATION_REFUSALS = {
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+_SETTINGS_REFUSALS = {
     KafkaError.POLICY_VIOLATION,
     KafkaError.INVALID_CONFIG,
-    KafkaError.INVALID_PARTITIONS,
+    KafkaError.INVALID_REQUEST,
     KafkaError.INVALID_REPLICATION_FACTOR,
+}
+_CREATION_REFUSALS = _SETTINGS_REFUSALS | {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_PARTITIONS,
     KafkaError.TOPIC_EXCEPTION,
 }

@@ -29,6 +29,10 @@ class MessageRefused(Exception):
     """The broker refused one of the messages, and the attempt was aborted. The argument names the error."""
 
 
+class TopicSettingsRefused(ServiceRefused):
+    """The cluster will not create a topic with these replicas or this configuration."""
+
+
 MESSAGE_REFUSALS = {
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE,
