@@ -15,7 +15,7 @@ steps:
     field_remover:
       remove: {names: [born, settings.pin], suffixes: [_name], contains: [email, phone]}
 
-  - field_replacer: {field: settings, expression: to_json(_value)}
+  - write_json: {field: settings}
 
 # Debezium's key is the table's primary key. If that is personal, use {expression: pseudonym(_kafka.key)}.
 key: keep

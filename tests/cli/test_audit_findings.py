@@ -67,3 +67,10 @@ def test_what_a_treatment_has_made_in_written_text_is_not_reported(tailrace, pip
         f"{FRAME}steps: [{{parse_json: {{field: body}}}}, {steps}, {{write_json: {{field: body}}}}]"
     )
     assert findings(tailrace, file, {"body": json.dumps({"card": "555555554444"})}) == []
+
+
+def test_strict_audits_every_record(tailrace, pipeline, monkeypatch):
+    monkeypatch.setattr("worker.authoring.audit.MOST_RECORDS", 2)
+    assert findings(tailrace, pipeline(""), {"a": "x"}, {"a": "y"}, {"a": "jo@example.org"}) == [
+        "out: field a looks like an email address (first on line 3)"
+    ]

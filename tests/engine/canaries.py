@@ -106,6 +106,13 @@ class Maker:
         )
         return {"names": self.chance.sample(PATHS, self.pick(1, 2, 4)), **pattern}
 
+    def kept(self):
+        """A selection that lists a lone text field under `values`."""
+        selection = self.selection()
+        if len(selection["names"]) == 1 and selection["names"][0] in TEXTS:
+            selection["values"] = selection.pop("names")
+        return selection
+
     def step(self):
         table = {"file": str(ROOT / "pipelines" / "sites.csv"), "by": "id", "fields": ["city"]}
         hidden = self.pick(
@@ -114,7 +121,7 @@ class Maker:
         return self.pick(
             {"field_remover": {"remove": self.selection()}},
             {"field_remover": {"remove": self.selection(), "nested": False}},
-            {"field_remover": {"keep": self.selection()}},
+            {"field_remover": {"keep": self.kept()}},
             {"field_replacer": {"field": self.pick(*TEXTS, *ELEMENTS), **hidden}},
             {"field_replacer": {"field": "legs.gps", "expression": "concat(md5(_value), _parent.name)"}},
             {"field_adder": {"field": self.pick(*NEW, "id"), "expression": self.expression(VALUES)}},
@@ -156,6 +163,7 @@ class Maker:
             [{"explode": {"field": self.pick("legs", "tags", "after.legs"), "into": self.pick(*NEW)}}],
             [parse, no_pin],
             [parse, no_pin, {"field_replacer": {"field": "body", "expression": "to_json(_value)"}}],
+            [parse, no_pin, {"write_json": {"field": "body"}}],
         )
 
     def steps(self, count):

@@ -82,6 +82,7 @@ class Maker:
             {"field_remover": {"remove": self.selection()}},
             {"field_remover": {"remove": self.selection(), "nested": False}},
             {"field_remover": {"keep": self.selection(), "nested": self.chance.random() < 0.3}},
+            {"field_remover": {"keep": {"values": self.paths(4), **self.pick({}, self.selection())}}},
             {"field_replacer": [self.rule(), self.rule()]},
             {"field_adder": [self.rule()]},
             {"field_renamer": {old: new}},
@@ -96,6 +97,7 @@ class Maker:
                 {"explode": {"field": old}},
                 {"explode": {"field": "legs", "into": new}},
                 {"parse_json": {"field": old}},
+                {"write_json": {"field": old}},
             ),
             {"lookup": lookup | {"into": new, "missing": self.pick("keep", "keep", "drop", "fail")}},
         )

@@ -37,8 +37,10 @@ def _with_parsed(texts: JsonTexts, record: bytes) -> bytes:
 
 
 class Audit:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, *, is_exhaustive: bool = False) -> None:
+        """Unless it `is_exhaustive`, the audit passes over the records after MOST_RECORDS."""
         self._plan = plan
+        self._is_exhaustive = is_exhaustive
         self._findings: dict[str, int] = {}
         self._fields: set[Names] = set()
         self._tracers = [ShapeTracer(branch) for branch in plan.branches]
@@ -53,7 +55,7 @@ class Audit:
         self.records = 0
 
     def see(self, result: Result) -> None:
-        if self.records == MOST_RECORDS or result.before is None:
+        if (self.records == MOST_RECORDS and not self._is_exhaustive) or result.before is None:
             return
         self.records += 1
         before = Contents(_with_parsed(self._parsed, result.before))

@@ -18,7 +18,7 @@ from worker.records.errors import SetupError
 
 def show_preview(engine: Engine, samples: Iterable[Sample], *, json: bool, strict: bool) -> bool:
     """Whether no record failed and, if `strict`, the audit found nothing."""
-    audit, failed = Audit(engine.plan), False
+    audit, failed = Audit(engine.plan, is_exhaustive=strict), False
     for result in try_out(engine, samples):
         failed |= result.failure is not None
         audit.see(result)
