@@ -8,6 +8,7 @@ from tests import offline
 from tests.delivery.memory import MemoryClock, MemoryCluster, MemoryReader, MemorySink, MemorySource
 from tests.servers.client import unique
 from worker.config.settings import Settings
+from worker.delivery.checkpoint import Checkpoint
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
 from worker.delivery.output_keys import MAX_KEYS, OutputKeys
@@ -58,7 +59,9 @@ class LoopUnderTest:
         backend.closers.callback(self.keys.close)
         self.keys.load(plan.selective_topics)
         transformer = transformer_for(self.runtime, self.engine, self.limits)
-        self._loop = Loop(self.runtime, self.source, transformer, self.sink, plan.pipeline.batch, self.keys)
+        self.participants = [self.keys]
+        checkpoint = Checkpoint(self.source, self.sink, self.participants)
+        self._loop = Loop(self.runtime, self.source, transformer, checkpoint, plan.pipeline.batch)
 
     def catch_up(self):
         ends = self._backend.cluster.ends([(self.source.topics[0], 0)])

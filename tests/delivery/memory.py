@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from confluent_kafka import TIMESTAMP_CREATE_TIME, Message
 
 from tests.servers.client import unique
-from worker.delivery.interfaces import Checkpoint, MicroBatch
+from worker.delivery.interfaces import InputOffsets, MicroBatch
 from worker.delivery.limits import Limits
 from worker.kafka.cluster import Topic
 from worker.kafka.errors import Aborted, MessageRefused
@@ -124,8 +124,8 @@ class MemorySource:
         has_backlog = self._next < self._cluster.ends([self._partition])[self._partition]
         return MicroBatch(records, records, ends, self.group, has_backlog=has_backlog)
 
-    def checkpoint(self, reached, membership):
-        return Checkpoint(
+    def offsets_to_commit(self, reached, membership):
+        return InputOffsets(
             {each: at for each, at in reached.items() if at.offset > self._position}, membership
         )
 
@@ -155,16 +155,16 @@ class MemorySink:
             self._is_refused |= key is None and self._cluster.limits[emitted.topic].compacted
             self._entries.append(self._cluster.append(emitted.topic, key, value, headers, "open"))
 
-    def commit(self, checkpoint=None):
+    def commit(self, offsets=None):
         if self._is_refused:
             self.abort()
             raise MessageRefused("INVALID_RECORD")
-        if checkpoint and checkpoint.membership is None:
+        if offsets and offsets.membership is None:
             self.abort()
             raise Aborted("not a member")
-        if checkpoint:
-            offsets = {each: at.offset for each, at in checkpoint.commits.items()}
-            self._cluster.offsets[checkpoint.membership] |= offsets
+        if offsets:
+            reached = {each: at.offset for each, at in offsets.commits.items()}
+            self._cluster.offsets[offsets.membership] |= reached
         self._end("committed")
 
     def abort(self):
@@ -174,6 +174,8 @@ class MemorySink:
 
     def poll(self):
         pass
+
+    barrier = poll
 
     def _end(self, state):
         for entry in self._entries:

@@ -1,41 +1,36 @@
 """Which keys a worker uses, as its transactions end and the key topic moves on."""
 
 from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 
 from tests.encryption.support import MemoryLog, ring
 from tests.offline import SECRET
-from worker.delivery.key_topics import KeySink, LiveKeys
+from worker.delivery.checkpoint import Checkpoint
+from worker.delivery.key_topics import LiveKeys
 from worker.encryption.key_messages import Wrapping
-from worker.engine.batch import Emitted
-from worker.kafka.errors import InDoubt, MessageRefused
+from worker.engine.batch import Emitted, Outcome
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
 
-RESULT = Emitted("out", [0], [None], [b"{}"], [None], [0])
+RESULT = Outcome([Emitted("out", [0], [None], [b"{}"], [None], [0])], [], [], 1)
 
 
 class NotingSink:
     def __init__(self):
-        self.calls, self.error = [], None
+        self.calls = []
 
     def send(self, emitted, partitions=None):
-        self._note(emitted.topic)
+        self.calls.append(emitted.topic)
 
     def __getattr__(self, name):
-        return lambda *_: self._note(name)
-
-    def _note(self, call):
-        self.calls.append(call)
-        if error := self.error:
-            self.error = None
-            raise error
+        return lambda *_: self.calls.append(name)
 
 
-def wired(*, is_transactional=True):
-    keys, live, inner = ring(MemoryLog()), LiveKeys(), NotingSink()
+def wired():
+    keys, live, sink = ring(MemoryLog()), LiveKeys(), NotingSink()
     live.followed.append((keys, None))
-    return keys, KeySink(inner, live, None if is_transactional else inner.flush), inner
+    return keys, Checkpoint(Mock(), sink, [live]), sink
 
 
 def made(subject="7", secret=SECRET):
@@ -44,42 +39,33 @@ def made(subject="7", secret=SECRET):
     return keys.of_subject(subject)[0], keys.unsent()[0]
 
 
-@pytest.mark.parametrize(("is_transactional", "first"), [(True, ["keys"]), (False, ["keys", "flush"])])
-def test_a_key_is_sent_once_and_ahead_of_its_first_use(is_transactional, first):
-    keys, sink, inner = wired(is_transactional=is_transactional)
+def test_a_key_is_sent_once_and_ahead_of_its_first_use():
+    keys, checkpoint, sink = wired()
     for _ in range(2):
         keys.of_subject("7")
-        sink.send(RESULT)
-        sink.commit()
-    assert inner.calls == [*first, "out", "commit", "out", "commit"]
+        checkpoint.send(RESULT)
+        checkpoint.commit({}, None)
+    assert sink.calls == ["keys", "barrier", "out", "commit", "out", "commit"]
 
 
-@pytest.mark.parametrize(
-    ("call", "error"),
-    [("abort", None), ("open", None), ("commit", InDoubt("")), ("poll", MessageRefused(""))],
-)
-def test_a_key_is_forgotten_unless_its_transaction_commits(call, error):
-    keys, sink, inner = wired()
+@pytest.mark.parametrize("end", [Checkpoint.abort, Checkpoint.reopen])
+def test_a_key_is_forgotten_unless_its_transaction_commits(end):
+    keys, checkpoint, _ = wired()
     kept = keys.of_subject("6")[0]
-    sink.send(RESULT)
-    sink.commit()
+    checkpoint.send(RESULT)
+    checkpoint.commit({}, None)
     lost = keys.of_subject("7")[0]
-    sink.send(RESULT)
-    inner.error = error
-    if error:
-        with pytest.raises(type(error)):
-            getattr(sink, call)()
-    else:
-        getattr(sink, call)()
+    checkpoint.send(RESULT)
+    end(checkpoint)
     assert keys.of_subject("6")[0] == kept
     assert keys.of_subject("7")[0] != lost
     assert len(keys.unsent()) == 1
 
 
 def test_a_key_that_was_never_sent_does_not_outlive_a_commit():
-    keys, sink, _ = wired()
+    keys, checkpoint, _ = wired()
     unsent = keys.of_subject("7")[0]
-    sink.commit()
+    checkpoint.commit({}, None)
     assert keys.of_subject("7")[0] != unsent
 
 

@@ -37,7 +37,7 @@ class MicroBatch:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class InputOffsets:
     """The input offsets that are committed together with a transaction's messages."""
 
     commits: Commits
@@ -54,7 +54,7 @@ class Source(Protocol):
 
     def read(self, max_records: int) -> MicroBatch: ...
 
-    def checkpoint(self, reached: Commits, membership: object) -> Checkpoint:
+    def offsets_to_commit(self, reached: Commits, membership: object) -> InputOffsets:
         """What to commit for these places: those that are new, with their metadata."""
 
     def advance(self, reached: Commits) -> None:
@@ -84,7 +84,10 @@ class Sink(Protocol):
     def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
         """Without `partitions`, each message goes where its key belongs."""
 
-    def commit(self, checkpoint: Checkpoint | None = None) -> None: ...
+    def barrier(self) -> None:
+        """Makes sure that no later message is stored without the messages sent so far."""
+
+    def commit(self, offsets: InputOffsets | None = None) -> None: ...
 
     def abort(self) -> None: ...
 

@@ -1,14 +1,14 @@
 """Follows the topics of encryption keys, and commits each new key together with its first use."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from confluent_kafka import Message
 
 from worker.config.spec import Pipeline
+from worker.delivery.checkpoint import Participant
 from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, current_ends
-from worker.delivery.interfaces import Checkpoint, Sink
 from worker.delivery.runtime import Runtime
 from worker.delivery.waiting import Waiter
 from worker.encryption.key_messages import Wrapping
@@ -92,8 +92,8 @@ def _key_messages(records: list[Message]) -> list[KeyMessage]:
     return [(record.key(), record.value()) for record in records]
 
 
-class LiveKeys:
-    """A pipeline's real keys. New ones are stored only if a `KeySink` sends them."""
+class LiveKeys(Participant):
+    """A pipeline's real keys. A new key is sent ahead of its first use, and forgotten unless that commits."""
 
     def __init__(self) -> None:
         self.rings: dict[KeyUse, KeyRing] = {}
@@ -102,8 +102,24 @@ class LiveKeys:
     def source(self, use: KeyUse) -> KeyRing:
         return self.rings[use]
 
-    def around(self, sink: Sink, flush: Callable[[], None] | None) -> Sink:
-        return KeySink(sink, self, flush) if self.rings else sink
+    def start_batch(self) -> None:
+        for ring, topic in self.followed:
+            ring.expire()
+            ring.take(topic.arrived())
+
+    def writes_ahead(self) -> Iterator[Emitted]:
+        for ring, _ in self.followed:
+            if messages := ring.unsent():
+                (names, values), size = zip(*messages, strict=True), len(messages)
+                yield Emitted(ring.topic, range(size), names, values, [None] * size, [NOW] * size)
+
+    def committed(self) -> None:
+        for ring, _ in self.followed:
+            ring.end_transaction(is_committed=True)
+
+    def aborted(self) -> None:
+        for ring, _ in self.followed:
+            ring.end_transaction(is_committed=False)
 
 
 @contextmanager
@@ -126,63 +142,3 @@ def open_keys(runtime: Runtime, pipeline: Pipeline) -> Iterator[LiveKeys]:
             keys.rings |= dict.fromkeys(uses, ring)
             keys.followed.append((ring, topic))
         yield keys
-
-
-class KeySink:
-    """Sends new keys ahead of the results, and has them forgotten unless their transaction commits."""
-
-    def __init__(self, sink: Sink, keys: LiveKeys, flush: Callable[[], None] | None) -> None:
-        """Without transactions it needs `flush`, which waits until the brokers have what was sent."""
-        self._sink, self._followed, self._flush = sink, keys.followed, flush
-
-    @property
-    def commit_interval(self) -> float:
-        return self._sink.commit_interval
-
-    def open(self) -> None:
-        self._end_transaction(is_committed=False)
-        self._sink.open()
-
-    def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
-        with self._forgetting_on_error():
-            for ring, _ in self._followed:
-                if messages := ring.unsent():
-                    (names, values), size = zip(*messages, strict=True), len(messages)
-                    self._sink.send(
-                        Emitted(ring.topic, range(size), names, values, [None] * size, [NOW] * size)
-                    )
-                    if self._flush:
-                        self._flush()
-            self._sink.send(emitted, partitions)
-
-    def commit(self, checkpoint: Checkpoint | None = None) -> None:
-        with self._forgetting_on_error():
-            self._sink.commit(checkpoint)
-        self._end_transaction(is_committed=True)
-
-    def abort(self) -> None:
-        self._end_transaction(is_committed=False)
-        self._sink.abort()
-
-    def poll(self) -> None:
-        """The loop calls this before it reads a batch."""
-        with self._forgetting_on_error():
-            self._sink.poll()
-        for ring, topic in self._followed:
-            ring.expire()
-            ring.take(topic.arrived())
-
-    def close(self) -> None:
-        self._sink.close()
-
-    def _end_transaction(self, *, is_committed: bool) -> None:
-        for ring, _ in self._followed:
-            ring.end_transaction(is_committed=is_committed)
-
-    @contextmanager
-    def _forgetting_on_error(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception:
-            self._end_transaction(is_committed=False)
-            raise

@@ -3,12 +3,12 @@
 1. Read a micro-batch. Partitions change hands only during this step.
 2. Run it through the pipeline. A record that fails anywhere, or that one of its topics would refuse, is
    withheld from every output.
-3. Send the results and the dead letters. A selective output gets only the tombstones of keys that it holds.
-4. Commit them together with the input's offsets, under the group generation of step 1. The broker refuses
-   this if the worker has lost its partitions since. While there is a backlog, several batches share one
-   commit, so that the worker hardly waits for Kafka.
+3. Send the results and the dead letters.
+4. Commit the checkpoint: the results, the input's offsets and its participants' writes, under the group
+   generation of step 1. The broker refuses this if the worker has lost its partitions since. While there is
+   a backlog, several batches share one commit, so that the worker hardly waits for Kafka.
 
-Nothing is remembered but committed offsets, so each way that this can fail has one remedy:
+Nothing is remembered but what is committed, so each way that this can fail has one remedy:
 
 - The broker refuses a message, without saying which: abort, and try half as many until it is found.
 - Partitions change hands, the transaction is aborted, or a service that the pipeline needs is down: read
@@ -23,8 +23,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from worker.config.spec import Batching
-from worker.delivery.interfaces import MicroBatch, Sink, Source
-from worker.delivery.output_keys import OutputKeys
+from worker.delivery.checkpoint import Checkpoint
+from worker.delivery.interfaces import MicroBatch, Source
 from worker.delivery.runtime import Runtime
 from worker.delivery.transaction_stats import TransactionStats
 from worker.delivery.transformer import PendingBatch, Transformer
@@ -61,15 +61,13 @@ class Loop:
         runtime: Runtime,
         source: Source,
         transformer: Transformer,
-        sink: Sink,
+        checkpoint: Checkpoint,
         batching: Batching,
-        output_keys: OutputKeys,
     ) -> None:
         self._runtime = runtime
         self._source = source
         self._transformer = transformer
-        self._sink = sink
-        self._output_keys = output_keys
+        self._checkpoint = checkpoint
         self._now = runtime.waiter.clock.monotonic
         self._batching = batching
         self._batch_records = min(FIRST_BATCH_RECORDS, batching.max_records)
@@ -93,15 +91,14 @@ class Loop:
                 log.warning("starting afresh from the committed offsets", reason=str(doubt))
                 self._runtime.health.report("delivery", str(doubt), TROUBLE_SECONDS)
                 self._forget_transaction()
-                self._sink.open()
+                self._checkpoint.reopen()
                 waiter.sleep(0.1)
                 self._source.rejoin()
 
     def _turn(self) -> None:
         try:
-            self._sink.poll()
             batch = self._source.read(min(self._batch_records, self._backlog_records))
-            self._output_keys.follow()
+            self._checkpoint.start_batch()
             if batch.is_rewound:
                 self._abort()
             elif batch.records or batch.ends or self._open:
@@ -137,7 +134,7 @@ class Loop:
                 except MessageRefused as refusal:
                     if has_earlier_batches:
                         raise
-                    self._forget_transaction()
+                    self._abort()
                     span = max(1, len(rows) // 2)
                     if len(rows) == 1:
                         _blame(pending, rows.start, transaction.stats, str(refusal))
@@ -156,7 +153,7 @@ class Loop:
     def _send(self, batch: MicroBatch, pending: PendingBatch, rows: range, transaction: Transaction) -> int:
         """Sends the rows' results, or as many as there is time for. Gives the first row that it has not."""
         done = rows.start
-        deadline = max(self._now() + BUDGET_SECONDS, transaction.began + self._sink.commit_interval)
+        deadline = max(self._now() + BUDGET_SECONDS, transaction.began + self._checkpoint.commit_interval)
         while done < rows.stop:
             began = self._now()
             try:
@@ -166,11 +163,10 @@ class Loop:
                     raise
                 break  # So that no transaction stays open during the outage.
             self._work_seconds += self._now() - began
-            outcome.emitted = list(map(self._output_keys.filter, outcome.emitted))
-            transaction.stats.add_results(outcome, batch.records, done)
-            for emitted in outcome.emitted:
-                if emitted.rows:
-                    self._sink.send(emitted)
+            try:
+                self._checkpoint.send(outcome)
+            finally:  # `_blame` asks the stats whether a refused message was a dead letter.
+                transaction.stats.add_results(outcome, batch.records, done)
             done += outcome.done
             if self._must_stop(transaction) or self._now() > deadline:
                 break
@@ -191,7 +187,7 @@ class Loop:
         return self._batching.shares_commits and not self._transformer.engine.asks_for_each_batch
 
     def _takes_more(self, batch: MicroBatch, transaction: Transaction) -> bool:
-        seconds = max(self._sink.commit_interval, BACKLOG_SECONDS if batch.is_full else 0)
+        seconds = max(self._checkpoint.commit_interval, BACKLOG_SECONDS if batch.is_full else 0)
         return (
             batch.has_backlog
             and self._may_share_commit
@@ -201,12 +197,9 @@ class Loop:
         )
 
     def _commit(self, transaction: Transaction) -> None:
-        checkpoint = self._source.checkpoint(transaction.reached, transaction.membership)
-        if checkpoint.commits:
-            self._sink.commit(checkpoint)
+        if self._checkpoint.commit(transaction.reached, transaction.membership):
             self._runtime.health.clear("delivery")
-        self._end_transaction()
-        self._source.advance(transaction.reached)
+        self._open = None
         transaction.stats.count(self._runtime.metrics, self._runtime.health, self._now() - transaction.began)
         if self._must_stop(transaction):
             # Kafka's own tool would hold the offset to the end of the stand-in topic, which is 0.
@@ -219,18 +212,14 @@ class Loop:
 
     def _abort(self) -> None:
         with suppress(MessageRefused):  # It will be refused again, and then be looked for.
-            self._sink.abort()
+            self._checkpoint.abort()
         self._forget_transaction()
 
     def _forget_transaction(self) -> None:
         if self._open:
             self._runtime.metrics.aborts.inc()
             self._may_share_commit = False
-            self._end_transaction()
-
-    def _end_transaction(self) -> None:
-        self._open = None
-        self._output_keys.end_transaction()
+            self._open = None
 
     def _resize(self, records: int) -> None:
         """A slow commit does not shrink a batch, since a smaller one would wait as long for Kafka."""

@@ -16,11 +16,12 @@ from itertools import repeat
 
 from confluent_kafka import Message
 
+from worker.delivery.checkpoint import Participant
 from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, partitions_behind
 from worker.delivery.key_set import KeySet
 from worker.delivery.runtime import Runtime
 from worker.delivery.waiting import Waiter
-from worker.engine.batch import Emitted
+from worker.engine.batch import Emitted, Outcome
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Offsets
 from worker.kafka.reader import PartitionReader
@@ -32,7 +33,7 @@ MAX_KEYS = 20_000_000
 FOLLOW_SECONDS = 1
 
 
-class OutputKeys:
+class OutputKeys(Participant):
     """The keys of all selective outputs. `open_reader` is told whether to read committed records only."""
 
     def __init__(
@@ -69,8 +70,8 @@ class OutputKeys:
         self._waiter.wait_for(lambda: self._catch_up(math.inf))
         log.info("output keys loaded", topics=self._topics, keys=len(self._committed))
 
-    def follow(self) -> None:
-        """Takes in what has arrived. Call it after reading a batch, and before filtering its results."""
+    def start_batch(self) -> None:
+        """Takes in the outputs' messages that have arrived."""
         self._has_caught_up = False
         deadline = self._waiter.clock.monotonic() + FOLLOW_SECONDS
         while self._topics and not self._is_full and self._waiter.clock.monotonic() < deadline:
@@ -78,7 +79,16 @@ class OutputKeys:
                 break
             self._note_committed(records)
 
-    def filter(self, emitted: Emitted) -> Emitted:
+    def take_results(self, outcome: Outcome) -> None:
+        outcome.emitted = list(map(self._filter, outcome.emitted))
+
+    def committed(self) -> None:
+        """The committed messages are read back like anyone's, so nothing is kept of the transaction."""
+        self._sent, self._has_caught_up = {}, False
+
+    aborted = committed
+
+    def _filter(self, emitted: Emitted) -> Emitted:
         """Without the tombstones of keys that the output does not hold. The rest is taken as sent."""
         if not (prefix := self._prefixes.get(emitted.topic)):
             return emitted
@@ -96,11 +106,6 @@ class OutputKeys:
             if kept[-1]:
                 sent[key] = has_value
         return emitted.only(kept)
-
-    def end_transaction(self) -> None:
-        """If it was committed, its messages are read back like anyone's."""
-        self._sent = {}
-        self._has_caught_up = False
 
     def close(self) -> None:
         for follower in self._followers:

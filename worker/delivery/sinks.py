@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from worker.delivery.interfaces import Checkpoint
+from worker.delivery.interfaces import InputOffsets
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
@@ -113,15 +113,18 @@ class TransactionalSink(KafkaSink):
         with self._in_transaction() as writer:
             writer.send(emitted, partitions)
 
+    def barrier(self) -> None:
+        """A transaction stores all of its messages or none."""
+
     def flush(self) -> Offsets:
         """With `track_offsets`: where the messages sent so far end, for a look before the commit."""
         with self._in_transaction() as writer:
             return writer.flush()
 
-    def commit(self, checkpoint: Checkpoint | None = None) -> None:
+    def commit(self, offsets: InputOffsets | None = None) -> None:
         with self._in_transaction() as writer:
-            if checkpoint:
-                self._retry(lambda: writer.send_offsets(checkpoint.commits, checkpoint.membership))
+            if offsets:
+                self._retry(lambda: writer.send_offsets(offsets.commits, offsets.membership))
             try:
                 self._retry(writer.commit)
             except Aborted as error:
@@ -212,16 +215,16 @@ class AtLeastOnceSink(KafkaSink):
         with self._reopening_on_refusal():
             self._open_writer.send(emitted, partitions)
 
-    def commit(self, checkpoint: Checkpoint | None = None) -> None:
+    def commit(self, offsets: InputOffsets | None = None) -> None:
         self.abort()
-        if checkpoint:
-            self._source.commit(checkpoint)
+        if offsets:
+            self._source.commit(offsets)
 
     def abort(self) -> None:
         """What is sent cannot be taken back. It is waited for, so that it cannot overtake its repeat."""
-        self.wait_for_brokers()
+        self.barrier()
 
-    def wait_for_brokers(self) -> None:
+    def barrier(self) -> None:
         with self._reopening_on_refusal():
             self._open_writer.flush()
 

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 from worker.config.spec import Batching
-from worker.delivery.interfaces import Checkpoint, MicroBatch
+from worker.delivery.interfaces import InputOffsets, MicroBatch
 from worker.delivery.runtime import Runtime
 from worker.delivery.start_offsets import StartOffsets
 from worker.engine.batch import total_length
@@ -107,11 +107,11 @@ class GroupSource:
         batch.has_backlog = self._has_backlog
         return batch
 
-    def checkpoint(self, reached: Commits, membership: object) -> Checkpoint:
+    def offsets_to_commit(self, reached: Commits, membership: object) -> InputOffsets:
         with suppress(ServiceUnavailable, TimeoutError):
             if self._starts.recreated(self._check_topics().result(TOPIC_CHECK_SECONDS)):
                 raise InDoubt("an input topic was deleted and created again")
-        return Checkpoint(
+        return InputOffsets(
             self._consumer.as_stored(self._starts.with_metadata(self._new(reached))), membership
         )
 
@@ -134,9 +134,9 @@ class GroupSource:
         theirs = offsets_of(self._waiter.wait_for(lambda: self._consumer.committed(others)))
         return all(theirs.get(each, -1) >= ends[each] for each in others)
 
-    def commit(self, checkpoint: Checkpoint) -> None:
+    def commit(self, offsets: InputOffsets) -> None:
         """Commits outside any transaction."""
-        self._consumer.commit(checkpoint.commits)
+        self._consumer.commit(offsets.commits)
 
     def rewind(self) -> None:
         self._membership = None

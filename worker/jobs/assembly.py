@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from worker.config.spec import Pipeline
+from worker.delivery.checkpoint import Checkpoint, Participant
 from worker.delivery.dead_letters import DeadLetters
-from worker.delivery.interfaces import Sink
 from worker.delivery.key_topics import open_keys
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
@@ -63,13 +63,13 @@ def open_loop(
     pipeline: Pipeline,
     source: GroupSource,
     limits: Mapping[str, Limits],
-    wrap_sink: Callable[[Sink], Sink] = lambda sink: sink,
+    participants: Sequence[Participant] = (),
     inputs: Sequence[str] | None = None,
     filter: Callable[[Batch, Outcome], None] | None = None,
 ) -> Iterator[Assembly]:
     """`inputs` are the topics that the records come from, unless those are the source's."""
-    kafka_sink = sink_for(runtime, limits, source)
-    metrics, limits, sink = runtime.metrics, kafka_sink.limits, wrap_sink(kafka_sink)
+    sink = sink_for(runtime, limits, source)
+    metrics, limits = runtime.metrics, sink.limits
     compacted = {topic for topic in limits if limits[topic].compacted}
 
     # First of all: it ends a predecessor's transaction, which holds back readers and the group's offsets.
@@ -81,17 +81,10 @@ def open_loop(
         open_engine(runtime, pipeline, compacted, keys=keys) as engine,
         closing(output_keys_for(runtime, pipeline.group)) as output_keys,
     ):
-        flush = kafka_sink.wait_for_brokers if isinstance(kafka_sink, AtLeastOnceSink) else None
-        sink = keys.around(sink, flush)
-        loop = Loop(
-            runtime,
-            source,
-            replace(transformer_for(runtime, engine, limits), filter=filter),
-            sink,
-            source.batching,
-            output_keys,
-        )
-        assembly = Assembly(loop, runtime, engine, kafka_sink, output_keys, compacted)
+        checkpoint = Checkpoint(source, sink, [keys, output_keys, *participants])
+        transformer = replace(transformer_for(runtime, engine, limits), filter=filter)
+        loop = Loop(runtime, source, transformer, checkpoint, source.batching)
+        assembly = Assembly(loop, runtime, engine, sink, output_keys, compacted)
         assembly.prepare(source.topics if inputs is None else inputs, limits)
         metrics.never_matched.read = lambda: [
             ((step, rule), not matched) for step, rule, matched in engine.rules()

@@ -18,7 +18,7 @@ from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.open_transactions import wait_for_open_transactions
 from worker.jobs.replay.letters import LetterSource, OriginalRecords, Place
 from worker.jobs.replay.newer import NewerRecords
-from worker.jobs.replay.progress import LetterLog, ProgressSink
+from worker.jobs.replay.progress import LetterLog, ReplayProgress
 from worker.jobs.services import open_engine
 from worker.jobs.topics import Topics, check_topics
 from worker.records.errors import SetupError
@@ -70,15 +70,14 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
         else:
             source = LetterSource(runtime, group, ends, originals)
             were_overtaken = newer.were_overtaken if newer else lambda: False
-            sink = ProgressSink(runtime, source, log, topics.limits[topic], were_overtaken)
+            progress = ReplayProgress(runtime, source, log, topics.limits[topic], were_overtaken)
             inputs = list(topics.inputs)
-            with open_loop(
-                runtime, pipeline, source, topics.limits, sink.around, inputs, only_newest
-            ) as loop:
+            with open_loop(runtime, pipeline, source, topics.limits, [progress], inputs, only_newest) as loop:
                 source.start_new_topics_at(starts)
                 loop.run(finished=lambda: source.has_passed(ends))
-                sink.finish()
-            passed, failed = sink.letters - sink.failed_again - len(originals.gone), sink.failed_again
+                progress.finish(loop.sink)
+            failed = progress.failed_again
+            passed = progress.letters - failed - len(originals.gone)
     gone = sorted(set(originals.gone.values()))
     skipped, unsent = (len(newer.skipped), len(newer.unsent)) if newer else (0, 0)
     return ReplayReport(max(0, passed - unsent), failed, gone, len(originals.foreign), skipped)

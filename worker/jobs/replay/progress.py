@@ -5,21 +5,22 @@ Kafka forgets an idle consumer group after a week, and a replay's group is idle 
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from confluent_kafka import Message, murmur2
 
 from worker.config.spec import Pipeline
+from worker.delivery.checkpoint import Participant
 from worker.delivery.dead_letters import GROUP_HEADER
-from worker.delivery.interfaces import Checkpoint, Sink
+from worker.delivery.interfaces import InputOffsets, Sink
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import TransactionalSink
 from worker.delivery.source import GroupSource
 from worker.delivery.start_offsets import group_commits
-from worker.engine.batch import NOW, Emitted, Headers
+from worker.engine.batch import NOW, Emitted, Headers, Outcome
 from worker.jobs.replay.letters import REPLAYED_HEADER, own_letter
 from worker.kafka.errors import Aborted, InDoubt, MessageRefused
 from worker.kafka.messages import read_headers
@@ -59,10 +60,8 @@ class _Attempt(NamedTuple):
     failed_again: int
 
 
-class ProgressSink:
-    """A sink that adds the progress to each transaction, and counts the letters that it has committed."""
-
-    commit_interval = 0.0
+class ReplayProgress(Participant):
+    """Adds the replay's progress to each transaction, and counts the letters that are committed."""
 
     def __init__(
         self,
@@ -82,73 +81,51 @@ class ProgressSink:
         self._attempt: _Attempt | None = None
         self.letters = self.failed_again = 0
 
-    def around(self, sink: Sink) -> Sink:
-        self._sink = sink
-        return self
+    def take_results(self, outcome: Outcome) -> None:
+        letters = self._topic.topic
+        self._new_letters += [emitted for emitted in outcome.emitted if emitted.topic == letters]
+        outcome.emitted = [emitted for emitted in outcome.emitted if emitted.topic != letters]
 
-    def poll(self) -> None:
-        self._sink.poll()
-
-    def close(self) -> None:
-        self._sink.close()
-
-    def open(self) -> None:
-        self._new_letters = []
-        self._sink.open()
-        if self._attempt:  # Its commit had no answer. Opening has settled it, and the offsets say how.
-            wanted, runtime = self._attempt.offsets, self._runtime
-            commits = runtime.waiter.wait_for(
-                lambda: group_commits(runtime, runtime.output_cluster, self._source.group, list(wanted))
-            )
-            self._settle(is_committed=offsets_of(commits) == wanted)
-
-    def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
-        if emitted.topic == self._topic.topic:
-            self._new_letters.append(emitted)
-            return
-        try:
-            self._sink.send(emitted, partitions)
-        except MessageRefused:
-            self._new_letters = []
-            raise
-
-    def commit(self, checkpoint: Checkpoint | None = None) -> None:
-        assert checkpoint
-        offsets, starts = offsets_of(checkpoint.commits), self._source.positions
+    def before_commit(self, sink: Sink, offsets: InputOffsets) -> None:
+        reached, starts = offsets_of(offsets.commits), self._source.positions
         new_letters, self._new_letters = self._new_letters, []
-        self._send_progress(offsets, new_letters)
-        if isinstance(self._sink, TransactionalSink):
-            self._sink.flush()
+        self._send_progress(sink, reached, new_letters)
+        if isinstance(sink, TransactionalSink):
+            sink.flush()
         # A worker that wrote a key before the flush has read its record before that, so it shows now.
         if self._were_overtaken():
             raise Aborted("a replayed key has a newer record by now")
-        letters = sum(self._log.count(each, starts[each], end) for each, end in offsets.items())
-        self._attempt = _Attempt(offsets, letters, sum(len(each.rows) for each in new_letters))
-        try:
-            self._sink.commit(checkpoint)
-        except (Aborted, MessageRefused):
-            self._settle(is_committed=False)
-            raise
-        self._settle(is_committed=True)
+        letters = sum(
+            self._log.count(partition, starts[partition], end) for partition, end in reached.items()
+        )
+        self._attempt = _Attempt(reached, letters, sum(len(emitted.rows) for emitted in new_letters))
 
-    def abort(self) -> None:
-        self._new_letters = []
-        self._sink.abort()
-
-    def finish(self) -> None:
-        """Writes down progress that only the group had, as release 0.1.0 leaves it."""
-        with suppress(Aborted, InDoubt, MessageRefused):  # The next replay tries again.
-            if self._send_progress(self._log.ends, []):
-                self._sink.commit()
-
-    def _settle(self, *, is_committed: bool) -> None:
-        if is_committed and self._attempt:
+    def committed(self) -> None:
+        if self._attempt:
             self.letters += self._attempt.letters
             self.failed_again += self._attempt.failed_again
             self._log.replayed |= self._attempt.offsets
         self._attempt = None
 
-    def _send_progress(self, offsets: Offsets, new_letters: list[Emitted]) -> bool:
+    def aborted(self) -> None:
+        """A commit that had no answer may have landed, and the group's offsets say whether it did."""
+        self._new_letters = []
+        if self._attempt:
+            wanted, runtime = self._attempt.offsets, self._runtime
+            commits = runtime.waiter.wait_for(
+                lambda: group_commits(runtime, runtime.output_cluster, self._source.group, list(wanted))
+            )
+            if offsets_of(commits) == wanted:
+                self.committed()
+        self._attempt = None
+
+    def finish(self, sink: Sink) -> None:
+        """Writes down progress that only the group had, as release 0.1.0 leaves it."""
+        with suppress(Aborted, InDoubt, MessageRefused):  # The next replay tries again.
+            if self._send_progress(sink, self._log.ends, []):
+                sink.commit()
+
+    def _send_progress(self, sink: Sink, offsets: Offsets, new_letters: list[Emitted]) -> bool:
         """Sends the letters, with a header in each partition that has moved on. False if none has."""
         log, topic = self._log, self._topic
         moved = {
@@ -163,10 +140,10 @@ class ProgressSink:
                 [*(headers or ()), moved.pop(number)] if number in moved else headers
                 for number, headers in zip(partitions, emitted.headers, strict=True)
             ]
-            self._sink.send(emitted, partitions)
+            sink.send(emitted, partitions)
         # Compaction would remove a null value, and leave the letters.
         key, value = log.group + b"::replay", b"{}" if topic.compacted else None
         for number, header in moved.items():
             headers: Headers = [(GROUP_HEADER, log.group), header]
-            self._sink.send(Emitted(topic.topic, [0], [key], [value], [headers], [NOW]), [number])
+            sink.send(Emitted(topic.topic, [0], [key], [value], [headers], [NOW]), [number])
         return has_moved
