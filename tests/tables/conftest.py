@@ -1,4 +1,5 @@
 import json
+import ssl
 from contextlib import ExitStack, closing
 
 import pytest
@@ -12,6 +13,19 @@ def connect():
     """Gives the tables of a pipeline whose connection `db` has this URL."""
     with ExitStack() as opened:
         yield lambda url, headers="": opened.enter_context(closing(Tables({"db": Connection(url, headers)})))
+
+
+@pytest.fixture
+def strict_tls(monkeypatch):
+    """Gives every version of Python the default that 3.13 has."""
+
+    def strict(*arguments, **options):
+        context = create(*arguments, **options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    create = ssl.create_default_context
+    monkeypatch.setattr(ssl, "create_default_context", strict)
 
 
 @pytest.fixture

@@ -34,15 +34,19 @@ def test_a_bad_reply_fails_only_the_records_that_asked_for_it(asker):
     replies = {
         "good": {"body": b'\xef\xbb\xbf{"n":1}'},
         "gone": {"status": 404, "text": "CANARY"},
-        "html": {"text": "<p>CANARY"},
         "empty": {"status": 204},
+        "accepted": {"status": 202, "text": '{"status":"pending"}'},
+        "number": {"text": "42"},
+        "html": {"text": "<p>CANARY"},
+        "part": {"status": 206, "text": "{}"},
         "large": {"body": large},
         "packed": {"body": gzip.compress(large), "headers": {"Content-Encoding": "gzip"}},
         "moved": {"status": 302, "headers": {"Location": "/good?followed"}},
         "bad": {"status": 400, "text": "CANARY"},
     }
     with api(lambda request: web.Response(**replies[request.path[1:]])) as server:
-        assert asker(server.url, path="/{key}")(*replies) == [{"n": 1}, None, *["LOOKUP_ROW"] * 6]
+        rows = asker(server.url, path="/{key}")(*replies)
+    assert rows == [{"n": 1}, None, None, None, 42, *["LOOKUP_ROW"] * 6]
     assert len(server.paths) == len(replies)
 
 
@@ -63,7 +67,7 @@ def test_distinct_keys_are_asked_for_side_by_side_up_to_the_bound(asker, monkeyp
     assert (len(most), max(most)) == (40, 8)
 
 
-@pytest.mark.parametrize("status", [408, 429, 500, 503])
+@pytest.mark.parametrize("status", [408, 429, 502, 503, 504])
 def test_an_outage_is_never_a_miss_and_what_came_before_it_is_not_asked_for_again(asker, status):
     def answer(request):
         return web.Response(status=status) if len(server.paths) % 4 == 0 else {"n": request.path}
@@ -91,12 +95,12 @@ def test_a_slow_server_serves_a_batch_over_several_tries(asker):
     assert len(server.paths) == 12
 
 
-@pytest.mark.parametrize("as_date", [False, True])
-def test_retry_after_is_honoured(asker, monkeypatch, as_date):
+@pytest.mark.parametrize(("status", "as_date"), [(429, False), (429, True), (403, False), (500, False)])
+def test_retry_after_is_honoured(asker, monkeypatch, status, as_date):
     header = formatdate(time.time() + 100, usegmt=True) if as_date else "100"
     clock = SimpleNamespace(monotonic=lambda: 0, time=time.time)
     monkeypatch.setattr(http, "time", clock)
-    with api(lambda request: web.Response(status=429, headers={"Retry-After": header})) as server:
+    with api(lambda request: web.Response(status=status, headers={"Retry-After": header})) as server:
         ask = asker(server.url, path="/{key}")
         for now in (0, 50):
             clock.monotonic = lambda now=now: now
@@ -136,6 +140,37 @@ def test_tls_is_verified(asker, tmp_path, workers, monkeypatch):
         preview = workers.start("preview", pipeline, records, "--json", connections__db=server.url).exits(0)
     assert '"row":{"n":1}' in preview.stdout
     assert "Unclosed" not in preview.stderr
+
+
+def test_a_private_ca_needs_no_key_usage(asker, tmp_path, monkeypatch, strict_tls):
+    issue(tmp_path, "server", key_usage=False)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    with api(lambda request: {"n": 1}, tmp_path / "server.pem") as server:
+        assert asker(server.url, path="/{key}")(1) == [{"n": 1}]
+
+
+def test_the_proxy_of_the_environment_is_used_and_gets_no_secret_of_a_tunnel(asker, monkeypatch):
+    def relay(request):
+        seen.append(dict(request.headers))
+        return web.Response(status=407) if request.method == "CONNECT" else "proxy"
+
+    seen = []
+    with api(lambda request: "server") as server, api(relay) as proxy:
+        for name in ("http_proxy", "https_proxy", "no_proxy"):
+            monkeypatch.delenv(name, raising=False)
+            monkeypatch.setenv(name.upper(), "" if name == "no_proxy" else proxy.url.replace("//", "//a:b@"))
+        assert asker(server.url, path="/{key}")(1) == ["proxy"]
+        assert seen[0]["Proxy-Authorization"] == "Basic YTpi"
+        with pytest.raises(ServiceRefused, match="the proxy refused"):
+            asker(server.url.replace("http", "https"), "X-Key: CANARY", path="/{key}")(1)
+        assert "CANARY" not in str(seen[1])
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        assert asker(server.url, path="/{key}")(1) == ["server"]
+
+
+def test_a_long_key_is_asked_for_and_one_that_no_url_holds_fails(asker):
+    with api(lambda request: len(request.path)) as server:
+        assert asker(server.url, path="/{key}")("x" * 3_000, "é" * 3_000) == [3_001, "LOOKUP_KEY"]
 
 
 def test_the_schema_is_as_stated(connect):

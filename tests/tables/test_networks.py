@@ -72,6 +72,26 @@ def test_a_schema_is_derived_from_a_maxmind_database(tmp_path):
     assert run.value({"ip": "192.0.2.1"})["geo"] == FRANCE
 
 
+def test_a_citys_names_are_a_map_in_a_schema_unless_one_language_is_named(tmp_path):
+    names = {"en": "Lyon", "pt-BR": "Lião", "zh-CN": "里昂"}
+    city = {"city": {"names": names}, "subdivisions": [{"iso_code": "ARA", "names": names}]}
+    lookup = {"file": str(write_database(tmp_path / "city.mmdb", city)), "match": "ip", "into": "geo"}
+    steps = [{"lookup": lookup}, {"field_adder": {"field": "town", "expression": "geo.city.names.en"}}]
+    click = {"ip": "192.0.2.1"}
+    assert Run(record("Click", ip="string"), steps).value(click) == click | {"geo": city, "town": "Lyon"}
+    steps = [{"lookup": lookup | {"fields": ["city.names.en", "city.names.fr", "subdivisions"]}}]
+    assert Run(record("Click", ip="string"), steps).value(click)["geo"] == city | {
+        "city": {"names": {"en": "Lyon", "fr": None}}
+    }
+
+
+def test_a_row_of_a_maxmind_database_may_be_any_value(tmp_path):
+    file = write_database(tmp_path / "kinds.mmdb", "hosting")
+    assert looked_up(f"file: {file}", "192.0.2.1") == "hosting"
+    run = Run(record("Click", ip="string"), [{"lookup": {"file": str(file), "match": "ip", "into": "kind"}}])
+    assert run.value({"ip": "192.0.2.1"})["kind"] == "hosting"
+
+
 def test_a_maxmind_database_may_be_overwritten_while_it_is_in_use(tmp_path):
     file = write_database(tmp_path / "city.mmdb", FRANCE)
     table = FileSource(file, Layout(fields=(FieldPath.parse("country.iso_code"),))).open({})

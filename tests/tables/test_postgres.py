@@ -1,5 +1,6 @@
 """Lookups in a real PostgreSQL."""
 
+import math
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -9,6 +10,7 @@ import pytest
 from tests.formats.avro.support import Run, record
 from tests.servers import databases
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SettingsError
+from worker.tables import remote
 
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 SCHEMA = f"""
@@ -38,6 +40,20 @@ def server():
         yield running
 
 
+def log_of(server):
+    return server.log.read_text(errors="replace") if hasattr(server, "log") else ""
+
+
+def lookup_into_avro(server, connect, **options):
+    lookup = {"connection": "db", "by": "id", "match": "k", "into": "row", "cache_seconds": 0, **options}
+    return Run(record("Order", k="long"), [{"lookup": lookup}], tables=connect(server.url))
+
+
+def mismatch(run, key):
+    assert run.message({"k": key}) == "TABLE_TYPE_MISMATCH"
+    return run.failures[0].message
+
+
 def test_a_row_has_every_column(server, asker):
     assert asker(server.url, table="customers", by="id")(1, 9) == [
         {
@@ -64,7 +80,7 @@ def test_a_row_has_every_column(server, asker):
         (
             "id",
             [1, "1", 1.0],
-            ["01", "CANARY", 1.5, True, 2**31, 2**63, 10**30, "", "1 OR true", {"k": {"a": 1}}],
+            ["01", "CANARY", 1.5, True, 2**31, 2**63, 10**19 - 1, 10**30, "", "1 OR true", {"k": {"a": 1}}],
         ),
         (
             "code",
@@ -73,18 +89,21 @@ def test_a_row_has_every_column(server, asker):
         ),
         ("uid", [UUID, UUID.upper()], ["CANARY", 1]),
         ("mood", ["calm"], ["CANARY", "cross", 1]),
-        ("since", ["2020-03-14"], ["2020-13-45", "CANARY"]),
+        ("since", ["2020-03-14"], ["2020-13-45", "CANARY", ""]),
         ("balance", [1.5, "1.50"], ["CANARY", 1.504]),
     ],
 )
 def test_a_key_of_the_wrong_type_misses_alone(server, asker, by, hits, misses):
     ask = asker(server.url, table="customers", by=by, fields="tier")
     assert ask(*misses, *hits) == [None] * len(misses) + [{"tier": "gold"}] * len(hits)
+    assert "invalid input" not in log_of(server)
+    assert "out of range" not in log_of(server)
 
 
 @pytest.mark.parametrize(("by", "hit", "miss"), [("path", "eu.lyon", "eu..!"), ("words", "lyon", "'open")])
 def test_a_key_that_its_type_calls_a_syntax_error_misses_alone(server, asker, by, hit, miss):
     assert asker(server.url, table="places", by=by, fields="tier")(miss, hit) == [None, {"tier": "gold"}]
+    assert "syntax error" not in log_of(server)
 
 
 def test_a_key_of_several_columns_in_another_schema(server, asker):
@@ -174,6 +193,97 @@ def test_a_locked_table_is_an_outage_and_leaves_no_query_waiting(server, asker):
             ask(1)
         assert server.client.execute("SELECT count(*) FROM pg_locks WHERE NOT granted").fetchone() == (0,)
     assert ask(1) == [{"tier": "gold"}]
+
+
+def test_a_word_for_a_time_is_no_key(server, asker):
+    server.client.execute("CREATE TABLE days AS SELECT current_date + n AS day FROM generate_series(-2, 2) n")
+    [(today,)] = server.client.execute("SELECT current_date::text")
+    ask = asker(server.url, table="days", by="day")
+    assert ask("today", " Tomorrow", "now", today) == [None, None, None, {"day": today}]
+
+
+def test_an_extensions_type_compares_by_its_own_rule_outside_the_search_path(server, asker):
+    server.client.execute("""CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions;
+        CREATE TABLE people AS SELECT 'Ann@Example.org'::extensions.citext AS email, 1 AS id""")
+    assert asker(server.url, table="people", by="email", fields="id")("ann@example.ORG") == [{"id": 1}]
+
+
+def test_a_key_that_the_databases_encoding_lacks_misses_alone_and_is_not_logged(server, asker):
+    server.client.execute("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0 LOCALE 'C'")
+    with psycopg.connect(url := server.url.removesuffix("postgres") + "latin") as client:
+        client.execute("CREATE TABLE towns AS SELECT 'Besançon' AS name, 1 AS id")
+    ask = asker(url, table="towns", by=["name", "id"], match=["k", "1"], fields="id")
+    assert ask("里昂", "Besançon") == [None, {"id": 1}]
+    assert "no equivalent" not in log_of(server)
+
+
+def test_row_level_security_that_hides_every_row_is_refused(server, asker):
+    server.client.execute("""CREATE TABLE guarded AS SELECT 1 AS id;
+        CREATE VIEW guarded_view WITH (security_invoker) AS TABLE guarded;
+        CREATE TABLE unpartitioned (id int) PARTITION BY RANGE (id);
+        GRANT SELECT ON guarded, guarded_view, unpartitioned TO clerk""")
+    url = server.url.replace(f"test:{databases.PASSWORD}", "clerk:clerk")
+    running = asker(url, table="guarded", by="id", cache_seconds=0)
+    assert running(1) == [{"id": 1}]
+    server.client.execute("""ALTER TABLE guarded ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY for_another ON guarded TO test USING (true)""")
+    for ask in (running, asker(url, table="guarded_view", by="id")):
+        with pytest.raises(ServiceRefused, match="row-level security hides every row"):
+            ask(1)
+    server.client.execute("CREATE POLICY for_clerk ON guarded TO clerk USING (id < 5)")
+    assert [running(1), running(9)] == [[{"id": 1}], [None]]
+    assert asker(url, table="unpartitioned", by="id")(1) == [None]
+
+
+def test_a_column_that_is_widened_under_a_worker_loses_nothing(server, asker, connect):
+    server.client.execute("""CREATE TABLE rates (id int, rate numeric(10,2), since date);
+        INSERT INTO rates VALUES (1, 1.5, '2020-03-14')""")
+    ask = asker(server.url, table="rates", by="id")
+    run = lookup_into_avro(server, connect, table="rates", fields="rate")
+    assert ask(1) == [{"id": 1, "rate": 1.5, "since": "2020-03-14"}]
+    assert run.value({"k": 1})["row"] == {"rate": Decimal("1.50")}
+    server.client.execute("""ALTER TABLE rates ALTER rate TYPE numeric(12,4), ALTER since TYPE timestamptz;
+        INSERT INTO rates VALUES (2, 0.0049, '2020-03-14 12:30Z')""")
+    assert ask(2) == [{"id": 2, "rate": 0.0049, "since": "2020-03-14T12:30:00.000Z"}]
+    assert run.value({"k": 1})["row"] == {"rate": Decimal("1.50")}
+    assert "field 'rate' does not fit" in mismatch(run, 2)
+
+
+def test_an_extreme_value_passes_where_the_output_can_hold_it_or_else_is_named(server, asker, connect):
+    server.client.execute("""CREATE TABLE extremes (
+          id int, until date, seen timestamptz, score float8, price numeric(8,2), share numeric);
+        INSERT INTO extremes VALUES (1, 'infinity', '-infinity', 'NaN', 'NaN', 1/3.0),
+          (2, '0044-03-15 BC', NULL, '-Infinity', NULL, 1/4.0)""")
+    ask = asker(server.url, table="extremes", by="id")
+    for _ in ("fetched", "cached"):
+        first, second = ask(1, 2)
+        assert [*first.values()] == [1, "infinity", "-infinity", "NaN", "NaN", 1 / 3]
+        assert second["until"] == "0044-03-15 BC"
+
+    run = lookup_into_avro(server, connect, table="extremes", fields=["score", "share"])
+    assert run.value({"k": 2})["row"] == {"score": -math.inf, "share": Decimal("0.25")}
+    for column in ("until", "seen", "price", "share"):
+        message = mismatch(lookup_into_avro(server, connect, table="extremes", fields=column), 1)
+        assert f"field {column!r} does not fit" in message
+        assert "restart" not in message
+
+    types = {"until": "string", "seen": "string", "price": "double", "share": "double"}
+    row = lookup_into_avro(server, connect, table="extremes", types=types).value({"k": 1})["row"]
+    assert str([*row.values()]) == str([1, "infinity", "-infinity", math.nan, math.nan, 1 / 3])
+
+
+def test_large_rows_are_read_for_a_part_of_the_batch_at_a_time(server, asker, monkeypatch):
+    monkeypatch.setattr(remote, "FETCHED_BYTES", 100_000)
+    server.client.execute(
+        "CREATE TABLE notes AS SELECT id, repeat('x', 1000) AS note FROM generate_series(0, 99) id"
+    )
+    rows = asker(server.url, table="notes", by="id")(*range(100))
+    assert rows == [{"id": n, "note": "x" * 1000} for n in range(100)]
+
+
+def test_a_long_key_finds_its_row(server, asker):
+    server.client.execute("CREATE TABLE pages AS SELECT repeat('x', 3000) AS url, 1 AS id")
+    assert asker(server.url, table="pages", by="url", fields="id")("x" * 3000) == [{"id": 1}]
 
 
 def test_tls_is_verified(server, asker, tmp_path):

@@ -25,7 +25,7 @@ from worker.tables.layout import BadRow, TableError
 from worker.tables.lists import ListSource, ListTable
 from worker.tables.memory import MemoryTable
 from worker.tables.networks import new_rows
-from worker.tables.objects import selector, typer
+from worker.tables.objects import shaper
 from worker.tables.remote import RemoteSource
 from worker.tables.table import Table, Tables, TableSource, UnreachableTable
 
@@ -98,13 +98,11 @@ class CaseTables(Tables):
             return UnreachableTable(
                 source.name, source.layout, f"the test file has no rows for a lookup; {fix}"
             )
-        rows, typed, selected = new_rows(source.layout), typer(source.layout), selector(source.layout)
+        rows, shaped = new_rows(source.layout), shaper(source.layout)
         try:
             for row in given:
-                if isinstance(row.value, dict) and row.key is not None:
-                    rows.put(
-                        tuple(row.key) if isinstance(row.key, list) else row.key, selected(typed(row.value))
-                    )
+                if row.value is not None and row.key is not None:
+                    rows.put(tuple(row.key) if isinstance(row.key, list) else row.key, shaped(row.value))
         except BadRow as problem:
             raise TableError(f"in the test file's rows for {source.name}, {problem}") from None
         return MemoryTable(source.name, rows)

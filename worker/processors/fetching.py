@@ -21,7 +21,8 @@ _KEY_IS_ARRAY = (
 
 # What the expressions of `match` give: a value for each column of the key.
 KeyValues: TypeAlias = tuple[Value, ...]
-Answer: TypeAlias = Record | RecordError | None
+# A row, which may be any value; or the RecordError that fails its records; or None for no row.
+Answer: TypeAlias = Value
 
 
 def _key(values: KeyValues) -> Key | None:
@@ -56,7 +57,7 @@ class Fetch:
         """Whether any key of the last batch has a row."""
         return any(row is not None and not isinstance(row, RecordError) for row in self._answers.values())
 
-    def evaluate(self, *values: Value) -> Record | None:
+    def evaluate(self, *values: Value) -> Value:
         if (key := _key(values)) is None:
             if any(isinstance(each, list) for each in values):
                 raise RecordError("LOOKUP_KEY", _KEY_IS_ARRAY)

@@ -36,7 +36,7 @@ from worker.sql.syntax.tokens import Tokens
 from worker.sql.syntax.type_names import read_type
 from worker.tables.file import FileSource
 from worker.tables.layout import Layout, TableError
-from worker.tables.remote import RemoteSource
+from worker.tables.remote import Meaning, RemoteSource
 from worker.tables.table import TableSource
 from worker.tables.topic import TopicSource
 
@@ -57,8 +57,8 @@ SERVERS = {
 # The options that only one kind of lookup takes, by the option that makes it of that kind.
 _OWN_OPTIONS = {
     "topic": ("format", "key_format"),
-    "connection": (*SERVERS, "cache_seconds", "timeout_seconds"),
-    "path": ("concurrency",),
+    "connection": (*SERVERS, "cache_seconds", "miss_seconds", "timeout_seconds"),
+    "path": ("concurrency", "statuses"),
 }
 # So many of a file's rows are read when the pipeline is checked.
 ROWS_CHECKED = 1_000
@@ -101,11 +101,18 @@ def _seconds(given: Any) -> float:
     return float(text)
 
 
+def _status(given: Any) -> int:
+    if not re.fullmatch(r"[2-5][0-9][0-9]", text := as_text(given)) or text == "200":
+        raise ValueError("this is not an HTTP status from 201 to 599; write one such as 403")
+    return int(text)
+
+
 _TEXT_SCHEMA = WithJsonSchema({"type": "string"})
 TableFile = Annotated[pathlib.Path, PlainValidator(_table_file), _TEXT_SCHEMA]
 CellType = Annotated[DataType, PlainValidator(_cell_type), _TEXT_SCHEMA]
 ConnectionName = Annotated[Text, AfterValidator(_connection_name)]
 Seconds = Annotated[float, PlainValidator(_seconds), WithJsonSchema({"type": ["number", "string"]})]
+Status = Annotated[int, PlainValidator(_status), _TEXT_SCHEMA]
 Matches = Annotated[
     list[TargetedSql], Field(min_length=1), BeforeValidator(as_list, TargetedSql | list[TargetedSql])
 ]
@@ -135,12 +142,18 @@ class LookupOptions(Options):
     )
     format: Format = Field("json", description="how the topic's values are encoded")
     key_format: KeyFormat = Field("text", description="how the topic's keys are encoded")
-    cache_seconds: Seconds = Field(30, description="how long a server's answer is used again; 0 for never")
+    cache_seconds: Seconds = Field(30, description="how long a server's row is used again; 0 for never")
+    miss_seconds: Seconds = Field(
+        1, description="how long a server's miss is remembered; unless stated, at most `cache_seconds`"
+    )
     timeout_seconds: Count = Field(
         5, ge=1, le=600, description="how long a server may take before it counts as down"
     )
     concurrency: Count = Field(
         64, ge=1, le=1000, description="the most HTTP requests that a worker has under way"
+    )
+    statuses: dict[Status, Meaning] = Field(
+        {}, description="what HTTP statuses mean, as in `{403: miss, 404: outage}`"
     )
 
     @model_validator(mode="after")
@@ -209,8 +222,18 @@ class LookupOptions(Options):
         if self.topic:
             return TopicSource(self.topic, self.format, self.key_format, layout)
         option, target = self._target()
-        limits = self.cache_seconds, self.timeout_seconds, self.concurrency
-        return RemoteSource(str(self.connection), SERVERS[option].extra, target, layout, *limits)
+        is_stated = "miss_seconds" in self.model_fields_set
+        return RemoteSource(
+            str(self.connection),
+            SERVERS[option].extra,
+            target,
+            layout,
+            cache_seconds=self.cache_seconds,
+            miss_seconds=self.miss_seconds if is_stated else min(self.miss_seconds, self.cache_seconds),
+            timeout_seconds=self.timeout_seconds,
+            concurrency=self.concurrency,
+            statuses=tuple(self.statuses.items()),
+        )
 
     def _layout(self, dialect: Dialect) -> Layout:
         columns = tuple(self.by), tuple(self.fields), tuple(self.types.items())

@@ -7,12 +7,15 @@ import msgspec
 from worker.records.editing import Creates, editor
 from worker.records.paths import FieldPath
 from worker.records.pruning import Listed, Retention
+from worker.records.types import FLOATING, DataType
 from worker.records.values import Record, Spelled, Value
-from worker.tables.cells import CellReader, Conventions, Survey
+from worker.tables.cells import CellReader, Conventions, Survey, caster
 from worker.tables.layout import BadRow, Layout
 from worker.tables.matching import spelling
 
 decode_json: Callable[[bytes | str | Spelled], Value] = msgspec.json.Decoder(float_hook=Spelled).decode
+# JSON has no such numbers, so servers write them as text.
+NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 
 
 def decode_row(text: bytes | str | Spelled) -> Record:
@@ -37,6 +40,40 @@ def typer(layout: Layout, survey: Survey = lambda wanted: ()) -> Callable[[Recor
     conventions = Conventions(survey, layout.timezone, usual_mark=".")
     readers = [(path, conventions.reader(str(path), kind)) for path, kind in layout.types]
     return rereader(readers, layout.case_sensitive)
+
+
+def shaper(layout: Layout) -> Callable[[Value], Value]:
+    """Gives its stated types and its wanted fields to a row that may be any value. Raises BadRow."""
+    conventions = Conventions(lambda wanted: (), layout.timezone, usual_mark=".")
+    readers = [(path, _field_reader(conventions, path, kind)) for path, kind in layout.types]
+    typed, selected = rereader(readers, layout.case_sensitive), selector(layout)
+    whole = {path.parts[0] for path in layout.fields if len(path.parts) == 1}
+
+    def shaped(row: Value) -> Value:
+        if isinstance(row, dict):
+            row = typed(row) if readers else row
+            return row if row.keys() <= whole else selected(row)
+        if isinstance(row, list) and (readers or layout.fields):
+            return [shaped(element) for element in row]
+        if layout.fields and row is not None:
+            raise BadRow("it holds a plain value in place of an object; remove `fields`")
+        return row
+
+    return shaped
+
+
+def _field_reader(conventions: Conventions, path: FieldPath, kind: DataType) -> CellReader:
+    read_cell = conventions.reader(str(path), kind)
+
+    def read(text: str) -> Value:
+        if kind in FLOATING and text in NOT_FINITE:
+            return caster(kind, "UTC")(text)
+        try:
+            return read_cell(text)
+        except BadRow:  # Its advice is for a spreadsheet.
+            raise BadRow(f"its field {str(path)!r} cannot be read as {kind}; change `types`") from None
+
+    return read
 
 
 def rereader(readers: list[tuple[FieldPath, CellReader]], case_sensitive: bool) -> Callable[[Record], Record]:

@@ -1,12 +1,14 @@
-"""Rows in Redis or Valkey: each is JSON text or a hash."""
+"""Rows in Redis or Valkey: each is JSON, plain text or a hash."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+import ssl
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any, TypeAlias
 
 import msgspec
 import redis
 from redis.backoff import NoBackoff
+from redis.connection import parse_url
 from redis.exceptions import (
     AuthenticationError,
     AuthorizationError,
@@ -17,12 +19,18 @@ from redis.exceptions import (
 from redis.retry import Retry
 
 from worker.records.errors import RecordError
-from worker.tables.remote import LARGEST_ROW, TOO_LARGE, Parts, RemoteSource, RemoteTable, Reply
+from worker.records.values import Value
+from worker.tables.remote import LARGEST_ROW, TOO_LARGE, Parts, RemoteSource, RemoteTable, Replies, Reply
 from worker.tables.table import Connection
 
-# Redis serves nobody else during a command.
-KEYS_PER_COMMAND = 1_000
-_NOT_A_ROW = RecordError("LOOKUP_ROW", "the value in Redis is neither JSON text nor a hash of texts")
+KEYS_PER_ROUND_TRIP = 1_000
+KEYS_PER_MGET = 16  # A reply is read whole, so this bounds the memory for large values.
+TRIES_WHILE_CHANGING = 8
+_NOT_A_ROW = RecordError("LOOKUP_ROW", "the value in Redis is neither text nor a hash of texts")
+_WRONG_TYPE = object()
+
+# A key, and its name in Redis.
+Named: TypeAlias = tuple[Parts, bytes]
 
 
 class RedisTable(RemoteTable):
@@ -34,44 +42,92 @@ class RedisTable(RemoteTable):
         super().__init__(source, connection)
         scheme, _, rest = connection.url.partition("://")
         try:
-            self._client: Any = redis.Redis.from_url(
-                f"{scheme.replace('valkey', 'redis')}://{rest}",
-                socket_timeout=source.timeout_seconds,
-                socket_connect_timeout=source.timeout_seconds,
-                retry=Retry(NoBackoff(), 0),
-            )
-            self._client.connection_pool.make_connection()  # Only this sees an unknown option.
+            options: dict[str, Any] = {
+                "socket_timeout": source.timeout_seconds,
+                "socket_connect_timeout": source.timeout_seconds,
+                **parse_url(f"{scheme.replace('valkey', 'redis')}://{rest}"),  # type: ignore[no-untyped-call]
+                "retry": Retry(NoBackoff(), 0),
+                "decode_responses": False,  # The URL may be shared with an application that sets it.
+            }
+            if scheme in ("rediss", "valkeys"):
+                # From 3.13, Python refuses a CA without a key usage, as private ones often are.
+                options.setdefault("ssl_exclude_verify_flags", [ssl.VERIFY_X509_STRICT])
+            self._pool: Any = redis.ConnectionPool(**options)
+            self._pool.make_connection()  # Only this sees an unknown option.
         except (ValueError, TypeError, redis.RedisError):
             raise self.bad_url("is not a URL that redis-py takes; percent-encode its password") from None
 
     def connect(self) -> None:
-        with self._errors():
-            self._client.mget(name := self.source.template.format(*self.source.trial_key))
-            self._client.exists(name)
+        name = self.source.template.format(*self.source.trial_key)
+        self._ask_all(("MGET", name), ("EXISTS", name))
 
     def close(self) -> None:
-        self._client.close()
+        self._pool.disconnect()
 
-    def fetch(self, keys: list[Parts]) -> Iterator[tuple[Parts, Reply]]:
+    def decode(self, text: bytes) -> tuple[Value, bytes]:
+        with suppress(ValueError):
+            return super().decode(text)
+        return (plain := text.decode()), msgspec.json.encode(plain)
+
+    def fetch(self, keys: list[Parts]) -> Replies:
         fill = self.source.template.format
-        for start in range(0, len(keys), KEYS_PER_COMMAND):
-            some = keys[start : start + KEYS_PER_COMMAND]
-            with self._errors():
-                values = self._values([fill(*key).encode() for key in some])
-            for key, value in zip(some, values, strict=True):
-                yield key, TOO_LARGE if isinstance(value, bytes) and len(value) > LARGEST_ROW else value
+        for start in range(0, len(keys), KEYS_PER_ROUND_TRIP):
+            named = [(key, fill(*key).encode()) for key in keys[start : start + KEYS_PER_ROUND_TRIP]]
+            # MGET gives nothing both for a hash and for no value.
+            unknown: list[Named] = []
+            yield from self._texts(named, unknown)
+            if unknown and self._ask_all(("EXISTS", *[name for _, name in unknown])) != [0]:
+                yield from self._hashes(unknown)
 
-    def _values(self, names: list[bytes]) -> list[Reply]:
-        values: list[Reply] = self._client.mget(names)
-        # MGET gives nothing both for a hash and for no value.
-        unknown = [index for index, value in enumerate(values) if value is None]
-        if unknown and self._client.exists(*[names[index] for index in unknown]):
-            pipeline = self._client.pipeline(transaction=False)
-            for index in unknown:
-                pipeline.hgetall(names[index])
-            for index, fields in zip(unknown, pipeline.execute(raise_on_error=False), strict=True):
-                values[index] = _as_json(fields)
-        return values
+    def _texts(self, named: list[Named], unknown: list[Named]) -> Replies:
+        """Adds the keys that have no text to `unknown`."""
+        groups = [named[start : start + KEYS_PER_MGET] for start in range(0, len(named), KEYS_PER_MGET)]
+        with closing(self._ask([("MGET", *[name for _, name in group]) for group in groups])) as answers:
+            for group, texts in zip(groups, answers, strict=True):
+                for (key, name), text in zip(group, texts, strict=True):
+                    if text is None:
+                        unknown.append((key, name))
+                    else:
+                        yield key, _bounded(text)
+
+    def _hashes(self, named: list[Named]) -> Replies:
+        no_hashes = []
+        with closing(self._ask([("HGETALL", name) for _, name in named])) as answers:
+            for (key, name), fields in zip(named, answers, strict=True):
+                if fields is _WRONG_TYPE:
+                    no_hashes.append((key, name))
+                else:
+                    yield key, _as_json(fields)
+        for key, name in no_hashes:
+            yield key, self._changed(name)
+
+    def _changed(self, name: bytes) -> Reply:
+        """The value of a key that was no text and then no hash. It may have been set in between."""
+        # Redis runs the commands of one packet in a row. A proxy may not, hence the further tries.
+        for _ in range(TRIES_WHILE_CHANGING):
+            [text], fields = self._ask_all(("MGET", name), ("HGETALL", name))
+            if text is not None:
+                return _bounded(text)
+            if fields is not _WRONG_TYPE:
+                return _as_json(fields)
+        return _NOT_A_ROW
+
+    def _ask_all(self, *commands: tuple[str | bytes, ...]) -> list[Any]:
+        return [*self._ask(commands)]
+
+    def _ask(self, commands: Sequence[tuple[str | bytes, ...]]) -> Generator[Any, None, None]:
+        """Sends the commands at once, and reads one answer at a time, as redis-py's pipeline does not."""
+        with self._errors():
+            connection = self._pool.get_connection()
+            try:
+                connection.send_packed_command(connection.pack_commands(commands))
+                for _ in commands:
+                    yield _answer(connection)
+            except BaseException:
+                connection.disconnect()  # Answers may be left unread.
+                raise
+            finally:
+                self._pool.release(connection)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -87,6 +143,10 @@ class RedisTable(RemoteTable):
             problem = self.refused(f"Redis Cluster is not supported; point {setting} at a proxy for it")
         except (redis.RedisError, OSError) as error:
             problem = self.unavailable(f"Redis gave no rows ({type(error).__name__})")
+            if isinstance(error, redis.TimeoutError):
+                problem = self.unavailable("Redis gave no answer within `timeout_seconds`")
+            elif isinstance(error, redis.ConnectionError | OSError):
+                problem = self.unavailable("Redis is down or starting, or cannot be reached")
             if "certificate" in str(error).lower():
                 problem = self.refused(f"TLS could not be verified; check ssl_ca_certs in {setting}")
             elif "DB index" in str(error):
@@ -94,19 +154,27 @@ class RedisTable(RemoteTable):
         raise problem
 
 
-def _as_json(fields: dict[bytes, bytes] | redis.RedisError) -> Reply:
-    if isinstance(fields, redis.RedisError):
-        if "WRONGTYPE" not in str(fields):
-            raise fields
-        return _NOT_A_ROW
+def _answer(connection: Any) -> Any:
     try:
-        return (
-            msgspec.json.encode({name.decode(): text.decode() for name, text in fields.items()})
-            if fields
-            else None
-        )
+        return connection.read_response()
+    except redis.ResponseError as error:
+        if "WRONGTYPE" not in str(error):
+            raise
+        return _WRONG_TYPE
+
+
+def _bounded(text: bytes) -> Reply:
+    return TOO_LARGE if len(text) > LARGEST_ROW else text
+
+
+def _as_json(fields: dict[bytes, bytes] | list[bytes]) -> Reply:
+    """In version 2 of the protocol, a hash is a list of names and values in turn."""
+    pairs = fields.items() if isinstance(fields, dict) else zip(fields[::2], fields[1::2], strict=True)
+    try:
+        row = {name.decode(): text.decode() for name, text in pairs}
     except UnicodeDecodeError:
         return _NOT_A_ROW
+    return _bounded(msgspec.json.encode(row)) if row else None
 
 
 TABLE = RedisTable

@@ -3,12 +3,13 @@
 import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from itertools import chain, filterfalse
-from typing import ClassVar, TypeAlias
+from itertools import filterfalse
+from typing import ClassVar, Literal, TypeAlias
 
 from worker.records.errors import (
     BatchTooLarge,
@@ -17,17 +18,16 @@ from worker.records.errors import (
     ServiceUnavailable,
     SettingsError,
 )
-from worker.records.values import Record, Value
+from worker.records.values import Value
 from worker.tables.layout import BadRow, Layout
 from worker.tables.matching import Key, key_text
 from worker.tables.memory import Packer
-from worker.tables.objects import decode_json, selector, typer
+from worker.tables.objects import decode_json, shaper
 from worker.tables.table import Answers, Connection, Connections, Table, UnreachableTable
 
-LARGEST_KEY = 2 << 10
 LARGEST_ROW = 1 << 20
 CACHE_BYTES = 48 << 20
-FETCHED_BYTES = 24 << 20  # The most for the keys that are asked for together.
+FETCHED_BYTES = 72 << 20  # The most memory for the rows that are asked for together.
 _ENTRY_BYTES = 180  # What Python takes to hold an entry, besides the texts of its key and row.
 # What was fetched before an outage serves the next try, unless nothing has come for so long.
 RETRY_SECONDS = 30
@@ -39,7 +39,10 @@ Parts: TypeAlias = tuple[str, ...]
 # A row as JSON, what fails the records that ask for it, or None for no row.
 Reply: TypeAlias = bytes | RecordError | None
 # A reply as this batch takes it, and as the cache keeps it.
-Fetched: TypeAlias = tuple[Record | RecordError | None, Reply]
+Fetched: TypeAlias = tuple[Value, Reply]
+Replies: TypeAlias = Generator[tuple[Parts, Reply], None, None]
+# What an HTTP status can be said to mean.
+Meaning: TypeAlias = Literal["miss", "outage", "fail"]
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,10 @@ class RemoteSource:
     target: str  # The lookup's `table`, `key` or `path`.
     layout: Layout
     cache_seconds: float
+    miss_seconds: float
     timeout_seconds: int
     concurrency: int
+    statuses: tuple[tuple[int, Meaning], ...]
     formats = ()
 
     @property
@@ -96,13 +101,16 @@ class RemoteSource:
 class Cache:
     """The replies of the last few seconds, up to a size. Those that came together leave together."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, most_bytes: int) -> None:
         self.replies: dict[Key, Reply] = {}
         self._seconds = seconds
+        self._most_bytes = most_bytes
         self._arrivals: deque[tuple[float, int, list[Key]]] = deque()
         self._bytes = 0
 
-    def add(self, replies: dict[Key, Reply], size: int) -> None:
+    def add(self, replies: dict[Key, Reply]) -> None:
+        size = _ENTRY_BYTES * len(replies) + sum(map(len, map(str, replies)))
+        size += sum([len(reply) for reply in replies.values() if type(reply) is bytes])
         self.replies |= replies
         self._arrivals.append((time.monotonic(), size, [*replies]))
         self._bytes += size
@@ -110,11 +118,28 @@ class Cache:
 
     def expire(self) -> None:
         oldest = time.monotonic() - self._seconds
-        while self._arrivals and (self._bytes > CACHE_BYTES or self._arrivals[0][0] <= oldest):
+        while self._arrivals and (self._bytes > self._most_bytes or self._arrivals[0][0] <= oldest):
             _, size, keys = self._arrivals.popleft()
             self._bytes -= size
             for key in keys:
                 del self.replies[key]
+
+
+class RowBudget:
+    """The memory that the rows of one batch take, as JSON and decoded."""
+
+    def __init__(self, table: str) -> None:
+        self._table = table
+        self._bytes = 0
+
+    def spend(self, row: bytes) -> None:
+        self._bytes += 3 * len(row)
+        if len(row) > 256:  # Decoded, many small values take far more than their text.
+            self._bytes += 48 * row.count(b",") + 160 * row.count(b"{")
+        if self._bytes > FETCHED_BYTES:
+            raise BatchTooLarge(
+                f"the rows from {self._table} take more than {FETCHED_BYTES >> 20} MiB of memory"
+            )
 
 
 class RemoteTable(Table):
@@ -127,87 +152,114 @@ class RemoteTable(Table):
         self.source = source
         if connection.url.partition("://")[0] not in self.schemes:
             raise self.bad_url(f"does not start with {self.schemes[0]}://, as this lookup needs")
-        self._cache = Cache(source.cache_seconds)
+        self.on_recovery: Callable[[], None] = lambda: None
+        self.untested = ""  # What `check` could not show to be right.
         self._before_outage: dict[Parts, Fetched] = {}
         self._heard_at = 0.0
+        # When the oldest answer in `_before_outage` was asked for, unless its misses have been asked again.
+        self._first_asked_at: float | None = None
         self.shape_rows(source.layout)
 
     @abstractmethod
-    def fetch(self, keys: list[Parts]) -> Iterator[tuple[Parts, Reply]]:
+    def fetch(self, keys: list[Parts]) -> Replies:
         """A key that it leaves out has no row. Raises what `unavailable` and `refused` give."""
 
-    def shape_rows(self, layout: Layout) -> None:
-        """Sets the types and the fields that fetched rows are given."""
-        typed, selected = typer(layout), selector(layout)
-        whole = {path.parts[0] for path in layout.fields if len(path.parts) == 1}
+    def shape_rows(self, layout: Layout, restore: Callable[[Value], Value] | None = None) -> None:
+        """Sets the types and the fields that rows are given, and empties the cache.
 
-        def shaped(row: Record) -> Record:
-            row = typed(row) if layout.types else row
-            return row if row.keys() <= whole else selected(row)
-
-        self._shaped = shaped if layout.types or layout.fields else None
-        self._packer = Packer(layout)
+        `restore` gives a row the types that its server has and JSON lacks.
+        """
+        self._shaped = shaper(layout) if layout.types or layout.fields else None
+        self._packer, self._restore = Packer(layout), restore
+        self._rows = Cache(self.source.cache_seconds, CACHE_BYTES)
+        self._misses = Cache(self.source.miss_seconds, CACHE_BYTES // 4)
 
     def get_many(self, keys: Collection[Key]) -> Answers:
-        self._cache.expire()
-        cached, unpack = self._cache.replies, self._packer.unpack
+        self._rows.expire()
+        self._misses.expire()
+        cached, missed, unpack = self._rows.replies, self._misses.replies, self._packer.unpack
+        budget = RowBudget(self.name)
         found: Answers = {}
         new: dict[Key, Parts] = {}
         for key in keys:
             if type(reply := cached.get(key)) is bytes:
+                budget.spend(reply)
                 found[key] = unpack(reply)
             elif isinstance(reply, RecordError):
                 found[key] = reply
-            elif key not in cached:
+            elif key not in missed:
                 text = key if type(key) is str else key_text(key)
                 new[key] = text if type(text) is tuple else (text,)  # type: ignore[assignment]
         if new:
-            self._add_new(new, found)
+            self._add_new(new, found, budget)
+        if restore := self._restore:
+            return {key: restore(row) if type(row) is dict else row for key, row in found.items()}
         return found
 
-    def _add_new(self, keys: dict[Key, Parts], found: Answers) -> None:
-        fetched = self._fetch_all(keys.values())
-        size = _ENTRY_BYTES * len(keys) + sum(map(len, chain.from_iterable(keys.values())))
-        replies: dict[Key, Reply] = dict.fromkeys(keys)
+    def _add_new(self, keys: dict[Key, Parts], found: Answers, budget: RowBudget) -> None:
+        fetched = self._fetch_all(keys.values(), budget)
+        replies: dict[Key, Reply] = {}
         for key, answer in zip(keys, map(fetched.get, keys.values()), strict=True):
-            if answer and (row := answer[0]) is not None:
-                found[key], replies[key] = row, (reply := answer[1])
-                size += len(reply) if type(reply) is bytes else 0
-        self._cache.add(replies, size)
+            if answer and answer[0] is not None:
+                found[key], replies[key] = answer
+        self._rows.add(replies)
+        self._misses.add(dict.fromkeys(keys.keys() - replies.keys()))
 
-    def _fetch_all(self, keys: Collection[Parts]) -> dict[Parts, Fetched]:
+    def _fetch_all(self, keys: Collection[Parts], budget: RowBudget) -> dict[Parts, Fetched]:
         """Each try adds to the one before, so a batch gets through a rate limit even without a cache."""
         began = time.monotonic()
-        fetched = self._before_outage if began - self._heard_at < RETRY_SECONDS else {}
-        known, self._before_outage = len(fetched), {}
-        wanted = [*filterfalse(fetched.__contains__, dict.fromkeys(keys))]
-        if max(map(len, chain.from_iterable(wanted)), default=0) > LARGEST_KEY:
-            wanted = [key for key in wanted if max(map(len, key)) <= LARGEST_KEY]
-        size = 0
+        earlier = self._before_outage if began - self._heard_at < RETRY_SECONDS else {}
+        fetched = {key: earlier[key] for key in keys if key in earlier} if earlier else {}
+        self._before_outage = {}
+        if not fetched:
+            self._first_asked_at = began
+        for _, reply in fetched.values():
+            if type(reply) is bytes:
+                budget.spend(reply)
+        old_misses = [key for key, (row, _) in fetched.items() if row is None]
         try:
-            for key, reply in self.fetch(wanted):
-                if (size := size + (len(reply) if isinstance(reply, bytes) else 0)) > FETCHED_BYTES:
-                    raise BatchTooLarge(f"the rows from {self.name} take more than {FETCHED_BYTES >> 20} MiB")
-                fetched[key] = self._read(reply) if isinstance(reply, bytes) else (reply, reply)
+            self._fetch_rest(keys, fetched, budget)
+            if self._first_asked_at is not None and began - self._first_asked_at > self.source.miss_seconds:
+                # Their rows may have come during the wait. Only once, or a rate limit could stall the batch.
+                self._first_asked_at = None
+                for key in old_misses:
+                    del fetched[key]
+                self._fetch_rest(old_misses, fetched, budget)
         except ServiceUnavailable:
-            self._before_outage = fetched
-            self._heard_at = time.monotonic() if len(fetched) > known else self._heard_at
-            self.stale = True
+            self._before_outage, self.stale = fetched, True
             self.errors += 1
             raise
+        if self.stale:
+            self.on_recovery()
         self.stale, self.changed_at = False, time.monotonic()
         self.on_fetch(self.changed_at - began)
         return fetched
 
+    def _fetch_rest(self, keys: Collection[Parts], fetched: dict[Parts, Fetched], budget: RowBudget) -> None:
+        known = len(fetched)
+        try:
+            with closing(self.fetch([*filterfalse(fetched.__contains__, dict.fromkeys(keys))])) as replies:
+                for key, reply in replies:
+                    if isinstance(reply, bytes):
+                        budget.spend(reply)
+                        fetched[key] = self._read(reply)
+                    else:
+                        fetched[key] = reply, reply
+        finally:
+            if len(fetched) > known:
+                self._heard_at = time.monotonic()
+
+    def decode(self, text: bytes) -> tuple[Value, bytes]:
+        """A reply's value, and the same as JSON. Raises ValueError."""
+        return decode_json(text), text
+
     def _read(self, text: bytes) -> Fetched:
         try:
-            row: Value = decode_json(text)
+            row, text = self.decode(text)
             if row is None or not self._shaped:
-                return row, None if row is None else text
-            if isinstance(row, dict):
-                shaped = self._shaped(row)
-                return shaped, text if shaped is row else self._packer.pack(shaped)
-            problem = "it is JSON, but not an object"
+                return row, text
+            shaped = self._shaped(row)
+            return shaped, text if shaped is row else self._packer.pack(shaped)
         except (ValueError, RecursionError):
             problem = "it is not JSON"
         except (BadRow, RecordError) as error:
@@ -216,7 +268,7 @@ class RemoteTable(Table):
         return failure, failure
 
     def size(self) -> int:
-        return len(self._cache.replies)
+        return len(self._rows.replies) + len(self._misses.replies)
 
     def unavailable(self, reason: str) -> ServiceUnavailable:
         return ServiceUnavailable(f"connection {self.source.connection} is not available: {reason}")

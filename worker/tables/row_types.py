@@ -18,10 +18,12 @@ from worker.records.types import (
     MapType,
     StructType,
     is_numeric,
+    is_temporal,
 )
-from worker.records.values import MapValue, Record, Spelled, Typed, Value
+from worker.records.values import MapValue, Typed, Value
 from worker.tables.layout import Layout
-from worker.tables.matching import spelling
+from worker.tables.matching import number_key, spelling
+from worker.tables.objects import NOT_FINITE
 
 
 def specimen(kind: DataType) -> Value:
@@ -33,11 +35,14 @@ def specimen(kind: DataType) -> Value:
     return Typed(STRING if kind is NULL else kind, None)
 
 
-def merged_type(rows: Iterable[Record], layout: Layout) -> DataType:
+def merged_type(rows: Iterable[Value], layout: Layout) -> DataType:
     """The rows' types merged. The fields that are named are in it, even if no row has them."""
-    merged = type_of([{}, *{type_of(row): row for row in rows}.values()])
+    unlike = [*{type_of(row): row for row in rows}.values()]
+    merged = type_of(unlike or [{}])
     assert isinstance(merged, ArrayType)
     row = specimen(merged.element)
+    if not isinstance(row, dict | list):
+        return merged.element
     for path, stated in [*((path, None) for path in layout.fields), *layout.types]:
         if not layout.fields or any(map(path.overlaps, layout.fields)):
             row = editor(path.parts, layout.case_sensitive, _stated_or_found, Creates.MISSING)(row, stated)
@@ -48,38 +53,58 @@ def _stated_or_found(found: Value, parent: Value, stated: DataType | None) -> Va
     return specimen(stated or NULL) if stated or found is None else found
 
 
-def fitted(value: Value, kind: DataType) -> Value:
+def fitted(value: Value, kind: DataType, path: tuple[str, ...] = ()) -> Value:
     """The value as one of this type. Fields that the type lacks are left out."""
     if value is None:
         return None
     if isinstance(kind, StructType) and isinstance(value, dict):
-        return {name: fitted(value.get(name), field) for name, field in kind.fields}
+        return {name: fitted(value.get(name), field, (*path, name)) for name, field in kind.fields}
     if isinstance(kind, MapType) and isinstance(value, dict):
-        return MapValue({name: fitted(entry, kind.value) for name, entry in value.items()})
+        return MapValue({name: fitted(entry, kind.value, path) for name, entry in value.items()})
     if isinstance(kind, ArrayType) and isinstance(value, list):
-        return [fitted(element, kind.element) for element in value]
-    if isinstance(kind, DecimalType) and type(value) in (Spelled, int):
-        number = Decimal(spelling(value))
-        if number.adjusted() < kind.precision - kind.scale and -int(number.as_tuple().exponent) <= kind.scale:
-            return Typed(kind, from_record(kind)(number))
+        return [fitted(element, kind.element, path) for element in value]
+    if isinstance(kind, DecimalType):
+        if (number := exact_decimal(value, kind)) is None:
+            raise _does_not_fit(value, kind, path)
+        return number
+    if kind is DOUBLE and type(value) is str and value in NOT_FINITE:
+        return Typed(DOUBLE, float(value))
     fits_bits = type(value) is int and (value if value >= 0 else ~value).bit_length() < INTEGER_BITS.get(
         kind, 0
     )
     if not (fits_bits or _widens(type_of(value), kind)):
-        raise RecordError(
-            "TABLE_TYPE_MISMATCH",
-            "the row has a value of another type than the table had when the output's schema was derived; "
-            "restart the worker, or state the type under `types`",
-        )
+        raise _does_not_fit(value, kind, path)
     bare, hold = from_record(kind)(value), to_record(kind)
     return hold(bare) if hold else bare
+
+
+def exact_decimal(value: Value, kind: DecimalType) -> Typed | None:
+    """A number as a decimal of this type, or None if the type cannot hold all its digits."""
+    if not is_numeric(type_of(value)):
+        return None
+    number = Decimal(number_key(spelling(value)))
+    if not number.is_finite() or -int(number.as_tuple().exponent) > kind.scale:
+        return None
+    if number and number.adjusted() >= kind.precision - kind.scale:
+        return None
+    return Typed(kind, from_record(kind)(number))
 
 
 def _widens(own: DataType, kind: DataType) -> bool:
     if kind in (own, STRING):
         return True
-    if kind is DOUBLE:
-        return is_numeric(own)
+    return is_numeric(own) if kind is DOUBLE else kind is BIGINT and own in INTEGER_BITS
+
+
+def _does_not_fit(value: Value, kind: DataType, path: tuple[str, ...]) -> RecordError:
+    name = ".".join(path)
     if isinstance(kind, DecimalType):
-        return own in INTEGER_BITS or (isinstance(own, DecimalType) and own.scale <= kind.scale)
-    return kind is BIGINT and own in INTEGER_BITS
+        cure = "state `double` or a wider decimal for it under `types`"
+    elif is_temporal(kind) and isinstance(value, str):
+        cure = "state `string` for it under `types`"
+    else:
+        cure = "state its type under `types`, or restart the worker if the table has changed"
+    subject = f"the row's field {name!r}" if name else "the row"
+    return RecordError(
+        "TABLE_TYPE_MISMATCH", f"{subject} does not fit {kind}, its type in the output's schema; {cure}"
+    )

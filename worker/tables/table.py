@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, TypeAlias
 
-from worker.records.errors import RecordError
 from worker.records.types import DataType, StructType
-from worker.records.values import Record
+from worker.records.values import Record, Value
 from worker.tables.layout import Layout, TableError
 from worker.tables.matching import Key
 from worker.tables.row_types import merged_type
 
-# Each key that has a row, with the row or with what fails the records that ask for it.
-Answers: TypeAlias = dict[Key, Record | RecordError]
+# Each key that has a row, with the row, which may be any value, or the RecordError that fails its records.
+Answers: TypeAlias = dict[Key, Value]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from worker.tables.layout import BadRow, Layout
 from worker.tables.matching import Key, as_key, key_text, synonyms
 from worker.tables.memory import MemoryTable
 from worker.tables.networks import new_rows
-from worker.tables.objects import decode_json, selector, typer
+from worker.tables.objects import decode_json, selector, shaper
 from worker.tables.row_types import specimen
 from worker.tables.table import Answers, Connections, Table, UnreachableTable
 
@@ -69,7 +69,7 @@ class TopicTable(MemoryTable):
         self._format = FORMATS[source.format]
         self._values = self._format.reader(FormatOptions("value", (source.name,), registry))
         self._keys = KEY_FORMATS[source.key_format].reader(FormatOptions("key", (source.name,), registry))
-        self._typed, self._selected = typer(source.layout), selector(source.layout)
+        self._shaped, self._selected = shaper(source.layout), selector(source.layout)
         self._key_finders = [finder(path.parts, self.layout.case_sensitive) for path in self.layout.by]
         self._schemas: dict[Schema, None] = {}
         self._filling = self.rows
@@ -106,9 +106,9 @@ class TopicTable(MemoryTable):
             if data is None:
                 return rows.remove(key, also)
             row, schema = self._values.read(data, headers)
-            if not isinstance(row, dict):
-                raise self._format.not_a_record()
-            row = self._selected(self._typed(row))
+            if row is None:
+                return rows.remove(key, also)
+            row = self._shaped(row)
         except (RecordError, BadRow):
             rows.remove(key, also)  # What it was meant to replace may be wrong by now, or erased.
             raise

@@ -68,6 +68,9 @@ class LiveTables(Tables):
             table.name += f" #{others + 1}"
         if isinstance(table, RemoteTable):
             table.on_fetch = self._runtime.metrics.table_fetch_duration.labels(table.name).observe
+            table.on_recovery = partial(log.info, "the server is back", connection=table.source.connection)
+            if table.untested:
+                log.warning("the lookup is untested", table=table.name, reason=table.untested)
         return table
 
     def _followed(self, source: TableSource) -> Table:
