@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeAlias
 from uuid import UUID
@@ -14,7 +14,7 @@ from worker.records.projection import ProjectingReader, Projection
 from worker.records.values import Value
 from worker.schemas.files import read_schema_text
 from worker.schemas.model import Record, Schema
-from worker.schemas.registry import SchemaId, SchemaText
+from worker.schemas.registry import Registry, SchemaId, SchemaText
 
 KEY_SCHEMA_HEADER = "__key_schema_id"
 VALUE_SCHEMA_HEADER = "__value_schema_id"
@@ -63,7 +63,9 @@ class RegistryFormat(Format):
         """What makes the decoders for `Reader.projecting`, if the format has any."""
         return None
 
-    def successor(self, schema: SchemaText, latest: SchemaText) -> SchemaText:
+    def successor(
+        self, schema: SchemaText, latest: SchemaText, accepts: Callable[[SchemaText], bool]
+    ) -> SchemaText:
         """If the format `evolves`: a derived schema, with what it must say about its subject's latest."""
         return schema
 
@@ -99,15 +101,14 @@ class RegistryFormat(Format):
         encode = self.encoder(schema, options, derived=not options.schema_file)
         if not options.framed:
             return Writer(encode)
-        subject, registry = self._subject(schema, options), options.registry
+        subject, registry = self.subject(schema, options), options.registry
         indexes = self.indexes(schema, options)
 
         def to_register() -> SchemaText:
             if options.schema_file or not self.evolves or registry.find(subject, text) is not None:
                 return text
-            id = registry.latest(subject)
-            latest = None if id is None else registry.schema(id, subject)
-            return self.successor(text, latest) if latest and latest.type == text.type else text
+            latest = self.latest(subject, registry)
+            return self.successor(text, latest, partial(registry.accepts, subject)) if latest else text
 
         # Registered with the first record, so that a type which is filtered out leaves no trace. The subject
         # may have had a new version by then.
@@ -119,7 +120,12 @@ class RegistryFormat(Format):
 
         return Writer(write, Registration(subject, to_register()))
 
-    def _subject(self, schema: Schema, options: FormatOptions) -> str:
+    def latest(self, subject: str, registry: Registry) -> SchemaText | None:
+        """The subject's latest schema, if it has one of this format."""
+        latest = None if (id := registry.latest(subject)) is None else registry.schema(id, subject)
+        return latest if latest and latest.type == self.schema_type else None
+
+    def subject(self, schema: Schema, options: FormatOptions) -> str:
         [topic] = options.topics
         if options.subject_strategy == "topic":
             return f"{topic}-{options.part}"

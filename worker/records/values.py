@@ -44,6 +44,12 @@ class Packed(Typed):
     __slots__ = ()
 
 
+class Unpacked(dict[str, Value]):
+    """The fields of a message that came packed, and that its format packs again."""
+
+    __slots__ = ()
+
+
 class MapValue(dict[str, Value]):
     """A MAP with text keys. Steps treat its entries as fields; expressions see a map, not a struct."""
 

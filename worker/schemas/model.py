@@ -4,7 +4,7 @@ It is a graph. A named type is one node, however often it is used, so recursion 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -117,12 +117,12 @@ def inline_tags(definition: Any) -> frozenset[str]:
     return frozenset(map(str, tags if isinstance(tags, list) else [tags] if tags else []))
 
 
-def nodes_of(schema: Schema) -> Iterator[Schema]:
+def nodes_of(schema: Schema, children: Callable[[Schema], list[Schema]] = children_of) -> Iterator[Schema]:
     """The schema and all that is in it, each once."""
     seen, waiting = {schema}, [schema]
     while waiting:
         yield (node := waiting.pop())
-        new = [child for child in dict.fromkeys(children_of(node)) if child not in seen]
+        new = [child for child in dict.fromkeys(children(node)) if child not in seen]
         seen.update(new)
         waiting += reversed(new)
 

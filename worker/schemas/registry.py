@@ -1,7 +1,7 @@
 """What formats need of a schema registry, and one that writes nothing."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 from worker.records.errors import RecordError
@@ -16,6 +16,7 @@ class Reference:
 
     name: str
     text: str
+    uses: tuple[str, ...] = field(default=(), compare=False)  # As in SchemaText.
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class SchemaText:
     type: str  # As the registry names it: AVRO, PROTOBUF or JSON.
     text: str
     references: tuple[Reference, ...] = ()  # Each after those that it needs.
+    # Of a file: the names of the references that its own text names, and with which it is registered.
+    uses: tuple[str, ...] = field(default=(), compare=False)
 
 
 def context_of(subject: str | None) -> str:
@@ -50,6 +53,9 @@ class Registry(Protocol):
 
     def check(self, subject: str, schema: SchemaText) -> None:
         """Raises what `identify` would, and registers nothing."""
+
+    def accepts(self, subject: str, schema: SchemaText) -> bool:
+        """Whether the subject has the schema, or would take it as its next version."""
 
 
 class ReadOnlyRegistry:
@@ -89,3 +95,6 @@ class ReadOnlyRegistry:
 
     def check(self, subject: str, schema: SchemaText) -> None:
         self.identify(subject, schema)
+
+    def accepts(self, subject: str, schema: SchemaText) -> bool:
+        return self._real is None or self._real.accepts(subject, schema)

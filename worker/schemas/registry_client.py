@@ -4,13 +4,16 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from textwrap import shorten
 from typing import Protocol
+from urllib.parse import quote
 
-from confluent_kafka.schema_registry import RuleKind, RuleMode, Schema
+from confluent_kafka.schema_registry import RuleKind, RuleMode, Schema, SchemaReference
 from confluent_kafka.schema_registry.error import OAuthTokenError, SchemaRegistryError
 from pydantic import SecretStr
 
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable, SettingsError
+from worker.schemas.differences import where_they_differ
 from worker.schemas.registry import Reference, SchemaId, SchemaText, context_of
 from worker.schemas.registry_connection import connect, is_outage
 
@@ -18,6 +21,7 @@ _NOT_FOUND = (40401, 40402, 40403)
 # So that a batch of records with one unknown id asks once.
 UNKNOWN_FOR_SECONDS = 5
 MOST_REFERENCES = 1_000
+_LONGEST_REASON = 600
 _TLS_REJECTION = re.compile(
     r"CERTIFICATE_VERIFY_FAILED|TLSV1\d*_ALERT_\w+|SSLV3_ALERT_\w+|WRONG_VERSION_NUMBER"
 )
@@ -80,7 +84,7 @@ class SchemaRegistry:
         # What CI registers may be spelled otherwise, and the registry can overlook that.
         for normalize in (False,) if self._may_register else (False, True):
             with suppress(_NotFound), self._asking(f"look a schema up under {subject}"):
-                return self._client.lookup_schema(subject, _for_client(schema), normalize).schema_id
+                return self._client.lookup_schema(subject, self._linked(subject, schema), normalize).schema_id
         # A new version comes next, and must follow the one that is the latest now.
         self._client.clear_latest_caches()  # type: ignore[no-untyped-call]
         return None
@@ -89,15 +93,33 @@ class SchemaRegistry:
         if (known := self._look_up(subject, schema)) is not None:
             return known
         with suppress(_NotFound), self._asking(f"register a schema under {subject}"):
-            return self._client.register_schema(subject, _for_client(schema))
+            return self._client.register_schema(subject, self._linked(subject, schema, registers=True))
         raise ServiceRefused(f"{self._name} will not register a schema under {subject}")
 
     def check(self, subject: str, schema: SchemaText) -> None:
-        if self._look_up(subject, schema) is not None or self.latest(subject) is None:
+        if self._look_up(subject, schema) is not None or (latest := self.latest(subject)) is None:
             return
+        if (objection := self._objection(subject, schema)) is not None:
+            # Not every registry gives a reason.
+            reason = objection or where_they_differ(self.schema(latest, subject), schema)
+            raise ServiceRefused(_incompatible(subject, reason))
+
+    def accepts(self, subject: str, schema: SchemaText) -> bool:
+        if self.find(subject, schema) is not None:
+            return True
+        with suppress(_Forbidden):  # Whoever only previews may lack the permission to ask.
+            return self._may_register and self._objection(subject, schema) is None
+        return False
+
+    def _objection(self, subject: str, schema: SchemaText) -> str | None:
+        """Why the registry finds the schema incompatible, as far as it says. None if it does not."""
         with suppress(_NotFound), self._asking(f"check a schema against {subject}"):
-            if not self._client.test_compatibility_all_versions(subject, _for_client(schema)):
-                raise ServiceRefused(_incompatible(subject))
+            # The client's own method leaves the reasons out.
+            path = f"compatibility/subjects/{quote(subject, safe='')}/versions?verbose=true"
+            answer = self._client._rest_client.post(path, body=self._linked(subject, schema).to_dict())
+            if not answer["is_compatible"]:
+                return " ".join(map(str, answer.get("messages") or [answer.get("reason") or ""]))
+        return None
 
     def _by_id(self, id: SchemaId, subject: str | None) -> Schema:
         if isinstance(id, int) and subject and not context_of(subject):
@@ -137,6 +159,27 @@ class SchemaRegistry:
             )
         return found
 
+    def _linked(self, subject: str, schema: SchemaText, *, registers: bool = False) -> Schema:
+        """The schema with its references. Raises _NotFound if one is not registered, unless it `registers`.
+
+        A reference's subject is the one that the latest version uses for it, or else its name.
+        """
+        earlier: dict[tuple[str, int], Reference] = {}
+        if schema.uses and self.latest(subject) is not None:
+            self._gather(self._client.get_latest_version(subject).schema, context_of(subject), earlier, set())
+        subjects = {reference.name: place[0] for place, reference in earlier.items()}
+        links: dict[str, SchemaReference] = {}
+        for reference in schema.references if schema.uses else ():
+            home = subjects.get(reference.name, context_of(subject) + reference.name)
+            used = Schema(reference.text, schema.type, [links[name] for name in reference.uses])
+            if registers:
+                with self._asking(f"register a schema under {home}"):
+                    self._client.register_schema(home, used)
+            with self._asking(f"look a schema up under {home}"):
+                version = self._client.lookup_schema(home, used).version
+            links[reference.name] = SchemaReference(reference.name, home, version)
+        return Schema(schema.text, schema.type, [links[name] for name in schema.uses])
+
     def _gather(
         self,
         schema: Schema,
@@ -157,7 +200,7 @@ class SchemaRegistry:
     def _asking(self, wish: str) -> Iterator[None]:
         try:
             yield
-        except ServiceRefused:
+        except (ServiceRefused, _NotFound):
             raise
         except SchemaRegistryError as error:
             raise self._sorted(error, wish) from None
@@ -178,15 +221,11 @@ class SchemaRegistry:
         if is_outage(status):
             return ServiceUnavailable(f"{self._name} is not available: HTTP {status}")
         if status == 409:
-            return ServiceRefused(_incompatible(wish.rpartition(" ")[2]))
+            return ServiceRefused(_incompatible(wish.rpartition(" ")[2], error.error_message))
         cures = {401: "check the credentials", 403: "grant the permission", 404: "check its URL"}
         cure = cures.get(status, f"its error code is {error.error_code}")
         refusal = _Forbidden if status == 403 else ServiceRefused
         return refusal(f"{self._name} will not {wish} (HTTP {status}); {cure}")
-
-
-def _for_client(schema: SchemaText) -> Schema:
-    return Schema(schema.text, schema.type)
 
 
 def _refuse_rules(schema: Schema, owner: str, harmless: RuleMode) -> None:
@@ -205,8 +244,10 @@ def _refuse_rules(schema: Schema, owner: str, harmless: RuleMode) -> None:
             )
 
 
-def _incompatible(subject: str) -> str:
+def _incompatible(subject: str, reason: str) -> str:
+    reason = reason and f" ({shorten(reason, _LONGEST_REASON)})"
     return (
-        f"the output's schema is not compatible with subject {subject}; compare it with what "
-        "`tailrace preview --schemas` prints, and keep the old types or write to a new topic"
+        f"the output's schema is not compatible with subject {subject}{reason}; compare it with what "
+        "`tailrace preview --schemas` prints, and undo that change, relax the subject's compatibility, "
+        "or write to a new topic"
     )

@@ -95,6 +95,18 @@ def test_fields_that_the_schema_does_not_name_are_dropped_at_every_depth():
     assert b"CANARY" not in trial.written(body)
 
 
+def test_an_unknown_field_in_a_maps_entry_goes_and_the_entry_stays():
+    schema = order("map<string, int32> by = 1; google.protobuf.Struct meta = 2; string id = 3;")
+    entry, unknown = b"\x0a\x01k\x10\x07", b"\x1a\x06CANARY"
+    member = b"\x0a\x01k\x12\x02\x20\x01" + unknown
+    body = b"\x0a\x0d" + entry + unknown + b"\x12\x11\x0a\x0f" + member
+    assert Trial(schema, format="json").json(body) == {"by": {"k": 7}, "meta": {"k": True}, "id": ""}
+    trial = Trial(schema, remove("id"))
+    assert trial(body).startswith('by { key: "k" value: 7 } meta { fields { key: "k"')
+    assert b"CANARY" not in trial.written(body)
+    assert "key twice" in trial.failure(body + b"\x0a\x05" + entry)
+
+
 def test_a_value_that_a_later_one_overwrites_does_not_leave():
     trial = Trial(order("string a = 1; oneof o { string b = 2; string c = 3; }"))
     for parts in (['a: "CANARY"', 'a: "x"'], ['b: "CANARY"', 'c: "x"']):
@@ -164,7 +176,7 @@ def test_rules_reach_into_maps_structs_and_recursion():
 
 
 PACKED = order("string id = 1; google.protobuf.Any detail = 2; Order next = 3;")
-DETAIL = 'detail { type_url: "type.googleapis.com/shop.Order" value: "\\n\\006CANARY" }'
+DETAIL = 'detail { type_url: "type.googleapis.com/shop.Unknown" value: "\\n\\006CANARY" }'
 
 
 @pytest.mark.parametrize(
@@ -178,7 +190,7 @@ DETAIL = 'detail { type_url: "type.googleapis.com/shop.Order" value: "\\n\\006CA
         ({"delete_record": {"field": "detail.id", "value": "x"}}, DETAIL),
     ],
 )
-def test_a_rule_that_would_have_to_look_into_an_any_fails_the_record(step, text):
+def test_a_rule_that_would_have_to_look_into_an_any_of_an_unknown_type_fails_the_record(step, text):
     trial = Trial(PACKED, step)
     assert trial.failure(text).startswith("RULE_WOULD_MISS")
     assert trial('id: "1"') == 'id: "1"'

@@ -233,8 +233,10 @@ def test_a_schema_file_is_registered_with_what_it_imports():
         "s.proto": PROTO3 + "message Site { string city = 4; }",
     }
     outcome, registry = from_json({"site": {"city": "Lyon"}}, files, message="Order")
-    id, body = unframed(outcome.emitted[0].values[0])
-    assert read_strictly(registry.schema(id).text, body).site.city == "Lyon"
+    [written] = outcome.emitted[0].values
+    id, body = int.from_bytes(written[1:5]), written[5:].removeprefix(b"\2\2")
+    assert registry.schema(id).text == files["o.proto"]
+    assert [reference.name for reference in registry.schema(id).references] == ["s.proto"]
     assert classes(files["o.proto"], (("s.proto", files["s.proto"]),))().FromString(body).site.city == "Lyon"
 
 

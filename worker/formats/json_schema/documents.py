@@ -12,6 +12,7 @@ from referencing import Registry, Resource, Specification
 from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT201909, DRAFT202012
 
 from worker.formats.json import decode_value
+from worker.formats.json_schema.lenient import lenient
 from worker.records.errors import RecordError
 from worker.schemas.registry import SchemaText
 
@@ -51,7 +52,10 @@ class Documents:
         """Raises RecordError with the given code for JSON that does not fit. A `format` is only a note."""
         try:
             validator = jsonschema_rs.validator_for(
-                self.root, validate_formats=False, retriever=lambda uri: self._find(uri)[0], base_uri=_BASE
+                lenient(self.root),
+                validate_formats=False,
+                retriever=lambda uri: lenient(self._find(uri)[0]),
+                base_uri=_BASE,
             )
         except (ValueError, jsonschema_rs.ReferencingError):
             raise invalid_schema("this is not a valid JSON Schema of its draft") from None

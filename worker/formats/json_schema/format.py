@@ -8,10 +8,11 @@ from weakref import WeakKeyDictionary
 from worker.formats.base import FormatOptions
 from worker.formats.framing import Decode, Encode, RegistryFormat
 from worker.formats.json import decode_value, encoder
-from worker.formats.json_schema.integers import may_hold_whole_double, with_integers
+from worker.formats.json_schema.evolution import successor
+from worker.formats.json_schema.numbers import has_decimals, may_hold_whole_double, with_base64, with_numbers
 from worker.formats.json_schema.rendering import render
 from worker.records.values import Value
-from worker.schemas.model import Schema
+from worker.schemas.model import Attributes, Schema
 from worker.schemas.registry import SchemaText
 
 # Raises RecordError, with the given code, for JSON text that does not fit a schema.
@@ -21,13 +22,13 @@ _Check: TypeAlias = Callable[[bytes, str], None]
 class JsonSchema(RegistryFormat):
     name, title, code = "json-schema", "JSON Schema", "JSON_SCHEMA"
     schema_type = "JSON"
-    doubles_may_be_integers = True
+    doubles_may_be_integers = evolves = True
 
     def __init__(self) -> None:
         # The neutral model leaves constraints out, so records are checked against what it was parsed from.
         self._checks: WeakKeyDictionary[Schema, _Check] = WeakKeyDictionary()
 
-    def parse(self, schema: SchemaText, message: str | bytes | None) -> Schema:
+    def parse(self, schema: SchemaText, message: str | None) -> Schema:
         from worker.formats.json_schema.documents import Documents  # Its libraries are slow to import.
         from worker.formats.json_schema.parsing import parse_schema
 
@@ -36,24 +37,45 @@ class JsonSchema(RegistryFormat):
         return parsed
 
     def render(self, schema: Schema, source: Schema | None, options: FormatOptions) -> SchemaText:
-        return SchemaText(self.schema_type, json.dumps(render(schema, source), separators=(",", ":")))
+        return self._text(render(schema, source))
+
+    def successor(
+        self, schema: SchemaText, latest: SchemaText, accepts: Callable[[SchemaText], bool]
+    ) -> SchemaText:
+        """The first that the subject accepts. A registry may take another spelling for another type."""
+        if accepts(schema):
+            return schema
+        parsed, before = self.parse(schema, None), json.loads(latest.text)
+        spelled, plain = (
+            self._text(successor(version, before))
+            for version in (json.loads(schema.text), render(parsed, parsed, plain=True))
+        )
+        likeliest = plain if '"oneOf"' in schema.text and '"oneOf"' not in latest.text else spelled
+        return next(filter(accepts, (spelled, plain)), likeliest)
+
+    def _text(self, document: Attributes) -> SchemaText:
+        return SchemaText(self.schema_type, json.dumps(document, separators=(",", ":")))
 
     def decoder(self, schema: Schema, options: FormatOptions) -> Decode:
-        check = self._checks[schema]
+        check, decimals = self._checks[schema], has_decimals(schema)
 
         def decode(data: bytes, start: int) -> Value:
             value = decode_value(body := data[start:])
             check(body, "INVALID_JSON_SCHEMA")
-            return with_integers(value, [schema]) if may_hold_whole_double(body) else value
+            if decimals or may_hold_whole_double(body):
+                return with_numbers(value, schema, decimals=decimals)
+            return value
 
         return decode
 
     def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
         parsed = self.parse(self.render(schema, None, options), None) if derived else schema
         encode, check = encoder(options.timezone), self._checks[parsed]
+        decimals = derived and has_decimals(parsed)
 
         def encode_checked(value: Value) -> bytes:
-            check(body := encode(value), "JSON_SCHEMA_MISMATCH")
+            body = encode(with_base64(value, parsed) if decimals else value)
+            check(body, "JSON_SCHEMA_MISMATCH")
             return body
 
         return encode_checked

@@ -13,7 +13,18 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7
 
 from worker.formats.json_schema.documents import Documents, invalid_schema, unknown_reference
-from worker.formats.json_schema.keywords import NOTES, SAMPLES, SCALARS, constraints_of, type_name
+from worker.formats.json_schema.keywords import (
+    NOTES,
+    SAMPLES,
+    SCALARS,
+    SPELLING,
+    UNTYPED,
+    constraints_of,
+    for_connect,
+    type_name,
+)
+from worker.formats.json_schema.subschemas import can_be_copied
+from worker.records import types
 from worker.schemas.combining import merged
 from worker.schemas.model import (
     ANY,
@@ -121,7 +132,7 @@ class _JsonSchemaParser:
 
     def _node(self, kind: str, parts: _Together, name: str, is_root: bool) -> Schema:
         if kind in ("any", "null"):
-            return ANY if kind == "any" else NULL
+            return ANY if kind == "any" else _null(parts)
         keywords = _stated(parts)
         if kind in SCALARS:
             return Scalar(SCALARS[kind], constraints_of(kind, keywords), restricted=True)
@@ -135,6 +146,7 @@ class _JsonSchemaParser:
         if len(self._nodes) > MOST_NODES:
             raise invalid_schema(f"it describes more than {MOST_NODES:,} objects and arrays")
         attributes = {word: keywords[word] for word in (*NOTES, *SAMPLES) if word in keywords}
+        attributes |= for_connect(keywords)
         if kind == "array":
             if key in self._arrays:
                 return Array(ANY)  # In the neutral model, only a record can hold itself.
@@ -151,7 +163,7 @@ class _JsonSchemaParser:
         self._fill(record, parts, name)
         self._arrays = outer
         if record.others and not (record.fields or is_root):
-            self._nodes[key] = Map(record.others)
+            self._nodes[key] = Map(record.others, {word: attributes[word] for word in for_connect(keywords)})
         return self._nodes[key]
 
     def _items(self, parts: _Together, name: str) -> Schema:
@@ -174,10 +186,9 @@ class _JsonSchemaParser:
         for field in dict.fromkeys(declared + required):
             together = [self._inner(each, _applying(each.keywords, field)) for each in parts]
             if (schema := self._schema(together, field)) is not NOTHING:
-                stated = _stated([each for each in together if isinstance(each.keywords, dict)])
-                notes = {word: stated[word] for word in NOTES if word in stated and word != "title"}
+                attributes = _field_attributes(together, schema)
                 record.fields.append(
-                    Field(field, schema, {"notes": notes}, field not in required, self._tags(together))
+                    Field(field, schema, attributes, field not in required, self._tags(together))
                 )
 
     def _tags(self, together: _Together, within: frozenset[int] = frozenset()) -> frozenset[str]:
@@ -192,7 +203,9 @@ class _JsonSchemaParser:
     def _others(self, parts: _Together, name: str) -> Schema | None:
         """Each subschema that limits the other fields is a bound by itself, so the tightest is taken."""
         stated = _stated(parts)
-        rest = True if stated.keys() & _CONDITIONAL else stated.get("unevaluatedProperties") is not False
+        unevaluated = {part.keywords.get("unevaluatedProperties", False) is False for part in parts}
+        is_closed = stated.get("unevaluatedProperties") is False and all(unevaluated)
+        rest = bool(stated.keys() & _CONDITIONAL) or not is_closed
         rest = rest or bool(stated.keys() & {"additionalProperties", "patternProperties"})
         bounds = [ANY if rest else NOTHING]
         for part in parts:
@@ -205,6 +218,30 @@ class _JsonSchemaParser:
         if any(isinstance(each, Union) and not each.branches for each in bounds):
             return None
         return next((each for each in bounds if not _holds_any(each)), ANY)
+
+
+def _null(parts: _Together) -> Schema:
+    """Null as a union's branch, which remembers how the union was spelled."""
+    words = _stated(parts).keys()
+    if not words & {"type", "enum", "const"}:
+        return Scalar(types.NULL, {SPELLING: UNTYPED})
+    word, branch = next((word for word in ("oneOf", "anyOf") if word in words), None), parts[-1].keywords
+    if not word or branch.get("type") != "null":
+        return NULL
+    return Scalar(types.NULL, {SPELLING: word, "is_first": _stated(parts)[word][0] is branch})
+
+
+def _field_attributes(together: _Together, schema: Schema) -> Attributes:
+    stated = _stated([part for part in together if isinstance(part.keywords, dict)])
+    attributes: Attributes = {
+        "notes": {word: stated[word] for word in NOTES if word in stated and word != "title"},
+        "index": stated.get("connect.index"),
+        "parsed": schema,
+    }
+    match [part.keywords for part in together if part.keywords is not True]:
+        case [dict() as subschema] if can_be_copied(subschema):
+            attributes["subschema"] = subschema
+    return attributes
 
 
 def _holds_any(schema: Schema) -> bool:
@@ -231,7 +268,7 @@ def _types(parts: _Together, is_root: bool) -> list[str]:
         if "const" in keywords or "enum" in keywords:
             limits.append([*map(type_name, [keywords["const"]] if "const" in keywords else keywords["enum"])])
     if not limits:
-        # Whoever lists properties means an object, though the specification would let a string pass.
+        # Whoever lists properties means an object. Other values pass too, but only JSON can carry them.
         words = _stated(parts).keys()
         meant = ["object"] * bool(words & _OBJECT_WORDS) + ["array"] * bool(words & _ARRAY_WORDS)
         return [*meant, *([] if is_root else ["null"])] if meant else ["any"]

@@ -1,11 +1,14 @@
 """Writes a derived schema as a JSON Schema of draft 7 that refers to no other."""
 
 from collections import Counter
+from dataclasses import replace
+from itertools import count
 from typing import Any
 
-from worker.formats.json_schema.keywords import NOTES, SCALARS
+from worker.formats.json_schema.keywords import NOTES, SCALARS, SPELLING, UNTYPED, for_connect
 from worker.records import types
 from worker.records.paths import MISSING
+from worker.schemas.combining import alike
 from worker.schemas.model import (
     NOTHING,
     Array,
@@ -29,16 +32,17 @@ from worker.schemas.model import (
 _DEFINITIONS: dict[types.DataType, Attributes] = {
     **{kind: {"type": "integer"} for kind in types.INTEGER_BITS},
     **{kind: {"type": name} for name, kind in SCALARS.items()},
-    types.NULL: {"type": "null"},
     types.FLOAT: {"type": "number"},
     types.BINARY: {"type": "string", "contentEncoding": "base64"},
     types.DATE: {"type": "string", "format": "date"},
     types.TIMESTAMP: {"type": "string", "format": "date-time"},
 }
+_JSON_TYPES = ("null", "boolean", "number", "string", "array", "object")
 
 
-def render(schema: Schema, source: Schema | None) -> Attributes:
-    renderer = _JsonSchemaRenderer(schema, source)
+def render(schema: Schema, source: Schema | None, *, plain: bool = False) -> Attributes:
+    """It is spelled as the input's schema was. If `plain`, each type has one spelling."""
+    renderer = _JsonSchemaRenderer(schema, source, plain)
     root = renderer.definition(schema, is_root=True)
     title = {"title": schema.name} if isinstance(schema, Record) and schema.name else {}
     shared = {"definitions": renderer.definitions} if renderer.definitions else {}
@@ -46,9 +50,14 @@ def render(schema: Schema, source: Schema | None) -> Attributes:
 
 
 class _JsonSchemaRenderer:
-    def __init__(self, root: Schema, source: Schema | None) -> None:
+    def __init__(self, root: Schema, source: Schema | None, plain: bool) -> None:
+        self._plain = plain
         self._originals = records_by_name(source)
-        self._uses = Counter(child for node in nodes_of(root) for child in children_of(node))
+        # A union is written out wherever it is used, so each use of it is one of its branches.
+        places = [
+            child for node in nodes_of(root) if not isinstance(node, Union) for child in children_of(node)
+        ]
+        self._uses = Counter(branch for place in (root, *places) for branch in branches_of(place))
         self._references: dict[Schema, str] = {root: "#"}
         self._names: set[str] = set()
         self.definitions: Attributes = {}
@@ -73,16 +82,30 @@ class _JsonSchemaRenderer:
             case Array():
                 return self._array(schema)
             case Map():
-                return {"type": "object", "additionalProperties": self.definition(schema.items) or True}
+                others = self.definition(schema.items) or True
+                return self._for_connect(schema) | {"type": "object", "additionalProperties": others}
         return self._union(schema)
 
     def _union(self, schema: Union) -> Attributes:
         if any(map(is_any, schema.branches)):
             return {}
+        nulls = [branch for branch in schema.branches if isinstance(branch, Scalar) and is_null(branch)]
+        spelling = nulls[0].attributes.get(SPELLING) if nulls else None
+        word = spelling if spelling != UNTYPED and len(schema.branches) == 2 and not self._plain else None
+        if word:
+            is_first = nulls[0].attributes["is_first"]
+            schema = replace(
+                schema, branches=sorted(schema.branches, key=lambda one: is_null(one) != is_first)
+            )
         if schema.nulled:
             # Its old type stays, so that the registry finds the schemas compatible.
-            return {"type": list(dict.fromkeys(_type_name(each) for each in schema.branches))}
-        branches = [self.definition(each) for each in schema.branches]
+            kinds = list(dict.fromkeys(map(_type_name, schema.branches)))
+            return {word: [{"type": kind} for kind in kinds]} if word else {"type": kinds}
+        branches = [self.definition(branch) for branch in schema.branches]
+        if spelling == UNTYPED and (untyped := self._untyped(schema, branches)):
+            return untyped
+        if word:
+            return {word: branches}  # Connect's converter looks for a type's name in its branch.
         if len(branches) < 2:
             return branches[0] if branches else {"not": {}}
         others = [each for each in branches if each != {"type": "null"}]
@@ -91,19 +114,37 @@ class _JsonSchemaRenderer:
         # Never oneOf: the field that told two branches apart may have gone.
         return {"anyOf": branches}
 
+    def _untyped(self, schema: Union, branches: list[Attributes]) -> Attributes | None:
+        """An object or an array whose schema states no type, and so lets values of other types pass."""
+        if not (
+            kinds := {_type_name(branch) for branch in schema.branches if not isinstance(branch, Scalar)}
+        ):
+            return None
+        described = [branch for branch in branches if branch != {"type": "null"}]
+        if len(described) == 1 and "type" in described[0] and not self._plain:
+            return {word: value for word, value in described[0].items() if word != "type"}
+        rest = [{"type": kind} for kind in _JSON_TYPES if kind not in kinds]
+        return {"anyOf": described + rest}
+
+    def _for_connect(self, schema: Record | Array | Map) -> Attributes:
+        return {} if self._plain else for_connect(schema.attributes)
+
     def _array(self, schema: Array) -> Attributes:
         kept = {word: each for word, each in schema.attributes.items() if word in (*NOTES, "maxItems")}
         # Removing fields can make elements equal, and `keep` can take elements out.
         if all(isinstance(each, Scalar) and not is_any(each) for each in branches_of(schema.items)):
-            kept = schema.attributes
-        return kept | {"type": "array", "items": self.definition(schema.items)}
+            kept = {
+                word: value for word, value in schema.attributes.items() if not word.startswith("connect.")
+            }
+        return kept | self._for_connect(schema) | {"type": "array", "items": self.definition(schema.items)}
 
     def _record(self, record: Record) -> Attributes:
         definition = {word: each for word, each in record.attributes.items() if word in NOTES}
-        definition |= {
-            "type": "object",
-            "properties": {each.name: self._field(each) for each in record.fields},
-        }
+        properties = {field.name: self._field(field) for field in record.fields}
+        if not self._plain:
+            for name, index in _connect_indexes(record).items():
+                properties[name] = properties[name] | {"connect.index": index}
+        definition |= self._for_connect(record) | {"type": "object", "properties": properties}
         if required := [each.name for each in record.fields if _is_required(each)]:
             definition["required"] = required
         others = self.definition(record.others) if record.others else False
@@ -122,7 +163,12 @@ class _JsonSchemaRenderer:
         return definition
 
     def _field(self, field: Field) -> Attributes:
-        definition = self.definition(field.schema)
+        schema, parsed = field.schema, field.attributes.get("parsed")
+        if parsed and not self._plain:
+            if "subschema" in field.attributes and alike(schema, parsed):
+                return dict(field.attributes["subschema"])
+            schema = _with_map_mark(schema, parsed)
+        definition = self.definition(schema)
         return definition if "$ref" in definition else field.attributes.get("notes", {}) | definition
 
     def _untouched(self, sample: Any, schema: Schema, original: Schema) -> Any:
@@ -147,14 +193,42 @@ class _JsonSchemaRenderer:
         return MISSING
 
 
+def _connect_indexes(record: Record) -> dict[str, int]:
+    """Connect orders fields by these, and loses one of two that share an index. New fields come last."""
+    stated = {field.name: field.attributes.get("index") for field in record.fields}
+    if not (known := {name: index for name, index in stated.items() if isinstance(index, int)}):
+        return {}
+    following = count(max(known.values()) + 1)
+    return {name: known[name] if name in known else next(following) for name in stated}
+
+
+def _with_map_mark(schema: Schema, parsed: Schema) -> Schema:
+    """An array that a step has entered loses its attributes, but is still Connect's map if it was one."""
+    arrays = [branch for branch in branches_of(parsed) if isinstance(branch, Array)]
+    if not (arrays and (mark := for_connect(arrays[0].attributes))):
+        return schema
+
+    def marked(branch: Schema) -> Schema:
+        if isinstance(branch, Array) and isinstance(entry := branch.items, Record):
+            is_map = {field.name for field in entry.fields} == {"key", "value"}
+            return replace(branch, attributes=branch.attributes | mark) if is_map else branch
+        return branch
+
+    return (
+        replace(schema, branches=[*map(marked, schema.branches)])
+        if isinstance(schema, Union)
+        else marked(schema)
+    )
+
+
 def _is_required(field: Field) -> bool:
     """A new field is not, so that the records from before it was added still fit."""
     return not field.optional and bool(field.attributes or not is_nullable(field.schema))
 
 
 def _scalar(schema: Scalar) -> Attributes:
-    if is_any(schema):
-        return {}
+    if is_any(schema) or is_null(schema):
+        return {"type": "null"} if is_null(schema) else {}
     if isinstance(schema.type, types.DecimalType | types.MapType):
         return {"type": "number" if isinstance(schema.type, types.DecimalType) else "object"}
     return schema.attributes or _DEFINITIONS.get(schema.type) or {"type": "string"}

@@ -21,7 +21,7 @@ from worker.records.errors import RecordError
 from worker.schemas.files import read_schema_text
 from worker.schemas.registry import Reference, SchemaText
 
-_OWN_NAME = "this schema"
+OWN_NAME = "this schema"
 # Registries know these files, so schemas import them without a reference.
 _BUILT_IN = re.compile(r"(google/protobuf|google/type|confluent)(/\w+)+\.proto", re.ASCII)
 # Comments and strings are matched too, so that an import within them is passed over.
@@ -50,7 +50,7 @@ def is_hidden(message: Descriptor) -> bool:
 def compile_schema(schema: SchemaText) -> FileDescriptor:
     """Each schema has a pool of its own, since its versions define the same names."""
     files: _Files = {}
-    for name, text in [*((each.name, each.text) for each in schema.references), (_OWN_NAME, schema.text)]:
+    for name, text in [*((each.name, each.text) for each in schema.references), (OWN_NAME, schema.text)]:
         _add_built_in([name], files)
         if name not in files:
             files[name] = _descriptor(name, text, files)
@@ -60,24 +60,26 @@ def compile_schema(schema: SchemaText) -> FileDescriptor:
             pool.Add(file)
     except TypeError:
         raise _invalid("it lacks a file that it imports, or a type that it uses") from None
-    return pool.FindFileByName(_OWN_NAME)
+    return pool.FindFileByName(OWN_NAME)
 
 
-def imported_files(text: str, file: Path) -> tuple[Reference, ...]:
-    """What a file imports. An import is sought in the file's folder, and then in each folder above."""
+def with_imports(text: str, file: Path) -> SchemaText:
+    """A file's schema. An import is sought in the file's folder, and then in each folder above."""
     found: dict[str, Reference] = {}
     seen: set[str] = set()
 
-    def gather(importer: str) -> None:
-        for name in _imports(importer):
+    def gather(importer: str) -> tuple[str, ...]:
+        names = [name for name in _imports(importer) if not _is_shipped(name)]
+        for name in names:
             places = (folder / name for folder in file.absolute().parents)
             if name not in seen and (place := next(filter(os.path.isfile, places), None)):
                 seen.add(name)
-                gather(imported := read_schema_text(place))
-                found[name] = Reference(name, imported)
+                uses = gather(imported := read_schema_text(place))
+                found[name] = Reference(name, imported, uses)
+        return tuple(names)
 
-    gather(text)
-    return tuple(found.values())
+    uses = gather(text)
+    return SchemaText("PROTOBUF", text, tuple(found.values()), uses)
 
 
 def _imports(text: str) -> list[str]:
@@ -98,6 +100,12 @@ def _descriptor(name: str, text: str, files: _Files) -> FileDescriptorProto:
     _add_built_in(file.dependency, files)
     file.name = name
     return file
+
+
+def _is_shipped(name: str) -> bool:
+    """Whether it is a built-in file that a library brings along."""
+    _add_built_in([name], files := _Files())
+    return name in files
 
 
 def _add_built_in(names: Iterable[str], files: _Files) -> None:
@@ -133,7 +141,7 @@ def _run_protoc(name: str, text: str, files: _Files) -> FileDescriptorProto:
         if status == 0:
             return FileDescriptorSet.FromString(result.read_bytes()).file[0]
         found = re.search(r"_\.proto:(\d+):\d+: (?!warning)(.*)", errors.read_text(errors="replace"))
-    of_file = "" if name == _OWN_NAME else f" of {name}"
+    of_file = "" if name == OWN_NAME else f" of {name}"
     raise _invalid(f"line {found[1]}{of_file}: {found[2].rstrip('.')}" if found else f"protoc refuses {name}")
 
 

@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from google.protobuf.descriptor import Descriptor, FieldDescriptor, FileDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto, FileDescriptorProto
 
+from worker.formats.protobuf.compiling import OWN_NAME
 from worker.records.errors import RecordError
 
 TIMESTAMP, ANY_MESSAGE = "google.protobuf.Timestamp", "google.protobuf.Any"
 STRUCT, VALUE, LIST_VALUE = "google.protobuf.Struct", "google.protobuf.Value", "google.protobuf.ListValue"
 JSON_MESSAGES = (STRUCT, VALUE, LIST_VALUE)
+OBJECTS = (STRUCT, ANY_MESSAGE)  # The well-known types that steps see as objects.
 WRAPPERS = frozenset(
     f"google.protobuf.{name}Value"
     for name in ("Bool", "Bytes", "Double", "Float", "Int32", "Int64", "String", "UInt32", "UInt64")
 )
 # A Timestamp lies in the years 1 to 9999.
 SECONDS, NANOS = range(-62_135_596_800, 253_402_300_800), range(10**9)
+_OPTIONS = ("google/protobuf/descriptor.proto", "confluent/meta.proto")  # Imported for options, not for data.
 
 
 def type_name(field: FieldDescriptor) -> str:
@@ -84,6 +87,15 @@ def all_messages(messages: Sequence[Descriptor]) -> Iterator[Descriptor]:
         if not message.GetOptions().map_entry:
             yield message
             yield from all_messages(message.nested_types)
+
+
+def packable_messages(message: Descriptor) -> dict[str, Descriptor]:
+    """What an Any within this message can be opened as: the messages of its schema and of all imports."""
+    files = [message.file.pool.FindFileByName(OWN_NAME)]
+    for file in files:
+        files += [other for other in file.dependencies if other not in files and other.name not in _OPTIONS]
+    messages = all_messages([top for file in files for top in file.message_types_by_name.values()])
+    return {found.full_name: found for found in messages if found.full_name not in (VALUE, LIST_VALUE)}
 
 
 def message_named(file: FileDescriptor, name: str) -> Descriptor:

@@ -49,6 +49,10 @@ def successor(derived: FileDescriptor, latest: FileDescriptor) -> ProtoFile:
     return file
 
 
+def lacks_types_of(file: FileDescriptor, latest: FileDescriptor) -> bool:
+    return not _outline_of(latest).types.keys() <= _outline_of(file).types.keys()
+
+
 def _follow(new: MessageBlock, old: MessageBlock, keeps: bool) -> list[FieldLine]:
     """Accounts for all that the old block has, and returns the fields that are kept."""
     names, numbers = {each.name for each in new.fields}, {each.number for each in new.fields}

@@ -20,9 +20,9 @@ class Protobuf(RegistryFormat):
 
     def schema_in(self, text: str, file: Path) -> SchemaText:
         self.require_extra()
-        from worker.formats.protobuf.compiling import imported_files
+        from worker.formats.protobuf.compiling import with_imports
 
-        return SchemaText(self.schema_type, text, imported_files(text, file))
+        return with_imports(text, file)
 
     def parse(self, schema: SchemaText, message: str | None) -> Schema:
         self.require_extra()
@@ -31,15 +31,17 @@ class Protobuf(RegistryFormat):
         return parse_schema(schema, message)
 
     def parse_read(self, schema: SchemaText, indexes: bytes | None, options: FormatOptions) -> Schema:
-        if indexes is None:
-            return self.parse(schema, options.message)
         self.require_extra()
         from worker.formats.protobuf.compiling import compile_schema
         from worker.formats.protobuf.counting import message_at
-        from worker.formats.protobuf.parsing import schema_of
+        from worker.formats.protobuf.parsing import descriptor_of, schema_of
 
-        positions = read_indexes(indexes, 0)[0]
-        return schema_of(message_at(compile_schema(schema), positions, options.counting, options.message))
+        if indexes is None:
+            message = descriptor_of(self.parse(schema, options.message))
+        else:
+            positions = read_indexes(indexes, 0)[0]
+            message = message_at(compile_schema(schema), positions, options.counting, options.message)
+        return schema_of(message, unpacks=options.unpacks)
 
     def check_message(self, schema: SchemaText, message: str) -> None:
         self.parse(schema, message)
@@ -55,7 +57,9 @@ class Protobuf(RegistryFormat):
 
         return SchemaText(self.schema_type, str(outline(schema, source, options.part.title())))
 
-    def successor(self, schema: SchemaText, latest: SchemaText) -> SchemaText:
+    def successor(
+        self, schema: SchemaText, latest: SchemaText, accepts: Callable[[SchemaText], bool]
+    ) -> SchemaText:
         from worker.formats.protobuf.compiling import compile_schema
         from worker.formats.protobuf.evolution import successor
 
@@ -65,14 +69,26 @@ class Protobuf(RegistryFormat):
         """Messages are written by the text that is registered, so the two cannot disagree."""
         from worker.formats.protobuf.rendering import outline
 
-        if (text := options.schema_file) and not (text.references and options.framed):
-            return super().writer(options, schema, source)
-        if text:  # What it imports is not in the registry, and is taken into one file.
+        if text := options.schema_file:
             schema = source = self.parse(text, options.message)
+            if not self._must_be_one_file(text, schema, options):
+                return self.writer_of(text, schema, options)
         assert schema
         file = outline(schema, source, options.part.title())
         text = SchemaText(self.schema_type, str(file))
         return self.writer_of(text, self.parse(text, file.full_name(next(iter(file.types)))), options)
+
+    def _must_be_one_file(self, text: SchemaText, schema: Schema, options: FormatOptions) -> bool:
+        """Whether the subject defines types that the file imports. A registry would take them for removed."""
+        from worker.formats.protobuf.compiling import compile_schema
+        from worker.formats.protobuf.evolution import lacks_types_of
+
+        if not (text.references and options.framed):
+            return False
+        latest = self.latest(self.subject(schema, options), options.registry)
+        if latest is None or latest.references:
+            return False
+        return lacks_types_of(compile_schema(text), compile_schema(latest))
 
     def writer_of(self, text: SchemaText, schema: Schema, options: FormatOptions) -> Writer:
         from worker.formats.protobuf.counting import check_unambiguous
@@ -86,7 +102,7 @@ class Protobuf(RegistryFormat):
         from worker.formats.protobuf.parsing import descriptor_of
         from worker.formats.protobuf.reading import MessageDecoder
 
-        return MessageDecoder(descriptor_of(schema)).read
+        return MessageDecoder(descriptor_of(schema), unpacks=options.unpacks).read
 
     def projecting_decoder(
         self, projection: Projection, copies: bool

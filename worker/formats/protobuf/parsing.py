@@ -7,6 +7,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from worker.formats.protobuf.compiling import compile_schema
 from worker.formats.protobuf.descriptors import (
+    ANY_MESSAGE,
     LIST_VALUE,
     STRUCT,
     TIMESTAMP,
@@ -17,11 +18,12 @@ from worker.formats.protobuf.descriptors import (
     message_named,
     oneof_of,
     outermost_messages,
+    packable_messages,
     type_name,
 )
 from worker.records import types
 from worker.records.types import DataType, DecimalType
-from worker.schemas.model import ANY, Array, Field, Map, Record, Scalar, Schema, Union, nullable
+from worker.schemas.model import ANY, Array, Field, Map, Record, Scalar, Schema, Union, branches_of, nullable
 from worker.schemas.registry import SchemaText
 
 UNSIGNED_LONG = DecimalType(20, 0)
@@ -43,8 +45,24 @@ def parse_schema(schema: SchemaText, message: str | None) -> Schema:
     return schema_of(message_named(file, message) if message else outermost_messages(file)[0])
 
 
-def schema_of(message: Descriptor) -> Schema:
-    return _message(message, {})
+def schema_of(message: Descriptor, *, unpacks: bool = False) -> Schema:
+    """If a reader `unpacks`, an Any's value is any of the messages that the schema knows, or else bytes."""
+    made: dict[Descriptor, Record] = {}
+    schema = _message(message, made)
+    if unpacks and (packed := next((record for record in made.values() if record.name == ANY_MESSAGE), None)):
+        contents = [
+            _message(known, made) if name == STRUCT else _record(known, made)
+            for name, known in packable_messages(message).items()
+        ]
+        packed.fields[1].schema = Union([packed.fields[1].schema, *contents])
+    return schema
+
+
+def is_unpacked(field: Field) -> bool:
+    """Whether it is the value of an Any, and can be a message."""
+    original: FieldDescriptor | None = field.attributes.get("field")
+    is_value = original is not None and original.full_name == f"{ANY_MESSAGE}.value"
+    return is_value and any(isinstance(inner, Record) and inner.name for inner in branches_of(field.schema))
 
 
 def descriptor_of(schema: Schema) -> Descriptor:
@@ -63,8 +81,12 @@ def _message(message: Descriptor, made: dict[Descriptor, Record]) -> Schema:
         return Scalar(types.TIMESTAMP if name == TIMESTAMP else types.MIXED, attributes)
     if name in (STRUCT, LIST_VALUE):
         return (Map if name == STRUCT else Array)(nullable(ANY), attributes)
+    return _record(message, made)
+
+
+def _record(message: Descriptor, made: dict[Descriptor, Record]) -> Record:
     if message not in made:
-        record = made[message] = Record(name, [], attributes)
+        record = made[message] = Record(message.full_name, [], {"message": message})
         record.fields += [_field(each, made) for each in fields_of(message)]
     return made[message]
 

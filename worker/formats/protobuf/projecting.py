@@ -8,7 +8,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from worker.formats.framing import DecodeProjected, Encode
 from worker.formats.protobuf import descriptors, sparse
 from worker.formats.protobuf.descriptors import map_entry, oneof_of, type_name
-from worker.formats.protobuf.parsing import descriptor_of
+from worker.formats.protobuf.parsing import descriptor_of, is_unpacked
 from worker.formats.protobuf.reading import MessageDecoder
 from worker.formats.protobuf.sparse import FieldLayout, MessageLayout, UnusualMessage
 from worker.formats.protobuf.writing import MessageEncoder
@@ -40,9 +40,11 @@ _MOST = {
 
 
 def projecting_decoder(schema: Schema, projection: Projection) -> DecodeProjected:
-    if _can_project(schema, projection):
+    records = [node for node in nodes_of(schema) if isinstance(node, Record)]
+    unpacks = any(is_unpacked(field) for record in records for field in record.fields)
+    if not unpacks and _can_project(schema, projection):
         return ProjectingDecoder(descriptor_of(schema), projection).read
-    decode = MessageDecoder(descriptor_of(schema)).read
+    decode = MessageDecoder(descriptor_of(schema), unpacks=unpacks).read
     return lambda data, start: (decode(data, start), ALL_PENDING)
 
 

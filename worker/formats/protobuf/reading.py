@@ -2,22 +2,28 @@
 
 from collections.abc import Callable
 from decimal import Decimal
+from functools import cache, partial
 from typing import Any, Self, TypeAlias
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from worker.formats.protobuf import descriptors
-from worker.formats.protobuf.descriptors import fields_of, map_entry, oneof_of, type_name
+from worker.formats.protobuf.descriptors import fields_of, map_entry, oneof_of, packable_messages, type_name
 from worker.formats.protobuf.parsing import SCALARS, UNSIGNED_LONG
+from worker.formats.protobuf.sparse import SIZED, varint
 from worker.records import types
 from worker.records.conversion import record_double, to_record
 from worker.records.errors import RecordError
-from worker.records.values import MapValue, Packed, Record, Typed, Value
+from worker.records.values import MapValue, Packed, Record, Typed, Unpacked, Value
 
 # From what the library gives for a field, to its record value.
 Convert: TypeAlias = Callable[[Any], Value]
+
+_MOST_PACKINGS = 5
+_unknown_fields: Callable[[Any], Any] = UnknownFieldSet
 
 
 class Instant(Typed):
@@ -42,13 +48,31 @@ class WithDefaults(dict[str, Value]):
         return copy
 
 
+class UnpackedMessage(WithDefaults, Unpacked):
+    """The message in an Any. It is packed again as the type that it came as, which the Any's URL names."""
+
+    __slots__ = ("descriptor",)
+
+    def __init__(self, fields: Record, descriptor: Descriptor) -> None:
+        super().__init__(fields)
+        self.descriptor = descriptor
+        self.unset = fields.unset if isinstance(fields, WithDefaults) else set()
+
+    def copy(self) -> Self:
+        return type(self)(self, self.descriptor)
+
+
 class MessageDecoder:
     """Reads messages of one type."""
 
-    def __init__(self, descriptor: Descriptor) -> None:
+    def __init__(self, descriptor: Descriptor, *, unpacks: bool = False, packings: int = 0) -> None:
+        """`packings` counts the Anys that its messages lie in."""
         self._class = GetMessageClass(descriptor)
         self._records: dict[Descriptor, Convert] = {}
-        self._convert = self._message(descriptor)
+        self._packable = packable_messages(descriptor) if unpacks and packings < _MOST_PACKINGS else {}
+        self._decoder_of = cache(partial(MessageDecoder, unpacks=True, packings=packings + 1))
+        is_plain = packings and descriptor.full_name not in descriptors.OBJECTS
+        self._convert = self._record(descriptor) if is_plain else self._message(descriptor)
 
     def read(self, data: bytes, start: int = 0) -> Value:
         try:
@@ -63,7 +87,15 @@ class MessageDecoder:
         if message.full_name in descriptors.WRAPPERS:
             convert = self._element(message.fields[0])
             return lambda wrapper: convert(wrapper.value)
+        if message.full_name == descriptors.ANY_MESSAGE:
+            return self._any
         return _WELL_KNOWN.get(message.full_name) or self._records.get(message) or self._record(message)
+
+    def _any(self, message: Any) -> Record:
+        url, data = message.type_url, message.value
+        if not (known := self._packable.get(url.rpartition("/")[2])):
+            return {"type_url": url, "value": Packed(types.BINARY, data)}
+        return {"type_url": url, "value": UnpackedMessage(self._decoder_of(known).read(data), known)}
 
     def _record(self, descriptor: Descriptor) -> Convert:
         fields = fields_of(descriptor)
@@ -75,8 +107,11 @@ class MessageDecoder:
         ]
         members = [each.name for each in fields if oneof_of(each)]
         defaulted = [each.name for each in fields if each.has_default_value and not oneof_of(each)]
+        has_maps = any(map(map_entry, fields))
 
         def read_record(message: Any) -> Value:
+            if has_maps:
+                _restore_entries(message)
             record = unset.copy()
             for field, value in message.ListFields():
                 name, convert = converters[field]
@@ -120,6 +155,24 @@ class MessageDecoder:
         return _text if kind is types.STRING else to_record(kind) or (lambda value: value)
 
 
+def _restore_entries(message: Any) -> None:
+    """The library sets a map's whole entry aside if it has an unknown field. Only that field is to go."""
+    entries: dict[tuple[FieldDescriptor, Any], Any] = {}
+    for unknown in _unknown_fields(message):
+        field = message.DESCRIPTOR.fields_by_number.get(unknown.field_number)
+        if field and map_entry(field) and isinstance(unknown.data, bytes):
+            entry: Any = GetMessageClass(field.message_type).FromString(unknown.data)
+            # So is a number that a closed enum lacks, which leaves the entry without a value.
+            if not any(inner.field_number == 2 for inner in _unknown_fields(entry)):
+                entries[field, entry.key] = entry
+    for (field, key), entry in entries.items():
+        if key in getattr(message, field.name):
+            raise _invalid("has a map's key twice, once with a field that the schema lacks")
+        entry.DiscardUnknownFields()
+        data = entry.SerializePartialToString()
+        message.MergeFromString(varint(field.number << 3 | SIZED) + varint(len(data)) + data)
+
+
 def _text(text: str | bytes) -> str:
     """proto2 lets any bytes through in a string."""
     if isinstance(text, bytes):
@@ -135,6 +188,7 @@ def _timestamp(message: Any) -> Instant:
 
 
 def _json_object(message: Any) -> Record:
+    _restore_entries(message)
     return MapValue({name: _json_value(message.fields[name]) for name in sorted(message.fields)})
 
 
@@ -149,10 +203,6 @@ def _json_number(number: float) -> Value:
 def _json_value(message: Any) -> Value:
     kind = message.WhichOneof("kind")
     return _JSON_KINDS[kind](getattr(message, kind)) if kind in _JSON_KINDS else None
-
-
-def _any(message: Any) -> Record:
-    return {"type_url": message.type_url, "value": Packed(types.BINARY, message.value)}
 
 
 def _invalid(problem: str) -> RecordError:
@@ -172,5 +222,4 @@ _WELL_KNOWN: dict[str, Convert] = {
     descriptors.STRUCT: _json_object,
     descriptors.LIST_VALUE: _json_array,
     descriptors.VALUE: _json_value,
-    descriptors.ANY_MESSAGE: _any,
 }

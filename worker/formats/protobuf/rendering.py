@@ -9,6 +9,7 @@ from worker.formats.protobuf import descriptors
 from worker.formats.protobuf.compiling import is_built_in
 from worker.formats.protobuf.descriptors import fields_of, reserved_ranges, syntax_of
 from worker.formats.protobuf.numbering import added_number
+from worker.formats.protobuf.parsing import is_unpacked
 from worker.formats.protobuf.proto_file import EnumBlock, FieldLine, MessageBlock, ProtoFile, line_of
 from worker.records import types
 from worker.records.errors import RecordError
@@ -23,6 +24,7 @@ from worker.schemas.model import (
     Schema,
     Union,
     branches_of,
+    children_of,
     is_any,
     is_null,
     is_nullable,
@@ -70,12 +72,14 @@ class _ProtoRenderer:
         # Where steps have made several types from one, the first that has changed keeps the name. A field
         # that the producer adds later then takes no name away.
         self._owners: dict[str | None, Record] = {}
-        for node in nodes_of(root):
+        for node in nodes_of(root, _declared_in):
             if isinstance(node, Record) and (node is root or not self._is_unchanged(node)):
                 self._owners.setdefault(node.name, node)
         self._message(root, () if _has_name(root) else (root_name,))
 
     def _is_unchanged(self, record: Record) -> bool:
+        if record.name == descriptors.ANY_MESSAGE and _holds_message(record):
+            return True
         return record.name in self._originals and alike(record, self._originals[record.name])
 
     def _message(self, record: Record, path: _Path) -> str:
@@ -123,7 +127,7 @@ class _ProtoRenderer:
             raise RecordError("PROTOBUF_NAME", problem)
         original: FieldDescriptor | None = field.attributes.get("field")
         before = line_of(original, self.file.syntax) if original else FieldLine(field.name, 0, "")
-        element = _one_branch(field.schema)
+        element = Scalar(types.BINARY) if is_unpacked(field) else _one_branch(field.schema)
         if isinstance(element, Array | Map) and not _json_message(element):
             key = element.attributes.get("key", "string") if isinstance(element, Map) else ""
             element = _one_branch(element.items)
@@ -188,6 +192,21 @@ class _ProtoRenderer:
             block.values = {zero: 0} | block.values
         self.file.types[name := self._own_name(enum)] = block
         return self.file.full_name(name)
+
+
+def _declared_in(schema: Schema) -> list[Schema]:
+    """What lies packed in an Any needs no type in the file."""
+    if isinstance(schema, Record) and any(map(is_unpacked, schema.fields)):
+        return [field.schema for field in schema.fields if not is_unpacked(field)]
+    return children_of(schema)
+
+
+def _holds_message(record: Record) -> bool:
+    """Whether it is still an Any, whatever steps have done inside its message."""
+    match record.fields:
+        case [Field("type_url", url), value] if isinstance(branch := _one_branch(url), Scalar):
+            return branch.type is types.STRING and is_unpacked(value)
+    return False
 
 
 def _one_branch(schema: Schema) -> Schema | None:

@@ -9,11 +9,11 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import EncodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from worker.formats.fitting import Misfit, fit_floating, temporal_parser, unknown_field, wrong_type
+from worker.formats.fitting import Misfit, fit_bytes, fit_floating, temporal_parser, unknown_field, wrong_type
 from worker.formats.json import decode_value, encoder
 from worker.formats.protobuf import descriptors
-from worker.formats.protobuf.descriptors import fields_of, map_entry, oneof_of
-from worker.formats.protobuf.reading import Instant, WithDefaults
+from worker.formats.protobuf.descriptors import fields_of, map_entry, oneof_of, packable_messages
+from worker.formats.protobuf.reading import Instant, UnpackedMessage, WithDefaults
 from worker.formats.protobuf.scalars import key_maker, scalar_maker
 from worker.records.types import DOUBLE, TIMESTAMP
 from worker.records.values import Typed, Value
@@ -55,7 +55,18 @@ class MessageEncoder:
             descriptors.LIST_VALUE: self._json_array,
             descriptors.VALUE: self._json_value,
         }
-        return well_known.get(message.full_name) or self._records.get(message) or self._record(message)
+        fill = well_known.get(message.full_name) or self._records.get(message) or self._record(message)
+        return _any(message, fill) if message.full_name == descriptors.ANY_MESSAGE else fill
+
+    def _bytes(self, value: Value) -> bytes:
+        if not isinstance(value, UnpackedMessage):
+            return fit_bytes(value)
+        if (known := value.descriptor).full_name in descriptors.OBJECTS:
+            fill = self._message(known)
+        else:
+            fill = self._records.get(known) or self._record(known)
+        fill(message := GetMessageClass(known)(), value)
+        return message.SerializeToString(deterministic=True)
 
     def _record(self, descriptor: Descriptor) -> Fill:
         fields = fields_of(descriptor)
@@ -100,7 +111,7 @@ class MessageEncoder:
             fill_all = self._map(*entry) if (entry := map_entry(field)) else self._array(field)
             return lambda message, value: fill_all(get(message), value)
         if not field.message_type:
-            make = scalar_maker(field)
+            make = self._bytes if field.type == field.TYPE_BYTES else scalar_maker(field)
             if field.is_extension:
                 return lambda message, value: message.Extensions.__setitem__(field, make(value))
             return lambda message, value: setattr(message, name, make(value))
@@ -164,6 +175,19 @@ class MessageEncoder:
             message.string_value = value
         else:
             message.number_value = fit_floating(value, "double", "the double in a google.protobuf.Value")
+
+
+def _any(descriptor: Descriptor, fill: Fill) -> Fill:
+    """Its value may also be a plain object, of a type that the schema knows."""
+    packable = packable_messages(descriptor)
+
+    def fill_any(message: Any, value: Value) -> None:
+        is_object = isinstance(value, dict) and type(value.get("value")) is dict
+        if is_object and (known := packable.get(str(value.get("type_url")).rpartition("/")[2])):
+            value = value | {"value": UnpackedMessage(value["value"], known)}
+        fill(message, value)
+
+    return fill_any
 
 
 def _timestamp(timezone: str) -> Fill:

@@ -1,0 +1,103 @@
+"""Numbers that do not look as their schema says.
+
+JSON Schema counts `1.0` and `1e3` as integers. Steps must get them as such, or they would be doubles. And
+Connect writes a decimal in base64, though its schema says `number`.
+"""
+
+import re
+from base64 import b64decode
+from collections.abc import Callable
+from decimal import Decimal
+
+from worker.formats.json_schema.keywords import decimal_scale
+from worker.records import types
+from worker.records.errors import RecordError
+from worker.records.values import Spelled, Typed, Value
+from worker.schemas.model import Array, Map, Record, Scalar, Schema, branches_of, nodes_of
+
+# Two searches, since one that starts with a fixed byte is far quicker.
+_ends_in_zeros = re.compile(rb"\.0+[\s,}\]]").search
+_has_exponent = re.compile(rb"e[-+]?\d+[\s,}\]]").search
+_LONGEST_DECIMAL = 1_000
+
+
+class Base64Decimal(Typed):
+    """A decimal that came in base64, and leaves so while it stays under Connect's type."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str, scale: int) -> None:
+        if len(text) > _LONGEST_DECIMAL:
+            raise RecordError("INVALID_JSON_SCHEMA", "a decimal in base64 has too many digits")
+        digits = int.from_bytes(b64decode(text), signed=True) * 10 ** max(-scale, 0)
+        scale = max(scale, 0)
+        kind = types.DecimalType(max(len(str(abs(digits))), scale), scale)
+        super().__init__(kind, Decimal(f"{digits}e{-scale}"))
+        self.text = text
+
+
+def may_hold_whole_double(text: bytes) -> bool:
+    return bool(_ends_in_zeros(text) or _has_exponent(text.lower()))
+
+
+def has_decimals(schema: Schema) -> bool:
+    return _scale([node for node in nodes_of(schema) if isinstance(node, Scalar)]) is not None
+
+
+def with_numbers(value: Value, schema: Schema, *, decimals: bool) -> Value:
+    """The value has been checked against the schema."""
+    return _converted(value, [schema], (Spelled, str) if decimals else (Spelled,), _number)
+
+
+def with_base64(value: Value, schema: Schema) -> Value:
+    return _converted(
+        value,
+        [schema],
+        (Base64Decimal,),
+        lambda leaf, scalars: leaf if _scale(scalars) is None else leaf.text,
+    )
+
+
+def _number(leaf: Value, scalars: list[Scalar]) -> Value:
+    kinds = {scalar.type for scalar in scalars}
+    if isinstance(leaf, str):
+        scale = None if kinds & {types.STRING, types.MIXED} else _scale(scalars)
+        return leaf if scale is None else Base64Decimal(leaf, scale)
+    is_integer = types.BIGINT in kinds and not kinds & {types.DOUBLE, types.MIXED}
+    return int(Decimal(bytes(leaf).decode())) if is_integer else leaf
+
+
+def _scale(scalars: list[Scalar]) -> int | None:
+    return next((scale for one in scalars if (scale := decimal_scale(one.attributes)) is not None), None)
+
+
+def _converted(
+    value: Value,
+    schemas: list[Schema],
+    leaves: tuple[type, ...],
+    convert: Callable[[Value, list[Scalar]], Value],
+) -> Value:
+    """With each leaf of these classes converted, given the scalars that its place allows."""
+    branches = [branch for schema in schemas for branch in branches_of(schema)]
+    if isinstance(value, list):
+        items = [branch.items for branch in branches if isinstance(branch, Array)]
+        return [_converted(element, items, leaves, convert) for element in value]
+    if isinstance(value, dict):
+        return {
+            name: _converted(inner, _schemas_of(name, branches), leaves, convert)
+            if isinstance(inner, (list, dict, *leaves))
+            else inner
+            for name, inner in value.items()
+        }
+    if isinstance(value, leaves):
+        return convert(value, [branch for branch in branches if isinstance(branch, Scalar)])
+    return value
+
+
+def _schemas_of(name: str, branches: list[Schema]) -> list[Schema]:
+    fields = (
+        next((field.schema for field in branch.fields if field.name == name), branch.others)
+        for branch in branches
+        if isinstance(branch, Record)
+    )
+    return [*filter(None, fields), *(branch.items for branch in branches if isinstance(branch, Map))]
