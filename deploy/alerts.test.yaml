@@ -178,6 +178,41 @@ tests:
               summary: An open transaction keeps tailrace from reading orders, partition 0.
       - {alertname: TailraceInputBlocked, eval_time: 7m, exp_alerts: []}
 
+  - name: a jump in misses is noticed, and so are misses alone; a sparse table, a few misses and a blip are not
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_lookup_hits_total{job="tailrace", table="emptied"}', values: 0+900x60 54000+0x40}
+      - {series: 'tailrace_lookup_misses_total{job="tailrace", table="emptied"}', values: 0+100x60 7000+1000x40}
+      - {series: 'tailrace_lookup_hits_total{job="tailrace", table="halved"}', values: 0+900x60 54500+500x40}
+      - {series: 'tailrace_lookup_misses_total{job="tailrace", table="halved"}', values: 0+100x60 6500+500x40}
+      - {series: 'tailrace_lookup_hits_total{job="tailrace", table="misspelt"}', values: 0+0x100}
+      - {series: 'tailrace_lookup_misses_total{job="tailrace", table="misspelt"}', values: 0+1000x100}
+      - {series: 'tailrace_lookup_hits_total{job="tailrace", table="sparse"}', values: 0+10x100}
+      - {series: 'tailrace_lookup_misses_total{job="tailrace", table="sparse"}', values: 0+990x100}
+      - {series: 'tailrace_lookup_hits_total{job="tailrace", table="quiet"}', values: 0+1x60 60+0x40}
+      - {series: 'tailrace_lookup_misses_total{job="tailrace", table="quiet"}', values: 0+0x60 1+1x40}
+      - {series: 'tailrace_lookup_hits_total{job="tailrace", table="blip"}', values: 0+900x60 54000 54900+900x39}
+      - {series: 'tailrace_lookup_misses_total{job="tailrace", table="blip"}', values: 0+100x60 7000+100x40}
+    alert_rule_test:
+      - alertname: TailraceLookupMissing
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, table: misspelt}
+            exp_annotations:
+              summary: In tailrace, lookups in misspelt find no rows, or far fewer than they did.
+      - alertname: TailraceLookupMissing
+        eval_time: 72m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, table: emptied}
+            exp_annotations:
+              summary: In tailrace, lookups in emptied find no rows, or far fewer than they did.
+          - exp_labels: {severity: warning, job: tailrace, table: halved}
+            exp_annotations:
+              summary: In tailrace, lookups in halved find no rows, or far fewer than they did.
+          - exp_labels: {severity: warning, job: tailrace, table: misspelt}
+            exp_annotations:
+              summary: In tailrace, lookups in misspelt find no rows, or far fewer than they did.
+
   - name: a slow server is noticed, and one that is quick or never asked is not
     interval: 1m
     input_series:

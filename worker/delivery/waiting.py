@@ -51,18 +51,23 @@ class Waiter:
 
     def wait_for(self, ask: Callable[[], Answer], seconds: float = math.inf) -> Answer:
         """Retries through an outage. Meanwhile the worker is not ready, and its log says why."""
-        lines = RateLimit(1)
+        lines, reason = RateLimit(1), ""
 
         def reported() -> Answer:
+            nonlocal reason
             try:
                 return ask()
             except ServiceUnavailable as outage:
+                reason = str(outage)
                 self._health.report("waiting", str(outage))
                 if lines.take():
                     log.warning("waiting", reason=str(outage))
                 raise
 
         try:
-            return self.retry(reported, seconds)
+            answer = self.retry(reported, seconds)
         finally:
             self._health.clear("waiting")
+        if reason:
+            log.info("the service is back", was=reason)
+        return answer

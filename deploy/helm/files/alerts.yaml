@@ -85,6 +85,30 @@ groups:
         annotations:
           summary: In {{ $labels.job }}, an erasure request in {{ $labels.table }} may be forgotten ({{ $labels.fault }}).
 
+      # Some tables miss most keys by design, so the share of misses is compared with the last day's.
+      - alert: TailraceLookupMissing
+        expr: >-
+          (
+            sum by (namespace, job, table) (rate(tailrace_lookup_misses_total{job="tailrace"}[5m]))
+            / sum by (namespace, job, table) (
+              rate(tailrace_lookup_misses_total{job="tailrace"}[5m])
+              + rate(tailrace_lookup_hits_total{job="tailrace"}[5m])
+            )
+            > (
+              0.25 + sum by (namespace, job, table) (increase(tailrace_lookup_misses_total{job="tailrace"}[1d] offset 15m))
+              / sum by (namespace, job, table) (
+                increase(tailrace_lookup_misses_total{job="tailrace"}[1d] offset 15m)
+                + increase(tailrace_lookup_hits_total{job="tailrace"}[1d] offset 15m)
+              )
+            )
+            or sum by (namespace, job, table) (increase(tailrace_lookup_hits_total{job="tailrace"}[5m])) == 0
+          )
+          and sum by (namespace, job, table) (increase(tailrace_lookup_misses_total{job="tailrace"}[5m])) >= 20
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.job }}, lookups in {{ $labels.table }} find no rows, or far fewer than they did.
+
       - alert: TailraceLookupSlow
         expr: >-
           max by (namespace, job, table) (
