@@ -69,3 +69,9 @@ def test_tombstones_show_their_route():
 def test_unmatched_says_what_becomes_of_the_earlier_version(rule, label):
     found = explained(f"outputs: [{{topic: x, when: consent, compacted: true, unmatched: {rule}}}]")
     assert {f"an unmatched key's past {label}", "tombstones kept only for keys that the topic holds"} <= found
+
+
+def test_a_value_that_a_rename_may_not_overwrite_still_leaves():
+    found = explained("steps: [{field_renamer: {email: contact}}, {field_renamer: {phone: contact}}]")
+    assert "contact renamed from phone, or else email" in found
+    assert "email removed" not in found

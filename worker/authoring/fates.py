@@ -53,10 +53,10 @@ def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[Fate]:
             for used in {each.path for each in leaf.sources if not each.table}:
                 users[used].append(str(path))
         else:
-            [source] = leaf.sources
-            moved.add(source.path)
-            is_kept = source.path.names == path.names
-            yield Fate(str(path), "kept") if is_kept else Fate(str(path), "renamed", f"from {source}")
+            moved.update(source.path for source in leaf.sources)
+            is_kept = all(source.path.names == path.names for source in leaf.sources)
+            origins = f"from {', or else '.join(map(str, leaf.sources))}"
+            yield Fate(str(path), "kept") if is_kept else Fate(str(path), "renamed", origins)
     for path in inputs:
         if path not in moved and path not in traced.fields:
             yield Fate(str(path), "removed", f"but goes into {', '.join(users[path])}" if users[path] else "")

@@ -45,7 +45,9 @@ class ShapeTracer:
 
     def _hiding(self, places: tuple[Place, ...]) -> Hiding:
         try:
-            traced = lineage(self.branch, self._named, self._specimen(places, ()) if places else {})
+            traced = lineage(
+                self.branch, self._named, self._specimen(places, ()) if places else {}, is_exact=True
+            )
         except RecordError:
             return Hiding(set(), {}, {})
         results = traced.fields | traced.message

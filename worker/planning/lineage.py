@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from worker.planning.outline import NamedFields
+from worker.planning.outline import OTHERS, NamedFields
 from worker.planning.plan import Branch
 from worker.planning.trace import Placeholder, Tracer
 from worker.processors.effects import Verdict
@@ -45,7 +45,7 @@ Sources: TypeAlias = dict[ValueSource, Exposure]
 
 @dataclass(eq=False)
 class Traced(Placeholder):
-    """A value by its sources. Without a computation, it is its one source as that came."""
+    """A value by its sources. Without a computation, it is one of them as that came."""
 
     sources: Sources
     computation: Computation | None = None
@@ -78,9 +78,12 @@ class Lineage:
         return {KEY: self.key, TIMESTAMP: self.timestamp, **headers}
 
 
-def lineage(branch: Branch, named: NamedFields, specimen: Record) -> Lineage:
-    """The specimen's leaves are Traced. Raises RecordError if a record like it would fail."""
-    tracer = _LineageTracer(named, specimen)
+def lineage(branch: Branch, named: NamedFields, specimen: Record, *, is_exact: bool = False) -> Lineage:
+    """The specimen's leaves are Traced. Unless it `is_exact`, a record may lack any of them.
+
+    Raises RecordError if a record like it would fail.
+    """
+    tracer = _LineageTracer(named, specimen, is_exact)
     record, key = tracer.trace_branch(branch, specimen, branch.chain)
     timestamp = branch.timestamp.of(record, tracer) if branch.timestamp else None
     return Lineage(
@@ -105,8 +108,9 @@ def traced_leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[
 
 
 class _LineageTracer(Tracer):
-    def __init__(self, named: NamedFields, specimen: Record) -> None:
+    def __init__(self, named: NamedFields, specimen: Record, is_exact: bool) -> None:
         self._named = named
+        self._is_exact = is_exact
         self.unwrapped: Value = specimen
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
@@ -115,6 +119,11 @@ class _LineageTracer(Tracer):
         result = super().apply(operation, record)
         if operation.effects.unwraps and isinstance(result, dict):
             self.unwrapped = result
+        elif isinstance(result, dict) and not self._is_exact:
+            # A record that lacks the field to be renamed keeps what it had under the new name.
+            for old, new in operation.effects.moves:
+                if not old.overlaps(new):
+                    result = _with_overwritten(result, record, new.parts)
         return result
 
     def metadata(self, names: tuple[str, ...]) -> Value:
@@ -146,6 +155,25 @@ class _LineageTracer(Tracer):
             for table in self.operation.effects.tables:
                 paths = table.layout.fields or [FieldPath(())]
                 yield AS_IS, {ValueSource(path, table=table.name): Exposure() for path in paths}
+
+
+def _with_overwritten(after: Value, before: Value, parts: tuple[Part, ...]) -> Value:
+    """`after`, in which the value at a path also has the sources of the value that was there before."""
+    if isinstance(after, list) and isinstance(before, list):
+        inner = parts[1:] if parts and isinstance(parts[0], int) else parts
+        return [*map(partial(_with_overwritten, parts=inner), after, before), *after[len(before) :]]
+    if isinstance(after, dict) and isinstance(before, dict):
+        merged = dict(after) if parts else before | after
+        for name in after.keys() & before.keys():
+            if not parts or name.lower() == str(parts[0]).lower():
+                merged[name] = _with_overwritten(after[name], before[name], parts[1:])
+        return merged
+    if parts or after is before or not (earlier := _sources_of([before])):
+        return after
+    if isinstance(after, dict):
+        return after | {OTHERS: _with_overwritten(after.get(OTHERS), Traced(earlier), ())}
+    leaves = [leaf for _, leaf in traced_leaves([after, before]) if isinstance(leaf, Traced)]
+    return Traced(_sources_of(leaves), next(filter(None, (leaf.computation for leaf in leaves)), None))
 
 
 def _after(old: Treatment, new: Treatment) -> Treatment:
