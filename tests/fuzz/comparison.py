@@ -3,15 +3,17 @@
 from collections import Counter
 
 from tests.engine.random_pipelines import PATHS, TABLES, Maker
-from tests.fuzz.messages import Messages
+from tests.fuzz.messages import NAMES, NEAR_NAMES, Messages
 from tests.offline import SECRET, accepted, batch, load
 from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
 from worker.planning.services import Services
-from worker.records.projection import ALL_PENDING
+from worker.records.projection import ALL_PENDING, READ_WHOLE
 from worker.tables.table import Tables
 
 BATCH = 250
+# What the messages of these kinds of miss say.
+MISSES = ["only in separators", "inside a change event", "the rule takes just one", "a flattened name"]
 # Only paths without positions or `*` get shortcuts.
 PLAIN_PATHS = [
     "a",
@@ -30,6 +32,16 @@ PLAIN_PATHS = [
     "b.id",
 ]
 ODD_PATHS = ["A", "Site.ID", "payload", "payload.a", "schema", "`site.a`", "`site`.`a`", "legs.0"]
+NEAR_PATHS = [
+    *["user_id", "userId", "`user_id`", "id", "ID", "a", "new", "site", "site.id", "site.user_id"],
+    *["Site.a", "after", "after.id", "legs.user_id", "site.*.id", "legs[0].user_id"],
+]  # fmt: skip
+VOCABULARIES = [
+    (PATHS, NAMES),
+    (PLAIN_PATHS, NAMES),
+    (PLAIN_PATHS + ODD_PATHS, NAMES),
+    (NEAR_PATHS, NEAR_NAMES),
+]
 
 
 def compare(seed, count, folder, reader=None):
@@ -39,9 +51,11 @@ def compare(seed, count, folder, reader=None):
     """
     for name, text in TABLES.items():
         (folder / name).write_text(text)
-    maker = Maker(seed, folder, (PATHS, PLAIN_PATHS, PLAIN_PATHS + ODD_PATHS)[seed % 3])
+    paths, names = VOCABULARIES[seed % len(VOCABULARIES)]
+    maker = Maker(seed, folder, paths)
     spec = accepted(maker.pipeline)
-    pipeline, messages, counts = load(spec), Messages(maker.chance, "debezium" in str(spec)), Counter()
+    are_changes = "debezium" in str(spec) or (names is NEAR_NAMES and seed % 3 == 0)
+    pipeline, messages, counts = load(spec), Messages(maker.chance, are_changes, names), Counter()
     quick, whole = (
         Engine(
             pipeline,
@@ -63,11 +77,12 @@ def compare(seed, count, folder, reader=None):
         assert quick.rules() == whole.rules(), f"seed {seed}: {spec}\n{quick.rules()}\n{whole.rules()}"
         for each in found.failures:
             assert each.error != "INTERNAL_ERROR", f"seed {seed}: {spec}\n{given.values[each.row]}\n{each}"
+        counts.update(kind for each in found.failures for kind in MISSES if kind in each.message)
         invalid = sum(each.step == "decode" for each in found.failures)
         counts.update(messages=BATCH, invalid=invalid, failed=len(found.failures) - invalid)
         counts.update(written=len({row for each in found.emitted for row in each.rows}))
         # By the last message of each batch. If few were, this would compare the whole decoder with itself.
-        counts.update(projected=BATCH * (quick.codecs.projecting.pending != ALL_PENDING))
+        counts.update(projected=BATCH * (quick.codecs.projecting.pending not in (ALL_PENDING, READ_WHOLE)))
     return counts
 
 

@@ -22,7 +22,11 @@ SCALARS = [
     b"null",
     *(json.dumps(text, ensure_ascii=False).encode() for text in TEXTS),
 ]
-SPELLED_NAMES = [json.dumps(name, ensure_ascii=False).encode() for name in NAMES]
+# Near misses, twins, and the fields of a change event. The first ten are picked most.
+NEAR_NAMES = [
+    *["user_id", "userId", "id", "ID", "site", "Site", "after", "op", "a", "si_te"],
+    *["before", "source", "A", "USER_ID", "user.id", "site.debug_x", "debug_x", "legs", "new", "_new", "schema", "payload"],
+]  # fmt: skip
 
 # Valid or not, these lie on either side of a rule of JSON or of UTF-8.
 IN_STRINGS = [
@@ -47,7 +51,8 @@ _TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*"|[^{}\[\],:"]+|.')
 
 
 class Messages:
-    def __init__(self, chance, are_changes=False):
+    def __init__(self, chance, are_changes=False, names=NAMES):
+        self._names = [json.dumps(name, ensure_ascii=False).encode() for name in names]
         self._are_changes = are_changes
         self._random = chance.random
 
@@ -71,7 +76,7 @@ class Messages:
             b'"after":' + self._object(0),
             b'"source":' + self._object(2),
             b'"ts_ms":1',
-            self._pick(SPELLED_NAMES) + b":" + self._value(2),
+            self._pick(self._names) + b":" + self._value(2),
         ]
         share = self._pick([1, 1, 0.4])
         return b"{" + b",".join(field for field in fields if self._random() < share) + b"}"
@@ -79,7 +84,7 @@ class Messages:
     def _object(self, depth):
         # The names that pipelines use come first, and are picked most.
         count = self._below(5 if depth else 11)
-        names = {SPELLED_NAMES[self._below(self._pick((10, 10, len(NAMES))))]: None for _ in range(count)}
+        names = {self._names[self._below(self._pick((10, 10, len(self._names))))]: None for _ in range(count)}
         return b"{" + b",".join(name + b":" + self._value(depth + 1) for name in names) + b"}"
 
     def _value(self, depth):
@@ -116,4 +121,4 @@ class Messages:
             return token[:at] + self._pick(IN_STRINGS) + token[at:]
         if kind < 0.8 and at < len(token) - 1:
             return token[:at] + b"\\u%04x" % token[at] + token[at + 1 :]
-        return self._pick(SPELLED_NAMES)  # Often one that the object has already.
+        return self._pick(self._names)  # Often one that the object has already.

@@ -56,7 +56,7 @@ ADD_ONE = "field_replacer: {{field: {}, expression: _value + 1}}".format
         ("field_remover: {keep: {suffixes: [id]}, nested: true}, field_remover: {remove: {prefixes: [x]}}", '{"a":{"xid":1}}', '{"a":{}}'),
         ("field_adder: {field: Site.a, value: 1}, field_adder: {field: site.b, value: 2}", "{}", '{"Site":{"a":1,"b":2}}'),
         (f"filter: site IS NOT NULL, field_renamer: {{site.a: pin}}, {REMOVE_PIN}", '{"site":{"a":1}}', '{"site":{}}'),
-        (ADD_ONE("n"), '{"a":0,"N":1,"n":2}', '{"a":0,"N":2,"n":3}'),
+        (ADD_ONE("n"), '{"a":0,"N":1,"n":2}', '{"a":0,"N":1,"n":3}'),
         ("field_adder: {field: a, value: {email: 1}}, field_remover: {remove: {contains: [mail]}}", "{}", '{"a":{}}'),
     ],
 )  # fmt: skip

@@ -85,4 +85,5 @@ def test_one_value_cannot_go_to_every_field():
 
 
 def test_a_field_under_one_of_two_spellings_of_its_parent_is_not_moved():
-    assert step("field_renamer: {a.A: a}", {"a": 1, "A": {"a": 1}}) == "AMBIGUOUS_REFERENCE"
+    assert step("field_renamer: {a.A: a}", {"a": 1, "A": {"a": 1}}) == '{"a":1,"A":{"a":1}}'
+    assert step("field_renamer: {Id.a: a}", {"id": 1, "ID": {"a": 1}}) == "AMBIGUOUS_REFERENCE"

@@ -174,7 +174,7 @@ def test_a_field_that_is_absent_or_taken_is_no_error(selection, record, left):
         ('user["pin"]', "write user.pin"),
         ("user->pin", "write user.pin"),
         ("pin, ssn", "write a list, [pin, ssn]"),
-        ("_kafka.key", "`key:`"),
+        ("_kafka.timestamp", "`timestamp:`"),
         ("_kafka.headers.who", "`headers:`"),
     ],
 )

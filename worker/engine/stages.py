@@ -13,6 +13,7 @@ from worker.processors.misses import MissCheck
 from worker.processors.operation import Operation
 from worker.records.editing import Assumes
 from worker.records.errors import NO_FAULT_OF_THE_RECORD, RecordError
+from worker.records.projection import READ_WHOLE
 from worker.records.values import Record, Value
 
 # A batch ends early once its records have grown by this much. One record may not grow by more than twice it.
@@ -167,10 +168,10 @@ class Stage:
 
     def _checked(self, record: Record, scope: MessageScope) -> Value:
         if self._check is not None and not self._only_removes:
-            self._check.inspect(record, scope)
+            self._check.inspect(record, record, scope)
         result = self._in_full.apply(record, scope)
         if self._check is not None and self._only_removes and isinstance(result, dict):
-            self._check.inspect(result, scope)
+            self._check.inspect(record, result, scope)
         return result
 
 
@@ -194,6 +195,7 @@ def decode(batch: Batch, codecs: Codecs, progress: BatchProgress) -> tuple[Recor
                 continue
             if reader is not None:
                 record = reader.read(data, batch.headers[row])
+            if reader is not None and reader.pending != READ_WHOLE:
                 binding = untyped or codecs.for_record(reader.schema, batch.keys[row], batch.headers[row])
                 scope = MessageScope(batch, row, binding, reader.pending)
             else:

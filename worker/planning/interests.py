@@ -9,6 +9,7 @@ from worker.planning.plan import Branch, Plan
 from worker.planning.shortcuts import OTHERS, Shortcut, can_follow_moves, has_plain_moves, is_plain
 from worker.processors.effects import Effects, FieldSelection, Move, NamePattern
 from worker.processors.misses import ENVELOPE, MissCheck
+from worker.processors.near_misses import NearMissCheck
 from worker.processors.operation import Operation, Rule
 from worker.records.names import EVERY_FIELD, fold
 from worker.records.paths import FieldPath
@@ -24,6 +25,7 @@ class Use(Enum):
     MOVE = auto()
     SENSE = auto()  # Only whether it is there.
     CHECK = auto()  # That a rule would not miss it.
+    SPELLING = auto()  # Only whether the record spells its name as the rule does.
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,24 @@ _PAYLOAD = FieldPath(ENVELOPE[1:])
 @dataclass(frozen=True)
 class EnvelopeInterest(Interest):
     """In whether an object is Kafka Connect's envelope."""
+
+
+@dataclass(frozen=True)
+class NearMissInterest(Interest):
+    """In the names that a rule may have meant in place of its own."""
+
+    check: NearMissCheck
+
+    def heads(self, case_sensitive: bool) -> list[str]:
+        return [_head((str(self.check.part),), case_sensitive)]
+
+    def inside(self, name: str, case_sensitive: bool) -> "NearMissInterest | None":
+        if not _starts_with((str(self.check.part),), name, case_sensitive):
+            return None
+        check = self.check.next
+        while check and isinstance(check.part, int):
+            check = check.next
+        return replace(self, check=check) if check else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +150,12 @@ def interests_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Short
         effects = operation.effects
         checks = tuple(_checking(bit, check)) if (check := plan.miss_checks.get(operation)) else ()
         if effects.only_removes:
-            later = (*_removing(bit, operation), *checks, *later)
+            # A near miss is looked for before the fields go, and any other in what is left.
+            before: list[Interest] = [near for near in checks if isinstance(near, NearMissInterest)]
+            if check and check.meets_made_names:
+                before.append(_interest(bit, Use.READ, FieldPath(())))
+            after = [interest for interest in checks if interest not in before]
+            later = (*before, *_removing(bit, operation), *after, *later)
         elif effects.moves and follows_moves and has_plain_moves(effects):
             later = (*checks, *_using(bit, operation, effects.writes), *_moving(bit, effects, later))
         else:
@@ -148,7 +173,9 @@ def _checking(bit: int, check: MissCheck) -> Iterator[Interest]:
             yield _interest(bit, Use.CHECK, each.named)
         else:
             yield from (_interest(bit, Use.READ, path) for path in (each.named, each.meant))
-    if check.dotted:
+    yield from (NearMissInterest(bit, near) for near in check.near_misses)
+    yield from (_interest(bit, Use.SPELLING, path) for path in check.twins.paths)
+    if check.needs_whole_record:
         yield _interest(bit, Use.READ, FieldPath(()))
     if check.looks_in_envelope:
         yield EnvelopeInterest(bit)
@@ -157,6 +184,8 @@ def _checking(bit: int, check: MissCheck) -> Iterator[Interest]:
 def _using(bit: int, operation: Operation, changed: Sequence[FieldPath]) -> Iterator[Interest]:
     effects = operation.effects
     yield from (_interest(bit, Use.READ, path) for path in effects.reads)
+    if effects.listed:  # It is compared with every spelling of its field.
+        yield from (_interest(bit, Use.SPELLING, path) for path in effects.uses)
     yield from (PathInterest(bit, Use.SENSE, (name,)) for name in effects.senses)
     yield from (_interest(bit, Use.CHANGE, path) for path in changed)
     if effects.creates and any(path.names[0] in ENVELOPE for path in effects.targets if path.parts):

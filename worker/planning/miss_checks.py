@@ -1,39 +1,129 @@
 """Which operations must not miss a field, and what each record is searched for on their behalf."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from worker.planning.plan import Plan
 from worker.planning.pushdown import traced_back
-from worker.processors.effects import Effects, Verdict
-from worker.processors.misses import MissCheck, Mixup
+from worker.processors.effects import Effects, FieldSelection, Verdict
+from worker.processors.misses import KeyCheck, MissCheck, Mixup
+from worker.processors.near_misses import NearMissCheck, TakenFields, TwinCheck
 from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
 
 
+class _Guard(NamedTuple):
+    """The fields that one operation must not miss."""
+
+    own: tuple[FieldPath, ...]  # It hides them, or erases by them.
+    passed_on: tuple[FieldPath, ...]  # It brings their values to where a later operation does.
+    decides: bool  # Whether a delete depends on it.
+
+    @property
+    def paths(self) -> list[FieldPath]:
+        return [path for path in dict.fromkeys((*self.own, *self.passed_on)) if path.parts]
+
+
 def miss_checks(plan: Plan) -> Iterator[tuple[Operation, MissCheck]]:
     """For each operation that hides or erases, or brings a value to where another does."""
-    rules = {each: each.effects for each in plan.operations if each.effects.is_rule}
-    guarded = [path for effects in rules.values() for path in _guarded(effects)]
+    guards = dict(_guards(plan))
+    for operation, guard in guards.items():
+        if check := _check(operation, guard, _taken(operation, guards, plan), plan):
+            yield operation, check
+
+
+def _guards(plan: Plan) -> Iterator[tuple[Operation, _Guard]]:
+    guarded = [path for rule in plan.operations if rule.effects.is_rule for path in _guarded(rule.effects)]
     compared: list[FieldPath] = []  # The fields that decide a later delete.
-    for operation, effects in reversed(rules.items()):
+    for operation in reversed(plan.operations):
+        if not (effects := operation.effects).is_rule:
+            continue
         moved = [old for old, new in effects.moves if any(map(new.overlaps, guarded))]
-        decides = any(path.overlaps(each) for path in effects.targets for each in compared)
-        feeding = effects.reads if decides else ()
-        guarded += (*moved, *feeding)
+        decides = any(path.overlaps(field) for path in effects.targets for field in compared)
+        passed_on = (*moved, *(effects.reads if decides else ()))
+        guarded += passed_on
         compared += effects.sources if decides or _erases(effects) else ()
-        if effects.unwraps or effects.multiplies:
-            fields, mixups = [], [*_flattened(effects)]  # It finds the other causes itself.
-        else:
-            fields = [path for path in dict.fromkeys((*_guarded(effects), *moved, *feeding)) if path.parts]
-            mixups = [*_slashed(fields), *_wrapped(operation, plan)]
-        formulas = effects.formulas if _erases(effects) else ()
-        key_paths = [path for formula in formulas for path in formula.key_reads]
-        reads_key = any("key" in formula.metadata for formula in formulas)
-        removal = effects.removal
-        patterns = removal if removal and removal.patterns and not removal.keeps else None
-        if fields or mixups or reads_key or patterns:
-            case_sensitive = plan.pipeline.case_sensitive
-            yield operation, MissCheck(fields, key_paths, patterns, case_sensitive, mixups, reads_key)
+        yield operation, _Guard(_guarded(effects), passed_on, decides or _erases(effects))
+
+
+def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) -> MissCheck | None:
+    effects, case_sensitive = operation.effects, plan.pipeline.case_sensitive
+    if effects.unwraps or effects.multiplies:
+        fields, mixups = [], [*_flattened(effects)]  # It finds the other causes itself.
+    else:
+        fields = guard.paths
+        mixups = [*_slashed(fields), *_wrapped(operation, plan)]
+    above, below = _neighbours(operation, plan)
+    looks_in_events = not all(any(later.effects.unwraps for later in way) for way in below)
+    near_misses = [
+        NearMissCheck(path, 0, taken, looks_in_events, case_sensitive)
+        for path in fields
+        if path in effects.sources or not effects.creates  # A field that it makes cannot be missed.
+    ]
+    # A list is compared with each spelling of its field, and an unwrap leaves nothing beside its own.
+    compared = effects.reads if _erases(effects) and not effects.listed else ()
+    single = [*effects.unambiguous, *compared, *(() if effects.unwraps else guard.passed_on)]
+    twins = TwinCheck([path for path in dict.fromkeys(single) if path.parts], case_sensitive)
+    key = _key_check(effects, plan) if guard.decides else None
+    removal = effects.removal
+    patterns = removal if removal and removal.patterns and not removal.keeps else None
+    if not (fields or mixups or twins.paths or key or patterns):
+        return None
+    check = MissCheck(fields, near_misses, twins, mixups, key, patterns, taken, case_sensitive)
+    made = [path for earlier in above if earlier.effects.creates for path in earlier.effects.targets]
+    check.meets_made_names = any(near.suspects_any(path.names) for near in near_misses for path in made)
+    return check
+
+
+def _neighbours(operation: Operation, plan: Plan) -> tuple[list[Operation], list[list[Operation]]]:
+    """The operations above one, and those below it on the way to each output."""
+    chains = [branch.chain for branch in plan.branches if operation in branch.chain]
+    position = chains[0].index(operation)
+    return chains[0][:position], [chain[position + 1 :] for chain in chains]
+
+
+def _taken(operation: Operation, guards: Mapping[Operation, _Guard], plan: Plan) -> TakenFields:
+    """To hide a field does not make up for a delete that misses it, nor the other way round."""
+    above, below = _neighbours(operation, plan)
+    ways = []
+    for later in below:
+        rules = [(rule.effects, guards[rule]) for rule in (*above, operation, *later) if rule in guards]
+        if guards[operation].decides:
+            names = [path for _, guard in rules if guard.decides for path in guard.paths]
+            ways.append(FieldSelection(tuple(names)))
+            continue
+        names = [path for effects, guard in rules if not _erases(effects) for path in guard.paths]
+        names += [path for effects, _ in rules if effects.creates for path in effects.writes]
+        removals = [effects.removal for effects, _ in rules if effects.removal and not effects.removal.keeps]
+        patterns = [pattern for removal in removals if removal.nested for pattern in removal.patterns]
+        ways.append(FieldSelection(tuple(names), tuple(patterns)))
+    return TakenFields(ways, plan.pipeline.case_sensitive)
+
+
+def _key_check(effects: Effects, plan: Plan) -> KeyCheck | None:
+    if not (formulas := [formula for formula in effects.formulas if "key" in formula.metadata]):
+        return None
+    case_sensitive, paths = plan.pipeline.case_sensitive, _key_paths(effects)
+    erasing = [rule.effects for rule in plan.operations if _erases(rule.effects)]
+    taken = FieldSelection((*paths, *(path for other in erasing for path in _key_paths(other))))
+    texts = frozenset(
+        text
+        for formula in formulas
+        for names, compared in formula.expression.compared_texts().items()
+        if FieldPath(names).folded(False) == ("_kafka", "key")
+        for text in compared
+    )
+    # A list looks at a wrapped key itself, and so does an expression that names the envelope's payload.
+    opens = effects.listed or any("payload" in formula.expression.text for formula in formulas)
+    return KeyCheck(paths, None if opens else texts, TakenFields([taken], case_sensitive), case_sensitive)
+
+
+def _key_paths(effects: Effects) -> list[FieldPath]:
+    if effects.listed and effects.listed.is_of_key:
+        field = effects.listed.field
+        return [replace(field, parts=field.parts[2:])] if field.parts[2:] else []
+    return [path for formula in effects.formulas for path in formula.key_reads]
 
 
 def _erases(effects: Effects) -> bool:
@@ -67,8 +157,7 @@ def _wrapped(operation: Operation, plan: Plan) -> Iterator[Mixup]:
     if not _erases(operation.effects):
         return
     mixups: dict[FieldPath, Mixup] = {}
-    for chain in (branch.chain for branch in plan.branches if operation in branch.chain):
-        below = chain[chain.index(operation) + 1 :]
+    for below in _neighbours(operation, plan)[1]:
         for position, unwrap in enumerate(below, 1):
             for path in operation.effects.reads if unwrap.effects.unwraps else ():
                 moves = [each for each in below[:position] if each.effects.moves]

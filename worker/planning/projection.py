@@ -15,6 +15,7 @@ from worker.planning.interests import (
     EnvelopeInterest,
     Interest,
     Interests,
+    NearMissInterest,
     PathInterest,
     SelectionInterest,
     Use,
@@ -22,10 +23,11 @@ from worker.planning.interests import (
 )
 from worker.planning.plan import Plan
 from worker.planning.shortcuts import Shortcut, shortcuts_of
-from worker.processors.misses import ENVELOPE, holds_match
+from worker.processors.embedded_json import holds_match
+from worker.processors.misses import ENVELOPE, matches_part
 from worker.processors.operation import Operation, Rule
 from worker.records.names import fold
-from worker.records.projection import ALL_PENDING, Action, Choice, Projection
+from worker.records.projection import ALL_PENDING, READ_WHOLE, Action, Choice, Projection
 
 
 class Projected(NamedTuple):
@@ -101,6 +103,7 @@ class _Place(Projection):
         self._is_shared = len(removals) <= 1
         self._heads = tuple(head for each in interests for head in each.heads(places.case_sensitive))
         self._patterns = [pattern for each in selections for pattern, _ in each.patterns]
+        self._near_misses = [near.check for near in interests if isinstance(near, NearMissInterest)]
         self._other: Choice | None = None
 
     def needs_text(self, text: str) -> bool:
@@ -108,6 +111,8 @@ class _Place(Projection):
 
     def field(self, name: str) -> Choice:
         if self._heads and fold(name, self._places.case_sensitive).startswith(self._heads):
+            return self._choose(name)
+        if "." in name or "[" in name or any(check.suspects(name) for check in self._near_misses):
             return self._choose(name)
         for pattern in self._patterns:
             if pattern.matches(name):
@@ -117,6 +122,8 @@ class _Place(Projection):
 
     def _choose(self, name: str) -> Choice:
         fates = [self._fate(way, name) for way in self._ways]
+        if any(fate.pending == READ_WHOLE for fate in fates):
+            return Choice(Action.READ, pending=READ_WHOLE)
         need = max(fate.need for fate in fates)
         matters = need is _Need.PARTS or any(
             interest is not GONE for fate in fates for interest in fate.inside
@@ -145,6 +152,11 @@ class _Place(Projection):
             if isinstance(interest, PathInterest):
                 if not self._follow_path(interest, name, fate):
                     break
+            elif isinstance(interest, NearMissInterest):
+                if interest.check.suspects(name):
+                    fate.pending = READ_WHOLE
+                elif inside := interest.inside(name, self._places.case_sensitive):
+                    fate.inside.append(inside)
             elif interest is GONE or (
                 isinstance(interest, SelectionInterest) and not self._follow_selection(interest, name, fate)
             ):
@@ -161,18 +173,24 @@ class _Place(Projection):
             fate.pending |= interest.bit
         if not interest.starts_with(name, case_sensitive):
             return True
-        if interest.use in (Use.CHANGE, Use.MOVE) and name != interest.names[0]:
-            fate.pending |= interest.bit
+        if name != interest.names[0]:
+            if interest.use is Use.MOVE:
+                # The field moves only if it has no twin that is spelled exactly.
+                fate.need = _Need.VALUE
+                fate.pending |= ALL_PENDING
+                return True
+            if interest.use in (Use.CHANGE, Use.SPELLING):
+                fate.pending |= interest.bit
         if len(interest.names) > 1:
             fate.inside.append(replace(interest, names=interest.names[1:]))
-            if interest.use is not Use.CHECK:
+            if interest.use not in (Use.CHECK, Use.SPELLING):
                 fate.need = max(fate.need, _Need.PARTS)
         elif interest.destination:
             self._follow_move(interest.destination, fate)
             return False
         elif interest.use is Use.SENSE:
             fate.need = max(fate.need, _Need.ENTRY)
-        elif interest.use is not Use.CHECK:
+        elif interest.use not in (Use.CHECK, Use.SPELLING):
             fate.need = _Need.VALUE
             fate.rules.append(interest.rule)
         return True
@@ -203,6 +221,9 @@ class _Place(Projection):
             return False
         if inside:
             fate.inside.append(inside)
+        if interest.patterns and not keeps and matches_part(name, interest.selection):
+            fate.need = _Need.VALUE
+            fate.pending |= interest.bit
         if keeps:  # Whether a parent stays depends on what kind of value it has.
             fate.need = max(fate.need, _Need.PARTS)
             fate.pending |= interest.bit

@@ -10,8 +10,9 @@ from worker.processors.operation import Operation
 from worker.records.editing import Assumes
 from worker.records.names import EVERY_FIELD, fold
 from worker.records.paths import FieldPath
+from worker.records.projection import ALL_PENDING
 
-_BITS = 62  # A reader keeps them in one machine word.
+_BITS = ALL_PENDING.bit_length() - 1
 _MOST_MOVES = 100  # A projection follows a value from move to move by recursion.
 OTHERS = 1 << _BITS  # The bit of all the operations that have no shortcut.
 
@@ -70,7 +71,7 @@ def _meets_only_input(
         *effects.targets,
         *(move.old for move in effects.moves),
         *(removal.names if removal else ()),
-        *(check.paths if check else ()),
+        *((*check.paths, *check.twins.paths) if check else ()),
     ]
     if not all(map(is_plain, paths)) or (check and check.needs_every_record):
         return False

@@ -17,6 +17,12 @@ from worker.records.editing import Assumes, Creates, RecordFunction, edit_at
 from worker.records.paths import FieldPath
 from worker.records.values import Record
 
+# The functions with which people mask a text by hand.
+_CUTTING = frozenset(
+    {"left", "right", "substr", "substring", "substring_index", "split", "split_part"}
+    | {"overlay", "replace", "translate", "regexp_extract", "regexp_replace", "regexp_substr"}
+)
+
 
 def _expression(given: Any, info: ValidationInfo) -> str:
     if isinstance(given, Quoted):
@@ -65,12 +71,15 @@ class Assignment(Operation):
         verb = "set" if creates else "replace"
         self.text = f"{verb} {rule.field} = {rule.expression or encode_value(rule.value).decode()}"
         formula = Formula(rule.expression, context.dialect, target=rule.field) if rule.expression else None
-        self.effects = _effects(rule.field, formula, creates)
+        twins = _hides(formula, creates)
+        self.effects = _effects(rule.field, formula, creates, twins)
         watched = context.rule(str(rule.field), rule.field)
         if not creates:
             self.rules = (watched,)
         value = NewValue(watched, formula.evaluation if formula else None, rule.value)
-        self._edit_assuming = partial(edit_at, rule.field.parts, context.case_sensitive, value, creates)
+        self._edit_assuming = partial(
+            edit_at, rule.field.parts, context.case_sensitive, value, creates, twins=twins
+        )
         self._edit = self._edit_assuming(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> Record:
@@ -89,15 +98,26 @@ class Assignment(Operation):
         return skipped
 
 
-def _effects(field: FieldPath, formula: Formula | None, creates: Creates) -> Effects:
+def _hides(formula: Formula | None, creates: Creates) -> bool:
+    """Whether a rule takes information away, and so must treat every spelling of its field's name."""
+    if formula is None or not formula.expression.references:
+        return not creates
+    expression = formula.expression
+    return expression.hides or not (creates or _CUTTING.isdisjoint(expression.functions))
+
+
+def _effects(field: FieldPath, formula: Formula | None, creates: Creates, twins: bool) -> Effects:
     if formula is None:
         return Effects(writes=(field,), creates=creates, hides=() if creates else (field,))
     expression = formula.expression
     source = formula.fields.get(expression.digest_of or ())
+    # Only `_value` gives each spelling of the field its own value.
+    by_name = [path for names, path in formula.fields.items() if names[0].lower() != "_value"]
     return Effects(
         formulas=(formula,),
         writes=(field,),
         creates=creates,
         hides=(field, *formula.reads) if expression.hides else () if creates else (field,),
+        unambiguous=(field,) if twins and any(map(field.overlaps, by_name)) else (),
         digest=Digest(source, expression.evaluate) if source else None,
     )

@@ -117,6 +117,8 @@ class Effects:
     removal: FieldSelection | None = None
     # The fields whose values it is there to hide. A record in which it would miss one fails.
     hides: tuple[FieldPath, ...] = ()
+    # The fields that it could not hide in two spellings. A record with names that differ only in case fails.
+    unambiguous: tuple[FieldPath, ...] = ()
     digest: Digest | None = None
     # What becomes of a record that it stops, and what decides that, if it is a condition or a list alone.
     stops: Verdict | None = None

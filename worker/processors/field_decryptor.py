@@ -34,10 +34,12 @@ class Decrypt(Operation):
         self.rules = (context.rule(str(field), field),)
         self._decrypt = Calculation(f"decrypted with the keys in {topic}", MIXED, self._decrypted, DECRYPTED)
         self.effects = Effects(uses=(field,), writes=(field,), keys=use, typed_by_record=self._decrypt)
-        self._edit = editor(field.parts, context.case_sensitive, self._replace, Creates.NOTHING)
+        self._edit = editor(field.parts, context.case_sensitive, self._replace, Creates.NOTHING, twins=True)
         # That of the last value. It also serves a record without the field, so that the schema stays.
         self._schema: Schema | None = None
-        self._look_ahead = editor(field.parts, context.case_sensitive, self._note_schema, Creates.NOTHING)
+        self._look_ahead = editor(
+            field.parts, context.case_sensitive, self._note_schema, Creates.NOTHING, twins=True
+        )
 
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
         if records:

@@ -61,7 +61,12 @@ class Encrypt(Operation):
             f"encrypt {', '.join(map(str, fields))} for each {options.subject}, with keys in {use.topic}"
         )
         self.effects = Effects(
-            uses=self._paths, writes=fields, hides=fields, keys=use, subject=options.subject
+            uses=self._paths,
+            writes=fields,
+            hides=fields,
+            unambiguous=(options.subject,),
+            keys=use,
+            subject=options.subject,
         )
         self.rules = tuple(context.rule(str(path), path) for path in fields)
         self._key_of = Calculation(f"key of {options.subject}", BINARY, self._subject_key, CONDITION)
@@ -82,7 +87,7 @@ class Encrypt(Operation):
 
     def shortcut(self, assumes: Assumes) -> RecordFunction:
         paths, case_sensitive = self._paths, self._case_sensitive
-        edit = in_common_parent(paths, case_sensitive, partial(self._in_object, assumes), assumes)
+        edit = in_common_parent(paths, case_sensitive, partial(self._in_object, assumes), assumes, twins=True)
         if not (depth := common_depth(paths, case_sensitive)):
             return edit
         find_parent = finder(paths[0].parts[:depth], case_sensitive)
@@ -99,7 +104,12 @@ class Encrypt(Operation):
         find_subject = finder(subject.parts, self._case_sensitive)
         edits = [
             editor(
-                path.parts, self._case_sensitive, partial(_encrypted, rule, each), Creates.NOTHING, assumes
+                path.parts,
+                self._case_sensitive,
+                partial(_encrypted, rule, each),
+                Creates.NOTHING,
+                assumes,
+                twins=True,
             )
             for path, rule, each in zip(fields, self.rules, self._encrypts, strict=True)
         ]

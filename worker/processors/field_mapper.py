@@ -59,6 +59,7 @@ class Hash(Operation):
             creates=Creates.MISSING_OR_NULL,
             removal=FieldSelection(fields),
             hides=fields,
+            unambiguous=fields,
             digest=Digest(fields[0], self._digest.evaluate) if len(fields) == 1 else None,
             keyed=options.hash == "keyed",
         )

@@ -1,5 +1,6 @@
 """An expression tied to a record: where each of its names is read from."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Annotated, Any
 
@@ -68,11 +69,17 @@ class Formula:
                 "name the field",
             )
         start = self._target if root == "_value" else self._target.parent
-        self.fields[names] = FieldPath(start.parts + names[1:], self._target.is_quoted)
+        self.fields[names] = replace(
+            self._target,
+            parts=start.parts + names[1:],
+            quoted_names=self._target.quoted_names | self._path(names[1:]).quoted_names,
+        )
         return Argument(Start.VALUE if root == "_value" else Start.PARENT, names[1:], dialect.case_sensitive)
 
     def _path(self, names: tuple[str, ...]) -> FieldPath:
-        return FieldPath(names, is_quoted=FieldPath(names).quoted() in self.expression.text)
+        text = self.expression.text
+        quoted = frozenset(name for name in names if FieldPath((name,)).quoted() in text)
+        return FieldPath(names, FieldPath(names).quoted() in text, quoted)
 
     def _metadata_argument(self, names: tuple[str, ...], dialect: Dialect) -> Argument:
         part = names[0].lower() if names else ""

@@ -6,9 +6,8 @@ from typing import final
 from worker.processors.evaluation import ComputationCall
 from worker.processors.operation import Computation, Rule, Scope
 from worker.records.editing import Assumes, Creates, Put, Remove, edit_at
-from worker.records.errors import RecordError
 from worker.records.getters import MISSING, getter
-from worker.records.names import NameTest
+from worker.records.names import NameTest, exact_twin
 from worker.records.paths import FieldPath
 from worker.records.pruning import Listed, Removal
 from worker.records.values import Record, Value
@@ -91,24 +90,23 @@ class Mover:
         self._old_name, self._new_name = old.names[0], new.names[0]
         self._stays_in_place = len(old.parts) == len(new.parts) == 1
         self._getter = getter(old.parts, case_sensitive, strict=False)
-        self._removal = Removal([Listed(old.folded(case_sensitive), rule.found)], None, False, case_sensitive)
+        self._removal = edit_at(old.parts, case_sensitive, Remove(), Creates.NOTHING, Assumes.NOTHING)
         self._overwritten = NameTest.equal_to(self._new_name, case_sensitive)
         self._put = edit_at(new.parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, Assumes.NOTHING)
         self._quick_put = edit_at(new.parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, assumes)
         self._quick_removal = edit_at(old.parts, case_sensitive, Remove(), Creates.NOTHING, assumes)
 
     def apply(self, node: Record, scope: Scope) -> Value:
-        rest = self._removal.apply(node)
+        rest = self._removal.apply(node, None)
         if rest is node:
             return node
-        if (value := self._getter.get(node)) is MISSING:
-            problem = "several fields on the path differ only in letter case; spell one of them exactly"
-            raise RecordError("AMBIGUOUS_REFERENCE", problem)
+        self._rule.matched = True
+        value = self._getter.get(node)
         if not self._stays_in_place:
             return self._put.apply(rest, value)
-        return self._renamed(
-            node, [name for name in node if name not in rest], self._overwritten.among(rest), value
-        )
+        if len(overwritten := self._overwritten.among(rest)) > 1:
+            overwritten = [exact_twin(self._new_name, overwritten)]
+        return self._renamed(node, [name for name in node if name not in rest], overwritten, value)
 
     def shortcut(self, node: Record, scope: Scope) -> Value:
         value = self._getter.get(node)

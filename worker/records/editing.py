@@ -6,7 +6,7 @@ from sys import intern
 from typing import Any, Final
 
 from worker.records.errors import RecordError
-from worker.records.names import EVERY_FIELD, NameTest
+from worker.records.names import EVERY_FIELD, NameTest, exact_twin
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Value
 
@@ -60,9 +60,18 @@ class Edit(RecordFunction):
 
 
 def edit_at(
-    parts: Sequence[Part], case_sensitive: bool, change: Edit, creates: Creates, assumes: Assumes
+    parts: Sequence[Part],
+    case_sensitive: bool,
+    change: Edit,
+    creates: Creates,
+    assumes: Assumes,
+    twins: bool = False,
 ) -> Edit:
-    """Applies `change` at a path: to every spelling of each name, and in every element of an array."""
+    """Applies `change` at a path, in every element of an array.
+
+    Of fields whose names differ only in letter case, it takes the one that is spelled exactly or, with
+    `twins`, all of them.
+    """
     chain = copying = change
     for part in reversed(parts):
         if isinstance(part, int) or part == EVERY_FIELD:
@@ -72,8 +81,9 @@ def edit_at(
             continue
         spellings = None if assumes else NameTest.equal_to(part, case_sensitive)
         is_parent = chain is not change
-        copying = _FieldEdit(part, spellings, copying, creates, is_parent, in_place=False)
-        in_place = _FieldEdit(part, spellings, chain, creates, is_parent, in_place=True)
+        takes_all = twins or part == EVERY_FIELD
+        copying = _FieldEdit(part, spellings, takes_all, copying, creates, is_parent, in_place=False)
+        in_place = _FieldEdit(part, spellings, takes_all, chain, creates, is_parent, in_place=True)
         if change.reads_record:
             in_place.in_arrays = copying
         chain = in_place if assumes is Assumes.OWNERSHIP else copying
@@ -86,9 +96,10 @@ def editor(
     change: Callable[[Value, Value, Any], Value],
     creates: Creates,
     assumes: Assumes = Assumes.NOTHING,
+    twins: bool = False,
 ) -> Callable[[Value, Any], Value]:
     """As `edit_at`, for a function of a value, the object that holds it and what the caller passes along."""
-    return edit_at(parts, case_sensitive, _Call(change), creates, assumes).apply
+    return edit_at(parts, case_sensitive, _Call(change), creates, assumes, twins).apply
 
 
 def setter(parts: Sequence[Part], case_sensitive: bool) -> Callable[[Value, Value], Value]:
@@ -111,6 +122,7 @@ def in_common_parent(
     case_sensitive: bool,
     build: Callable[[list[FieldPath]], Callable[[Value, Any], Value]],
     assumes: Assumes = Assumes.NOTHING,
+    twins: bool = False,
 ) -> RecordFunction:
     """Edits the innermost object that holds all the paths, once for each element if it lies in an array.
 
@@ -120,7 +132,7 @@ def in_common_parent(
     edit = build([FieldPath(path.parts[depth:]) for path in paths])
     if not depth:
         return Calling(edit)
-    return edit_at(paths[0].parts[:depth], case_sensitive, _EachObject(edit), Creates.NOTHING, assumes)
+    return edit_at(paths[0].parts[:depth], case_sensitive, _EachObject(edit), Creates.NOTHING, assumes, twins)
 
 
 def with_elements(array: list[Value], elements: list[Value]) -> list[Value]:
@@ -146,7 +158,7 @@ class Put(Edit):
 
 
 class Remove(Edit):
-    """Takes the field out of its object."""
+    """Takes the field out of its object, or the element out of its array."""
 
     def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
         return _REMOVED
@@ -180,6 +192,8 @@ class _ElementEdit(Edit):
             return node
         elements = list(node)
         elements[self._index] = self._inner.edit(node[self._index], parent, record, passed)
+        if elements[self._index] is _REMOVED:
+            del elements[self._index]
         return with_elements(node, elements)
 
 
@@ -188,6 +202,7 @@ class _FieldEdit(Edit):
         self,
         name: str,
         spellings: NameTest | None,
+        takes_all: bool,
         inner: Edit,
         creates: Creates,
         is_parent: bool,
@@ -195,6 +210,7 @@ class _FieldEdit(Edit):
     ) -> None:
         self._name = intern(str(name))
         self._spellings = spellings
+        self._takes_all = takes_all
         self._inner = inner
         self._creates = creates is not Creates.NOTHING
         self._replaces_null = creates is Creates.MISSING_OR_NULL
@@ -208,6 +224,8 @@ class _FieldEdit(Edit):
                 if (old := node.get(self._name, _REMOVED)) is not _REMOVED:
                     return self._edit_field(node, node, self._name, old, record, passed)
             elif found := self._spellings.among(node):
+                if len(found) > 1 and not self._takes_all:
+                    found = [exact_twin(self._name, found)]
                 edited = node
                 for name in found:
                     edited = self._edit_field(node, edited, name, node[name], record, passed)

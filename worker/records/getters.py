@@ -5,7 +5,7 @@ from sys import intern
 from typing import Final
 
 from worker.records.errors import RecordError
-from worker.records.names import EVERY_FIELD, NameTest
+from worker.records.names import EVERY_FIELD, NameTest, exact_twin
 from worker.records.values import Value
 
 # What stands for a field that is not there, where that differs from null.
@@ -109,10 +109,7 @@ class _FieldGetter(Getter):
     def _spelled_otherwise(self, fields: dict[str, Value]) -> Value:
         found = self._spellings.among(fields)
         if len(found) > 1:
-            raise RecordError(
-                "AMBIGUOUS_REFERENCE",
-                f"several fields differ from {self._name!r} only in letter case; spell one of them exactly",
-            )
+            return fields[exact_twin(self._name, found)]
         return fields[found[0]] if found else MISSING
 
 

@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Callable
 from typing import Final
 
+from worker.records.errors import RecordError
+
 # In place of a name: every field of an object. A path spells it `*`.
 EVERY_FIELD: Final = "\0*"
 
@@ -18,6 +20,21 @@ def fold(name: str, case_sensitive: bool) -> str:
     if not name.isascii():
         name = unicodedata.normalize("NFC", name)  # An accent may be a character of its own.
     return name if case_sensitive else name.lower()
+
+
+def without_separators(name: str) -> str:
+    """The form that `userId`, `user_id` and `User-ID` share."""
+    return fold(name, False).replace("_", "").replace("-", "").replace(" ", "").replace(".", "")
+
+
+def exact_twin(name: str, twins: list[str]) -> str:
+    """Of several names that differ only in letter case, the one that a rule means."""
+    if name not in twins:
+        raise RecordError(
+            "AMBIGUOUS_REFERENCE",
+            f"several fields differ from {name!r} only in letter case; spell one of them exactly",
+        )
+    return name
 
 
 class NameTest:

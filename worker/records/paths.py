@@ -26,20 +26,23 @@ class FieldPath:
     parts: tuple[Part, ...]
     # Every name was in backticks, which says that the path means just what it spells.
     is_quoted: bool = field(default=False, compare=False)
+    quoted_names: frozenset[str] = field(default=frozenset(), compare=False)  # Those that were in backticks.
 
     @classmethod
     def parse(cls, text: str) -> Self:
         parts: list[Part] = []
-        position, is_quoted = 0, True
+        position, is_quoted, quoted_names = 0, True, set[str]()
         while found := _SEGMENT.match(text, position):
             quoted, bare, indexes, dot = found.groups()
             parts.append(EVERY_FIELD if bare == "*" else bare or quoted.replace("``", "`"))
             is_quoted &= bare in (None, "*")
+            if bare is None:
+                quoted_names.add(str(parts[-1]))
             parts.extend(map(int, re.findall("[0-9]+", indexes)))
             if len(parts) > MAX_PARTS:
                 raise ValueError(f"a field path has at most {MAX_PARTS} parts")
             if not dot:
-                return cls(tuple(parts), is_quoted)
+                return cls(tuple(parts), is_quoted, frozenset(quoted_names))
             position = found.end()
         raise ValueError(
             f"{text!r} is not a field path; write a.b for a nested field, a[0].b for one element, "

@@ -17,7 +17,9 @@ from mypy_extensions import i64, mypyc_attr
 
 from worker.records.values import Record
 
-ALL_PENDING: Final = -1
+ALL_PENDING: Final = (1 << 61) - 1  # A reader keeps the bits in one machine word.
+# As ALL_PENDING, and a check needs what the reader has left out, so the engine decodes the message again.
+READ_WHOLE: Final = -1
 # Only text that starts with one of these can hold JSON.
 JSON_STARTS: Final = '{[" \t\r\n\ufeff'
 

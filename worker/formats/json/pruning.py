@@ -90,7 +90,7 @@ class PruningReader(ProjectingReader):
                         else self._prune_within(value, inside[name])
                     ):
                         if name in place.dropped:
-                            return ALL_PENDING  # An operation must see it before it goes.
+                            return ALL_PENDING | found  # An operation must see it before it goes.
                         pending |= found
         if place.pending:
             pending |= self._pending_for(fields, place)
