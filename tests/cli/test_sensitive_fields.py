@@ -1,12 +1,14 @@
 """`init` leaves sensitive fields out, and the audit reports those that leave."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from tests.cli.test_init import drafted
 from tests.formats.avro.support import record
+from tests.servers.stub_registry import stub_registry
 from worker.authoring.sensitive import sensitive_kind
 
 NAMES = """
@@ -102,3 +104,25 @@ def test_a_tagged_field_is_left_out_and_audited(tailrace, schema, file, tag):
     Path("all.yaml").write_text(text.replace("# - ", "- "))
     expected = [f"sample.anonymized: {name} leaves, and its schema tags it {tag.upper()}" for name in ("level", "inner")]  # fmt: skip
     assert findings(tailrace, "all.yaml", sample) == ([] if tag == "PUBLIC" else expected)
+
+
+@pytest.mark.parametrize(
+    ("format", "schema", "pattern", "fields"),
+    [
+        ("avro", avro, "**.level", ["level", "inner.level"]),
+        ("avro", avro, "Inner.l?v*", ["inner.level"]),
+        ("avro", avro, "level", []),
+        ("json-schema", json_schema, "$.inner.level", ["inner.level"]),
+    ],
+)
+def test_so_are_the_tags_that_a_registry_holds_beside_the_schema(tailrace, format, schema, pattern, fields):
+    """Apicurio drops `metadata`, so a stub answers as Confluent's docs say."""
+    known = {"id": 1, "version": 1, "subject": "in-value", "schema": schema("PUBLIC")}
+    known |= {"schemaType": "AVRO" if format == "avro" else "JSON", "metadata": {"tags": {pattern: ["PII"]}}}
+    pipeline = {"name": "p", "input": {"topic": "in", "format": format}, "outputs": [{"topic": "out", "format": "json"}]}  # fmt: skip
+    Path("p.yaml").write_text(json.dumps(pipeline))
+    with stub_registry(lambda *request: (200, known)) as url:
+        sample = '{"temp":1.5,"level":2.5,"inner":null}'
+        status, out, _ = tailrace("preview", "p.yaml", "--strict", "--schema-registry-url", url, stdin=sample)
+    assert status == bool(fields)
+    assert re.findall(r"out: (\S+) leaves, and its schema tags it PII", out) == fields

@@ -15,6 +15,7 @@ from worker.records.values import Value
 from worker.schemas.files import read_schema_text
 from worker.schemas.model import Record, Schema
 from worker.schemas.registry import Registry, SchemaId, SchemaText
+from worker.schemas.tags import tag_fields
 
 KEY_SCHEMA_HEADER = "__key_schema_id"
 VALUE_SCHEMA_HEADER = "__value_schema_id"
@@ -200,7 +201,8 @@ class _FramedReader(Reader):
             id, indexes = str(UUID(bytes=name[1:_GUID_END])), name[_GUID_END:]
         else:
             raise self._format.invalid("the data does not start with the magic byte 0 and a schema's id")
-        schema = self._format.parse_read(self._text(id), indexes, self._options)
+        schema = self._format.parse_read(text := self._text(id), indexes, self._options)
+        tag_fields(schema, text.tags)
         return schema, self._format.decoder(schema, self._options)
 
     def _text(self, id: SchemaId) -> SchemaText:

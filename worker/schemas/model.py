@@ -32,7 +32,7 @@ class Field:
     schema: "Schema"
     attributes: Attributes = field(default_factory=dict)
     optional: bool = False  # Whether it may be absent, which to a step is not the same as null.
-    tags: frozenset[str] = frozenset()  # Confluent's, on the field or its type. Only a parser sets them.
+    tags: frozenset[str] = frozenset()  # Confluent's, on the field or its type. Only an input's have any.
 
 
 @dataclass(eq=False)

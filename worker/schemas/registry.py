@@ -28,6 +28,8 @@ class SchemaText:
     references: tuple[Reference, ...] = ()  # Each after those that it needs.
     # Of a file: the names of the references that its own text names, and with which it is registered.
     uses: tuple[str, ...] = field(default=(), compare=False)
+    # From the registry's metadata: a pattern for the names of fields, and a tag that they have.
+    tags: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
 
 def context_of(subject: str | None) -> str:

@@ -73,7 +73,9 @@ class SchemaRegistry:
             # In a message of another format, the id is four bytes of its contents.
             raise RecordError("UNKNOWN_SCHEMA", "the registry has no schema with the message's id") from None
         _refuse_rules(found, f"a schema that is read under {subject}", harmless=RuleMode.WRITE)
-        return SchemaText(found.schema_type or "AVRO", str(found.schema_str), tuple(references.values()))
+        return SchemaText(
+            found.schema_type or "AVRO", str(found.schema_str), tuple(references.values()), tags=_tags(found)
+        )
 
     def latest(self, subject: str) -> int | None:
         with suppress(_NotFound), self._asking(f"give subject {subject}"):
@@ -251,3 +253,8 @@ def _incompatible(subject: str, reason: str) -> str:
         "`tailrace preview --schemas` prints, and undo that change, relax the subject's compatibility, "
         "or write to a new topic"
     )
+
+
+def _tags(schema: Schema) -> tuple[tuple[str, str], ...]:
+    by_pattern = schema.metadata.tags.tags if schema.metadata and schema.metadata.tags else {}
+    return tuple((pattern, tag) for pattern, tags in by_pattern.items() for tag in tags)

@@ -1,6 +1,7 @@
 """From descriptors to the neutral schema. Each node keeps its descriptor as an attribute."""
 
 from contextlib import suppress
+from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message_factory import GetMessageClass
@@ -104,7 +105,7 @@ def _field(field: FieldDescriptor, made: dict[Descriptor, Record]) -> Field:
     return Field(field.name, schema, {"field": field}, optional=bool(oneof_of(field)), tags=_tags(field))
 
 
-def _tags(field: FieldDescriptor) -> frozenset[str]:
+def _tags(field: Any) -> frozenset[str]:
     """The tags in the field's `confluent.field_meta`, and in its message's or its enum's own option."""
     value = entry[1] if (entry := map_entry(field)) else field
     tags: list[str] = []
@@ -112,7 +113,7 @@ def _tags(field: FieldDescriptor) -> frozenset[str]:
         if holder is not None and holder.has_options:
             # The schema's own pool defines the option, so only its classes can read it.
             with suppress(KeyError):
-                meta = holder.file.pool.FindExtensionByName(f"confluent.{option}_meta")
+                meta = field.containing_type.file.pool.FindExtensionByName(f"confluent.{option}_meta")
                 options = GetMessageClass(meta.containing_type).FromString(
                     holder.GetOptions().SerializeToString()
                 )
