@@ -66,7 +66,9 @@ class Codecs:
         registry = services.registry or ReadOnlyRegistry()
         self.registry = services.output_registry or registry  # The outputs'.
         self.format, self.key_format = FORMATS[pipeline.input.format], KEY_FORMATS[pipeline.input.key_format]
-        self.values = self.format.reader(replace(input_options(pipeline, "value", topic), registry=registry))
+        self._unpacks = _reaches_into_any(plan)
+        options = replace(input_options(pipeline, "value", topic), registry=registry, unpacks=self._unpacks)
+        self.values = self.format.reader(options)
         if pipeline.input.root is not None:
             self.values = RootReader(self.values, pipeline.input.root)
         self.keys = self.key_format.reader(replace(input_options(pipeline, "key", topic), registry=registry))
@@ -154,6 +156,7 @@ class Codecs:
             message=output.message if part == "value" else None,
             counting=output.message_indexes,
             framed=output.framing != "none" or part == "key",
+            unpacks=self._unpacks,
             projected=part == "value" and self._copies,
             timezone=self._plan.pipeline.timezone,
         )
@@ -257,6 +260,16 @@ class Codecs:
             return StructKey((derived or writer_for(type_of(key) if has_schema else None)).write(key))
 
         return encode_key
+
+
+def _reaches_into_any(plan: Plan) -> bool:
+    """Whether a rule may look inside the `value` of Protobuf's Any, which otherwise stays bytes."""
+    paths = [path for formula in plan.formulas for path in formula.reads]
+    for effects in (operation.effects for operation in plan.operations):
+        if (removal := effects.removal) and removal.nested and removal.patterns and not removal.keeps:
+            return True
+        paths += [*effects.sources, *effects.targets, *(removal.names if removal else ())]
+    return any(name.lower() == "value" for path in paths for name in path.names[:-1])
 
 
 def _is_bare(output: Output) -> bool:

@@ -8,7 +8,7 @@ from worker.processors.embedded_json import json_text, text_holds
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD, NameTest, fold
 from worker.records.paths import FieldPath, Part
-from worker.records.values import Packed, Record, Value
+from worker.records.values import Packed, Record, Unpacked, Value
 
 # A producer that flattens records writes legs[0].gps or legs.0.gps.
 FLAT_SEPARATOR: Final = re.compile(r"\]?[.\[]|\]\Z")
@@ -97,6 +97,9 @@ class PathCheck:
             )
         if is_packed(packed := node.get("value")) and not self._spellings.among(node):
             self.inspect(packed)
+        if isinstance(packed, Unpacked) and not self._spellings.among(node) and self._is_in(packed):
+            inside = FieldPath((*parts[:depth], "value", *parts[depth:]))
+            raise missed(f"{self.path} lies in the message of a google.protobuf.Any; write {inside}")
         if isinstance(self._part, int):
             if self._next is None or self._next._is_in(node):
                 self._refuse("an object, not an array", ())
@@ -144,7 +147,10 @@ def is_packed(value: Value) -> bool:
 
 
 def in_packed(what: str, cure: str) -> RecordError:
-    return missed(f"{what} may lie inside a google.protobuf.Any, which Tailrace does not open; {cure}")
+    return missed(
+        f"{what} may lie inside a google.protobuf.Any, which a pattern or a path through its `value` "
+        f"opens only if the schema imports its message; or else {cure}"
+    )
 
 
 def _joined(parts: Sequence[Part]) -> str:
