@@ -147,8 +147,8 @@ FIELD_REMOVER = Processor(
     name="field_remover",
     summary="Removes the listed fields, or all the others.",
     details="""
-Give exactly one of `remove` and `keep`. A field is listed if any name or pattern matches it, and a
-missing field is no error.
+Give exactly one of `remove` and `keep`. A field is listed if any name or pattern matches it. A
+missing field is no error, unless it is [a near miss](../pipelines.md#a-rule-never-misses-in-silence).
 
 Under `keep`, `values` lists fields as `names` does, but only plain values and arrays of them may be
 there. An object fails the record with `NOT_A_VALUE`, so a field cannot grow parts that nobody has reviewed.
