@@ -50,7 +50,8 @@ def _guards(plan: Plan) -> Iterator[tuple[Operation, _Guard]]:
 def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) -> MissCheck | None:
     effects, case_sensitive = operation.effects, plan.pipeline.case_sensitive
     if effects.unwraps or effects.multiplies:
-        fields, mixups = [], [*_flattened(effects)]  # It finds the other causes itself.
+        # It finds the other causes itself.
+        fields, mixups = [], [*_flattened(effects), *_left_outside(operation, plan)]
     else:
         fields = guard.paths
         mixups = [*_slashed(fields), *_wrapped(operation, plan)]
@@ -150,6 +151,35 @@ def _flattened(effects: Effects) -> Iterator[Mixup]:
             meant = FieldPath((".".join(path.names),))
             message = f"the record has a field whose own name spells {path}; write {meant}"
             yield Mixup(path, meant, message, is_flattened=True)
+
+
+def _left_outside(unwrap: Operation, plan: Plan) -> Iterator[Mixup]:
+    """A field that is read below an unwrap, and lies only in the envelope, would be null in silence."""
+    if not unwrap.effects.unwraps or unwrap.effects.envelope:
+        return  # The fields of a known envelope are checked when the file is loaded.
+    inner, mixups = unwrap.effects.moves[0].old, dict[FieldPath, Mixup]()
+    for branch in (branch for branch in plan.branches if unwrap in branch.chain):
+        below = branch.chain[branch.chain.index(unwrap) :]
+        readers = [operation.effects.inputs for operation in below]
+        readers.append(tuple(path for formula in branch.formulas for path in formula.reads))
+        for position, paths in enumerate(readers):
+            made = [path for operation in below[1:position] for path in _made_by(operation.effects)]
+            for path in paths:
+                if path.parts and not path.is_quoted and not any(map(path.overlaps, made)):
+                    message = (
+                        f"{path} lies outside {inner}, so it is gone below {unwrap.step}; copy it above that "
+                        f"step with field_adder: {{field: {inner}.{path}, expression: {path}}}, or write "
+                        f"{path.quoted()} if the new record's field is meant"
+                    )
+                    moves = [operation for operation in below[:position] if operation.effects.moves]
+                    for named in traced_back([path], moves):
+                        mixups[named] = Mixup(named, path, message)
+    yield from mixups.values()
+
+
+def _made_by(effects: Effects) -> list[FieldPath]:
+    """The fields that an operation brings into the record."""
+    return [*(effects.writes if effects.creates else ()), *(new for _, new in effects.moves if new.parts)]
 
 
 def _wrapped(operation: Operation, plan: Plan) -> Iterator[Mixup]:

@@ -74,6 +74,14 @@ class Outline:
                 for each in branch.fields:
                     self.child(each.name).describe(each.schema, (*within, branch))
 
+    def has(self, names: tuple[str, ...]) -> bool | None:
+        """Whether a field lies at this path. None if it may be one of those that are not known."""
+        if not names:
+            return True
+        if known := self.fields.get(names[0].lower()):
+            return known[1].has(names[1:])
+        return None if self.is_open else False
+
     def specimen(self, leaf: Callable[[FieldPath], Value], parts: tuple[Part, ...] = ()) -> Value:
         """A record of this shape, with what `leaf` makes of each path."""
         if self.length and not (parts and isinstance(parts[-1], int)):

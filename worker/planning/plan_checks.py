@@ -27,7 +27,13 @@ def blind_rules(
             *(() if effects.creates else effects.writes),
         )
         for path in dict.fromkeys((*effects.sources, *named)):
-            if problem := _why_gone(path, changes, case_sensitive, is_read=path in effects.sources):
+            if problem := _why_gone(
+                path,
+                changes,
+                case_sensitive,
+                is_read=path in effects.sources,
+                is_input=path in effects.inputs,
+            ):
                 yield operation, f"{operation.step} looks for {path}, but {problem}"
         if effects.unwraps:
             yield from _outside_rules(operation, branch.chain[: branch.chain.index(operation)])
@@ -46,7 +52,7 @@ def blind_rules(
         if effects.targets or effects.removal:
             changes.append(operation)
     for path in (path for formula in branch.formulas for path in formula.reads):
-        if problem := _why_gone(path, changes, case_sensitive, is_read=True):
+        if problem := _why_gone(path, changes, case_sensitive, is_read=True, is_input=True):
             yield None, f"output {branch.output.topic!r} reads {path} after its steps, but {problem}"
 
 
@@ -104,11 +110,19 @@ def key_topic_mistakes(plan: Plan) -> Iterator[tuple[Operation, str]]:
                 )
 
 
-def _why_gone(path: FieldPath, above: Sequence[Operation], case_sensitive: bool, is_read: bool) -> str | None:
+def _why_gone(
+    path: FieldPath, above: Sequence[Operation], case_sensitive: bool, *, is_read: bool, is_input: bool
+) -> str | None:
+    """`is_input` says that something else is computed from the field, or decided by it."""
+    is_parsed = False
     for operation in reversed(above):
         effects = operation.effects
         if effects.unwraps:
-            return _in_envelope(path, operation, case_sensitive)
+            return _in_envelope(path, operation, case_sensitive, is_input)
+        if effects.parses and path.lies_in(effects.writes[0]):
+            is_parsed = True
+        if effects.writes_json and not is_parsed and _lies_within(path, effects.writes[0]):
+            return f"{operation.step} has made {effects.writes[0]} text; move the rule above that step"
         made = effects.targets if effects.creates else [move.new for move in effects.moves]
         if any(map(path.overlaps, made)):
             return None
@@ -126,7 +140,11 @@ def _why_gone(path: FieldPath, above: Sequence[Operation], case_sensitive: bool,
     return None
 
 
-def _in_envelope(path: FieldPath, unwrap: Operation, case_sensitive: bool) -> str | None:
+def _lies_within(path: FieldPath, holder: FieldPath) -> bool:
+    return len(path.parts) > len(holder.parts) and holder.covers(path, case_sensitive=False)
+
+
+def _in_envelope(path: FieldPath, unwrap: Operation, case_sensitive: bool, is_input: bool) -> str | None:
     """Why a path below an unwrap seems to start from the envelope."""
     if path.is_quoted:
         return None
@@ -134,7 +152,9 @@ def _in_envelope(path: FieldPath, unwrap: Operation, case_sensitive: bool) -> st
     for old, _ in unwrap.effects.moves:
         if old.covers(path, case_sensitive) and (rest := path.parts[len(old.parts) :]):
             return f"{unwrap.step} has made {old} the record; write {FieldPath(rest)}, {literally}"
-    is_envelopes = path.names[0] in unwrap.effects.envelope and path.names[1:]
+    is_envelopes = path.names[0].lower() in map(str.lower, unwrap.effects.envelope) and (
+        is_input or path.names[1:]
+    )
     if is_envelopes or path in unwrap.effects.uses:
         return f"{unwrap.step} has taken the envelope off; move the rule above that step, {literally}"
     return None

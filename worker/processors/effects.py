@@ -140,6 +140,12 @@ class Effects:
         return (*self.uses, *(path for formula in self.formulas for path in formula.reads))
 
     @property
+    def inputs(self) -> tuple[FieldPath, ...]:
+        """The fields from which it computes another field, or decides to stop a record."""
+        is_computing = bool(self.writes or self.stops) and not self.unwraps
+        return tuple(path for path in self.reads if is_computing and not any(map(path.lies_in, self.writes)))
+
+    @property
     def sources(self) -> tuple[FieldPath, ...]:
         """The fields whose values it reads or moves."""
         return (*self.reads, *(move.old for move in self.moves))

@@ -13,6 +13,7 @@ from worker.formats.catalog import FORMATS
 from worker.planning.derivation.patterns import after_keeping, after_removing, emptied, entered
 from worker.planning.derivation.scope import SchemaScope
 from worker.planning.derivation.specimens import ANY_KEY, Paths, all_choices, schema_of
+from worker.planning.outline import Outline
 from worker.planning.plan import Branch, Plan
 from worker.processors.effects import Effects, Verdict
 from worker.processors.formula import Formula
@@ -22,7 +23,19 @@ from worker.records.names import EVERY_FIELD
 from worker.records.values import Value
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import merged
-from worker.schemas.model import NOTHING, NULL, STRING, Map, Record, Schema, Union, branches_of, nullable
+from worker.schemas.model import (
+    NOTHING,
+    NULL,
+    STRING,
+    Map,
+    Record,
+    Schema,
+    Union,
+    branches_of,
+    is_any,
+    nodes_of,
+    nullable,
+)
 
 _JSON_KEY = Union([Map(nullable(STRING)), NULL, STRING])
 
@@ -80,6 +93,7 @@ def derive(
 
     def through(operations: Sequence[Operation], records: _Records) -> _Records:
         for operation in operations if value else ():
+            records = records._replace(problem=records.problem or _left_outside(operation, records, plan))
             records = _after(operation, records, scope, removed, named)
         return records
 
@@ -106,6 +120,19 @@ def _output(branch: Branch, records: _Records, source: Schema | None, scope: Sch
         structs = (aligned(each, None) for each in branches_of(keys.schema) if isinstance(each, Record))
         derived.key = next(structs, None)
     return derived
+
+
+def _left_outside(unwrap: Operation, records: _Records, plan: Plan) -> Problem | None:
+    """The failure of every record, if a field that is read below an unwrap lies only in the envelope."""
+    if not (unwrap.effects.unwraps and (check := plan.miss_checks.get(unwrap))):
+        return None
+    if any(map(is_any, nodes_of(records.schema))):
+        return None  # Such a value may have any field.
+    (outline := Outline()).describe(records.schema)
+    for mixup in check.mixups:
+        if outline.has(mixup.meant.names) and outline.has(mixup.named.names) is False:
+            return Problem(unwrap.step, RecordError("RULE_WOULD_MISS", mixup.message))
+    return None
 
 
 def _result_of(formula: Formula, scope: SchemaScope, specimen: Value) -> list[Value]:
