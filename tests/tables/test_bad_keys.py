@@ -124,6 +124,15 @@ def test_a_mistake_in_statuses_is_named(options, problem):
     assert problem in mistake
 
 
+def test_two_batches_that_take_turns_both_keep_what_they_fetched_before_an_outage(asker, server):
+    ask = asker(server.url, path="/{key}", concurrency=1, cache_seconds=0)
+    server.status = lambda key: 200 if key % 2 else 429
+    for keys in ([1, 2], [3, 4], [1, 2]):
+        with pytest.raises(ServiceUnavailable):
+            ask(*keys)
+    assert server.paths == ["/1", "/2", "/3", "/4", "/2"]
+
+
 def test_a_miss_from_before_a_wait_is_asked_for_again(asker, clock, server):
     ask = asker(server.url, path="/{key}", concurrency=1)
     server.status = {1: 404, 2: 503}.get

@@ -1,6 +1,8 @@
 """Lookups in a real PostgreSQL."""
 
 import math
+import socketserver
+import threading
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -284,6 +286,20 @@ def test_large_rows_are_read_for_a_part_of_the_batch_at_a_time(server, asker, mo
 def test_a_long_key_finds_its_row(server, asker):
     server.client.execute("CREATE TABLE pages AS SELECT repeat('x', 3000) AS url, 1 AS id")
     assert asker(server.url, table="pages", by="url", fields="id")("x" * 3000) == [{"id": 1}]
+
+
+def test_a_poolers_unknown_database_is_refused(asker):
+    class Pooler(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(1_000)
+            fields = b"SFATAL\0C08P01\0Mno such database: crm\0\0"  # In PgBouncer's words.
+            self.request.sendall(b"E" + (len(fields) + 4).to_bytes(4) + fields)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Pooler) as pooler:
+        threading.Thread(target=pooler.handle_request, daemon=True).start()
+        url = f"postgresql://127.0.0.1:{pooler.server_address[1]}/crm?sslmode=disable&gssencmode=disable"
+        with pytest.raises(ServiceRefused, match="the database cannot be used"):
+            asker(url, table="customers", by="id")(1)
 
 
 def test_tls_is_verified(server, asker, tmp_path):

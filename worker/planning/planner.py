@@ -61,7 +61,7 @@ class _Planner:
 
     def _branch(self, output: Output, trunk: Trunk) -> Branch:
         dialect = self._dialect(output)
-        operations = self._operations(output.steps, f"{output.topic} step", output)
+        operations = self._operations(output.steps, f"{output.topic} step", output, trunk.operations)
         label = f"{output.topic} when"
         if output.when == OTHERWISE:
             operations.insert(0, Otherwise(label))
@@ -113,8 +113,10 @@ class _Planner:
                 hoist_conditions(trunk.operations), onward, case_sensitive
             )
 
-    def _operations(self, steps: Sequence[Step], prefix: str, output: Output) -> list[Operation]:
-        operations = []
+    def _operations(
+        self, steps: Sequence[Step], prefix: str, output: Output, above: Sequence[Operation] = ()
+    ) -> list[Operation]:
+        operations: list[Operation] = []
         compacted = any(
             map(self._is_compacted, [output] if steps is output.steps else self._pipeline.outputs)
         )
@@ -127,6 +129,7 @@ class _Planner:
                 self._services.tables,
                 compacted,
                 self._services.keys,
+                tuple(operation.effects for operation in (*above, *operations)),
             )
             built = step.processor.build(step.options, context)
             self._lines |= dict.fromkeys(built, step.line)

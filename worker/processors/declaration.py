@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from worker.encryption.keys import KeySource, ThrowawayKeys
+from worker.processors.effects import Effects
 from worker.processors.operation import Operation, Rule
 from worker.records.paths import FieldPath
 from worker.sql.dialect import Dialect
@@ -22,6 +23,7 @@ class StepContext:
     tables: Tables | None
     compacted: bool = False  # Whether any output below the step is.
     keys: KeySource = field(default_factory=lambda: ThrowawayKeys().source)
+    above: tuple[Effects, ...] = ()  # Of the operations that come before the step.
 
     @property
     def case_sensitive(self) -> bool:

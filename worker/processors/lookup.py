@@ -8,7 +8,16 @@ from worker.processors.fetching import Enricher, Fetch, KeyValues, RowFinder
 from worker.processors.formula import Formula
 from worker.processors.lookup_options import LookupOptions
 from worker.processors.operation import Operation, Scope
-from worker.records.editing import Assumes, Calling, Creates, Put, RecordFunction, edit_at, in_common_parent
+from worker.records.editing import (
+    Assumes,
+    Calling,
+    Creates,
+    Put,
+    RecordFunction,
+    Remove,
+    edit_at,
+    in_common_parent,
+)
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.values import Record
@@ -24,8 +33,9 @@ class Lookup(Operation):
         self._fetch = Fetch(context.tables.table(source) if context.tables else unopened)
         self._finder = RowFinder(self._fetch, [each.evaluation for each in matches])
         self._put = partial(edit_at, options.into.parts, context.case_sensitive, Put(), Creates.MISSING)
-        self._enricher = Enricher(self._finder, self._put(Assumes.NOTHING), self._after_miss)
+        self._enricher = Enricher(self._finder, self._put(Assumes.NOTHING), self._without_row)
         self._missing = options.missing
+        self._clear = _clearer(options.into, options.into, context)
         self.step = context.step
         self.text = f"look up {', '.join(options.match)} in {self._fetch.table.name}, into {options.into}"
         self.rules = (context.rule(f"{', '.join(options.match)} in {self._fetch.table.name}"),)
@@ -55,7 +65,10 @@ class Lookup(Operation):
         return self._enricher.apply(record, scope)
 
     def shortcut(self, assumes: Assumes) -> RecordFunction:
-        return Enricher(self._finder, self._put(assumes), self._after_miss)
+        return Enricher(self._finder, self._put(assumes), self._without_row)
+
+    def _without_row(self, record: Record) -> Record | Verdict:
+        return self._after_miss(self._clear(record))
 
     def _after_miss(self, record: Record) -> Record | Verdict:
         if self._missing == "fail":
@@ -70,6 +83,7 @@ class ElementLookup(Lookup):
         super().__init__(options, context, matches)
         name = FieldPath(options.into.parts[len(options.into.parent.parts) :])
         self._put_in = edit_at(name.parts, context.case_sensitive, Put(), Creates.MISSING, Assumes.NOTHING)
+        self._clear_in = _clearer(name, options.into, context)
         self._find = finder(name.parts, context.case_sensitive)
         self._in_each_parent: Callable[[Record, Callable[[Record], Record]], Record] = in_common_parent(
             [options.into], context.case_sensitive, lambda _: lambda parent, change: change(parent)
@@ -98,7 +112,7 @@ class ElementLookup(Lookup):
             if scope.exists(row := scope.compute(self._fetch, *self._key_in(parent, record, scope))):
                 return cast(Record, self._put_in.apply(parent, row))
             has_miss = True
-            return parent
+            return self._clear_in(parent)
 
         enriched = self._in_each_parent(record, enrich)
         return self._after_miss(enriched) if has_miss else enriched
@@ -109,6 +123,30 @@ class ElementLookup(Lookup):
     def _key_in(self, parent: Record, record: Record, scope: Scope) -> KeyValues:
         current = self._find(parent)
         return self._finder.key_values(record, scope, None if current is MISSING else current, parent)
+
+
+def _clearer(path: FieldPath, into: FieldPath, context: StepContext) -> Callable[[Record], Record]:
+    """Removes the producer's value at `into`, which would pass for a row. `path` leads there."""
+    if _is_set_by_pipeline(into, context):
+        return lambda record: record
+    # An array's element becomes null, or the next one would take its place.
+    change = Put() if isinstance(path.parts[-1], int) else Remove()
+    remove = edit_at(path.parts, context.case_sensitive, change, Creates.NOTHING, Assumes.NOTHING)
+    return lambda record: cast(Record, remove.apply(record, None))
+
+
+def _is_set_by_pipeline(field: FieldPath, context: StepContext) -> bool:
+    """Whether a step above always replaces the producer's value, with a default or another table's row."""
+    folded = field.folded(context.case_sensitive)
+    for effects in reversed(context.above):
+        if any(field.overlaps(move.new) for move in effects.moves):
+            return False
+        for written in filter(field.overlaps, effects.writes):
+            if written.folded(context.case_sensitive) == folded and effects.creates and not effects.uses:
+                return True
+            if len(written.parts) < len(field.parts):
+                return False
+    return False
 
 
 def _build(options: LookupOptions, context: StepContext) -> list[Operation]:
@@ -123,8 +161,9 @@ LOOKUP = Processor(
     details="""
 Give `file` and `by`, or `topic`, or `connection` with `table`, `key` or `path`. A file or topic is loaded
 before the first record, and kept up to date. A server is asked once for each batch. CSV cells are text
-unless `types` says otherwise. The row is put at `into` as `field_adder` would put it. If `match` reads
-`_parent`, each object that `into` leads to gets its own row.
+unless `types` says otherwise. The row is put at `into` as `field_adder` would put it, and a miss
+removes what the producer put there. If `match` reads `_parent`, each object that `into` leads to gets its
+own row.
 
 The example's `sites.csv` has the columns `id`, `city` and `country`. [Enriching](../enriching.md) has
 the details.

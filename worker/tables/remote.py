@@ -209,9 +209,9 @@ class RemoteTable(Table):
         """Each try adds to the one before, so a batch gets through a rate limit even without a cache."""
         began = time.monotonic()
         earlier = self._before_outage if began - self._heard_at < RETRY_SECONDS else {}
-        fetched = {key: earlier[key] for key in keys if key in earlier} if earlier else {}
+        fetched = {key: earlier.pop(key) for key in keys if key in earlier} if earlier else {}
         self._before_outage = {}
-        if not fetched:
+        if not (fetched or earlier):
             self._first_asked_at = began
         for _, reply in fetched.values():
             if type(reply) is bytes:
@@ -226,7 +226,8 @@ class RemoteTable(Table):
                     del fetched[key]
                 self._fetch_rest(old_misses, fetched, budget)
         except ServiceUnavailable:
-            self._before_outage, self.stale = fetched, True
+            # The tries may take turns between the batches of several partitions.
+            self._before_outage, self.stale = earlier | fetched, True
             self.errors += 1
             raise
         if self.stale:
