@@ -14,6 +14,8 @@ QUICK = {"kafka__session_timeout_ms": 2000, "kafka__transaction_timeout_ms": 300
 KEEP = {"key": "keep", "headers": "keep"}
 # About a millisecond a record, which leaves time to step in while a transaction is open.
 SLOW = {"steps": [{"filter": "length(sha2(repeat(string(n), 100000), 256)) > 0"}], **KEEP}
+# A plugin that makes the broker seem distant, so that a second client does a member's reading.
+FAR_AWAY = "from worker.kafka.cluster import Cluster\nCluster.round_trip = lambda self: 0.02\n"
 
 
 def numbered(count, start=0):
@@ -39,27 +41,24 @@ def test_a_million_events_reach_both_topics_once_through_a_kill(kafka, workers):
         text = text.replace(name, topic)
     (pipeline := workers.folder / "shipped.yaml").write_text(text)
     event = '{"timestamp":%d,"sensorId":"s%d","pressure":%d,"status":"%s","operator_name":"CANARY"}'
-    kafka.write(
-        names["sensors.raw"],
-        (
-            {
-                "key": f"s{n % 500}",
-                "value": event % (n * 60_000, n % 500, 1000 + n % 60, "ok" if n % 20 else "decommissioned"),
-            }
-            for n in range(1_000_000)
-        ),
-    )
+
+    def events(count, start):
+        for n in range(start, start + count):
+            status = "ok" if n % 20 else "decommissioned"
+            yield {"key": f"s{n % 500}", "value": event % (n * 60_000, n % 500, 1000 + n % 60, status)}
+
+    (feed := Feed(kafka, names["sensors.raw"], events)).write(1_000_000)
 
     worker = workers.start(
         "run", pipeline, instance_id="pod-0", **QUICK | {"kafka__transaction_timeout_ms": 600_000}
     )
     worker.until(lambda: sum(kafka.ends(names["sensors.public"]).values()) > 100_000)
-    freeze_in_a_transaction(kafka, worker, names["sensors.public"])
+    freeze_in_a_transaction(kafka, worker, names["sensors.public"], lambda: feed.write(20_000))
     worker.kill()
     # The successor with the same id must clear the transaction, which would otherwise last ten minutes.
     workers.catch_up(pipeline, instance_id="pod-0")
 
-    live = [n for n in range(1_000_000) if n % 20]
+    live = [n for n in range(feed.count) if n % 20]
     for name, expected in (("sensors.public", live), ("sensors.alerts", [n for n in live if n % 60 > 50])):
         kafka.settle(names[name])
         values = [message.value() for message in kafka.stream(names[name])]
@@ -67,11 +66,31 @@ def test_a_million_events_reach_both_topics_once_through_a_kill(kafka, workers):
         assert not any(b"CANARY" in value or b"sensorId" in value for value in values)
 
 
-def freeze_in_a_transaction(kafka, worker, topic):
+class Feed:
+    """Writes numbered messages to a topic, and counts them."""
+
+    def __init__(self, kafka, topic, messages=numbered):
+        self._kafka, self._topic, self._messages = kafka, topic, messages
+        self.count = 0
+
+    def write(self, count):
+        self._kafka.write(self._topic, self._messages(count, self.count))
+        self.count += count
+
+
+def freeze_in_a_transaction(kafka, worker, topic, feed):
+    """After each miss, `feed` gives the worker more to do, so it cannot finish before it is caught."""
+
     def caught():
         worker.process.send_signal(signal.SIGSTOP)
         kafka.settle(topic, 0.3)
-        return kafka.has_open_transaction(topic) or worker.process.send_signal(signal.SIGCONT)
+        if kafka.has_open_transaction(topic):
+            return True
+        feed()
+        ends = kafka.ends(topic)
+        worker.process.send_signal(signal.SIGCONT)
+        eventually(lambda: kafka.ends(topic) != ends)
+        return False
 
     worker.until(caught)
 
@@ -123,10 +142,12 @@ def test_offsets_pass_filtered_records_and_transaction_markers(kafka, workers):
         {},
         {"kafka__group_protocol": "CONSUMER"},
         {"kafka__partition_assignment_strategy": "cooperative-sticky"},
+        {"plugins": "far_away"},
     ],
-    ids=["classic", "consumer", "cooperative"],
+    ids=["classic", "consumer", "cooperative", "distant"],
 )
 def test_workers_come_and_go(kafka, workers, settings):
+    (workers.folder / "far_away.py").write_text(FAR_AWAY)
     source, target = kafka.topic(partitions=4), kafka.topic(partitions=4)
     pipeline = workers.pipeline(source, target, **SLOW, batch={"max_records": 100})
     kafka.write(source, numbered(4_000))
@@ -150,15 +171,14 @@ def test_workers_come_and_go(kafka, workers, settings):
 
 def test_a_worker_that_was_frozen_and_fenced_rejoins_by_itself(kafka, workers):
     source, target = kafka.topic(), kafka.topic()
-    kafka.write(source, numbered(3_000))
-    pipeline = workers.pipeline(source, target, **SLOW)
-    frozen = workers.start("run", pipeline, **QUICK)
-    freeze_in_a_transaction(kafka, frozen, target)
+    feed, pipeline = Feed(kafka, source), workers.pipeline(source, target, **SLOW)
+    frozen = workers.start("run", pipeline, **QUICK).ready()
+    freeze_in_a_transaction(kafka, frozen, target, lambda: feed.write(1_500))
     workers.catch_up(pipeline, **QUICK)
-    kafka.write(source, numbered(50, 3_000))
+    feed.write(50)
     frozen.process.send_signal(signal.SIGCONT)
-    frozen.until(lambda: kafka.committed(pipeline.stem, source) == {0: 3_050})
-    assert_each_once_in_order(kafka, target, 3_050)
+    frozen.until(lambda: kafka.committed(pipeline.stem, source) == {0: feed.count})
+    assert_each_once_in_order(kafka, target, feed.count)
 
 
 def test_a_worker_that_overruns_its_poll_interval_rejoins(kafka, workers):

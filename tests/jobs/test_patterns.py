@@ -144,23 +144,29 @@ def test_kills_during_explode_over_200_topics(kafka, workers, db):
     outputs = [f"clean-{name}" for name in inputs]
     for made in kafka.admin.create_topics([NewTopic(name, 1, 1) for name in inputs + outputs]).values():
         made.result(2 * TIMEOUT)
-    batches, size = 40, 25
+    batches, size = 0, 25
     producer = kafka.producer(enable_idempotence=True)
-    for batch in range(batches):
-        value = json.dumps({"n": list(range(batch * size, (batch + 1) * size))})
-        for name in inputs:
-            producer.produce(name, value)
-    assert producer.flush(2 * TIMEOUT) == 0
+
+    def feed():
+        nonlocal batches
+        for batch in range(batches, batches + 14):
+            value = json.dumps({"n": list(range(batch * size, (batch + 1) * size))})
+            for name in inputs:
+                producer.produce(name, value)
+            batches += 1
+        assert producer.flush(2 * TIMEOUT) == 0
+
     file = workers.pipeline(
         tables(db), "clean-{topic}", steps=[{"explode": {"field": "n"}}], batch={"max_records": 400}
     )
     settings, chance, peaks = {"instance_id": "one", "kafka__group_instance_id": "one"}, random.Random(1), []
-    for _ in range(3):
+    while len(peaks) < 3:
+        feed()
         worker = workers.start("run", file, **settings)
         worker.until(lambda: worker.metric("tailrace_records_consumed_total"))  # noqa: B023
         time.sleep(chance.random() / 10)
-        assert worker.metric("tailrace_consumer_lag") > 0
-        peaks.append(peak_mib(worker))
+        if worker.metric("tailrace_consumer_lag") > 0:  # A kill counts only if there was work left.
+            peaks.append(peak_mib(worker))
         worker.kill()
     worker = workers.start("run", file, **settings)
     worker.until(lambda: len(lag := worker.series("tailrace_consumer_lag")) == 200 and not any(lag.values()))
