@@ -151,7 +151,14 @@ def test_added_partitions_are_read_and_a_hanging_transaction_is_shown(kafka, wor
     )
 
 
-def test_a_backlog_that_compresses_thousands_of_times_fits_in_memory(kafka, workers):
+@pytest.mark.parametrize("round_trip", [0, 0.02])
+def test_a_backlog_that_compresses_thousands_of_times_fits_in_memory(proxied, workers, round_trip):
+    broker, proxy = proxied
+    kafka, workers.settings["bootstrap_servers"], proxy.round_trip = (
+        Kafka(broker.address),
+        proxy.address,
+        round_trip,
+    )
     source, target = kafka.topic(cleanup_policy="compact"), kafka.topic()
     producer, value = kafka.producer(compression_type="zstd"), b'{"n":1,"s":"%b"}' % (b"a" * 900_000)
     for _ in range(40):
@@ -177,6 +184,24 @@ def test_records_that_each_grow_to_megabytes_fit_in_memory(kafka, workers):
     assert kafka.committed(pipeline.stem, source) == {0: 250}
     kafka.settle(target)
     assert [int(each.value()[5:20].split(b",")[0]) for each in kafka.stream(target)] == list(range(250))
+
+
+@pytest.mark.slow
+def test_a_message_that_explodes_into_eight_outputs_fits_in_memory_or_fails(kafka, workers):
+    source, letters, *targets = (kafka.topic() for _ in range(10))
+    kafka.write(source, [json.dumps({"n": [1] * 99_000}), json.dumps({"n": [1] * 600, "s": "x" * 100_000})])
+    outputs = [
+        {"topic": target, "steps": [{"field_adder": {"field": "output", "expression": f"n + {number}"}}]}
+        for number, target in enumerate(targets)
+    ]
+    steps = [{"explode": {"field": "n"}}]
+    pipeline = workers.pipeline(source, *outputs, steps=steps, dead_letter={"topic": letters})
+    assert peak_memory(workers.start("run", pipeline, "--until-caught-up")) < 512 << 20
+    assert [(letter["offset"], letter["error"]) for letter in kafka.records(letters)] == [
+        (1, "LIMIT_EXCEEDED")
+    ]
+    assert len(kafka.read(targets[-1])) == 99_000
+    kafka.delete(*targets)
 
 
 def peak_memory(worker):
@@ -211,5 +236,5 @@ def test_a_busy_machine_does_not_make_a_near_broker_seem_distant():
 @pytest.mark.parametrize(("brokers", "size"), [(1, 6 << 20), (3, 2 << 20), (30, 3 << 19)])
 def test_distant_brokers_share_one_bound_on_what_is_fetched(brokers, size):
     cluster = Cluster(Clients({"bootstrap.servers": ""}))
-    cluster._round_trip, cluster._brokers = 0.35, brokers
+    cluster._round_trip, cluster.broker_count = 0.35, brokers
     assert cluster.fetch_properties([])["fetch.max.bytes"] == size

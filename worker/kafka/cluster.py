@@ -70,7 +70,7 @@ class Cluster:
         self.clients = clients
         self._tiered: dict[str, str] = {}
         self._round_trip: float | None = None
-        self._brokers = 1
+        self.broker_count = 1  # Known once the round trip is.
 
     @cached_property
     def _admin(self) -> AdminClient:
@@ -84,13 +84,13 @@ class Cluster:
             while len(times) < 2 or (min(times) > DISTANT_SECONDS and sum(times[1:]) < 1):
                 began = time.monotonic()
                 answer = self._admin.describe_cluster(request_timeout=TIMEOUT_SECONDS)
-                self._brokers = len(self._result(answer).nodes) or 1
+                self.broker_count = len(self._result(answer).nodes) or 1
                 times.append(time.monotonic() - began)
             self._round_trip = min(times)
         return self._round_trip
 
     def fetch_properties(self, topics: Iterable[str]) -> dict[str, int]:
-        """How much a consumer of these topics should ask for at a time, and how long it should wait."""
+        """The most that a consumer of these topics should ask for at a time, and how long it should wait."""
         wait = FETCH_WAIT_MS["false"]
         for topic in topics:
             if topic not in self._tiered:
@@ -101,7 +101,7 @@ class Cluster:
         size = NEAR_FETCH_BYTES
         if self.round_trip() > DISTANT_SECONDS:
             size = min(int(self.round_trip() * FETCH_BYTES_PER_SECOND), MAX_FETCH_BYTES)
-            size //= min(self._brokers, 4)  # Each broker has a fetch of its own.
+            size //= min(self.broker_count, 4)  # Each broker has a fetch of its own.
         if wait == FETCH_WAIT_MS["true"]:
             size = max(size, TIERED_FETCH_BYTES)  # Remote storage is far away, however near the broker is.
         # A producer sends each partition one batch a round trip, so it is quickest if partitions come mixed.

@@ -13,6 +13,7 @@ from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaError, KafkaExcep
 
 from worker.kafka.cluster import TIMEOUT_SECONDS, Cluster
 from worker.kafka.errors import OUT_OF_RANGE, Aborted, InDoubt, cause, raise_if_lasting
+from worker.kafka.fetcher import fetcher_for
 from worker.kafka.offsets import (
     Commit,
     Commits,
@@ -52,9 +53,14 @@ class GroupConsumer:
         """With `spreads`, many small topics are shared out evenly, and do not all go to the first member."""
         self._clients = cluster.clients
         tuning: dict[str, Any] = dict(cluster.fetch_properties(topics)) if topics else {}
+        # A fetcher replaces its client now and then, which a member could not do without a rebalance.
+        self._fetcher = fetcher_for(cluster, group, dict(tuning))
+        if self._fetcher:
+            tuning["max.partition.fetch.bytes"] = 1
         if spreads and not self._clients.rebalances_incrementally:
             tuning["partition.assignment.strategy"] = "roundrobin,range"
         self._consumer = cluster.clients.consumer(group, tuning)
+        self._reader = self._fetcher or self._consumer
         self._uses_group = True
         self._is_subscribed = False
         self._warnings = RateLimit(1)
@@ -72,10 +78,18 @@ class GroupConsumer:
             if not self._is_subscribed:
                 return  # The client hands over a pending assignment while it closes, and answers no question.
             starts = commits_to_kafka(on_assign([(each.topic, each.partition) for each in places]))
-            (consumer.incremental_assign if is_incremental else consumer.assign)(starts)
+            take = consumer.incremental_assign if is_incremental else consumer.assign
+            if self._fetcher:
+                self._fetcher.incremental_assign(starts)
+                take([TopicPartition(place.topic, place.partition, OFFSET_END) for place in places])
+                consumer.pause(places)
+            else:
+                take(starts)
 
         def revoke(_: object, places: list[TopicPartition]) -> None:
             on_revoke([(each.topic, each.partition) for each in places])
+            if self._fetcher:
+                self._fetcher.incremental_unassign(places)
 
         consumer.subscribe(list(topics), on_assign=assign, on_revoke=revoke)
         self._is_subscribed = True
@@ -86,7 +100,8 @@ class GroupConsumer:
     def read(self, max_records: int, max_bytes: int, seconds: float) -> tuple[list[Message], Offsets]:
         """Some records, and the ends of the partitions that it has read to their end."""
         with _raising(InDoubt):
-            messages = consume(self._consumer, max_records, max_bytes, seconds)
+            messages = self._errors_of_member() if self._fetcher else []
+            messages += consume(self._reader, max_records, max_bytes, seconds)
         events, ends = list(filter(Message.error, messages)), {}
         for event in events:
             error = cast(KafkaError, event.error())
@@ -113,21 +128,21 @@ class GroupConsumer:
     def with_epochs(self, offsets: Offsets) -> Commits:
         """Adds the leader epoch to those of the offsets where the consumer stands now."""
         with _raising(InDoubt):
-            positions = commits_from_kafka(self._consumer.position(to_kafka(offsets))) if offsets else {}
+            positions = commits_from_kafka(self._reader.position(to_kafka(offsets))) if offsets else {}
         known = {each: at for each, at in positions.items() if at.offset == offsets[each]}
         return {each: Commit(offset) for each, offset in offsets.items()} | known
 
     def is_behind(self, record: Message) -> bool:
         """Whether the last fetch showed more after this record than a transaction's marker."""
         with _raising(InDoubt):
-            ends = self._consumer.get_watermark_offsets(TopicPartition(*partition_of(record)), cached=True)
+            ends = self._reader.get_watermark_offsets(TopicPartition(*partition_of(record)), cached=True)
         return ends[1] > offset_of(record) + 2
 
     def seek(self, positions: Commits) -> None:
         """The client checks each leader epoch with the broker before it reads on."""
         with _raising(InDoubt):
             for place in commits_to_kafka(positions):
-                self._consumer.seek(place)
+                self._reader.seek(place)
 
     def committed(self, partitions: Iterable[Partition]) -> Commits:
         """The broker holds this answer back until the last owner's transaction has ended."""
@@ -163,7 +178,20 @@ class GroupConsumer:
 
     def close(self) -> None:
         self._is_subscribed = False
-        self._consumer.close()
+        try:
+            self._consumer.close()
+        finally:
+            if self._fetcher:
+                self._fetcher.close()
+
+    def _errors_of_member(self) -> list[Message]:
+        """Polls a member whose partitions are paused, which lets it take part in rebalances."""
+        events = self._consumer.consume(100, 0)
+        return [
+            event
+            for event in events
+            if (error := event.error()) and error.code() != KafkaError._PARTITION_EOF
+        ]
 
     def _look_up(self, partitions: Iterable[Partition], which: int) -> Offsets:
         places = to_kafka(dict.fromkeys(partitions, which))

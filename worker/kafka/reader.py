@@ -8,6 +8,7 @@ from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 from worker.engine.batch import total_length
 from worker.kafka.cluster import Cluster
 from worker.kafka.errors import raise_if_lasting
+from worker.kafka.fetcher import Fetcher, fetcher_for
 from worker.kafka.offsets import Offsets, Partition, offset_of, offsets_after, partition_of, to_kafka
 
 MAX_RECORDS = 1_000
@@ -21,7 +22,9 @@ class PartitionReader:
     ) -> None:
         isolation = "read_committed" if committed_only else "read_uncommitted"
         fixed = {"isolation.level": isolation, "auto.offset.reset": "earliest"}
-        self._consumer = cluster.clients.consumer(group, cluster.fetch_properties(topics), fixed)
+        fetching = cluster.fetch_properties(topics)
+        fetcher = fetcher_for(cluster, group, fetching, fixed)
+        self._consumer = fetcher or cluster.clients.consumer(group, fetching, fixed)
         self._reached: Offsets = {}
 
     def assign(self, starts: Offsets) -> None:
@@ -62,7 +65,7 @@ class PartitionReader:
         self._consumer.close()
 
 
-def consume(consumer: Consumer, max_records: int, max_bytes: int, seconds: float) -> list[Message]:
+def consume(consumer: Consumer | Fetcher, max_records: int, max_bytes: int, seconds: float) -> list[Message]:
     """Waits for one message, and adds those that the client has fetched already."""
     messages = consumer.consume(1, seconds)
     size = total_length(messages)

@@ -86,7 +86,7 @@ class StandInConsumer(GroupConsumer):
         def assign(stand_ins: list[Partition]) -> Commits:
             partitions = [(names[name], number) for name, number in stand_ins]
             starts = on_assign(partitions)
-            self._consumer.incremental_assign(commits_to_kafka(starts))
+            self._reader.incremental_assign(commits_to_kafka(starts))
             self._reading |= starts.keys()
             self._spare |= set(partitions) - starts.keys()
             return dict.fromkeys(stand_ins, Commit(OFFSET_END))
@@ -94,9 +94,7 @@ class StandInConsumer(GroupConsumer):
         def revoke(stand_ins: list[Partition]) -> None:
             partitions = {(names[name], number) for name, number in stand_ins}
             on_revoke(list(partitions))
-            self._consumer.incremental_unassign(
-                [TopicPartition(*each) for each in partitions & self._reading]
-            )
+            self._reader.incremental_unassign([TopicPartition(*each) for each in partitions & self._reading])
             self._reading -= partitions
             self._spare -= partitions
 
