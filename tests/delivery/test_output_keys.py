@@ -79,18 +79,18 @@ def test_a_record_that_failed_does_not_make_its_key_held(memory):
     assert (memory.read(target), memory.read(other)) == ([], [("a", NO)])
 
 
-def test_while_the_output_cannot_be_read_it_writes_the_tombstone(memory):
+def test_while_the_output_cannot_be_read_its_tombstones_wait(memory):
     source, target, start = selective(memory)
+    memory.write(target, [("held", YES)])
     loop = start()
 
     def outage(call):
         raise ServiceUnavailable("no leader")
 
-    before(memory.cluster, "topics", outage)
-    for key in ("in doubt", "never"):
-        memory.write(source, [(key, NO)])
-        loop.catch_up()
-    assert memory.read(target) == [("in doubt", None)]
+    before(memory.cluster, "topics", outage, outage)
+    memory.write(source, [("new", YES), ("never", NO), ("held", NO)])
+    loop.catch_up()
+    assert memory.read(target) == [("held", YES), ("new", YES), ("held", None)]
 
 
 def test_with_too_many_keys_it_writes_every_tombstone(memory):

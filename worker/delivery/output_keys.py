@@ -6,8 +6,8 @@ Three things say whether an output holds a key:
 2. The output's committed records, which the worker follows, whoever wrote them.
 3. The records behind anyone's open transaction. They may yet count, so each is taken as held.
 
-Before a batch's first tombstone, 2 and 3 are read up to the output's end. If that fails, the tombstone is
-written: a missed erasure is the worse fault.
+Before a batch's first tombstone, 2 and 3 are read up to the output's end. If that fails, the batch
+waits as in any outage: leaving the tombstone out could miss an erasure, and writing it could show a key.
 """
 
 import math
@@ -25,7 +25,7 @@ from worker.engine.batch import Emitted, Outcome
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Offsets
 from worker.kafka.reader import PartitionReader
-from worker.monitoring.logs import RateLimit, log
+from worker.monitoring.logs import log
 from worker.records.errors import ServiceUnavailable
 
 # For all of a worker's outputs together. They take about 170 MiB.
@@ -53,8 +53,7 @@ class OutputKeys(Participant):
         self._topics: list[str] = []
         self._sent: dict[str, dict[bytes | None, bool]] = {}
         self._committed, self._uncommitted = KeySet(), KeySet()
-        self._has_caught_up = self._is_sure = self._is_full = False
-        self._warnings = RateLimit(1)
+        self._has_caught_up = self._is_full = False
 
     def load(self, topics: Collection[str]) -> None:
         """Follows these outputs from now on. It reads the new ones whole, however long that takes."""
@@ -113,14 +112,9 @@ class OutputKeys(Participant):
 
     def _may_hold(self, key: bytes | None) -> bool:
         if not self._has_caught_up:
-            self._has_caught_up, self._is_sure = True, False
-            try:
-                self._catch_up(CATCH_UP_SECONDS)
-                self._is_sure = not self._is_full
-            except ServiceUnavailable as outage:
-                if self._warnings.take():
-                    log.warning("writing every tombstone for now", reason=str(outage))
-        return key is not None and (not self._is_sure or key in self._committed or key in self._uncommitted)
+            self._catch_up(CATCH_UP_SECONDS)
+            self._has_caught_up = True
+        return key is not None and (self._is_full or key in self._committed or key in self._uncommitted)
 
     def _catch_up(self, seconds: float) -> None:
         if self._is_full:
