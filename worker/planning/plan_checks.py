@@ -129,7 +129,8 @@ def _why_gone(
         for old, new in effects.moves:
             if old.covers(path, case_sensitive):
                 meant = FieldPath(new.parts + path.names[len(old.names) :])
-                return f"{operation.step} has renamed it; write {meant}"
+                twin = "" if old.covers(path, True) else ", or case_sensitive: true if it is another field"
+                return f"{operation.step} has renamed it; write {meant}{twin}"
         if not (removal := effects.removal):
             continue
         # A regex is taken to match the record's spelling of a name if it matches the file's.
