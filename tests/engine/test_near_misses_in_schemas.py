@@ -8,7 +8,7 @@ import pytest
 from tests.engine.canaries import Stream
 from tests.engine.random_pipelines import TABLES, Maker
 from tests.fuzz.comparison import MISSES
-from tests.offline import accepted, batch, load
+from tests.offline import accepted, batch, engine, load
 from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
 from worker.formats.protobuf import projecting
@@ -81,3 +81,16 @@ def test_a_projection_hides_no_near_miss_and_makes_none(format, tmp_path, monkey
     counts = sum((compare(format, seed, tmp_path) for seed in range(SEEDS)), Counter())
     # Or there would be little to compare. No name in these formats has a dot.
     assert all(counts[kind] for kind in MISSES[:3]) and counts["passed"] > SEEDS, counts
+
+
+@pytest.mark.parametrize("format", ["avro", "connect-json", "protobuf"])
+def test_the_first_change_event_fails_though_a_later_step_drops_its_signs(format, monkeypatch):
+    monkeypatch.setattr(projecting, "IS_COMPILED", True)
+    stream = Stream(format, {"op": str, "after": {"email": str}})
+    steps = [
+        {"field_remover": {side: {"names": [name]}}}
+        for side, name in (("remove", "email"), ("keep", "after"))
+    ]
+    running = engine({"input": {"topic": "in", "format": format}, "steps": steps}, **stream.services)
+    outcome = running.process(batch([stream.write({"op": "c", "after": {"email": "CANARY"}})]))
+    assert [failure.error for failure in outcome.failures] == ["RULE_WOULD_MISS"]

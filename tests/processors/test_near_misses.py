@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.offline import SECRET, batch, load, sent
+from tests.offline import SECRET, batch, engine, load, mistakes, sent
 from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
 from worker.formats.json.pruning import PruningReader
@@ -125,6 +125,17 @@ def test_a_name_that_a_step_above_makes_counts_too():
     assert outcome(steps, {"a": [1], "user_id": 2}) == {"a": [], "userId": 1}
 
 
+@pytest.mark.parametrize("reader", [SparseReader, PruningReader])
+def test_other_records_still_take_every_shortcut(reader):
+    steps = [{"field_remover": {"remove": {"names": ["user_id", "zip_code", "zipCode"]}}}]
+    running = engine({"steps": steps})
+    record = json.dumps({"user_id": 1, "zipCode": 2, "before": "9f2c", "after": None, "op": "push"})
+    running.process(batch([record]))
+    sparse = reader(running.projection, None)
+    sparse.read(record.encode())
+    assert sparse.pending == 0
+
+
 def test_separators_count_where_letter_case_does():
     rule, more = RULES[0].replace("PATH", "user_id"), "case_sensitive: true"
     assert is_missed(rule, {"userId": 1}, more=more)
@@ -207,6 +218,12 @@ TWINS = {"t": 1700000000, "T": 21.5}
 )  # fmt: skip
 def test_each_twin_keeps_or_is_treated_by_its_own_value(text, record, after):
     assert outcome(text, record) == after
+
+
+def test_a_pipeline_that_names_both_twins_is_told_how():
+    rule = "field_renamer: {T: celsius, t: time}"
+    assert "case_sensitive: true" in mistakes(f"steps: [{rule}]")[0]
+    assert outcome(rule, TWINS, more="case_sensitive: true") == {"time": 1700000000, "celsius": 21.5}
 
 
 def test_the_encryptor_takes_each_twin():

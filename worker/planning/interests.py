@@ -69,6 +69,11 @@ class NearMissInterest(Interest):
         return replace(self, check=check) if check else None
 
 
+@dataclass(frozen=True)
+class RowInterest(Interest):
+    """In whether a `before` or `after` holds fields at all, as the row of a change event does."""
+
+
 @dataclass(frozen=True, eq=False)
 class Destination:
     """Where a value is moved to, and the interests of the operations after that."""

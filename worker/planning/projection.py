@@ -17,6 +17,7 @@ from worker.planning.interests import (
     Interests,
     NearMissInterest,
     PathInterest,
+    RowInterest,
     SelectionInterest,
     Use,
     interests_of,
@@ -89,7 +90,10 @@ class _Place(Projection):
         if any(isinstance(each, EnvelopeInterest) for each in interests):
             self.together = ENVELOPE
         selections = [each for each in interests if isinstance(each, SelectionInterest)]
-        self.checks_unquoted_text = any(
+        may_be_row = any(isinstance(interest, RowInterest) for interest in interests)
+        if may_be_row:
+            self.pending = READ_WHOLE
+        self.checks_unquoted_text = may_be_row or any(
             isinstance(each, PathInterest) and each.use is Use.CHECK for each in interests
         )
         self._checked = list(dict.fromkeys(each.selection for each in selections if each.checks_text))
@@ -131,6 +135,8 @@ class _Place(Projection):
         inside = self._places[frozenset(tuple(fate.inside) for fate in fates)] if matters else None
         unmatched = [rule for fate in fates for rule in fate.rules if rule and not rule.matched]
         provisional = partial(_has_any_matched, unmatched) if unmatched else None
+        if provisional and inside and inside.pending == READ_WHOLE:
+            return Choice(Action.READ, pending=READ_WHOLE)  # A reader would build it and not look inside.
         if not need and all(fate.is_gone for fate in fates):
             return Choice(Action.DROP, inside, provisional)
         if need is _Need.VALUE:
@@ -153,10 +159,9 @@ class _Place(Projection):
                 if not self._follow_path(interest, name, fate):
                     break
             elif isinstance(interest, NearMissInterest):
-                if interest.check.suspects(name):
-                    fate.pending = READ_WHOLE
-                elif inside := interest.inside(name, self._places.case_sensitive):
-                    fate.inside.append(inside)
+                self._follow_near_miss(interest, name, fate)
+            elif isinstance(interest, RowInterest):
+                fate.pending = READ_WHOLE
             elif interest is GONE or (
                 isinstance(interest, SelectionInterest) and not self._follow_selection(interest, name, fate)
             ):
@@ -194,6 +199,15 @@ class _Place(Projection):
             fate.need = _Need.VALUE
             fate.rules.append(interest.rule)
         return True
+
+    def _follow_near_miss(self, interest: NearMissInterest, name: str, fate: _Fate) -> None:
+        if not interest.check.suspects(name):
+            if inside := interest.inside(name, self._places.case_sensitive):
+                fate.inside.append(inside)
+        elif interest.check.is_near(name):
+            fate.pending = READ_WHOLE
+        else:
+            fate.inside.append(RowInterest(interest.bit))
 
     def _follow_move(self, destination: Destination, fate: _Fate) -> None:
         """What later operations want of the new place, they want of this field."""

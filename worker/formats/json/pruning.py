@@ -106,7 +106,7 @@ class PruningReader(ProjectingReader):
         if value.__class__ is str:
             may_hold_json = value[:1] in JSON_STARTS
             return (
-                ALL_PENDING
+                ALL_PENDING | place.projection.pending
                 if may_hold_json and self._within_limits(place.projection.needs_text, value)
                 else 0
             )

@@ -137,7 +137,7 @@ class ProjectingDecoder:
         if choice.provisional:
             self._provisional.append(choice.provisional)
         if choice.provisional or (choice.action is Action.DROP and laid.action != sparse.DROP):
-            laid.pending = ALL_PENDING
+            laid.pending |= ALL_PENDING
         elif laid.action >= sparse.OPEN:
             laid.pending |= choice.pending
         return laid
