@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 from tests.formats.avro.support import Run, record
+from tests.offline import engine
 from tests.servers import databases
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SettingsError
 from worker.tables import remote
@@ -219,7 +220,7 @@ def test_a_key_that_the_databases_encoding_lacks_misses_alone_and_is_not_logged(
     assert "no equivalent" not in log_of(server)
 
 
-def test_row_level_security_that_hides_every_row_is_refused(server, asker):
+def test_row_level_security_that_hides_every_row_is_refused(server, asker, connect):
     server.client.execute("""CREATE TABLE guarded AS SELECT 1 AS id;
         CREATE VIEW guarded_view WITH (security_invoker) AS TABLE guarded;
         CREATE TABLE unpartitioned (id int) PARTITION BY RANGE (id);
@@ -232,6 +233,11 @@ def test_row_level_security_that_hides_every_row_is_refused(server, asker):
     for ask in (running, asker(url, table="guarded_view", by="id")):
         with pytest.raises(ServiceRefused, match="row-level security hides every row"):
             ask(1)
+    tables = connect(url)
+    engine("steps: [lookup: {connection: db, table: guarded, by: id, match: k, into: row}]", tables=tables)
+    [table] = tables.opened.values()
+    with pytest.raises(ServiceRefused, match="row-level security"):
+        table.check()
     server.client.execute("CREATE POLICY for_clerk ON guarded TO clerk USING (id < 5)")
     assert [running(1), running(9)] == [[{"id": 1}], [None]]
     assert asker(url, table="unpartitioned", by="id")(1) == [None]

@@ -119,7 +119,8 @@ def test_every_record_is_enriched_once_though_its_server_stops_and_hangs(kafka, 
 def test_check_connect_tries_each_connection_and_refused_credentials_stop_a_worker(kafka, workers, sources):
     def check(server, options):
         file, source, *_ = pipeline_for(kafka, workers, options)
-        workers.start("check", file, "--connect", **settings_for(server.url)).exits(0)
+        said = workers.start("check", file, "--connect", **settings_for(server.url)).exits(0).stderr
+        assert ("as with a wrong `path`" in said) == ("path" in options)
         kafka.write(source, ['{"k":"CANARY1"}'])
         wrong = settings_for(server.url.replace("password", "wrong"), "CANARY-wrong")
         for command in (("check", file, "--connect"), ("run", file)):
