@@ -62,6 +62,16 @@ class TopicNames:
             inputs -= {name for each in inputs for name in self.outputs_for(each).values()}
         return sorted(inputs)
 
+    def may_name(self, output: str, topic: str) -> bool:
+        """Whether the output could have been given this name, for an input that need not exist."""
+        pieces = PLACEHOLDER.split(output)
+        found = re.fullmatch("(.*)".join(map(re.escape, pieces[::2])), topic)
+        is_taken = topic in self.own or (self.writes_beside_input and self.is_input(topic))
+        if not found or is_taken or _INTERNAL.fullmatch(topic):
+            return False
+        source = dict(zip(pieces[1::2], found.groups(), strict=True)).get(WHOLE_NAME)
+        return source is None or self._matches(source)
+
     def _matches(self, topic: str) -> bool:
         return compile_java(str(self.pattern)).matches(topic)
 

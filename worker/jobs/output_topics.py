@@ -17,6 +17,7 @@ class WrittenTopic(NamedTuple):
 
     branches: list[Branch]
     inputs: list[str]
+    is_orphan: bool = False  # Only its name says that it is an output, since no input leads to it.
 
     @property
     def stated_as(self) -> set[str]:
@@ -57,3 +58,16 @@ def published_topics(
     topics = output_topics(pipeline, inputs)
     existing = runtime.waiter.retry(lambda: runtime.output_cluster.topics(topics))
     return {name: each for name, each in topics.items() if name in existing or name in each.stated_as}
+
+
+def orphaned_topics(runtime: Runtime, pipeline: Pipeline, known: Collection[str]) -> dict[str, WrittenTopic]:
+    """The other topics whose names fit a `{name}` output, as that of a deleted input topic does."""
+    if not (pipeline.input.pattern and any(is_template(output.topic) for output in pipeline.outputs)):
+        return {}
+    names, branches = pipeline.topic_names, plan(pipeline, Services()).branches
+    return {
+        topic: WrittenTopic(fitting, [], is_orphan=True)
+        for topic in sorted(runtime.waiter.retry(runtime.output_cluster.topic_names))
+        if topic not in known
+        and (fitting := [branch for branch in branches if names.may_name(branch.output.topic, topic)])
+    }

@@ -13,6 +13,7 @@ from worker.formats.keys import scalar_key, text_if_utf8
 from worker.planning.plan import Branch
 from worker.planning.pushdown import needed_for
 from worker.processors.effects import FieldSelection, ValueList, Verdict
+from worker.processors.misses import MissCheck
 from worker.processors.operation import Gate, Operation, Scope
 from worker.records.editing import Creates, setter
 from worker.records.names import EVERY_FIELD
@@ -38,7 +39,7 @@ Test: TypeAlias = Callable[[Published], bool | None]
 
 
 @dataclass(frozen=True)
-class _PublishedValue:
+class PublishedValue:
     """Where a value that a rule reads has got to, and the digest that it has been through, if any."""
 
     path: FieldPath
@@ -63,12 +64,16 @@ def delete_rules(branch: Branch) -> list[Gate]:
     return [each for each in gates if each.effects.stops is Verdict.DELETED and each.effects.is_rule]
 
 
-def published_test(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
-    """None if only the input can tell."""
-    return _test_of_fields(rule, branch, pipeline) or _by_key_digest(rule, branch, pipeline)
+def published_test(
+    rule: Gate, branch: Branch, pipeline: Pipeline, check: MissCheck | None = None
+) -> PublishedTest | None:
+    """None if only the input can tell. A test raises RecordError where the rule or its `check` would."""
+    return _test_of_fields(rule, check, branch, pipeline) or _by_key_digest(rule, branch, pipeline)
 
 
-def _test_of_fields(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
+def _test_of_fields(
+    rule: Gate, check: MissCheck | None, branch: Branch, pipeline: Pipeline
+) -> PublishedTest | None:
     position, output = branch.chain.index(rule), branch.output
     effects = rule.effects
     sources, later = needed_for(effects.reads, branch.chain[:position]), branch.chain[position + 1 :]
@@ -77,7 +82,7 @@ def _test_of_fields(rule: Gate, branch: Branch, pipeline: Pipeline) -> Published
     if any(each.effects.tables for each in sources) or any(f.metadata - shown for f in effects.formulas):
         return None
     removers = [each.effects.removal for each in later if each.effects.only_removes and each.effects.removal]
-    places = {path: _follow(path, later, pipeline.case_sensitive) for path in effects.reads}
+    places = {path: follow(path, later, pipeline.case_sensitive) for path in effects.reads}
     plain = {path: [each.path for each in found if not each.digest] for path, found in places.items()}
     if all(plain.values()):
         first = {path: found[0] for path, found in plain.items()}
@@ -86,13 +91,13 @@ def _test_of_fields(rule: Gate, branch: Branch, pipeline: Pipeline) -> Published
             all(path == place for path, place in first.items()) and output.format == pipeline.input.format
         )
         is_exact &= all(each.effects.only_removes for each in sources)
-        test = _by_value(rule, first, removers, pipeline.case_sensitive)
+        test = _by_value(rule, check, first, removers, pipeline.case_sensitive)
         find = listed_in(effects.listed, first.values(), pipeline.case_sensitive)
         return PublishedTest("value", test, is_exact, first, lambda shown: find(shown.value, shown.scope))
     if (listed := effects.listed) and listed.is_exact and places[listed.field]:
         # A digest does not show whether it is of an array, or of a null.
         place = places[listed.field][0]
-        return _by_digest(listed, place, removers, pipeline)
+        return _by_digest(rule, check, place, removers, pipeline)
     return None
 
 
@@ -113,35 +118,42 @@ def listed_in(
 
 
 def listed_in_input(rule: Gate, branch: Branch, case_sensitive: bool) -> Callable[[Record, Scope], list[str]]:
-    """As `listed_in`, for an input record. It runs the steps that make the rule's field."""
-    sources = needed_for(rule.effects.reads, branch.chain[: branch.chain.index(rule)])
+    """As `listed_in`, for an input record."""
+    at_rule = records_at_rule(rule, branch)
     find = listed_in(rule.effects.listed, rule.effects.uses, case_sensitive)
+    return lambda record, scope: [text for seen in at_rule(record, scope) for text in find(seen, scope)]
 
-    def find_listed(record: Record, scope: Scope) -> list[str]:
+
+def records_at_rule(rule: Gate, branch: Branch) -> Callable[[Record, Scope], list[Record]]:
+    """Gives what takes an input record through the steps that make the rule's fields."""
+    sources = needed_for(rule.effects.reads, branch.chain[: branch.chain.index(rule)])
+
+    def run_sources(record: Record, scope: Scope) -> list[Record]:
         records = [record]
         for operation in sources:
-            results, records = [operation.apply(each, scope) for each in records], []
+            results, records = [operation.apply(given, scope) for given in records], []
             for result in results:
                 if not isinstance(result, Verdict):
                     records += result if isinstance(result, list) else [result]
-        return [text for each in records for text in find(each, scope)]
+        return records
 
-    return find_listed
+    return run_sources
 
 
 def plain_places(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[FieldPath]:
     """Where the field's value is, unchanged, after these operations."""
-    return [each.path for each in _follow(path, operations, case_sensitive) if not each.digest]
+    return [each.path for each in follow(path, operations, case_sensitive) if not each.digest]
 
 
-def _follow(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[_PublishedValue]:
-    places = [_PublishedValue(path)]
+def follow(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[PublishedValue]:
+    """Where the field's value, or a digest of it, is after these operations."""
+    places = [PublishedValue(path)]
     for operation in operations:
         places = [after for place in places for after in _after(place, operation, case_sensitive)]
     return places
 
 
-def _after(place: _PublishedValue, operation: Operation, case_sensitive: bool) -> list[_PublishedValue]:
+def _after(place: PublishedValue, operation: Operation, case_sensitive: bool) -> list[PublishedValue]:
     path, effects = place.path, operation.effects
     if effects.only_removes and effects.removal:
         return [place] if _survives(path, effects.removal, case_sensitive) else []
@@ -161,7 +173,7 @@ def _after(place: _PublishedValue, operation: Operation, case_sensitive: bool) -
         [target] = effects.writes
         # A replacer writes only where its field exists, which is certain only of the field itself.
         if effects.creates or target.folded(False) == path.folded(False):
-            return [*kept, _PublishedValue(target, digest.of, effects.creates is Creates.MISSING)]
+            return [*kept, PublishedValue(target, digest.of, effects.creates is Creates.MISSING)]
     return kept
 
 
@@ -184,7 +196,11 @@ def _has_regexes(removers: list[FieldSelection]) -> bool:
 
 
 def _by_value(
-    rule: Gate, places: dict[FieldPath, FieldPath], removers: list[FieldSelection], case_sensitive: bool
+    rule: Gate,
+    check: MissCheck | None,
+    places: dict[FieldPath, FieldPath],
+    removers: list[FieldSelection],
+    case_sensitive: bool,
 ) -> Test:
     moves = [(finder(new.parts, case_sensitive), setter(old.names, True)) for old, new in places.items()]
     has_moved = any(path != place for path, place in places.items())
@@ -202,11 +218,15 @@ def _by_value(
                     return None
             elif may_be_hollowed and type(value) is not str and _holds_objects(value):
                 return None
-            elif matching:
+            elif has_moved and matching:
                 return matching(value)
             elif has_moved:
                 view = put(view, value)
-        return rule.condition(view, shown.scope) is True
+        if rule.condition(view, shown.scope) is True:
+            return True
+        if check and not (has_moved and view):
+            check.inspect(record, shown.scope)
+        return False
 
     return test
 
@@ -216,10 +236,16 @@ def _holds_objects(value: Value) -> bool:
 
 
 def _by_digest(
-    rule: ValueList, place: _PublishedValue, removers: list[FieldSelection], pipeline: Pipeline
+    rule: Gate,
+    check: MissCheck | None,
+    place: PublishedValue,
+    removers: list[FieldSelection],
+    pipeline: Pipeline,
 ) -> PublishedTest:
+    listed = rule.effects.listed
+    assert listed
     assert place.digest
-    digests = _digests(rule, place.digest, pipeline)
+    digests = listed_digests(listed, place.digest, pipeline)
     find = finder(place.path.parts, pipeline.case_sensitive)
     may_be_missing = place.may_be_missing or _has_regexes(removers)
 
@@ -230,9 +256,17 @@ def _by_digest(
 
     def test(shown: Published) -> bool | None:
         value = find(shown.value)
-        return None if value is MISSING and may_be_missing else bool(subjects(value))
+        if subjects(value):
+            return True
+        if value is MISSING:
+            rule.condition({}, shown.scope)  # It may fail a record that lacks its field.
+        elif value is not None:
+            return None if listed.matches(value) else False  # It may be from before the field was hashed.
+        if check:
+            check.inspect(shown.value, shown.scope)
+        return None if value is MISSING and may_be_missing else False
 
-    places = {rule.field: place.path}
+    places = {listed.field: place.path}
     return PublishedTest("digest", test, False, places, lambda shown: subjects(find(shown.value)))
 
 
@@ -245,7 +279,7 @@ def _by_key_digest(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedT
     if hashed.folded(pipeline.case_sensitive) != listed.field.folded(pipeline.case_sensitive):
         return None
     digest = key.expression.evaluate
-    digests = _digests(listed, digest, pipeline)
+    digests = listed_digests(listed, digest, pipeline)
     if pipeline.input.key_format == "bytes":
         digests |= {digest(Typed(BINARY, data)): text for text in listed.texts for data in _as_bytes(text)}
     by_key: dict[bytes | None, str] = {scalar_key(digest): text for digest, text in digests.items()}
@@ -263,14 +297,14 @@ def _as_bytes(text: str) -> Iterator[bytes]:
         yield b64decode(text, validate=True)
 
 
-def _digests(listed: ValueList, digest: Callable[[str], Value], pipeline: Pipeline) -> dict[Value, str]:
+def listed_digests(listed: ValueList, digest: Callable[[str], Value], pipeline: Pipeline) -> dict[Value, str]:
     """The listed texts, by the digest of each value that they match."""
     source = pipeline.input
     has_decimals = (KEY_FORMATS[source.key_format] if listed.is_of_key else FORMATS[source.format]).has_schema
-    return {digest(spelling): text for spelling, text in _spellings(listed.texts, has_decimals).items()}
+    return {digest(spelling): text for spelling, text in spellings(listed.texts, has_decimals).items()}
 
 
-def _spellings(texts: Collection[str], has_decimals: bool) -> dict[str, str]:
+def spellings(texts: Collection[str], has_decimals: bool) -> dict[str, str]:
     """The text that a digest is taken of, for every value that a rule with these texts matches."""
     found: dict[str, str] = {}
     for text in texts:

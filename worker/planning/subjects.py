@@ -1,13 +1,15 @@
 """Whose keys a plan's delete rules destroy, and where its outputs hold ciphertexts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from worker.planning.plan import Branch, Plan
-from worker.planning.published import delete_rules, plain_places
+from worker.planning.published import PublishedValue, delete_rules, follow, listed_digests, plain_places
 from worker.processors.effects import ValueList
 from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
+from worker.records.values import Value
+from worker.tables.matching import match_key
 
 
 def encryptors(branch: Branch) -> Iterator[tuple[Operation, str, FieldPath]]:
@@ -17,48 +19,84 @@ def encryptors(branch: Branch) -> Iterator[tuple[Operation, str, FieldPath]]:
             yield operation, use.topic, subject
 
 
-def subject_rules(branch: Branch, topic: str, case_sensitive: bool) -> dict[Operation, ValueList]:
-    """The exact rules on the very value by which this branch chooses a key of the topic."""
-    chain, found = branch.chain, dict[Operation, ValueList]()
+class SubjectLink(NamedTuple):
+    """An exact rule on the value that chooses a key, or on the value whose `digest` does."""
+
+    rule: Operation
+    listed: ValueList
+    digest: Callable[[str], Value] | None
+
+
+def subject_links(branch: Branch, topic: str, case_sensitive: bool) -> Iterator[SubjectLink]:
+    """The rules of this branch that name the subjects of keys in the topic."""
+    chain = branch.chain
+
+    def forms(path: FieldPath, start: int, field: FieldPath, end: int) -> list[PublishedValue]:
+        places, wanted = follow(path, chain[start:end], case_sensitive), field.folded(case_sensitive)
+        return [place for place in places if place.path.folded(case_sensitive) == wanted]
+
     for rule in delete_rules(branch):
         if not ((listed := rule.effects.listed) and listed.is_exact):
             continue
-        for operation, keys, subject in encryptors(branch):
-            # The field may have been renamed between the two, whichever comes first.
-            (start, first), (end, second) = sorted(
-                [(chain.index(rule), listed.field), (chain.index(operation), subject)],
-                key=lambda each: each[0],
-            )
-            places = plain_places(first, chain[start:end], case_sensitive)
-            if keys == topic and second.folded(case_sensitive) in [
-                each.folded(case_sensitive) for each in places
-            ]:
-                found[rule] = listed
-    return found
+        for operation, _, subject in (found for found in encryptors(branch) if found[1] == topic):
+            compared, encrypted = chain.index(rule), chain.index(operation)
+            # The value is followed from the first of the two, and from each step above them that hashes.
+            first = (compared, listed.field) if compared < encrypted else (encrypted, subject)
+            hashed = [(at, step.effects.digest) for at, step in enumerate(chain[: first[0]])]
+            for start, path in (first, *((at, digest.source) for at, digest in hashed if digest)):
+                if any(not place.digest for place in forms(path, start, listed.field, compared)):
+                    for place in forms(path, start, subject, encrypted):
+                        yield SubjectLink(rule, listed, place.digest)
+
+
+def subject_rules(branch: Branch, topic: str, case_sensitive: bool) -> dict[Operation, ValueList]:
+    """The rules of `subject_links`, with their values."""
+    return {link.rule: link.listed for link in subject_links(branch, topic, case_sensitive)}
+
+
+def hashed_subject_rules(branch: Branch, case_sensitive: bool) -> set[Operation]:
+    """The rules whose values choose a key by their digests."""
+    return {
+        link.rule
+        for _, topic, _ in encryptors(branch)
+        for link in subject_links(branch, topic, case_sensitive)
+        if link.digest
+    }
 
 
 class ErasedSubjects(NamedTuple):
     """Those whose keys in one topic are to be destroyed."""
 
-    texts: set[str]
+    texts: dict[str, str]  # The listed values, by the texts that their keys were made for.
     are_all_listed: bool = False  # If not, an output's rule names a subject whose key stays.
     why_none: str | None = None
 
 
-def erased_subjects(plan: Plan, topic: str) -> ErasedSubjects:
-    """A key serves every output that encrypts with it, so all of them must erase its subject."""
+def erased_subjects(plan: Plan, topic: str, previous: Sequence[Plan] = ()) -> ErasedSubjects:
+    """A key serves every output that encrypts with it, so all of them must erase its subject.
+
+    `previous` holds the plan under each previous hash secret.
+    """
+    case_sensitive = plan.pipeline.case_sensitive
     common: set[str] | None = None
     most = 0
     for branch in plan.branches:
         if not (subjects := [path for _, keys, path in encryptors(branch) if keys == topic]):
             continue
-        if not (rules := subject_rules(branch, topic, plan.pipeline.case_sensitive)):
+        if not (rules := subject_rules(branch, topic, case_sensitive)):
             problem = f"output {branch.output.topic} has no exact rule on its subject"
             cure = f"as in delete_record: {{field: {subjects[0]}, value: …}}"
-            return ErasedSubjects(set(), why_none=f"{problem}, {cure}")
+            return ErasedSubjects({}, why_none=f"{problem}, {cure}")
         named = {text for listed in rules.values() for text in listed.texts}
         common, most = named if common is None else common & named, max(most, len(named))
-    return ErasedSubjects(common or set(), len(common or ()) == most)
+    erased, texts = common or set(), dict[str, str]()
+    for branch in (branch for version in (plan, *previous) for branch in version.branches):
+        for _, listed, digest in subject_links(branch, topic, case_sensitive):
+            forms: Iterable[tuple[Value, str]] = ((text, text) for text in listed.texts)
+            if digest:
+                forms = listed_digests(listed, digest, plan.pipeline).items()
+            texts |= {match_key(form): text for form, text in forms if text in erased}
+    return ErasedSubjects(texts, len(erased) == most)
 
 
 def ciphertext_places(branch: Branch, case_sensitive: bool) -> list[FieldPath]:

@@ -21,7 +21,6 @@ from worker.jobs.open_transactions import OpenTransaction, wait_for_open_transac
 from worker.jobs.purge.input_index import RuleResult
 from worker.kafka.errors import Aborted, InDoubt, MessageRefused, StopRequested
 from worker.kafka.offsets import Offsets, Partition, partition_of
-from worker.planning.plan import Plan
 from worker.planning.published import delete_rules
 from worker.planning.subjects import ciphertext_places, encryptors, erased_subjects, subject_rules
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
@@ -63,14 +62,15 @@ class KeyReceipt(msgspec.Struct):
 class SubjectKeys:
     """The keys in one topic of the subjects that the rules name."""
 
-    def __init__(self, runtime: Runtime, plan: Plan, topic: str, *, acts: bool) -> None:
+    def __init__(self, runtime: Runtime, engine: Engine, topic: str, *, acts: bool) -> None:
+        plan, previous = engine.plan, [earlier.plan for earlier in engine.previous]
         self.topic = topic
         self.ids: dict[bytes, str] = {}  # Of them all, destroyed or not, with their subjects.
         self._runtime, self._group = runtime, plan.pipeline.group
         self._cluster, self._waiter = runtime.output_cluster, runtime.waiter
         self._wrapping = Wrapping(runtime.settings.secret_for_wrapping())
-        subjects, self.serves_every_rule, self.why_none = erased_subjects(plan, topic)
-        self._pseudonyms = {self._wrapping.pseudonym(text): text for text in subjects}
+        subjects, self.serves_every_rule, self.why_none = erased_subjects(plan, topic, previous)
+        self._pseudonyms = {self._wrapping.pseudonym(text): listed for text, listed in subjects.items()}
         self._positions: Offsets = {}
         self._live: set[tuple[int, bytes]] = set()  # By partition and message key.
         self._problems: list[str] = []
@@ -178,10 +178,10 @@ class SubjectKeys:
             sink.open(OPEN_SECONDS)  # It settles the transaction, and the log then shows how.
 
 
-def subject_keys(runtime: Runtime, plan: Plan, *, acts: bool) -> list[SubjectKeys]:
+def subject_keys(runtime: Runtime, engine: Engine, *, acts: bool) -> list[SubjectKeys]:
     """For each topic of keys that the plan encrypts with."""
-    topics = sorted(use.topic for use in plan.pipeline.key_uses if use.encrypts)
-    return [SubjectKeys(runtime, plan, topic, acts=acts) for topic in topics]
+    topics = sorted(use.topic for use in engine.plan.pipeline.key_uses if use.encrypts)
+    return [SubjectKeys(runtime, engine, topic, acts=acts) for topic in topics]
 
 
 class EncryptedRecords:
@@ -189,6 +189,7 @@ class EncryptedRecords:
 
     def __init__(self, engine: Engine, keys: Sequence[SubjectKeys], stated_as: set[str]) -> None:
         self.erased = 0  # The matching records that the destroyed keys account for.
+        self.cleared = 0  # The records that only their keys show to be somebody else's.
         self.readable_fields: set[str] = set()
         self._topic, self._read, self._keys = min(stated_as), engine.codecs.read_output, keys
         self._case_sensitive = case_sensitive = engine.plan.pipeline.case_sensitive
@@ -208,6 +209,10 @@ class EncryptedRecords:
         self._has_one_subject = all(
             len({subject for *_, subject in encryptors(each)}) <= 1 for each in branches
         )
+
+    @property
+    def has_found_keys(self) -> bool:
+        return any(keys.ids for keys in self._keys)
 
     def review(self, batch: Batch, results: list[RuleResult]) -> dict[int, set[str]]:
         """Gives the rows that destroyed keys erase, with their subjects.
@@ -231,6 +236,7 @@ class EncryptedRecords:
             is_erased, is_telling = bool(subjects), bool(found) and self._has_one_subject
             if result is RuleResult.UNKNOWN and is_telling and (is_erased or self._has_only_subject_rules):
                 results[row] = RuleResult.MATCHES if is_erased else RuleResult.CLEAN
+                self.cleared += not is_erased
             if results[row] in (RuleResult.MATCHES, RuleResult.MAY_BE_REPLACED) and (
                 is_erased or (not found and self._has_only_subject_rules)
             ):

@@ -1,6 +1,6 @@
 """Whether a record has a field that a delete rule reads. If none has, the rule is probably misspelt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from worker.processors.operation import Operation, Scope
@@ -10,17 +10,21 @@ from worker.records.paths import FieldPath
 from worker.records.values import Value
 
 
-def has_field(value: Value, names: Sequence[str], case_sensitive: bool) -> bool:
-    """In any element of an array, and even if it is null."""
+def values_at(value: Value, names: Sequence[str], case_sensitive: bool) -> Iterator[Value]:
+    """The field's value in each element of an array, even if it is null."""
     if not names:
-        return True
-    if isinstance(value, list):
-        return any(has_field(each, names, case_sensitive) for each in value)
-    return isinstance(value, dict) and any(
-        has_field(inner, names[1:], case_sensitive)
-        for name, inner in value.items()
-        if names[0] == EVERY_FIELD or fold(name, case_sensitive) == fold(names[0], case_sensitive)
-    )
+        yield value
+    elif isinstance(value, list):
+        for element in value:
+            yield from values_at(element, names, case_sensitive)
+    elif isinstance(value, dict):
+        for name, inner in value.items():
+            if names[0] == EVERY_FIELD or fold(name, case_sensitive) == fold(names[0], case_sensitive):
+                yield from values_at(inner, names[1:], case_sensitive)
+
+
+def has_field(value: Value, names: Sequence[str], case_sensitive: bool) -> bool:
+    return any(True for _ in values_at(value, names, case_sensitive))
 
 
 def message_fields(rule: Operation) -> list[tuple[str, ...]]:

@@ -5,7 +5,7 @@ It lies in a temporary file, so that memory does not grow with the topic. It has
 
 import os
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
@@ -24,8 +24,10 @@ from worker.jobs.topics import partitions_of
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets
 from worker.planning.published import delete_rules, listed_in_input
+from worker.processors.operation import Scope
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
+from worker.records.values import Record
 
 _SETUP = """
 PRAGMA journal_mode = OFF;
@@ -34,6 +36,7 @@ PRAGMA cache_size = -32000;
 CREATE TABLE versions (
     key BLOB, timestamp INTEGER, arrival INTEGER, result INTEGER, ever INTEGER, PRIMARY KEY (key, timestamp)
 ) WITHOUT ROWID;
+CREATE TABLE failures (timestamp INTEGER PRIMARY KEY);
 """
 # `result` is a checksum of what the last record with that key and timestamp becomes, or null if it matches.
 # `ever` says whether any of them has matched.
@@ -41,6 +44,7 @@ _ADD = """
 INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?4 IS NULL)
 ON CONFLICT DO UPDATE SET arrival = ?3, result = ?4, ever = ever OR ?4 IS NULL
 """
+_ADD_FAILURE = "INSERT OR IGNORE INTO failures VALUES (?)"
 _SAME_VERSION = "SELECT result, ever FROM versions WHERE key = ? AND timestamp = ?"
 _LATEST_VERSION = "SELECT result, timestamp FROM versions WHERE key = ? ORDER BY arrival DESC LIMIT 1"
 _ALL_VERSIONS = "SELECT max(ever), max(result = ?2) FROM versions WHERE key = ?1"
@@ -80,6 +84,13 @@ class InputIndex:
             for rule in delete_rules(branch)
             if rule.effects.listed
         ]
+        # A record that fails in one of these has not been cleared by every rule.
+        self._deciding_steps = {
+            operation.step
+            for branch in engine.plan.branches
+            for rule in delete_rules(branch)
+            for operation in branch.chain[: branch.chain.index(rule) + 1]
+        }
         self._has_field: dict[tuple[FieldPath, ...], bool] = {}
         self._salt = os.urandom(16)
         self._positions: Offsets = {}
@@ -120,14 +131,20 @@ class InputIndex:
         return self._has_field[asked]
 
     def _look_for(self, paths: list[FieldPath]) -> bool:
-        case_sensitive, decode = self._engine.plan.pipeline.case_sensitive, self._engine.codecs.decode
-        for records in self._scan(*self._bounds()):
-            for record, headers in zip(records, read_headers(records)[0], strict=True):
-                with suppress(RecordError):
-                    value = (data := record.value()) and decode(data, record.key(), headers)[0]
-                    if any(has_field(value, path.names, case_sensitive) for path in paths):
-                        return True
-        return False
+        case_sensitive = self._engine.plan.pipeline.case_sensitive
+        records = self.records(lambda record, _: [record])
+        return any(has_field(record, path.names, case_sensitive) for record in records for path in paths)
+
+    def records(self, through: Callable[[Record, Scope], list[Record]]) -> Iterator[Record]:
+        """Reads the whole input, and gives what becomes of the records that do not fail."""
+        decode = self._engine.codecs.decode
+        for messages in self._scan(*self._bounds()):
+            batch = as_batch(messages, read_headers(messages)[0])
+            for row, data in enumerate(batch.values):
+                if data is not None:
+                    with suppress(RecordError):
+                        record, binding = decode(data, batch.keys[row], batch.headers[row])
+                        yield from through(record, MessageScope(batch, row, binding))
 
     def has_message_field(self, names: tuple[str, ...]) -> bool:
         """As `has_field`, for a header or a field of the key."""
@@ -178,15 +195,25 @@ class InputIndex:
             return _finding(record, latest[0], has_ever_matched)
         return RuleResult.UNKNOWN
 
-    def gives(self, record: Message) -> bool:
-        """Whether some input record gives this key in the output or, where there is none, this value."""
-        return any(
-            self._database.execute(_LATEST_VERSION, (each,)).fetchone() for each in self._places(record)
+    def gives_key(self, record: Message) -> bool:
+        """Whether some input record gives this record's key in the output."""
+        return record.key() is not None and any(
+            self._database.execute(_LATEST_VERSION, (place,)).fetchone() for place in self._places(record)
         )
 
-    def has_any_of(self, timestamps: Collection[int]) -> bool:
-        query = f"SELECT 1 FROM versions WHERE timestamp IN ({', '.join('?' * len(timestamps))}) LIMIT 1"
-        return self._database.execute(query, tuple(timestamps)).fetchone() is not None
+    def gives_value(self, record: Message) -> bool:
+        """Whether some input record that no rule deletes gives this very key and value."""
+        checksum = crc32(record.value() or b"")
+        return any(
+            self._database.execute(_ALL_VERSIONS, (place, checksum)).fetchone()[1]
+            for place in self._places(record)
+        )
+
+    def may_fail(self, record: Message, *, is_restamped: bool) -> bool:
+        """Whether its input record may be one that fails today before the rules have judged it."""
+        query = "SELECT 1 FROM failures" + ("" if is_restamped else " WHERE timestamp = ?")
+        found = self._database.execute(query, () if is_restamped else (record.timestamp()[1],)).fetchone()
+        return found is not None and not self.gives_value(record)
 
     def _bounds(self) -> tuple[Offsets, Offsets]:
         cluster, retry = self._runtime.input_cluster, self._runtime.waiter.retry
@@ -219,6 +246,8 @@ class InputIndex:
             ):
                 if result is None and subjects.get(row):
                     self._subjects.setdefault(place, {}).setdefault(timestamp, set()).update(subjects[row])
+        failed = [failure.row for failure in outcome.failures if failure.step in self._deciding_steps]
+        self._database.executemany(_ADD_FAILURE, [(batch.timestamps[row],) for row in failed])
         self._arrivals += outcome.done
         return outcome.done
 

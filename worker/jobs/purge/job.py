@@ -12,7 +12,7 @@ from worker.delivery.scanning import ScanProgress
 from worker.delivery.start_offsets import input_commits
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.open_transactions import OpenTransaction
-from worker.jobs.output_topics import published_topics
+from worker.jobs.output_topics import orphaned_topics, published_topics
 from worker.jobs.purge.compaction import ErasedBytes, wait_for_compaction
 from worker.jobs.purge.encryption import EncryptedRecords, KeyReceipt, SubjectKeys, subject_keys
 from worker.jobs.purge.in_flight import wait_for_batches_in_flight
@@ -20,6 +20,7 @@ from worker.jobs.purge.input_index import InputIndex
 from worker.jobs.purge.known_fields import KnownFields
 from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.output_scan import OutputScan
+from worker.jobs.purge.readable import ReadableSubjects
 from worker.jobs.purge.receipt import Receipt, TopicReceipt, other_places, topic_receipt, why_not_erasable
 from worker.jobs.purge.subjects import (
     AWAITING_COMPACTION,
@@ -35,7 +36,6 @@ from worker.jobs.topics import existing_topics, input_names, partitions_of
 from worker.kafka.errors import CannotContinue, MessageRefused, StopRequested
 from worker.planning.published import delete_rules
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
-from worker.tables.lists import ListTable
 
 _INTERRUPTIONS = (ServiceUnavailable, ServiceRefused, MessageRefused, StopRequested)
 
@@ -64,6 +64,7 @@ def purge_history(
         secret.check(input_commits(runtime, group, partitions_of(inputs)))
         in_flight = wait_for_batches_in_flight(runtime, group, partitions_of(inputs))
         outputs = published_topics(runtime, pipeline, pipeline.input.topics or inputs)
+        outputs |= orphaned_topics(runtime, pipeline, outputs)
         names = [name for name, each in outputs.items() if each.stated_as & ruled]
         if not names:
             raise CannotContinue(
@@ -71,7 +72,7 @@ def purge_history(
             )
         configs = retry(lambda: {name: cluster.config(name) for name in existing_topics(cluster, names)})
         limits = {name: Limits.from_config(name, config or {}) for name, config in configs.items()}
-        keys = subject_keys(runtime, engine.plan, acts=act)
+        keys = subject_keys(runtime, engine, acts=act)
         writer = stack.enter_context(closing(TombstoneWriter(runtime, group, limits))) if act else None
         index = stack.enter_context(
             closing(InputIndex(runtime, engine, progress, pipeline.input.topics or list(inputs)))
@@ -85,22 +86,24 @@ def purge_history(
             output = OutputScan(
                 runtime,
                 group,
-                RuleMatcher(engine, index, name, stated_as),
+                RuleMatcher(
+                    engine, index, ReadableSubjects(runtime.settings, engine, stated_as), name, stated_as
+                ),
                 EncryptedRecords(engine, keys, stated_as),
                 is_erasable=not obstacle,
             )
             try:
                 if not interruption:
                     _purge_topic(output, progress(name), writer)
-                    problems = output.matcher.blind_spots(secret, known := KnownFields(runtime, group, name))
-                    if act and output.matcher.seen_fields:
-                        known.save(output.matcher.seen_fields)
+                    problems = output.blind_spots(secret, known := KnownFields(runtime, group, name))
+                    if act:
+                        known.save()
             except OpenTransaction as hidden:
                 problems = [f"{hidden}; purge again when it has ended"]
             except _INTERRUPTIONS as error:
                 interruption = _cut_short(error)
             problems += filter(None, [interruption, in_flight])
-            problems += [_unreadable_requests(each) for each in engine.plan.lists if each.unreadable_keys]
+            problems += [text for listed in engine.plan.lists for text in listed.problems()]
             if problems or output.records_not_judged:
                 subjects.at_best = UNKNOWN
             scans.append(output)
@@ -175,17 +178,12 @@ def _add_subjects(subjects: SubjectResults, output: OutputScan, *, is_gone: bool
         else:
             result = ERASED if is_gone else AWAITING_COMPACTION
         subjects.add(subject, found.count, result)
+    for subject in {subject for places in output.still_shown.values() for subject in places}:
+        subjects.add(subject, 0, NOT_ERASED)
 
 
 def _cut_short(error: Exception) -> str:
     return f"the purge was cut short ({str(error) or 'it was told to stop'}); purge again"
-
-
-def _unreadable_requests(requests: ListTable) -> str:
-    return (
-        f"topic {requests.name} has requests whose key is unreadable ({len(requests.unreadable_keys):,}); "
-        "send each again under a readable key, and withdraw the old key with a tombstone"
-    )
 
 
 def _purge_topic(output: OutputScan, progress: ScanProgress, writer: TombstoneWriter | None) -> None:

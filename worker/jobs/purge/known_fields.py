@@ -1,4 +1,4 @@
-"""Remembers that a rule's field was once in a record, since erasing may take the last one that had it."""
+"""Remembers what records have shown of a rule's field, since erasing may take the last one that had it."""
 
 import hashlib
 from contextlib import closing, suppress
@@ -18,13 +18,22 @@ class KnownFields:
     def __init__(self, runtime: Runtime, group: str, topic: str) -> None:
         self._runtime, self._group, self._partition = runtime, f"{group}::purge", (topic, 0)
         self._stored: list[str] | None = None
+        self._added: set[str] = set()
 
     def __contains__(self, field: object) -> bool:
-        return _digest(str(field)) in self._read()
+        return field in self._added or _digest(str(field)) in self._read()
 
-    def save(self, fields: list[str]) -> None:
+    def add(self, fact: str) -> None:
+        self._added.add(fact)
+
+    def save(self) -> None:
         """It may fail, as without Read on the group. A later purge then errs towards exit 1."""
-        runtime, digests = self._runtime, [*dict.fromkeys([*map(_digest, fields), *self._read()])]
+        if not self._added:
+            return
+        runtime, digests = (
+            self._runtime,
+            [*dict.fromkeys([*map(_digest, sorted(self._added)), *self._read()])],
+        )
         commits = {self._partition: Commit(0, None, {FIELDS: " ".join(digests[:MOST_FIELDS])})}
         with (
             suppress(ServiceRefused, ServiceUnavailable),

@@ -1,6 +1,5 @@
 """Applies one output's delete rules to its published records: directly, or else by way of the input."""
 
-from collections.abc import Container
 from contextlib import suppress
 
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
@@ -8,19 +7,23 @@ from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
 from worker.engine.batch import Batch
 from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
-from worker.jobs.fingerprints import SecretGuard
-from worker.jobs.purge.fields import has_field, has_message_field, input_paths, message_fields
+from worker.jobs.purge.digest_evidence import DigestEvidence
+from worker.jobs.purge.fields import has_field, has_message_field, input_paths, message_fields, values_at
 from worker.jobs.purge.input_index import InputIndex, RuleResult
+from worker.jobs.purge.known_fields import KnownFields
+from worker.jobs.purge.readable import ReadableSubjects
 from worker.planning.json_texts import JsonTexts
 from worker.planning.published import Published, delete_rules, published_test
+from worker.planning.subjects import hashed_subject_rules
 from worker.records.errors import RecordError
 from worker.records.values import Record
 
-SAMPLED_TIMESTAMPS = 500
-
 
 class RuleMatcher:
-    def __init__(self, engine: Engine, index: InputIndex, topic: str, stated_as: set[str]) -> None:
+    def __init__(
+        self, engine: Engine, index: InputIndex, readable: ReadableSubjects, topic: str, stated_as: set[str]
+    ) -> None:
+        self.readable = readable
         self.topic = topic
         self._stated_as = sorted(stated_as)
         self.input = index
@@ -30,9 +33,14 @@ class RuleMatcher:
         branches = [each for each in engine.plan.branches if each.output.topic in stated_as]
         self._json_texts = JsonTexts.written_by(branches, self._case_sensitive)
         self._restamps = any(each.output.timestamp != "keep" for each in branches)
+        checks = engine.plan.miss_checks
         # Where outputs share a topic, a record does not show which of them wrote it.
         rules = [
-            (branch, rule, published_test(rule, branch, pipeline) if len(branches) == 1 else None)
+            (
+                branch,
+                rule,
+                published_test(rule, branch, pipeline, checks.get(rule)) if len(branches) == 1 else None,
+            )
             for branch in branches
             for rule in delete_rules(branch)
         ]
@@ -65,15 +73,23 @@ class RuleMatcher:
             **{field: f"{field[1]} as {published}" for field, (published, _) in self._unseen.items()},
             **{field: ".".join(("_kafka", *field[1])) for field in self._unseen_in_message},
         }
-        self.seen_fields: list[str] = []
+        self._places = [path for *_, test in rules if test for path in test.places.values()]
         self._digests = [
             path for *_, test in rules if test and test.method == "digest" for path in test.places.values()
         ]
         self._has_digest_in_key = any(test.has_digest_in_key for test in self._tests)
         self._judged = self._unconfirmed = 0
-        # Of the records that have a digest: whether one proves the secret, and some timestamps.
-        self._is_secret_proven = False
-        self._digest_times: list[int] = []
+        self._has_keyed_key = all(branch.key and branch.key.expression.needs_secret for branch in branches)
+        subjects = {
+            rule for branch in branches for rule in hashed_subject_rules(branch, self._case_sensitive)
+        }
+        self.has_hashed_subject = bool(subjects)
+        hashed = [
+            (branch, rule)
+            for branch, rule, test in rules
+            if rule in subjects or (test and test.method == "digest")
+        ]
+        self.digests = DigestEvidence(index, hashed, self._case_sensitive)
 
     def findings(self, records: list[Message], batch: Batch) -> list[RuleResult]:
         return [
@@ -90,8 +106,8 @@ class RuleMatcher:
                 shown.update(test.subjects(self._published(value or {}, batch, row)))
         return shown or self.input.subjects(record)
 
-    def blind_spots(self, secret: SecretGuard, known: Container[str]) -> list[str]:
-        """Why records that seemed clean may match all the same. Earlier purges saw the `known` fields."""
+    def blind_spots(self, known: KnownFields) -> list[str]:
+        """Why records that seemed clean may match all the same. What it learns is added to `known`."""
         if not self._judged:
             return []
         problems = []
@@ -116,27 +132,29 @@ class RuleMatcher:
                     f"the field {path} is in no record, so {step} cannot match it; check its spelling"
                 )
             doubted.update([name] * (len(problems) - before))
-        self.seen_fields = sorted(set(self._fields.values()) - doubted)
-        if secret.missing or (secret.ours and not secret.is_confirmed and self._input_gives_other_digests()):
-            problems.append(
-                f"{self.topic} may hold records that were published under another secret, "
-                "whose digests this purge cannot recognize; add that secret to TAILRACE_PREVIOUS_HASH_SECRETS"
-            )
+        for name in set(self._fields.values()) - doubted:
+            known.add(name)
         return problems
 
-    def _input_gives_other_digests(self) -> bool:
-        if self._is_secret_proven or not self._digest_times:
-            return False
-        return self.input.is_whole if self._restamps else self.input.has_any_of(self._digest_times)
-
     def _finding(self, record: Message, batch: Batch, row: int) -> RuleResult:
-        own, has_digest = self._by_value(batch, row) if self._tests else (RuleResult.UNKNOWN, False)
+        value = self._value(batch, row) if self._tests else None
+        own = RuleResult.UNKNOWN if value is None else self._by_value(value, batch, row)
         finding = own if self._is_exact and own is not RuleResult.UNKNOWN else self._by_input(record, own)
+        has_digest = (self._has_digest_in_key and batch.keys[row] is not None) or any(
+            found is not None
+            for path in self._digests
+            for found in values_at(value, path.names, self._case_sensitive)
+        )
+        if finding is None:
+            # The steps of another day may have put a field elsewhere.
+            has_fields = all(has_field(value, path.names, self._case_sensitive) for path in self._places)
+            is_clean = has_fields or not self.readable.places(batch, row)
+            finding = RuleResult.CLEAN if is_clean else RuleResult.UNKNOWN
+            self.digests.is_relied_on |= has_digest
+        if has_digest and not self.digests.is_reproduced:
+            has_key = self._has_keyed_key and self.input.gives_key(record)
+            self.digests.is_reproduced = has_key or self.input.gives_value(record)
         self._judged += finding is not RuleResult.UNKNOWN
-        if has_digest and not self._is_secret_proven:
-            self._is_secret_proven = own is RuleResult.MATCHES or self.input.gives(record)
-            if len(self._digest_times) < SAMPLED_TIMESTAMPS:
-                self._digest_times.append(batch.timestamps[row])
         return finding
 
     def _value(self, batch: Batch, row: int) -> Record | None:
@@ -149,39 +167,40 @@ class RuleMatcher:
     def _published(self, value: Record, batch: Batch, row: int) -> Published:
         return Published(batch.keys[row], value, MessageScope(batch, row, self._codecs.untyped))
 
-    def _by_value(self, batch: Batch, row: int) -> tuple[RuleResult, bool]:
-        """What the record shows by itself, and whether it has a digest that a rule compares."""
-        if (value := self._value(batch, row)) is None:
-            return RuleResult.UNKNOWN, False
+    def _by_value(self, value: Record, batch: Batch, row: int) -> RuleResult:
+        """What the record shows by itself."""
         for field, (published, _) in list(self._unseen.items()):
             if published and has_field(value, published.names, self._case_sensitive):
                 del self._unseen[field]
         shown, is_sure = self._published(value, batch, row), not self._needs_input
-        has_digest = not self._is_secret_proven and (
-            any(has_field(value, path.names, self._case_sensitive) for path in self._digests)
-            or (self._has_digest_in_key and shown.key is not None)
-        )
         for step, names in list(self._unseen_in_message):
             if has_message_field(shown.scope, names, self._case_sensitive):
                 self._unseen_in_message.remove((step, names))
         for test in self._tests:
             try:
                 if matches := test.test(shown):
-                    return RuleResult.MATCHES, has_digest
+                    self.digests.has_match |= test.method == "digest"
+                    return RuleResult.MATCHES
             except RecordError:
                 matches = None
             is_sure = is_sure and matches is not None
-        return RuleResult.CLEAN if is_sure else RuleResult.UNKNOWN, has_digest
+        return RuleResult.CLEAN if is_sure else RuleResult.UNKNOWN
 
-    def _by_input(self, record: Message, own: RuleResult) -> RuleResult:
-        """The input overrules what a record shows by itself, where it can be sure."""
+    def _by_input(self, record: Message, own: RuleResult) -> RuleResult | None:
+        """The input overrules what a record shows by itself, where it can be sure.
+
+        None if the record seems clean, and the input has nothing to confirm that.
+        """
         self.input.catch_up()
         is_restamped = self._restamps or record.timestamp()[0] == TIMESTAMP_LOG_APPEND_TIME
         finding = RuleResult.UNKNOWN if is_restamped else self.input.by_timestamp(record)
         if finding is RuleResult.UNKNOWN and (is_restamped or own is RuleResult.UNKNOWN):
             finding = self.input.by_key(record, is_restamped=is_restamped)
-        if own is not RuleResult.UNKNOWN and finding in (RuleResult.UNKNOWN, RuleResult.MAY_BE_REPLACED, own):
-            self._unconfirmed += finding is RuleResult.UNKNOWN
-            return own
-        self.methods.add("input")
-        return finding
+        if finding is not RuleResult.MATCHES and self.input.may_fail(record, is_restamped=is_restamped):
+            return own if own is RuleResult.MATCHES else RuleResult.UNKNOWN
+        if own is RuleResult.UNKNOWN or finding not in (RuleResult.UNKNOWN, RuleResult.MAY_BE_REPLACED, own):
+            self.methods.add("input")
+            return finding
+        self._unconfirmed += finding is RuleResult.UNKNOWN
+        is_confirmed = own is RuleResult.MATCHES or finding is own or self.input.gives_value(record)
+        return own if is_confirmed else None

@@ -11,9 +11,11 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress, scan
 from worker.engine.batch import Batch, Headers
 from worker.formats.framing import KEY_SCHEMA_HEADER
+from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.open_transactions import OpenTransaction, wait_for_open_transactions
 from worker.jobs.purge.encryption import EncryptedRecords
 from worker.jobs.purge.input_index import RuleResult
+from worker.jobs.purge.known_fields import KnownFields
 from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.old_partitions import has_moved, left_behind
 from worker.jobs.purge.subjects import SubjectRecords
@@ -61,6 +63,9 @@ class OutputScan:
         # By partition, the offsets of the matching records that nothing erases, and their latest timestamp.
         self.unerasable: dict[int, list[int]] = {}
         self.unerasable_until: dict[int, int] = {}
+        # Where the live records that match or cannot be judged show each subject. A record goes by its
+        # partition and its key if a newer one can take its place, and otherwise its offset.
+        self.still_shown: dict[tuple[int, bytes | int], dict[str, set[str]]] = {}
         self._left: dict[Partition, set[int]] | None = None
         self.matching_records: Counter[int] = Counter()  # By partition.
         self.records_read = self.matching_without_key = 0
@@ -76,6 +81,16 @@ class OutputScan:
 
     def to_erase(self) -> Matches:
         return {place: match for place, match in self.matches.items() if match.is_latest}
+
+    def blind_spots(self, secret: SecretGuard, known: KnownFields) -> list[str]:
+        """Why records that seemed clean may match all the same. What it learns is added to `known`."""
+        if not self.records_read:
+            return []
+        digests = self.matcher.digests
+        if self.matcher.has_hashed_subject:
+            digests.is_relied_on |= bool(self.encrypted.cleared)
+            digests.has_match |= self.encrypted.has_found_keys
+        return [*self.matcher.blind_spots(known), *digests.doubts(self.topic, secret, known)]
 
     def read_on(self, progress: ScanProgress | None = None) -> None:
         """Reads to the end of the log. If that stays hidden, it reads what it can and raises."""
@@ -143,21 +158,35 @@ class OutputScan:
             if finding is not RuleResult.CLEAN or key in self._noted_keys:
                 self._note(partition_of(records[row])[1], key, batch.headers[row], finding)
             if finding in _MATCHING:
-                self._account_for(records[row], batch, row, encrypted.get(row))
+                subjects = self._account_for(records[row], batch, row, encrypted.get(row))
+                if finding is RuleResult.MAY_BE_REPLACED or key is None or not self.is_erasable:
+                    self._search(records[row], batch, row, subjects)
+            elif finding is RuleResult.UNKNOWN:
+                self._search(records[row], batch, row, set())
 
-    def _account_for(self, record: Message, batch: Batch, row: int, key_owners: set[str] | None) -> None:
-        """`key_owners` is None unless destroying keys erases the record."""
+    def _search(self, record: Message, batch: Batch, row: int, subjects: set[str]) -> None:
+        """For a record that gets no tombstone. If its subjects are not known, any listed value counts."""
+        if places := self._waiter.retry(lambda: self.matcher.readable.places(batch, row, subjects)):
+            key = batch.keys[row] if self.is_erasable else None
+            self.still_shown[partition_of(record)[1], offset_of(record) if key is None else key] = places
+            if key is not None:
+                self._noted_keys.add(key)
+
+    def _account_for(self, record: Message, batch: Batch, row: int, key_owners: set[str] | None) -> set[str]:
+        """Gives its subjects. `key_owners` is None unless destroying keys erases the record."""
         partition, key = partition_of(record)[1], batch.keys[row]
         if is_unerasable := key is None if self.is_erasable else key_owners is None:
             self.unerasable.setdefault(partition, []).append(offset_of(record))
             self.unerasable_until[partition] = max(
                 batch.timestamps[row], self.unerasable_until.get(partition, 0)
             )
-        for subject in self.matcher.subjects(record, batch, row) or key_owners or ():
+        subjects = self.matcher.subjects(record, batch, row) or key_owners or set()
+        for subject in subjects:
             found = self.subjects[subject]
             found.count, found.has_unerasable = found.count + 1, found.has_unerasable or is_unerasable
             if self.is_erasable and key is not None:
                 found.keys.add((partition, key))
+        return subjects
 
     def _note(self, partition: int, key: bytes | None, headers: Headers, finding: RuleResult) -> None:
         if finding in _MATCHING:
@@ -166,6 +195,7 @@ class OutputScan:
             self.matching_without_key += finding is RuleResult.MATCHES
             return
         self._unreplaced.discard((partition, key))
+        self.still_shown.pop((partition, key), None)
         if finding is RuleResult.MAY_BE_REPLACED:
             self._unreplaced.add((partition, key))
             self._noted_keys.add(key)

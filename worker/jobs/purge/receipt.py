@@ -12,7 +12,7 @@ from worker.config.spec import Pipeline
 from worker.config.topic_names import is_template
 from worker.delivery.limits import UNLIMITED
 from worker.jobs.output_topics import WrittenTopic
-from worker.jobs.purge.encryption import KeyReceipt
+from worker.jobs.purge.encryption import MOST_FIELDS_NAMED, KeyReceipt
 from worker.jobs.purge.output_scan import OutputScan
 from worker.jobs.purge.subjects import SubjectReceipt
 
@@ -54,6 +54,8 @@ class TopicReceipt(msgspec.Struct):
     # Those that a destroyed key erases where no tombstone can, and the fields that it leaves.
     records_encrypted: int
     fields_left_readable: list[str]
+    # Where records that stay still show a listed value, or its digest.
+    subjects_shown_in: list[str]
     records_not_erasable: int
     idle_partitions: list[int]
     problems: list[str]
@@ -87,6 +89,11 @@ def why_not_erasable(written: WrittenTopic, topic: str, config: Config) -> str |
     if "compact" not in config["cleanup.policy"]:
         retention = _retention(config)
         return f"{topic} is not compacted, and its retention is {retention}; wait, or delete its records"
+    if written.is_orphan:
+        return (
+            f"the input of {topic} is gone, so it may be another pipeline's; "
+            "delete it, or create that input again and purge again"
+        )
     if any(each.output.tombstones == "none" for each in written.branches):
         return f"the output {topic} says `tombstones: none`; change that to `deletes`"
     return None
@@ -111,6 +118,12 @@ def topic_receipt(
             "rule reads, and the input has no record with their key and time; "
             f"the retention of {output.topic} is {retention}"
         )
+    places = {place for found in output.still_shown.values() for named in found.values() for place in named}
+    if shown_in := sorted(places)[:MOST_FIELDS_NAMED]:
+        problems.append(
+            f"not erased: a listed value or its digest is still readable in {', '.join(shown_in)} of "
+            f"{_counted(len(output.still_shown), 'record')}; the retention of {output.topic} is {retention}"
+        )
     deadline = int((config or {}).get("max.compaction.lag.ms", UNLIMITED))
     return TopicReceipt(
         topic=output.topic,
@@ -128,6 +141,7 @@ def topic_receipt(
         records_awaiting_compaction=matching - not_erasable - encrypted,
         records_encrypted=encrypted,
         fields_left_readable=sorted(output.encrypted.readable_fields) if encrypted else [],
+        subjects_shown_in=shown_in,
         records_not_erasable=not_erasable,
         idle_partitions=[] if obstacle else sorted(output.matching_records.keys() - output.busy_partitions),
         problems=problems,
@@ -159,7 +173,7 @@ def other_places(pipeline: Pipeline, purged: list[str]) -> list[str]:
     if others := sorted({each.topic for each in pipeline.outputs} - set(purged)):
         places.append(f"the outputs that lie below no delete rule: {', '.join(others)}")
     if pipeline.input.pattern and any(map(is_template, purged)):
-        places.append("the outputs of input topics that have been deleted, or no longer match")
+        places.append("the outputs of input topics that no longer match the pattern")
     letters = f" ({pipeline.dead_letter.topic})" if pipeline.dead_letter else ""
     return [
         *places,
