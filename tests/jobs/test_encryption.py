@@ -51,9 +51,12 @@ class Shop:
         self.workers.catch_up(pipeline)
         return self.kafka.records(target)
 
-    def purge(self, *flags, status=0, rule=None, **settings):
+    def purge(self, *flags, rule=None, **settings):
+        """It exits 1 at best, since the records still show their ids."""
         pipeline = self.encrypting({"delete_record": rule or {"field": "id", "value": 7}})
-        return self.workers.start("purge", pipeline, *flags, **settings).exits(status)
+        purge = self.workers.start("purge", pipeline, *flags, **settings).exits(1)
+        assert not purge.logs("a bug")
+        return purge
 
     def count(self, topic):
         return sum(1 for _ in self.kafka.stream(topic))
@@ -122,18 +125,17 @@ def test_a_purge_shows_its_plan_destroys_once_and_names_what_stays(shop):
     plan = shop.purge().stdout
     assert "1 would be destroyed, which cannot be undone" in plan
     assert "these stay readable: _kafka.key, id, number" in plan
-    shop.purge("--yes", status=1, rule={"field": "id", "value": 7, "exact_match": False})
-    shop.purge("--yes", status=1, rule={"condition": "id = 7"})
-    assert (
-        "no exact rule on its subject"
-        in shop.purge("--yes", status=1, rule={"field": "number", "value": 0}).stdout
-    )
+    assert "still readable in id of 2 records" in plan
+    shop.purge("--yes", rule={"field": "id", "value": 7, "exact_match": False})
+    shop.purge("--yes", rule={"condition": "id = 7"})
+    assert "no exact rule on its subject" in shop.purge("--yes", rule={"field": "number", "value": 0}).stdout
     assert shop.kafka.ends(shop.keys) == keys
 
     for destroyed in (1, 0):
         receipt = json.loads(shop.purge("--yes", "--json").stdout)
         assert receipt["key_topics"][0]["keys_destroyed"] == destroyed
         assert receipt["topics"][0]["records_encrypted"] == 2
+        assert [each["result"] for each in receipt["subjects"]] == ["not erased"]
     assert [each["name"] for each in shop.decrypted()] == [None, "name of 8", None, "name of 70"]
 
 
@@ -141,7 +143,7 @@ def test_a_record_from_before_the_encryptor_is_not_taken_for_erased(shop):
     shop.write([customer(7)])
     shop.workers.catch_up(shop.workers.pipeline(shop.source, shop.sealed, name=shop.name))
     shop.publish([customer(7, 1)])
-    assert "1 record cannot be erased" in shop.purge("--yes", status=1).stdout
+    assert "1 record cannot be erased" in shop.purge("--yes").stdout
 
 
 def test_a_running_encryptor_drops_a_destroyed_key(shop):
@@ -162,7 +164,7 @@ def test_a_wrong_secret_stops_every_command_and_a_preview_touches_no_key(shop):
     for stopped in (
         shop.workers.catch_up(shop.encrypting(), status=1, **wrong),
         shop.workers.catch_up(decrypting, status=1, **wrong),
-        shop.purge("--yes", status=1, **wrong),
+        shop.purge("--yes", **wrong),
     ):
         assert "TAILRACE_WRAPPING_SECRET does not open the keys" in stopped.stderr
     assert (

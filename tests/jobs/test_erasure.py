@@ -57,7 +57,8 @@ def test_tombstones_and_purges_reach_what_was_published_under_a_previous_secret(
 @pytest.mark.parametrize("keys", [HASHING, HIDING], ids=["by digest", "by input"])
 def test_the_receipt_has_a_result_for_each_subject_and_what_cannot_be_erased(kafka, workers, keys):
     published = Published(kafka, workers, ["ann", "bob", "ann"], {"retention_ms": 10**8}, **keys)
-    kafka.write(requests := kafka.topic(cleanup_policy="compact"), [{"key": "ann"}, {"key": "zoe"}])
+    requests = kafka.topic(cleanup_policy="compact")
+    kafka.write(requests, [{"key": subject, "value": "{}"} for subject in ("ann", "zoe")])
     rule = {"field": "id", "values_from": {"topic": requests}}
     text = published.purge(rule, "--json", "--request", "R-7").exits(1).stdout
     receipt, pseudonym = json.loads(text), keyed_digest(SECRET.encode())

@@ -36,6 +36,7 @@ def held_lookup(workers):
             release.set()
 
 
+@pytest.mark.slow
 def test_a_purge_waits_for_a_slow_batch_and_exits_1_if_that_is_stuck(kafka, workers):
     workers.settings["wrapping_secret"] = OTHER_SECRET
     source, sealed = kafka.topic(), kafka.topic()

@@ -123,24 +123,28 @@ KEEP_NAME = {"field_remover": {"keep": {"names": ["who", "name"]}}}
 )
 def test_a_record_whose_field_the_producer_renamed_is_not_taken_for_clean(kafka, workers, steps, result):
     story = Story(kafka, workers, cleanup_policy="compact")
-    story.publish(story.pipeline(steps, key="keep"), {"key": "1", "value": {"user_id": "ann", "name": "Ann"}})
+    story.publish(story.pipeline(steps, key="keep"), {"key": "1", "value": {"user_id": "c-1", "name": "Ann"}})
     # A worker fails such a record today, so this is what an earlier release made of it.
-    renamed, now = {"userId": "ann", "name": "Ann"}, int(time.time() * 1000)
+    renamed, now = {"userId": "c-1", "name": "Ann"}, int(time.time() * 1000)
     for topic, value in ((story.source, renamed), (story.target, {"name": "Ann"} if steps else renamed)):
         kafka.write(topic, [{"key": "2", "value": json.dumps(value), "timestamp": now}])
-    pipeline = story.pipeline([rule("user_id", "ann"), *steps], key="keep")
+    pipeline = story.pipeline([rule("user_id", "c-1"), *steps], key="keep")
     assert story.purge(pipeline, "--yes", status=1) == [result]
     assert story.topic["subjects_shown_in"] == ([] if steps else ["userId"])
     assert (story.topic["keys_erased"], story.topic["records_not_judged"]) == (1, 1)
 
 
-def test_a_digest_is_found_under_the_name_that_it_had_before(kafka, workers):
+def test_a_digest_is_found_where_earlier_steps_have_put_it(kafka, workers):
     story = Story(kafka, workers)
     story.publish(story.pipeline([hashed("id", "who")]), {"id": "ann"})
     story.publish(story.pipeline([hashed("id", "client")]), {"id": "bob"})
     pipeline = story.pipeline([rule("id", "ann"), hashed("id", "client")])
     assert story.purge(pipeline, status=1) == ["not erased"]
     assert story.topic["subjects_shown_in"] == ["who"]
+
+    story.publish(story.pipeline([]), {"id": "bob"}, {"friend": "ann"})
+    assert story.purge(story.pipeline([rule("id", "ann")]), status=1) == ["not erased"]
+    assert (story.topic["subjects_shown_in"], story.topic["records_not_judged"]) == (["who"], 1)
 
 
 def test_a_digest_clears_no_record_if_it_may_be_of_an_array(kafka, workers):

@@ -225,7 +225,7 @@ def _by_value(
         if rule.condition(view, shown.scope) is True:
             return True
         if check and not (has_moved and view):
-            check.inspect(record, shown.scope)
+            check.inspect(record, record, shown.scope)
         return False
 
     return test
@@ -263,7 +263,7 @@ def _by_digest(
         elif value is not None:
             return None if listed.matches(value) else False  # It may be from before the field was hashed.
         if check:
-            check.inspect(shown.value, shown.scope)
+            check.inspect(shown.value, shown.value, shown.scope)
         return None if value is MISSING and may_be_missing else False
 
     places = {listed.field: place.path}

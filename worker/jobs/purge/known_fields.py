@@ -30,10 +30,8 @@ class KnownFields:
         """It may fail, as without Read on the group. A later purge then errs towards exit 1."""
         if not self._added:
             return
-        runtime, digests = (
-            self._runtime,
-            [*dict.fromkeys([*map(_digest, sorted(self._added)), *self._read()])],
-        )
+        runtime = self._runtime
+        digests = [*dict.fromkeys([*map(_digest, sorted(self._added)), *self._read()])]
         commits = {self._partition: Commit(0, None, {FIELDS: " ".join(digests[:MOST_FIELDS])})}
         with (
             suppress(ServiceRefused, ServiceUnavailable),

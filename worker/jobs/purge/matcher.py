@@ -139,17 +139,21 @@ class RuleMatcher:
     def _finding(self, record: Message, batch: Batch, row: int) -> RuleResult:
         value = self._value(batch, row) if self._tests else None
         own = RuleResult.UNKNOWN if value is None else self._by_value(value, batch, row)
-        finding = own if self._is_exact and own is not RuleResult.UNKNOWN else self._by_input(record, own)
+        # The steps of another day may have put a field elsewhere.
+        is_suspect = (
+            own is RuleResult.CLEAN
+            and not all(has_field(value, path.names, self._case_sensitive) for path in self._places)
+            and bool(self.readable.places(batch, row))
+        )
+        is_settled = self._is_exact and own is not RuleResult.UNKNOWN and not is_suspect
+        finding = own if is_settled else self._by_input(record, own)
         has_digest = (self._has_digest_in_key and batch.keys[row] is not None) or any(
             found is not None
             for path in self._digests
             for found in values_at(value, path.names, self._case_sensitive)
         )
         if finding is None:
-            # The steps of another day may have put a field elsewhere.
-            has_fields = all(has_field(value, path.names, self._case_sensitive) for path in self._places)
-            is_clean = has_fields or not self.readable.places(batch, row)
-            finding = RuleResult.CLEAN if is_clean else RuleResult.UNKNOWN
+            finding = RuleResult.UNKNOWN if is_suspect else RuleResult.CLEAN
             self.digests.is_relied_on |= has_digest
         if has_digest and not self.digests.is_reproduced:
             has_key = self._has_keyed_key and self.input.gives_key(record)
