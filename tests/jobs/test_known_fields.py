@@ -2,7 +2,9 @@
 
 from types import SimpleNamespace
 
+from tests.offline import engine
 from worker.jobs.purge import known_fields
+from worker.jobs.purge.digest_evidence import DigestEvidence
 from worker.kafka.offsets import Commit
 
 
@@ -19,3 +21,15 @@ def test_the_stored_form_of_the_fields_that_a_purge_has_seen_never_changes(monke
 
     assert "id" in known
     assert "email" not in known
+
+
+def test_the_stored_forms_of_what_a_purge_has_seen_of_digests_never_change():
+    [branch] = engine({"steps": [{"delete_record": {"field": "id", "value": 7}}]}).plan.branches
+    index = SimpleNamespace(records=lambda through: [{"id": [7]}])
+    evidence = DigestEvidence(index, [(branch, branch.chain[0])], False)
+    evidence.has_match = evidence.is_relied_on = True
+    secret, known = SimpleNamespace(ours={"00ff"}, missing=set(), is_confirmed=True), set()
+
+    list(evidence.doubts("out", secret, known))
+
+    assert known == {"secret 00ff", "id was a plain value", "id was an array"}
