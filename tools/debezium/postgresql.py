@@ -1,6 +1,15 @@
-"""What happens in the database while Debezium is recorded."""
+"""What happens in PostgreSQL while Debezium is recorded."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+import psycopg
+
+from tests.servers.client import eventually
+from tests.servers.databases import PASSWORD, postgres
+from tools.debezium.recorder import record
+
+VERSION = "3.7.1.Final"
 
 
 class Script(NamedTuple):
@@ -85,3 +94,38 @@ _EDGE_CHANGES = [
 ]
 
 SCRIPTS = {"shop": Script(_SHOP_TABLES, _SHOP_CHANGES), "edges": Script(_EDGE_TABLES, _EDGE_CHANGES)}
+
+
+def messages(script: Script, schemas: bool) -> Iterator[bytes]:
+    """From the snapshot to the truncate."""
+    with postgres() as server:
+        server.client.execute("ALTER SYSTEM SET wal_level = logical")
+        server.stop()
+        server.start()
+        settings = {
+            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+            "database.hostname": "127.0.0.1",
+            "database.port": server.port,
+            "database.user": "test",
+            "database.password": PASSWORD,
+            "database.dbname": "postgres",
+            "plugin.name": "pgoutput",
+            "heartbeat.interval.ms": 60_000,
+            "provide.transaction.metadata": "true",
+            "skipped.operations": "none",
+        }
+        with eventually(lambda: _connection(server.url)) as server.client:
+
+            def change() -> None:
+                for statement in script.changes:
+                    server.client.execute(statement)
+
+            server.client.execute(script.tables)
+            yield from record("postgres", VERSION, settings, schemas, change, last=b'"op":"t"')
+
+
+def _connection(url: str) -> psycopg.Connection | None:
+    try:
+        return psycopg.connect(url, autocommit=True)
+    except psycopg.OperationalError:
+        return None
