@@ -8,8 +8,9 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from worker.encryption.key_messages import KEY_ID_BYTES, NONCE_BYTES
-from worker.encryption.plaintexts import describe_schema, from_plaintext, to_plaintext
+from worker.encryption.plaintexts import describe_schema, from_plaintext, keeps_raw, to_plaintext
 from worker.records.errors import RecordError
+from worker.records.recoded import as_raw
 from worker.records.values import Value
 from worker.schemas.model import Schema
 
@@ -26,11 +27,14 @@ def encryptor(nonce: Callable[[], bytes], schema: Schema | None = None) -> Calla
     description = describe_schema(schema) if schema else b""
     if len(description) >= 256**_LENGTH_BYTES:
         description = b""
+    is_raw = schema is None or keeps_raw(schema)
     after_id = len(description).to_bytes(_LENGTH_BYTES) + description
 
     def encrypt(key: SubjectKey, value: Value) -> str:
         header, once = _VERSION + key[0] + after_id, nonce()
-        sealed = key[1].encrypt(once, to_plaintext(value), header)
+        sealed = key[1].encrypt(
+            once, to_plaintext(as_raw(value) if type(value) is not str and is_raw else value), header
+        )
         return b2a_base64(header + once + sealed, newline=False).decode()
 
     return encrypt

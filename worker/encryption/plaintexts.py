@@ -11,8 +11,9 @@ import msgspec
 
 from worker.formats.json import decode_value
 from worker.records import types
+from worker.records.recoded import raw_type
 from worker.records.values import NEGATIVE_ZERO, Typed, Value
-from worker.schemas.model import ANY, Array, Field, Map, Record, Scalar, Schema, Union, is_any
+from worker.schemas.model import ANY, Array, Field, Map, Record, Scalar, Schema, Union, is_any, nodes_of
 from worker.sql.json_text import leaf_text, spell
 
 _encode_json = msgspec.json.Encoder().encode
@@ -74,28 +75,34 @@ def _type_named(name: str) -> types.DataType:
     return types.Atomic(name)
 
 
+def keeps_raw(schema: Schema) -> bool:
+    """Whether recoded leaves are encrypted raw. That needs a schema which shows where each of them is."""
+    scalars = (node for node in nodes_of(schema) if isinstance(node, Scalar))
+    return all(scalar.raw_type or not raw_type(scalar.type) for scalar in scalars)
+
+
 def describe_schema(schema: Schema) -> bytes:
-    return _encode_json(_described(schema, ()))
+    return _encode_json(_described(schema, (), keeps_raw(schema)))
 
 
-def _described(schema: Schema, within: tuple[Schema, ...]) -> Any:
+def _described(schema: Schema, within: tuple[Schema, ...], raw: bool) -> Any:
     if schema in within or is_any(schema):
         return "any"
     within = (*within, schema)
     match schema:
         case Scalar():
-            return "any" if types.is_nested(schema.type) else str(schema.type)
+            return "any" if types.is_nested(schema.type) else str((raw and schema.raw_type) or schema.type)
         case Union():
-            return [_described(each, within) for each in schema.branches]
+            return [_described(each, within, raw) for each in schema.branches]
         case Array() | Map():
-            return {"array" if isinstance(schema, Array) else "map": _described(schema.items, within)}
+            return {"array" if isinstance(schema, Array) else "map": _described(schema.items, within, raw)}
     record: dict[str, Any] = {
-        "fields": {each.name: _described(each.schema, within) for each in schema.fields}
+        "fields": {each.name: _described(each.schema, within, raw) for each in schema.fields}
     }
     if optional := [each.name for each in schema.fields if each.optional]:
         record["optional"] = optional
     if schema.others:
-        record["others"] = _described(schema.others, within)
+        record["others"] = _described(schema.others, within, raw)
     return record
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from worker.formats.base import Format, FormatOptions, Headers, Reader, Writer
 from worker.formats.json import decode_value
 from worker.records.errors import RecordError
+from worker.records.recoded import as_raw
 from worker.records.types import BINARY
 from worker.records.values import Typed, Value
 from worker.schemas.model import STRING, Scalar, Schema
@@ -60,8 +61,8 @@ def read_key(reader: Reader, key: bytes, headers: Headers) -> Value:
 
 def scalar_key(key: Value) -> bytes:
     """A key that is not a struct, array or map is written as its text, whatever the output's format."""
-    if isinstance(key, Typed) and key.type is BINARY:
-        return bytes(key.value)
+    if isinstance(key, Typed) and isinstance(raw := as_raw(key), Typed) and raw.type is BINARY:
+        return bytes(raw.value)
     return value_text(key).encode()
 
 

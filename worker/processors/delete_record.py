@@ -18,6 +18,7 @@ from worker.records.editing import Assumes, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.getters import getter
 from worker.records.paths import FieldPath
+from worker.records.recoded import struct_decimal
 from worker.records.types import BINARY, BOOLEAN, MapType
 from worker.records.values import Record, Typed, Value
 from worker.sql.digest import value_text
@@ -178,6 +179,8 @@ class DeleteMatching(Gate):
     def _require_comparable(self, value: Value) -> None:
         """An object or bytes may stand for a listed value in a way that no text shows."""
         field = self._field
+        if struct_decimal(value) is not None:
+            return
         if isinstance(value, dict) or (isinstance(value, Typed) and isinstance(value.type, MapType)):
             what, cure = "an object", f"name the field within it, or write {field}.* for any"
         elif _is_binary(value) and not self._compares_bytes:

@@ -22,6 +22,7 @@ from worker.records.editing import (
 )
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
+from worker.records.recoded import as_raw, struct_decimal
 from worker.records.types import BINARY, STRING
 from worker.records.values import Record, Value
 from worker.sql.treatment import CONDITION, ENCRYPTED
@@ -140,9 +141,9 @@ class Encrypt(Operation):
 
     def _subject_key(self, value: Value) -> SubjectKey:
         if type(value) is not str:
-            if value is None or isinstance(value, dict | list):
+            if value is None or (isinstance(value, dict | list) and struct_decimal(value) is None):
                 raise self._without_subject("is null" if value is None else "is an array or an object")
-            value = match_key(value)
+            value = match_key(as_raw(value))
         if not value:
             raise self._without_subject("is empty")
         return self._keys.of_subject(value)

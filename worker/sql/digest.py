@@ -8,6 +8,7 @@ from typing import Final, final
 
 from stringzilla import hmac_sha256
 
+from worker.records.recoded import Recoded
 from worker.records.types import DOUBLE, MapType
 from worker.records.values import NEGATIVE_ZERO, Spelled, Typed, Value
 from worker.sql.java.numbers import double_text
@@ -47,7 +48,7 @@ def value_text(value: Value) -> str:
     if kind is Spelled:
         return _double_text(b"" + value)  # In half the time of `bytes`.
     if isinstance(value, Typed) and not isinstance(value.type, MapType):
-        return leaf_text(value.type, value.value)
+        return value_text(value.raw) if isinstance(value, Recoded) else leaf_text(value.type, value.value)
     return encoder()(_canonical(value)).decode()
 
 
@@ -66,6 +67,8 @@ def _canonical(value: Value) -> Value:
         return {name: _canonical(value[name]) for name in sorted(value)}
     if isinstance(value, list):
         return [_canonical(element) for element in value]
+    if isinstance(value, Recoded):
+        return value.raw
     if isinstance(value, Spelled | float):
         return Typed(DOUBLE, float(value))
     if isinstance(value, Typed) and isinstance(value.type, MapType):

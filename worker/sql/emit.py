@@ -2,11 +2,12 @@
 
 import re
 import reprlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from worker.records.conversion import Converter, from_record, to_record
 from worker.records.errors import RecordError
+from worker.records.recoded import raw_type
 from worker.records.types import BOOLEAN, DOUBLE, NULL, DataType, describe, is_nested
 from worker.records.values import Value
 from worker.sql import limits
@@ -15,7 +16,10 @@ from worker.sql.code import Code, Program
 from worker.sql.compiler import Compiler, FieldCode
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
+from worker.sql.flow import Flow
+from worker.sql.raw_digests import RecodedReferences
 from worker.sql.syntax.tree import Node
+from worker.sql.treatment import AS_IS
 from worker.sql.variables import Variables
 
 _FUNCTION = """\
@@ -72,23 +76,45 @@ class Emitter:
     condition: bool
     variables: Variables
     spends: bool
-    # Whether a reference may be the result, unchanged.
-    passes: bool
+    treatments: Flow
 
     def for_types(self, types: Sequence[DataType]) -> CompiledExpression:
         return self.emit([Form.of(kind) for kind in types])
 
-    @limits.within_stack()
     def emit(
         self, forms: Sequence[Form], otherwise: Callable[..., Value] | None = None
     ) -> CompiledExpression:
         """Values that fail a guard are passed on to `otherwise`."""
+        recoded = RecodedReferences(
+            [form.type for form in forms], [*map(self.treatments.get, self.references)]
+        )
+        if not (recoded.hashed or recoded.passed):
+            return self._emit(forms, otherwise)
+
+        def retyped(changes: Iterable[tuple[int, DataType | None]]) -> CompiledExpression:
+            new = {at: Form.of(kind) for at, kind in changes if kind}
+            return self._emit([new.get(at, form) for at, form in enumerate(forms)], otherwise)
+
+        try:
+            compiled = self._emit(forms, otherwise)
+        except ExpressionError as error:
+            # As `md5(id)` does, it may take only the raw value. Then any other value fails as it would have.
+            try:
+                compiled = retyped((at, raw_type(forms[at].type)) for at in recoded.hashed)
+            except ExpressionError:
+                raise error from None
+            compiled = replace(compiled, function=_unless_any(recoded.hashed, compiled.function, error))
+        function = recoded.hashing_raw(compiled.function, lambda changes: retyped(changes).function)
+        return replace(compiled, function=recoded.keeping_raw(function))
+
+    @limits.within_stack()
+    def _emit(self, forms: Sequence[Form], otherwise: Callable[..., Value] | None) -> CompiledExpression:
         fields = [form.field(number) for number, form in enumerate(forms, 1)]
         program = Program(self.variables)
         compiler = Compiler(self.dialect, dict(zip(self.references, fields, strict=True)), program)
         with self.variables.concealed():
             result = compiler.visit(self.tree, {})
-        precise = program.needs_digits or self.passes or is_nested(result.type)
+        precise = program.needs_digits or AS_IS in self.treatments.values() or is_nested(result.type)
         if self.condition:
             check_condition(result.type)
         used = set(re.findall(r"\w+", "".join([result.source, *compiler.parts])))
@@ -129,6 +155,17 @@ class Emitter:
             if name in used and isinstance(value, str) and not self.variables.used:
                 lines.append(f"{name}: {reprlib.repr(value)}")
         return "".join(f"# {' '.join(line.split())}\n" for line in lines)
+
+
+def _unless_any(
+    positions: Sequence[int], function: Callable[..., Value], error: ExpressionError
+) -> Callable[..., Value]:
+    def evaluate(*values: Value) -> Value:
+        if any(values[at] is not None for at in positions):
+            raise ExpressionError(error.code, error.message)
+        return function(*values)
+
+    return evaluate
 
 
 def check_condition(kind: DataType) -> None:

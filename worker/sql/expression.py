@@ -17,7 +17,6 @@ from worker.sql.flow import Flow, compared_texts, hashed_reference, treatments
 from worker.sql.limits import MAX_SPECIALISATIONS, within_stack
 from worker.sql.syntax.parser import parse
 from worker.sql.syntax.tree import Apply, Node, depth_of
-from worker.sql.treatment import AS_IS
 from worker.sql.variables import Variables
 
 __all__ = ["CompiledExpression", "Dialect", "Expression"]
@@ -76,7 +75,7 @@ class Expression:
             condition,
             variables,
             self.spends,
-            AS_IS in self.treatment.values(),
+            self.treatment,
         )
         self.specialise = specialise = lru_cache(MAX_SPECIALISATIONS)(emitter.for_types)
 

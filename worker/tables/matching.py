@@ -5,6 +5,7 @@ from decimal import Decimal, InvalidOperation
 from itertools import product
 from typing import TypeAlias
 
+from worker.records.recoded import Recoded, struct_decimal
 from worker.records.types import BIGINT, DOUBLE, FLOAT, INT, SMALLINT, TINYINT, DecimalType
 from worker.records.values import Spelled, Typed, Value
 from worker.sql.digest import value_text
@@ -29,13 +30,17 @@ def match_key(value: Value) -> str:
     if type(value) is Spelled:
         # The spelling is exact, where the double nearest to it could be another id.
         return number_key(bytes(value).decode())
+    if isinstance(value, Recoded):
+        value = Typed(value.type, value.value)
+    elif (number := struct_decimal(value)) is not None:
+        return number_key(str(number))
     return number_key(value_text(value)) if _is_number(value) else value_text(value)
 
 
 def _is_number(value: Value) -> bool:
     if isinstance(value, Typed):
         return value.type in _NUMERIC or isinstance(value.type, DecimalType)
-    return type(value) in (int, float, Spelled)
+    return type(value) in (int, float, Spelled) or struct_decimal(value) is not None
 
 
 def number_key(spelling: str) -> str:

@@ -14,7 +14,9 @@ from worker.formats.avro.origins import Stored, origin_of, record_class
 from worker.formats.avro.reading import BytesReader, ConvertingReader, FieldReader, FieldRun, TypeReader
 from worker.formats.avro.types import kind_of, temporal
 from worker.records.projection import ALL_PENDING, Action, Choice, Projection
-from worker.records.types import INT, STRING, DecimalType
+from worker.records.recoded import Recoded
+from worker.records.types import BINARY, INT, STRING, DecimalType
+from worker.records.values import Typed
 from worker.schemas.model import Array, Field, Map, Record, Scalar, Schema, Union, branches_of, is_null
 from worker.sql.budget import Budget
 
@@ -143,14 +145,29 @@ def _scalar(schema: Scalar, place: Projection | None) -> TypeReader:
             return ConvertingReader(
                 BytesReader(size, False, None), lambda raw, _: str(UUID(bytes=raw)), False
             )
+        if isinstance(kind, DecimalType) and schema.raw_type:
+            return ConvertingReader(
+                BytesReader(size, False, None),
+                lambda raw, _: Recoded(kind, _decimal(kind.scale, raw), Typed(BINARY, raw)),
+                True,
+            )
         if isinstance(kind, DecimalType):
             return _storing(schema, BytesReader(size, False, None), partial(_decimal, kind.scale))
         return _storing(schema, BytesReader(size, False, place))
     if name == "float":
         return _storing(schema, BytesReader(4, False, None), lambda raw: struct.unpack("<f", raw)[0])
     if name in ("int", "long"):
-        return reading.IntegerReader(name == "long", *(temporal(schema) or (INT if kind is INT else None, 1)))
+        return _integer(schema, name == "long")
     return _PLAIN[name]
+
+
+def _integer(schema: Scalar, is_long: bool) -> TypeReader:
+    plain = reading.IntegerReader(is_long, None if is_long else INT, 1)
+    if not (unit := temporal(schema)):
+        return plain
+    if schema.raw_type:
+        return ConvertingReader(plain, lambda raw, _: unit.read(raw), False)
+    return reading.IntegerReader(is_long, unit.type, unit.spark)
 
 
 def _storing(schema: Scalar, reader: TypeReader, parse: Callable[[bytes], Any] | None = None) -> TypeReader:

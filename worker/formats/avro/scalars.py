@@ -20,7 +20,8 @@ from worker.formats.fitting import (
     twos_complement,
     wrong_type,
 )
-from worker.records.types import INTEGER_BITS, STRING, DataType, DecimalType
+from worker.records.recoded import Recoded
+from worker.records.types import BINARY, INTEGER_BITS, STRING, DataType, DecimalType
 from worker.records.values import Typed, Value
 from worker.schemas.model import Scalar
 
@@ -84,16 +85,20 @@ def _unless_stored(schema: Scalar, write: Write) -> Write:
 def _integer(schema: Scalar, timezone: str) -> Write:
     bound = 2**31 if kind_of(schema) == "int" else 2**63
     least = -bound
-    kind, unit = temporal(schema) or (None, 1)
-    parse = temporal_parser(kind, timezone) if kind else None
+    unit = temporal(schema)
+    parse = temporal_parser(unit.type, timezone) if unit else None
 
     def whole_number(value: Value) -> int:
         if parse and isinstance(value, str):
             value = parse(value)
-        if isinstance(value, Typed) and value.type is kind:
-            if value.value % unit:
+        if unit is not None and isinstance(value, Typed) and value.type is unit.type:
+            if value.value % unit.spark:
                 raise Misfit("has microseconds, and the field holds milliseconds")
-            return int(value.value // unit)
+            return unit.count(value)
+        if isinstance(value, Recoded):  # A schema file may give it no type, or another.
+            value = value.raw
+        if type(value) is int:
+            return value
         if isinstance(value, Typed) and value.type in INTEGER_BITS:
             return int(value.value)
         raise wrong_type(value, str(definition_of(schema).get("logicalType", kind_of(schema))))
@@ -109,7 +114,9 @@ def _integer(schema: Scalar, timezone: str) -> Write:
 
 def _binary(kind: DataType, size: int | None) -> Write:
     def write_binary(value: Value, out: BytesWriter) -> None:
-        if isinstance(kind, DecimalType):
+        if isinstance(value, Recoded) and (value.type == kind or kind is BINARY):
+            data = fit_bytes(value.raw)
+        elif isinstance(kind, DecimalType):
             data = twos_complement(fit_decimal(value, kind), size or 0)
         else:
             data = fit_bytes(value)

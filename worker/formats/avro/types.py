@@ -2,11 +2,13 @@
 
 import math
 
+from worker.formats.connect_times import TimeUnit, time_unit
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.types import DataType, DecimalType, describe
 from worker.schemas.model import Attributes, Record, Scalar, Schema
 
+_MOST_PLACES = 1_000
 PRIMITIVES: dict[str, DataType] = {
     "null": types.NULL,
     "boolean": types.BOOLEAN,
@@ -17,18 +19,17 @@ PRIMITIVES: dict[str, DataType] = {
     "string": types.STRING,
     "bytes": types.BINARY,
 }
-# With how many of Spark's units make one of Avro's.
-_TEMPORAL: dict[tuple[str, str], tuple[DataType, int]] = {
-    ("int", "date"): (types.DATE, 1),
-    ("long", "timestamp-millis"): (types.TIMESTAMP, 1000),
-    ("long", "timestamp-micros"): (types.TIMESTAMP, 1),
-    ("long", "local-timestamp-millis"): (types.TIMESTAMP_NTZ, 1000),
-    ("long", "local-timestamp-micros"): (types.TIMESTAMP_NTZ, 1),
+_TEMPORAL: dict[tuple[str, str], TimeUnit] = {
+    ("int", "date"): TimeUnit(types.DATE),
+    ("long", "timestamp-millis"): TimeUnit(types.TIMESTAMP, 1000),
+    ("long", "timestamp-micros"): TimeUnit(types.TIMESTAMP),
+    ("long", "local-timestamp-millis"): TimeUnit(types.TIMESTAMP_NTZ, 1000),
+    ("long", "local-timestamp-micros"): TimeUnit(types.TIMESTAMP_NTZ),
 }
 _DEFINITIONS: dict[DataType, Attributes] = {
     **{kind: {"type": name} for name, kind in PRIMITIVES.items()},
     **{kind: {"type": "int"} for kind in (types.TINYINT, types.SMALLINT)},
-    **{kind: {"type": a, "logicalType": b} for (a, b), (kind, unit) in _TEMPORAL.items() if unit == 1},
+    **{unit.type: {"type": a, "logicalType": b} for (a, b), unit in _TEMPORAL.items() if unit.spark == 1},
 }
 
 
@@ -37,13 +38,31 @@ def scalar_for(definition: Attributes, name: str | None = None) -> Scalar:
     kind, logical = str(definition["type"]), str(definition.get("logicalType"))
     found = PRIMITIVES[{"enum": "string", "fixed": "bytes"}.get(kind, kind)]
     if (kind, logical) in _TEMPORAL:
-        found = _TEMPORAL[kind, logical][0]
+        found = _TEMPORAL[kind, logical].type
+    elif recoded := _recoded_type(definition):
+        return Scalar(recoded, definition, name, restricted=True, raw_type=found)
     elif (kind, logical) == ("fixed", "uuid") and definition["size"] == 16:
         found = types.STRING
     elif kind in ("bytes", "fixed") and logical == "decimal":
         found = _decimal_type(definition) or found
     is_plain = definition.keys() == {"type"}
     return Scalar(found, {} if is_plain else definition, name, bool(name) or "logicalType" in definition)
+
+
+def _recoded_type(definition: Attributes) -> DataType | None:
+    """The type of what Connect's converters write, where Avro itself sees only an integer or bytes."""
+    if unit := _named_unit(definition):
+        return unit.type
+    precision, scale = definition.get("precision"), definition.get("scale")
+    is_decimal = (definition["type"], definition.get("logicalType")) == ("bytes", "decimal")
+    if is_decimal and type(precision) is int and type(scale) is int and 0 < precision < scale <= _MOST_PLACES:
+        # Oracle's NUMBER comes as decimal(64,127), whose precision counts only the significant digits.
+        return DecimalType(max(precision, types.MAX_PRECISION) + scale, scale)
+    return None
+
+
+def _named_unit(definition: Attributes) -> TimeUnit | None:
+    return time_unit(definition.get("connect.name"), {"int": 32, "long": 64}.get(definition["type"], 0))
 
 
 def _decimal_type(definition: Attributes) -> DecimalType | None:
@@ -74,8 +93,9 @@ def kind_of(scalar: Scalar) -> str:
     return str(definition_of(scalar)["type"])
 
 
-def temporal(scalar: Scalar) -> tuple[DataType, int] | None:
-    return _TEMPORAL.get((kind_of(scalar), str(definition_of(scalar).get("logicalType"))))
+def temporal(scalar: Scalar) -> TimeUnit | None:
+    definition = definition_of(scalar)
+    return _TEMPORAL.get((kind_of(scalar), str(definition.get("logicalType")))) or _named_unit(definition)
 
 
 def union_tag(schema: Schema) -> str:

@@ -27,7 +27,6 @@ from worker.records.types import (
     INTEGER_BITS,
     DataType,
     DecimalType,
-    is_temporal,
 )
 from worker.records.values import Spelled, Typed, Value
 from worker.schemas.model import Scalar
@@ -54,9 +53,11 @@ def scalar_reader(schema: Scalar) -> Convert:
             return Typed(kind, number) if isinstance(value, str) else NumericDecimal(kind, number)
 
         return read_decimal
-    if is_temporal(kind):
-        number, unit = _integer(schema), unit_of(schema.attributes)
-        return lambda value: Typed(kind, number(value) * unit)
+    if unit := unit_of(schema.attributes):
+        number, times = _integer(schema), unit.spark
+        if schema.raw_type:  # Spark's type is too coarse to give the number back.
+            return lambda value: unit.read(number(value))
+        return lambda value: Typed(kind, number(value) * times)
     if kind in FLOATING:
         return lambda value: _floating(value, kind)
     return (lambda value: Typed(BINARY, fit_bytes(value))) if kind is BINARY else _plain(schema)
@@ -77,12 +78,12 @@ def scalar_writer(schema: Scalar, timezone: str, *, derived: bool) -> Convert:
             return value if isinstance(value, numeric) else b64encode(twos_complement(digits)).decode()
 
         return write_decimal
-    if is_temporal(kind):
-        number, unit, parse = _integer(schema), unit_of(schema.attributes), temporal_parser(kind, timezone)
+    if unit := unit_of(schema.attributes):
+        number, parse = _integer(schema), temporal_parser(kind, timezone)
 
         def write_temporal(value: Value) -> Value:
             value = parse(value) if isinstance(value, str) else value
-            return number(value.value // unit if isinstance(value, Typed) and value.type is kind else value)
+            return number(unit.count(value) if isinstance(value, Typed) and value.type is kind else value)
 
         return write_temporal
     return scalar_reader(schema)  # The JSON encoder spells these record values as Connect does.

@@ -1,5 +1,6 @@
 """Between Connect's scalar types and Spark's."""
 
+from worker.formats.connect_times import TIME_UNITS, TimeUnit, time_unit
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.types import MAX_PRECISION, DataType, DecimalType, describe
@@ -20,17 +21,12 @@ PRIMITIVES: dict[str, DataType] = {
     "string": types.STRING,
     "bytes": types.BINARY,
 }
-# With how many of Spark's units make one of theirs. A computed value gets the first that has its type.
-_TEMPORAL: dict[tuple[str, str], tuple[DataType, int]] = {
-    ("int32", "org.apache.kafka.connect.data.Date"): (types.DATE, 1),
-    ("int64", "org.apache.kafka.connect.data.Timestamp"): (types.TIMESTAMP, 1000),
-    ("int32", "io.debezium.time.Date"): (types.DATE, 1),
-    ("int64", "io.debezium.time.MicroTimestamp"): (types.TIMESTAMP_NTZ, 1),
-    ("int64", "io.debezium.time.Timestamp"): (types.TIMESTAMP_NTZ, 1000),
-}
 _DEFINITIONS: dict[DataType, Attributes] = {
     **{kind: {"type": name} for name, kind in PRIMITIVES.items()},
-    **{kind: {"type": a, "name": b, "version": 1} for (a, b), (kind, _) in reversed(_TEMPORAL.items())},
+    **{
+        unit.type: {"type": "int32" if unit.type is types.DATE else "int64", "name": name, "version": 1}
+        for name, unit in reversed(TIME_UNITS.items())
+    },
 }
 
 
@@ -43,11 +39,13 @@ def scalar_for(definition: Attributes) -> Scalar:
         if not 0 < precision <= MOST_DIGITS or abs(scale_of(definition)) > MOST_DIGITS:
             raise ValueError
         kind = DecimalType(max(precision, scale), scale)
-    elif named in _TEMPORAL:
-        kind = _TEMPORAL[named][0]
+    elif unit := unit_of(definition):
+        kind = unit.type
     # A replaced value keeps its type's name only where the name says no more than Spark's type does.
-    harmless = {"type", "name", "version"} if named in _TEMPORAL else {"type"}
-    return Scalar(kind, definition, restricted=not definition.keys() <= harmless)
+    harmless = {"type", "name", "version"} if types.is_temporal(kind) else {"type"}
+    is_recoded = (unit := unit_of(definition)) is not None and unit.own > 1
+    restricted = is_recoded or not definition.keys() <= harmless
+    return Scalar(kind, definition, restricted=restricted, raw_type=types.BIGINT if is_recoded else None)
 
 
 def definition_of(scalar: Scalar) -> Attributes:
@@ -70,6 +68,6 @@ def scale_of(definition: Attributes) -> int:
     return int(definition["parameters"]["scale"])
 
 
-def unit_of(definition: Attributes) -> int:
-    """How many of Spark's days or microseconds make one of this date's or timestamp's units."""
-    return _TEMPORAL[definition["type"], definition["name"]][1]
+def unit_of(definition: Attributes) -> TimeUnit | None:
+    """Of a date or a timestamp."""
+    return time_unit(definition.get("name"), types.INTEGER_BITS.get(PRIMITIVES[definition["type"]], 0))

@@ -9,7 +9,15 @@ from worker.formats.base import FormatOptions
 from worker.formats.framing import Decode, Encode, RegistryFormat
 from worker.formats.json import decode_value, encoder
 from worker.formats.json_schema.evolution import successor
-from worker.formats.json_schema.numbers import has_decimals, may_hold_whole_double, with_base64, with_numbers
+from worker.formats.json_schema.numbers import (
+    has_decimals,
+    has_times,
+    may_hold_whole_double,
+    with_base64,
+    with_counts,
+    with_numbers,
+    with_times,
+)
 from worker.formats.json_schema.rendering import render
 from worker.records.values import Value
 from worker.schemas.model import Attributes, Schema
@@ -57,23 +65,24 @@ class JsonSchema(RegistryFormat):
         return SchemaText(self.schema_type, json.dumps(document, separators=(",", ":")))
 
     def decoder(self, schema: Schema, options: FormatOptions) -> Decode:
-        check, decimals = self._checks[schema], has_decimals(schema)
+        check, decimals, times = self._checks[schema], has_decimals(schema), has_times(schema)
 
         def decode(data: bytes, start: int) -> Value:
             value = decode_value(body := data[start:])
             check(body, "INVALID_JSON_SCHEMA")
             if decimals or may_hold_whole_double(body):
-                return with_numbers(value, schema, decimals=decimals)
-            return value
+                value = with_numbers(value, schema, decimals=decimals)
+            return with_times(value, schema) if times else value
 
         return decode
 
     def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
         parsed = self.parse(self.render(schema, None, options), None) if derived else schema
         encode, check = encoder(options.timezone), self._checks[parsed]
-        decimals = derived and has_decimals(parsed)
+        decimals, times = derived and has_decimals(parsed), has_times(parsed)
 
         def encode_checked(value: Value) -> bytes:
+            value = with_counts(value, parsed) if times else value
             body = encode(with_base64(value, parsed) if decimals else value)
             check(body, "JSON_SCHEMA_MISMATCH")
             return body

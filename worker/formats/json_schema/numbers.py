@@ -1,7 +1,7 @@
 """Numbers that do not look as their schema says.
 
 JSON Schema counts `1.0` and `1e3` as integers. Steps must get them as such, or they would be doubles. And
-Connect writes a decimal in base64, though its schema says `number`.
+Connect writes a decimal in base64, though its schema says `number`, and a date or a time as an integer.
 """
 
 import re
@@ -9,6 +9,7 @@ from base64 import b64decode
 from collections.abc import Callable
 from decimal import Decimal
 
+from worker.formats.connect_times import TIME_UNITS
 from worker.formats.json_schema.keywords import decimal_scale
 from worker.records import types
 from worker.records.errors import RecordError
@@ -58,8 +59,35 @@ def with_base64(value: Value, schema: Schema) -> Value:
     )
 
 
+def has_times(schema: Schema) -> bool:
+    return any(isinstance(node, Scalar) and node.raw_type for node in nodes_of(schema))
+
+
+def with_times(value: Value, schema: Schema) -> Value:
+    return _converted(value, [schema], (int,), _time)
+
+
+def with_counts(value: Value, schema: Schema) -> Value:
+    """With an integer for each date or time that the schema holds as one."""
+    return _converted(value, [schema], (Typed,), _count)
+
+
+def _time(leaf: Value, scalars: list[Scalar]) -> Value:
+    integers = [scalar for scalar in scalars if scalar.attributes.get("type") == "integer"]
+    if type(leaf) is int and len(integers) == 1 and integers[0].raw_type and abs(leaf) <= 2**63:
+        return TIME_UNITS[integers[0].attributes["title"]].read(leaf)
+    return leaf
+
+
+def _count(leaf: Typed, scalars: list[Scalar]) -> Value:
+    for scalar in scalars:
+        if scalar.raw_type and scalar.type is leaf.type:
+            return TIME_UNITS[scalar.attributes["title"]].count(leaf)
+    return leaf
+
+
 def _number(leaf: Value, scalars: list[Scalar]) -> Value:
-    kinds = {scalar.type for scalar in scalars}
+    kinds = {scalar.raw_type or scalar.type for scalar in scalars}
     if isinstance(leaf, str):
         scale = None if kinds & {types.STRING, types.MIXED} else _scale(scalars)
         return leaf if scale is None else Base64Decimal(leaf, scale)

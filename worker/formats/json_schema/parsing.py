@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7
 
+from worker.formats.connect_times import TIME_UNITS
 from worker.formats.json_schema.documents import Documents, invalid_schema, unknown_reference
 from worker.formats.json_schema.keywords import (
     NOTES,
@@ -134,6 +135,8 @@ class _JsonSchemaParser:
         if kind in ("any", "null"):
             return ANY if kind == "any" else _null(parts)
         keywords = _stated(parts)
+        if kind == "integer" and (unit := TIME_UNITS.get(str(keywords.get("title")))):
+            return Scalar(unit.type, constraints_of(kind, keywords), restricted=True, raw_type=types.BIGINT)
         if kind in SCALARS:
             return Scalar(SCALARS[kind], constraints_of(kind, keywords), restricted=True)
         # Subschemas that only lead to others are left out, so that each use of a type gives the same node.

@@ -6,6 +6,7 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
+from worker.formats.connect_times import TimeUnit, time_unit
 from worker.formats.protobuf.compiling import compile_schema
 from worker.formats.protobuf.descriptors import (
     ANY_MESSAGE,
@@ -23,6 +24,7 @@ from worker.formats.protobuf.descriptors import (
     type_name,
 )
 from worker.records import types
+from worker.records.recoded import raw_type
 from worker.records.types import DataType, DecimalType
 from worker.schemas.model import ANY, Array, Field, Map, Record, Scalar, Schema, Union, branches_of, nullable
 from worker.schemas.registry import SchemaText
@@ -37,6 +39,9 @@ SCALARS: dict[str, DataType] = {
     "double": types.DOUBLE,
     "string": types.STRING,
     "bytes": types.BINARY,
+}
+_INTEGER_BITS = {
+    name.format(bits): bits for name in ("int{}", "google.protobuf.Int{}Value") for bits in (32, 64)
 }
 UNSIGNED = ("uint32", "fixed32", "uint64", "fixed64")
 
@@ -108,21 +113,35 @@ def _field(field: FieldDescriptor, made: dict[Descriptor, Record]) -> Field:
 def _tags(field: Any) -> frozenset[str]:
     """The tags in the field's `confluent.field_meta`, and in its message's or its enum's own option."""
     value = entry[1] if (entry := map_entry(field)) else field
-    tags: list[str] = []
-    for holder, option in (field, "field"), (value.message_type, "message"), (value.enum_type, "enum"):
-        if holder is not None and holder.has_options:
-            # The schema's own pool defines the option, so only its classes can read it.
-            with suppress(KeyError):
-                meta = field.containing_type.file.pool.FindExtensionByName(f"confluent.{option}_meta")
-                options = GetMessageClass(meta.containing_type).FromString(
-                    holder.GetOptions().SerializeToString()
-                )
-                tags += getattr(options.Extensions[meta], "tags", ())
-    return frozenset(tags)
+    holders = (field, "field"), (value.message_type, "message"), (value.enum_type, "enum")
+    return frozenset(tag for holder in holders for tag in getattr(_confluent_meta(*holder), "tags", ()))
+
+
+def _confluent_meta(holder: Any, option: str) -> Any:
+    """The option `confluent.field_meta`, `message_meta` or `enum_meta`, or None."""
+    if holder is not None and holder.has_options:
+        # The schema's own pool defines the option, so only its classes can read it.
+        with suppress(KeyError):
+            meta = holder.file.pool.FindExtensionByName(f"confluent.{option}_meta")
+            options = GetMessageClass(meta.containing_type).FromString(
+                holder.GetOptions().SerializeToString()
+            )
+            return options.Extensions[meta]
+    return None
+
+
+def unit_of(field: FieldDescriptor) -> TimeUnit | None:
+    """Of an integer whose `connect.name` parameter says that it holds a date or a time."""
+    if not (bits := _INTEGER_BITS.get(type_name(field))):
+        return None
+    return time_unit(getattr(_confluent_meta(field, "field"), "params", {}).get("connect.name"), bits)
 
 
 def _element(field: FieldDescriptor, made: dict[Descriptor, Record]) -> Schema:
     name = type_name(field)
+    if unit := unit_of(field):
+        attributes = {"message": field.message_type} if field.message_type else {"type": name}
+        return Scalar(unit.type, attributes, restricted=True, raw_type=raw_type(unit.type))
     if field.message_type:
         schema = _message(field.message_type, made)
         return nullable(schema) if name == VALUE else schema

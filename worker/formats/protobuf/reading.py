@@ -12,7 +12,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from worker.formats.protobuf import descriptors
 from worker.formats.protobuf.descriptors import fields_of, map_entry, oneof_of, packable_messages, type_name
-from worker.formats.protobuf.parsing import SCALARS, UNSIGNED_LONG
+from worker.formats.protobuf.parsing import SCALARS, UNSIGNED_LONG, unit_of
 from worker.formats.protobuf.sparse import SIZED, varint
 from worker.records import types
 from worker.records.conversion import record_double, to_record
@@ -143,6 +143,12 @@ class MessageDecoder:
         return (lambda elements: [*map(element, elements)]) if field.is_repeated else element
 
     def _element(self, field: FieldDescriptor) -> Convert:
+        convert = self._raw_element(field)
+        if (unit := unit_of(field)) is None:
+            return convert
+        return lambda value: unit.read(convert(value))
+
+    def _raw_element(self, field: FieldDescriptor) -> Convert:
         if field.message_type:
             return self._message(field.message_type)
         if field.enum_type:

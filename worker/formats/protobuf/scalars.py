@@ -7,12 +7,14 @@ from typing import Any
 
 from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
 
-from worker.formats.fitting import Misfit, fit_bytes, fit_floating, fit_text, wrong_type
+from worker.formats.connect_times import TimeUnit
+from worker.formats.fitting import Misfit, fit_bytes, fit_floating, fit_text, temporal_parser, wrong_type
 from worker.formats.protobuf.descriptors import type_name
-from worker.formats.protobuf.parsing import UNSIGNED
+from worker.formats.protobuf.parsing import UNSIGNED, unit_of
+from worker.records.recoded import as_raw
 from worker.records.types import DATE, INTEGER_BITS, TIMESTAMP_NTZ, DecimalType
 from worker.records.values import Typed, Value
-from worker.sql.digest import value_text
+from worker.sql.json_text import leaf_text
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _INT32 = range(-(2**31), 2**31)
@@ -22,6 +24,8 @@ def scalar_maker(field: FieldDescriptor) -> Callable[[Value], Any]:
     name = type_name(field)
     if field.enum_type:
         return _enum(field.enum_type)
+    if unit := unit_of(field):
+        return _time(unit, _integer(name))
     if name in ("float", "double"):
         return lambda value: fit_floating(value, name, f"a Protobuf {name}")
     return {"string": _string, "bytes": fit_bytes, "bool": _boolean}.get(name) or _integer(name)
@@ -56,8 +60,19 @@ def _integer(name: str) -> Callable[[Value], int]:
     return make_integer
 
 
+def _time(unit: TimeUnit, make_integer: Callable[[Value], int]) -> Callable[[Value], int]:
+    parse = temporal_parser(unit.type, "UTC")
+
+    def make_count(value: Value) -> int:
+        time = parse(value) if isinstance(value, str) and not _INTEGER.fullmatch(value) else value
+        return make_integer(unit.count(time) if isinstance(time, Typed) and time.type is unit.type else time)
+
+    return make_count
+
+
 def _whole_number(value: Value) -> int | None:
     """Protobuf's own JSON puts large numbers in quotes."""
+    value = as_raw(value)
     if isinstance(value, str):
         return int(value) if _INTEGER.fullmatch(value) else None
     if isinstance(value, Typed) and (value.type in INTEGER_BITS or isinstance(value.value, Decimal)):
@@ -84,7 +99,7 @@ def _string(value: Value) -> str:
     if isinstance(value, Typed) and (
         value.type in (DATE, TIMESTAMP_NTZ) or isinstance(value.type, DecimalType)
     ):
-        return value_text(value)
+        return leaf_text(value.type, value.value)
     return fit_text(value)
 
 

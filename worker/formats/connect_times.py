@@ -1,0 +1,51 @@
+"""The names that Kafka Connect and Debezium give to an integer that holds a date or a time, in any format."""
+
+from typing import NamedTuple
+
+from worker.records.recoded import Recoded
+from worker.records.types import DATE, TIMESTAMP, TIMESTAMP_NTZ, DataType
+from worker.records.values import Typed, Value
+
+# What Debezium writes for PostgreSQL's `infinity` and `-infinity` in milliseconds, and in microseconds.
+_INFINITIES = {9_223_372_036_825_200_000: 2**63 - 1, -9_223_372_036_832_400_000: -(2**63)}
+
+
+class TimeUnit(NamedTuple):
+    """So many of Spark's days or microseconds, `spark`, make so many of the integer's units, `own`."""
+
+    type: DataType
+    spark: int = 1
+    own: int = 1
+
+    def read(self, raw: Value) -> Recoded:
+        """`raw` is the record value of the bare integer."""
+        return Recoded(self.type, _bare(raw) * self.spark // self.own, raw)
+
+    def count(self, time: Typed) -> int:
+        """The integer for a value of its type. Nanoseconds that no step has changed are kept."""
+        if self.own > 1 and isinstance(time, Recoded) and _bare(time.raw) // self.own == time.value:
+            return _bare(time.raw)
+        if self.own == self.spark and not time.value % 1000 and time.value // 1000 in _INFINITIES:
+            return _INFINITIES[time.value // 1000]
+        return int(time.value * self.own // self.spark)
+
+
+def _bare(raw: Value) -> int:
+    return int(raw.value if isinstance(raw, Typed) else raw)
+
+
+# In Connect's JSON, a computed value gets the first that has its type.
+TIME_UNITS = {
+    "org.apache.kafka.connect.data.Date": TimeUnit(DATE),
+    "org.apache.kafka.connect.data.Timestamp": TimeUnit(TIMESTAMP, 1000),
+    "io.debezium.time.Date": TimeUnit(DATE),
+    "io.debezium.time.MicroTimestamp": TimeUnit(TIMESTAMP_NTZ),
+    "io.debezium.time.Timestamp": TimeUnit(TIMESTAMP_NTZ, 1000),
+    "io.debezium.time.NanoTimestamp": TimeUnit(TIMESTAMP_NTZ, own=1000),
+}
+
+
+def time_unit(name: object, bits: int) -> TimeUnit | None:
+    """For an integer of this width. A date has 32 bits, and a time 64."""
+    unit = TIME_UNITS.get(name) if isinstance(name, str) else None
+    return unit if unit and bits == (32 if unit.type is DATE else 64) else None

@@ -1,0 +1,80 @@
+"""Numbers, dates and times that a producer spells in a way of its own, as Debezium does."""
+
+from base64 import b64decode
+from decimal import Decimal
+from typing import Any
+
+from worker.records.types import (
+    BIGINT,
+    BINARY,
+    DATE,
+    INT,
+    MAX_PRECISION,
+    TIMESTAMP,
+    TIMESTAMP_NTZ,
+    DataType,
+    DecimalType,
+)
+from worker.records.values import Typed, Value
+
+_DECIMAL_FIELDS = ({"scale", "value"}, {"scale", "value", "precision"})
+_LONGEST_DECIMAL = 1_000  # In bytes, and in places.
+_RAW_TYPES: dict[DataType, DataType] = {DATE: INT, TIMESTAMP: BIGINT, TIMESTAMP_NTZ: BIGINT}
+
+
+class Recoded(Typed):
+    """A leaf that its format holds as another type, such as a date in an integer.
+
+    Digests and ciphertexts are made of the `raw` value, so they do not depend on which names Tailrace knows.
+    """
+
+    __slots__ = ("raw",)
+
+    def __init__(self, type: DataType, value: Any, raw: Value) -> None:
+        self.type = type
+        self.value = value
+        self.raw = raw
+
+
+def raw_type(kind: DataType) -> DataType | None:
+    """What a format may hold a scalar of this type as."""
+    is_wide = isinstance(kind, DecimalType) and kind.scale > 0 and kind.precision > MAX_PRECISION
+    return BINARY if is_wide else _RAW_TYPES.get(kind)
+
+
+def recoded_leaves(value: Value) -> list[Recoded]:
+    if isinstance(value, dict | list):
+        parts = value.values() if isinstance(value, dict) else value
+        return [leaf for part in parts for leaf in recoded_leaves(part)]
+    return [value] if isinstance(value, Recoded) else []
+
+
+def as_raw(value: Value) -> Value:
+    """The value as its format holds it. It is the very same object if none of its leaves is recoded."""
+    if isinstance(value, Recoded):
+        return value.raw
+    if not (isinstance(value, dict | list) and recoded_leaves(value)):
+        return value
+    if isinstance(value, list):
+        return [*map(as_raw, value)]
+    raw = value.copy()
+    raw.update({name: as_raw(field) for name, field in value.items()})
+    return raw
+
+
+def struct_decimal(value: Value) -> Decimal | None:
+    """The number in Debezium's VariableScaleDecimal or `confluent.type.Decimal`, known by its fields."""
+    if not isinstance(value, dict) or value.keys() not in _DECIMAL_FIELDS:
+        return None
+    scale, digits = (
+        part.value if isinstance(part, Typed) else part for part in (value["scale"], value["value"])
+    )
+    try:
+        digits = b64decode(digits, validate=True) if isinstance(digits, str) else digits
+    except ValueError:
+        return None
+    if type(scale) is not int or not (isinstance(digits, bytes) and digits):
+        return None
+    if max(len(digits), abs(scale)) > _LONGEST_DECIMAL:
+        return None
+    return Decimal(f"{int.from_bytes(digits, signed=True)}E{-scale}")
