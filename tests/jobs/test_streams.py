@@ -88,7 +88,11 @@ def test_avro_events_become_rows_that_confluents_reader_takes(kafka, workers, re
     pipeline = workers.pipeline(
         {"topic": source, "format": "avro"},
         target,
-        steps=[{"unwrap": "debezium"}, {"explode": {"field": "tags", "into": "tag"}}, remove("email")],
+        steps=[
+            {"unwrap": {"debezium": {"full_rows": True}}},
+            {"explode": {"field": "tags", "into": "tag"}},
+            remove("email"),
+        ],
         key={"expression": "concat(id, tag)"},
         headers={"set": {"row": "(id)"}},
         tombstones="deletes",

@@ -8,6 +8,7 @@ from worker.authoring.fates import fates
 
 SOURCE = {"connector": "postgresql", "table": "customers"}
 DEBEZIUM = [{"unwrap": "debezium"}]
+FULL_ROWS = [{"unwrap": {"debezium": {"full_rows": True}}}]
 BY_VALUE = {"compacted": True, "tombstones": "deletes"}
 
 
@@ -68,7 +69,7 @@ def test_a_delete_erases_where_the_output_is_compacted(before):
 
 
 def test_a_delete_is_erased_under_the_key_that_its_row_had():
-    steps = [*DEBEZIUM, {"field_mapper": {"fields": ["email"], "into": "who", "hash": "keyed"}}]
+    steps = [*FULL_ROWS, {"field_mapper": {"fields": ["email"], "into": "who", "hash": "keyed"}}]
     row, options = {"id": 7, "email": "a@example.org"}, BY_VALUE | {"key": {"expression": "who"}}
     [(key, _)] = sent(outcome(event("c", None, row), steps=steps, **options))["out"]
     assert sent(outcome(event("d", row), steps=steps, **options)) == {"out": [(key, None)]}
@@ -93,7 +94,7 @@ def keyed(expression):
     return {"key": {"expression": f"({expression})"}}
 
 
-@pytest.mark.parametrize("key", ['{"id":0}', '{"schema":{},"payload":{"id":0}}', "0", None])
+@pytest.mark.parametrize("key", ['{"id":0}', '{"schema":{},"payload":{"id":0}}', "0"])
 def test_a_primary_key_of_zero_is_a_key(key):
     erased = outcome(event("d", {"id": 0, "email": ""}), key, **BY_VALUE, **keyed("id"))
     assert sent(erased) == {"out": [(b"0", None)]}
@@ -131,7 +132,7 @@ def test_a_truncate_fails_only_where_an_output_is_compacted():
         ({}, "flattens"),
         (event("CANARY", None, {"id": 7}), "not one of"),
         (event(5, None, {"id": 7}), "not one of"),
-        (event("u"), "after is not an object"),
+        (event("c"), "after is not an object"),
         (event("c", None, '{"name":"CANARY"}'), "parse_json: {field: after}"),
         ({"schema": {}, "payload": event("d", {"id": 7})}, "format: connect-json"),
     ],
@@ -181,7 +182,9 @@ def test_rules_on_the_right_side_are_not():
     assert json.loads(result({"steps": steps}, event("c", None, row))) == {"after": {}, "table": "customers"}
 
 
-@pytest.mark.parametrize("options", ["maxwell", "{field: a.*}", "{}", "{path: a}"])
+@pytest.mark.parametrize(
+    "options", ["maxwell", "{field: a.*}", "{}", "{path: a}", "{field: null}", "{field: a, debezium: {}}"]
+)
 def test_other_options_are_refused(options):
     assert mistakes(f"steps: [{{unwrap: {options}}}]")
     assert load("steps: [{unwrap: {field: a}}]")
@@ -198,7 +201,7 @@ ENVELOPE = record("Envelope", before=["null", ROW], after=["null", "Row"], op="s
 
 
 def test_the_derived_schema_is_the_rows():
-    run = Run(ENVELOPE, [*DEBEZIUM, remove("email")], **BY_VALUE, key={"expression": "id"})
+    run = Run(ENVELOPE, [*FULL_ROWS, remove("email")], **BY_VALUE, key={"expression": "id"})
     assert (run.schema["name"], {name: each["type"] for name, each in run.fields.items()}) == (
         "Row",
         {"id": "int", "city": ["null", "string"]},

@@ -8,6 +8,7 @@ from worker.config.topic_names import is_template
 from worker.engine.batch import Batch, Failure, Outcome, joined
 from worker.engine.codecs import Codecs
 from worker.engine.outputs import Encoded, Outgoing, OutputWriter, topic_messages
+from worker.engine.placeholders import PlaceholderSearch
 from worker.engine.previous_secrets import add_tombstones
 from worker.engine.stages import BatchProgress, Stage, decode, run_stages
 from worker.planning.planner import plan
@@ -51,6 +52,7 @@ class Engine:
             )
             for index, branch in enumerate(branches)
         ]
+        self._placeholders = PlaceholderSearch(self.plan)
         self._needs_whole_batch = any(operation.needs_whole_batch for operation in self.plan.operations)
         self._follows_topics = bool(self.plan.lists or pipeline.key_uses)
         self._fitting_rows = 0  # How many rows to take together, once a whole batch was too much.
@@ -163,6 +165,7 @@ class Engine:
 
     def _process(self, batch: Batch, first_row: int, progress: BatchProgress, way: TopicEngine) -> Outcome:
         records, tombstones = decode(batch, way.codecs, progress)
+        self._placeholders.guard(batch, way.codecs, progress)
         shared = {trunk: run_stages(stages, records, progress) for trunk, stages in self._trunks.items()}
         by_topic: dict[str, list[tuple[OutputWriter, list[Outgoing]]]] = {}
         encoded: Encoded = {}

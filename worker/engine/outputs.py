@@ -1,6 +1,7 @@
 """Makes one output's messages from the records and tombstones that reach it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr
@@ -80,6 +81,7 @@ class OutputWriter:
             if each.effects.stops in causes
         }
         self._key_reads = {each: branch.key_reads(each) for each in self._erasing}
+        self._updating = branch.change_events if branch.erases_old_keys else []
 
     def messages(
         self,
@@ -93,6 +95,8 @@ class OutputWriter:
         `encoded` holds what other outputs have written, so that a shared record is encoded once.
         """
         arrived = run_stages(self._stages, shared, progress)
+        if (guard := progress.guards.get(self.branch)) is not None:
+            guard.before(arrived, progress)
         known = len(encoded)
         messages = self._values(arrived, encoded, progress)
         if len(encoded) > _MANY_ENCODED and arrived is not shared:
@@ -105,6 +109,8 @@ class OutputWriter:
         for operation, stopped in arrived.stopped.items():
             if operation in self._erasing:
                 others += self._new_tombstones(operation, stopped, progress)
+        for operation in self._updating:
+            others += self._old_keys(operation, progress)
         return in_input_order(messages + others) if others else messages, arrived
 
     def _values(self, arrived: Records, encoded: Encoded, progress: BatchProgress) -> list[Outgoing]:
@@ -174,6 +180,40 @@ class OutputWriter:
                     raise RecordError("DELETE_WITHOUT_KEY", _NULL_KEY)
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} key", error)
+
+    def _old_keys(self, operation: Operation, progress: BatchProgress) -> Iterator[Outgoing]:
+        """A tombstone for each key that a row had before an update, and no longer has."""
+        events = progress.change_events[operation]
+        records = dict(zip(events.scopes, events.records, strict=True))
+        old, new = Records([], []), Records([], [])
+        for scope in self._routed(records, progress):
+            try:
+                delete = operation.as_delete(records[scope], scope, self._key_reads[operation])
+            except Exception as error:
+                progress.fail(scope.row, f"{self.topic} key", error)
+                continue
+            if delete is not None:
+                old.add(delete, scope)
+                new.add(records[scope], scope)
+        old_keys, new_keys = self._keys_of(operation, old, progress), self._keys_of(operation, new, progress)
+        for (row, key), scope in old_keys.items():
+            if (row, key) not in new_keys:
+                yield Outgoing(scope, key, None, NOW, Verdict.DELETED)
+
+    def _keys_of(
+        self, operation: Operation, events: Records, progress: BatchProgress
+    ) -> dict[tuple[int, bytes], MessageScope]:
+        """By row. A version whose key cannot be computed was never published, so it fails nothing."""
+        trial = BatchProgress(len(events.scopes[0].batch.values) if events.scopes else 0)
+        keyed = run_stages(self._erasing[operation], events, trial)
+        if events.scopes and trial.end <= events.scopes[-1].row:
+            progress.end, progress.has_gaps = min(progress.end, trial.end), True
+        keys: dict[tuple[int, bytes], MessageScope] = {}
+        for record, scope in zip(keyed.records, keyed.scopes, strict=True):
+            with suppress(RecordError):
+                if (key := self._key(record, scope)) is not None:
+                    keys[scope.row, key] = scope
+        return keys
 
     def _routed(self, scopes: Iterable[MessageScope], progress: BatchProgress) -> Iterator[MessageScope]:
         for scope in scopes:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from worker.engine.batch import Batch, Failure
 from worker.engine.codecs import Codecs
@@ -40,10 +40,25 @@ class Records:
         self.scopes = scopes
         self.stopped = stopped or {}
 
+    def add(self, record: Record, scope: MessageScope) -> None:
+        self.records.append(record)
+        self.scopes.append(scope)
+
     def take(self, others: "Records", start: i64, end: i64) -> None:
         if start < end:
             self.records += others.records[start:end]
             self.scopes += others.scopes[start:end]
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Guard:
+    """Stands around one step, or before one output, for a batch in which some rows need care there."""
+
+    def before(self, given: Records, progress: "BatchProgress") -> Records:
+        raise NotImplementedError
+
+    def after(self, passed: Records) -> Records:
+        raise NotImplementedError
 
 
 class BatchProgress:
@@ -56,6 +71,8 @@ class BatchProgress:
         self.growth = growth
         self.is_full = False
         self.has_gaps = False  # Until it has, every row is live.
+        self.guards: dict[object, Guard] = {}  # By operation or branch.
+        self.change_events: dict[Operation, Records] = {}  # What each operation that reads them was given.
         self._held = [0] * size
         self._all_held = 0
         self._results: dict[int, int] = {}
@@ -114,12 +131,20 @@ class Stage:
     ) -> None:
         self._operation = operation
         self._in_full = operation.shortcut(Assumes.NOTHING)
+        self._reads_changes = operation.effects.change_events
         self._only_removes = operation.effects.only_removes
         self._check = check
         self._bit: i64 = shortcut.bit if shortcut else 0
         self._shortcut = operation.shortcut(shortcut.assumes) if shortcut else self._in_full
 
     def run(self, given: Records, progress: BatchProgress) -> Records:
+        if self._reads_changes:
+            progress.change_events[self._operation] = given
+        if (guard := progress.guards.get(self._operation)) is not None:
+            return guard.after(self._run(guard.before(given, progress), progress))
+        return self._run(given, progress)
+
+    def _run(self, given: Records, progress: BatchProgress) -> Records:
         if self._only_removes and self._bit and not progress.pending & self._bit:
             return given
         passed = Records([], [], given.stopped)

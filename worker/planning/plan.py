@@ -60,6 +60,17 @@ class Branch:
         """Whether it is compacted, and a key's record may pass one day and not the next."""
         return self.compacted and self.route.depends_on_record
 
+    @property
+    def change_events(self) -> list[Operation]:
+        """The operations that read a database's change events."""
+        return [operation for operation in self.chain if operation.effects.change_events]
+
+    @property
+    def erases_old_keys(self) -> bool:
+        """Whether an update can move a row to another key there, so that the old one needs a tombstone."""
+        is_computed = self.key is not None and bool(self.key.reads) and self.key.expression.deterministic
+        return self.erases and is_computed and bool(self.change_events)
+
     def key_operations(self, stop: Operation) -> list[Operation]:
         """The operations after one that stops records, which the key depends on."""
         return needed_for(self.key.reads if self.key else (), self.chain[self.chain.index(stop) + 1 :])

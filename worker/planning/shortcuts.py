@@ -26,6 +26,7 @@ class Shortcut(NamedTuple):
 
 def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
     found: dict[Operation, Shortcut] = {}
+    rereads = any(branch.erases_old_keys for branch in plan.branches)  # Keys are computed from events again.
     for branch in plan.branches:
         earlier: list[Effects] = []
         computed: list[FieldPath] = []  # The fields that may hold what no reader has seen.
@@ -37,7 +38,7 @@ def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
             check = plan.miss_checks.get(operation)
             if operation not in found and _meets_only_input(effects, check, earlier, computed):
                 sharing = plan.trunks if operation in branch.trunk.operations else plan.branches
-                is_own = len(sharing) == 1 and not _may_share_parts(effects, earlier)
+                is_own = len(sharing) == 1 and not rereads and not _may_share_parts(effects, earlier)
                 found[operation] = Shortcut(
                     1 << len(found), Assumes.OWNERSHIP if is_own else Assumes.SPELLING
                 )

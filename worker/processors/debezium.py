@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
+from typing import Literal
 
-from worker.formats.json import decode_value
+from pydantic import Field
+
 from worker.processors.declaration import StepContext
 from worker.processors.effects import Effects, Move, Verdict
 from worker.processors.misses import connect_payload
 from worker.processors.operation import Gate, Operation, Scope
+from worker.processors.options import Flag, Options
 from worker.processors.wrong_shapes import way_out
 from worker.records.errors import RecordError
 from worker.records.names import fold
-from worker.records.paths import MISSING, RECORD, FieldPath, finder
-from worker.records.values import Record, Spelled, Typed, Value, parse_double
+from worker.records.paths import MISSING, RECORD, FieldPath
+from worker.records.values import Record, Typed, Value
+from worker.tables.matching import match_key
+from worker.tables.topic import unwrapped_key
 
 _OP, _AFTER, _BEFORE = (FieldPath((name,)) for name in ("op", "after", "before"))
 _ENVELOPE = ("before", "after", "source", "transaction", "op", "ts_ms", "ts_us", "ts_ns", "updateDescription")
@@ -25,14 +30,33 @@ _HEARTBEAT = {"ts_ms"}
 _SENSED = tuple(dict.fromkeys(chain(_SIGNS, _HEARTBEAT, *_NOTICES)))
 
 
+class DebeziumOptions(Options):
+    full_rows: Flag = Field(
+        default=False,
+        description="the database logs every column of a deleted row, so a key may use any of them",
+    )
+    unavailable: Literal["fail", "pass"] = Field(
+        default="fail",
+        description="`pass` publishes Debezium's placeholder for an unchanged large value, untouched",
+    )
+
+
 class DeleteEvent(Gate):
     """Stops the event of a deleted row."""
 
     text = "delete if it is Debezium's delete event"
-    effects = Effects(uses=(_OP,), senses=_SENSED, stops=Verdict.DELETED, is_rule=False)
 
-    def __init__(self, context: StepContext) -> None:
+    def __init__(self, options: DebeziumOptions, context: StepContext) -> None:
         self.step = context.step
+        self._has_full_rows = options.full_rows
+        self.effects = Effects(
+            uses=(_OP,),
+            senses=_SENSED,
+            stops=Verdict.DELETED,
+            is_rule=False,
+            change_events=True,
+            passes_placeholders=options.unavailable == "pass",
+        )
 
     def condition(self, record: Record, scope: Scope) -> Value:
         if record.get("op") != "d":
@@ -42,17 +66,21 @@ class DeleteEvent(Gate):
         return True
 
     def check_key(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> None:
-        """A database may log only a deleted row's primary key. Debezium fills the rest with blanks."""
-        before, primary = record.get("before"), _primary_key(scope)
-        columns = {path.names[1] for path in reads if path.lies_in(_BEFORE) and path.names[1:]}
-        others = [name for name in sorted(columns) if fold(name, False) not in primary]
-        values = [value for name in others if (value := finder((name,), False)(before)) is not MISSING]
-        if values and all(_is_blank(value, zero=bool(primary)) for value in values):
-            raise RecordError(
-                "DELETE_WITHOUT_KEY",
-                f"the key is computed from {', '.join(others)}, which the delete event leaves blank; compute "
-                "it from the primary key, or have the database log whole rows (REPLICA IDENTITY FULL)",
-            )
+        """A database may log only a deleted row's primary key. Debezium makes up the other columns."""
+        if not (self._has_full_rows and isinstance(record.get("before"), dict)):
+            _check_logged(_columns(reads), record, scope)
+
+    def as_delete(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> Record | None:
+        if record.get("op") != "u" or not isinstance(record.get("after"), dict):
+            return None
+        if isinstance(record.get("before"), dict):  # An update has the whole earlier row, or none of it.
+            return record | {"op": "d"}
+        _check_logged(_columns(reads), record, scope)
+        return None  # A change of the primary key comes as a delete and an insert.
+
+
+def _columns(reads: Sequence[FieldPath]) -> list[str]:
+    return sorted({path.names[1] for path in reads if path.lies_in(_BEFORE) and path.names[1:]})
 
 
 class ChangedRow(Operation):
@@ -99,6 +127,8 @@ class ChangedRow(Operation):
             return {}
         if not scope.is_known(op) and row in (None, MISSING):
             return Verdict.SKIPPED  # It stands for the events without a row.
+        if op == "u" and record.get("after", MISSING) is None:
+            return Verdict.SKIPPED  # MongoDB's document was deleted before the connector could read it.
         advice = way_out(record, side, True)
         raise RecordError("NOT_A_CHANGE_EVENT", f"the event's {side} is not an object{advice}")
 
@@ -116,18 +146,31 @@ def _no_event(record: Record) -> RecordError:
     return RecordError("NOT_A_CHANGE_EVENT", f"the record is not one of Debezium's events; {advice}")
 
 
-def _primary_key(scope: Scope) -> set[str]:
-    """The columns that the message's key names, if it can be read."""
+def _check_logged(columns: Sequence[str], event: Record, scope: Scope) -> None:
+    """Raises RecordError unless the message's key has these columns, which every database logs."""
+    logged = _key_columns(event, scope)
+    if not (others := [name for name in columns if fold(name, False) not in logged]):
+        return
+    cure = "compute it from the primary key" if logged else "set input.key_format if the key has a schema"
+    raise RecordError(
+        "DELETE_WITHOUT_KEY",
+        f"the key that the row had is computed from {', '.join(others)}, which the message's key does not "
+        f"name and the database may not have logged; {cure}, or compute it from _kafka.key, or log whole "
+        "rows (REPLICA IDENTITY FULL) and write unwrap: {debezium: {full_rows: true}}",
+    )
+
+
+def _key_columns(event: Record, scope: Scope) -> set[str]:
+    is_delete = event.get("op") == "d"
+    row = event.get("before" if is_delete else "after")
     with suppress(RecordError):
-        key = scope.metadata(("key",))
-        if isinstance(key := decode_value(key.encode()) if isinstance(key, str) else key, dict):
-            return {fold(name, False) for name in connect_payload(key) or key}
+        if not isinstance(row, dict) or (key := unwrapped_key(scope.metadata(("key",)))) is None:
+            return set()
+        if isinstance(key, dict):
+            is_mongodb = key.keys() == {"id"} and "_id" in row and "id" not in row
+            return {"_id"} if is_mongodb else {fold(name, False) for name in key}
+        # A key of one bare value stands for the column that has it. In a delete, a filler may have it too.
+        plain = {name: value for name, value in row.items() if isinstance(value, str | int | Typed)}
+        names = {fold(name, False) for name, value in plain.items() if match_key(value) == match_key(key)}
+        return set() if is_delete and len(names) > 1 else names
     return set()
-
-
-def _is_blank(value: Value, *, zero: bool) -> bool:
-    if isinstance(value, Typed):
-        value = value.value
-    elif isinstance(value, Spelled):
-        value = parse_double(value)
-    return value is None or value == "" or (zero and not value)

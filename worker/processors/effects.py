@@ -125,6 +125,9 @@ class Effects:
     condition: "Formula | None" = None
     listed: ValueList | None = None
     is_rule: bool = True  # If not, the record itself says that it is a delete, and a purge has no work.
+    # It reads a database's change events, in which an update has a row's earlier version or a placeholder.
+    change_events: bool = False
+    passes_placeholders: bool = False
     multiplies: bool = False  # It gives a list of records.
     keyed: bool = False  # It needs the hash secret, even if none of its expressions does.
     tables: "tuple[TableSource, ...]" = ()

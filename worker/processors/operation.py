@@ -164,6 +164,13 @@ class Operation(ABC):
         """Raises RecordError if these fields of a record that it stopped cannot give its tombstone's key."""
         return
 
+    def as_delete(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> Record | None:
+        """For a change event that replaces a row, one that deletes the row as it was.
+
+        Raises RecordError if the event cannot show whether a key made of these fields has changed.
+        """
+        return None
+
     def without_value(self) -> "Operation":
         """The same change to a record's structure, for when nothing needs the value that it writes."""
         return self

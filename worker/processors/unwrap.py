@@ -1,8 +1,8 @@
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, model_validator
 
-from worker.processors.debezium import ChangedRow, DeleteEvent
+from worker.processors.debezium import ChangedRow, DebeziumOptions, DeleteEvent
 from worker.processors.declaration import Example, Processor, StepContext
 from worker.processors.effects import Effects, Move
 from worker.processors.operation import Operation, Scope
@@ -14,7 +14,17 @@ from worker.records.values import Record
 
 
 class UnwrapOptions(Options):
-    field: OnePath = Field(description="the object that becomes the record")
+    field: OnePath | None = Field(None, description="the object that becomes the record")
+    debezium: DebeziumOptions = Field(
+        DebeziumOptions(), description="in place of `field`: as `unwrap: debezium`, with options"
+    )
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        self.exactly_one_of("field", "debezium")
+        if "field" in self.model_fields_set and self.field is None:
+            raise ValueError("there is nothing to unwrap; fill in 'field'")
+        return self
 
 
 class Unwrap(Operation):
@@ -39,9 +49,10 @@ class Unwrap(Operation):
 
 
 def _build(options: UnwrapOptions | str, context: StepContext) -> list[Operation]:
-    if isinstance(options, UnwrapOptions):
+    if isinstance(options, UnwrapOptions) and options.field is not None:
         return [Unwrap(options.field, context)]
-    return [DeleteEvent(context), ChangedRow(context)]
+    debezium = DebeziumOptions() if isinstance(options, str) else options.debezium
+    return [DeleteEvent(debezium, context), ChangedRow(context)]
 
 
 UNWRAP = Processor(
@@ -52,7 +63,9 @@ UNWRAP = Processor(
 
 `unwrap: debezium` makes `after` the record. A delete event erases as `delete_record` does, with `before` as
 the record. An event without a row, such as a heartbeat, is skipped and counted. A truncate fails where an
-output is compacted. [The manual](../streams.md) has the details.
+output is compacted. `unwrap: {debezium: {full_rows: true, unavailable: pass}}` lets a computed key use any
+column, and publishes the placeholder for an unchanged large value. [The manual](../streams.md) has the
+details.
 
 The steps below name fields from the new record: `email`, not `after.email`.
 """,

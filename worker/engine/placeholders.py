@@ -1,0 +1,141 @@
+"""Keeps Debezium's placeholder for a large value that an update left out from being taken for data.
+
+A reader builds only the fields that steps touch, so the messages' bytes are searched. Each column that holds
+the placeholder is then followed through the plan, to the steps and outputs that it would meet.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+from worker.engine.batch import Batch
+from worker.engine.codecs import Codecs
+from worker.engine.stages import BatchProgress, Guard, Records
+from worker.formats.unavailable import PLACEHOLDER, may_hold_placeholder, placeholders
+from worker.planning.plan import Branch, Plan
+from worker.processors.operation import Operation, Scope
+from worker.records.errors import RecordError
+from worker.records.paths import MISSING, FieldPath, finder
+from worker.records.values import Record, Value
+
+# A step or an output, and the field to keep out of its sight. Without one, the record fails there.
+Meeting = tuple[Operation | Branch, str | None]
+
+_CURES = (
+    "remove the column before anything reads it, or have the database log whole rows (REPLICA IDENTITY "
+    "FULL), or use Debezium's ReselectColumnsPostProcessor"
+)
+_PASSING = "; to publish the placeholder untouched, write unwrap: {debezium: {unavailable: pass}}"
+
+
+class PlaceholderSearch:
+    """Finds the placeholders in a plan's change events."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._case_sensitive = plan.pipeline.case_sensitive
+        self._branches = [branch for branch in plan.branches if branch.change_events]
+        self._meetings = lru_cache(1024)(self._all_meetings)
+
+    def guard(self, batch: Batch, codecs: Codecs, progress: BatchProgress) -> None:
+        """Puts a guard before each step and output that one of the batch's placeholders may reach."""
+        if not (self._branches and may_hold_placeholder(b"".join(filter(None, batch.values)))):
+            return
+        guards: dict[Operation | Branch, _PlaceholderGuard] = {}
+        for row, data in enumerate(batch.values):
+            if not (data and progress.is_live(row) and may_hold_placeholder(data)):
+                continue
+            try:
+                for path in placeholders(codecs.decode(data, batch.keys[row], batch.headers[row])[0]):
+                    for place, field in self._meetings(path):
+                        guards.setdefault(place, _PlaceholderGuard(place)).add(row, path.names[-1], field)
+            except Exception as error:
+                progress.fail(row, "decode", error)
+        progress.guards.update(guards.items())
+
+    def _all_meetings(self, path: FieldPath) -> list[Meeting]:
+        return [meeting for branch in self._branches for meeting in self._follow(path, branch)]
+
+    def _follow(self, path: FieldPath, branch: Branch) -> Iterator[Meeting]:
+        passes = any(operation.effects.passes_placeholders for operation in branch.chain)
+        for operation in branch.chain:
+            if _computes_with(operation, path):
+                rewrites = any(written.lies_in(path) for written in operation.effects.writes)
+                yield operation, path.names[0] if passes and rewrites and len(path.names) == 1 else None
+            elif moved := self._place_after(operation, path):
+                path = moved
+            else:
+                return
+        if not passes or any(path.overlaps(read) for formula in branch.formulas for read in formula.reads):
+            yield branch, None
+
+    def _place_after(self, operation: Operation, path: FieldPath) -> FieldPath | None:
+        """None once the field is gone."""
+        effects = operation.effects
+        for old, new in effects.moves[:1] if effects.unwraps else effects.moves:
+            if old.covers(path, self._case_sensitive):
+                return FieldPath(new.names + path.names[len(old.names) :])
+        if effects.only_removes:
+            record: Value = PLACEHOLDER
+            for name in reversed(path.names):
+                record = {name: record}
+            with suppress(RecordError):
+                if finder(path.parts, True)(operation.apply(record, _NoMessage())) is MISSING:
+                    return None
+        return None if effects.unwraps else path
+
+
+def _computes_with(operation: Operation, path: FieldPath) -> bool:
+    """A condition on the whole row, such as `after IS NOT NULL`, does not."""
+    effects = operation.effects
+    used = effects.sources if effects.multiplies else effects.reads
+    return any(field.overlaps(path) if effects.writes else field.lies_in(path) for field in used)
+
+
+class _NoMessage(Scope):
+    def metadata(self, names: tuple[str, ...]) -> Value:
+        return None
+
+
+class _PlaceholderGuard(Guard):
+    """Fails the rows whose placeholder reaches one step or output, or takes it past the step."""
+
+    def __init__(self, place: Operation | Branch) -> None:
+        self._step = f"{place.output.topic} encode" if isinstance(place, Branch) else place.step
+        self._failing: dict[int, list[str]] = {}
+        self._passing: dict[int, list[str]] = {}
+        self._originals: dict[int, Record] = {}
+
+    def add(self, row: int, column: str, field: str | None) -> None:
+        if field is None:
+            self._failing.setdefault(row, []).append(column)
+        else:
+            self._passing.setdefault(row, []).append(field)
+
+    def before(self, given: Records, progress: BatchProgress) -> Records:
+        records = []
+        for record, scope in zip(given.records, given.scopes, strict=True):
+            if columns := self._failing.get(scope.row):
+                progress.fail(scope.row, self._step, _unavailable(columns))
+            if fields := self._passing.get(scope.row):
+                self._originals[id(scope)], record = record, record.copy()
+                for field in fields:
+                    record.pop(field, None)
+            records.append(record)
+        return Records(records, given.scopes, given.stopped)
+
+    def after(self, passed: Records) -> Records:
+        records = []
+        for record, scope in zip(passed.records, passed.scopes, strict=True):
+            if original := self._originals.pop(id(scope), None):
+                record = record | {
+                    name: original[name] for name in self._passing[scope.row] if name in original
+                }
+                record = {name: record[name] for name in original if name in record} | record
+            records.append(record)
+        return Records(records, passed.scopes, passed.stopped)
+
+
+def _unavailable(columns: list[str]) -> RecordError:
+    names = ", ".join(dict.fromkeys(columns))
+    problem = f"the event has Debezium's placeholder in {names}, for a large value that did not change"
+    return RecordError("VALUE_UNAVAILABLE", f"{problem}; {_CURES}{_PASSING}")
