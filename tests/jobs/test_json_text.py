@@ -4,6 +4,8 @@ import json
 
 from confluent_kafka import TopicPartition
 
+from tests.servers.client import unique
+
 BODY = '{"user":"%s","town":null,"amt":12345678901234567.89,"a":[1,2.5]}'
 PARSE, WRITE = {"parse_json": {"field": "body"}}, {"write_json": {"field": "body"}}
 KEEP = {"field_remover": {"keep": {"values": ["status"], "names": ["body"]}}}
@@ -36,3 +38,16 @@ def test_text_is_published_untouched_and_purged_by_a_field_within_it(kafka, work
     erasing = workers.pipeline(source, target, name=first.stem, steps=steps, **keys)
     workers.start("purge", erasing, "--yes").exits(0)
     assert [message.key() for message in kafka.read(target) if message.value() is None] == [b"k0"]
+
+
+def test_a_destroyed_key_erases_a_field_that_is_encrypted_within_the_text(kafka, workers):
+    workers.settings["wrapping_secret"] = "a-wrapping-secret-for-the-tests"
+    source, target = kafka.topic(), kafka.topic()
+    kafka.write(source, [{"value": json.dumps({"body": BODY % user})} for user in ("ann", "bob")])
+    encrypt = {"field_encryptor": {"fields": ["body.user"], "subject": "body.user", "keys": unique("keys")}}
+    stated = {"name": unique("pipeline"), "key": "drop", "headers": "drop"}
+    first = workers.pipeline(source, target, steps=[PARSE, encrypt, WRITE], **stated)
+    workers.catch_up(first, "--create-topics")
+    steps = [PARSE, {"delete_record": {"field": "body.user", "value": "ann"}}, encrypt, WRITE]
+    report = workers.start("purge", workers.pipeline(source, target, steps=steps, **stated), "--yes").exits(0)
+    assert "destroying keys erases the encrypted fields of 1" in report.stdout

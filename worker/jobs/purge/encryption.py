@@ -21,6 +21,7 @@ from worker.jobs.open_transactions import OpenTransaction, wait_for_open_transac
 from worker.jobs.purge.input_index import RuleResult
 from worker.kafka.errors import Aborted, InDoubt, MessageRefused, StopRequested
 from worker.kafka.offsets import Offsets, Partition, partition_of
+from worker.planning.json_texts import JsonTexts
 from worker.planning.published import delete_rules
 from worker.planning.subjects import ciphertext_places, encryptors, erased_subjects, subject_rules
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
@@ -194,6 +195,7 @@ class EncryptedRecords:
         self._topic, self._read, self._keys = min(stated_as), engine.codecs.read_output, keys
         self._case_sensitive = case_sensitive = engine.plan.pipeline.case_sensitive
         branches = [each for each in engine.plan.branches if each.output.topic in stated_as]
+        self._json_texts = JsonTexts.written_by(branches, case_sensitive)
         self._places = [
             path.folded(case_sensitive)
             for each in branches
@@ -227,6 +229,7 @@ class EncryptedRecords:
                 value = self._read(self._topic, batch.values[row] or b"", batch.headers[row])
             except RecordError:
                 continue
+            value = self._json_texts.parse(value)
             readable: set[str] = set()
             found = [as_ciphertext(each) for each in self._encrypted(value, self._places, (), readable)]
             if None in found or not isinstance(value, dict):

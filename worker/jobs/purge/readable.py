@@ -11,6 +11,7 @@ from worker.config.settings import Settings
 from worker.encryption.ciphertexts import as_ciphertext
 from worker.engine.batch import Batch, Headers
 from worker.engine.engine import Engine
+from worker.planning.json_texts import JsonTexts
 from worker.planning.published import delete_rules, spellings
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD
@@ -72,6 +73,7 @@ class ReadableSubjects:
     def __init__(self, settings: Settings, engine: Engine, stated_as: set[str]) -> None:
         self._codecs, self._topic = engine.codecs, min(stated_as)
         self._branches = [branch for branch in engine.plan.branches if branch.output.topic in stated_as]
+        self._json_texts = JsonTexts.written_by(self._branches, engine.plan.pipeline.case_sensitive)
         self._digests = list(_digests(settings, engine, stated_as))
         self._forms_of = lru_cache(1_000)(partial(_Forms, self._digests))
 
@@ -103,7 +105,7 @@ class ReadableSubjects:
         for name, header in headers or ():
             yield HEADERS, {name: Typed(BINARY, header or b"")}
         try:
-            yield (), self._codecs.read_output(self._topic, data, headers)
+            yield (), self._json_texts.parse(self._codecs.read_output(self._topic, data, headers))
         except RecordError:
             yield (), Typed(BINARY, data)
 
