@@ -135,8 +135,6 @@ class _Place(Projection):
         inside = self._places[frozenset(tuple(fate.inside) for fate in fates)] if matters else None
         unmatched = [rule for fate in fates for rule in fate.rules if rule and not rule.matched]
         provisional = partial(_has_any_matched, unmatched) if unmatched else None
-        if provisional and inside and inside.pending == READ_WHOLE:
-            return Choice(Action.READ, pending=READ_WHOLE)  # A reader would build it and not look inside.
         if not need and all(fate.is_gone for fate in fates):
             return Choice(Action.DROP, inside, provisional)
         if need is _Need.VALUE:

@@ -107,7 +107,7 @@ def listed_in(
     """Gives what finds the listed values that a record has in these fields, or in the key if it is listed."""
     is_of_key = listed is not None and listed.is_of_key
     places = [listed.field.parts[2:]] if listed and is_of_key else [path.parts for path in paths]
-    finders = [finder(parts, case_sensitive) for parts in places]
+    finders = [finder(parts, case_sensitive, twins=True) for parts in places]
 
     def find_listed(record: Record, scope: Scope) -> list[str]:
         source = text_if_utf8(scope.metadata(("key",))) if is_of_key else record
@@ -202,12 +202,15 @@ def _by_value(
     removers: list[FieldSelection],
     case_sensitive: bool,
 ) -> Test:
-    moves = [(finder(new.parts, case_sensitive), setter(old.names, True)) for old, new in places.items()]
+    matching = rule.effects.listed and rule.effects.listed.matches
+    moves = [
+        (finder(new.parts, case_sensitive, twins=bool(matching)), setter(old.names, True))
+        for old, new in places.items()
+    ]
     has_moved = any(path != place for path, place in places.items())
     # A regex sees the record's own spelling of a name, so a field that is missing may have been removed.
     may_be_removed = _has_regexes(removers)
     may_be_hollowed = any(each.nested or each.keeps for each in removers)
-    matching = rule.effects.listed and rule.effects.listed.matches
 
     def test(shown: Published) -> bool | None:
         record = shown.value
@@ -246,7 +249,7 @@ def _by_digest(
     assert listed
     assert place.digest
     digests = listed_digests(listed, place.digest, pipeline)
-    find = finder(place.path.parts, pipeline.case_sensitive)
+    find = finder(place.path.parts, pipeline.case_sensitive, twins=True)
     may_be_missing = place.may_be_missing or _has_regexes(removers)
 
     def subjects(value: Value) -> list[str]:

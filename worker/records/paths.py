@@ -123,6 +123,6 @@ def reader(names: Sequence[Part], case_sensitive: bool) -> Reader:
     return getter(names, case_sensitive, strict=True).get
 
 
-def finder(parts: Sequence[Part], case_sensitive: bool) -> Reader:
+def finder(parts: Sequence[Part], case_sensitive: bool, *, twins: bool = False) -> Reader:
     """Reads as steps do: whatever is not there, for whatever reason, is MISSING."""
-    return getter(parts, case_sensitive, strict=False).get
+    return getter(parts, case_sensitive, strict=False, twins=twins).get

@@ -94,7 +94,7 @@ class ReaderMaker:
     def _field(self, field: Field, choice: Choice) -> FieldReader:
         place, pending = choice.inside, choice.pending
         if choice.provisional:
-            place, pending = None, ALL_PENDING
+            place, pending = None, ALL_PENDING | (place.pending if place else 0)
         elif (
             place
             and choice.action is Action.READ
