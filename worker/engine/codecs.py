@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from worker.config.spec import Output, Pipeline
 from worker.config.topic_names import ANY_TOPIC
+from worker.engine.aliases import Aliases, knowing_aliases
 from worker.engine.binding import Binding
 from worker.engine.published_types import published_type
 from worker.formats.base import FormatOptions, Headers, Part, Reader, Writer
@@ -68,7 +69,7 @@ class Codecs:
         self.format, self.key_format = FORMATS[pipeline.input.format], KEY_FORMATS[pipeline.input.key_format]
         self._unpacks = _reaches_into_any(plan)
         options = replace(input_options(pipeline, "value", topic), registry=registry, unpacks=self._unpacks)
-        self.values = self.format.reader(options)
+        self.values = self.format.reader(replace(options, is_field=pipeline.input.root is not None))
         if pipeline.input.root is not None:
             self.values = RootReader(self.values, pipeline.input.root)
         self.keys = self.key_format.reader(replace(input_options(pipeline, "key", topic), registry=registry))
@@ -83,6 +84,7 @@ class Codecs:
         # Outputs that share a function and a record encode it once.
         self._schemaless_writers: dict[str, Writer] = {}
         self._output_readers = lru_cache(None)(self._readers_of)
+        self._untyped = lru_cache(None)(self._untyped_binding)
         self._published_types: dict[Computation, Schema] = {}
         self.for_schemas: Callable[..., Binding] = lru_cache(MOST_SCHEMAS)(self._typed_binding)
 
@@ -93,8 +95,18 @@ class Codecs:
 
     @cached_property
     def untyped(self) -> Binding:
-        """For records that have no schema."""
-        return self._binding({}, [Derived() for _ in self._plan.branches], None)
+        """For records that have no schema, and for those that are read back from an output."""
+        return self._untyped(bool(self._latest_aliases))
+
+    @cached_property
+    def _latest_aliases(self) -> Aliases:
+        with suppress(RecordError):
+            return Aliases(self.values.latest_schemas() if self.format.has_messages else ())
+        return Aliases(())
+
+    def _untyped_binding(self, has_aliases: bool) -> Binding:
+        functions = knowing_aliases(self._plan, {}) if has_aliases else {}
+        return self._binding(functions, [Derived() for _ in self._plan.branches], None)
 
     def decode(self, data: bytes, key: bytes | None, headers: Headers) -> tuple[Record, Binding]:
         record, schema = self.values.read(data, headers)
@@ -121,6 +133,10 @@ class Codecs:
 
     def read_output(self, topic: str, data: bytes, headers: Headers, part: Part = "value") -> Value:
         """Reads back what an output wrote. A key must be a StructKey or a JsonKey."""
+        value = self._read_output(topic, data, headers, part)
+        return self._latest_aliases.restore(value) if self._latest_aliases else value
+
+    def _read_output(self, topic: str, data: bytes, headers: Headers, part: Part) -> Value:
         readers = self._output_readers(topic, part)
         if isinstance(data, JsonKey):
             readers = [FORMATS["json"].reader(FormatOptions(part, (topic,)))]
@@ -172,11 +188,13 @@ class Codecs:
     def _typed_binding(
         self, source: Schema | None, key: Schema | None, results: tuple[tuple[Computation, Schema], ...] = ()
     ) -> Binding:
+        has_aliases = bool(Aliases([source, key]))
         needs_schemas = any(FORMATS[str(each.format)].has_schema for each in self._plan.pipeline.outputs)
         if self._plan.has_lookups and not needs_schemas:
-            return self.untyped  # A table's rows need no common type then, and may have none.
+            return self._untyped(has_aliases)  # A table's rows need no common type then, and may have none.
         derivation = derive(self._plan, source, self._key_as_steps_see_it(key), dict(results))
-        binding = self._binding(derivation.functions, derivation.outputs, source)
+        functions = knowing_aliases(self._plan, derivation.functions) if has_aliases else derivation.functions
+        binding = self._binding(functions, derivation.outputs, source)
 
         def retyped(computation: Computation, schema: Schema) -> Binding:
             if schema is NOTHING:

@@ -31,6 +31,7 @@ class FormatOptions:
     message: str | None = None  # Which type is meant, where a schema defines several.
     counting: Counting | None = None
     framed: bool = True  # If not, messages carry no schema id, and all follow `schema_file`.
+    is_field: bool = False  # Whether what is read becomes a record's one field, and so may be any value.
     unpacks: bool = False  # Whether a reader opens the messages that lie packed in others.
     timezone: str = "UTC"
     projected: bool = False  # Whether a writer's records may hold fields that the reader has left unbuilt.

@@ -20,7 +20,7 @@ from worker.records.getters import getter
 from worker.records.paths import FieldPath
 from worker.records.recoded import struct_decimal
 from worker.records.types import BINARY, BOOLEAN, MapType
-from worker.records.values import Record, Typed, Value
+from worker.records.values import AliasedEnum, Record, Typed, Value
 from worker.sql.digest import value_text
 from worker.tables.lists import ListSource, ListTable
 from worker.tables.matching import match_key, number_key
@@ -253,6 +253,8 @@ def _elements(value: Value) -> Iterator[Value]:
 
 def _texts_of(value: Value) -> set[str]:
     """The texts under which a value may be listed."""
+    if isinstance(value, AliasedEnum):
+        return set(value.names)
     texts = {match_key(value), value_text(value)}
     if _is_binary(value):
         with suppress(UnicodeDecodeError):

@@ -10,7 +10,7 @@ from worker.records.editing import Edit, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.types import ArrayType, DataType
 from worker.records.values import Record, Value
-from worker.tables.matching import Key, as_key
+from worker.tables.matching import Key, alias_keys, as_key
 from worker.tables.row_types import fitted
 from worker.tables.table import Table
 
@@ -64,6 +64,8 @@ class Fetch:
             row = None
         else:
             row = self._answers[key] if key in self._answers else self.table.get_many([key]).get(key)
+        if row is None and key is not None:
+            row = self._by_alias(values)
         if row is None:
             self.table.misses += 1
         elif isinstance(row, RecordError):
@@ -71,6 +73,13 @@ class Fetch:
         else:
             self.table.hits += 1
         return row
+
+    def _by_alias(self, values: KeyValues) -> Answer:
+        """The row that a table has under another name of an enum's value."""
+        for key in alias_keys(values[0] if len(values) == 1 else values):
+            if (row := self.table.get_many([key]).get(key)) is not None:
+                return row
+        return None
 
     def result_type(self, types: tuple[DataType, ...], nulls: tuple[bool, ...]) -> tuple[DataType, bool]:
         if any(isinstance(kind, ArrayType) for kind in types):

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias
 
 import msgspec
 
-from worker.records.types import BIGINT, DataType
+from worker.records.types import BIGINT, STRING, DataType
 
 Value: TypeAlias = Any
 Record: TypeAlias = dict[str, Value]
@@ -36,6 +36,16 @@ class Typed:
     def __init__(self, type: DataType, value: Any) -> None:
         self.type = type
         self.value = value
+
+
+class AliasedEnum(Typed):
+    """An enum's value that has several names. It shows as the first, and a rule may use any."""
+
+    __slots__ = ("names",)
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        super().__init__(STRING, names[0])
+        self.names = names
 
 
 class Packed(Typed):

@@ -24,6 +24,7 @@ class Scalar:
     name: str | None = None  # Of a named type, such as an enum.
     # Whether it holds only some values of its type, or gives them a meaning: a UUID, whole milliseconds.
     restricted: bool = False
+    aliases: tuple[tuple[str, ...], ...] = ()  # The names of each of an enum's values that has several.
     raw_type: types.DataType | None = None  # What its format holds it as, if its values are `Recoded`.
 
 

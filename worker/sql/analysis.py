@@ -1,5 +1,7 @@
 """What can be learned from an expression before any record is seen: what it reads, and its mistakes."""
 
+from collections.abc import Iterator
+
 from worker.records.names import fold
 from worker.sql.binding import fit, not_constant
 from worker.sql.call import Call
@@ -12,6 +14,7 @@ from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, l
 
 # Any call may build a value as large as its arguments, so that enough of them add up.
 _MOST_UNMETERED_CALLS = 20
+_COMPARING = {"=", "==", "!=", "<>", "<=>", "in", "equal_null", "nullif", "array_contains", "arrays_overlap"}
 
 
 class Analysis:
@@ -21,6 +24,7 @@ class Analysis:
         # For each, whether its type matters anywhere.
         self.references: dict[tuple[str, ...], bool] = {}
         self.functions: set[str] = set()
+        self.compared_literals: set[str] = set()
         self.deterministic = True
         self.hides = self.needs_secret = self.spends = self.assumes_secret = False
         self._dialect = dialect
@@ -50,6 +54,8 @@ class Analysis:
     def _call(self, node: Apply, arguments: list[Code | None], variables: frozenset[str]) -> Code | None:
         function = node.function
         self.functions.add(node.name)
+        if node.name in _COMPARING:
+            self.compared_literals.update(_texts(node.arguments))
         self.deterministic &= function.deterministic
         self.hides |= function.hides is not None
         self.needs_secret |= function.needs_secret
@@ -81,3 +87,11 @@ class Analysis:
         if node.name in ("cast", "try_cast"):
             return Code(known[-1].type, "unknown")
         return None if function.is_rule else Code(function.result.types[0], "unknown")
+
+
+def _texts(nodes: tuple[Node, ...]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, Literal) and isinstance(node.value, str):
+            yield node.value
+        elif isinstance(node, Apply) and node.name == "array":
+            yield from _texts(node.arguments)

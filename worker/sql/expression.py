@@ -31,6 +31,7 @@ class Expression:
     # Each chain of names that it reads, as spelled. `legs[0].gps` reads ("legs",).
     references: tuple[tuple[str, ...], ...]
     functions: frozenset[str]
+    compared_literals: frozenset[str]  # The texts that it tests anything for being equal to.
     deterministic: bool
     # Whether any of its calls hides a value, and whether any needs the hash secret.
     hides: bool
@@ -61,6 +62,7 @@ class Expression:
         self.text = text
         self.references = tuple(analysis.references)
         self.functions = frozenset(analysis.functions)
+        self.compared_literals = frozenset(analysis.compared_literals)
         self.deterministic = analysis.deterministic
         self.hides, self.needs_secret = analysis.hides, analysis.needs_secret
         self.assumes_secret = analysis.assumes_secret

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from worker.records.recoded import Recoded, struct_decimal
 from worker.records.types import BIGINT, DOUBLE, FLOAT, INT, SMALLINT, TINYINT, DecimalType
-from worker.records.values import Spelled, Typed, Value
+from worker.records.values import AliasedEnum, Spelled, Typed, Value
 from worker.sql.digest import value_text
 
 _NUMERIC = frozenset({TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE})
@@ -76,6 +76,15 @@ def key_text(key: Key) -> Key:
     return f"{key:f}" if isinstance(key, Decimal) else str(key)
 
 
+def alias_keys(value: Value) -> list[Key]:
+    """The other keys that a value stands for, where an enum in it has several names."""
+    if isinstance(value, AliasedEnum):
+        return list(value.names[1:])
+    if type(value) is tuple and any(map(alias_keys, value)):
+        return [*product(*([as_key(part), *alias_keys(part)] for part in value))][1:]
+    return []
+
+
 def synonyms(value: Value) -> list[Key]:
     """The keys that find the row whose key is this value, though they differ from its `key_text`."""
     if type(value) is str:
@@ -88,4 +97,6 @@ def synonyms(value: Value) -> list[Key]:
         if not any(map(synonyms, value)):
             return []
         return [*product(*({as_key(part), match_key(part), *synonyms(part)} for part in value))]
+    if isinstance(value, AliasedEnum):
+        return alias_keys(value)
     return [spelling(value)] if type(value) is not int and spelling(value) != match_key(value) else []

@@ -4,6 +4,7 @@ import pytest
 
 from tests.formats.avro.support import add, remove, replace
 from tests.formats.json_schema.test_json_schema import TEXT, WHOLE, Run, closed, opened
+from tests.offline import engine
 
 LOGICAL = "org.apache.kafka.connect.data."
 DECIMAL = {
@@ -82,6 +83,16 @@ def test_a_schema_without_a_type_lets_other_types_pass(untyped, steps):
     run = Run(closed(v=untyped), *steps)
     for value in ("x", 1.5, True, None, {"a": 1}, []):
         assert run.value({"v": value}) == {"v": value}
+
+
+def test_a_root_without_a_type_lets_other_types_pass():
+    untyped = {"items": WHOLE}
+    assert Run(untyped).value({"v": "x"}) == {"v": "x"}
+    run = Run(untyped)
+    run.engine = engine(
+        {"input": {"topic": "in", "format": "json-schema", "root": "v"}}, registry=run.registry
+    )
+    assert [run.message(value)[5:] for value in ("x", [1])] == [b'{"v":"x"}', b'{"v":[1]}']
 
 
 @pytest.mark.parametrize(

@@ -37,10 +37,16 @@ class JsonSchema(RegistryFormat):
         self._checks: WeakKeyDictionary[Schema, _Check] = WeakKeyDictionary()
 
     def parse(self, schema: SchemaText, message: str | None) -> Schema:
+        return self._parse(schema, is_field=False)
+
+    def parse_read(self, schema: SchemaText, indexes: bytes | None, options: FormatOptions) -> Schema:
+        return self._parse(schema, is_field=options.is_field)
+
+    def _parse(self, schema: SchemaText, *, is_field: bool) -> Schema:
         from worker.formats.json_schema.documents import Documents  # Its libraries are slow to import.
         from worker.formats.json_schema.parsing import parse_schema
 
-        parsed = parse_schema(documents := Documents(schema))
+        parsed = parse_schema(documents := Documents(schema), is_field)
         self._checks[parsed] = documents.checker()
         return parsed
 

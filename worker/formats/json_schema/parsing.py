@@ -61,9 +61,10 @@ class _Subschema(NamedTuple):
 _Together = list[_Subschema]
 
 
-def parse_schema(documents: Documents) -> Schema:
+def parse_schema(documents: Documents, is_field: bool) -> Schema:
+    """Unless its values become a field, a root that states no type is taken for a record."""
     try:
-        return _JsonSchemaParser(documents).root()
+        return _JsonSchemaParser(documents, is_field).root()
     except Unresolvable:
         raise unknown_reference() from None
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
@@ -71,7 +72,8 @@ def parse_schema(documents: Documents) -> Schema:
 
 
 class _JsonSchemaParser:
-    def __init__(self, documents: Documents) -> None:
+    def __init__(self, documents: Documents, is_field: bool) -> None:
+        self._is_field = is_field
         self._documents = documents
         self._names: set[str] = set()
         self._nodes: dict[tuple[str, frozenset[int]], Schema] = {}
@@ -86,8 +88,9 @@ class _JsonSchemaParser:
 
     def _schema(self, together: _Together, name: str, *, is_root: bool = False) -> Schema:
         choices = self._choices(together, ())
+        is_record = is_root and not self._is_field
         branches = [
-            self._node(kind, parts, name, is_root) for parts in choices for kind in _types(parts, is_root)
+            self._node(kind, parts, name, is_root) for parts in choices for kind in _types(parts, is_record)
         ]
         if ANY in (branches := list(dict.fromkeys(branches))):
             return ANY
@@ -262,7 +265,7 @@ def _stated(parts: _Together) -> Attributes:
     return {word: value for each in reversed(parts) for word, value in each.keywords.items()}
 
 
-def _types(parts: _Together, is_root: bool) -> list[str]:
+def _types(parts: _Together, is_record: bool) -> list[str]:
     """The names of the types that all of these allow."""
     limits = []
     for keywords in (each.keywords for each in parts):
@@ -274,7 +277,7 @@ def _types(parts: _Together, is_root: bool) -> list[str]:
         # Whoever lists properties means an object. Other values pass too, but only JSON can carry them.
         words = _stated(parts).keys()
         meant = ["object"] * bool(words & _OBJECT_WORDS) + ["array"] * bool(words & _ARRAY_WORDS)
-        return [*meant, *([] if is_root else ["null"])] if meant else ["any"]
+        return ["any"] if not meant else ["object"] if is_record else [*meant, "null"]
     kinds = [
         kind
         for kind in dict.fromkeys(kind for each in limits for kind in each)

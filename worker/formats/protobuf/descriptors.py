@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from google.protobuf.descriptor import Descriptor, FieldDescriptor, FileDescriptor
+from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor, FileDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto, FileDescriptorProto
 
 from worker.formats.protobuf.compiling import OWN_NAME
@@ -37,6 +37,13 @@ def map_entry(field: FieldDescriptor) -> tuple[FieldDescriptor, FieldDescriptor]
     if (entry := field.message_type) and entry.GetOptions().map_entry:
         return entry.fields_by_number[1], entry.fields_by_number[2]
     return None
+
+
+def value_names(enum: EnumDescriptor) -> dict[int, tuple[str, ...]]:
+    names: dict[int, tuple[str, ...]] = {}
+    for value in enum.values:
+        names[value.number] = (*names.get(value.number, ()), value.name)
+    return names
 
 
 def oneof_of(field: FieldDescriptor) -> str | None:

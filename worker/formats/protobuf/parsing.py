@@ -22,6 +22,7 @@ from worker.formats.protobuf.descriptors import (
     outermost_messages,
     packable_messages,
     type_name,
+    value_names,
 )
 from worker.records import types
 from worker.records.recoded import raw_type
@@ -146,5 +147,6 @@ def _element(field: FieldDescriptor, made: dict[Descriptor, Record]) -> Schema:
         schema = _message(field.message_type, made)
         return nullable(schema) if name == VALUE else schema
     if field.enum_type:
-        return Scalar(types.STRING, {"enum": field.enum_type}, name, restricted=True)
+        aliases = tuple(names for names in value_names(field.enum_type).values() if names[1:])
+        return Scalar(types.STRING, {"enum": field.enum_type}, name, restricted=True, aliases=aliases)
     return Scalar(SCALARS[name], {"type": name}, restricted=name in UNSIGNED)

@@ -17,7 +17,7 @@ from worker.formats.protobuf.sparse import SIZED, varint
 from worker.records import types
 from worker.records.conversion import record_double, to_record
 from worker.records.errors import RecordError
-from worker.records.values import MapValue, Packed, Record, Typed, Unpacked, Value
+from worker.records.values import AliasedEnum, MapValue, Packed, Record, Typed, Unpacked, Value
 
 # From what the library gives for a field, to its record value.
 Convert: TypeAlias = Callable[[Any], Value]
@@ -152,9 +152,12 @@ class MessageDecoder:
         if field.message_type:
             return self._message(field.message_type)
         if field.enum_type:
-            # Of two names for a number, the first wins. A number without a name is given as its text.
-            names = {each.number: each.name for each in reversed(field.enum_type.values)}
-            return lambda number: names.get(number) or str(number)
+            # A number without a name is given as its text.
+            values = {
+                number: AliasedEnum(names) if names[1:] else names[0]
+                for number, names in descriptors.value_names(field.enum_type).items()
+            }
+            return lambda number: values.get(number) or str(number)
         kind = SCALARS[type_name(field)]
         if kind is UNSIGNED_LONG:
             return lambda number: Typed(kind, Decimal(number))

@@ -13,7 +13,7 @@ from worker.formats.protobuf.descriptors import type_name
 from worker.formats.protobuf.parsing import UNSIGNED, unit_of
 from worker.records.recoded import as_raw
 from worker.records.types import DATE, INTEGER_BITS, TIMESTAMP_NTZ, DecimalType
-from worker.records.values import Typed, Value
+from worker.records.values import AliasedEnum, Typed, Value
 from worker.sql.json_text import leaf_text
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
@@ -85,6 +85,7 @@ def _enum(enum: EnumDescriptor) -> Callable[[Value], int]:
     holds = set(numbers.values()) if enum.is_closed else _INT32
 
     def make_number(value: Value) -> int:
+        value = value.value if isinstance(value, AliasedEnum) else value
         number = numbers.get(value) if isinstance(value, str) else None
         number = _whole_number(value) if number is None else number
         if number is None or number not in holds:

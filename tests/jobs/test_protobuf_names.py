@@ -1,0 +1,54 @@
+"""Aliases, ambiguous indexes and Any, through `run` and `purge` on a real broker and registry."""
+
+import pytest
+from confluent_kafka.schema_registry import Schema
+
+from tests.formats.protobuf.support import remove
+from tests.formats.protobuf.test_aliases import CONSENT
+from tests.formats.protobuf.test_any import CARD, CARDS, ORDER, WITHOUT_PIN, shown
+from tests.formats.protobuf.test_indexes import BODY, OUTER
+from tests.jobs.test_protobuf import Topics
+from worker.formats.framing import prefix_for
+
+
+@pytest.fixture
+def topics(kafka, workers, registry_url):
+    return Topics(kafka, workers, registry_url)
+
+
+@pytest.mark.parametrize(
+    "rule", [{"field": "state", "value": "WITHDRAWN"}, {"condition": "state = 'WITHDRAWN'"}]
+)
+def test_an_alias_is_erased_from_every_output(topics, kafka, workers, rule):
+    plain, hashed = (kafka.topic(cleanup_policy="compact") for _ in range(2))
+    hashing = {"field_replacer": {"field": "state", "expression": "pseudonym(_value)"}}
+    outputs = [topics.target, {"topic": plain, "format": "json"}, {"topic": hashed, "steps": [hashing]}]
+
+    def pipeline(*steps):
+        source = {"topic": topics.source, "format": "protobuf"}
+        return workers.pipeline(source, *outputs, name=topics.name, steps=steps, key="keep", headers="keep")
+
+    topics.write(CONSENT, "state: WITHDRAWN", key="a")
+    topics.write(CONSENT, 'note: "REVOKED"', key="b")
+    workers.catch_up(pipeline())
+    workers.start("purge", erasing := pipeline({"delete_record": rule}), "--yes").exits(0)
+    topics.write(CONSENT, "state: WITHDRAWN", key="c")
+    workers.catch_up(erasing)
+    for topic in (topics.target, plain, hashed):
+        latest = {message.key(): message.value() for message in kafka.read(topic)}
+        assert [key for key, value in latest.items() if value is not None] == [b"b"]
+
+
+def test_javas_indexes_fail_until_they_are_stated_and_an_any_is_opened(topics, kafka, workers):
+    topics.target, letters = kafka.topic(), {"topic": kafka.topic()}
+    topics.write(ORDER, f"detail {CARD}", "shop.Order", CARDS)
+    id = topics.client.register_schema(f"{topics.source}-outer", Schema(OUTER, "PROTOBUF"))
+    kafka.write(topics.source, [{"key": "k", "value": prefix_for(id) + b"\4\0\2" + BODY}])
+    steps, keys = [remove(suffixes=["pin"])], {"dead_letter": letters, "subject_strategy": "topic_record"}
+    workers.catch_up(topics.pipeline(*steps, **keys))
+    assert topics.read() == [shown(f"detail {WITHOUT_PIN}")]
+    assert [letter["error"] for letter in kafka.records(letters["topic"])] == ["AMBIGUOUS_MESSAGE"]
+
+    workers.start("replay", topics.pipeline(*steps, source={"message_indexes": "java"}, **keys)).exits(0)
+    card = kafka.values(topics.target)[1]
+    assert (card[5:], "message Card" in topics.schema(card)) == (b"\4\0\0", True)
