@@ -110,6 +110,11 @@ def test_the_other_name_must_be_taken_for_the_same_end_and_for_every_output():
     assert is_missed(remove.replace("PATH", "user_id"), record, more=outputs)
 
 
+def test_the_encryptors_subject_is_not_missed_either():
+    rule = "field_encryptor: {fields: [name], subject: user_id, keys: keys}"
+    assert is_missed(rule, {"userId": 7, "name": "CANARY"}, "separators")
+
+
 def test_each_element_of_an_array_needs_the_field():
     assert is_missed(RULES[0].replace("PATH", "a.user_id"), {"a": [{"user_id": 1}, {"userId": 2}]})
 
@@ -209,6 +214,7 @@ TWINS = {"t": 1700000000, "T": 21.5}
         ("field_replacer: {field: T, expression: mask(_value)}", {"t": "a", "T": "B1"}, {"t": "x", "T": "Xn"}),
         ("field_replacer: {field: T, expression: 'left(_value, 1)'}", {"t": "ab", "T": "cd"}, {"t": "a", "T": "c"}),
         ("field_replacer: {field: T, value: null}", TWINS, {"t": None, "T": None}),
+        ("field_adder: {field: T, value: null}", TWINS, {"t": None, "T": None}),
         ("field_remover: {remove: {names: [T]}}", TWINS, {}),
         ("delete_record: {field: id, value: 7}", {"ID": 7, "id": 8}, None),
         ("delete_record: {field: a.id, value: 7}", {"a": {"id": 8}, "A": [{"Id": 7}]}, None),

@@ -59,7 +59,7 @@ def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) 
     looks_in_events = not all(any(later.effects.unwraps for later in way) for way in below)
     near_misses = [
         NearMissCheck(path, 0, taken, looks_in_events, case_sensitive)
-        for path in fields
+        for path in dict.fromkeys((*fields, *([effects.subject] if effects.subject else ())))
         if path in effects.sources or not effects.creates  # A field that it makes cannot be missed.
     ]
     # A list is compared with each spelling of its field, and an unwrap leaves nothing beside its own.

@@ -71,7 +71,7 @@ class Assignment(Operation):
         verb = "set" if creates else "replace"
         self.text = f"{verb} {rule.field} = {rule.expression or encode_value(rule.value).decode()}"
         formula = Formula(rule.expression, context.dialect, target=rule.field) if rule.expression else None
-        twins = _hides(formula, creates)
+        twins = _hides(rule, formula, creates)
         self.effects = _effects(rule.field, formula, creates, twins)
         watched = context.rule(str(rule.field), rule.field)
         if not creates:
@@ -98,9 +98,11 @@ class Assignment(Operation):
         return skipped
 
 
-def _hides(formula: Formula | None, creates: Creates) -> bool:
+def _hides(rule: AssignmentRule, formula: Formula | None, creates: Creates) -> bool:
     """Whether a rule takes information away, and so must treat every spelling of its field's name."""
-    if formula is None or not formula.expression.references:
+    if formula is None:
+        return not creates or rule.value is None
+    if not formula.expression.references:
         return not creates
     expression = formula.expression
     return expression.hides or not (creates or _CUTTING.isdisjoint(expression.functions))
