@@ -1,6 +1,7 @@
 """Aliases, ambiguous indexes and Any, through `run` and `purge` on a real broker and registry."""
 
 import pytest
+from confluent_kafka import TopicPartition
 from confluent_kafka.schema_registry import Schema
 
 from tests.formats.protobuf.support import remove
@@ -16,10 +17,12 @@ def topics(kafka, workers, registry_url):
     return Topics(kafka, workers, registry_url)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "rule", [{"field": "state", "value": "WITHDRAWN"}, {"condition": "state = 'WITHDRAWN'"}]
+    ("rule", "input_expires"),
+    [({"field": "state", "value": "WITHDRAWN"}, True), ({"condition": "state = 'WITHDRAWN'"}, False)],
 )
-def test_an_alias_is_erased_from_every_output(topics, kafka, workers, rule):
+def test_an_alias_is_erased_from_every_output(topics, kafka, workers, rule, input_expires):
     plain, hashed = (kafka.topic(cleanup_policy="compact") for _ in range(2))
     hashing = {"field_replacer": {"field": "state", "expression": "pseudonym(_value)"}}
     outputs = [topics.target, {"topic": plain, "format": "json"}, {"topic": hashed, "steps": [hashing]}]
@@ -31,6 +34,8 @@ def test_an_alias_is_erased_from_every_output(topics, kafka, workers, rule):
     topics.write(CONSENT, "state: WITHDRAWN", key="a")
     topics.write(CONSENT, 'note: "REVOKED"', key="b")
     workers.catch_up(pipeline())
+    if input_expires:
+        kafka.delete_before(TopicPartition(topics.source, 0, 2))
     workers.start("purge", erasing := pipeline({"delete_record": rule}), "--yes").exits(0)
     topics.write(CONSENT, "state: WITHDRAWN", key="c")
     workers.catch_up(erasing)

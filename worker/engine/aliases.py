@@ -16,12 +16,8 @@ class Aliases:
 
     def __init__(self, schemas: Iterable[Schema | None]) -> None:
         nodes = [node for schema in schemas if schema for node in nodes_of(schema)]
-        self._by_name = {
-            names[0]: AliasedEnum(names)
-            for node in nodes
-            if isinstance(node, Scalar)
-            for names in node.aliases
-        }
+        self.names = tuple(names for node in nodes if isinstance(node, Scalar) for names in node.aliases)
+        self._by_name = {names[0]: AliasedEnum(names) for names in self.names}
         fields = [field for node in nodes if isinstance(node, Record) for field in node.fields]
         self._text_fields = {field.name for field in fields if _is_text(field.schema)} - {
             field.name for field in fields if not _is_text(field.schema)

@@ -96,10 +96,11 @@ class Codecs:
     @cached_property
     def untyped(self) -> Binding:
         """For records that have no schema, and for those that are read back from an output."""
-        return self._untyped(bool(self._latest_aliases))
+        return self._untyped(bool(self.latest_aliases))
 
     @cached_property
-    def _latest_aliases(self) -> Aliases:
+    def latest_aliases(self) -> Aliases:
+        """The enum aliases in the input's latest schemas."""
         with suppress(RecordError):
             return Aliases(self.values.latest_schemas() if self.format.has_messages else ())
         return Aliases(())
@@ -134,7 +135,7 @@ class Codecs:
     def read_output(self, topic: str, data: bytes, headers: Headers, part: Part = "value") -> Value:
         """Reads back what an output wrote. A key must be a StructKey or a JsonKey."""
         value = self._read_output(topic, data, headers, part)
-        return self._latest_aliases.restore(value) if self._latest_aliases else value
+        return self.latest_aliases.restore(value) if self.latest_aliases else value
 
     def _read_output(self, topic: str, data: bytes, headers: Headers, part: Part) -> Value:
         readers = self._output_readers(topic, part)

@@ -20,6 +20,7 @@ from worker.records.names import EVERY_FIELD
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.types import BINARY
 from worker.records.values import Record, Typed, Value
+from worker.schemas.model import EnumNames
 from worker.sql.java.numbers import double_text
 from worker.tables.matching import number_key
 
@@ -65,14 +66,14 @@ def delete_rules(branch: Branch) -> list[Gate]:
 
 
 def published_test(
-    rule: Gate, branch: Branch, pipeline: Pipeline, check: MissCheck | None = None
+    rule: Gate, branch: Branch, pipeline: Pipeline, check: MissCheck | None = None, aliases: EnumNames = ()
 ) -> PublishedTest | None:
     """None if only the input can tell. A test raises RecordError where the rule or its `check` would."""
-    return _test_of_fields(rule, check, branch, pipeline) or _by_key_digest(rule, branch, pipeline)
+    return _test_of_fields(rule, check, branch, pipeline, aliases) or _by_key_digest(rule, branch, pipeline)
 
 
 def _test_of_fields(
-    rule: Gate, check: MissCheck | None, branch: Branch, pipeline: Pipeline
+    rule: Gate, check: MissCheck | None, branch: Branch, pipeline: Pipeline, aliases: EnumNames
 ) -> PublishedTest | None:
     position, output = branch.chain.index(rule), branch.output
     effects = rule.effects
@@ -97,7 +98,7 @@ def _test_of_fields(
     if (listed := effects.listed) and listed.is_exact and places[listed.field]:
         # A digest does not show whether it is of an array, or of a null.
         place = places[listed.field][0]
-        return _by_digest(rule, check, place, removers, pipeline)
+        return _by_digest(rule, check, place, removers, pipeline, aliases)
     return None
 
 
@@ -244,11 +245,14 @@ def _by_digest(
     place: PublishedValue,
     removers: list[FieldSelection],
     pipeline: Pipeline,
+    aliases: EnumNames,
 ) -> PublishedTest:
     listed = rule.effects.listed
     assert listed
     assert place.digest
     digests = listed_digests(listed, place.digest, pipeline)
+    # An enum's value is hashed under its first name.
+    digests |= {place.digest(names[0]): name for names in aliases for name in names if name in listed.texts}
     find = finder(place.path.parts, pipeline.case_sensitive, twins=True)
     may_be_missing = place.may_be_missing or _has_regexes(removers)
 

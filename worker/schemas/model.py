@@ -13,6 +13,8 @@ from worker.records import types
 # What only the format that parsed a node understands: docs, defaults, field numbers. Derivation carries
 # them along unread. They are empty in what steps have made, and for an output in another format.
 Attributes: TypeAlias = dict[str, Any]
+# The names of each enum value that has several.
+EnumNames: TypeAlias = tuple[tuple[str, ...], ...]
 
 
 @dataclass(eq=False)
@@ -24,7 +26,7 @@ class Scalar:
     name: str | None = None  # Of a named type, such as an enum.
     # Whether it holds only some values of its type, or gives them a meaning: a UUID, whole milliseconds.
     restricted: bool = False
-    aliases: tuple[tuple[str, ...], ...] = ()  # The names of each of an enum's values that has several.
+    aliases: EnumNames = ()
     raw_type: types.DataType | None = None  # What its format holds it as, if its values are `Recoded`.
 
 

@@ -81,7 +81,8 @@ def alias_keys(value: Value) -> list[Key]:
     if isinstance(value, AliasedEnum):
         return list(value.names[1:])
     if type(value) is tuple and any(map(alias_keys, value)):
-        return [*product(*([as_key(part), *alias_keys(part)] for part in value))][1:]
+        keys: list[Key] = [*product(*([as_key(part), *alias_keys(part)] for part in value))]
+        return keys[1:]
     return []
 
 

@@ -33,13 +33,15 @@ class RuleMatcher:
         branches = [each for each in engine.plan.branches if each.output.topic in stated_as]
         self._json_texts = JsonTexts.written_by(branches, self._case_sensitive)
         self._restamps = any(each.output.timestamp != "keep" for each in branches)
-        checks = engine.plan.miss_checks
+        checks, aliases = engine.plan.miss_checks, engine.codecs.latest_aliases.names
         # Where outputs share a topic, a record does not show which of them wrote it.
         rules = [
             (
                 branch,
                 rule,
-                published_test(rule, branch, pipeline, checks.get(rule)) if len(branches) == 1 else None,
+                published_test(rule, branch, pipeline, checks.get(rule), aliases)
+                if len(branches) == 1
+                else None,
             )
             for branch in branches
             for rule in delete_rules(branch)
@@ -52,7 +54,7 @@ class RuleMatcher:
             for branch in previous.plan.branches
             if branch.output.topic in stated_as
             for rule in delete_rules(branch)
-            if (test := published_test(rule, branch, pipeline)) and test.method == "digest"
+            if (test := published_test(rule, branch, pipeline, None, aliases)) and test.method == "digest"
         ]
         # The headers and keys' fields that the rules read, and no published record has had yet.
         self._unseen_in_message = {
