@@ -5,8 +5,9 @@ from itertools import count
 from signal import SIGCONT, SIGSTOP
 
 from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from tests.servers.client import unique
+from tests.servers.client import EAGER_COMPACTION, eventually, unique
 
 
 def erasing(workers, source, target, **values_from):
@@ -95,6 +96,43 @@ def test_a_file_is_followed_and_the_worker_waits_while_it_is_gone(kafka, workers
     file.write_text("a\nb\nc\n")
     worker.until(done)
     assert stream.left() == {"first", "second"}
+
+
+def test_a_request_with_a_null_value_or_no_key_is_not_forgotten_in_silence(kafka, workers):
+    requests, target = kafka.topic(), kafka.topic(cleanup_policy="compact")
+    pipeline = erasing(workers, source := kafka.topic(), target, topic=requests)
+    kafka.write(source, [{"key": each, "value": json.dumps({"id": each})} for each in "ab"])
+    worker = workers.start("run", pipeline)
+    worker.until(lambda: len(kafka.records(target)) == 2)
+
+    def faults():
+        series = worker.series("tailrace_erasure_requests_faulty")
+        return {fault: count for (fault, _), count in series.items() if count}
+
+    kafka.write(requests, [{"key": "a", "value": None}, "b"])
+    worker.until(lambda: faults() == {"null_value": 1, "no_key": 1})
+    report = " ".join(workers.start("purge", pipeline, "--yes").exits(1).stdout.split())
+    assert "with a null value, which compaction removes (1)" in report
+    assert "without a key (1)" in report
+    assert kafka.records(target)[2:] == [None]
+
+    kafka.write(requests, [{"key": each, "value": "{}"} for each in "ab"])
+    worker.until(lambda: faults() == {"no_key": 1})
+    settings = [
+        ConfigEntry(name.replace("_", "."), str(value), incremental_operation=AlterConfigOpType.SET)
+        for name, value in EAGER_COMPACTION.items()
+    ]
+    [change] = kafka.admin.incremental_alter_configs(
+        [ConfigResource("topic", requests, incremental_configs=settings)]
+    ).values()
+    change.result()
+
+    def is_compacted():
+        kafka.write(requests, [{"key": "b", "value": "{}"}])
+        return all(message.key() for message in kafka.read(requests))
+
+    eventually(is_compacted)
+    workers.start("purge", pipeline, "--yes").exits(0)
 
 
 def test_a_purge_does_not_succeed_while_a_request_is_unreadable(kafka, workers):

@@ -83,10 +83,6 @@ class ListTable(Table, Collection[str]):
             with suppress(UnicodeDecodeError):  # The field may hold as text what the key holds as bytes.
                 self.add(value.value.decode())
 
-    @property
-    def unreadable_keys(self) -> range:
-        return range(self.faulty.counts()[Fault.UNREADABLE_KEY])
-
     def problems(self) -> Iterator[str]:
         """Why somebody who asked to be erased may be missing from the list, now or after compaction."""
         for fault, count in self.faulty.counts().items():
