@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.formats.avro.support import Run, add, record, remove, replace
-from tests.offline import batch, engine, sent
+from tests.offline import batch, engine, load_exactly, mistakes, sent
 from tests.processors.debezium.recordings import changes, every_recording, payload, recorded
 from worker.schemas.registry import ReadOnlyRegistry
 
@@ -215,3 +215,17 @@ def test_mongodb_documents_are_copied_and_an_update_without_one_is_skipped(forma
         None,
     ]
     assert (outcome.skipped_rows, errors(outcome)) == ([3], [])
+
+
+@pytest.mark.parametrize("format", ["connect-json", "avro", "protobuf"])
+def test_an_output_that_needs_a_schema_for_mongodbs_documents_is_refused_with_the_line_to_add(format):
+    steps = [{"parse_json": {"field": "after"}}, {"unwrap": "debezium"}]
+    [mistake] = mistakes({"input": {"topic": "in", "format": format}, "steps": steps})
+    assert "add format: json to the output" in mistake
+
+
+def test_a_compacted_output_below_an_explode_states_its_key():
+    text = "name: a\ninput: {topic: in}\nsteps: [{explode: {field: a}}]\noutputs: [{topic: out, compacted: true}]\n"
+    [mistake] = mistakes(text.encode(), load_exactly)
+    assert "only the last would stay" in mistake
+    assert load_exactly(f"{text}key: keep".encode())

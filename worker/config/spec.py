@@ -387,6 +387,7 @@ class Pipeline(Delivery):
     _environment: Mapping[str, str] = PrivateAttr({})
     _has_second_cluster: bool = PrivateAttr(False)
     _needs: Needs = PrivateAttr(Needs())
+    _is_for_purge: bool = PrivateAttr(False)
 
     def with_defaults(self, file: Path, environment: Mapping[str, str], second_cluster: bool = False) -> Self:
         """With what is stated at the top handed down to each output."""
@@ -407,6 +408,16 @@ class Pipeline(Delivery):
         pipeline = self.model_copy()
         pipeline._needs = needs
         return pipeline
+
+    def for_purge(self) -> Self:
+        """A copy that writes nothing, and whose outputs only seem compacted."""
+        pipeline = self.model_copy()
+        pipeline._is_for_purge = True
+        return pipeline
+
+    @property
+    def is_for_purge(self) -> bool:
+        return self._is_for_purge
 
     @property
     def file(self) -> Path:

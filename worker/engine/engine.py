@@ -47,10 +47,7 @@ class Engine:
         branches = self.plan.branches
         self._trunks = {trunk: stages(trunk.operations) for trunk in self.plan.trunks}
         self._writers = [
-            OutputWriter(
-                branch, index, stages(branch.operations), len(branches) == 1, pipeline.case_sensitive
-            )
-            for index, branch in enumerate(branches)
+            OutputWriter(self.plan, index, stages(branch.operations)) for index, branch in enumerate(branches)
         ]
         self._placeholders = PlaceholderSearch(self.plan)
         self._needs_whole_batch = any(operation.needs_whole_batch for operation in self.plan.operations)

@@ -11,7 +11,7 @@ from worker.engine.headers import HeaderFilter, key_headers
 from worker.engine.scope import MessageScope
 from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
 from worker.formats.keys import scalar_key
-from worker.planning.plan import Branch
+from worker.planning.plan import Plan
 from worker.processors.effects import Verdict
 from worker.processors.operation import Operation
 from worker.records.errors import RecordError
@@ -58,15 +58,13 @@ class Outgoing:
 
 
 class OutputWriter:
-    def __init__(
-        self, branch: Branch, index: int, stages: list[Stage], is_alone: bool, case_sensitive: bool
-    ) -> None:
-        self.branch = branch
+    def __init__(self, plan: Plan, index: int, stages: list[Stage]) -> None:
+        self.branch = branch = plan.branches[index]
         self.topic = branch.output.topic
-        self.headers = HeaderFilter(branch.output, case_sensitive)
+        self.headers = HeaderFilter(branch.output, plan.pipeline.case_sensitive)
         self._index = index
         self._stages = stages
-        self._is_alone = is_alone
+        self._is_alone = len(plan.branches) == 1
         self._key_formula, self._timestamp_formula = branch.key, branch.timestamp
         self._header_formulas = branch.headers
         self._keeps_key = branch.output.key == "keep"
@@ -81,7 +79,7 @@ class OutputWriter:
             if each.effects.stops in causes
         }
         self._key_reads = {each: branch.key_reads(each) for each in self._erasing}
-        self._updating = branch.change_events if branch.erases_old_keys else []
+        self._updating = branch.change_events if plan.erases_old_keys and branch.can_move_rows else []
 
     def messages(
         self,

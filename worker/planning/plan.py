@@ -66,7 +66,7 @@ class Branch:
         return [operation for operation in self.chain if operation.effects.change_events]
 
     @property
-    def erases_old_keys(self) -> bool:
+    def can_move_rows(self) -> bool:
         """Whether an update can move a row to another key there, so that the old one needs a tombstone."""
         is_computed = self.key is not None and bool(self.key.reads) and self.key.expression.deterministic
         return self.erases and is_computed and bool(self.change_events)
@@ -95,6 +95,11 @@ class Plan:
     def formulas(self) -> list[Formula]:
         own = [formula for branch in self.branches for formula in branch.formulas]
         return [formula for operation in self.operations for formula in operation.effects.formulas] + own
+
+    @property
+    def erases_old_keys(self) -> bool:
+        """A purge would take those tombstones for its rules' matches."""
+        return not self.pipeline.is_for_purge and any(branch.can_move_rows for branch in self.branches)
 
     @property
     def has_lookups(self) -> bool:

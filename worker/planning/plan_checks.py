@@ -9,6 +9,7 @@ from worker.processors.effects import Effects, Verdict
 from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
 
+_NEEDING_FIELDS = ("avro", "protobuf", "connect-json")  # JSON Schema can allow any object.
 _DIGEST = re.compile("[0-9a-f]{32,}")
 
 
@@ -54,6 +55,31 @@ def blind_rules(
     for path in (path for formula in branch.formulas for path in formula.reads):
         if problem := _why_gone(path, changes, case_sensitive, is_read=True, is_input=True):
             yield None, f"output {branch.output.topic!r} reads {path} after its steps, but {problem}"
+
+
+def shapeless_record(branch: Branch) -> Iterator[str]:
+    """Refuses an output that must derive a schema for a record which is parsed text, as MongoDB's are."""
+    output, unwraps = branch.output, [operation for operation in branch.chain if operation.effects.unwraps]
+    if output.schema_file or output.format not in _NEEDING_FIELDS or not unwraps:
+        return
+    above = branch.chain[: branch.chain.index(unwraps[-1])]
+    parsing, path = _last_write(unwraps[-1].effects.moves[0].old, above)
+    if parsing and parsing.effects.parses and path.lies_in(parsing.effects.writes[0]):
+        yield (
+            f"output {output.topic!r} is {output.format}, but its record is what {parsing.step} has parsed, "
+            "which has no schema; add format: json to the output, or give it a schema: FILE"
+        )
+
+
+def shared_keys(branch: Branch) -> Iterator[str]:
+    """Refuses a compacted output in which, unasked, the records of one message would replace each other."""
+    if branch.compacted and "key" not in branch.output.model_fields_set:
+        for operation in [operation for operation in branch.chain if operation.effects.multiplies][:1]:
+            yield (
+                f"output {branch.output.topic!r} is compacted, and the records that {operation.step} makes "
+                "share their message's key, so only the last would stay; add key: {expression: …} to give "
+                "each its own, or key: keep"
+            )
 
 
 def _encrypted_by(path: FieldPath, above: Sequence[Operation]) -> Operation | None:

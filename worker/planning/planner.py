@@ -4,9 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from worker.config.mistakes import Mistake, PipelineMistakes
 from worker.config.spec import OTHERWISE, HeaderSelection, Output, OutputExpression, Pipeline, Step
+from worker.formats.catalog import FORMATS
 from worker.planning.miss_checks import miss_checks
 from worker.planning.plan import Branch, Plan, Trunk
-from worker.planning.plan_checks import blind_rules, key_topic_mistakes, unmatched_mistakes
+from worker.planning.plan_checks import (
+    blind_rules,
+    key_topic_mistakes,
+    shapeless_record,
+    shared_keys,
+    unmatched_mistakes,
+)
 from worker.planning.pushdown import hoist_conditions, skip_unneeded_values
 from worker.planning.routes import Otherwise, When, route_through
 from worker.planning.services import Services
@@ -88,6 +95,10 @@ class _Planner:
                 self._lines.get(operation, branch.output.line) if operation else branch.output.line, problem
             )
         yield from (Mistake(branch.output.line, problem) for problem in unmatched_mistakes(branch))
+        if FORMATS[self._pipeline.input.format].has_schema:
+            yield from (Mistake(branch.output.line, problem) for problem in shapeless_record(branch))
+        if not self._pipeline.is_for_purge:
+            yield from (Mistake(branch.output.line, problem) for problem in shared_keys(branch))
         yield from self._unnamed_secrets(branch)
 
     def _unnamed_secrets(self, branch: Branch) -> Iterator[Mistake]:

@@ -26,7 +26,7 @@ class Shortcut(NamedTuple):
 
 def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
     found: dict[Operation, Shortcut] = {}
-    rereads = any(branch.erases_old_keys for branch in plan.branches)  # Keys are computed from events again.
+    rereads = plan.erases_old_keys  # Then keys are computed from change events after their steps have run.
     for branch in plan.branches:
         earlier: list[Effects] = []
         computed: list[FieldPath] = []  # The fields that may hold what no reader has seen.

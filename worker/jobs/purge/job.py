@@ -199,4 +199,4 @@ def _tombstoning_deletes(pipeline: Pipeline) -> Pipeline:
     """A copy whose steps run as written, and whose only tombstones show the keys of deleted records."""
     changes = {"compacted": True, "tombstones": "deletes", "unmatched": "ignore"}
     outputs = [each.model_copy(update=changes) for each in pipeline.outputs]
-    return pipeline.model_copy(update={"outputs": outputs, "pushdown": False})
+    return pipeline.model_copy(update={"outputs": outputs, "pushdown": False}).for_purge()
