@@ -104,8 +104,9 @@ class NearMissCheck:
             elif self.next is not None and self.part < len(node):
                 self.next.inspect(node[self.part])
         elif isinstance(node, dict) and not isinstance(self.part, int):
-            for name in self._suspects.among(node):
-                self._inspect_suspect(node, name)
+            if suspects := self._suspects.among(node):
+                for name in sorted(suspects):  # So the message does not depend on earlier records.
+                    self._inspect_suspect(node, name)
             if self.next is not None:
                 for name in self._spellings.among(node):
                     self.next.inspect(node[name])
