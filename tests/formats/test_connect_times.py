@@ -11,8 +11,12 @@ from tests.formats.avro.support import add, body, logical, record, replace
 from tests.offline import SECRET, batch, load, sent
 from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
+from worker.engine.schema_checks import check_schemas
 from worker.formats.json import encode_value
+from worker.planning.published import listed_digests
 from worker.planning.services import Services
+from worker.planning.subjects import erased_subjects
+from worker.records.errors import SetupError
 from worker.schemas.registry import ReadOnlyRegistry, SchemaText
 from worker.tables.table import Tables
 
@@ -186,3 +190,29 @@ def test_a_decimal_is_deleted_and_looked_up_as_a_number_and_keeps_its_bytes(form
     (table := tmp_path / "plans.csv").write_text("id,plan\n1004,gold\n")
     lookup = {"lookup": {"file": str(table), "by": "id", "match": "id", "into": "account"}}
     assert as_json(format, [lookup], **given)["account"]["plan"] == "gold"
+
+
+@pytest.mark.parametrize("format", DECIMALS)
+def test_an_expression_computes_with_a_decimal(format):
+    steps = [{"filter": "id = 1004"}, add("next", "bigint(id) + 1")]
+    assert as_json(format, steps, schema=DECIMALS[format][0], row={"id": DECIMALS[format][1]})["next"] == 1005
+
+
+@pytest.mark.parametrize("digest", ["pseudonym(_value)", "sha2(_value, 256)"])
+def test_a_purge_knows_the_digest_and_the_key_of_a_number_that_came_as_bytes(digest):
+    encrypt = {"field_encryptor": {"fields": ["name"], "subject": "id", "keys": "keys"}}
+    steps = [encrypt, {"field_replacer": {"field": "id", "expression": digest}}]
+    published = as_json("avro", steps, schema=WIDE, row={"id": 1004})
+    plan = engine_for("avro", [{"delete_record": {"field": "id", "value": 1004}}, *steps], schema=WIDE).plan
+    rule, *_, hashing = plan.branches[0].chain
+    assert (
+        listed_digests(rule.effects.listed, hashing.effects.digest.of, plan.pipeline)[published["id"]]
+        == "1004"
+    )
+    assert erased_subjects(plan, "keys").texts[b64encode((1004 * 10**127).to_bytes(55)).decode()] == "1004"
+
+
+def test_a_conversion_by_hand_is_refused_with_what_to_write():
+    engine = engine_for("avro", [add("at", "timestamp_millis(millis)")])
+    with pytest.raises(SetupError, match=r"write timestamp\(x\)"):
+        check_schemas(engine.plan.pipeline, engine.codecs)

@@ -180,6 +180,19 @@ def test_a_number_without_a_fixed_scale_is_deleted_by_its_value(format, field, l
     assert (outcome.deleted_rows, errors(outcome), kept["ID"]) == ([0, 2], [], {"scale": 0, "value": "A+0="})
 
 
+@every_recording
+def test_such_a_number_finds_its_row_and_takes_part_in_expressions(format, tmp_path):
+    (table := tmp_path / "plans.csv").write_text("id,plan\n1004,gold\n")
+    steps = [
+        {"lookup": {"file": str(table), "by": "id", "match": "ID", "into": "account"}},
+        {"delete_record": {"condition": "ID = 1005"}},
+        add("twice", "double(amount * 2)"),
+    ]
+    outcome = copy(format, "ledger", steps, output={"format": "json"})
+    [row] = [json.loads(value) for _, value in sent(outcome)["out"] if value]
+    assert (row["account"]["plan"], row["twice"], errors(outcome)) == ("gold", 25, [])
+
+
 @pytest.mark.parametrize("output", ["connect-json", "json", "avro", "protobuf"])
 def test_infinity_passes(output):
     outcome = copy("connect-json", "times", output={"format": output})

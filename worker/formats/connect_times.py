@@ -21,7 +21,7 @@ class TimeUnit(NamedTuple):
         """`raw` is the record value of the bare integer."""
         return Recoded(self.type, _bare(raw) * self.spark // self.own, raw)
 
-    def count(self, time: Typed) -> int:
+    def integer_for(self, time: Typed) -> int:
         """The integer for a value of its type. Nanoseconds that no step has changed are kept."""
         if self.own > 1 and isinstance(time, Recoded) and _bare(time.raw) // self.own == time.value:
             return _bare(time.raw)

@@ -16,8 +16,10 @@ from worker.processors.effects import FieldSelection, ValueList, Verdict
 from worker.processors.misses import MissCheck
 from worker.processors.operation import Gate, Operation, Scope
 from worker.records.editing import Creates, setter
+from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import MISSING, FieldPath, finder
+from worker.records.recoded import oracle_number
 from worker.records.types import BINARY
 from worker.records.values import Record, Typed, Value
 from worker.schemas.model import EnumNames
@@ -308,7 +310,18 @@ def listed_digests(listed: ValueList, digest: Callable[[str], Value], pipeline: 
     """The listed texts, by the digest of each value that they match."""
     source = pipeline.input
     has_decimals = (KEY_FORMATS[source.key_format] if listed.is_of_key else FORMATS[source.format]).has_schema
-    return {digest(spelling): text for spelling, text in spellings(listed.texts, has_decimals).items()}
+    digests = {digest(spelling): text for spelling, text in spellings(listed.texts, has_decimals).items()}
+    of_raw: Callable[[Value], Value] = digest
+    for raw, text in raw_numbers(listed, pipeline):
+        with suppress(RecordError):
+            digests[of_raw(raw)] = text
+    return digests
+
+
+def raw_numbers(listed: ValueList, pipeline: Pipeline) -> Iterator[tuple[Value, str]]:
+    """The listed numbers as Avro holds Oracle's, since digests and subjects' keys are made of those bytes."""
+    if (pipeline.input.key_format if listed.is_of_key else pipeline.input.format) == "avro":
+        yield from ((raw, text) for text in listed.texts if (raw := oracle_number(text)))
 
 
 def spellings(texts: Collection[str], has_decimals: bool) -> dict[str, str]:

@@ -1,10 +1,18 @@
 """Whose keys a plan's delete rules destroy, and where its outputs hold ciphertexts."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from worker.planning.plan import Branch, Plan
-from worker.planning.published import PublishedValue, delete_rules, follow, listed_digests, plain_places
+from worker.planning.published import (
+    PublishedValue,
+    delete_rules,
+    follow,
+    listed_digests,
+    plain_places,
+    raw_numbers,
+)
 from worker.processors.effects import ValueList
 from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
@@ -92,7 +100,9 @@ def erased_subjects(plan: Plan, topic: str, previous: Sequence[Plan] = ()) -> Er
     erased, texts = common or set(), dict[str, str]()
     for branch in (branch for version in (plan, *previous) for branch in version.branches):
         for _, listed, digest in subject_links(branch, topic, case_sensitive):
-            forms: Iterable[tuple[Value, str]] = ((text, text) for text in listed.texts)
+            forms: Iterable[tuple[Value, str]] = itertools.chain(
+                ((text, text) for text in listed.texts), raw_numbers(listed, plan.pipeline)
+            )
             if digest:
                 forms = listed_digests(listed, digest, plan.pipeline).items()
             texts |= {match_key(form): text for form, text in forms if text in erased}

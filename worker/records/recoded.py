@@ -1,9 +1,12 @@
 """Numbers, dates and times that a producer spells in a way of its own, as Debezium does."""
 
+import re
 from base64 import b64decode
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
+from worker.records.errors import RecordError
 from worker.records.types import (
     BIGINT,
     BINARY,
@@ -14,10 +17,13 @@ from worker.records.types import (
     TIMESTAMP_NTZ,
     DataType,
     DecimalType,
+    StructType,
 )
 from worker.records.values import Typed, Value
 
 _DECIMAL_FIELDS = ({"scale", "value"}, {"scale", "value", "precision"})
+STRUCT_DECIMAL = DecimalType(MAX_PRECISION, 18)  # What Spark takes for a decimal of unknown scale.
+_ORACLE_SCALE = 127
 _LONGEST_DECIMAL = 1_000  # In bytes, and in places.
 _RAW_TYPES: dict[DataType, DataType] = {DATE: INT, TIMESTAMP: BIGINT, TIMESTAMP_NTZ: BIGINT}
 
@@ -78,3 +84,27 @@ def struct_decimal(value: Value) -> Decimal | None:
     if max(len(digits), abs(scale)) > _LONGEST_DECIMAL:
         return None
     return Decimal(f"{int.from_bytes(digits, signed=True)}E{-scale}")
+
+
+def is_decimal_struct(kind: DataType) -> bool:
+    return isinstance(kind, StructType) and {name for name, _ in kind.fields} in _DECIMAL_FIELDS
+
+
+def as_struct_decimal(value: Value) -> Decimal | None:
+    """The number that an expression computes with. Raises RecordError rather than round it."""
+    if value is None:
+        return None
+    if (number := struct_decimal(value)) is not None:
+        fitted = Decimal(f"{number:.{STRUCT_DECIMAL.scale}f}")
+        if fitted == number and fitted.adjusted() < STRUCT_DECIMAL.precision - STRUCT_DECIMAL.scale:
+            return fitted
+    problem = f"an object of scale and value holds no number that fits {STRUCT_DECIMAL}"
+    raise RecordError("NUMERIC_VALUE_OUT_OF_RANGE", problem)
+
+
+def oracle_number(text: str) -> Typed | None:
+    """The raw value of this number in an Avro decimal(64,127), or None if the text is no plain number."""
+    if not re.fullmatch(r"-?(0|[1-9][0-9]{0,63})(\.[0-9]{0,63}[1-9])?", text):
+        return None
+    digits = int(Fraction(text) * 10**_ORACLE_SCALE)
+    return Typed(BINARY, digits.to_bytes((digits + (digits < 0)).bit_length() // 8 + 1, signed=True))

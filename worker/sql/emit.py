@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from worker.records.conversion import Converter, from_record, to_record
 from worker.records.errors import RecordError
-from worker.records.recoded import raw_type
+from worker.records.recoded import STRUCT_DECIMAL, as_struct_decimal, is_decimal_struct, raw_type
 from worker.records.types import BOOLEAN, DOUBLE, NULL, DataType, describe, is_nested
 from worker.records.values import Value
 from worker.sql import limits
@@ -67,6 +67,9 @@ class Form:
         return FieldCode(untyped, Code(self.type, name, self.nullable, absent=self.type is NULL))
 
 
+_AS_NUMBER = Form(STRUCT_DECIMAL, nullable=True, convert=as_struct_decimal)
+
+
 @dataclass(frozen=True)
 class Emitter:
     text: str
@@ -85,6 +88,18 @@ class Emitter:
         self, forms: Sequence[Form], otherwise: Callable[..., Value] | None = None
     ) -> CompiledExpression:
         """Values that fail a guard are passed on to `otherwise`."""
+        try:
+            return self._with_raw_digests(forms, otherwise)
+        except ExpressionError:
+            # An object that holds a decimal is read as that number wherever an object will not do.
+            numbers = [_AS_NUMBER if is_decimal_struct(form.type) else form for form in forms]
+            if _AS_NUMBER not in numbers:
+                raise
+            return self._emit(numbers, otherwise)
+
+    def _with_raw_digests(
+        self, forms: Sequence[Form], otherwise: Callable[..., Value] | None
+    ) -> CompiledExpression:
         recoded = RecodedReferences(
             [form.type for form in forms], [*map(self.treatments.get, self.references)]
         )

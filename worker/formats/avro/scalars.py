@@ -94,7 +94,7 @@ def _integer(schema: Scalar, timezone: str) -> Write:
         if unit is not None and isinstance(value, Typed) and value.type is unit.type:
             if value.value % unit.spark:
                 raise Misfit("has microseconds, and the field holds milliseconds")
-            return unit.count(value)
+            return unit.integer_for(value)
         if isinstance(value, Recoded):  # A schema file may give it no type, or another.
             value = value.raw
         if type(value) is int:

@@ -83,7 +83,9 @@ def scalar_writer(schema: Scalar, timezone: str, *, derived: bool) -> Convert:
 
         def write_temporal(value: Value) -> Value:
             value = parse(value) if isinstance(value, str) else value
-            return number(unit.count(value) if isinstance(value, Typed) and value.type is kind else value)
+            return number(
+                unit.integer_for(value) if isinstance(value, Typed) and value.type is kind else value
+            )
 
         return write_temporal
     return scalar_reader(schema)  # The JSON encoder spells these record values as Connect does.

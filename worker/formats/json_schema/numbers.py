@@ -82,7 +82,7 @@ def _time(leaf: Value, scalars: list[Scalar]) -> Value:
 def _count(leaf: Typed, scalars: list[Scalar]) -> Value:
     for scalar in scalars:
         if scalar.raw_type and scalar.type is leaf.type:
-            return TIME_UNITS[scalar.attributes["title"]].count(leaf)
+            return TIME_UNITS[scalar.attributes["title"]].integer_for(leaf)
     return leaf
 
 

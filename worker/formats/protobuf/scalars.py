@@ -65,7 +65,9 @@ def _time(unit: TimeUnit, make_integer: Callable[[Value], int]) -> Callable[[Val
 
     def make_count(value: Value) -> int:
         time = parse(value) if isinstance(value, str) and not _INTEGER.fullmatch(value) else value
-        return make_integer(unit.count(time) if isinstance(time, Typed) and time.type is unit.type else time)
+        return make_integer(
+            unit.integer_for(time) if isinstance(time, Typed) and time.type is unit.type else time
+        )
 
     return make_count
 

@@ -264,6 +264,8 @@ def _parsed(call: Call, text: Code, pattern: Code) -> Code:
 
 
 def _from_count(call: Call, count: Code, size: int) -> Code:
+    if count.type in (TIMESTAMP, TIMESTAMP_NTZ):
+        raise call.mismatch("needs a number, and this is a time already; write timestamp(x) in its place")
     if count.type not in INTEGER_BITS and count.type is not NULL:
         raise call.wrong_type(count, "a number, such as bigint(x)")
     return call.apply(TIMESTAMP, lambda units: checked_timestamp(units * size), count)
