@@ -102,16 +102,21 @@ def test_a_file_that_probably_erases_nobody_is_doubted(tmp_path, data, doubt):
     assert [doubt in text for text in file_list(tmp_path, data).doubts()] == [True] * bool(doubt)
 
 
-def test_a_file_may_grow_or_be_edited_but_not_be_cut_short(tmp_path):
+def test_a_value_that_leaves_the_file_is_not_forgotten(tmp_path):
     table = file_list(tmp_path, b"")
+    assert reloaded(table, b"") == set()
     assert reloaded(table, b"a\nb\n") == {"a", "b"}
-    assert reloaded(table, b"a\nb\nc\n") == {"a", "b", "c"}
-    assert reloaded(table, b"a\nc\n") == {"a", "c"}
-    for short in (b"a\n", b""):
-        with pytest.raises(TableError, match="cut short"):
-            reloaded(table, short)
-    assert set(table) == {"a", "c"}
-    assert reloaded(table, b"a\n\n") == {"a"}
+    for data in (b"a\nb\nc\n", b"a\nc\n", b"a\n", b"a\n\n", b"\n"):
+        assert reloaded(table, data) == {"a", "b", "c"}
+    assert reloaded(table, b"d") == {"a", "b", "c", "d"}
+
+
+@pytest.mark.parametrize("data", [b"", b"b\n\xff\n"])
+def test_a_file_that_has_become_empty_or_unreadable_is_refused_and_changes_nothing(tmp_path, data):
+    table = file_list(tmp_path, b"a\n")
+    with pytest.raises(TableError):
+        reloaded(table, data)
+    assert set(table) == {"a"}
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_a_file_reloads_through_a_swapped_link_and_a_bad_one_keeps_the_old_rows(
     for text, event, stale in (
         ("id,city\n1,Nice\n2,Metz\n", "reloaded", 0),
         ("id,city\n1,a,b\n", "has 3 cells", 1),
-        ("id,city\n1,Ni", "cut short", 1),
+        ("id,city\n", "has no rows", 1),
     ):
         publish(text)
         worker.until(lambda event=event: event in worker.stderr)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from worker.records.values import Record, Value
 from worker.sql.digest import value_text
 from worker.tables.files.csv_rows import read_csv
-from worker.tables.files.cut_short import FileVersion, last_line, why_cut_short
 from worker.tables.files.json_rows import read_json
 from worker.tables.files.lines import FileRows
 from worker.tables.layout import BadRow, Layout, TableError
@@ -86,7 +85,6 @@ class FileTable(MemoryTable):
 
     def __init__(self, source: FileSource, pause: Pause) -> None:
         self._source = source
-        self._last_line = last_line(source.file)
         super().__init__(source.name, source.load(pause))
 
     def examples(self) -> Iterable[Record]:
@@ -94,13 +92,13 @@ class FileTable(MemoryTable):
 
     def reload(self, pause: Pause) -> Callable[[], None]:
         """Reads the file again, and gives what puts the new rows in use. Raises TableError."""
-        source = self._source
-        rows, ending = source.load(pause), last_line(source.file)
-        old, new = FileVersion(self.rows.by_key, self._last_line), FileVersion(rows.by_key, ending)
-        if reason := why_cut_short(old, new, is_json=source.is_json):
-            raise TableError(f"{source.file}: the file seems cut short: {reason}")
+        rows = self._source.load(pause)
+        if self.size() and not rows.by_key:
+            raise TableError(
+                f"{self._source.file}: the file has no rows; if that is meant, restart the worker"
+            )
 
         def use() -> None:
-            self.rows, self._last_line, self.changed_at = rows, ending, time.monotonic()
+            self.rows, self.changed_at = rows, time.monotonic()
 
         return use

@@ -14,7 +14,6 @@ from worker.records.errors import RecordError, ServiceUnavailable
 from worker.records.types import BINARY
 from worker.records.values import Typed, Value
 from worker.schemas.registry import Registry
-from worker.tables.files.cut_short import last_line
 from worker.tables.files.list_values import list_values
 from worker.tables.layout import BadRow, Layout, TableError
 from worker.tables.matching import Key, match_key, number_key
@@ -115,47 +114,27 @@ class ListTable(Table, Collection[str]):
 
 
 class FileList(ListTable):
-    """A value for each line or row that is not blank."""
+    """The value of each line or row of a file. It forgets none, even if the file loses it."""
 
     def __init__(self, source: ListSource, file: Path, pause: Callable[[], None] = lambda: None) -> None:
         super().__init__(source)
         self._file = file
-        # Of the values that were last read: how many, a hash of them all in order, and the last.
-        self._count, self._hash, self._last = 0, 0, ""
-        self._append(self._values(pause))
+        self._add_all(self._values(pause))
 
     def reload(self, pause: Callable[[], None]) -> Callable[[], None]:
         """Reads the file again, and gives what puts the new values in use. Raises TableError."""
-        # Most often lines were appended, and that needs no second copy of the list.
-        count = total = 0
-        appended: list[str] = []
-        has_last = has_new = False
-        for count, text in enumerate(self._values(pause), 1):
-            if count <= self._count:
-                total = hash((total, text))
-            else:
-                appended.append(text)
-            has_last, has_new = has_last or text == self._last, has_new or text not in self.texts
-        if total == self._hash:
-            return lambda: self._append(appended)
-        if not (has_last or has_new or last_line(self._file).isspace()):
-            raise TableError(
-                f"{self._file}: the file seems cut short, with {count:,} of its {self._count:,} values; "
-                "if that is meant, end it with an empty line"
-            )
-        fresh = FileList(self.source, self._file, pause)
+        if self.texts and self._has_no_bytes():
+            raise TableError(f"{self._file}: the file is empty; export it again")
+        added = [text for text in self._values(pause) if text not in self.texts]
+        return lambda: self._add_all(added)
 
-        def use() -> None:
-            self.texts, self.fractions, self.changed_at = fresh.texts, fresh.fractions, fresh.changed_at
-            self._count, self._hash, self._last = fresh._count, fresh._hash, fresh._last
-
-        return use
-
-    def _append(self, texts: Iterable[str]) -> None:
+    def _add_all(self, texts: Iterable[str]) -> None:
         for text in texts:
             self.add(text)
-            self._count, self._hash, self._last = self._count + 1, hash((self._hash, text)), text
         self.changed_at = time.monotonic()
+
+    def _has_no_bytes(self) -> bool:
+        return self._file.is_file() and not self._file.stat().st_size
 
     def _values(self, pause: Callable[[], None]) -> Iterator[str]:
         for count, text in enumerate(list_values(self._file, self.source.field), 1):
@@ -164,12 +143,12 @@ class FileList(ListTable):
             yield text
 
     def doubts(self) -> Iterator[str]:
-        if not self._count and not self._file.stat().st_size:
+        if not self.texts and self._has_no_bytes():
             yield (
                 f"{self.name} has no bytes, as after a failed export, so it erases nobody; "
                 "if that is meant, put an empty line in it"
             )
-        elif self._count > 1 and all(map(_has_separator, self.texts)):
+        elif len(self.texts) > 1 and all(map(_has_separator, self.texts)):
             yield (
                 f"every value of {self.name} holds a comma, a semicolon or a tab; if those part columns, "
                 f"add a row of column names with {self.source.field!r} among them"
