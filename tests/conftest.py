@@ -18,9 +18,10 @@ def kafka():
 
 
 @pytest.fixture
-def workers(kafka, tmp_path):
+def workers(kafka, tmp_path, request):
     """Starts `tailrace` processes against that broker, and kills those that the test leaves."""
-    with closing(Workers(kafka.address, tmp_path)) as workers:
+    forks = not request.node.get_closest_marker("unforked")
+    with closing(Workers(kafka.address, tmp_path, forks)) as workers:
         yield workers
 
 

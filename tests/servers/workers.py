@@ -6,22 +6,39 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from itertools import cycle
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers.client import eventually, unique
+from tests.servers.fork_server import ForkServer
 
 COMMAND = Path(sys.executable).with_name("tailrace")
 SECRET = "correct-horse-battery-staple"
 
 
+def _read_at_start(environment):
+    """The variables that Python or a library might read before a fork could set them."""
+    read_later = ("TAILRACE_", "PYTEST_", "COLUMNS")
+    return {name: value for name, value in environment.items() if not name.startswith(read_later)}
+
+
+_FORKS_ENVIRONMENT = _read_at_start(os.environ)
+# Two take turns, so that a worker has another hash seed than the one before it, as it would in production.
+_FORK_SERVERS = cycle([ForkServer(_FORKS_ENVIRONMENT), ForkServer(_FORKS_ENVIRONMENT)])
+
+
 class Worker:
     """A running command. Its standard output and error go to files, so it never blocks on them."""
 
-    def __init__(self, arguments, environment, folder):
+    def __init__(self, arguments, environment, folder, forks):
         self._out, self._err = folder / unique("stdout"), folder / unique("stderr")
         with self._out.open("wb") as out, self._err.open("wb") as err:
+            if forks and sys.platform == "linux" and _read_at_start(environment) == _FORKS_ENVIRONMENT:
+                server = next(_FORK_SERVERS)
+                self.process = server.fork([COMMAND, *arguments], environment, folder, self._out, self._err)
+                return
             self.process = subprocess.Popen(
                 [COMMAND, *arguments],
                 env=environment,
@@ -99,10 +116,13 @@ class Worker:
 
 
 class Workers:
-    """Starts commands against one broker. `log_level="debug"` sets TAILRACE_LOG_LEVEL."""
+    """Starts commands against one broker. `log_level="debug"` sets TAILRACE_LOG_LEVEL.
 
-    def __init__(self, address, folder):
-        self.folder = folder
+    With `forks`, a command comes from a fork server where it can, and otherwise from the installed script.
+    """
+
+    def __init__(self, address, folder, forks=False):
+        self.folder, self._forks = folder, forks
         self.settings = {"bootstrap_servers": address, "hash_secret": SECRET, "http_port": 0}
         self._started = []
 
@@ -125,7 +145,7 @@ class Workers:
         for name, value in (self.settings | settings).items():
             if value is not None:
                 environment[f"TAILRACE_{name.upper()}"] = str(value)
-        self._started.append(Worker(arguments, environment, self.folder))
+        self._started.append(Worker(arguments, environment, self.folder, self._forks))
         return self._started[-1]
 
     def catch_up(self, pipeline, *flags, status=0, **settings):
