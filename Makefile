@@ -3,16 +3,29 @@ PYTHON ?= python3
 PROCESSES ?= 6
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL_TAILRACE := $(INSTALL) --no-deps --no-build-isolation --editable .
+PARALLEL_TESTS := $(BIN)/pytest --numprocesses $(PROCESSES) --dist loadgroup --no-loadscope-reorder
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 COMPILED := $(shell cat tools/build/modules.txt)
 
-.PHONY: bench docs chaos test-deploy demo test lint broker lock
+# Without bytecode, each of the tests' processes would parse every module again.
+unexport PYTHONDONTWRITEBYTECODE
 
-demo: .venv/runtime.installed  ## Watch sensor events being anonymized
+.PHONY: bench docs chaos test-deploy demo install test test-slow test-uncompiled lint broker lock
+
+demo: .venv/uncompiled.installed  ## Watch sensor events being anonymized
 	@$(BIN)/tailrace demo
 
-test: .venv/dev.installed  ## Run the tests, in parallel processes that share one broker and one registry
-	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadgroup --no-loadscope-reorder $(ARGS)
+install: .venv/runtime.installed  ## Install the command into .venv, compiled
+
+test: .venv/dev.installed  ## Run the quick tests, in parallel processes that share one broker and one registry
+	$(PARALLEL_TESTS) -m "not slow" $(ARGS)
+
+test-slow: .venv/dev.installed  ## Run the other tests
+	$(PARALLEL_TESTS) -m slow $(ARGS)
+
+test-uncompiled: .venv/dev.installed  ## Test the readers and the steps as they run where there is no C compiler
+	TAILRACE_COMPILE=never $(BIN)/pytest --quiet tests/fuzz tests/processors tests/formats/test_json.py
 
 lint: .venv/dev.installed  ## Check style, types and the direction of imports
 	$(BIN)/ruff check
@@ -44,17 +57,27 @@ lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 .venv/dependencies.installed: requirements/runtime.txt requirements/build.txt
 	@echo "Installing Tailrace into .venv"
 	@$(PYTHON) -m venv .venv
-	@$(INSTALL) --require-hashes -r requirements/runtime.txt -r requirements/build.txt
+	@$(INSTALL) --require-hashes -r requirements/runtime.txt
+	@$(INSTALL) --require-hashes --no-compile -r requirements/build.txt
 	@touch $@
 
-.venv/runtime.installed: .venv/dependencies.installed pyproject.toml $(wildcard tools/build/*.*) $(COMPILED)
+# Whatever compiles comes after this, so the demo never replaces compiled modules that are current.
+.venv/uncompiled.installed: .venv/dependencies.installed pyproject.toml
+	@TAILRACE_COMPILE=never $(INSTALL_TAILRACE)
+	@touch $@
+
+.venv/runtime.installed: .venv/uncompiled.installed $(wildcard tools/build/*.*) $(COMPILED)
 	@echo "Compiling the code that every record passes through, which takes a minute or two"
-	@$(INSTALL) --no-deps --no-build-isolation --editable .
+	@$(INSTALL_TAILRACE)
+	@$(BIN)/python -m compileall -q worker
 	@touch $@
 
-.venv/dev.installed: .venv/runtime.installed requirements/dev.txt
+.venv/tools.installed: .venv/dependencies.installed requirements/dev.txt | .venv/uncompiled.installed
 	@echo "Installing the test tools into .venv"
 	@$(INSTALL) --require-hashes -r requirements/dev.txt
+	@touch $@
+
+.venv/dev.installed: .venv/tools.installed .venv/runtime.installed
 	@touch $@
 
 .PHONY: spark-diff spark-server

@@ -36,6 +36,10 @@ def recent_java():
     return None
 
 
+def registry_jar():
+    return cached(f"apicurio-{VERSION}", _download) / "quarkus-run.jar"
+
+
 def _download(folder):
     artifact = f"io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all"
     maven(folder, "dependency:copy", f"-Dartifact={artifact}", "-DoutputDirectory=.")
@@ -57,7 +61,7 @@ def local_registry(java, port):
     }
     command = [java, "-Xmx512m", *QUICK_START]
     command += [f"-D{name}={value}" for name, value in properties.items()]
-    command += ["-jar", cached(f"apicurio-{VERSION}", _download) / "quarkus-run.jar"]
+    command += ["-jar", registry_jar()]
     with tempfile.TemporaryDirectory(prefix="tailrace-registry-") as folder:
         server = Server(command, port, Path(folder) / "registry.log")
         try:

@@ -1,0 +1,9 @@
+"""Downloads the broker and the registry ahead of the tests: `python -m tests.servers.download`."""
+
+from tests.servers.java import classpath
+from tests.servers.kafka import ARTIFACTS
+from tests.servers.registry import registry_jar
+
+if __name__ == "__main__":
+    classpath(*ARTIFACTS)
+    registry_jar()
