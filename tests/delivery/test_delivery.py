@@ -106,6 +106,7 @@ def test_a_restart_repeats_nothing(kafka, workers, guarantee):
     assert_each_once_in_order(kafka, target, 100)
 
 
+@pytest.mark.unforked
 def test_sigterm_ends_it_cleanly(kafka, workers):
     source, target = kafka.topic(), kafka.topic()
     kafka.write(source, numbered(2_500))

@@ -152,6 +152,7 @@ def test_added_partitions_are_read_and_a_hanging_transaction_is_shown(kafka, wor
 
 
 @pytest.mark.parametrize("round_trip", [0, 0.02])
+@pytest.mark.unforked
 def test_a_backlog_that_compresses_thousands_of_times_fits_in_memory(proxied, workers, round_trip):
     broker, proxy = proxied
     kafka, workers.settings["bootstrap_servers"], proxy.round_trip = (
@@ -175,6 +176,7 @@ def test_a_backlog_that_compresses_thousands_of_times_fits_in_memory(proxied, wo
     assert "800 records read" in scanning.stdout
 
 
+@pytest.mark.unforked
 def test_records_that_each_grow_to_megabytes_fit_in_memory(kafka, workers):
     source, target = kafka.topic(), kafka.topic(max_message_bytes=4_000_000)
     kafka.write(source, numbers(0, 250))
@@ -187,6 +189,7 @@ def test_records_that_each_grow_to_megabytes_fit_in_memory(kafka, workers):
 
 
 @pytest.mark.slow
+@pytest.mark.unforked
 def test_a_message_that_explodes_into_eight_outputs_fits_in_memory_or_fails(kafka, workers):
     source, letters, *targets = (kafka.topic() for _ in range(10))
     kafka.write(source, [json.dumps({"n": [1] * 99_000}), json.dumps({"n": [1] * 600, "s": "x" * 100_000})])

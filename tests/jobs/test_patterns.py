@@ -139,6 +139,7 @@ def peak_mib(worker):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="It reads the memory in use from /proc.")
+@pytest.mark.unforked
 def test_kills_during_explode_over_200_topics(kafka, workers, db):
     inputs = [f"{db}.t{n}" for n in range(200)]
     outputs = [f"clean-{name}" for name in inputs]

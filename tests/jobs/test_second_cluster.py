@@ -33,7 +33,7 @@ SHORT_TIMEOUTS = {"output_kafka__session_timeout_ms": 2000, "output_kafka__trans
 
 @contextmanager
 def across(first, second, folder):
-    with closing(Workers(first.address, folder)) as workers:
+    with closing(Workers(first.address, folder, forks=True)) as workers:
         workers.settings["output_bootstrap_servers"] = second.address
         yield workers
 

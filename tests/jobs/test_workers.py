@@ -8,6 +8,8 @@ import pytest
 
 from tests.servers.client import eventually, unique
 
+pytestmark = pytest.mark.unforked
+
 CONSUMED = "tailrace_records_consumed_total"
 
 
