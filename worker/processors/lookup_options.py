@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from worker.extras import missing_extra
+from worker.formats.base import Counting
 from worker.processors.formula import TargetedSql
 from worker.processors.options import (
     Column,
@@ -56,7 +57,7 @@ SERVERS = {
 }
 # The options that only one kind of lookup takes, by the option that makes it of that kind.
 _OWN_OPTIONS = {
-    "topic": ("format", "key_format"),
+    "topic": ("format", "key_format", "message_indexes"),
     "connection": (*SERVERS, "cache_seconds", "miss_seconds", "timeout_seconds"),
     "path": ("concurrency", "statuses"),
 }
@@ -142,6 +143,7 @@ class LookupOptions(Options):
     )
     format: Format = Field("json", description="how the topic's values are encoded")
     key_format: KeyFormat = Field("text", description="how the topic's keys are encoded")
+    message_indexes: Counting | None = Field(None, description="for a Protobuf topic, as on the input")
     cache_seconds: Seconds = Field(30, description="how long a server's row is used again; 0 for never")
     miss_seconds: Seconds = Field(
         1, description="how long a server's miss is remembered; unless stated, at most `cache_seconds`"
@@ -220,7 +222,7 @@ class LookupOptions(Options):
         if self.file:
             return FileSource(self.file, layout)
         if self.topic:
-            return TopicSource(self.topic, self.format, self.key_format, layout)
+            return TopicSource(self.topic, self.format, self.key_format, layout, self.message_indexes)
         option, target = self._target()
         is_stated = "miss_seconds" in self.model_fields_set
         return RemoteSource(

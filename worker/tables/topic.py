@@ -4,9 +4,9 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from worker.formats.base import FormatOptions, Headers
+from worker.formats.base import Counting, FormatOptions, Headers
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.keys import read_key
 from worker.records.errors import RecordError
@@ -46,6 +46,7 @@ class TopicSource:
     format: str
     key_format: str
     layout: Layout
+    counting: Counting | None = None
 
     @property
     def formats(self) -> tuple[str, ...]:
@@ -67,8 +68,9 @@ class TopicTable(MemoryTable):
     def __init__(self, source: TopicSource, registry: Registry) -> None:
         super().__init__(source.name, new_rows(source.layout))
         self._format = FORMATS[source.format]
-        self._values = self._format.reader(FormatOptions("value", (source.name,), registry))
-        self._keys = KEY_FORMATS[source.key_format].reader(FormatOptions("key", (source.name,), registry))
+        options = FormatOptions("value", (source.name,), registry, counting=source.counting)
+        self._values = self._format.reader(options)
+        self._keys = KEY_FORMATS[source.key_format].reader(replace(options, part="key"))
         self._shaped, self._selected = shaper(source.layout), selector(source.layout)
         self._key_finders = [finder(path.parts, self.layout.case_sensitive) for path in self.layout.by]
         self._schemas: dict[Schema, None] = {}

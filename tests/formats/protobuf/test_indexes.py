@@ -12,6 +12,8 @@ from worker.formats.framing import prefix_for
 from worker.formats.protobuf.indexes import write_indexes
 from worker.planning.services import Services
 from worker.schemas.registry import ReadOnlyRegistry, Reference, SchemaText
+from worker.tables.table import Tables
+from worker.tables.topic import TopicTable
 
 NESTED = "message Note { string text = 1; } message Card { string pin = 1; }"
 OUTER = f"{PROTO3} message Outer {{ map<string, string> tags = 1; {NESTED} }}"
@@ -56,6 +58,16 @@ def test_indexes_that_can_mean_two_messages_fail_until_the_pipeline_says_which(s
 
 def test_a_stated_counting_is_the_only_one():
     assert read(OUTER, [0, 2], message_indexes="java").error == "INVALID_PROTOBUF"
+
+
+def test_a_lookup_states_how_its_topic_counts():
+    registry = ReadOnlyRegistry()
+    row = prefix_for(registry.add("rows-value", SchemaText("PROTOBUF", OUTER))) + b"\4\0\2" + BODY
+    lookup = {"topic": "rows", "format": "protobuf", "match": "id", "into": "row", "message_indexes": "java"}
+    [operation] = engine({"steps": [{"lookup": lookup}]}, tables=Tables()).plan.operations
+    table = TopicTable(operation.effects.tables[0], registry)
+    table.apply(b"k", row, None)
+    assert table.get_many(["k"]) == {"k": {"pin": "1234"}}
 
 
 def test_both_count_an_entry_that_the_schema_spells_out():
