@@ -161,9 +161,9 @@ def test_a_backlog_that_compresses_thousands_of_times_fits_in_memory(proxied, wo
         round_trip,
     )
     source, target = kafka.topic(cleanup_policy="compact"), kafka.topic()
-    producer, value = kafka.producer(compression_type="zstd"), b'{"n":1,"s":"%b"}' % (b"a" * 900_000)
-    for _ in range(40):
-        for _ in range(20):
+    producer, value = kafka.producer(compression_type="zstd"), b'{"n":1,"s":"%b"}' % (b"a" * 8_000_000)
+    for _ in range(18):
+        for _ in range(5):
             producer.produce(source, value, "key")
         producer.flush()
     steps = [{"delete_record": {"field": "n", "value": 2}}]
@@ -173,7 +173,7 @@ def test_a_backlog_that_compresses_thousands_of_times_fits_in_memory(proxied, wo
     assert peak_memory(consuming) < 512 << 20
     scanning = workers.start("purge", workers.pipeline(target, source, steps=steps))
     assert peak_memory(scanning) < 512 << 20
-    assert "800 records read" in scanning.stdout
+    assert "90 records read" in scanning.stdout
 
 
 @pytest.mark.unforked
@@ -233,7 +233,7 @@ def test_a_busy_machine_does_not_make_a_near_broker_seem_distant():
         SimpleNamespace(describe_cluster=lambda **_: answer),
         lambda it: it.result(),
     )
-    assert cluster.fetch_properties([])["fetch.max.bytes"] == 24 << 10
+    assert cluster.fetch_properties([])["fetch.max.bytes"] == 12 << 10
 
 
 @pytest.mark.parametrize(("brokers", "size"), [(1, 6 << 20), (3, 2 << 20), (30, 3 << 19)])

@@ -69,6 +69,6 @@ def test_many_partitions_are_sampled_first_where_they_start():
 
 
 def test_near_brokers_and_a_stated_size_need_no_fetcher():
-    assert not fetcher_for(Cluster(Clients({"bootstrap.servers": ""})), "g", {"fetch.max.bytes": 24 << 10})
+    assert not fetcher_for(Cluster(Clients({"bootstrap.servers": ""})), "g", {"fetch.max.bytes": 12 << 10})
     stated = Cluster(Clients({"bootstrap.servers": "", "fetch.max.bytes": "5000000"}))
     assert not fetcher_for(stated, "g", {"fetch.max.bytes": 6 << 20})

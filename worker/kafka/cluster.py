@@ -38,7 +38,7 @@ DISTANT_SECONDS = 0.005  # A longer round trip leaves the region.
 # only as large as it takes to keep up this rate, with one fetch for each round trip.
 FETCH_BYTES_PER_SECOND = 120 << 20
 MAX_FETCH_BYTES = 6 << 20
-NEAR_FETCH_BYTES = 24 << 10
+NEAR_FETCH_BYTES = 12 << 10
 TIERED_FETCH_BYTES = 1 << 20
 # By `remote.storage.enable`. A broker may drop a read from tiered storage that outlasts the fetch's wait.
 FETCH_WAIT_MS = {"false": 100, "true": 5_000, "unknown": 500}
