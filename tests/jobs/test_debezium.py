@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.formats.avro.support import remove, replace
 from tests.processors.debezium.recordings import changes, payload
 from tests.servers.client import unique
@@ -41,6 +43,7 @@ def test_a_compacted_copy_follows_a_changed_key_and_takes_no_placeholder(kafka, 
     assert [letter["error"] for letter in kafka.records(letters)] == ["VALUE_UNAVAILABLE"]
 
 
+@pytest.mark.slow
 def test_a_purge_finds_a_number_without_a_fixed_scale_plain_and_hashed(kafka, workers):
     source, name = source_with(kafka, "ledger", format="json", rows=2), unique("pipeline")
     plain, hashed = (kafka.topic(cleanup_policy="compact") for _ in range(2))
