@@ -49,12 +49,12 @@ class Trial:
         self._offline.write_text(json.dumps(json.loads(self.file.read_text(), object_hook=self._listed)))
 
     def _listed(self, options):
-        """`run` reads a request from the rule's topic. `preview` has no broker, and gets it as a value."""
+        """`run` reads a request from the rule's topic. `preview` has no broker, and gets it from a file."""
         if topic := options.get("values_from", {}).get("topic"):
             self.kafka.create(topic, cleanup_policy="compact")
             self.kafka.write(topic, [{"key": ERASED, "value": "{}"}])
-            del options["values_from"]
-            options["value"] = [ERASED]
+            (file := self.workers.folder / "erased.txt").write_text(f"{ERASED}\n")
+            options["values_from"] = {"file": str(file)}
         return options
 
     @property
