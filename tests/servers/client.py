@@ -3,6 +3,7 @@
 import json
 import time
 import uuid
+from contextlib import suppress
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -34,6 +35,12 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, f"Still not so after {seconds} s"
         time.sleep(0.05)
     return result
+
+
+def _find_leaders(client, topic):
+    """A new client that is given work before it knows the brokers tries again only half a second later."""
+    with suppress(KafkaException):
+        client.list_topics(topic, 1)
 
 
 class Kafka:
@@ -96,6 +103,7 @@ class Kafka:
         """Each message is a value, or a dictionary of `Producer.produce` arguments."""
         errors = []
         producer = self.producer(delivery_report_only_error=True, enable_idempotence=True)
+        _find_leaders(producer, topic)
         for count, message in enumerate(messages, 1):
             arguments = message if isinstance(message, dict) else {"value": message}
             producer.produce(topic, **arguments, on_delivery=lambda error, _: errors.append(error))
@@ -109,6 +117,7 @@ class Kafka:
         unfinished = set(self.partitions(topic))
         consumer = self.consumer(isolation_level=isolation, enable_partition_eof=True)
         try:
+            _find_leaders(consumer, topic)
             consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in unfinished])
             while unfinished:
                 for message in consumer.consume(10_000, 0.02):
