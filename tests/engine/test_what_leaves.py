@@ -15,7 +15,7 @@ from worker.authoring.samples import Position, Sample, try_out
 from worker.engine.scope import MessageScope
 from worker.formats.catalog import FORMATS
 from worker.formats.json import encode_value
-from worker.processors.effects import Verdict
+from worker.operations.effects import Verdict
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath, leaves
 

@@ -4,9 +4,9 @@ import pytest
 
 from tests.formats.avro.support import add, remove, replace
 from tests.offline import engine
+from worker.operations.effects import Effects, Move, Verdict
+from worker.operations.operation import Operation
 from worker.planning.derivation.derive import derive
-from worker.processors.effects import Effects, Move, Verdict
-from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
 from worker.records.types import BIGINT, INT
 from worker.schemas.model import ANY, NULL, STRING, Array, Field, Record, Scalar, Union, nullable

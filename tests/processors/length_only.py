@@ -1,11 +1,11 @@
 """A whole step in one file. Run as a program, this is `tailrace` with the step in its catalog."""
 
 from worker.cli.main import main
+from worker.operations.declaration import Example, Processor
+from worker.operations.effects import Effects
+from worker.operations.operation import Calculation, Operation
+from worker.operations.options import Path
 from worker.processors.catalog import PROCESSORS
-from worker.processors.declaration import Example, Processor
-from worker.processors.effects import Effects
-from worker.processors.operation import Calculation, Operation
-from worker.processors.options import Path
 from worker.records.editing import Creates, editor
 from worker.records.types import INT
 from worker.records.values import Typed

@@ -14,10 +14,10 @@ from worker.authoring.samples import Result, Shown
 from worker.authoring.sensitive_leaks import SensitiveLeaks
 from worker.config.mistakes import nearest
 from worker.formats.json import decode_value, encode_value
+from worker.operations.operation import Operation
 from worker.planning.json_texts import JsonTexts
 from worker.planning.plan import Plan
 from worker.planning.pushdown import traced_back
-from worker.processors.operation import Operation
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 

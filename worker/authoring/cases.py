@@ -17,7 +17,7 @@ from worker.config.spec import OutputTopic
 from worker.config.validation import validate
 from worker.engine.engine import Engine
 from worker.formats.json import encode_value
-from worker.processors.options import Count, JsonValue, Options, Text, Topic
+from worker.operations.options import Count, JsonValue, Options, Text, Topic
 from worker.records.paths import leaves
 from worker.records.values import Value
 from worker.tables.file import FileSource

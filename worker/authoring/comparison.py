@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from worker.authoring.field_comparison import FieldComparison, compact
 from worker.config.spec import OTHERWISE, HeaderSelection, Output
+from worker.operations.effects import ValueList, Verdict
+from worker.operations.operation import Operation
 from worker.planning.plan import Branch, Plan
-from worker.processors.effects import ValueList, Verdict
-from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
 from worker.schemas.model import Schema
 

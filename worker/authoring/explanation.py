@@ -4,8 +4,8 @@ import re
 from collections.abc import Generator, Iterator
 
 from worker.authoring.fates import fates
+from worker.operations.operation import Operation
 from worker.planning.plan import Plan
-from worker.processors.operation import Operation
 from worker.schemas.model import Schema
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from worker.config.spec import HeaderSelection
 from worker.formats.json import encode_value
+from worker.operations.effects import Verdict
+from worker.operations.operation import Calculation
 from worker.planning.lineage import Lineage, Traced, lineage, traced_leaves
 from worker.planning.outline import OTHERS, NamedFields
 from worker.planning.plan import Branch
 from worker.planning.routes import Route
-from worker.processors.effects import Verdict
-from worker.processors.operation import Calculation
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 from worker.records.values import Value

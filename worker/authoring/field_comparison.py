@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from worker.operations.effects import NamePattern
 from worker.planning.lineage import KEY, TIMESTAMP, Exposure, Traced, ValueSource, lineage
 from worker.planning.outline import OTHERS, NamedFields, Outline
 from worker.planning.plan import Branch
-from worker.processors.effects import NamePattern
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath, Part
 from worker.schemas.model import Schema

@@ -12,8 +12,8 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from worker.config.mistakes import Mistake, PipelineMistakes
+from worker.operations.options import Number, Quoted
 from worker.processors.catalog import PROCESSORS
-from worker.processors.options import Number, Quoted
 from worker.sql.variables import VARIABLE, variable_value
 
 MAX_BYTES = 1 << 20  # What a Kubernetes ConfigMap holds.

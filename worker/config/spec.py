@@ -25,10 +25,9 @@ from worker.encryption.keys import KeyUse
 from worker.formats.base import Counting
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
-from worker.processors.catalog import PROCESSORS
-from worker.processors.declaration import Processor
-from worker.processors.formula import SQL_SCHEMA, Sql, checked_expression
-from worker.processors.options import (
+from worker.operations.declaration import Processor
+from worker.operations.formula import SQL_SCHEMA, Sql, checked_expression
+from worker.operations.options import (
     Count,
     Flag,
     Format,
@@ -44,7 +43,8 @@ from worker.processors.options import (
     checked_regex,
     is_topic_name,
 )
-from worker.processors.spelling import record_path
+from worker.operations.path_syntax import record_path
+from worker.processors.catalog import PROCESSORS
 from worker.records.errors import SetupError
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath

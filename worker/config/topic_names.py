@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from worker.processors.options import is_topic_name
+from worker.operations.options import is_topic_name
 from worker.sql.java.regex import compile_java
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z][A-Za-z0-9]*)\}")

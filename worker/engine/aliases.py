@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from worker.operations.operation import Computation
 from worker.planning.plan import Plan
-from worker.processors.operation import Computation
 from worker.records.types import STRING
 from worker.records.values import AliasedEnum, Value
 from worker.schemas.model import Record, Scalar, Schema, branches_of, nodes_of

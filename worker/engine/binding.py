@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from worker.formats.base import Headers, Registration
+from worker.operations.operation import Computation
 from worker.planning.derivation.derive import Problem
-from worker.processors.operation import Computation
 from worker.records.values import Record, Value
 from worker.schemas.model import Schema
 from worker.schemas.registry import SchemaText

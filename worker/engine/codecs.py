@@ -16,10 +16,10 @@ from worker.formats.framing import MOST_SCHEMAS
 from worker.formats.json import encoder
 from worker.formats.keys import read_key, scalar_key
 from worker.formats.root import RootReader
+from worker.operations.operation import Computation
 from worker.planning.derivation.derive import Derived, Problem, derive
 from worker.planning.plan import Plan
 from worker.planning.services import Services
-from worker.processors.operation import Computation
 from worker.records.conversion import type_of
 from worker.records.errors import RecordError
 from worker.records.projection import Projection

@@ -2,7 +2,7 @@
 
 from typing import Final, final
 
-from worker.processors.operation import Operation
+from worker.operations.operation import Operation
 from worker.records.errors import RecordError
 from worker.records.values import Record
 from worker.sql.budget import Budget

@@ -11,11 +11,11 @@ from worker.engine.outputs import Encoded, Outgoing, OutputWriter, topic_message
 from worker.engine.placeholders import PlaceholderSearch
 from worker.engine.previous_secrets import add_tombstones
 from worker.engine.stages import BatchProgress, Stage, decode, run_stages
+from worker.operations.effects import Verdict
+from worker.operations.operation import Operation, Rule
 from worker.planning.planner import plan
 from worker.planning.projection import project
 from worker.planning.services import Services
-from worker.processors.effects import Verdict
-from worker.processors.operation import Operation, Rule
 from worker.records.errors import BatchTooLarge
 
 # A batch is worked through in slices, so that the records stay in the processor's cache from step to step.

@@ -11,9 +11,9 @@ from worker.engine.headers import HeaderFilter, key_headers
 from worker.engine.scope import MessageScope
 from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
 from worker.formats.keys import scalar_key
+from worker.operations.effects import Verdict
+from worker.operations.operation import Operation
 from worker.planning.plan import Plan
-from worker.processors.effects import Verdict
-from worker.processors.operation import Operation
 from worker.records.errors import RecordError
 from worker.records.types import BIGINT, DATE, INT, TIMESTAMP
 from worker.records.values import Record, Typed, Value

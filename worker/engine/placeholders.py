@@ -12,8 +12,8 @@ from worker.engine.batch import Batch
 from worker.engine.codecs import Codecs
 from worker.engine.stages import BatchProgress, Guard, Records
 from worker.formats.unavailable import PLACEHOLDER, may_hold_placeholder, placeholders
+from worker.operations.operation import Operation, Scope
 from worker.planning.plan import Branch, Plan
-from worker.processors.operation import Operation, Scope
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.values import Record, Value

@@ -9,7 +9,7 @@ from worker.engine.batch import Batch
 from worker.engine.binding import Binding
 from worker.engine.copies import Copies
 from worker.formats.keys import utf8_text
-from worker.processors.operation import Computation, Operation, Scope
+from worker.operations.operation import Computation, Operation, Scope
 from worker.records.projection import ALL_PENDING
 from worker.records.types import INT, TIMESTAMP
 from worker.records.values import MapValue, Record, Typed, Value

@@ -8,9 +8,9 @@ from mypy_extensions import i64, mypyc_attr
 from worker.engine.batch import Batch, Failure
 from worker.engine.codecs import Codecs
 from worker.engine.scope import MessageScope
+from worker.operations.misses import MissCheck
+from worker.operations.operation import Operation
 from worker.planning.shortcuts import Shortcut
-from worker.processors.misses import MissCheck
-from worker.processors.operation import Operation
 from worker.records.editing import Assumes
 from worker.records.errors import NO_FAULT_OF_THE_RECORD, RecordError
 from worker.records.projection import READ_WHOLE

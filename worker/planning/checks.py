@@ -10,9 +10,9 @@ from worker.config.document import DATA_KEYS, EXPRESSION_KEYS, NAMED_EXPRESSIONS
 from worker.config.mistakes import Mistake
 from worker.config.topic_names import ANY_TOPIC, PLACEHOLDER, WHOLE_NAME
 from worker.formats.catalog import FORMATS
+from worker.operations.formula import Formula
+from worker.operations.options import as_list
 from worker.processors.catalog import PROCESSORS
-from worker.processors.formula import Formula
-from worker.processors.options import as_list
 from worker.records.paths import FieldPath
 from worker.sql.catalog import find
 from worker.sql.dialect import Dialect

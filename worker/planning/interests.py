@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import takewhile
 
+from worker.operations.effects import Effects, FieldSelection, Move, NamePattern
+from worker.operations.misses import ENVELOPE, MissCheck
+from worker.operations.near_misses import NearMissCheck
+from worker.operations.operation import Operation, Rule
 from worker.planning.plan import Branch, Plan
 from worker.planning.shortcuts import OTHERS, Shortcut, can_follow_moves, has_plain_moves, is_plain
-from worker.processors.effects import Effects, FieldSelection, Move, NamePattern
-from worker.processors.misses import ENVELOPE, MissCheck
-from worker.processors.near_misses import NearMissCheck
-from worker.processors.operation import Operation, Rule
 from worker.records.names import EVERY_FIELD, fold
 from worker.records.paths import FieldPath
 

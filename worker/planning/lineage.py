@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from worker.operations.effects import Verdict
+from worker.operations.operation import Calculation, Computation, Operation
 from worker.planning.outline import OTHERS, NamedFields
 from worker.planning.plan import Branch
 from worker.planning.trace import Placeholder, Tracer
-from worker.processors.effects import Verdict
-from worker.processors.operation import Calculation, Computation, Operation
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Record, Value
 from worker.sql.expression import Expression

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from worker.operations.effects import Effects, FieldSelection, Verdict
+from worker.operations.misses import KeyCheck, MissCheck, Mixup
+from worker.operations.near_misses import NearMissCheck, TakenFields, TwinCheck
+from worker.operations.operation import Operation
 from worker.planning.plan import Plan
 from worker.planning.pushdown import traced_back
-from worker.processors.effects import Effects, FieldSelection, Verdict
-from worker.processors.misses import KeyCheck, MissCheck, Mixup
-from worker.processors.near_misses import NearMissCheck, TakenFields, TwinCheck
-from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
 
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from worker.operations.effects import Effects
 from worker.planning.plan import Branch
-from worker.processors.effects import Effects
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Value

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from worker.config.spec import Output, Pipeline
+from worker.operations.formula import Formula
+from worker.operations.misses import MissCheck
+from worker.operations.operation import Operation, Rule
 from worker.planning.pushdown import needed_for, traced_back
 from worker.planning.routes import Route
-from worker.processors.formula import Formula
-from worker.processors.misses import MissCheck
-from worker.processors.operation import Operation, Rule
 from worker.records.paths import FieldPath
 from worker.tables.lists import ListTable
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from worker.operations.effects import Effects, Verdict
+from worker.operations.operation import Operation
 from worker.planning.plan import Branch, Plan
 from worker.planning.pushdown import needed_for
-from worker.processors.effects import Effects, Verdict
-from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
 
 _NEEDING_FIELDS = ("avro", "protobuf", "connect-json")  # JSON Schema can allow any object.

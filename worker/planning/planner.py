@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from worker.config.mistakes import Mistake, PipelineMistakes
 from worker.config.spec import OTHERWISE, HeaderSelection, Output, OutputExpression, Pipeline, Step
 from worker.formats.catalog import FORMATS
+from worker.operations.declaration import StepContext
+from worker.operations.formula import Formula
+from worker.operations.operation import Operation, Rule
 from worker.planning.miss_checks import miss_checks
 from worker.planning.plan import Branch, Plan, Trunk
 from worker.planning.plan_checks import (
@@ -17,9 +20,6 @@ from worker.planning.plan_checks import (
 from worker.planning.pushdown import hoist_conditions, skip_unneeded_values
 from worker.planning.routes import Otherwise, When, route_through
 from worker.planning.services import Services
-from worker.processors.declaration import StepContext
-from worker.processors.formula import Formula
-from worker.processors.operation import Operation, Rule
 from worker.sql.dialect import Dialect
 from worker.sql.secrets import fingerprint, scoped, which_secret
 

@@ -9,6 +9,9 @@ from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
 
+from worker.operations.embedded_json import holds_match
+from worker.operations.misses import ENVELOPE, matches_part
+from worker.operations.operation import Operation, Rule
 from worker.planning.interests import (
     GONE,
     Destination,
@@ -24,9 +27,6 @@ from worker.planning.interests import (
 )
 from worker.planning.plan import Plan
 from worker.planning.shortcuts import Shortcut, shortcuts_of
-from worker.processors.embedded_json import holds_match
-from worker.processors.misses import ENVELOPE, matches_part
-from worker.processors.operation import Operation, Rule
 from worker.records.names import fold
 from worker.records.projection import ALL_PENDING, READ_WHOLE, Action, Choice, Projection
 

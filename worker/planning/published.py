@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeAlias
 from worker.config.spec import Pipeline
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.keys import scalar_key, text_if_utf8
+from worker.operations.effects import FieldSelection, ValueList, Verdict
+from worker.operations.misses import MissCheck
+from worker.operations.operation import Gate, Operation, Scope
 from worker.planning.plan import Branch
 from worker.planning.pushdown import needed_for
-from worker.processors.effects import FieldSelection, ValueList, Verdict
-from worker.processors.misses import MissCheck
-from worker.processors.operation import Gate, Operation, Scope
 from worker.records.editing import Creates, setter
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD

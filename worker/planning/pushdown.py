@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from worker.processors.effects import Verdict
-from worker.processors.operation import Gate, Operation, Scope
+from worker.operations.effects import Verdict
+from worker.operations.operation import Gate, Operation, Scope
 from worker.records.names import NameTest, fold
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value

@@ -7,9 +7,9 @@ condition that read only its topic and its key, and is taken to pass the rest.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from worker.processors.effects import Effects, Verdict
-from worker.processors.formula import ExpressionGate, Formula
-from worker.processors.operation import Gate, Operation, Scope
+from worker.operations.effects import Effects, Verdict
+from worker.operations.formula import ExpressionGate, Formula
+from worker.operations.operation import Gate, Operation, Scope
 from worker.records.errors import RecordError
 from worker.records.values import Record, Value
 from worker.sql.dialect import Dialect

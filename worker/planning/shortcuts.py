@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from worker.operations.effects import Effects
+from worker.operations.misses import ENVELOPE, MissCheck
+from worker.operations.operation import Operation
 from worker.planning.plan import Branch, Plan
-from worker.processors.effects import Effects
-from worker.processors.misses import ENVELOPE, MissCheck
-from worker.processors.operation import Operation
 from worker.records.editing import Assumes
 from worker.records.names import EVERY_FIELD, fold
 from worker.records.paths import FieldPath

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from worker.operations.effects import ValueList
+from worker.operations.operation import Operation
 from worker.planning.plan import Branch, Plan
 from worker.planning.published import (
     PublishedValue,
@@ -13,8 +15,6 @@ from worker.planning.published import (
     plain_places,
     raw_numbers,
 )
-from worker.processors.effects import ValueList
-from worker.processors.operation import Operation
 from worker.records.paths import FieldPath
 from worker.records.values import Value
 from worker.tables.matching import match_key

@@ -7,9 +7,9 @@ leaves, literals, and computations over them.
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from worker.operations.effects import Verdict
+from worker.operations.operation import Computation, Gate, Operation, Scope
 from worker.planning.plan import Branch
-from worker.processors.effects import Verdict
-from worker.processors.operation import Computation, Gate, Operation, Scope
 from worker.records.values import Record, Value
 
 

@@ -1,1 +1,1 @@
-"""The steps that a pipeline can name, one module each."""
+"""The steps, one file each. A step's options or compiled half may lie beside it, under its name."""

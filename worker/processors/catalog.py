@@ -1,6 +1,6 @@
 """Every processor, under the name that users type."""
 
-from worker.processors.declaration import Processor
+from worker.operations.declaration import Processor
 from worker.processors.delete_record import DELETE_RECORD
 from worker.processors.explode import EXPLODE
 from worker.processors.field_adder import FIELD_ADDER

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from worker.formats.keys import text_if_utf8
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Effects, ValueList, Verdict
-from worker.processors.evaluation import FieldTest
-from worker.processors.formula import Condition, ExpressionGate, Formula
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Effects, ValueList, Verdict
+from worker.operations.evaluation import FieldTest
+from worker.operations.formula import Condition, ExpressionGate, Formula
+from worker.operations.operation import Calculation, Gate, Operation, Scope, Stopper
+from worker.operations.options import Flag, KeyFormat, Number, Options, Topic, as_list, as_text
+from worker.operations.path_syntax import record_path
 from worker.processors.lookup_options import TableFile
-from worker.processors.operation import Calculation, Gate, Operation, Scope, Stopper
-from worker.processors.options import Flag, KeyFormat, Number, Options, Topic, as_list, as_text
-from worker.processors.spelling import record_path
 from worker.records.editing import Assumes, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.getters import getter

@@ -2,11 +2,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Effects, Move, Verdict
-from worker.processors.operation import Operation, Scope
-from worker.processors.options import OnePath, Options
-from worker.processors.splitting import Splitter
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Effects, Move, Verdict
+from worker.operations.operation import Operation, Scope
+from worker.operations.options import OnePath, Options
+from worker.processors.explode_compiled import Splitter
 from worker.records.editing import Assumes, Creates, RecordFunction
 from worker.records.paths import FieldPath
 from worker.records.values import Record

@@ -4,10 +4,10 @@ from functools import lru_cache
 from worker.encryption.ciphertexts import as_ciphertext
 from worker.encryption.keys import KeyUse
 from worker.encryption.plaintexts import described_schema
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Effects
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Effects
+from worker.operations.operation import Calculation, Operation, Scope
 from worker.processors.field_encryptor import CipherOptions
-from worker.processors.operation import Calculation, Operation, Scope
 from worker.records.conversion import type_of
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError

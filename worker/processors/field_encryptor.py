@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 
 from worker.encryption.ciphertexts import SubjectKey, encryptor
 from worker.encryption.keys import KeyUse
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Effects
-from worker.processors.operation import Calculation, Operation, Rule, Scope
-from worker.processors.options import Options, Path, Paths, Topic
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Effects
+from worker.operations.operation import Calculation, Operation, Rule, Scope
+from worker.operations.options import Options, Path, Paths, Topic
 from worker.records.editing import (
     Assumes,
     Calling,

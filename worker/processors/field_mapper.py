@@ -3,12 +3,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Digest, Effects, FieldSelection
-from worker.processors.operation import Calculation, Operation, Scope
-from worker.processors.options import Options, Path, Paths
-from worker.processors.reshaping import Hasher
-from worker.processors.spelling import check_destination
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Digest, Effects, FieldSelection
+from worker.operations.operation import Calculation, Operation, Scope
+from worker.operations.options import Options, Path, Paths
+from worker.operations.path_syntax import check_destination
+from worker.processors.field_mapper_compiled import Hasher
 from worker.records.editing import Assumes, Creates, RecordFunction, in_common_parent
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath

@@ -5,11 +5,11 @@ from typing import Annotated, NoReturn, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Effects, FieldSelection, NamePattern
-from worker.processors.operation import Calculation, Operation, Scope
-from worker.processors.options import Flag, NamePieces, Options, Paths, Text, as_list, checked_regex
-from worker.processors.spelling import whole_name_regex
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Effects, FieldSelection, NamePattern
+from worker.operations.operation import Calculation, Operation, Scope
+from worker.operations.options import Flag, NamePieces, Options, Paths, Text, as_list, checked_regex
+from worker.operations.path_syntax import whole_name_regex
 from worker.records.errors import RecordError
 from worker.records.names import fold
 from worker.records.paths import FieldPath

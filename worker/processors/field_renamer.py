@@ -3,12 +3,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Effects, Move
-from worker.processors.operation import Operation, Scope
-from worker.processors.options import Path
-from worker.processors.reshaping import Mover
-from worker.processors.spelling import check_destination
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Effects, Move
+from worker.operations.moving import Mover
+from worker.operations.operation import Operation, Scope
+from worker.operations.options import Path
+from worker.operations.path_syntax import check_destination
 from worker.records.editing import Assumes, Creates, RecordFunction, in_common_parent
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value

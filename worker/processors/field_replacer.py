@@ -1,6 +1,6 @@
-from worker.processors.assignment import Assignment, AssignmentRule, AssignmentRules
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.operation import Operation
+from worker.operations.assignment import Assignment, AssignmentRule, AssignmentRules
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.operation import Operation
 from worker.records.editing import Creates
 
 

@@ -1,7 +1,7 @@
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Verdict
-from worker.processors.formula import Condition, ExpressionGate
-from worker.processors.operation import Operation
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Verdict
+from worker.operations.formula import Condition, ExpressionGate
+from worker.operations.operation import Operation
 
 
 def _build(condition: str, context: StepContext) -> list[Operation]:

@@ -2,12 +2,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import cast
 
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Effects, Verdict
-from worker.processors.fetching import Enricher, Fetch, KeyValues, RowFinder
-from worker.processors.formula import Formula
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Effects, Verdict
+from worker.operations.formula import Formula
+from worker.operations.operation import Operation, Scope
+from worker.processors.lookup_compiled import Enricher, Fetch, KeyValues, RowFinder
 from worker.processors.lookup_options import LookupOptions
-from worker.processors.operation import Operation, Scope
 from worker.records.editing import (
     Assumes,
     Calling,

@@ -16,8 +16,8 @@ from pydantic import (
 
 from worker.extras import missing_extra
 from worker.formats.base import Counting
-from worker.processors.formula import TargetedSql
-from worker.processors.options import (
+from worker.operations.formula import TargetedSql
+from worker.operations.options import (
     Column,
     Columns,
     Count,

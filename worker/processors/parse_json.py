@@ -1,10 +1,10 @@
 from pydantic import Field
 
 from worker.formats.json import decode_value
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Effects
-from worker.processors.operation import Calculation, Operation, Scope
-from worker.processors.options import Options, Path
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Effects
+from worker.operations.operation import Calculation, Operation, Scope
+from worker.operations.options import Options, Path
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath

@@ -2,12 +2,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from worker.processors.debezium import ChangedRow, DebeziumOptions, DeleteEvent
-from worker.processors.declaration import Example, Processor, StepContext
-from worker.processors.effects import Effects, Move
-from worker.processors.operation import Operation, Scope
-from worker.processors.options import OnePath, Options
-from worker.processors.wrong_shapes import way_out
+from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.effects import Effects, Move
+from worker.operations.operation import Operation, Scope
+from worker.operations.options import OnePath, Options
+from worker.operations.shape_errors import way_out
+from worker.processors.unwrap_debezium import ChangedRow, DebeziumOptions, DeleteEvent
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, RECORD, FieldPath, finder
 from worker.records.values import Record

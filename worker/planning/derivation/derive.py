@@ -10,14 +10,14 @@ from functools import partial
 from typing import NamedTuple
 
 from worker.formats.catalog import FORMATS
+from worker.operations.effects import Effects, Verdict
+from worker.operations.formula import Formula
+from worker.operations.operation import Computation, Gate, Operation
 from worker.planning.derivation.patterns import after_keeping, after_removing, emptied, entered
 from worker.planning.derivation.scope import SchemaScope
 from worker.planning.derivation.specimens import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.outline import Outline
 from worker.planning.plan import Branch, Plan
-from worker.processors.effects import Effects, Verdict
-from worker.processors.formula import Formula
-from worker.processors.operation import Computation, Gate, Operation
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD
 from worker.records.values import Value

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from worker.operations.effects import FieldSelection
 from worker.planning.derivation.specimens import ANY_KEY, Opaque, Paths
-from worker.processors.effects import FieldSelection
 from worker.records.paths import Part
 from worker.records.values import Value
 from worker.schemas.model import Array, Map, Record, Schema, branches_of, nullable

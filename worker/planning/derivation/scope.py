@@ -6,9 +6,9 @@ from functools import reduce
 from itertools import islice, product
 from typing import TypeAlias, cast
 
+from worker.operations.effects import Effects
+from worker.operations.operation import Calculation, Computation, Scope
 from worker.planning.derivation.specimens import Choices, Opaque, schema_of
-from worker.processors.effects import Effects
-from worker.processors.operation import Calculation, Computation, Scope
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.values import Value

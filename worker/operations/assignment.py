@@ -7,12 +7,12 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from worker.formats.json import encode_value
-from worker.processors.declaration import StepContext
-from worker.processors.effects import Digest, Effects
-from worker.processors.evaluation import NewValue
-from worker.processors.formula import SQL_SCHEMA, Formula, checked_expression
-from worker.processors.operation import Operation, Scope
-from worker.processors.options import JsonValue, Options, Path, Quoted, as_list
+from worker.operations.declaration import StepContext
+from worker.operations.effects import Digest, Effects
+from worker.operations.evaluation import NewValue
+from worker.operations.formula import SQL_SCHEMA, Formula, checked_expression
+from worker.operations.operation import Operation, Scope
+from worker.operations.options import JsonValue, Options, Path, Quoted, as_list
 from worker.records.editing import Assumes, Creates, RecordFunction, edit_at
 from worker.records.paths import FieldPath
 from worker.records.values import Record

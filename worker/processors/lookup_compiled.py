@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, final
 
-from worker.processors.effects import Verdict
-from worker.processors.evaluation import Evaluation
-from worker.processors.operation import Calculation, Scope, TypedFunction
+from worker.operations.effects import Verdict
+from worker.operations.evaluation import Evaluation
+from worker.operations.operation import Calculation, Scope, TypedFunction
 from worker.records.editing import Edit, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.types import ArrayType, DataType

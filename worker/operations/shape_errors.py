@@ -1,7 +1,7 @@
 """What to tell the author when a step finds no object or array where it needs one."""
 
-from worker.processors.embedded_json import json_text
-from worker.processors.misses import connect_payload
+from worker.operations.embedded_json import json_text
+from worker.operations.misses import connect_payload
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.values import Record
 

@@ -7,12 +7,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from worker.processors.declaration import StepContext
-from worker.processors.effects import Effects, Move, Verdict
-from worker.processors.misses import connect_payload
-from worker.processors.operation import Gate, Operation, Scope
-from worker.processors.options import Flag, Options
-from worker.processors.wrong_shapes import way_out
+from worker.operations.declaration import StepContext
+from worker.operations.effects import Effects, Move, Verdict
+from worker.operations.misses import connect_payload
+from worker.operations.operation import Gate, Operation, Scope
+from worker.operations.options import Flag, Options
+from worker.operations.shape_errors import way_out
 from worker.records.errors import RecordError
 from worker.records.names import fold
 from worker.records.paths import MISSING, RECORD, FieldPath

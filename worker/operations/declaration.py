@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from worker.encryption.keys import KeySource, ThrowawayKeys
-from worker.processors.effects import Effects
-from worker.processors.operation import Operation, Rule
+from worker.operations.effects import Effects
+from worker.operations.operation import Operation, Rule
 from worker.records.paths import FieldPath
 from worker.sql.dialect import Dialect
 from worker.tables.table import Tables

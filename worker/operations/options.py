@@ -23,7 +23,7 @@ from pydantic_core import PydanticKnownError
 from worker.formats import base
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.json import decode_value
-from worker.processors.spelling import pattern_for, record_path
+from worker.operations.path_syntax import pattern_for, record_path
 from worker.records.errors import SetupError
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath

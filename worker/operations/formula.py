@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
-from worker.processors.effects import Effects, Verdict
-from worker.processors.evaluation import Argument, Evaluation, Start
-from worker.processors.operation import Gate, Scope, Stopper
-from worker.processors.options import as_text
+from worker.operations.effects import Effects, Verdict
+from worker.operations.evaluation import Argument, Evaluation, Start
+from worker.operations.operation import Gate, Scope, Stopper
+from worker.operations.options import as_text
 from worker.records.editing import Assumes, Calling, RecordFunction
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 from worker.formats.keys import text_if_utf8
-from worker.processors.effects import FieldSelection
-from worker.processors.embedded_json import holds_match, json_text
-from worker.processors.near_misses import NearMissCheck, TakenFields, TwinCheck
-from worker.processors.operation import Scope
-from worker.processors.path_checks import FLAT_SEPARATOR, PathCheck, in_envelope, in_packed, is_packed, missed
+from worker.operations.effects import FieldSelection
+from worker.operations.embedded_json import holds_match, json_text
+from worker.operations.near_misses import NearMissCheck, TakenFields, TwinCheck
+from worker.operations.operation import Scope
+from worker.operations.path_checks import FLAT_SEPARATOR, PathCheck, in_envelope, in_packed, is_packed, missed
 from worker.records.names import NameTest
 from worker.records.paths import FieldPath, leaves
 from worker.records.values import Record, Value

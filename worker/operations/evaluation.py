@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import Any, final
 
-from worker.processors.operation import Computation, Rule, Scope
+from worker.operations.operation import Computation, Rule, Scope
 from worker.records.editing import Edit, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.getters import MISSING, Getter, getter

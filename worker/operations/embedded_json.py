@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Final
 
-from worker.processors.effects import FieldSelection
+from worker.operations.effects import FieldSelection
 from worker.records.types import BINARY
 from worker.records.values import Typed, Value
 

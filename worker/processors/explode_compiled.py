@@ -2,10 +2,10 @@
 
 from typing import final
 
-from worker.processors.effects import Verdict
-from worker.processors.operation import Operation, Scope
-from worker.processors.reshaping import Mover
-from worker.processors.wrong_shapes import way_out
+from worker.operations.effects import Verdict
+from worker.operations.moving import Mover
+from worker.operations.operation import Operation, Scope
+from worker.operations.shape_errors import way_out
 from worker.records.editing import Assumes, Creates, Put, RecordFunction, Remove, edit_at
 from worker.records.errors import RecordError
 from worker.records.getters import MISSING, getter

@@ -12,8 +12,8 @@ from worker.records.values import Value
 
 if TYPE_CHECKING:
     from worker.encryption.keys import KeyUse
-    from worker.processors.formula import Formula
-    from worker.processors.operation import Computation
+    from worker.operations.formula import Formula
+    from worker.operations.operation import Computation
     from worker.tables.lists import ListTable
     from worker.tables.table import TableSource
 

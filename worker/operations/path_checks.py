@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
-from worker.processors.embedded_json import json_text, text_holds
+from worker.operations.embedded_json import json_text, text_holds
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD, NameTest, fold
 from worker.records.paths import FieldPath, Part

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Final
 
-from worker.processors.effects import FieldSelection
-from worker.processors.embedded_json import json_text, text_holds
-from worker.processors.path_checks import PathCheck, missed
+from worker.operations.effects import FieldSelection
+from worker.operations.embedded_json import json_text, text_holds
+from worker.operations.path_checks import PathCheck, missed
 from worker.records.names import EVERY_FIELD, NameTest, fold, without_separators
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Record, Value

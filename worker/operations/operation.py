@@ -12,7 +12,7 @@ from typing import Protocol, final
 
 from mypy_extensions import mypyc_attr
 
-from worker.processors.effects import Effects, Verdict
+from worker.operations.effects import Effects, Verdict
 from worker.records.editing import Assumes, Calling, RecordFunction
 from worker.records.paths import FieldPath
 from worker.records.types import DataType

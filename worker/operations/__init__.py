@@ -1,0 +1,1 @@
+"""What all steps are built from: operations, their effects, options, and the checks for missed fields."""
