@@ -16,7 +16,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from benchmarks.contenders import Contender
 from tests.servers.client import Kafka
 from tests.servers.workers import SECRET
-from worker.kafka.stand_ins import stand_in
+from worker.kafka.offset_topics import stand_in
 
 PARTITIONS = 4
 LONGEST_RUN = 600

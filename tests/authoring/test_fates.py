@@ -3,7 +3,7 @@
 import pytest
 
 from tests.offline import engine
-from worker.authoring.fates import fates
+from worker.authoring.explained_fields import fates
 
 
 def explained(text, output=0):

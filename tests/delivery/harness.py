@@ -11,12 +11,12 @@ from worker.config.settings import Settings
 from worker.delivery.checkpoint import Checkpoint
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
-from worker.delivery.output_keys import MAX_KEYS, OutputKeys
+from worker.delivery.output_message_keys import MAX_KEYS, OutputKeys
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import TransactionalSink
 from worker.delivery.source import GroupSource
 from worker.engine.batch import NOW, Emitted
-from worker.jobs.assembly import transformer_for
+from worker.jobs.loop_setup import transformer_for
 from worker.kafka.reader import PartitionReader
 
 

@@ -4,7 +4,7 @@ import json
 import random
 
 from tests.delivery.harness import before
-from worker.delivery.key_set import KeySet
+from worker.delivery.message_key_set import KeySet
 from worker.kafka.errors import Aborted
 from worker.records.errors import ServiceUnavailable
 

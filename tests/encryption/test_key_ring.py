@@ -8,7 +8,7 @@ import pytest
 from tests.encryption.support import MemoryLog, ring
 from tests.offline import SECRET
 from worker.delivery.checkpoint import Checkpoint
-from worker.delivery.key_topics import LiveKeys
+from worker.delivery.encryption_keys import LiveKeys
 from worker.encryption.key_messages import Wrapping
 from worker.engine.batch import Emitted, Outcome
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable

@@ -2,7 +2,7 @@ import pytest
 
 from tests.offline import batch, engine, mistakes
 from worker.authoring.comparison import more_exposed
-from worker.authoring.fates import fates
+from worker.authoring.explained_fields import fates
 
 GIVEN = [("all", b"1"), ("trace", b"2"), ("kind", b"old")]
 

@@ -5,7 +5,7 @@ import pytest
 from tests.formats.avro.support import Run, record, remove
 from tests.offline import batch, engine, load, load_exactly, mistakes, result
 from worker.authoring.comparison import more_exposed
-from worker.authoring.fates import fates
+from worker.authoring.explained_fields import fates
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 
 ROOTED = {"input": {"topic": "in", "root": "r"}}

@@ -13,7 +13,7 @@ from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.formats.json import encode_value
-from worker.planning.published import listed_digests
+from worker.planning.output_delete_rules import listed_digests
 from worker.planning.services import Services
 from worker.planning.subjects import erased_subjects
 from worker.records.errors import SetupError

@@ -9,7 +9,7 @@ from worker.encryption.keys import ThrowawayKeys
 from worker.engine.scope import MessageScope
 from worker.jobs.purge.encryption import EncryptedRecords
 from worker.jobs.purge.input_index import RuleResult
-from worker.planning.published import delete_rules, listed_in_input
+from worker.planning.output_delete_rules import delete_rules, listed_in_input
 from worker.planning.subjects import erased_subjects
 
 ENCRYPT = {"field_encryptor": {"fields": ["name"], "subject": "id", "keys": "keys"}}

@@ -19,7 +19,7 @@ from confluent_kafka.admin import (
 from tests.servers.client import TIMEOUT, Kafka, unique
 from tests.servers.kafka import local_kafka
 from tests.servers.workers import Workers
-from worker.kafka.stand_ins import stand_in
+from worker.kafka.offset_topics import stand_in
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from tests.jobs.support import HASHING, OTHER_SECRET
 from tests.servers.client import TIMEOUT
 from worker.config.mistakes import PipelineMistakes
 from worker.config.settings import load_settings
-from worker.kafka.stand_ins import stand_in
+from worker.kafka.offset_topics import stand_in
 from worker.planning.loader import load_pipeline
 from worker.records.errors import SettingsError
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.offline import batch, engine, mistakes, sent
 from worker.engine.scope import MessageScope
-from worker.planning.published import Published, delete_rules, published_test
+from worker.planning.output_delete_rules import Published, delete_rules, published_test
 
 
 def pipeline(field="_kafka.key", key_format="text", key="keep", value="7"):

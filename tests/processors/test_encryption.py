@@ -8,7 +8,7 @@ import pytest
 
 from tests.encryption.support import MemoryLog, ring
 from tests.offline import SECRET, batch, engine, mistakes, result, sent, step
-from worker.authoring.fates import fates
+from worker.authoring.explained_fields import fates
 from worker.encryption.key_messages import Wrapping
 from worker.encryption.plaintexts import describe_schema
 from worker.engine.schema_checks import check_schemas

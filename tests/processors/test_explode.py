@@ -5,7 +5,7 @@ import pytest
 
 from tests.formats.avro.support import Run, read, record, remove, replace
 from tests.offline import batch, engine, mistakes, result, sent, step
-from worker.authoring.fates import fates
+from worker.authoring.explained_fields import fates
 from worker.engine.copies import MAX_RECORDS
 
 

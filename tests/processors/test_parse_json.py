@@ -5,7 +5,7 @@ import pytest
 from tests.formats.avro.support import Run, add, record, remove, replace
 from tests.offline import batch, engine, mistakes, result, step
 from worker.authoring.audit import Audit
-from worker.authoring.fates import fates
+from worker.authoring.explained_fields import fates
 from worker.authoring.samples import Sampler, try_out
 
 PARSE = {"parse_json": {"field": "body"}}

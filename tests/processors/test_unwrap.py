@@ -4,7 +4,7 @@ import pytest
 
 from tests.formats.avro.support import Run, record, remove
 from tests.offline import batch, engine, load, mistakes, result, sent, step
-from worker.authoring.fates import fates
+from worker.authoring.explained_fields import fates
 
 SOURCE = {"connector": "postgresql", "table": "customers"}
 DEBEZIUM = [{"unwrap": "debezium"}]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.formats.avro.support import Run, record, remove, replace
 from tests.offline import result
-from worker.authoring.fates import fates
+from worker.authoring.explained_fields import fates
 
 PARSE, WRITE = {"parse_json": {"field": "body"}}, {"write_json": {"field": "body"}}
 TEXT = '{"town":null,"amt":12345678901234567.89,"a":[1,2.5],"é":-0,"e":1E5}'

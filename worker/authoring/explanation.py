@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 
-from worker.authoring.fates import fates
+from worker.authoring.explained_fields import fates
 from worker.operations.operation import Operation
 from worker.planning.plan import Plan
 from worker.schemas.model import Schema

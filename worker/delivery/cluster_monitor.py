@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
+from worker.kafka.offset_topics import provide_stand_ins, stand_in
 from worker.kafka.offsets import Offsets, Partition
-from worker.kafka.stand_ins import provide_stand_ins, stand_in
 from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Series
 from worker.monitoring.progress import ProgressLog

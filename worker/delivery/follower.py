@@ -6,7 +6,7 @@ from functools import partial
 
 from confluent_kafka import Message
 
-from worker.delivery.waiting import Waiter
+from worker.delivery.retrying import Waiter
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Offsets, Partition
 from worker.kafka.producer import in_background

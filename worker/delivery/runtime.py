@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from worker.config.settings import Settings
 from worker.delivery.interfaces import Clock
-from worker.delivery.waiting import Waiter
+from worker.delivery.retrying import Waiter
 from worker.kafka.clients import Clients
 from worker.kafka.cluster import Cluster
 from worker.kafka.consumer import GroupConsumer
-from worker.kafka.stand_ins import StandInConsumer
+from worker.kafka.offset_topics import StandInConsumer
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import Metrics
 

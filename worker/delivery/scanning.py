@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from confluent_kafka import Message
 
-from worker.delivery.waiting import Waiter
+from worker.delivery.retrying import Waiter
 from worker.kafka.cluster import Cluster
 from worker.kafka.offsets import Offsets, Partition, offset_of, partition_of
 from worker.kafka.reader import PartitionReader

@@ -9,12 +9,12 @@ from worker.config.spec import Output, Pipeline
 from worker.config.topic_names import ANY_TOPIC
 from worker.engine.aliases import Aliases, knowing_aliases
 from worker.engine.binding import Binding
-from worker.engine.published_types import published_type
+from worker.engine.decrypted_types import published_type
 from worker.formats.base import FormatOptions, Headers, Part, Reader, Writer
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import MOST_SCHEMAS
 from worker.formats.json import encoder
-from worker.formats.keys import read_key, scalar_key
+from worker.formats.message_keys import read_key, scalar_key
 from worker.formats.root import RootReader
 from worker.operations.operation import Computation
 from worker.planning.derivation.derive import Derived, Problem, derive

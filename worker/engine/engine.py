@@ -8,9 +8,9 @@ from worker.config.topic_names import is_template
 from worker.engine.batch import Batch, Failure, Outcome, joined
 from worker.engine.codecs import Codecs
 from worker.engine.outputs import Encoded, Outgoing, OutputWriter, topic_messages
-from worker.engine.placeholders import PlaceholderSearch
 from worker.engine.previous_secrets import add_tombstones
 from worker.engine.stages import BatchProgress, Stage, decode, run_stages
+from worker.engine.unavailable_values import PlaceholderSearch
 from worker.operations.effects import Verdict
 from worker.operations.operation import Operation, Rule
 from worker.planning.planner import plan

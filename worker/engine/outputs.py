@@ -10,7 +10,7 @@ from worker.engine.batch import NOW, Batch, Emitted, Headers
 from worker.engine.headers import HeaderFilter, key_headers
 from worker.engine.scope import MessageScope
 from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
-from worker.formats.keys import scalar_key
+from worker.formats.message_keys import scalar_key
 from worker.operations.effects import Verdict
 from worker.operations.operation import Operation
 from worker.planning.plan import Plan

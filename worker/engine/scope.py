@@ -8,7 +8,7 @@ from mypy_extensions import i64
 from worker.engine.batch import Batch
 from worker.engine.binding import Binding
 from worker.engine.copies import Copies
-from worker.formats.keys import utf8_text
+from worker.formats.message_keys import utf8_text
 from worker.operations.operation import Computation, Operation, Scope
 from worker.records.projection import ALL_PENDING
 from worker.records.types import INT, TIMESTAMP

@@ -7,7 +7,7 @@ from worker.formats.base import Format
 from worker.formats.connect.format import ConnectJson
 from worker.formats.json.format import Json
 from worker.formats.json_schema.format import JsonSchema
-from worker.formats.keys import BytesKeys, TextKeys
+from worker.formats.message_keys import BytesKeys, TextKeys
 from worker.formats.protobuf.format import Protobuf
 
 FORMATS: dict[str, Format] = {

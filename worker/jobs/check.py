@@ -1,7 +1,7 @@
 """What can be learnt from a cluster without consuming anything or committing."""
 
 from worker.config.spec import Pipeline
-from worker.delivery.key_topics import open_keys
+from worker.delivery.encryption_keys import open_keys
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import TransactionalSink
 from worker.delivery.start_offsets import group_starts

@@ -17,7 +17,7 @@ from worker.config.spec import Pipeline
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
-from worker.jobs.assembly import open_loop
+from worker.jobs.loop_setup import open_loop
 from worker.kafka.mock import MockCluster
 from worker.kafka.reader import PartitionReader
 from worker.monitoring.metrics import total

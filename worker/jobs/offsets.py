@@ -11,7 +11,7 @@ from worker.delivery.scanning import scan
 from worker.delivery.source import GroupSource
 from worker.delivery.start_offsets import TOPIC_ID, input_commits
 from worker.jobs.fingerprints import CURRENT, EARLIER, SecretGuard, as_metadata, stored
-from worker.jobs.lost_keys import check_key_topic_ids
+from worker.jobs.lost_encryption_keys import check_key_topic_ids
 from worker.jobs.output_topics import output_topics
 from worker.jobs.topics import Topics, input_topics, partitions_of, provide_for_offsets
 from worker.kafka.errors import CannotContinue

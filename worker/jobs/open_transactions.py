@@ -1,6 +1,6 @@
 """A reader of committed records sees nothing past a transaction that is still open."""
 
-from worker.delivery.waiting import Waiter
+from worker.delivery.retrying import Waiter
 from worker.kafka.cluster import Cluster
 from worker.kafka.offsets import Partition, partition_name
 from worker.records.errors import ServiceUnavailable

@@ -5,7 +5,7 @@ from functools import partial
 from worker.config.spec import Pipeline
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
-from worker.jobs.assembly import Assembly
+from worker.jobs.loop_setup import Assembly
 from worker.jobs.topics import Topics, check_topics, input_topics, partitions_of, provide_for_offsets
 from worker.monitoring.logs import log
 

@@ -13,9 +13,9 @@ from worker.delivery.cluster_monitor import ClusterMonitor
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
 from worker.formats.json import READER
-from worker.jobs.assembly import open_loop
 from worker.jobs.fingerprints import SecretGuard
-from worker.jobs.lost_keys import key_topic_ids
+from worker.jobs.loop_setup import open_loop
+from worker.jobs.lost_encryption_keys import key_topic_ids
 from worker.jobs.offsets import check_group, commit_start
 from worker.jobs.pattern_inputs import follow_pattern
 from worker.jobs.topics import Topics, check_topics, input_names, provide_for_offsets

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from worker.config.settings import Settings
 from worker.config.spec import Pipeline
-from worker.delivery.key_topics import LiveKeys
+from worker.delivery.encryption_keys import LiveKeys
 from worker.delivery.runtime import Runtime
 from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine

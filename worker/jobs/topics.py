@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from worker.config.spec import Pipeline
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
-from worker.jobs.key_topics import check_key_topics
+from worker.jobs.encryption_key_topics import check_key_topics
 from worker.jobs.new_topics import create_topics
 from worker.jobs.output_topics import WrittenTopic, output_topics
 from worker.kafka.cluster import Cluster, Topic
+from worker.kafka.offset_topics import provide_stand_ins
 from worker.kafka.offsets import Partition
-from worker.kafka.stand_ins import provide_stand_ins
 from worker.monitoring.logs import log
 from worker.planning.checks import RECORDS_WOULD_LEAVE
 from worker.records.errors import ServiceRefused, SetupError

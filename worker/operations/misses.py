@@ -8,7 +8,7 @@ that is simply absent is no error. The messages name only what the pipeline file
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from worker.formats.keys import text_if_utf8
+from worker.formats.message_keys import text_if_utf8
 from worker.operations.effects import FieldSelection
 from worker.operations.embedded_json import holds_match, json_text
 from worker.operations.near_misses import NearMissCheck, TakenFields, TwinCheck

@@ -5,9 +5,9 @@ from collections.abc import Container, Iterator
 
 from worker.config.spec import Pipeline
 from worker.config.topic_names import is_template
+from worker.planning.output_delete_rules import delete_rules, published_test
 from worker.planning.plan import Branch, Plan
 from worker.planning.planner import plan
-from worker.planning.published import delete_rules, published_test
 from worker.planning.services import Services
 from worker.planning.subjects import encryptors, erased_subjects, subject_rules
 

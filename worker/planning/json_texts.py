@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from worker.formats.json import decode_value
+from worker.planning.output_delete_rules import plain_places
 from worker.planning.plan import Branch
-from worker.planning.published import plain_places
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from worker.operations.embedded_json import holds_match
 from worker.operations.misses import ENVELOPE, matches_part
 from worker.operations.operation import Operation, Rule
-from worker.planning.interests import (
+from worker.planning.field_needs import (
     GONE,
     Destination,
     EnvelopeInterest,

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from worker.operations.effects import ValueList
 from worker.operations.operation import Operation
-from worker.planning.plan import Branch, Plan
-from worker.planning.published import (
+from worker.planning.output_delete_rules import (
     PublishedValue,
     delete_rules,
     follow,
@@ -15,6 +14,7 @@ from worker.planning.published import (
     plain_places,
     raw_numbers,
 )
+from worker.planning.plan import Branch, Plan
 from worker.records.paths import FieldPath
 from worker.records.values import Value
 from worker.tables.matching import match_key

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
-from worker.formats.keys import text_if_utf8
+from worker.formats.message_keys import text_if_utf8
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Effects, ValueList, Verdict
 from worker.operations.evaluation import FieldTest

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from worker.formats.base import FormatOptions, Headers
 from worker.formats.catalog import KEY_FORMATS
-from worker.formats.keys import read_key
+from worker.formats.message_keys import read_key
 from worker.records.errors import RecordError, ServiceUnavailable
 from worker.records.types import BINARY
 from worker.records.values import Typed, Value

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from worker.formats.base import Counting, FormatOptions, Headers
 from worker.formats.catalog import FORMATS, KEY_FORMATS
-from worker.formats.keys import read_key
+from worker.formats.message_keys import read_key
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, finder
 from worker.records.types import BINARY

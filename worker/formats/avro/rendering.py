@@ -6,7 +6,7 @@ from typing import Any
 
 from worker.formats.avro.parsing import full_name, namespace_of
 from worker.formats.avro.types import definition_of, kind_of, union_tag
-from worker.formats.refusals import naming_field
+from worker.formats.unsupported_types import naming_field
 from worker.records.errors import RecordError
 from worker.records.types import describe
 from worker.schemas.combining import alike

@@ -6,7 +6,7 @@ from typing import Any
 
 from worker.formats.connect.types import definition_of, no_type_for, scalar_for
 from worker.formats.json import decode_value, encode_value
-from worker.formats.refusals import naming_field
+from worker.formats.unsupported_types import naming_field
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.schemas.combining import merged

@@ -10,8 +10,8 @@ from worker.jobs.purge.fields import values_at
 from worker.jobs.purge.input_index import InputIndex
 from worker.jobs.purge.known_fields import KnownFields
 from worker.operations.operation import Gate
+from worker.planning.output_delete_rules import records_at_rule
 from worker.planning.plan import Branch
-from worker.planning.published import records_at_rule
 from worker.records.paths import FieldPath
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 import msgspec
 
-from worker.delivery.key_topics import checked_key_topic
+from worker.delivery.encryption_keys import checked_key_topic
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
@@ -22,7 +22,7 @@ from worker.jobs.purge.input_index import RuleResult
 from worker.kafka.errors import Aborted, InDoubt, MessageRefused, StopRequested
 from worker.kafka.offsets import Offsets, Partition, partition_of
 from worker.planning.json_texts import JsonTexts
-from worker.planning.published import delete_rules
+from worker.planning.output_delete_rules import delete_rules
 from worker.planning.subjects import ciphertext_places, encryptors, erased_subjects, subject_rules
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
 from worker.records.names import EVERY_FIELD

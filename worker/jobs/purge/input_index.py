@@ -24,7 +24,7 @@ from worker.jobs.topics import partitions_of
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets
 from worker.operations.operation import Scope
-from worker.planning.published import delete_rules, listed_in_input
+from worker.planning.output_delete_rules import delete_rules, listed_in_input
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 from worker.records.values import Record

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
 from worker.config.spec import Pipeline
-from worker.delivery.key_topics import open_keys
+from worker.delivery.encryption_keys import open_keys
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress
@@ -34,7 +34,7 @@ from worker.jobs.purge.tombstones import TombstoneWriter
 from worker.jobs.services import open_engine
 from worker.jobs.topics import existing_topics, input_names, partitions_of
 from worker.kafka.errors import CannotContinue, MessageRefused, StopRequested
-from worker.planning.published import delete_rules
+from worker.planning.output_delete_rules import delete_rules
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 
 _INTERRUPTIONS = (ServiceUnavailable, ServiceRefused, MessageRefused, StopRequested)

@@ -13,7 +13,7 @@ from worker.jobs.purge.input_index import InputIndex, RuleResult
 from worker.jobs.purge.known_fields import KnownFields
 from worker.jobs.purge.readable import ReadableSubjects
 from worker.planning.json_texts import JsonTexts
-from worker.planning.published import Published, delete_rules, published_test
+from worker.planning.output_delete_rules import Published, delete_rules, published_test
 from worker.planning.subjects import hashed_subject_rules
 from worker.records.errors import RecordError
 from worker.records.values import Record

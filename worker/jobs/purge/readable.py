@@ -12,7 +12,7 @@ from worker.encryption.ciphertexts import as_ciphertext
 from worker.engine.batch import Batch, Headers
 from worker.engine.engine import Engine
 from worker.planning.json_texts import JsonTexts
-from worker.planning.published import delete_rules, spellings
+from worker.planning.output_delete_rules import delete_rules, spellings
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath

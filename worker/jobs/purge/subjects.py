@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import msgspec
 
 from worker.config.settings import Settings
+from worker.planning.output_delete_rules import delete_rules
 from worker.planning.plan import Plan
-from worker.planning.published import delete_rules
 from worker.sql.digest import keyed_digest
 
 # From the best to the worst. A subject gets the worst that it has in any topic.

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from confluent_kafka import Message
 
 from worker.config.spec import Pipeline
-from worker.delivery.key_topics import open_keys
+from worker.delivery.encryption_keys import open_keys
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
 from worker.delivery.start_offsets import group_commits, group_starts, input_commits
 from worker.delivery.transformer import PendingBatch, Transformer
-from worker.jobs.assembly import open_loop, transformer_for
 from worker.jobs.fingerprints import SecretGuard
+from worker.jobs.loop_setup import open_loop, transformer_for
 from worker.jobs.open_transactions import wait_for_open_transactions
 from worker.jobs.replay.letters import LetterSource, OriginalRecords, Place
 from worker.jobs.replay.newer import NewerRecords

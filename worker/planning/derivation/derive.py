@@ -14,8 +14,8 @@ from worker.operations.effects import Effects, Verdict
 from worker.operations.formula import Formula
 from worker.operations.operation import Computation, Gate, Operation
 from worker.planning.derivation.patterns import after_keeping, after_removing, emptied, entered
+from worker.planning.derivation.placeholders import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.derivation.scope import SchemaScope
-from worker.planning.derivation.specimens import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.outline import Outline
 from worker.planning.plan import Branch, Plan
 from worker.records.errors import RecordError

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from worker.operations.effects import FieldSelection
-from worker.planning.derivation.specimens import ANY_KEY, Opaque, Paths
+from worker.planning.derivation.placeholders import ANY_KEY, Opaque, Paths
 from worker.records.paths import Part
 from worker.records.values import Value
 from worker.schemas.model import Array, Map, Record, Schema, branches_of, nullable

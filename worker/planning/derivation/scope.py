@@ -8,7 +8,7 @@ from typing import TypeAlias, cast
 
 from worker.operations.effects import Effects
 from worker.operations.operation import Calculation, Computation, Scope
-from worker.planning.derivation.specimens import Choices, Opaque, schema_of
+from worker.planning.derivation.placeholders import Choices, Opaque, schema_of
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.values import Value

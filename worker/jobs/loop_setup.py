@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from worker.config.spec import Pipeline
 from worker.delivery.checkpoint import Checkpoint, Participant
 from worker.delivery.dead_letters import DeadLetters
-from worker.delivery.key_topics import open_keys
+from worker.delivery.encryption_keys import open_keys
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
-from worker.delivery.output_keys import OutputKeys, output_keys_for
+from worker.delivery.output_message_keys import OutputKeys, output_keys_for
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import AtLeastOnceSink, TransactionalSink, sink_for
 from worker.delivery.source import GroupSource

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from worker.config.spec import Pipeline
-from worker.delivery.key_topics import checked_key_topic, cluster_of
+from worker.delivery.encryption_keys import checked_key_topic, cluster_of
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.jobs.new_topics import MAX_COMPACTION_LAG_MS

@@ -1,7 +1,7 @@
 """A group's commits remember the id of each key topic, so that a restart notices when the keys are gone."""
 
 from worker.config.spec import Pipeline
-from worker.delivery.key_topics import checked_key_topic, cluster_of
+from worker.delivery.encryption_keys import checked_key_topic, cluster_of
 from worker.delivery.runtime import Runtime
 from worker.jobs.fingerprints import stored
 from worker.kafka.errors import CannotContinue

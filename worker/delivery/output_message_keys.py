@@ -18,9 +18,9 @@ from confluent_kafka import Message
 
 from worker.delivery.checkpoint import Participant
 from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, partitions_behind
-from worker.delivery.key_set import KeySet
+from worker.delivery.message_key_set import KeySet
+from worker.delivery.retrying import Waiter
 from worker.delivery.runtime import Runtime
-from worker.delivery.waiting import Waiter
 from worker.engine.batch import Emitted, Outcome
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Offsets

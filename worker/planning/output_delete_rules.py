@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from worker.config.spec import Pipeline
 from worker.formats.catalog import FORMATS, KEY_FORMATS
-from worker.formats.keys import scalar_key, text_if_utf8
+from worker.formats.message_keys import scalar_key, text_if_utf8
 from worker.operations.effects import FieldSelection, ValueList, Verdict
 from worker.operations.misses import MissCheck
 from worker.operations.operation import Gate, Operation, Scope

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from worker.config.spec import Output
 from worker.encryption.plaintexts import describe_schema, described_schema
 from worker.operations.operation import Computation
+from worker.planning.output_delete_rules import plain_places
 from worker.planning.plan import Plan
-from worker.planning.published import plain_places
 from worker.records.names import fold
 from worker.schemas.model import STRING, Array, Record, Schema, branches_of
 

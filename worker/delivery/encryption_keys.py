@@ -9,8 +9,8 @@ from confluent_kafka import Message
 from worker.config.spec import Pipeline
 from worker.delivery.checkpoint import Participant
 from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, current_ends
+from worker.delivery.retrying import Waiter
 from worker.delivery.runtime import Runtime
-from worker.delivery.waiting import Waiter
 from worker.encryption.key_messages import Wrapping
 from worker.encryption.key_ring import KeyMessage, KeyRing
 from worker.encryption.keys import KeyUse
