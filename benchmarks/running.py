@@ -16,7 +16,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from benchmarks.contenders import Contender
 from tests.servers.client import Kafka
 from tests.servers.workers import SECRET
-from worker.kafka.offset_topics import stand_in
+from worker.kafka.offset_topics import offset_topic
 
 PARTITIONS = 4
 LONGEST_RUN = 600
@@ -87,7 +87,7 @@ def running(kafka: Kafka, contender: Contender, source: str) -> Iterator[Run]:
             contender.command, env=environment, stdout=log, stderr=subprocess.STDOUT, process_group=0
         )
         try:
-            yield Run(second or kafka, process, stand_in(source) if second else source, target)
+            yield Run(second or kafka, process, offset_topic(source) if second else source, target)
         except Exception:
             log.seek(0)
             print(log.read().decode()[-3000:], file=sys.stderr)

@@ -3,11 +3,11 @@
 import pytest
 
 from tests.offline import engine
-from worker.authoring.explained_fields import fates
+from worker.authoring.explained_fields import explained_fields
 
 
 def explained(text, output=0):
-    return {" ".join(fate).strip() for fate in fates(engine(text).plan.branches[output], None)}
+    return {" ".join(fate).strip() for fate in explained_fields(engine(text).plan.branches[output], None)}
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ class LoopUnderTest:
         self.limits = {topic: Limits(topic, topic in compacted) for topic in written}
         self.source, self.sink = backend.source(self.runtime, plan.pipeline), backend.sink(self.limits)
         backend.closers.callback(self.source.close)
-        self.keys = OutputKeys(backend.cluster, self.runtime.waiter, backend.reader, max_keys)
+        self.keys = OutputKeys(backend.cluster, self.runtime.retrier, backend.reader, max_keys)
         backend.closers.callback(self.keys.close)
         self.keys.load(plan.selective_topics)
         transformer = transformer_for(self.runtime, self.engine, self.limits)

@@ -218,7 +218,7 @@ def test_a_refusal_in_a_shared_commit_costs_only_its_record(memory):
 def test_a_stop_commits_the_batches_that_wait_for_their_commit(memory):
     source, target = filled(memory, 4_000)
     loop, commits = distant(memory, source, target)
-    before(loop.source, "read", None, lambda _: setattr(loop.runtime.waiter, "stopping", True))
+    before(loop.source, "read", None, lambda _: setattr(loop.runtime.retrier, "stopping", True))
     with pytest.raises(StopRequested):
         loop.catch_up()
     assert (commits, memory.read(target)) == ([3_000], numbered(3_000))

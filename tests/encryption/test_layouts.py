@@ -14,7 +14,7 @@ from worker.encryption.ciphertexts import as_ciphertext, encryptor
 from worker.encryption.key_messages import Wrapping
 from worker.encryption.plaintexts import describe_schema, described_schema, from_plaintext, to_plaintext
 from worker.records import types
-from worker.records.values import NEGATIVE_ZERO, Spelled, Typed
+from worker.records.values import NEGATIVE_ZERO, Typed, Verbatim
 from worker.schemas.model import ANY, STRING, Array, Field, Map, Record, Scalar, nullable
 
 NAME = "1c80494748bd181ce1830cc4ff80b985/a9452edd05c5c93e9aee4b94"
@@ -31,7 +31,7 @@ STORED = {
 PLAINTEXTS = [
     ("", b"s"),
     (None, b"jnull"),
-    ([Spelled(b"7.2500"), 2**70, True], b"j[7.2500,1180591620717411303424,true]"),
+    ([Verbatim(b"7.2500"), 2**70, True], b"j[7.2500,1180591620717411303424,true]"),
     ({"a": [NEGATIVE_ZERO, ["int", 1]]}, b't{"a":["array",-0,["array","int",1]]}'),
     (Typed(types.INT, 7), b't["int",7]'),
     (Typed(types.TIMESTAMP, -1), b't["timestamp",-1]'),

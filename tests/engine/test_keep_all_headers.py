@@ -2,7 +2,7 @@ import pytest
 
 from tests.offline import batch, engine, mistakes
 from worker.authoring.comparison import more_exposed
-from worker.authoring.explained_fields import fates
+from worker.authoring.explained_fields import explained_fields
 
 GIVEN = [("all", b"1"), ("trace", b"2"), ("kind", b"old")]
 
@@ -27,5 +27,5 @@ def test_to_remove_all_is_refused_since_it_would_keep_them():
 
 def test_explain_says_that_they_leave():
     new, old = (engine(f"headers: {{keep: {kept}}}").plan for kept in ("all", "[trace]"))
-    assert ("the headers", "kept", "") in fates(new.branches[0], None)
+    assert ("the headers", "kept", "") in explained_fields(new.branches[0], None)
     assert more_exposed(new, old, None) == ["out: the headers leave now"]

@@ -5,7 +5,7 @@ import pytest
 from tests.formats.avro.support import Run, record, remove
 from tests.offline import batch, engine, load, load_exactly, mistakes, result
 from worker.authoring.comparison import more_exposed
-from worker.authoring.explained_fields import fates
+from worker.authoring.explained_fields import explained_fields
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 
 ROOTED = {"input": {"topic": "in", "root": "r"}}
@@ -119,7 +119,7 @@ def test_explain_and_its_diff_show_a_set_header():
         engine(f"headers: {{set: {{who: {each}}}}}\nsteps: [{{unwrap: {{field: a}}}}]").plan
         for each in ("pseudonym(id)", "_kafka.key")
     )
-    assert ("the header who", "hashed", "pseudonym(id)") in fates(hashed.branches[0], None)
+    assert ("the header who", "hashed", "pseudonym(id)") in explained_fields(hashed.branches[0], None)
     dropped, shown = (
         engine({"key": "drop", "headers": each}).plan for each in ("drop", {"set": {"who": "_kafka.key"}})
     )

@@ -19,7 +19,7 @@ from confluent_kafka.admin import (
 from tests.servers.client import TIMEOUT, Kafka, unique
 from tests.servers.kafka import local_kafka
 from tests.servers.workers import Workers
-from worker.kafka.offset_topics import stand_in
+from worker.kafka.offset_topics import offset_topic
 
 pytestmark = pytest.mark.slow
 
@@ -177,9 +177,9 @@ def test_exactly_once_through_kills_a_pause_restarts_and_new_partitions(tmp_path
             node.kill()
             node.start()
             moves_on(new)
-        new.until(lambda: second.committed(file.stem, stand_in(topic)).get(2))
+        new.until(lambda: second.committed(file.stem, offset_topic(topic)).get(2))
         feeder.finish()
-        new.until(lambda: second.committed(file.stem, stand_in(topic)) == first.ends(topic))
+        new.until(lambda: second.committed(file.stem, offset_topic(topic)) == first.ends(topic))
         old.stop(), new.stop()
 
         results = second.records(topic)

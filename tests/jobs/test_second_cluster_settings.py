@@ -9,7 +9,7 @@ from tests.jobs.support import HASHING, OTHER_SECRET
 from tests.servers.client import TIMEOUT
 from worker.config.mistakes import PipelineMistakes
 from worker.config.settings import load_settings
-from worker.kafka.offset_topics import stand_in
+from worker.kafka.offset_topics import offset_topic
 from worker.planning.loader import load_pipeline
 from worker.records.errors import SettingsError
 
@@ -23,8 +23,8 @@ def workers(workers, kafka):
 
 
 def test_the_names_that_offsets_are_stored_under_never_change():
-    assert stand_in("orders") == "tailrace-offsets.orders"
-    assert stand_in("x" * 249) == f"tailrace-offsets.{'x' * 215}-e1c28f9cebdaad58"
+    assert offset_topic("orders") == "tailrace-offsets.orders"
+    assert offset_topic("x" * 249) == f"tailrace-offsets.{'x' * 215}-e1c28f9cebdaad58"
 
 
 def test_neither_cluster_gets_the_credentials_of_the_other(monkeypatch):
@@ -65,7 +65,7 @@ def test_a_failed_record_is_not_to_be_skipped_with_kafkas_own_tool(kafka, worker
 
 def test_the_guards_of_the_group_hold(kafka, workers):
     source, target = kafka.topic(), kafka.topic()
-    kafka.create(stand_in(source), 3)
+    kafka.create(offset_topic(source), 3)
     kafka.write(source, [b'{"id":1}'])
     file = workers.pipeline(source, target, **HASHING)
     workers.catch_up(file)
@@ -73,7 +73,7 @@ def test_the_guards_of_the_group_hold(kafka, workers):
     kafka.delete(source)
     kafka.write(kafka.create(source), [b"{}", b"{}"])
     assert "deleted and created again" in workers.catch_up(file, status=1).stderr
-    kafka.delete(stand_in(source))
+    kafka.delete(offset_topic(source))
     assert "has no offsets, but" in workers.catch_up(file, status=1).stderr
     assert len(kafka.read(target)) == 1
 
@@ -82,7 +82,7 @@ def test_a_check_creates_nothing_and_a_wider_stand_in_serves_new_partitions(kafk
     source, target = kafka.topic(), kafka.topic()
     file = workers.pipeline(source, target)
     workers.start("check", "--connect", file).exits()
-    kafka.create(stand_in(source), 2)  # It would fail if the check had made it.
+    kafka.create(offset_topic(source), 2)  # It would fail if the check had made it.
     worker = workers.start("run", file)
     worker.until(lambda: worker.logs("partitions assigned"))
     kafka.admin.create_partitions([NewPartitions(source, 2)])[source].result(TIMEOUT)

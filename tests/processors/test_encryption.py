@@ -8,7 +8,7 @@ import pytest
 
 from tests.encryption.support import MemoryLog, ring
 from tests.offline import SECRET, batch, engine, mistakes, result, sent, step
-from worker.authoring.explained_fields import fates
+from worker.authoring.explained_fields import explained_fields
 from worker.encryption.key_messages import Wrapping
 from worker.encryption.plaintexts import describe_schema
 from worker.engine.schema_checks import check_schemas
@@ -162,7 +162,11 @@ def test_a_later_step_computes_with_the_decrypted_type():
 
 def test_explain_says_what_is_encrypted_and_what_is_not_any_more():
     def fate(*texts):
-        return next(each for each in fates(engine(steps(*texts)).plan.branches[0], None) if each[0] == "name")
+        return next(
+            each
+            for each in explained_fields(engine(steps(*texts)).plan.branches[0], None)
+            if each[0] == "name"
+        )
 
     assert fate(ENCRYPT)[1:] == ("encrypted", "for each id, a ciphertext of name")
     assert fate(DECRYPT)[1:] == fate(ENCRYPT, DECRYPT)[1:] == ("replaced", "decrypted with the keys in keys")

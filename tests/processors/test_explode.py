@@ -5,7 +5,7 @@ import pytest
 
 from tests.formats.avro.support import Run, read, record, remove, replace
 from tests.offline import batch, engine, mistakes, result, sent, step
-from worker.authoring.explained_fields import fates
+from worker.authoring.explained_fields import explained_fields
 from worker.engine.copies import MAX_RECORDS
 
 
@@ -123,7 +123,9 @@ def test_mistakes_are_refused_at_load(steps, advice):
 
 def test_explain_follows_the_element():
     steps = [explode("readings", "reading"), remove("reading.pin"), replace("reading.lat", "round(_value)")]
-    rows = {fate.subject: fate[1:] for fate in fates(engine({"steps": steps}).plan.branches[0], None)}
+    rows = {
+        fate.subject: fate[1:] for fate in explained_fields(engine({"steps": steps}).plan.branches[0], None)
+    }
     assert rows["readings.pin"] == ("removed", "")
     assert rows["reading.(any other)"] == ("renamed", "from readings.(any other)")
 
@@ -150,5 +152,7 @@ def test_the_elements_of_a_union_keep_their_branches():
 def test_explain_follows_an_element_into_an_object_that_a_later_step_names_whole():
     steps = [explode("r", "site.r"), {"field_renamer": {"site": "place"}}, remove("gone")]
     steps.insert(0, {"filter": "site IS NOT NULL"})
-    rows = {fate.subject: fate.how for fate in fates(engine({"steps": steps}).plan.branches[0], None)}
+    rows = {
+        fate.subject: fate.how for fate in explained_fields(engine({"steps": steps}).plan.branches[0], None)
+    }
     assert (rows["place.r"], rows["place.(any other)"]) == ("from r", "from site.(any other)")

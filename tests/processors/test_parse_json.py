@@ -5,7 +5,7 @@ import pytest
 from tests.formats.avro.support import Run, add, record, remove, replace
 from tests.offline import batch, engine, mistakes, result, step
 from worker.authoring.audit import Audit
-from worker.authoring.explained_fields import fates
+from worker.authoring.explained_fields import explained_fields
 from worker.authoring.samples import Sampler, try_out
 
 PARSE = {"parse_json": {"field": "body"}}
@@ -62,7 +62,7 @@ def test_a_condition_below_sees_the_value():
 def test_explain_shows_what_becomes_of_the_fields_inside():
     run = Run(record("R", body="string"), [PARSE, remove("body.password")], format="json")
     for schema in (None, *run.engine.codecs.values.latest_schemas()):
-        rows = {fate.subject: fate.label for fate in fates(run.engine.plan.branches[0], schema)}
+        rows = {fate.subject: fate.label for fate in explained_fields(run.engine.plan.branches[0], schema)}
         assert (rows["body.password"], rows["body.(any other)"]) == ("removed", "kept")
 
 

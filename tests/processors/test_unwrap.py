@@ -4,7 +4,7 @@ import pytest
 
 from tests.formats.avro.support import Run, record, remove
 from tests.offline import batch, engine, load, mistakes, result, sent, step
-from worker.authoring.explained_fields import fates
+from worker.authoring.explained_fields import explained_fields
 
 SOURCE = {"connector": "postgresql", "table": "customers"}
 DEBEZIUM = [{"unwrap": "debezium"}]
@@ -192,7 +192,7 @@ def test_other_options_are_refused(options):
 
 def test_explain_follows_the_row():
     [branch] = engine({"steps": [*DEBEZIUM, remove("email")]}).plan.branches
-    rows = {fate.subject: fate.label for fate in fates(branch, None)}
+    rows = {fate.subject: fate.label for fate in explained_fields(branch, None)}
     assert (rows["after.email"], rows["before"], rows["(any other)"]) == ("removed", "removed", "renamed")
 
 

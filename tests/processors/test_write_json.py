@@ -4,7 +4,7 @@ import pytest
 
 from tests.formats.avro.support import Run, record, remove, replace
 from tests.offline import result
-from worker.authoring.explained_fields import fates
+from worker.authoring.explained_fields import explained_fields
 
 PARSE, WRITE = {"parse_json": {"field": "body"}}, {"write_json": {"field": "body"}}
 TEXT = '{"town":null,"amt":12345678901234567.89,"a":[1,2.5],"é":-0,"e":1E5}'
@@ -39,7 +39,7 @@ def test_explain_shows_the_fields_within_the_text():
     steps = [PARSE, remove("body.pin"), replace("body.user", "pseudonym(_value)"), WRITE]
     run = Run(record("R", body="string"), steps)
     for schema in (None, *run.engine.codecs.values.latest_schemas()):
-        rows = {fate.subject: fate.label for fate in fates(run.engine.plan.branches[0], schema)}
+        rows = {fate.subject: fate.label for fate in explained_fields(run.engine.plan.branches[0], schema)}
         assert [rows[f"body.{name}"] for name in ("pin", "user", "(any other)")] == [
             "removed",
             "hashed",

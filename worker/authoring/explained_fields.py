@@ -22,19 +22,19 @@ from worker.sql.treatment import CONDITION
 _IF_COMPACTED = "only if the topic is compacted"
 
 
-class Fate(NamedTuple):
+class ExplainedField(NamedTuple):
     subject: str
     label: str  # One word, such as kept, hashed or removed.
     how: str = ""
 
 
-def fates(branch: Branch, schema: Schema | None) -> list[Fate]:
+def explained_fields(branch: Branch, schema: Schema | None) -> list[ExplainedField]:
     named = NamedFields([branch])
     specimen = named.input_outline(schema).specimen(Traced.input)
     try:
         traced = lineage(branch, named, specimen)
     except RecordError as error:
-        return [Fate("(fields)", "unknown", f"the steps could not be followed: {error}")]
+        return [ExplainedField("(fields)", "unknown", f"the steps could not be followed: {error}")]
     fields = sorted(
         _fields(traced, dict(traced_leaves(specimen))),
         key=lambda fate: (fate.label == "removed", OTHERS in fate.subject),
@@ -42,12 +42,12 @@ def fates(branch: Branch, schema: Schema | None) -> list[Fate]:
     return [*fields, *_patterns(branch), *_message(branch, traced), *_tombstones(branch)]
 
 
-def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[Fate]:
+def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[ExplainedField]:
     moved, users = set[FieldPath](), defaultdict[FieldPath, list[str]](list)
     for path, leaf in traced.fields.items():
         label = "replaced" if path in inputs else "added"
         if not isinstance(leaf, Traced):
-            yield Fate(str(path), label, encode_value(leaf).decode())
+            yield ExplainedField(str(path), label, encode_value(leaf).decode())
         elif leaf.computation:
             yield _computed(str(path), label, leaf)
             for used in {each.path for each in leaf.sources if not each.table}:
@@ -56,13 +56,19 @@ def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[Fate]:
             moved.update(source.path for source in leaf.sources)
             is_kept = all(source.path.names == path.names for source in leaf.sources)
             origins = f"from {', or else '.join(map(str, leaf.sources))}"
-            yield Fate(str(path), "kept") if is_kept else Fate(str(path), "renamed", origins)
+            yield (
+                ExplainedField(str(path), "kept")
+                if is_kept
+                else ExplainedField(str(path), "renamed", origins)
+            )
     for path in inputs:
         if path not in moved and path not in traced.fields:
-            yield Fate(str(path), "removed", f"but goes into {', '.join(users[path])}" if users[path] else "")
+            yield ExplainedField(
+                str(path), "removed", f"but goes into {', '.join(users[path])}" if users[path] else ""
+            )
 
 
-def _computed(subject: str, label: str, leaf: Traced) -> Fate:
+def _computed(subject: str, label: str, leaf: Traced) -> ExplainedField:
     """It is labelled as hidden only if every value that goes into it is."""
     computation, treatment = leaf.computation, leaf.treatment
     assert computation
@@ -70,51 +76,55 @@ def _computed(subject: str, label: str, leaf: Traced) -> Fate:
         str(source): each.treatment for source, each in leaf.sources.items() if each.treatment < CONDITION
     }
     if isinstance(computation, Calculation) and treatment.hidden:
-        return Fate(subject, treatment.label, f"{computation.text} of {', '.join(shown)}")
+        return ExplainedField(subject, treatment.label, f"{computation.text} of {', '.join(shown)}")
     if treatment.hidden:
         is_plain_digest = isinstance(computation, Expression) and computation.digest_of
-        return Fate(
+        return ExplainedField(
             subject, treatment.label, computation.text + ("" if is_plain_digest else f": {treatment.phrase}")
         )
     if any(each.hidden for each in shown.values()) or (
         isinstance(computation, Expression) and computation.hides
     ):
         readable = ", ".join(source for source, each in shown.items() if not each.hidden)
-        return Fate(subject, label, computation.text + (f": it does not hide {readable}" if readable else ""))
-    return Fate(subject, label, computation.text)
+        return ExplainedField(
+            subject, label, computation.text + (f": it does not hide {readable}" if readable else "")
+        )
+    return ExplainedField(subject, label, computation.text)
 
 
-def _patterns(branch: Branch) -> Iterator[Fate]:
+def _patterns(branch: Branch) -> Iterator[ExplainedField]:
     """They take fields whose names are not known beforehand, and come before "any other"."""
     for operation in branch.chain:
         if operation.effects.unwraps:
-            yield Fate(f"(all but {operation.effects.moves[0].old})", "removed", f"by {operation.step}")
+            yield ExplainedField(
+                f"(all but {operation.effects.moves[0].old})", "removed", f"by {operation.step}"
+            )
         if removal := operation.effects.removal:
             reach = f"{'at any depth' if removal.nested else 'at the top level'}, by {operation.step}"
             for pattern in removal.patterns:
-                yield Fate(f"({pattern.text})", "kept" if removal.keeps else "removed", reach)
+                yield ExplainedField(f"({pattern.text})", "kept" if removal.keeps else "removed", reach)
 
 
-def _message(branch: Branch, traced: Lineage) -> Iterator[Fate]:
+def _message(branch: Branch, traced: Lineage) -> Iterator[ExplainedField]:
     if traced.key and traced.key.computation:
         yield _computed("the key", "replaced", traced.key)
     else:
-        yield Fate("the key", "kept" if traced.key else "removed")
+        yield ExplainedField("the key", "kept" if traced.key else "removed")
     if not isinstance(headers := branch.output.headers, HeaderSelection):
-        yield Fate("the headers", "kept" if headers == "keep" else "removed")
+        yield ExplainedField("the headers", "kept" if headers == "keep" else "removed")
     else:
         exceptions = f"all but {', '.join(headers.listed)}" if headers.listed else ""
-        yield Fate("the headers", "kept" if headers.keeps_unlisted else "removed", exceptions)
+        yield ExplainedField("the headers", "kept" if headers.keeps_unlisted else "removed", exceptions)
     yield from (_computed(f"the header {name}", "added", leaf) for name, leaf in traced.headers.items())
     if not traced.timestamp:
-        yield Fate("the timestamp", "replaced", "by the time of writing")
+        yield ExplainedField("the timestamp", "replaced", "by the time of writing")
     elif traced.timestamp.computation:
         yield _computed("the timestamp", "replaced", traced.timestamp)
     else:
-        yield Fate("the timestamp", "kept")
+        yield ExplainedField("the timestamp", "kept")
 
 
-def _tombstones(branch: Branch) -> Iterator[Fate]:
+def _tombstones(branch: Branch) -> Iterator[ExplainedField]:
     output, route = branch.output, branch.route
     is_undecided = output.compacted is None and output.tombstones is None and not branch.passes_tombstones
     if branch.passes_tombstones or is_undecided:
@@ -122,15 +132,17 @@ def _tombstones(branch: Branch) -> Iterator[Fate]:
         limits += (
             ["only for keys that the topic holds"] * route.depends_on_record * (output.compacted is not False)
         )
-        yield Fate("tombstones", "kept", ", and ".join(limits))
+        yield ExplainedField("tombstones", "kept", ", and ".join(limits))
     else:
-        yield Fate("tombstones", "removed")
+        yield ExplainedField("tombstones", "removed")
     may_erase = output.compacted is not False and output.tombstones != "none"
     erased = ("removed", "" if output.compacted else _IF_COMPACTED) if may_erase else ("kept", "")
     if any(each.effects.stops is Verdict.DELETED for each in branch.chain):
-        yield Fate("a deleted key's past", *erased)
+        yield ExplainedField("a deleted key's past", *erased)
     if route.depends_on_record and output.unmatched:
-        yield Fate("an unmatched key's past", *(erased if output.unmatched == "erase" else ("kept", "")))
+        yield ExplainedField(
+            "an unmatched key's past", *(erased if output.unmatched == "erase" else ("kept", ""))
+        )
 
 
 def _route_texts(route: Route) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 
-from worker.authoring.explained_fields import fates
+from worker.authoring.explained_fields import explained_fields
 from worker.operations.operation import Operation
 from worker.planning.plan import Plan
 from worker.schemas.model import Schema
@@ -18,7 +18,7 @@ def page(plan: Plan, schema: Schema | None) -> Iterator[str]:
             yield from ("", f"Once, for {topics}", *_steps(trunk.operations))
     for branch in plan.branches:
         yield from ("", f"Output {branch.output.topic} ({branch.output.format})", *_steps(branch.operations))
-        rows = fates(branch, schema)
+        rows = explained_fields(branch, schema)
         width = max(len(name) for name, _, _ in rows)
         yield from [""] * bool(branch.operations)
         yield from (f"  {name:{width}}  {what:9} {_one_line(how)}".rstrip() for name, what, how in rows)

@@ -82,7 +82,7 @@ def _live_input(pipeline: Pipeline, count: int, flags: Flags) -> Iterator[tuple[
     from worker.jobs.topics import input_names
 
     with connect(flags | {"log_level": "warning"}) as runtime:
-        if not (topics := runtime.waiter.retry(lambda: input_names(runtime, pipeline))):
+        if not (topics := runtime.retrier.retry(lambda: input_names(runtime, pipeline))):
             raise ServiceRefused(f"no topic matches {pipeline.input.pattern}; correct input.pattern")
         samples = latest_samples(runtime, topics, pipeline.group, count)
         with open_engine(runtime, pipeline, read_only=True) as engine:

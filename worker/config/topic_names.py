@@ -12,9 +12,9 @@ WHOLE_NAME = "topic"
 # Where a sample comes from if it names no topic, and the input has a pattern.
 ANY_TOPIC = "{topic}"
 # Of the topics in a second cluster that the input's offsets are stored under.
-STAND_IN_PREFIX = "tailrace-offsets."
+OFFSET_TOPIC_PREFIX = "tailrace-offsets."
 # Kafka's own, those of Confluent's registry and tools, and ours.
-_INTERNAL = re.compile(rf"__.*|_schemas|_confluent.*|{re.escape(STAND_IN_PREFIX)}.*")
+_INTERNAL = re.compile(rf"__.*|_schemas|_confluent.*|{re.escape(OFFSET_TOPIC_PREFIX)}.*")
 
 
 def is_template(topic: str) -> bool:

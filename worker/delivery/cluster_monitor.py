@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
-from worker.kafka.offset_topics import provide_stand_ins, stand_in
+from worker.kafka.offset_topics import offset_topic, provide_offset_topics
 from worker.kafka.offsets import Offsets, Partition
 from worker.monitoring.logs import RateLimit, log
 from worker.monitoring.metrics import Series
@@ -90,7 +90,7 @@ class ClusterMonitor:
                     log.warning("waiting", reason=str(outage))
             except Exception as failure:
                 self._failure = failure
-                self._runtime.waiter.stopping = True
+                self._runtime.retrier.stopping = True
                 return
             else:
                 if down:
@@ -109,16 +109,20 @@ class ClusterMonitor:
                 self._next_search = time.monotonic() + SEARCH_SECONDS
             names = set(inputs)
         # A stand-in that was deleted has taken the offsets with it, so it must not be made anew here.
-        stand_ins = {stand_in(name): inputs[name] for name in inputs if self._runtime.has_second_cluster}
-        written = self._outputs_for(names) | stand_ins.keys()
+        offset_topics = {
+            offset_topic(name): inputs[name] for name in inputs if self._runtime.has_second_cluster
+        }
+        written = self._outputs_for(names) | offset_topics.keys()
         outputs = self._runtime.output_cluster.topics(written)
         if missing := ", ".join(sorted((names - inputs.keys()) | (written - outputs.keys()))):
             self._looks_with_topics_missing += 1
             gone = self._looks_with_topics_missing >= LOOKS_BEFORE_A_TOPIC_IS_GONE
             raise (ServiceRefused if gone else ServiceUnavailable)(f"topic {missing} does not exist any more")
         self._looks_with_topics_missing = 0
-        if any(outputs[name].partition_count < topic.partition_count for name, topic in stand_ins.items()):
-            provide_stand_ins(self._runtime.output_cluster, inputs)
+        if any(
+            outputs[name].partition_count < topic.partition_count for name, topic in offset_topics.items()
+        ):
+            provide_offset_topics(self._runtime.output_cluster, inputs)
         # Of every partition, so that one which has just been assigned has its lag at once.
         partitions = [each for topic in inputs.values() for each in topic.partitions]
         self._ends = cluster.ends(partitions, committed_only=False)

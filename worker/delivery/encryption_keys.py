@@ -9,7 +9,7 @@ from confluent_kafka import Message
 from worker.config.spec import Pipeline
 from worker.delivery.checkpoint import Participant
 from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, current_ends
-from worker.delivery.retrying import Waiter
+from worker.delivery.retrying import Retrier
 from worker.delivery.runtime import Runtime
 from worker.encryption.key_messages import Wrapping
 from worker.encryption.key_ring import KeyMessage, KeyRing
@@ -49,13 +49,13 @@ def checked_key_topic(cluster: Cluster, name: str) -> Topic:
 class KeyTopic:
     """Reads a key topic's committed messages, each once."""
 
-    def __init__(self, cluster: Cluster, waiter: Waiter, group: str, topic: str) -> None:
+    def __init__(self, cluster: Cluster, retrier: Retrier, group: str, topic: str) -> None:
         self.topic = topic
         self.seconds: float = math.inf  # How long one catch-up may take.
-        self._cluster, self._waiter, self._now = cluster, waiter, waiter.clock.monotonic
+        self._cluster, self._retrier, self._now = cluster, retrier, retrier.clock.monotonic
         self._known = checked_key_topic(cluster, topic)
         self._checked_at = self._now()
-        self._follower = TopicFollower(cluster, waiter, PartitionReader(cluster, group, [topic]))
+        self._follower = TopicFollower(cluster, retrier, PartitionReader(cluster, group, [topic]))
 
     def close(self) -> None:
         self._follower.close()
@@ -74,7 +74,7 @@ class KeyTopic:
         """Raises ServiceRefused if the topic has lost its keys, or could."""
         topic, ends = current_ends(self._cluster, self._known, committed_only=committed_only)
         if not topic:
-            self._waiter.sleep(1)  # A broker that has just started may not know every topic yet.
+            self._retrier.sleep(1)  # A broker that has just started may not know every topic yet.
             if self._cluster.topics([self.topic]):
                 raise ServiceUnavailable(f"the key topic {self.topic} was missing for a moment")
         if not topic or topic.id != self._known.id:
@@ -125,18 +125,18 @@ class LiveKeys(Participant):
 @contextmanager
 def open_keys(runtime: Runtime, pipeline: Pipeline) -> Iterator[LiveKeys]:
     """Reads every key, and so raises ServiceRefused under a wrong secret."""
-    keys, waiter = LiveKeys(), runtime.waiter
+    keys, retrier = LiveKeys(), runtime.retrier
     uses_of: dict[tuple[Cluster, str], list[KeyUse]] = {}
     for use in sorted(pipeline.key_uses):
         uses_of.setdefault((cluster_of(runtime, use), use.topic), []).append(use)
     with ExitStack() as closers:
         for (cluster, name), uses in uses_of.items():
             wrapping = Wrapping(runtime.settings.secret_for_wrapping())
-            topic = waiter.wait_for(lambda: KeyTopic(cluster, waiter, pipeline.group, name))  # noqa: B023
+            topic = retrier.wait_for(lambda: KeyTopic(cluster, retrier, pipeline.group, name))  # noqa: B023
             closers.enter_context(closing(topic))
             directions = {use.encrypts for use in uses}
             ring = KeyRing(wrapping, topic, encrypts=True in directions, decrypts=False in directions)
-            waiter.wait_for(ring.refresh)
+            retrier.wait_for(ring.refresh)
             topic.seconds = CATCH_UP_SECONDS
             log.info("keys loaded", topic=name)
             keys.rings |= dict.fromkeys(uses, ring)

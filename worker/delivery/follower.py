@@ -6,7 +6,7 @@ from functools import partial
 
 from confluent_kafka import Message
 
-from worker.delivery.retrying import Waiter
+from worker.delivery.retrying import Retrier
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offsets import Offsets, Partition
 from worker.kafka.producer import in_background
@@ -21,8 +21,8 @@ SILENCE_SECONDS = 10
 class TopicFollower:
     """Reads each message of some topics once, from their beginning, and knows how far it has come."""
 
-    def __init__(self, cluster: Cluster, waiter: Waiter, reader: PartitionReader) -> None:
-        self._cluster, self._waiter, self._reader = cluster, waiter, reader
+    def __init__(self, cluster: Cluster, retrier: Retrier, reader: PartitionReader) -> None:
+        self._cluster, self._retrier, self._reader = cluster, retrier, reader
         self._topic_ids: dict[str, str | None] = {}
         # The next offset of each partition. It is replaced and never changed, so other threads may read it.
         self.positions: Offsets = {}
@@ -65,13 +65,13 @@ class TopicFollower:
 
     def read_to(self, ends: Offsets, seconds: float = math.inf) -> Iterator[list[Message]]:
         """The messages up to `ends`, and perhaps later ones. Raises ServiceUnavailable after `seconds`."""
-        now = self._waiter.clock.monotonic
+        now = self._retrier.clock.monotonic
         began = moved = now()
         while behind := partitions_behind(self.positions, ends):
             if now() >= min(began + seconds, moved + SILENCE_SECONDS):
                 raise ServiceUnavailable(f"topic {behind[0][0]} has not been read to its end yet")
             if seconds == math.inf:  # A short wait may be inside a transaction, which a stop lets finish.
-                self._waiter.check()
+                self._retrier.check()
             before = self.positions
             if records := self.read(0.002):
                 yield records

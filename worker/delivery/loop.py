@@ -68,7 +68,7 @@ class Loop:
         self._source = source
         self._transformer = transformer
         self._checkpoint = checkpoint
-        self._now = runtime.waiter.clock.monotonic
+        self._now = runtime.retrier.clock.monotonic
         self._batching = batching
         self._batch_records = min(FIRST_BATCH_RECORDS, batching.max_records)
         self._backlog_records = batching.max_records
@@ -80,11 +80,11 @@ class Loop:
         self._outage_lines = RateLimit(1)
 
     def run(self, finished: Callable[[], bool]) -> None:
-        waiter = self._runtime.waiter
+        retrier = self._runtime.retrier
         self._source.join()
         while self._open or not finished():
-            if not (self._open and waiter.stopping):
-                waiter.check()
+            if not (self._open and retrier.stopping):
+                retrier.check()
             try:
                 self._turn()
             except InDoubt as doubt:
@@ -92,7 +92,7 @@ class Loop:
                 self._runtime.health.report("delivery", str(doubt), TROUBLE_SECONDS)
                 self._forget_transaction()
                 self._checkpoint.reopen()
-                waiter.sleep(0.1)
+                retrier.sleep(0.1)
                 self._source.rejoin()
 
     def _turn(self) -> None:
@@ -113,7 +113,7 @@ class Loop:
             self._runtime.health.report("delivery", str(outage), TROUBLE_SECONDS)
             self._abort()
             self._source.rewind()
-            self._runtime.waiter.sleep(0.5)
+            self._runtime.retrier.sleep(0.5)
 
     def _deliver(self, batch: MicroBatch) -> None:
         """Usually in one transaction."""
@@ -143,7 +143,7 @@ class Loop:
                     if not left:
                         self._may_share_commit = True
                         return
-                self._runtime.waiter.check()
+                self._runtime.retrier.check()
         except InDoubt:
             self._work_seconds = math.inf  # It may have timed out on a link that is too narrow for it.
             raise
@@ -192,7 +192,7 @@ class Loop:
             batch.has_backlog
             and self._may_share_commit
             and self._batching.shares_commits
-            and not (self._runtime.waiter.stopping or self._must_stop(transaction))
+            and not (self._runtime.retrier.stopping or self._must_stop(transaction))
             and self._now() - transaction.began < seconds
         )
 

@@ -19,7 +19,7 @@ from confluent_kafka import Message
 from worker.delivery.checkpoint import Participant
 from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, partitions_behind
 from worker.delivery.message_key_set import KeySet
-from worker.delivery.retrying import Waiter
+from worker.delivery.retrying import Retrier
 from worker.delivery.runtime import Runtime
 from worker.engine.batch import Emitted, Outcome
 from worker.kafka.cluster import Cluster, Topic
@@ -39,12 +39,12 @@ class OutputKeys(Participant):
     def __init__(
         self,
         cluster: Cluster,
-        waiter: Waiter,
+        retrier: Retrier,
         open_reader: Callable[[Collection[str], bool], PartitionReader],
         max_keys: int = MAX_KEYS,
     ) -> None:
         self._cluster = cluster
-        self._waiter = waiter
+        self._retrier = retrier
         self._open_reader = open_reader
         self._max_keys = max_keys
         self._followers: list[TopicFollower] = []
@@ -61,19 +61,19 @@ class OutputKeys(Participant):
             return
         if not self._followers:
             self._followers = [
-                TopicFollower(self._cluster, self._waiter, self._open_reader(topics, committed_only))
+                TopicFollower(self._cluster, self._retrier, self._open_reader(topics, committed_only))
                 for committed_only in (True, False)
             ]
             self._committed_follower, self._uncommitted_follower = self._followers
         self._topics, self._prefixes = sorted(topics), {topic: f"{topic} ".encode() for topic in topics}
-        self._waiter.wait_for(lambda: self._catch_up(math.inf))
+        self._retrier.wait_for(lambda: self._catch_up(math.inf))
         log.info("output keys loaded", topics=self._topics, keys=len(self._committed))
 
     def start_batch(self) -> None:
         """Takes in the outputs' messages that have arrived."""
         self._has_caught_up = False
-        deadline = self._waiter.clock.monotonic() + FOLLOW_SECONDS
-        while self._topics and not self._is_full and self._waiter.clock.monotonic() < deadline:
+        deadline = self._retrier.clock.monotonic() + FOLLOW_SECONDS
+        while self._topics and not self._is_full and self._retrier.clock.monotonic() < deadline:
             if not (records := self._committed_follower.read(0)):
                 break
             self._note_committed(records)
@@ -119,7 +119,7 @@ class OutputKeys(Participant):
     def _catch_up(self, seconds: float) -> None:
         if self._is_full:
             return
-        deadline = self._waiter.clock.monotonic() + seconds
+        deadline = self._retrier.clock.monotonic() + seconds
         follower = self._committed_follower
         if follower.follow(self._readable_topics()):
             self._committed = KeySet()
@@ -128,7 +128,7 @@ class OutputKeys(Participant):
             self._note_committed(records)
             if self._is_full:
                 return
-        self._read_uncommitted(ends, deadline - self._waiter.clock.monotonic())
+        self._read_uncommitted(ends, deadline - self._retrier.clock.monotonic())
 
     def _read_uncommitted(self, ends: Offsets, seconds: float) -> None:
         """Reads what lies between the first open transaction and `ends`."""
@@ -165,9 +165,11 @@ class OutputKeys(Participant):
 
 
 def output_keys_for(runtime: Runtime, group: str) -> OutputKeys:
-    cluster, waiter = runtime.output_cluster, runtime.waiter
+    cluster, retrier = runtime.output_cluster, runtime.retrier
 
     def open_reader(topics: Collection[str], committed_only: bool) -> PartitionReader:
-        return waiter.wait_for(lambda: PartitionReader(cluster, group, topics, committed_only=committed_only))
+        return retrier.wait_for(
+            lambda: PartitionReader(cluster, group, topics, committed_only=committed_only)
+        )
 
-    return OutputKeys(cluster, waiter, open_reader)
+    return OutputKeys(cluster, retrier, open_reader)

@@ -14,7 +14,7 @@ from worker.records.errors import ServiceUnavailable
 Answer = TypeVar("Answer")
 
 
-class Waiter:
+class Retrier:
     def __init__(self, health: Health, clock: Clock = time, guard: Callable[[], None] = lambda: None) -> None:
         """`guard` raises if waiting has become pointless, as with refused credentials."""
         self.clock = clock

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from worker.config.settings import Settings
 from worker.delivery.interfaces import Clock
-from worker.delivery.retrying import Waiter
+from worker.delivery.retrying import Retrier
 from worker.kafka.clients import Clients
 from worker.kafka.cluster import Cluster
 from worker.kafka.consumer import GroupConsumer
-from worker.kafka.offset_topics import StandInConsumer
+from worker.kafka.offset_topics import SecondClusterConsumer
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import Metrics
 
@@ -28,14 +28,14 @@ class Runtime:
         self.has_second_cluster = bool(second)
         self.metrics = Metrics()
         self.health = Health(settings.stall_seconds, clock.monotonic)
-        self.waiter = Waiter(self.health, clock, self._raise_if_rejected)
+        self.retrier = Retrier(self.health, clock, self._raise_if_rejected)
 
     def consumer(
         self, cluster: Cluster, group: str, topics: Sequence[str] = (), *, spreads: bool = False
     ) -> GroupConsumer:
         """For topics of `cluster`. Its group is where the outputs are."""
         if self.has_second_cluster and cluster is self.input_cluster:
-            return StandInConsumer(cluster, self.output_cluster, group, topics, spreads=spreads)
+            return SecondClusterConsumer(cluster, self.output_cluster, group, topics, spreads=spreads)
         return GroupConsumer(cluster, group, topics, spreads=spreads)
 
     def _raise_if_rejected(self) -> None:

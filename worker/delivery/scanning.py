@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from confluent_kafka import Message
 
-from worker.delivery.retrying import Waiter
+from worker.delivery.retrying import Retrier
 from worker.kafka.cluster import Cluster
 from worker.kafka.offsets import Offsets, Partition, offset_of, partition_of
 from worker.kafka.reader import PartitionReader
@@ -22,7 +22,7 @@ ScanProgress: TypeAlias = Callable[[int, int], None]
 
 def scan(
     cluster: Cluster,
-    waiter: Waiter,
+    retrier: Retrier,
     group: str,
     starts: Offsets,
     ends: Offsets,
@@ -35,10 +35,10 @@ def scan(
     if not unfinished:
         return
     topics = {topic for topic, _ in unfinished}
-    reader = waiter.retry(lambda: PartitionReader(cluster, group, topics, committed_only=committed_only))
+    reader = retrier.retry(lambda: PartitionReader(cluster, group, topics, committed_only=committed_only))
 
     def read_some() -> tuple[list[Message], Offsets]:
-        waiter.check()
+        retrier.check()
         records, reached = reader.read(0.02)
         if not reached:
             raise ServiceUnavailable(f"Kafka has stopped answering: {cluster.clients.last_error}")
@@ -48,7 +48,7 @@ def scan(
         reader.assign(unfinished)
         size = sum(ends[each] - start for each, start in unfinished.items())
         while unfinished:
-            records, reached = waiter.retry(read_some, SILENCE_SECONDS, interval=0)
+            records, reached = retrier.retry(read_some, SILENCE_SECONDS, interval=0)
             if done := [each for each, offset in reached.items() if offset >= ends[each]]:
                 records = [each for each in records if offset_of(each) < ends[partition_of(each)]]
                 reader.pause(done)
@@ -60,7 +60,7 @@ def scan(
 
 
 def records_at(
-    cluster: Cluster, waiter: Waiter, group: str, wanted: Mapping[Partition, set[int]]
+    cluster: Cluster, retrier: Retrier, group: str, wanted: Mapping[Partition, set[int]]
 ) -> dict[tuple[str, int, int], Message]:
     """Those of the records that the log still holds."""
     found = {}
@@ -71,7 +71,7 @@ def records_at(
         for each, offsets in waiting.items():
             while offsets and offsets[-1] < ends[each] + WORTH_A_SEEK:
                 ends[each] = offsets.pop() + 1
-        for records in scan(cluster, waiter, group, starts, ends):
+        for records in scan(cluster, retrier, group, starts, ends):
             for record in records:
                 if offset_of(record) in wanted[partition_of(record)]:
                     found[(*partition_of(record), offset_of(record))] = record

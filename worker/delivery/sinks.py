@@ -96,7 +96,7 @@ class TransactionalSink(KafkaSink):
         self._id = transactional_id
         self._timeout_ms = (timeout_seconds or 0) * 1000 or self._number("transaction.timeout.ms")
         self._track_offsets = track_offsets
-        self._now = runtime.waiter.clock.monotonic
+        self._now = runtime.retrier.clock.monotonic
         self._began: float | None = None
         self._seconds_to_open = math.inf
         self._early_fencings: deque[float] = deque(maxlen=3)
@@ -105,7 +105,7 @@ class TransactionalSink(KafkaSink):
         """Fences the id's last holder, and settles its transaction. Waits `seconds` for the brokers."""
         self._began, self._seconds_to_open = None, seconds
         properties = {"transactional.id": self._id, "transaction.timeout.ms": self._timeout_ms}
-        self._runtime.waiter.wait_for(
+        self._runtime.retrier.wait_for(
             lambda: self._replace_writer(properties, self._track_offsets).init_transactions(), seconds
         )
 
@@ -181,7 +181,7 @@ class TransactionalSink(KafkaSink):
     def _retry(self, call: Callable[[], None]) -> None:
         """Giving up is safe, since the next producer fences this one before anything else happens."""
         try:
-            self._runtime.waiter.retry(call, LONGEST_CALL_SECONDS, interval=0.05)
+            self._runtime.retrier.retry(call, LONGEST_CALL_SECONDS, interval=0.05)
         except ServiceUnavailable as error:
             raise InDoubt(str(error)) from None
 
@@ -209,7 +209,7 @@ class AtLeastOnceSink(KafkaSink):
 
     def open(self) -> None:
         properties = {"message.timeout.ms": self._number("message.timeout.ms", 30_000)}
-        self._runtime.waiter.wait_for(lambda: self._replace_writer(properties))
+        self._runtime.retrier.wait_for(lambda: self._replace_writer(properties))
 
     def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
         with self._reopening_on_refusal():

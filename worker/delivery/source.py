@@ -46,7 +46,7 @@ class GroupSource:
         self.group = group
         self.topics = list(topics)
         self._runtime = runtime
-        self._waiter = runtime.waiter
+        self._retrier = runtime.retrier
         self._cluster = cluster
         self.batching = batching
         self._starts = StartOffsets(
@@ -70,7 +70,7 @@ class GroupSource:
 
     def start_new_topics_at(self, offsets: Offsets) -> None:
         """Call it before joining."""
-        self._waiter.wait_for(lambda: self._starts.prefer(self._consumer, offsets))
+        self._retrier.wait_for(lambda: self._starts.prefer(self._consumer, offsets))
 
     def join(self) -> None:
         if self.topics:
@@ -131,7 +131,7 @@ class GroupSource:
         if self._unheard != set() or any(ours[each] < ends.get(each, 0) for each in ours):
             return False
         others = [each for each in ends if each not in ours and each[0] in self.topics]
-        theirs = offsets_of(self._waiter.wait_for(lambda: self._consumer.committed(others)))
+        theirs = offsets_of(self._retrier.wait_for(lambda: self._consumer.committed(others)))
         return all(theirs.get(each, -1) >= ends[each] for each in others)
 
     def commit(self, offsets: InputOffsets) -> None:
@@ -153,7 +153,7 @@ class GroupSource:
         self._unchecked, self._membership = set(), None
 
     def _new_consumer(self) -> GroupConsumer:
-        return self._waiter.wait_for(
+        return self._retrier.wait_for(
             lambda: self._runtime.consumer(
                 self._cluster, self.group, self.topics, spreads=self.topics_come_and_go
             )
@@ -169,7 +169,7 @@ class GroupSource:
 
     def _gather(self, max_records: int) -> MicroBatch:
         """Waits for one message, then until the batch is full or has waited long enough."""
-        now, room = self._waiter.clock.monotonic, self.batching.max_bytes
+        now, room = self._retrier.clock.monotonic, self.batching.max_bytes
         records, ends = self._consumer.read(1, room, IDLE_SECONDS)
         room -= total_length(records)
         deadline = now() + self.batching.max_wait_ms / 1000
@@ -186,7 +186,7 @@ class GroupSource:
 
     def _on_assign(self, partitions: list[Partition]) -> Commits:
         try:
-            starts, committed = self._waiter.wait_for(
+            starts, committed = self._retrier.wait_for(
                 lambda: self._starts.find(self._consumer, self._consumer.readable(partitions)),
                 LONGEST_ASSIGNMENT_SECONDS,
             )

@@ -130,13 +130,13 @@ def group_starts(
     """Where the group would start, without joining it."""
     starts = StartOffsets(cluster, runtime.settings.accept_data_loss, topics_come_and_go=topics_come_and_go)
     with closing(runtime.consumer(cluster, group)) as consumer:
-        return offsets_of(runtime.waiter.retry(lambda: starts.find(consumer, partitions))[0])
+        return offsets_of(runtime.retrier.retry(lambda: starts.find(consumer, partitions))[0])
 
 
 def group_commits(runtime: Runtime, cluster: Cluster, group: str, partitions: list[Partition]) -> Commits:
     """What the group has stored for these partitions of `cluster`, without joining it."""
     with closing(runtime.consumer(cluster, group)) as consumer:
-        return runtime.waiter.retry(lambda: consumer.committed(partitions))
+        return runtime.retrier.retry(lambda: consumer.committed(partitions))
 
 
 def input_commits(runtime: Runtime, group: str, partitions: list[Partition]) -> Commits:

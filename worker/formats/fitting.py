@@ -9,7 +9,7 @@ from decimal import Decimal, InvalidOperation
 from worker.records.conversion import type_of
 from worker.records.errors import RecordError
 from worker.records.types import BINARY, FLOATING, INTEGER_BITS, STRING, DataType, DecimalType, describe
-from worker.records.values import Spelled, Typed, Value
+from worker.records.values import Typed, Value, Verbatim
 from worker.sql.digest import value_text
 from worker.sql.expression import Dialect, Expression
 
@@ -57,7 +57,7 @@ def fit_bytes(value: Value) -> bytes:
 
 def fit_number(value: Value, wanted: str) -> int | float | Decimal | str:
     """A JSON number is given as it was spelled."""
-    if isinstance(value, Spelled):
+    if isinstance(value, Verbatim):
         return bytes(value).decode()
     if isinstance(value, Typed) and (
         value.type in FLOATING or value.type in INTEGER_BITS or isinstance(value.type, DecimalType)

@@ -16,12 +16,12 @@ from worker.monitoring.logs import log
 def check_connection(runtime: Runtime, pipeline: Pipeline) -> Topics:
     """Raises what would stop a worker at its start."""
     cluster = runtime.input_cluster
-    topics = runtime.waiter.retry(lambda: check_topics(runtime, pipeline))
+    topics = runtime.retrier.retry(lambda: check_topics(runtime, pipeline))
     if not topics.inputs:
         log.warning("no topic matches yet", pattern=pipeline.input.pattern)
-    runtime.waiter.retry(lambda: provide_for_offsets(runtime, topics.inputs, validate_only=True))
+    runtime.retrier.retry(lambda: provide_for_offsets(runtime, topics.inputs, validate_only=True))
     secret = SecretGuard(runtime.settings, pipeline, required=False)
-    runtime.waiter.retry(lambda: check_group(runtime, pipeline, topics, secret))
+    runtime.retrier.retry(lambda: check_group(runtime, pipeline, topics, secret))
     group_starts(
         runtime,
         cluster,
@@ -37,8 +37,8 @@ def check_connection(runtime: Runtime, pipeline: Pipeline) -> Topics:
             pass  # Opening has shown that the secret is the right one.
     with open_engine(runtime, pipeline, topics.compacted, checking=True) as engine:
         engine.use_topics(list(topics.inputs))
-        runtime.waiter.retry(lambda: check_topic_schemas(engine, list(topics.inputs)))
-        followed = runtime.waiter.retry(lambda: runtime.output_cluster.topics(engine.selective_topics))
+        runtime.retrier.retry(lambda: check_topic_schemas(engine, list(topics.inputs)))
+        followed = runtime.retrier.retry(lambda: runtime.output_cluster.topics(engine.selective_topics))
         for topic in followed.values():
             topic.require("Read")
     return topics

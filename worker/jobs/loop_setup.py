@@ -54,7 +54,7 @@ class Assembly:
         self.compacted.update(topic for topic in limits if limits[topic].compacted)
         self.engine.use_topics(inputs)
         self.output_keys.load(self.engine.selective_topics)
-        self.runtime.waiter.wait_for(lambda: check_topic_schemas(self.engine, inputs))
+        self.runtime.retrier.wait_for(lambda: check_topic_schemas(self.engine, inputs))
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def create_topics(
         partitions = max((topic.partition_count for topic in followed.values()), default=BROKERS_DEFAULT)
         replication = Replication.of(runtime.input_cluster, followed)
         create_topic(cluster, name, partitions, configs.get(name, {}), replication)
-    runtime.waiter.retry(lambda: cluster.wait_until_known(dict.fromkeys(names, 1)))
+    runtime.retrier.retry(lambda: cluster.wait_until_known(dict.fromkeys(names, 1)))
 
 
 def _output_config(

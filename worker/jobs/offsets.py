@@ -70,7 +70,7 @@ def move_offsets(
     runtime: Runtime, pipeline: Pipeline, to: str | None, *, accept_secret: bool, commit: bool
 ) -> list[PartitionOffsets]:
     """Gives the offsets as they were, and as `to` makes them. Only `commit` changes anything."""
-    retry = runtime.waiter.retry
+    retry = runtime.retrier.retry
     secret = SecretGuard(runtime.settings, pipeline, required=accept_secret)
     topics = retry(lambda: input_topics(runtime, pipeline))
     if not topics:
@@ -102,7 +102,7 @@ def _commit(runtime: Runtime, group: str, commits: Commits) -> None:
     if not commits:
         raise CannotContinue(f"group {group} has no offsets yet; add --to earliest, latest or an ISO time")
     with closing(runtime.consumer(runtime.input_cluster, group)) as consumer:
-        if not runtime.waiter.retry(lambda: consumer.commit_if_idle(commits)):
+        if not runtime.retrier.retry(lambda: consumer.commit_if_idle(commits)):
             raise CannotContinue(
                 f"nothing was committed, since workers of group {group} are running; stop them"
             )
@@ -144,7 +144,7 @@ def _output_with_results(runtime: Runtime, pipeline: Pipeline, outputs: Collecti
     for name, topic in cluster.topics(outputs).items():
         starts, ends = cluster.beginnings(topic.partitions), cluster.ends(topic.partitions)
         try:
-            if any(scan(cluster, runtime.waiter, pipeline.group, starts, ends)):
+            if any(scan(cluster, runtime.retrier, pipeline.group, starts, ends)):
                 return name
         except ServiceRefused:  # A worker need not have the permission to read its outputs.
             return name

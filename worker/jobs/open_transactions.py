@@ -1,6 +1,6 @@
 """A reader of committed records sees nothing past a transaction that is still open."""
 
-from worker.delivery.retrying import Waiter
+from worker.delivery.retrying import Retrier
 from worker.kafka.cluster import Cluster
 from worker.kafka.offsets import Partition, partition_name
 from worker.records.errors import ServiceUnavailable
@@ -10,9 +10,9 @@ class OpenTransaction(ServiceUnavailable):
     """It hides the end of a partition."""
 
 
-def wait_for_open_transactions(cluster: Cluster, waiter: Waiter, partitions: list[Partition]) -> None:
+def wait_for_open_transactions(cluster: Cluster, retrier: Retrier, partitions: list[Partition]) -> None:
     """Returns once all that has been written so far is committed or aborted."""
-    written = waiter.retry(lambda: cluster.ends(partitions, committed_only=False))
+    written = retrier.retry(lambda: cluster.ends(partitions, committed_only=False))
 
     def check() -> None:
         hidden = [
@@ -24,7 +24,7 @@ def wait_for_open_transactions(cluster: Cluster, waiter: Waiter, partitions: lis
             raise OpenTransaction(f"a transaction is still open, so {', and '.join(hidden)}")
 
     try:
-        waiter.retry(check, 1, interval=0.05)  # A live worker's transaction is not worth a line in the log.
+        retrier.retry(check, 1, interval=0.05)  # A live worker's transaction is not worth a line in the log.
     except OpenTransaction:
         # Long enough for the broker to abort that of a worker which has crashed.
-        waiter.wait_for(check, 3 * cluster.clients.number("transaction.timeout.ms") / 1000)
+        retrier.wait_for(check, 3 * cluster.clients.number("transaction.timeout.ms") / 1000)

@@ -56,7 +56,7 @@ def published_topics(
 ) -> dict[str, WrittenTopic]:
     """Without the topics of `{name}` outputs that no worker has needed yet."""
     topics = output_topics(pipeline, inputs)
-    existing = runtime.waiter.retry(lambda: runtime.output_cluster.topics(topics))
+    existing = runtime.retrier.retry(lambda: runtime.output_cluster.topics(topics))
     return {name: each for name, each in topics.items() if name in existing or name in each.stated_as}
 
 
@@ -67,7 +67,7 @@ def orphaned_topics(runtime: Runtime, pipeline: Pipeline, known: Collection[str]
     names, branches = pipeline.topic_names, plan(pipeline, Services()).branches
     return {
         topic: WrittenTopic(fitting, [], is_orphan=True)
-        for topic in sorted(runtime.waiter.retry(runtime.output_cluster.topic_names))
+        for topic in sorted(runtime.retrier.retry(runtime.output_cluster.topic_names))
         if topic not in known
         and (fitting := [branch for branch in branches if names.may_name(branch.output.topic, topic)])
     }

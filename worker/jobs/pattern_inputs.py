@@ -20,7 +20,7 @@ def follow_pattern(
     create: bool,
 ) -> Topics:
     """Call it between transactions. A topic that cannot be served raises, before any of it is read."""
-    wait_for = runtime.waiter.wait_for
+    wait_for = runtime.retrier.wait_for
     if not source.topics:
         wait_for(partial(_commit_beginnings, runtime, pipeline, source))
     new = wait_for(lambda: check_topics(runtime, pipeline, create=create, known=old.limits))

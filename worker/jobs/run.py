@@ -33,10 +33,10 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
     runtime.health.report("start", "starting")
     cluster = runtime.input_cluster
     with _probes(runtime):
-        topics, ends = runtime.waiter.wait_for(lambda: _topics_and_ends(runtime, pipeline, create_topics))
+        topics, ends = runtime.retrier.wait_for(lambda: _topics_and_ends(runtime, pipeline, create_topics))
         if not topics.inputs:
             log.warning("no topic matches yet", pattern=pipeline.input.pattern)
-        key_ids = runtime.waiter.wait_for(lambda: key_topic_ids(runtime, pipeline))
+        key_ids = runtime.retrier.wait_for(lambda: key_topic_ids(runtime, pipeline))
         source = GroupSource(
             runtime,
             cluster,
@@ -52,7 +52,7 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
 
         def between_transactions() -> bool:
             nonlocal topics
-            if monitor.inputs_have_changed and not runtime.waiter.stopping:
+            if monitor.inputs_have_changed and not runtime.retrier.stopping:
                 topics = follow_pattern(runtime, pipeline, source, loop, topics, create=create_topics)
                 if list(topics.inputs) != source.topics:
                     source.switch_to(list(topics.inputs))
@@ -60,8 +60,8 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
             return until_caught_up and source.has_passed(ends)
 
         with open_loop(runtime, pipeline, source, topics.limits) as loop, monitor.running():
-            runtime.waiter.wait_for(lambda: check_group(runtime, pipeline, topics, secret))
-            runtime.waiter.wait_for(lambda: commit_start(runtime, pipeline, topics, source))
+            runtime.retrier.wait_for(lambda: check_group(runtime, pipeline, topics, secret))
+            runtime.retrier.wait_for(lambda: commit_start(runtime, pipeline, topics, source))
             runtime.health.clear("start")
             log.info(
                 "started", pipeline=pipeline.name, group=source.group, guarantee=runtime.settings.guarantee

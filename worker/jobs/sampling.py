@@ -33,17 +33,17 @@ def latest_samples(runtime: Runtime, topics: Sequence[str], group: str, count: i
 def _latest_records(runtime: Runtime, topics: Sequence[str], group: str, count: int) -> list[Message]:
     """The newest of the input, oldest first."""
     cluster = runtime.input_cluster
-    found = runtime.waiter.retry(lambda: cluster.topics(topics))
+    found = runtime.retrier.retry(lambda: cluster.topics(topics))
     if missing := [name for name in topics if name not in found]:
         raise ServiceRefused(f"input topic {', '.join(missing)} does not exist; correct its name")
     partitions = [each for topic in found.values() for each in topic.partitions]
-    firsts, ends = runtime.waiter.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+    firsts, ends = runtime.retrier.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
     newest: list[Message] = []
     # Transaction markers and compaction leave offsets without records, so it may take several looks.
     span = count
     while len(newest) < count and ends != firsts:
         starts = {each: max(firsts[each], end - span) for each, end in ends.items()}
-        for records in scan(cluster, runtime.waiter, group, starts, ends):
+        for records in scan(cluster, runtime.retrier, group, starts, ends):
             newest = sorted([*newest, *records], key=lambda each: (each.timestamp()[1], each.offset()))[
                 -count:
             ]

@@ -24,7 +24,7 @@ def stop_on_signals(runtime: Runtime, status: int) -> None:
 
     def listen() -> None:
         listener.recv(1)
-        runtime.waiter.stopping = True
+        runtime.retrier.stopping = True
         listener.settimeout(GRACE_SECONDS)
         try:
             while listener.recv(1)[0] != signal.SIGINT:

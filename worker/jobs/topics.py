@@ -10,7 +10,7 @@ from worker.jobs.encryption_key_topics import check_key_topics
 from worker.jobs.new_topics import create_topics
 from worker.jobs.output_topics import WrittenTopic, output_topics
 from worker.kafka.cluster import Cluster, Topic
-from worker.kafka.offset_topics import provide_stand_ins
+from worker.kafka.offset_topics import provide_offset_topics
 from worker.kafka.offsets import Partition
 from worker.monitoring.logs import log
 from worker.planning.checks import RECORDS_WOULD_LEAVE
@@ -83,7 +83,7 @@ def provide_for_offsets(
 ) -> None:
     """Call it before committing offsets of these topics."""
     if runtime.has_second_cluster:
-        provide_stand_ins(runtime.output_cluster, inputs, validate_only=validate_only)
+        provide_offset_topics(runtime.output_cluster, inputs, validate_only=validate_only)
 
 
 def _refuse_circles(runtime: Runtime, pipeline: Pipeline, written: Mapping[str, Topic]) -> None:

@@ -46,10 +46,10 @@ def supervise(runtime: Runtime) -> int:
     with serve_probes(settings, reports, reports):
         try:
             while members:
-                runtime.waiter.check()
+                runtime.retrier.check()
                 wait([each.socket for each in members if each.socket], 0.1)
                 for member in list(members):
-                    if (status := member.poll()) is None or runtime.waiter.stopping:
+                    if (status := member.poll()) is None or runtime.retrier.stopping:
                         continue
                     if status > 0 and status != MEMBER_STOPPED:
                         log.error("a worker cannot go on, so all stop", worker=member.number)

@@ -12,7 +12,7 @@ from hashlib import sha256
 
 from confluent_kafka import OFFSET_END, Message, TopicPartition
 
-from worker.config.topic_names import STAND_IN_PREFIX
+from worker.config.topic_names import OFFSET_TOPIC_PREFIX
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.consumer import GroupConsumer
 from worker.kafka.errors import InDoubt
@@ -24,15 +24,17 @@ LONGEST_NAME = 249
 LOOK_SECONDS = 5
 
 
-def stand_in(topic: str) -> str:
+def offset_topic(topic: str) -> str:
     """Offsets are stored under this name, so it must never change."""
-    name = STAND_IN_PREFIX + topic
+    name = OFFSET_TOPIC_PREFIX + topic
     return name if len(name) <= LONGEST_NAME else f"{name[:232]}-{sha256(topic.encode()).hexdigest()[:16]}"
 
 
-def provide_stand_ins(cluster: Cluster, inputs: Mapping[str, Topic], *, validate_only: bool = False) -> None:
+def provide_offset_topics(
+    cluster: Cluster, inputs: Mapping[str, Topic], *, validate_only: bool = False
+) -> None:
     """Creates those that are missing, and adds partitions to those that have too few."""
-    wanted = {stand_in(name): topic.partition_count for name, topic in inputs.items()}
+    wanted = {offset_topic(name): topic.partition_count for name, topic in inputs.items()}
     found = cluster.topics(wanted)
     for topic in found.values():
         topic.require("Read")
@@ -46,7 +48,7 @@ def provide_stand_ins(cluster: Cluster, inputs: Mapping[str, Topic], *, validate
         except ServiceRefused as refusal:
             raise ServiceRefused(
                 f"{refusal}. The offsets are stored under that topic of the second cluster: give it "
-                f"{wanted[name]} partitions, or grant Create and Alter on {STAND_IN_PREFIX}*"
+                f"{wanted[name]} partitions, or grant Create and Alter on {OFFSET_TOPIC_PREFIX}*"
             ) from None
         if not validate_only:
             log.info("a topic for the offsets is ready", topic=name, partitions=wanted[name])
@@ -54,7 +56,7 @@ def provide_stand_ins(cluster: Cluster, inputs: Mapping[str, Topic], *, validate
         cluster.wait_until_known({name: wanted[name] for name in short})
 
 
-class StandInConsumer(GroupConsumer):
+class SecondClusterConsumer(GroupConsumer):
     """What it inherits reads the input, outside any group. `_member` is in the group."""
 
     def __init__(
@@ -81,18 +83,18 @@ class StandInConsumer(GroupConsumer):
         on_assign: Callable[[list[Partition]], Commits],
         on_revoke: Callable[[list[Partition]], None],
     ) -> None:
-        names = {stand_in(topic): topic for topic in topics}
+        names = {offset_topic(topic): topic for topic in topics}
 
-        def assign(stand_ins: list[Partition]) -> Commits:
-            partitions = [(names[name], number) for name, number in stand_ins]
+        def assign(offset_topics: list[Partition]) -> Commits:
+            partitions = [(names[name], number) for name, number in offset_topics]
             starts = on_assign(partitions)
             self._reader.incremental_assign(commits_to_kafka(starts))
             self._reading |= starts.keys()
             self._spare |= set(partitions) - starts.keys()
-            return dict.fromkeys(stand_ins, Commit(OFFSET_END))
+            return dict.fromkeys(offset_topics, Commit(OFFSET_END))
 
-        def revoke(stand_ins: list[Partition]) -> None:
-            partitions = {(names[name], number) for name, number in stand_ins}
+        def revoke(offset_topics: list[Partition]) -> None:
+            partitions = {(names[name], number) for name, number in offset_topics}
             on_revoke(list(partitions))
             self._reader.incremental_unassign([TopicPartition(*each) for each in partitions & self._reading])
             self._reading -= partitions
@@ -117,10 +119,10 @@ class StandInConsumer(GroupConsumer):
         return self._member.membership()
 
     def as_stored(self, commits: Commits) -> Commits:
-        return {(stand_in(topic), number): commit for (topic, number), commit in commits.items()}
+        return {(offset_topic(topic), number): commit for (topic, number), commit in commits.items()}
 
     def committed(self, partitions: Iterable[Partition]) -> Commits:
-        places = {(stand_in(topic), number): (topic, number) for topic, number in partitions}
+        places = {(offset_topic(topic), number): (topic, number) for topic, number in partitions}
         stored = self._member.committed(_existing(self._outputs, list(places)))
         return {places[each]: commit for each, commit in stored.items()}
 

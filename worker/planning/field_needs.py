@@ -29,7 +29,7 @@ class Use(Enum):
 
 
 @dataclass(frozen=True)
-class Interest:
+class Need:
     """Something that one operation wants of the objects at some place."""
 
     bit: int  # Of the operation.
@@ -40,19 +40,19 @@ class Interest:
 
 
 # An operation removes the object in which the field lies.
-GONE = Interest(0)
+GONE = Need(0)
 
-Interests = tuple[Interest, ...]  # On the way to one output.
+Needs = tuple[Need, ...]  # On the way to one output.
 _PAYLOAD = FieldPath(ENVELOPE[1:])
 
 
 @dataclass(frozen=True)
-class EnvelopeInterest(Interest):
+class EnvelopeNeed(Need):
     """In whether an object is Kafka Connect's envelope."""
 
 
 @dataclass(frozen=True)
-class NearMissInterest(Interest):
+class NearMissNeed(Need):
     """In the names that a rule may have meant in place of its own."""
 
     check: NearMissCheck
@@ -60,7 +60,7 @@ class NearMissInterest(Interest):
     def heads(self, case_sensitive: bool) -> list[str]:
         return [_head((str(self.check.part),), case_sensitive)]
 
-    def inside(self, name: str, case_sensitive: bool) -> "NearMissInterest | None":
+    def inside(self, name: str, case_sensitive: bool) -> "NearMissNeed | None":
         if not _starts_with((str(self.check.part),), name, case_sensitive):
             return None
         check = self.check.next
@@ -70,21 +70,21 @@ class NearMissInterest(Interest):
 
 
 @dataclass(frozen=True)
-class RowInterest(Interest):
+class RowNeed(Need):
     """In whether a `before` or `after` holds fields at all, as the row of a change event does."""
 
 
 @dataclass(frozen=True, eq=False)
 class Destination:
-    """Where a value is moved to, and the interests of the operations after that."""
+    """Where a value is moved to, and the needs of the operations after that."""
 
     names: Names
-    later: Interests
+    later: Needs
     is_opened: bool  # The move takes an object or array apart.
 
 
 @dataclass(frozen=True)
-class PathInterest(Interest):
+class PathNeed(Need):
     """In one field."""
 
     use: Use
@@ -104,7 +104,7 @@ class PathInterest(Interest):
 
 
 @dataclass(frozen=True)
-class SelectionInterest(Interest):
+class SelectionNeed(Need):
     """Of an operation that only removes fields."""
 
     selection: FieldSelection
@@ -134,7 +134,7 @@ class SelectionInterest(Interest):
             *(rule for pattern, rule in self.patterns if pattern.matches(name)),
         ]
 
-    def inside(self, name: str, case_sensitive: bool) -> "SelectionInterest | None":
+    def inside(self, name: str, case_sensitive: bool) -> "SelectionNeed | None":
         paths = tuple(
             (names[1:], rule)
             for names, rule in self.paths
@@ -144,10 +144,10 @@ class SelectionInterest(Interest):
         return replace(self, paths=paths, patterns=patterns) if paths or patterns else None
 
 
-def interests_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Shortcut]) -> Interests:
+def needs_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Shortcut]) -> Needs:
     """Worked out from the last operation back, since a move must know what happens after it."""
-    later: Interests = tuple(
-        _interest(OTHERS, Use.READ, path) for formula in branch.formulas for path in formula.reads
+    later: Needs = tuple(
+        _need(OTHERS, Use.READ, path) for formula in branch.formulas for path in formula.reads
     )
     follows_moves = can_follow_moves(branch)
     for operation in reversed(branch.chain):
@@ -156,10 +156,10 @@ def interests_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Short
         checks = tuple(_checking(bit, check)) if (check := plan.miss_checks.get(operation)) else ()
         if effects.only_removes:
             # A near miss is looked for before the fields go, and any other in what is left.
-            before: list[Interest] = [near for near in checks if isinstance(near, NearMissInterest)]
+            before: list[Need] = [near for near in checks if isinstance(near, NearMissNeed)]
             if check and check.meets_made_names:
-                before.append(_interest(bit, Use.READ, FieldPath(())))
-            after = [interest for interest in checks if interest not in before]
+                before.append(_need(bit, Use.READ, FieldPath(())))
+            after = [need for need in checks if need not in before]
             later = (*before, *_removing(bit, operation), *after, *later)
         elif effects.moves and follows_moves and has_plain_moves(effects):
             later = (*checks, *_using(bit, operation, effects.writes), *_moving(bit, effects, later))
@@ -169,61 +169,61 @@ def interests_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Short
     return later
 
 
-def _checking(bit: int, check: MissCheck) -> Iterator[Interest]:
-    yield from (_interest(bit, Use.CHECK, path) for path in check.paths)
+def _checking(bit: int, check: MissCheck) -> Iterator[Need]:
+    yield from (_need(bit, Use.CHECK, path) for path in check.paths)
     # A check cannot be left to the reader where it depends on an array's length or on its neighbours.
-    yield from (_interest(bit, Use.READ, _plain_start(path)) for path in check.paths if not is_plain(path))
+    yield from (_need(bit, Use.READ, _plain_start(path)) for path in check.paths if not is_plain(path))
     for each in check.mixups:
         if each.is_flattened:
-            yield _interest(bit, Use.CHECK, each.named)
+            yield _need(bit, Use.CHECK, each.named)
         else:
-            yield from (_interest(bit, Use.READ, path) for path in (each.named, each.meant))
-    yield from (NearMissInterest(bit, near) for near in check.near_misses)
-    yield from (_interest(bit, Use.SPELLING, path) for path in check.twins.paths)
+            yield from (_need(bit, Use.READ, path) for path in (each.named, each.meant))
+    yield from (NearMissNeed(bit, near) for near in check.near_misses)
+    yield from (_need(bit, Use.SPELLING, path) for path in check.twins.paths)
     if check.needs_whole_record:
-        yield _interest(bit, Use.READ, FieldPath(()))
+        yield _need(bit, Use.READ, FieldPath(()))
     if check.looks_in_envelope:
-        yield EnvelopeInterest(bit)
+        yield EnvelopeNeed(bit)
 
 
-def _using(bit: int, operation: Operation, changed: Sequence[FieldPath]) -> Iterator[Interest]:
+def _using(bit: int, operation: Operation, changed: Sequence[FieldPath]) -> Iterator[Need]:
     effects = operation.effects
-    yield from (_interest(bit, Use.READ, path) for path in effects.reads)
+    yield from (_need(bit, Use.READ, path) for path in effects.reads)
     if effects.listed:  # It is compared with every spelling of its field.
-        yield from (_interest(bit, Use.SPELLING, path) for path in effects.uses)
-    yield from (PathInterest(bit, Use.SENSE, (name,)) for name in effects.senses)
-    yield from (_interest(bit, Use.CHANGE, path) for path in changed)
+        yield from (_need(bit, Use.SPELLING, path) for path in effects.uses)
+    yield from (PathNeed(bit, Use.SENSE, (name,)) for name in effects.senses)
+    yield from (_need(bit, Use.CHANGE, path) for path in changed)
     if effects.creates and any(path.names[0] in ENVELOPE for path in effects.targets if path.parts):
-        yield from (PathInterest(bit, Use.READ, (name,)) for name in ENVELOPE)
+        yield from (PathNeed(bit, Use.READ, (name,)) for name in ENVELOPE)
     if removal := effects.removal:
         paths = [FieldPath(())] if removal.keeps or removal.patterns else removal.names
-        yield from (_interest(bit, Use.CHANGE, path, _rule(operation, str(path))) for path in paths)
+        yield from (_need(bit, Use.CHANGE, path, _rule(operation, str(path))) for path in paths)
     # Where one of these does not find its field, it looks there for the cause.
     if (effects.unwraps or effects.multiplies) and effects.moves[:1] != (Move(_PAYLOAD, FieldPath(())),):
-        yield EnvelopeInterest(bit)
+        yield EnvelopeNeed(bit)
 
 
-def _moving(bit: int, effects: Effects, later: Interests) -> Iterator[Interest]:
+def _moving(bit: int, effects: Effects, later: Needs) -> Iterator[Need]:
     opens = effects.unwraps or effects.multiplies
     for old, new in effects.moves:
         if new.parts and new != old:
-            yield _interest(bit, Use.CHANGE, new)
+            yield _need(bit, Use.CHANGE, new)
         if new.parts and new.names[0] in ENVELOPE:
-            yield _interest(bit, Use.READ, old)
-        yield PathInterest(bit, Use.MOVE, old.names, destination=Destination(new.names, later, opens))
+            yield _need(bit, Use.READ, old)
+        yield PathNeed(bit, Use.MOVE, old.names, destination=Destination(new.names, later, opens))
     if not effects.unwraps:
         yield from later
     elif not effects.senses:
         yield GONE
 
 
-def _removing(bit: int, operation: Operation) -> Iterator[Interest]:
+def _removing(bit: int, operation: Operation) -> Iterator[Need]:
     selection = operation.effects.removal
     assert selection is not None
     # An array whose elements go or stay by their position is left to the operation.
-    yield from (_interest(bit, Use.READ, path) for path in selection.names if path.has_positions)
+    yield from (_need(bit, Use.READ, path) for path in selection.names if path.has_positions)
     named = [path for path in selection.names if selection.keeps or not path.has_positions]
-    yield SelectionInterest(
+    yield SelectionNeed(
         bit,
         selection,
         tuple((_before_positions(path), _rule(operation, str(path))) for path in named),
@@ -231,8 +231,8 @@ def _removing(bit: int, operation: Operation) -> Iterator[Interest]:
     )
 
 
-def _interest(bit: int, use: Use, path: FieldPath, rule: Rule | None = None) -> PathInterest:
-    return PathInterest(bit, use, _before_positions(path) or (EVERY_FIELD,), rule)
+def _need(bit: int, use: Use, path: FieldPath, rule: Rule | None = None) -> PathNeed:
+    return PathNeed(bit, use, _before_positions(path) or (EVERY_FIELD,), rule)
 
 
 def _before_positions(path: FieldPath) -> Names:

@@ -1,7 +1,7 @@
 """Works out what a reader must build of a record, from the operations' effects alone.
 
-On the way to each output, operations take an interest in fields, in some order. The choice for a field
-follows from the interests that name it, and those that go deeper make up the projection inside it.
+On the way to each output, operations take a need in fields, in some order. The choice for a field
+follows from the needs that name it, and those that go deeper make up the projection inside it.
 """
 
 from dataclasses import dataclass, field, replace
@@ -15,15 +15,15 @@ from worker.operations.operation import Operation, Rule
 from worker.planning.field_needs import (
     GONE,
     Destination,
-    EnvelopeInterest,
-    Interest,
-    Interests,
-    NearMissInterest,
-    PathInterest,
-    RowInterest,
-    SelectionInterest,
+    EnvelopeNeed,
+    NearMissNeed,
+    Need,
+    Needs,
+    PathNeed,
+    RowNeed,
+    SelectionNeed,
     Use,
-    interests_of,
+    needs_of,
 )
 from worker.planning.plan import Plan
 from worker.planning.shortcuts import Shortcut, shortcuts_of
@@ -41,7 +41,7 @@ class Projected(NamedTuple):
 def project(plan: Plan) -> Projected:
     shortcuts = shortcuts_of(plan)
     places = _Places(plan.pipeline.case_sensitive)
-    ways = frozenset(interests_of(plan, branch, shortcuts) for branch in plan.branches)
+    ways = frozenset(needs_of(plan, branch, shortcuts) for branch in plan.branches)
     return Projected(places[ways], shortcuts)
 
 
@@ -63,51 +63,51 @@ class _Fate:
     remover: int = 0  # The bit of the operation that removes the field itself.
     pending: int = 0
     rules: list[Rule | None] = field(default_factory=list)  # Those that name the field.
-    inside: list[Interest] = field(default_factory=list)
+    inside: list[Need] = field(default_factory=list)
 
 
-class _Places(dict[frozenset[Interests], "_Place"]):
-    """There is one place for each set of interests, so there are only so many however deep records go."""
+class _Places(dict[frozenset[Needs], "_Place"]):
+    """There is one place for each set of needs, so there are only so many however deep records go."""
 
     def __init__(self, case_sensitive: bool) -> None:
         self.case_sensitive = case_sensitive
 
-    def __missing__(self, ways: frozenset[Interests]) -> "_Place":
+    def __missing__(self, ways: frozenset[Needs]) -> "_Place":
         return self.setdefault(ways, _Place(ways, self))
 
 
 class _Place(Projection):
-    """The objects at one place, and the interests that reach them on the way to each output."""
+    """The objects at one place, and the needs that reach them on the way to each output."""
 
-    def __init__(self, ways: frozenset[Interests], places: _Places) -> None:
+    def __init__(self, ways: frozenset[Needs], places: _Places) -> None:
         self._ways = ways
         self._places = places
-        interests = {interest for way in ways for interest in way}
-        for interest in interests:
+        needs = {need for way in ways for need in way}
+        for need in needs:
             # What is moved out of an object that was built whole may concern any later operation.
-            is_move = isinstance(interest, PathInterest) and interest.destination
-            self.pending |= ALL_PENDING if is_move else interest.bit
-        if any(isinstance(each, EnvelopeInterest) for each in interests):
+            is_move = isinstance(need, PathNeed) and need.destination
+            self.pending |= ALL_PENDING if is_move else need.bit
+        if any(isinstance(each, EnvelopeNeed) for each in needs):
             self.together = ENVELOPE
-        selections = [each for each in interests if isinstance(each, SelectionInterest)]
-        may_be_row = any(isinstance(interest, RowInterest) for interest in interests)
+        selections = [each for each in needs if isinstance(each, SelectionNeed)]
+        may_be_row = any(isinstance(need, RowNeed) for need in needs)
         if may_be_row:
             self.pending = READ_WHOLE
         self.checks_unquoted_text = may_be_row or any(
-            isinstance(each, PathInterest) and each.use is Use.CHECK for each in interests
+            isinstance(each, PathNeed) and each.use is Use.CHECK for each in needs
         )
         self._checked = list(dict.fromkeys(each.selection for each in selections if each.checks_text))
         self.checks_text = self.checks_unquoted_text or bool(self._checked)
         # Outputs can share a copy only if they remove the same from it.
         removals = {
-            frozenset(each.removes for each in way if isinstance(each, SelectionInterest))
+            frozenset(each.removes for each in way if isinstance(each, SelectionNeed))
             for way in ways
-            if GONE not in way or any(isinstance(each, SelectionInterest) for each in way)
+            if GONE not in way or any(isinstance(each, SelectionNeed) for each in way)
         }
         self._is_shared = len(removals) <= 1
-        self._heads = tuple(head for each in interests for head in each.heads(places.case_sensitive))
+        self._heads = tuple(head for each in needs for head in each.heads(places.case_sensitive))
         self._patterns = [pattern for each in selections for pattern, _ in each.patterns]
-        self._near_misses = [near.check for near in interests if isinstance(near, NearMissInterest)]
+        self._near_misses = [near.check for near in needs if isinstance(near, NearMissNeed)]
         self._other: Choice | None = None
 
     def needs_text(self, text: str) -> bool:
@@ -129,9 +129,7 @@ class _Place(Projection):
         if any(fate.pending == READ_WHOLE for fate in fates):
             return Choice(Action.READ, pending=READ_WHOLE)
         need = max(fate.need for fate in fates)
-        matters = need is _Need.PARTS or any(
-            interest is not GONE for fate in fates for interest in fate.inside
-        )
+        matters = need is _Need.PARTS or any(need is not GONE for fate in fates for need in fate.inside)
         inside = self._places[frozenset(tuple(fate.inside) for fate in fates)] if matters else None
         unmatched = [rule for fate in fates for rule in fate.rules if rule and not rule.matched]
         provisional = partial(_has_any_matched, unmatched) if unmatched else None
@@ -150,62 +148,62 @@ class _Place(Projection):
             pending |= fate.pending | fate.remover
         return Choice(action, inside, provisional, pending)
 
-    def _fate(self, way: Interests, name: str) -> _Fate:
+    def _fate(self, way: Needs, name: str) -> _Fate:
         fate = _Fate()
-        for interest in way:
-            if isinstance(interest, PathInterest):
-                if not self._follow_path(interest, name, fate):
+        for need in way:
+            if isinstance(need, PathNeed):
+                if not self._follow_path(need, name, fate):
                     break
-            elif isinstance(interest, NearMissInterest):
-                self._follow_near_miss(interest, name, fate)
-            elif isinstance(interest, RowInterest):
+            elif isinstance(need, NearMissNeed):
+                self._follow_near_miss(need, name, fate)
+            elif isinstance(need, RowNeed):
                 fate.pending = READ_WHOLE
-            elif interest is GONE or (
-                isinstance(interest, SelectionInterest) and not self._follow_selection(interest, name, fate)
+            elif need is GONE or (
+                isinstance(need, SelectionNeed) and not self._follow_selection(need, name, fate)
             ):
                 fate.is_gone = True
                 fate.inside.append(GONE)
                 break
         return fate
 
-    def _follow_path(self, interest: PathInterest, name: str, fate: _Fate) -> bool:
+    def _follow_path(self, need: PathNeed, name: str, fate: _Fate) -> bool:
         """Returns whether later operations still find the field where it was."""
         case_sensitive = self._places.case_sensitive
-        if interest.use is Use.CHECK and interest.may_be_flattened_to(name, case_sensitive):
+        if need.use is Use.CHECK and need.may_be_flattened_to(name, case_sensitive):
             fate.need = _Need.VALUE
-            fate.pending |= interest.bit
-        if not interest.starts_with(name, case_sensitive):
+            fate.pending |= need.bit
+        if not need.starts_with(name, case_sensitive):
             return True
-        if name != interest.names[0]:
-            if interest.use is Use.MOVE:
+        if name != need.names[0]:
+            if need.use is Use.MOVE:
                 # The field moves only if it has no twin that is spelled exactly.
                 fate.need = _Need.VALUE
                 fate.pending |= ALL_PENDING
                 return True
-            if interest.use in (Use.CHANGE, Use.SPELLING):
-                fate.pending |= interest.bit
-        if len(interest.names) > 1:
-            fate.inside.append(replace(interest, names=interest.names[1:]))
-            if interest.use not in (Use.CHECK, Use.SPELLING):
+            if need.use in (Use.CHANGE, Use.SPELLING):
+                fate.pending |= need.bit
+        if len(need.names) > 1:
+            fate.inside.append(replace(need, names=need.names[1:]))
+            if need.use not in (Use.CHECK, Use.SPELLING):
                 fate.need = max(fate.need, _Need.PARTS)
-        elif interest.destination:
-            self._follow_move(interest.destination, fate)
+        elif need.destination:
+            self._follow_move(need.destination, fate)
             return False
-        elif interest.use is Use.SENSE:
+        elif need.use is Use.SENSE:
             fate.need = max(fate.need, _Need.ENTRY)
-        elif interest.use not in (Use.CHECK, Use.SPELLING):
+        elif need.use not in (Use.CHECK, Use.SPELLING):
             fate.need = _Need.VALUE
-            fate.rules.append(interest.rule)
+            fate.rules.append(need.rule)
         return True
 
-    def _follow_near_miss(self, interest: NearMissInterest, name: str, fate: _Fate) -> None:
-        if not interest.check.suspects(name):
-            if inside := interest.inside(name, self._places.case_sensitive):
+    def _follow_near_miss(self, need: NearMissNeed, name: str, fate: _Fate) -> None:
+        if not need.check.suspects(name):
+            if inside := need.inside(name, self._places.case_sensitive):
                 fate.inside.append(inside)
-        elif interest.check.is_near(name):
+        elif need.check.is_near(name):
             fate.pending = READ_WHOLE
         else:
-            fate.inside.append(RowInterest(interest.bit))
+            fate.inside.append(RowNeed(need.bit))
 
     def _follow_move(self, destination: Destination, fate: _Fate) -> None:
         """What later operations want of the new place, they want of this field."""
@@ -218,27 +216,27 @@ class _Place(Projection):
         fate.need = max(fate.need, need, _Need.PARTS if destination.is_opened else _Need.ENTRY)
         fate.inside += way
 
-    def _follow_selection(self, interest: SelectionInterest, name: str, fate: _Fate) -> bool:
+    def _follow_selection(self, need: SelectionNeed, name: str, fate: _Fate) -> bool:
         """Returns whether the field stays."""
-        rules = interest.rules_listing(name, self._places.case_sensitive)
+        rules = need.rules_listing(name, self._places.case_sensitive)
         fate.rules += rules
-        keeps = interest.selection.keeps
+        keeps = need.selection.keeps
         if rules and keeps:
-            if interest.selection.nested:  # Its parents stay only because it is there.
+            if need.selection.nested:  # Its parents stay only because it is there.
                 fate.need = max(fate.need, _Need.ENTRY)
             return True
-        inside = None if rules else interest.inside(name, self._places.case_sensitive)
+        inside = None if rules else need.inside(name, self._places.case_sensitive)
         if rules or (keeps and not inside):
-            fate.remover = interest.bit
+            fate.remover = need.bit
             return False
         if inside:
             fate.inside.append(inside)
-        if interest.patterns and not keeps and matches_part(name, interest.selection):
+        if need.patterns and not keeps and matches_part(name, need.selection):
             fate.need = _Need.VALUE
-            fate.pending |= interest.bit
+            fate.pending |= need.bit
         if keeps:  # Whether a parent stays depends on what kind of value it has.
             fate.need = max(fate.need, _Need.PARTS)
-            fate.pending |= interest.bit
+            fate.pending |= need.bit
         return True
 
 

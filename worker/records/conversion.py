@@ -27,7 +27,7 @@ from worker.records.types import (
     as_decimal,
     is_numeric,
 )
-from worker.records.values import MapValue, Spelled, Typed, Value
+from worker.records.values import MapValue, Typed, Value, Verbatim
 
 Converter = Callable[[Any], Any]
 
@@ -37,7 +37,7 @@ _TYPE_OF_CLASS: dict[type, DataType] = {
     bool: BOOLEAN,
     str: STRING,
     float: DOUBLE,
-    Spelled: DOUBLE,
+    Verbatim: DOUBLE,
 }
 
 

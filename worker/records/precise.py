@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Self
 
-from worker.records.values import Spelled, Value, parse_double
+from worker.records.values import Value, Verbatim, parse_double
 
 # A double keeps any 15 digits, and a spelling has a point or an exponent beside them.
 _LONGEST_SAFE_SPELLING = 16
@@ -43,9 +43,9 @@ def digits_of(number: float) -> Decimal:
     return number.digits if isinstance(number, PreciseDouble) else Decimal(repr(number))
 
 
-def precise_double(written: Spelled | int | Decimal) -> float:
+def precise_double(written: Verbatim | int | Decimal) -> float:
     """The nearest double: a `PreciseDouble` if it would be written with other digits."""
-    if isinstance(written, Spelled):
+    if isinstance(written, Verbatim):
         number = parse_double(written)
         if len(written) <= _LONGEST_SAFE_SPELLING or not (number and math.isfinite(number)):
             return number
@@ -56,4 +56,4 @@ def precise_double(written: Spelled | int | Decimal) -> float:
             return number
     if digits == digits_of(number):
         return number
-    return PreciseDouble(number, digits, Spelled(str(digits)) if isinstance(written, Decimal) else written)
+    return PreciseDouble(number, digits, Verbatim(str(digits)) if isinstance(written, Decimal) else written)

@@ -1,7 +1,7 @@
 """The values that a record holds between decoding and encoding.
 
 A record is a tree of dicts and lists. Its leaves are None, bool, str, int (BIGINT, or DECIMAL beyond
-it), float (DOUBLE), `Spelled` and `Typed`. Nothing changes a container in place: it is copied first,
+it), float (DOUBLE), `Verbatim` and `Typed`. Nothing changes a container in place: it is copied first,
 always with its own `copy()`. So outputs can share a record, and a format can subclass a container to
 carry what it must remember.
 """
@@ -16,11 +16,11 @@ Value: TypeAlias = Any
 Record: TypeAlias = dict[str, Value]
 
 # A DOUBLE as the input spelled it, so that an untouched 7.2500 leaves as 7.2500.
-Spelled = msgspec.Raw
+Verbatim = msgspec.Raw
 _decode_double = msgspec.json.Decoder(float).decode
 
 
-def parse_double(spelled: Spelled) -> float:
+def parse_double(spelled: Verbatim) -> float:
     """As `float`, in a third of its time."""
     try:
         return _decode_double(spelled)

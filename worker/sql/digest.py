@@ -10,7 +10,7 @@ from stringzilla import hmac_sha256
 
 from worker.records.recoded import Recoded
 from worker.records.types import DOUBLE, MapType
-from worker.records.values import NEGATIVE_ZERO, Spelled, Typed, Value
+from worker.records.values import NEGATIVE_ZERO, Typed, Value, Verbatim
 from worker.sql.java.numbers import double_text
 from worker.sql.json_text import encoder, leaf_text, spell
 
@@ -45,7 +45,7 @@ def value_text(value: Value) -> str:
         return double_text(value)
     if kind is int:
         return str(value)
-    if kind is Spelled:
+    if kind is Verbatim:
         return _double_text(b"" + value)  # In half the time of `bytes`.
     if isinstance(value, Typed) and not isinstance(value.type, MapType):
         return value_text(value.raw) if isinstance(value, Recoded) else leaf_text(value.type, value.value)
@@ -69,7 +69,7 @@ def _canonical(value: Value) -> Value:
         return [_canonical(element) for element in value]
     if isinstance(value, Recoded):
         return value.raw
-    if isinstance(value, Spelled | float):
+    if isinstance(value, Verbatim | float):
         return Typed(DOUBLE, float(value))
     if isinstance(value, Typed) and isinstance(value.type, MapType):
         return _canonical(spell(value))

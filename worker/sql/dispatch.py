@@ -10,7 +10,7 @@ from typing import Any
 
 from worker.records.precise import precise_double
 from worker.records.types import BIGINT, BOOLEAN, DOUBLE, NULL, STRING, ArrayType, DataType
-from worker.records.values import Spelled, Typed, Value, parse_double
+from worker.records.values import Typed, Value, Verbatim, parse_double
 from worker.sql.code import Program
 from worker.sql.emit import Emitter, Form
 from worker.sql.limits import MAX_SPECIALISATIONS
@@ -26,12 +26,12 @@ _FORMS: dict[Any, Form] = {
     str: Form(STRING),
     int: Form(BIGINT, guard="-(2**63) <= {0} < 2**63"),
     float: Form(DOUBLE),
-    Spelled: Form(DOUBLE, convert=precise_double, round=parse_double),
+    Verbatim: Form(DOUBLE, convert=precise_double, round=parse_double),
     frozenset(): Form(ArrayType(NULL)),
     frozenset([str]): Form(ArrayType(STRING)),
     frozenset([int]): Form(ArrayType(BIGINT), guard="-(2**63) <= min({0}) and max({0}) < 2**63"),
     frozenset([float]): Form(ArrayType(DOUBLE)),
-    frozenset([Spelled]): Form(
+    frozenset([Verbatim]): Form(
         ArrayType(DOUBLE),
         convert=lambda numbers: [*map(precise_double, numbers)],
         round=lambda numbers: [*map(parse_double, numbers)],

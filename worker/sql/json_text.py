@@ -22,7 +22,7 @@ from worker.records.types import (
     MapType,
     is_temporal,
 )
-from worker.records.values import NEGATIVE_ZERO, Spelled, Typed, Value
+from worker.records.values import NEGATIVE_ZERO, Typed, Value, Verbatim
 from worker.sql.calendar.casts import temporal_json
 from worker.sql.java.numbers import double_text, float_text
 
@@ -51,13 +51,13 @@ def spell(leaf: Typed, timezone: str = "UTC") -> Value:
     if kind in _TIMES:
         return temporal_json(kind, value, timezone)
     if type(value) in (int, bool) and not isinstance(kind, IntervalType):
-        return Spelled(b"-0") if leaf is NEGATIVE_ZERO else leaf.value
+        return Verbatim(b"-0") if leaf is NEGATIVE_ZERO else leaf.value
     if isinstance(kind, MapType):
         write = to_record(kind.value)
         return {key_text(kind.key, key): write(entry) if write else entry for key, entry in value.items()}
     text = leaf_text(kind, value, timezone)
     is_number = isinstance(value, Decimal) or (kind in FLOATING and math.isfinite(value))
-    return Spelled(text) if is_number else text
+    return Verbatim(text) if is_number else text
 
 
 @lru_cache

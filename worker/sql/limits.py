@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Final, TypeVar
 
 from worker.records.types import ArrayType, DataType, MapType, StructType
-from worker.records.values import Spelled, Typed
+from worker.records.values import Typed, Verbatim
 from worker.sql.budget import active_budget
 from worker.sql.errors import ExpressionError
 
@@ -84,7 +84,7 @@ def size_of(value: Any) -> int:
         return len(value) if value.isascii() else _WIDE_CHARACTER_COST * len(value)
     if value is None or isinstance(value, (int, float)):
         return 0
-    if isinstance(value, (bytes, Spelled)):
+    if isinstance(value, (bytes, Verbatim)):
         return len(value)
     if isinstance(value, Typed):
         return size_of(value.value)

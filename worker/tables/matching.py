@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from worker.records.recoded import Recoded, struct_decimal
 from worker.records.types import BIGINT, DOUBLE, FLOAT, INT, SMALLINT, TINYINT, DecimalType
-from worker.records.values import AliasedEnum, Spelled, Typed, Value
+from worker.records.values import AliasedEnum, Typed, Value, Verbatim
 from worker.sql.digest import value_text
 
 _NUMERIC = frozenset({TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE})
@@ -27,7 +27,7 @@ def match_key(value: Value) -> str:
         return value
     if type(value) is int:
         return str(value)
-    if type(value) is Spelled:
+    if type(value) is Verbatim:
         # The spelling is exact, where the double nearest to it could be another id.
         return number_key(bytes(value).decode())
     if isinstance(value, Recoded):
@@ -40,7 +40,7 @@ def match_key(value: Value) -> str:
 def _is_number(value: Value) -> bool:
     if isinstance(value, Typed):
         return value.type in _NUMERIC or isinstance(value.type, DecimalType)
-    return type(value) in (int, float, Spelled) or struct_decimal(value) is not None
+    return type(value) in (int, float, Verbatim) or struct_decimal(value) is not None
 
 
 def number_key(spelling: str) -> str:
@@ -56,7 +56,7 @@ def number_key(spelling: str) -> str:
 
 def spelling(value: Value) -> str:
     """A value's text, with a number as it was written."""
-    return bytes(value).decode() if type(value) is Spelled else value_text(value)
+    return bytes(value).decode() if type(value) is Verbatim else value_text(value)
 
 
 def as_key(value: Value) -> Key:

@@ -8,17 +8,17 @@ from worker.records.editing import Creates, editor
 from worker.records.paths import FieldPath
 from worker.records.pruning import Listed, Retention
 from worker.records.types import FLOATING, DataType
-from worker.records.values import Record, Spelled, Value
+from worker.records.values import Record, Value, Verbatim
 from worker.tables.cells import CellReader, Conventions, Survey, caster
 from worker.tables.layout import BadRow, Layout
 from worker.tables.matching import spelling
 
-decode_json: Callable[[bytes | str | Spelled], Value] = msgspec.json.Decoder(float_hook=Spelled).decode
+decode_json: Callable[[bytes | str | Verbatim], Value] = msgspec.json.Decoder(float_hook=Verbatim).decode
 # JSON has no such numbers, so servers write them as text.
 NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 
 
-def decode_row(text: bytes | str | Spelled) -> Record:
+def decode_row(text: bytes | str | Verbatim) -> Record:
     """Raises BadRow."""
     try:
         if type(row := decode_json(text)) is dict:

@@ -12,7 +12,7 @@ import msgspec
 from worker.formats.connect.schemas import key_schema, not_null
 from worker.formats.connect.types import MOST_DIGITS, PRIMITIVES
 from worker.records import types
-from worker.records.values import Spelled, Value
+from worker.records.values import Value, Verbatim
 from worker.schemas.model import Array, Map, Record, Scalar, Schema, is_nullable
 
 UNUSUAL = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -20,10 +20,10 @@ _LARGEST_FLOAT = 3.4028234e38
 
 
 class _Double(ABC):  # noqa: B024
-    """Stands for a number as it was spelled. In an annotation, Spelled itself would mean any JSON."""
+    """Stands for a number as it was spelled. In an annotation, Verbatim itself would mean any JSON."""
 
 
-_Double.register(Spelled)
+_Double.register(Verbatim)
 _Double.register(int)
 
 _CHECKED: dict[types.DataType, Any] = {
@@ -43,7 +43,7 @@ _DECIMAL = Annotated[bytes, msgspec.Meta(min_length=1, max_length=MOST_DIGITS //
 def parser(schema: Schema) -> Callable[[bytes], Value]:
     """Gives the payload as JSON has it, less the fields that the schema does not name."""
     annotation = _annotation(schema, builds=True)
-    return msgspec.json.Decoder(annotation, dec_hook=_unless_boolean, float_hook=Spelled).decode
+    return msgspec.json.Decoder(annotation, dec_hook=_unless_boolean, float_hook=Verbatim).decode
 
 
 def checker(schema: Schema) -> Callable[[bytes], object]:

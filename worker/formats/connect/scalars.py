@@ -28,7 +28,7 @@ from worker.records.types import (
     DataType,
     DecimalType,
 )
-from worker.records.values import Spelled, Typed, Value
+from worker.records.values import Typed, Value, Verbatim
 from worker.schemas.model import Scalar
 
 Convert: TypeAlias = Callable[[Value], Value]
@@ -69,7 +69,7 @@ def scalar_writer(schema: Scalar, timezone: str, *, derived: bool) -> Convert:
     if isinstance(kind, DecimalType):
         is_limited = not derived and PRECISION in schema.attributes["parameters"]
         digits_of = _digits(schema, kind, kind.precision if is_limited else MOST_DIGITS)
-        numeric = NumericDecimal | Spelled | int if derived else NumericDecimal
+        numeric = NumericDecimal | Verbatim | int if derived else NumericDecimal
 
         def write_decimal(value: Value) -> Value:
             if not derived and isinstance(value, str) and value.lstrip("+-").replace(".", "").isdigit():
@@ -130,7 +130,7 @@ def _floating(value: Value, kind: DataType) -> Value:
         raise Misfit(f"does not fit {kind}")
     if kind is FLOAT:
         return Typed(FLOAT, number)
-    return value if isinstance(value, Spelled | int) else record_double(number)
+    return value if isinstance(value, Verbatim | int) else record_double(number)
 
 
 def _digits(schema: Scalar, kind: DecimalType, precision: int) -> Callable[[Value], int]:

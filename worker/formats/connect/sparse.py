@@ -9,7 +9,7 @@ from worker.formats.connect.scalars import Convert
 from worker.formats.connect.schemas import not_null
 from worker.formats.json import decode_value
 from worker.records.projection import Action, Projection
-from worker.records.values import Spelled
+from worker.records.values import Verbatim
 from worker.schemas.model import Array, Map, Record, Schema
 from worker.sql.budget import Budget
 
@@ -53,5 +53,5 @@ class SparsePayloads:
         if choice.action is Action.OPEN and choice.inside:
             return self._opened(schema, choice.inside)
         if choice.action is Action.MOVE:  # Its new place may count in another unit.
-            return lambda value: convert(decode_value(bytes(value)) if isinstance(value, Spelled) else value)
+            return lambda value: convert(decode_value(bytes(value)) if isinstance(value, Verbatim) else value)
         return convert if choice.action is Action.READ else unchanged

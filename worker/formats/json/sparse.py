@@ -1,7 +1,7 @@
 """Reads a JSON object, and builds only what a projection asks for. Written for mypyc.
 
 Neighbouring fields that no step touches become one entry of the record. It has the name of the first, and
-its value is the text from that field's value on: `{"a": Spelled(b'1,"b":2')}`. Steps leave it alone, as they
+its value is the text from that field's value on: `{"a": Verbatim(b'1,"b":2')}`. Steps leave it alone, as they
 would leave `a`, and the ordinary encoder writes it as it is.
 """
 
@@ -38,10 +38,10 @@ from worker.formats.json.scanning import (
 from worker.formats.json.whole import MAX_DEPTH, decode_record, decode_value
 from worker.records.errors import RecordError
 from worker.records.projection import ALL_PENDING, ProjectingReader, Projection
-from worker.records.values import Record, Spelled, Value
+from worker.records.values import Record, Value, Verbatim
 from worker.sql.json_text import encoder
 
-_SPELLED: Final = Spelled  # A final name is not looked up again at each use.
+_SPELLED: Final = Verbatim  # A final name is not looked up again at each use.
 _BOM: Final = BOM_UTF8
 _MOST_DIGITS: Final = 18  # That are sure to fit in 64 bits.
 _POWERS_OF_TEN: Final = [float(10**power) for power in range(16)]
@@ -205,7 +205,7 @@ def _digits_value(text: bytes, start: i64, end: i64, before: i64) -> i64:
 
 
 def _plain_double(text: bytes, start: i64, point: i64, end: i64) -> float:
-    """The number, if the encoder would spell it just so and it needs no `Spelled`. Otherwise 0."""
+    """The number, if the encoder would spell it just so and it needs no `Verbatim`. Otherwise 0."""
     decimals = end - point - 1
     if point - start > 7 or end - start > 16 or (decimals > 1 and i64(text[end - 1]) == ZERO):
         return 0.0

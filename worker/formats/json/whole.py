@@ -9,16 +9,16 @@ import msgspec
 
 from worker.formats.json.mistakes import describe
 from worker.records.errors import RecordError
-from worker.records.values import NEGATIVE_ZERO, Record, Spelled, Value
+from worker.records.values import NEGATIVE_ZERO, Record, Value, Verbatim
 
 MAX_DEPTH: Final = 100
 _TOO_DEEP = f"the value is nested more than {MAX_DEPTH} deep"
 
-_decode = msgspec.json.Decoder(float_hook=Spelled).decode
+_decode = msgspec.json.Decoder(float_hook=Verbatim).decode
 _may_hold_negative_zero = re.compile(rb"-0(?![^,}\]\s])").search
 # msgspec has no hook for integers, so the rare text with a `-0` is read a second time.
 _decode_keeping_zeros = json.JSONDecoder(
-    parse_float=Spelled, parse_int=lambda text: NEGATIVE_ZERO if text == "-0" else int(text)
+    parse_float=Verbatim, parse_int=lambda text: NEGATIVE_ZERO if text == "-0" else int(text)
 ).decode
 
 

@@ -13,7 +13,7 @@ from worker.formats.connect_times import TIME_UNITS
 from worker.formats.json_schema.keywords import decimal_scale
 from worker.records import types
 from worker.records.errors import RecordError
-from worker.records.values import Spelled, Typed, Value
+from worker.records.values import Typed, Value, Verbatim
 from worker.schemas.model import Array, Map, Record, Scalar, Schema, branches_of, nodes_of
 
 # Two searches, since one that starts with a fixed byte is far quicker.
@@ -47,7 +47,7 @@ def has_decimals(schema: Schema) -> bool:
 
 def with_numbers(value: Value, schema: Schema, *, decimals: bool) -> Value:
     """The value has been checked against the schema."""
-    return _converted(value, [schema], (Spelled, str) if decimals else (Spelled,), _number)
+    return _converted(value, [schema], (Verbatim, str) if decimals else (Verbatim,), _number)
 
 
 def with_base64(value: Value, schema: Schema) -> Value:

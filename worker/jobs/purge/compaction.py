@@ -35,7 +35,7 @@ class ErasedBytes(NamedTuple):
 
 def wait_for_compaction(runtime: Runtime, group: str, topics: list[ErasedBytes]) -> None:
     """A topic that is not worth waiting for gets a problem."""
-    waiter, waiting, pause = runtime.waiter, topics, 0.5
+    retrier, waiting, pause = runtime.retrier, topics, 0.5
     limits = {each.topic: Limits(each.topic) for each in topics}
     with closing(TransactionalSink(runtime, runtime.output_cluster, limits, f"{group}::purge-wait")) as sink:
         while waiting:
@@ -52,14 +52,14 @@ def wait_for_compaction(runtime: Runtime, group: str, topics: list[ErasedBytes])
                 log.info("waiting for compaction", topic=each.topic, records=left.total())
                 waiting.append(each)
                 _append_markers(sink, each.topic, [number for _, number in left])
-            waiter.sleep_in_steps(pause if waiting else 0)
+            retrier.sleep_in_steps(pause if waiting else 0)
             pause = min(pause * 1.2, LONGEST_PAUSE_SECONDS)
     # Also if nothing was left, since compaction may have ended a moment ago.
     delays = [int(each.config.get("file.delete.delay.ms", 60_000)) for each in topics if not each.problems]
     if delays:
         log.info("waiting for the broker to delete the old segments' files", seconds=max(delays) / 1000)
-        waiter.sleep_in_steps(max(delays) / 1000 + 1)
-    waiter.check()
+        retrier.sleep_in_steps(max(delays) / 1000 + 1)
+    retrier.check()
 
 
 def _has_no_deadline(config: Mapping[str, str]) -> bool:

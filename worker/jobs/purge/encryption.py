@@ -68,7 +68,7 @@ class SubjectKeys:
         self.topic = topic
         self.ids: dict[bytes, str] = {}  # Of them all, destroyed or not, with their subjects.
         self._runtime, self._group = runtime, plan.pipeline.group
-        self._cluster, self._waiter = runtime.output_cluster, runtime.waiter
+        self._cluster, self._retrier = runtime.output_cluster, runtime.retrier
         self._wrapping = Wrapping(runtime.settings.secret_for_wrapping())
         subjects, self.serves_every_rule, self.why_none = erased_subjects(plan, topic, previous)
         self._pseudonyms = {self._wrapping.pseudonym(text): listed for text, listed in subjects.items()}
@@ -110,12 +110,12 @@ class SubjectKeys:
 
     def left_in_log(self) -> Counter[Partition]:
         """How many wrapped keys of these subjects the log still holds, those of aborted transactions too."""
-        cluster, retry = self._cluster, self._waiter.retry
+        cluster, retry = self._cluster, self._retrier.retry
         starts = retry(lambda: cluster.beginnings(self._positions))
         ends = retry(lambda: cluster.ends(starts, committed_only=False))
         return Counter(
             partition_of(record)
-            for records in scan(cluster, self._waiter, self._group, starts, ends, committed_only=False)
+            for records in scan(cluster, self._retrier, self._group, starts, ends, committed_only=False)
             for record in records
             if record.value() not in (None, self._wrapping.marker)
             and (name := key_name(record.key()))
@@ -133,20 +133,20 @@ class SubjectKeys:
         return KeyReceipt(self.topic, len(self._live), destroyed, earlier, self.why_none, problems)
 
     def _open_sink(self) -> TransactionalSink:
-        config = self._waiter.retry(lambda: self._cluster.config(self.topic)) or {}
+        config = self._retrier.retry(lambda: self._cluster.config(self.topic)) or {}
         limits = {self.topic: Limits.from_config(self.topic, config)}
         sink = TransactionalSink(self._runtime, self._cluster, limits, f"{self._group}::purge-keys")
         sink.open(OPEN_SECONDS)
         return sink
 
     def _read_on(self, *, waits: bool = True) -> None:
-        cluster, retry = self._cluster, self._waiter.retry
+        cluster, retry = self._cluster, self._retrier.retry
         partitions = retry(lambda: checked_key_topic(cluster, self.topic)).partitions
         if waits:
-            wait_for_open_transactions(cluster, self._waiter, partitions)
+            wait_for_open_transactions(cluster, self._retrier, partitions)
         beginnings, ends = retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
         unreadable = set()
-        for records in scan(cluster, self._waiter, self._group, beginnings | self._positions, ends):
+        for records in scan(cluster, self._retrier, self._group, beginnings | self._positions, ends):
             for record in records:
                 message_key = record.key() or b""
                 try:

@@ -17,14 +17,14 @@ def wait_for_batches_in_flight(runtime: Runtime, group: str, partitions: list[Pa
 
     A worker reads the lists after it has fetched a batch, so only what the input holds now can escape them.
     """
-    cluster, waiter, now = runtime.input_cluster, runtime.waiter, runtime.waiter.clock.monotonic
-    starts, ends = waiter.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+    cluster, retrier, now = runtime.input_cluster, runtime.retrier, runtime.retrier.clock.monotonic
+    starts, ends = retrier.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
     timeout = runtime.output_cluster.clients.number("transaction.timeout.ms") / 1000
     began = moved_at = now()
     reached, lines = Offsets(), RateLimit(1)
     with closing(runtime.consumer(cluster, group)) as consumer:
         while True:
-            committed = offsets_of(waiter.retry(lambda: consumer.committed(partitions)))
+            committed = offsets_of(retrier.retry(lambda: consumer.committed(partitions)))
             # A partition that has passed its end says nothing of one that is stuck.
             latest = {each: min(committed.get(each, starts[each]), ends[each]) for each in partitions}
             if latest != reached:
@@ -36,13 +36,13 @@ def wait_for_batches_in_flight(runtime: Runtime, group: str, partitions: list[Pa
                 return problem
             if lines.take():
                 log.info("waiting for the workers", reason=problem)
-            waiter.sleep_in_steps(0.5)
+            retrier.sleep_in_steps(0.5)
 
 
 def _why_in_flight(runtime: Runtime, group: str, reached: Offsets, ends: Offsets) -> str | None:
     replay, cluster = f"{group}::replay", runtime.output_cluster
     try:
-        running = runtime.waiter.retry(lambda: cluster.groups_with_members([group, replay]))
+        running = runtime.retrier.retry(lambda: cluster.groups_with_members([group, replay]))
     except ServiceUnavailable as outage:
         return f"a worker may be running, and the brokers do not say: {outage}; purge again"
     if replay in running:

@@ -112,7 +112,7 @@ class InputIndex:
         """Reads on in the input. Call it before looking up a record."""
         if self._is_current:
             return
-        retry, (beginnings, ends) = self._runtime.waiter.retry, self._bounds()
+        retry, (beginnings, ends) = self._runtime.retrier.retry, self._bounds()
         configs = retry(lambda: [self._runtime.input_cluster.config(name) for name in self._topics])
         is_compacted = any(not config or "compact" in config["cleanup.policy"] for config in configs)
         self.is_whole = any(ends.values()) and not any(beginnings.values()) and not is_compacted
@@ -216,14 +216,14 @@ class InputIndex:
         return found is not None and not self.gives_value(record)
 
     def _bounds(self) -> tuple[Offsets, Offsets]:
-        cluster, retry = self._runtime.input_cluster, self._runtime.waiter.retry
+        cluster, retry = self._runtime.input_cluster, self._runtime.retrier.retry
         partitions = partitions_of(retry(lambda: cluster.topics(self._topics)))
         return retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
 
     def _scan(self, starts: Offsets, ends: Offsets) -> Iterator[list[Message]]:
         cluster, group = self._runtime.input_cluster, self._engine.plan.pipeline.group
         progress = self._progress(self._engine.plan.pipeline.input.title)
-        return scan(cluster, self._runtime.waiter, group, starts, ends, progress=progress)
+        return scan(cluster, self._runtime.retrier, group, starts, ends, progress=progress)
 
     def _add(self, records: list[Message], headers: list[Headers], secret: int) -> int:
         """Gives how many of the records it has done."""

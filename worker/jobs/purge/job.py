@@ -50,7 +50,7 @@ def purge_history(
     request: str | None = None,
 ) -> Receipt:
     """Once it has begun to read, whatever stops it is told in the receipt."""
-    cluster, retry, group = runtime.output_cluster, runtime.waiter.retry, pipeline.group
+    cluster, retry, group = runtime.output_cluster, runtime.retrier.retry, pipeline.group
     secret = SecretGuard(runtime.settings, pipeline)
     with ExitStack() as stack:
         decrypts = not all(use.encrypts for use in pipeline.key_uses)
@@ -153,7 +153,7 @@ def _wait(
     due = [(log, receipt) for log, receipt, _ in both if not receipt.problems]
     try:
         cluster = runtime.output_cluster
-        configs = runtime.waiter.retry(lambda: [cluster.config(log.topic) or {} for log, _ in due])
+        configs = runtime.retrier.retry(lambda: [cluster.config(log.topic) or {} for log, _ in due])
         topics = [
             ErasedBytes(log.topic, config, log.left_in_log, receipt.problems)
             for (log, receipt), config in zip(due, configs, strict=True)

@@ -37,7 +37,7 @@ class KnownFields:
             suppress(ServiceRefused, ServiceUnavailable),
             closing(runtime.consumer(runtime.output_cluster, self._group)) as consumer,
         ):
-            runtime.waiter.retry(lambda: consumer.commit_if_idle(commits))
+            runtime.retrier.retry(lambda: consumer.commit_if_idle(commits))
 
     def _read(self) -> list[str]:
         if self._stored is None:

@@ -52,8 +52,8 @@ class OutputScan:
         self.topic = matcher.topic
         self.matcher = matcher
         self.encrypted = encrypted
-        self._cluster, self._waiter = runtime.output_cluster, runtime.waiter
-        self._scan = partial(scan, self._cluster, self._waiter, group)
+        self._cluster, self._retrier = runtime.output_cluster, runtime.retrier
+        self._scan = partial(scan, self._cluster, self._retrier, group)
         # Everything before these offsets has been read.
         self.positions: Offsets = {}
         self.starts: Offsets = {}
@@ -94,10 +94,10 @@ class OutputScan:
 
     def read_on(self, progress: ScanProgress | None = None) -> None:
         """Reads to the end of the log. If that stays hidden, it reads what it can and raises."""
-        cluster, retry, hidden = self._cluster, self._waiter.retry, None
+        cluster, retry, hidden = self._cluster, self._retrier.retry, None
         partitions = retry(lambda: cluster.topics([self.topic]))[self.topic].partitions
         try:
-            wait_for_open_transactions(cluster, self._waiter, partitions)
+            wait_for_open_transactions(cluster, self._retrier, partitions)
         except OpenTransaction as error:
             hidden = error
         beginnings, ends = retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
@@ -113,7 +113,7 @@ class OutputScan:
     def match_old_partitions(self) -> None:
         """Adds what deleted keys left behind when partitions were added."""
         if self._has_moved_keys:
-            starts = self._waiter.retry(lambda: self._cluster.beginnings(self.positions))
+            starts = self._retrier.retry(lambda: self._cluster.beginnings(self.positions))
             read = partial(self._scan, starts, self.positions)
             for (partition, key), left in left_behind(read, len(starts), self.to_erase()).items():
                 self.matching_records[partition] += 0 if (partition, key) in self.matches else left.records
@@ -126,7 +126,7 @@ class OutputScan:
             self._left = {}
             for records in self._scan(self.starts, self.positions, committed_only=False):
                 batch = as_batch(records, read_headers(records)[0])
-                findings = self._waiter.retry(partial(self.matcher.findings, records, batch))
+                findings = self._retrier.retry(partial(self.matcher.findings, records, batch))
                 for record, key, finding in zip(records, batch.keys, findings, strict=True):
                     partition, offset = partition_of(record), offset_of(record)
                     match = self.matches.get((partition[1], key or b""))
@@ -148,7 +148,7 @@ class OutputScan:
 
     def _take(self, records: list[Message]) -> None:
         batch = as_batch(records, read_headers(records)[0])
-        findings = self._waiter.retry(lambda: self.matcher.findings(records, batch))
+        findings = self._retrier.retry(lambda: self.matcher.findings(records, batch))
         encrypted = self.encrypted.review(batch, findings)
         self.records_read += len(records) - batch.values.count(None)
         self._unknown += findings.count(RuleResult.UNKNOWN)
@@ -166,7 +166,7 @@ class OutputScan:
 
     def _search(self, record: Message, batch: Batch, row: int, subjects: set[str]) -> None:
         """For a record that gets no tombstone. If its subjects are not known, any listed value counts."""
-        if places := self._waiter.retry(lambda: self.matcher.readable.places(batch, row, subjects)):
+        if places := self._retrier.retry(lambda: self.matcher.readable.places(batch, row, subjects)):
             key = batch.keys[row] if self.is_erasable else None
             self.still_shown[partition_of(record)[1], offset_of(record) if key is None else key] = places
             if key is not None:

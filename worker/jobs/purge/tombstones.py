@@ -66,8 +66,8 @@ class TombstoneWriter:
         self._sink.send(tombstones, [partition for partition, _ in keys])
         ends = self._sink.flush()
         starts = {each: output.positions[each] for each in ends}
-        cluster, waiter = self._runtime.output_cluster, self._runtime.waiter
-        meanwhile = scan(cluster, waiter, self._group, starts, ends, committed_only=False)
+        cluster, retrier = self._runtime.output_cluster, self._runtime.retrier
+        meanwhile = scan(cluster, retrier, self._group, starts, ends, committed_only=False)
         if any(
             record.value() is not None and (record.partition(), record.key()) in keys
             for records in meanwhile

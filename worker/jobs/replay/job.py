@@ -37,23 +37,23 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
         raise SetupError(
             f"{pipeline.file}: there are no dead letters to replay; the pipeline has no dead_letter"
         )
-    cluster, waiter, topic = runtime.output_cluster, runtime.waiter, pipeline.dead_letter.topic
+    cluster, retrier, topic = runtime.output_cluster, runtime.retrier, pipeline.dead_letter.topic
     secret = SecretGuard(runtime.settings, pipeline)
-    topics = waiter.retry(lambda: check_topics(runtime, pipeline))
+    topics = retrier.retry(lambda: check_topics(runtime, pipeline))
     secret.check(input_commits(runtime, pipeline.group, topics.input_partitions))
 
     # The group says where to start. Once Kafka has forgotten it, the headers among the letters do.
     group = f"{pipeline.group}::replay"
-    partitions = waiter.retry(lambda: cluster.topics([topic]))[topic].partitions
+    partitions = retrier.retry(lambda: cluster.topics([topic]))[topic].partitions
     if not (has_offsets := bool(group_commits(runtime, cluster, group, partitions))):
-        wait_for_open_transactions(cluster, waiter, partitions)
-    beginnings, ends = waiter.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
-    log = LetterLog(pipeline, ends, scan(cluster, waiter, group, beginnings, ends))
+        wait_for_open_transactions(cluster, retrier, partitions)
+    beginnings, ends = retrier.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+    log = LetterLog(pipeline, ends, scan(cluster, retrier, group, beginnings, ends))
     starts = {each: max(first, log.replayed.get(each, 0)) for each, first in beginnings.items()}
 
     unread = group_starts(runtime, cluster, group, partitions) if has_offsets else starts
     originals = OriginalRecords(runtime, pipeline, topics.input_partitions)
-    records = (originals.of(each).records for each in scan(cluster, waiter, group, unread, ends))
+    records = (originals.of(each).records for each in scan(cluster, retrier, group, unread, ends))
     compacted = {name for name, each in topics.outputs.items() if each.stated_compaction} | (
         topics.compacted - {topic}
     )
@@ -63,7 +63,7 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
             transformer = stack.enter_context(_read_only(runtime, pipeline, topics))
         if compacted:
             newer = NewerRecords(runtime, transformer, topics, compacted)
-            newer.expect(originals.of(each).records for each in scan(cluster, waiter, group, unread, ends))
+            newer.expect(originals.of(each).records for each in scan(cluster, retrier, group, unread, ends))
         only_newest = newer.filter if newer else None
         if dry_run:
             passed, failed = _dry_run(replace(transformer, filter=only_newest), records)

@@ -63,7 +63,7 @@ class OriginalRecords:
             elif REPLAYED_HEADER not in named:
                 self.foreign.add((*partition_of(message), offset_of(message)))
 
-        found = records_at(self._runtime.input_cluster, self._runtime.waiter, self._pipeline.group, wanted)
+        found = records_at(self._runtime.input_cluster, self._runtime.retrier, self._pipeline.group, wanted)
         batch = MicroBatch()
         for message, letter, timestamp in letters:
             place = (letter.topic, letter.partition, letter.offset)

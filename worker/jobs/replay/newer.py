@@ -111,11 +111,11 @@ class NewerRecords:
     def _read_on(self) -> None:
         if not self._versions:
             return
-        runtime, retry = self._runtime, self._runtime.waiter.retry
+        runtime, retry = self._runtime, self._runtime.retrier.retry
         inputs, outputs = runtime.input_cluster, runtime.output_cluster
         partitions = partitions_of(retry(lambda: outputs.topics(self._compacted)))
         if not self._output_positions:
-            wait_for_open_transactions(outputs, runtime.waiter, partitions)
+            wait_for_open_transactions(outputs, runtime.retrier, partitions)
         for records in self._scan(outputs, partitions, self._output_positions):
             for each in records:
                 if (key := (str(each.topic()), each.key())) in self._versions:
@@ -134,9 +134,9 @@ class NewerRecords:
     def _scan(
         self, cluster: Cluster, partitions: list[Partition], positions: Offsets
     ) -> Iterator[list[Message]]:
-        waiter = self._runtime.waiter
-        beginnings, ends = waiter.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
-        yield from scan(cluster, waiter, self._group, beginnings | positions, ends)
+        retrier = self._runtime.retrier
+        beginnings, ends = retrier.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+        yield from scan(cluster, retrier, self._group, beginnings | positions, ends)
         positions |= ends
 
     def _note(self, records: list[Message], *, is_wanted: bool) -> None:

@@ -112,7 +112,7 @@ class ReplayProgress(Participant):
         self._new_letters = []
         if self._attempt:
             wanted, runtime = self._attempt.offsets, self._runtime
-            commits = runtime.waiter.wait_for(
+            commits = runtime.retrier.wait_for(
                 lambda: group_commits(runtime, runtime.output_cluster, self._source.group, list(wanted))
             )
             if offsets_of(commits) == wanted:

@@ -37,7 +37,7 @@ def open_list(
         except (TableError, _NoTopic) as error:
             raise ServiceUnavailable(str(error)) from None
 
-    return runtime.waiter.wait_for(patiently) if is_live else runtime.waiter.retry(load)
+    return runtime.retrier.wait_for(patiently) if is_live else runtime.retrier.retry(load)
 
 
 class _NoTopic(ServiceRefused):
@@ -45,7 +45,7 @@ class _NoTopic(ServiceRefused):
 
 
 def _open_file(runtime: Runtime, source: ListSource, file: Path, is_live: bool) -> tuple[ListTable, Follow]:
-    follower, table = FileFollower(file), FileList(source, file, runtime.waiter.check)
+    follower, table = FileFollower(file), FileList(source, file, runtime.retrier.check)
     log.info("table loaded", table=table.name, rows=table.size())
     for doubt in table.doubts():
         log.warning(doubt)
@@ -56,7 +56,7 @@ def _open_file(runtime: Runtime, source: ListSource, file: Path, is_live: bool) 
         if not follower.is_current() or table.stale:
             raise ServiceUnavailable(follower.problem or f"{file} has changed, and is not read yet")
 
-    table.catch_up = lambda: runtime.waiter.retry(check, CATCH_UP_SECONDS, interval=0.05)
+    table.catch_up = lambda: runtime.retrier.retry(check, CATCH_UP_SECONDS, interval=0.05)
     return table, lambda closed: follower.follow(table, closed)
 
 
@@ -64,7 +64,7 @@ def _open_topic(runtime: Runtime, group: str, table: TopicList, is_live: bool) -
     topic = _existing(runtime, table.name)
     _check_retention(runtime, topic)
     if not is_live:
-        wait_for_open_transactions(runtime.input_cluster, runtime.waiter, topic.partitions)
+        wait_for_open_transactions(runtime.input_cluster, runtime.retrier, topic.partitions)
     loader = TopicLoader(runtime, group, table.name, table)
     if not is_live:
         loader.close()

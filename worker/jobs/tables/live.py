@@ -82,7 +82,7 @@ class LiveTables(Tables):
             return listed
         if isinstance(source, FileSource):
             file_follower = FileFollower(source.file)
-            file_table = source.open({}, self._runtime.waiter.check)
+            file_table = source.open({}, self._runtime.retrier.check)
             log.info("table loaded", table=file_table.name, rows=file_table.size())
             self._start(file_table, lambda closed: file_follower.follow(file_table, closed))
             return file_table
@@ -93,12 +93,12 @@ class LiveTables(Tables):
             topic_table.catch_up = partial(loader.catch_up, committed_only=source.name in self._outputs)
             self._start(topic_table, loader.follow)
             return topic_table
-        table, waiter = super()._open(source), self._runtime.waiter
+        table, retrier = super()._open(source), self._runtime.retrier
         try:
             if self._checking:
-                waiter.retry(table.check, 3)
+                retrier.retry(table.check, 3)
             else:
-                waiter.wait_for(table.connect)
+                retrier.wait_for(table.connect)
         except BaseException:
             table.close()
             raise

@@ -55,18 +55,18 @@ class TopicLoader:
     _loaded: _Loaded
 
     def __init__(self, runtime: Runtime, group: str, name: str, store: TopicStore) -> None:
-        cluster, waiter = runtime.input_cluster, runtime.waiter
-        self._cluster, self._waiter, self._name, self._store = cluster, waiter, name, store
+        cluster, retrier = runtime.input_cluster, runtime.retrier
+        self._cluster, self._retrier, self._name, self._store = cluster, retrier, name, store
         self._warnings = RateLimit(1)
         self._load_ends: Offsets | None = None  # Where the load that is under way ends.
         self._unapplied: deque[tuple[Message, Headers]] = deque()
         self._looked_at = time.monotonic()
-        reader = waiter.wait_for(lambda: PartitionReader(cluster, group, [name]))
-        self._follower = TopicFollower(cluster, waiter, reader)
-        waiter.wait_for(self._look_at_topic)
+        reader = retrier.wait_for(lambda: PartitionReader(cluster, group, [name]))
+        self._follower = TopicFollower(cluster, retrier, reader)
+        retrier.wait_for(self._look_at_topic)
         while self._load_ends is not None:
-            waiter.check()
-            waiter.wait_for(self._read_some)
+            retrier.check()
+            retrier.wait_for(self._read_some)
 
     def catch_up(self, *, committed_only: bool = False) -> None:
         """Returns once the store holds all that has been written so far, or raises ServiceUnavailable.
@@ -87,7 +87,7 @@ class TopicLoader:
             if loaded.topic.id != topic.id or partitions_behind(loaded.positions, ends):
                 raise ServiceUnavailable(f"topic {self._name} has not been read to its end yet")
 
-        self._waiter.retry(check, CATCH_UP_SECONDS, interval=0.002)
+        self._retrier.retry(check, CATCH_UP_SECONDS, interval=0.002)
 
     def close(self) -> None:
         self._follower.close()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from worker.records.paths import FieldPath
 from worker.records.types import DataType
-from worker.records.values import Spelled, Value
+from worker.records.values import Value, Verbatim
 from worker.tables.cells import Conventions
 from worker.tables.files.csv_header import CsvHeader, column_name, find_header
 from worker.tables.files.lines import Entry, FileRows, text_lines
@@ -64,7 +64,7 @@ def _entries(
         for index in untyped_keys:
             # `4.0` is how data frames write the id 4. But `1.10` and `1.1` may be two codes, and stay text.
             if whole := _is_whole(cells[index]):
-                values[index] = Spelled(whole[0])
+                values[index] = Verbatim(whole[0])
         yield line, key_of(values), row
 
 
