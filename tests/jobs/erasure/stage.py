@@ -1,9 +1,10 @@
-"""Plays a story on a real broker, with workers and a purge in this process."""
+"""Plays a story on a real broker, with workers and a purge called as functions."""
 
 import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import closing
+from functools import partial
 from threading import Event
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from tests.jobs.erasure import checker
 from tests.jobs.erasure.stories import SCOPE
 from tests.jobs.support import OTHER_SECRET, expire
 from tests.servers.api import api
-from tests.servers.client import TIMEOUT, unique
+from tests.servers.client import TIMEOUT, Kafka, unique
 from tests.servers.workers import SECRET
 from worker.config.settings import Settings
 from worker.delivery.runtime import Runtime
@@ -25,6 +26,8 @@ from worker.planning.loader import load_pipeline
 WRAPPING_SECRET = "a-wrapping-secret-of-some-length-too"
 # A purge that waits for a held batch gets it after this long. Either order must give a true receipt.
 HELD_SECONDS = 4
+AT_ONCE = 8  # A story spends most of its time waiting for the broker.
+IN_A_PROCESS = 40
 
 
 class Ending(NamedTuple):
@@ -34,10 +37,27 @@ class Ending(NamedTuple):
     others_lost: list  # The people who did not ask, and of whom less shows after the purge.
 
 
-def play(story, kafka, folder):
-    with closing(Stage(story, kafka, folder)) as stage, api(stage.answer) as server:
-        stage.settings["connections"] = {"plans": server.url}
-        return stage.play()
+def play_all(stories, address, folder):
+    """A job leaves Kafka clients behind until its process ends, so a process plays only some stories."""
+    shares = [stories[at : at + IN_A_PROCESS] for at in range(0, len(stories), IN_A_PROCESS)]
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
+        played = processes.map(partial(_play_share, address, folder), shares)
+        return [ending for endings in played for ending in endings]
+
+
+def _play_share(address, folder, stories):
+    with ThreadPoolExecutor(AT_ONCE) as threads:
+        return list(threads.map(partial(_play, Kafka(address), folder), stories))
+
+
+def _play(kafka, folder, story):
+    try:
+        with closing(Stage(story, kafka, folder)) as stage, api(stage.answer) as server:
+            stage.settings["connections"] = {"plans": server.url}
+            return stage.play()
+    except Exception as error:
+        error.add_note(repr(story))
+        raise
 
 
 class Stage:

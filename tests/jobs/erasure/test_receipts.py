@@ -5,32 +5,22 @@ TEST_ERASURE_SEEDS=100-300 plays other stories than the usual ones.
 
 import hashlib
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import Message
 
 from tests.jobs.erasure import checker
-from tests.jobs.erasure.stage import play
+from tests.jobs.erasure.stage import play_all
 from tests.jobs.erasure.stories import Person, Story
 from tests.offline import SECRET, result
 
 SEEDS = range(*map(int, os.environ.get("TEST_ERASURE_SEEDS", "0-24").split("-")))
-AT_ONCE = 8  # A story spends most of its time waiting for the broker.
 
 
 @pytest.mark.slow
 def test_exit_0_never_leaves_a_subject_readable(kafka, tmp_path):
-    def ending_of(story):
-        try:
-            return play(story, kafka, tmp_path)
-        except Exception as error:
-            error.add_note(repr(story))
-            raise
-
     stories = [Story(seed) for seed in SEEDS]
-    with ThreadPoolExecutor(AT_ONCE) as threads:
-        endings = dict(zip(stories, threads.map(ending_of, stories), strict=True))
+    endings = dict(zip(stories, play_all(stories, kafka.address, tmp_path), strict=True))
     for story, ending in endings.items():
         print(story.seed, sorted(story.mishaps), ending)
 
