@@ -3,8 +3,9 @@
 from worker.cli.main import main
 from worker.operations.declaration import Example, Processor
 from worker.operations.effects import Effects
-from worker.operations.operation import Calculation, Operation
+from worker.operations.operation import Operation
 from worker.operations.options import Path
+from worker.operations.scope import Calculation
 from worker.processors.catalog import PROCESSORS
 from worker.records.editing import Creates, editor
 from worker.records.types import INT

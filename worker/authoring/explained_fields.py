@@ -7,7 +7,7 @@ from typing import NamedTuple
 from worker.config.spec import HeaderSelection
 from worker.formats.json import encode_value
 from worker.operations.effects import Verdict
-from worker.operations.operation import Calculation
+from worker.operations.scope import Calculation
 from worker.planning.lineage import Lineage, Traced, lineage, traced_leaves
 from worker.planning.outline import OTHERS, NamedFields
 from worker.planning.plan import Branch

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from worker.operations.operation import Computation
+from worker.operations.scope import Computation
 from worker.planning.plan import Plan
 from worker.records.types import STRING
 from worker.records.values import AliasedEnum, Value

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from worker.formats.base import Headers, Registration
-from worker.operations.operation import Computation
+from worker.operations.scope import Computation
 from worker.planning.derivation.derive import Problem
 from worker.records.values import Record, Value
 from worker.schemas.model import Schema

@@ -16,7 +16,7 @@ from worker.formats.framing import MOST_SCHEMAS
 from worker.formats.json import encoder
 from worker.formats.message_keys import read_key, scalar_key
 from worker.formats.root import RootReader
-from worker.operations.operation import Computation
+from worker.operations.scope import Computation
 from worker.planning.derivation.derive import Derived, Problem, derive
 from worker.planning.plan import Plan
 from worker.planning.services import Services
@@ -236,7 +236,7 @@ class Codecs:
                 values, keys = _failing(error), None
             binding.value_encoders.append(values.write)
             binding.key_encoders.append(self._key_encoder(output, keys))
-            if not output.schema_file and any(each.effects.typed_by_record for each in branch.chain):
+            if not output.schema_file and any(each.effects.decryption for each in branch.chain):
                 binding.problems.extend(filter(None, [derived.problem]))
                 continue  # Its schema is known only once there is a record.
             binding.registrations.extend(w.registration for w in (values, keys) if w and w.registration)

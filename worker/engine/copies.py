@@ -2,7 +2,6 @@
 
 from typing import Final, final
 
-from worker.operations.operation import Operation
 from worker.records.errors import RecordError
 from worker.records.values import Record
 from worker.sql.budget import Budget
@@ -26,11 +25,11 @@ class Copies:
         self.latest_bytes = 0  # The memory of the records that were counted last.
         self._message_bytes = message_bytes
         # The engine runs one operation over all of a message's records before the next.
-        self._operation: Operation | None = None
+        self._operation: object = None
         self._records = 0
         self._bytes = 0
 
-    def count(self, operation: Operation, count: int, fields: int, shared: Record) -> None:
+    def count(self, operation: object, count: int, fields: int, shared: Record) -> None:
         if operation is not self._operation:
             self._operation, self._records, self._bytes = operation, 0, 0
         self._records += count

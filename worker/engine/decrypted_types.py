@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from worker.config.spec import Output
 from worker.encryption.plaintexts import describe_schema, described_schema
-from worker.operations.operation import Computation
+from worker.operations.scope import Computation
 from worker.planning.output_delete_rules import plain_places
 from worker.planning.plan import Plan
 from worker.records.names import fold
@@ -18,7 +18,7 @@ def published_type(plan: Plan, computation: Computation, latest: Callable[[Outpu
         each
         for branch in plan.branches
         for after, operation in enumerate(branch.chain, 1)
-        if operation.effects.typed_by_record is computation
+        if operation.effects.decryption is computation
         for place in plain_places(operation.effects.writes[0], branch.chain[after:], case_sensitive)
         if not place.has_positions
         for schema in latest(branch.output)

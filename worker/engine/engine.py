@@ -12,7 +12,8 @@ from worker.engine.previous_secrets import add_tombstones
 from worker.engine.stages import BatchProgress, Stage, decode, run_stages
 from worker.engine.unavailable_values import PlaceholderSearch
 from worker.operations.effects import Verdict
-from worker.operations.operation import Operation, Rule
+from worker.operations.operation import Operation
+from worker.operations.rule import Rule
 from worker.planning.planner import plan
 from worker.planning.projection import project
 from worker.planning.services import Services

@@ -12,6 +12,7 @@ from worker.engine.scope import MessageScope
 from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
 from worker.formats.message_keys import scalar_key
 from worker.operations.effects import Verdict
+from worker.operations.gates import ChangeEventGate
 from worker.operations.operation import Operation
 from worker.planning.plan import Plan
 from worker.records.errors import RecordError
@@ -107,8 +108,8 @@ class OutputWriter:
         for operation, stopped in arrived.stopped.items():
             if operation in self._erasing:
                 others += self._new_tombstones(operation, stopped, progress)
-        for operation in self._updating:
-            others += self._old_keys(operation, progress)
+        for gate in self._updating:
+            others += self._old_keys(gate, progress)
         return in_input_order(messages + others) if others else messages, arrived
 
     def _values(self, arrived: Records, encoded: Encoded, progress: BatchProgress) -> list[Outgoing]:
@@ -162,11 +163,12 @@ class OutputWriter:
         """Each is under the key that its record would have had here."""
         records = {scope: record for record, scope in stopped}
         scopes = list(self._routed(records, progress))
-        for scope in scopes if self._key_reads[operation] else ():
-            try:
-                operation.check_key(records[scope], scope, self._key_reads[operation])
-            except Exception as error:
-                progress.fail(scope.row, f"{self.topic} key", error)
+        if isinstance(operation, ChangeEventGate) and self._key_reads[operation]:
+            for scope in scopes:
+                try:
+                    operation.check_key(records[scope], scope, self._key_reads[operation])
+                except Exception as error:
+                    progress.fail(scope.row, f"{self.topic} key", error)
         keyed = run_stages(
             self._erasing[operation], Records([records[each] for each in scopes], scopes), progress
         )
@@ -179,7 +181,7 @@ class OutputWriter:
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} key", error)
 
-    def _old_keys(self, operation: Operation, progress: BatchProgress) -> Iterator[Outgoing]:
+    def _old_keys(self, operation: ChangeEventGate, progress: BatchProgress) -> Iterator[Outgoing]:
         """A tombstone for each key that a row had before an update, and no longer has."""
         events = progress.change_events[operation]
         records = dict(zip(events.scopes, events.records, strict=True))

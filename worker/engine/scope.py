@@ -9,7 +9,7 @@ from worker.engine.batch import Batch
 from worker.engine.binding import Binding
 from worker.engine.copies import Copies
 from worker.formats.message_keys import utf8_text
-from worker.operations.operation import Computation, Operation, Scope
+from worker.operations.scope import Computation, Scope
 from worker.records.projection import ALL_PENDING
 from worker.records.types import INT, TIMESTAMP
 from worker.records.values import MapValue, Record, Typed, Value
@@ -48,7 +48,7 @@ class MessageScope(Scope):
             parts.append(part)
         return parts if len(parts) == count else parts[:count]
 
-    def count_copies(self, operation: Operation, count: int, fields: int, shared: Record) -> None:
+    def count_copies(self, operation: object, count: int, fields: int, shared: Record) -> None:
         self._all_copies().count(operation, count, fields, shared)
 
     def _all_copies(self) -> Copies:

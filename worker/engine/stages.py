@@ -8,6 +8,7 @@ from mypy_extensions import i64, mypyc_attr
 from worker.engine.batch import Batch, Failure
 from worker.engine.codecs import Codecs
 from worker.engine.scope import MessageScope
+from worker.operations.gates import ChangeEventGate
 from worker.operations.misses import MissCheck
 from worker.operations.operation import Operation
 from worker.planning.shortcuts import Shortcut
@@ -131,7 +132,7 @@ class Stage:
     ) -> None:
         self._operation = operation
         self._in_full = operation.shortcut(Assumes.NOTHING)
-        self._reads_changes = operation.effects.change_events
+        self._reads_changes = isinstance(operation, ChangeEventGate)
         self._only_removes = operation.effects.only_removes
         self._check = check
         self._bit: i64 = shortcut.bit if shortcut else 0

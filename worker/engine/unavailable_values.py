@@ -12,7 +12,8 @@ from worker.engine.batch import Batch
 from worker.engine.codecs import Codecs
 from worker.engine.stages import BatchProgress, Guard, Records
 from worker.formats.unavailable import PLACEHOLDER, may_hold_placeholder, placeholders
-from worker.operations.operation import Operation, Scope
+from worker.operations.operation import Operation
+from worker.operations.scope import Scope
 from worker.planning.plan import Branch, Plan
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
@@ -56,7 +57,7 @@ class PlaceholderSearch:
         return [meeting for branch in self._branches for meeting in self._follow(path, branch)]
 
     def _follow(self, path: FieldPath, branch: Branch) -> Iterator[Meeting]:
-        passes = any(operation.effects.passes_placeholders for operation in branch.chain)
+        passes = any(gate.passes_placeholders for gate in branch.change_events)
         for operation in branch.chain:
             if _computes_with(operation, path):
                 rewrites = any(written.lies_in(path) for written in operation.effects.writes)

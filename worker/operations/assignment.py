@@ -11,8 +11,9 @@ from worker.operations.declaration import StepContext
 from worker.operations.effects import Digest, Effects
 from worker.operations.evaluation import NewValue
 from worker.operations.formula import SQL_SCHEMA, Formula, checked_expression
-from worker.operations.operation import Operation, Scope
+from worker.operations.operation import Operation
 from worker.operations.options import JsonValue, Options, Path, Quoted, as_list
+from worker.operations.scope import Scope
 from worker.records.editing import Assumes, Creates, RecordFunction, edit_at
 from worker.records.paths import FieldPath
 from worker.records.values import Record
@@ -121,5 +122,5 @@ def _effects(field: FieldPath, formula: Formula | None, creates: Creates, twins:
         creates=creates,
         hides=(field, *formula.reads) if expression.hides else () if creates else (field,),
         unambiguous=(field,) if twins and any(map(field.overlaps, by_name)) else (),
-        digest=Digest(source, expression.evaluate) if source else None,
+        encoding=Digest(source, expression.evaluate) if source else None,
     )

@@ -6,7 +6,8 @@ from typing import Any
 
 from worker.encryption.keys import KeySource, ThrowawayKeys
 from worker.operations.effects import Effects
-from worker.operations.operation import Operation, Rule
+from worker.operations.operation import Operation
+from worker.operations.rule import Rule
 from worker.records.paths import FieldPath
 from worker.sql.dialect import Dialect
 from worker.tables.table import Tables

@@ -4,18 +4,16 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from worker.encryption.keys import KeyUse
+from worker.operations.formula import Formula
+from worker.operations.scope import Computation
 from worker.records.editing import Creates
 from worker.records.paths import FieldPath
 from worker.records.values import Value
-
-if TYPE_CHECKING:
-    from worker.encryption.keys import KeyUse
-    from worker.operations.formula import Formula
-    from worker.operations.operation import Computation
-    from worker.tables.lists import ListTable
-    from worker.tables.table import TableSource
+from worker.tables.lists import ListTable
+from worker.tables.table import TableSource
 
 
 class Verdict(Enum):
@@ -93,8 +91,32 @@ class ValueList(NamedTuple):
     matches: Callable[[Value], bool]
     # The listed texts that a value which matches is equal to, or holds.
     found_in: Callable[[Value], Iterable[str]]
-    table: "ListTable | None" = None  # If the values come from a file or a topic.
+    table: ListTable | None = None  # If the values come from a file or a topic.
     is_of_key: bool = False  # If so, `field` is `_kafka.key` or lies in it, and is no field of the record.
+
+
+class JsonText(Enum):
+    """What an operation does between a field's value and its JSON text."""
+
+    PARSES = auto()
+    WRITES = auto()
+
+
+class Envelope(NamedTuple):
+    """What lies around the row in a database's change event."""
+
+    names: tuple[str, ...]  # Of all its fields.
+    # The fields of which an operation asks only whether they are there, and whether any others are.
+    sensed: tuple[str, ...]
+
+
+class Cipher(NamedTuple):
+    """How an operation encrypts or decrypts the fields that it writes."""
+
+    keys: KeyUse
+    subject: FieldPath | None = None  # The field that chooses the key to encrypt with.
+    # What decrypts. Only each record shows its result's schema, which the operation tells `Scope.retype`.
+    decryption: Computation | None = None
 
 
 @dataclass(frozen=True)
@@ -103,39 +125,53 @@ class Effects:
 
     # The fields whose values it computes with, besides those that its expressions read.
     uses: tuple[FieldPath, ...] = ()
-    formulas: "tuple[Formula, ...]" = ()
-    # The top-level fields of which it asks only whether they are there, and whether any others are.
-    senses: tuple[str, ...] = ()
+    formulas: tuple[Formula, ...] = ()
+    envelope: Envelope | None = None  # If the record that it is given is a change event.
+
     # The fields that get a new value, and whether they are made where they are missing.
     writes: tuple[FieldPath, ...] = ()
     creates: Creates = Creates.NOTHING
-    parses: bool = False  # What it writes is the value that the field's own text spells.
-    writes_json: bool = False  # What it writes is the JSON text of the field's own value.
+    # What it writes, if the earlier value can still be recognised in that, or be had back from it.
+    encoding: Digest | JsonText | Cipher | None = None
     # If one ends at the record itself, all the other fields go. Of several, the first is the usual one.
     moves: tuple[Move, ...] = ()
-    envelope: tuple[str, ...] = ()  # The names of all the fields that it unwraps from, if they are known.
     removal: FieldSelection | None = None
+
     # The fields whose values it is there to hide. A record in which it would miss one fails.
     hides: tuple[FieldPath, ...] = ()
     # The fields that it could not hide in two spellings. A record with names that differ only in case fails.
     unambiguous: tuple[FieldPath, ...] = ()
-    digest: Digest | None = None
+
     # What becomes of a record that it stops, and what decides that, if it is a condition or a list alone.
     stops: Verdict | None = None
-    condition: "Formula | None" = None
+    condition: Formula | None = None
     listed: ValueList | None = None
-    is_rule: bool = True  # If not, the record itself says that it is a delete, and a purge has no work.
-    # It reads a database's change events, in which an update has a row's earlier version or a placeholder.
-    change_events: bool = False
-    passes_placeholders: bool = False
     multiplies: bool = False  # It gives a list of records.
+
     keyed: bool = False  # It needs the hash secret, even if none of its expressions does.
-    tables: "tuple[TableSource, ...]" = ()
-    # The keys that it encrypts or decrypts with, and the field by which it chooses one to encrypt with.
-    keys: "KeyUse | None" = None
-    subject: FieldPath | None = None
-    # Only each record shows the schema of this result, which the operation tells `Scope.retype`.
-    typed_by_record: "Computation | None" = None
+    tables: tuple[TableSource, ...] = ()
+
+    @property
+    def digest(self) -> Digest | None:
+        return self.encoding if isinstance(self.encoding, Digest) else None
+
+    @property
+    def cipher(self) -> Cipher | None:
+        return self.encoding if isinstance(self.encoding, Cipher) else None
+
+    @property
+    def subject(self) -> FieldPath | None:
+        """The field that chooses the key, if it encrypts."""
+        return self.cipher.subject if self.cipher else None
+
+    @property
+    def decryption(self) -> Computation | None:
+        return self.cipher.decryption if self.cipher else None
+
+    @property
+    def is_rule(self) -> bool:
+        """False if the record itself says that it is a delete, so that a purge has no work."""
+        return not (self.envelope and self.stops is Verdict.DELETED)
 
     @property
     def reads(self) -> tuple[FieldPath, ...]:

@@ -3,7 +3,8 @@
 from enum import Enum, auto
 from typing import Any, final
 
-from worker.operations.operation import Computation, Rule, Scope
+from worker.operations.rule import Rule
+from worker.operations.scope import Computation, Scope
 from worker.records.editing import Edit, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.getters import MISSING, Getter, getter

@@ -6,13 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
-from worker.operations.effects import Effects, Verdict
 from worker.operations.evaluation import Argument, Evaluation, Start
-from worker.operations.operation import Gate, Scope, Stopper
 from worker.operations.options import as_text
-from worker.records.editing import Assumes, Calling, RecordFunction
 from worker.records.paths import FieldPath
-from worker.records.values import Record, Value
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.expression import Expression
@@ -92,23 +88,6 @@ class Formula:
             self.key_reads += (self._path(names[1:]),)
         depth = 2 if part == "headers" else 1
         return Argument(Start.MESSAGE, names[depth:], dialect.case_sensitive, (part, *names[1:depth]))
-
-
-class ExpressionGate(Gate):
-    """A gate whose condition is an expression."""
-
-    def __init__(self, step: str, action: str, text: str, dialect: Dialect, verdict: Verdict) -> None:
-        self._formula = Formula(text, dialect, condition=True)
-        self.step = step
-        self.text = f"{action} {text}"
-        self.effects = Effects(formulas=(self._formula,), stops=verdict, condition=self._formula)
-
-    def condition(self, record: Record, scope: Scope) -> Value:
-        return self._formula.of(record, scope)
-
-    def shortcut(self, assumes: Assumes) -> RecordFunction:
-        is_extended = type(self).condition is not ExpressionGate.condition
-        return Stopper(Calling(self.condition) if is_extended else self._formula.evaluation, self.effects)
 
 
 def checked_expression(

@@ -12,8 +12,8 @@ from worker.formats.message_keys import text_if_utf8
 from worker.operations.effects import FieldSelection
 from worker.operations.embedded_json import holds_match, json_text
 from worker.operations.near_misses import NearMissCheck, TakenFields, TwinCheck
-from worker.operations.operation import Scope
 from worker.operations.path_checks import FLAT_SEPARATOR, PathCheck, in_envelope, in_packed, is_packed, missed
+from worker.operations.scope import Scope
 from worker.records.names import NameTest
 from worker.records.paths import FieldPath, leaves
 from worker.records.values import Record, Value

@@ -2,7 +2,8 @@
 
 from typing import final
 
-from worker.operations.operation import Rule, Scope
+from worker.operations.rule import Rule
+from worker.operations.scope import Scope
 from worker.records.editing import Assumes, Creates, Put, Remove, edit_at
 from worker.records.getters import MISSING, getter
 from worker.records.names import NameTest, exact_twin

@@ -8,7 +8,8 @@ from itertools import takewhile
 from worker.operations.effects import Effects, FieldSelection, Move, NamePattern
 from worker.operations.misses import ENVELOPE, MissCheck
 from worker.operations.near_misses import NearMissCheck
-from worker.operations.operation import Operation, Rule
+from worker.operations.operation import Operation
+from worker.operations.rule import Rule
 from worker.planning.plan import Branch, Plan
 from worker.planning.shortcuts import OTHERS, Shortcut, can_follow_moves, has_plain_moves, is_plain
 from worker.records.names import EVERY_FIELD, fold
@@ -191,7 +192,8 @@ def _using(bit: int, operation: Operation, changed: Sequence[FieldPath]) -> Iter
     yield from (_need(bit, Use.READ, path) for path in effects.reads)
     if effects.listed:  # It is compared with every spelling of its field.
         yield from (_need(bit, Use.SPELLING, path) for path in effects.uses)
-    yield from (PathNeed(bit, Use.SENSE, (name,)) for name in effects.senses)
+    if effects.envelope:
+        yield from (PathNeed(bit, Use.SENSE, (name,)) for name in effects.envelope.sensed)
     yield from (_need(bit, Use.CHANGE, path) for path in changed)
     if effects.creates and any(path.names[0] in ENVELOPE for path in effects.targets if path.parts):
         yield from (PathNeed(bit, Use.READ, (name,)) for name in ENVELOPE)
@@ -213,7 +215,7 @@ def _moving(bit: int, effects: Effects, later: Needs) -> Iterator[Need]:
         yield PathNeed(bit, Use.MOVE, old.names, destination=Destination(new.names, later, opens))
     if not effects.unwraps:
         yield from later
-    elif not effects.senses:
+    elif not effects.envelope:
         yield GONE
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from worker.formats.json import decode_value
+from worker.operations.effects import JsonText
 from worker.planning.output_delete_rules import plain_places
 from worker.planning.plan import Branch
 from worker.records.editing import Creates, editor
@@ -26,7 +27,7 @@ class JsonTexts:
             place
             for branch in branches
             for after, operation in enumerate(branch.chain, 1)
-            if operation.effects.writes_json
+            if operation.effects.encoding is JsonText.WRITES
             for place in plain_places(operation.effects.writes[0], branch.chain[after:], case_sensitive)
         ]
         return cls(reversed(paths), case_sensitive)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from worker.operations.effects import Verdict
-from worker.operations.operation import Calculation, Computation, Operation
+from worker.operations.effects import JsonText, Verdict
+from worker.operations.operation import Operation
+from worker.operations.scope import Calculation, Computation
 from worker.planning.outline import OTHERS, NamedFields
 from worker.planning.plan import Branch
 from worker.planning.trace import Placeholder, Tracer
@@ -114,7 +115,7 @@ class _LineageTracer(Tracer):
         self.unwrapped: Value = specimen
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
-        if operation.effects.parses or operation.effects.writes_json:
+        if isinstance(operation.effects.encoding, JsonText):
             return record  # In the specimen, the fields within a text stand for that text.
         result = super().apply(operation, record)
         if operation.effects.unwraps and isinstance(result, dict):

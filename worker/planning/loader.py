@@ -41,5 +41,5 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
     topics = frozenset(t.name for each in effects for t in each.tables if isinstance(t, TopicSource))
     formats |= {name for each in planned.lists for name in each.source.formats}
     topics |= {each.name for each in planned.lists if not each.source.file}
-    keys = frozenset(each.keys for each in effects if each.keys)
+    keys = frozenset(each.cipher.keys for each in effects if each.cipher)
     return pipeline.with_needs(Needs(secret, formats, topics | {use.topic for use in keys}, keys))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from worker.operations.effects import Effects
+from worker.operations.effects import Effects, JsonText
 from worker.planning.plan import Branch
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath, Part
@@ -140,9 +140,9 @@ class NamedFields:
         for step, operation in reversed(list(enumerate(chain))):
             effects = operation.effects
             for target in effects.writes:
-                if effects.parses:
+                if effects.encoding is JsonText.PARSES:
                     want([FieldPath((*target.parts, _PARSED))], step)
-                elif not effects.writes_json:
+                elif effects.encoding is not JsonText.WRITES:
                     self.of_result[operation.text].add_all(take_within(target))
             for old, new in effects.moves[: 1 if effects.unwraps else None]:
                 want([FieldPath(old.parts + rest.parts) for rest in take_within(new)], step)

@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeAlias
 from worker.config.spec import Pipeline
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.message_keys import scalar_key, text_if_utf8
-from worker.operations.effects import FieldSelection, ValueList, Verdict
+from worker.operations.effects import FieldSelection, JsonText, ValueList, Verdict
 from worker.operations.misses import MissCheck
-from worker.operations.operation import Gate, Operation, Scope
+from worker.operations.operation import Gate, Operation
+from worker.operations.scope import Scope
 from worker.planning.plan import Branch
 from worker.planning.pushdown import needed_for
 from worker.records.editing import Creates, setter
@@ -164,7 +165,7 @@ def _after(place: PublishedValue, operation: Operation, case_sensitive: bool) ->
     for old, new in () if effects.multiplies else effects.moves[:1]:
         if path.lies_in(old) and all(_is_plain(each) for each in (path, old, new)):
             return [replace(place, path=FieldPath(new.parts + path.parts[len(old.parts) :]))]
-    if effects.writes_json and len(path.names) > len(effects.writes[0].names):
+    if effects.encoding is JsonText.WRITES and len(path.names) > len(effects.writes[0].names):
         return [place]  # Published records are read with such texts parsed.
     changed = (
         *effects.targets,

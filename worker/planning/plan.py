@@ -5,8 +5,10 @@ from functools import cached_property
 
 from worker.config.spec import Output, Pipeline
 from worker.operations.formula import Formula
+from worker.operations.gates import ChangeEventGate
 from worker.operations.misses import MissCheck
-from worker.operations.operation import Operation, Rule
+from worker.operations.operation import Operation
+from worker.operations.rule import Rule
 from worker.planning.pushdown import needed_for, traced_back
 from worker.planning.routes import Route
 from worker.records.paths import FieldPath
@@ -61,9 +63,9 @@ class Branch:
         return self.compacted and self.route.depends_on_record
 
     @property
-    def change_events(self) -> list[Operation]:
+    def change_events(self) -> list[ChangeEventGate]:
         """The operations that read a database's change events."""
-        return [operation for operation in self.chain if operation.effects.change_events]
+        return [operation for operation in self.chain if isinstance(operation, ChangeEventGate)]
 
     @property
     def can_move_rows(self) -> bool:

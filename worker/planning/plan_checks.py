@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from worker.operations.effects import Effects, Verdict
+from worker.operations.effects import Effects, JsonText, Verdict
 from worker.operations.operation import Operation
 from worker.planning.plan import Branch, Plan
 from worker.planning.pushdown import needed_for
@@ -38,9 +38,9 @@ def blind_rules(
                 yield operation, f"{operation.step} looks for {path}, but {problem}"
         if effects.unwraps:
             yield from _outside_rules(operation, branch.chain[: branch.chain.index(operation)])
-        if effects.multiplies or (effects.keys and not effects.keys.encrypts):
+        if effects.multiplies or effects.decryption:
             yield from _early_rules(operation, branch.chain[: branch.chain.index(operation)])
-        if effects.envelope and branch.erases and not branch.passes_tombstones:
+        if effects.unwraps and effects.envelope and branch.erases and not branch.passes_tombstones:
             yield from _lost_deletes(operation, branch)
         for path in _compared_with_plain_values(effects):
             if hashing := _hashed_by(path, changes):
@@ -64,7 +64,7 @@ def shapeless_record(branch: Branch) -> Iterator[str]:
         return
     above = branch.chain[: branch.chain.index(unwraps[-1])]
     parsing, path = _last_write(unwraps[-1].effects.moves[0].old, above)
-    if parsing and parsing.effects.parses and path.lies_in(parsing.effects.writes[0]):
+    if parsing and parsing.effects.encoding is JsonText.PARSES and path.lies_in(parsing.effects.writes[0]):
         yield (
             f"output {output.topic!r} is {output.format}, but its record is what {parsing.step} has parsed, "
             "which has no schema; add format: json to the output, or give it a schema: FILE"
@@ -124,8 +124,9 @@ def key_topic_mistakes(plan: Plan) -> Iterator[tuple[Operation, str]]:
             if table is not None and table.name in others and not table.source.file:
                 problem = f"{table.name!r} also holds records, each of whose keys would be erased"
                 yield operation, f"{problem}; give the requests a topic of their own"
-            if not (use := operation.effects.keys):
+            if not (cipher := operation.effects.cipher):
                 continue
+            use = cipher.keys
             if use.topic in others:
                 yield operation, f"{use.topic!r} also holds records; give the keys a topic of their own"
             if use.encrypts and scopes.setdefault(use.topic, output.hash_scope) != output.hash_scope:
@@ -145,9 +146,9 @@ def _why_gone(
         effects = operation.effects
         if effects.unwraps:
             return _in_envelope(path, operation, case_sensitive, is_input)
-        if effects.parses and path.lies_in(effects.writes[0]):
+        if effects.encoding is JsonText.PARSES and path.lies_in(effects.writes[0]):
             is_parsed = True
-        if effects.writes_json and not is_parsed and _lies_within(path, effects.writes[0]):
+        if effects.encoding is JsonText.WRITES and not is_parsed and _lies_within(path, effects.writes[0]):
             return f"{operation.step} has made {effects.writes[0]} text; move the rule above that step"
         made = effects.targets if effects.creates else [move.new for move in effects.moves]
         if any(map(path.overlaps, made)):
@@ -179,7 +180,7 @@ def _in_envelope(path: FieldPath, unwrap: Operation, case_sensitive: bool, is_in
     for old, _ in unwrap.effects.moves:
         if old.covers(path, case_sensitive) and (rest := path.parts[len(old.parts) :]):
             return f"{unwrap.step} has made {old} the record; write {FieldPath(rest)}, {literally}"
-    is_envelopes = path.names[0].lower() in map(str.lower, unwrap.effects.envelope) and (
+    is_envelopes = path.names[0].lower() in map(str.lower, _envelope_names(unwrap)) and (
         is_input or path.names[1:]
     )
     if is_envelopes or path in unwrap.effects.uses:
@@ -187,9 +188,13 @@ def _in_envelope(path: FieldPath, unwrap: Operation, case_sensitive: bool, is_in
     return None
 
 
+def _envelope_names(unwrap: Operation) -> tuple[str, ...]:
+    return unwrap.effects.envelope.names if unwrap.effects.envelope else ()
+
+
 def _outside_rules(unwrap: Operation, above: Sequence[Operation]) -> Iterator[tuple[Operation, str]]:
     """Each rule above an unwrap that hides or erases by a field which only the new record can have."""
-    moves, envelope = unwrap.effects.moves, unwrap.effects.envelope
+    moves, envelope = unwrap.effects.moves, _envelope_names(unwrap)
     inner = moves[0].old
     for position, operation in enumerate(above):
         effects = operation.effects

@@ -7,7 +7,8 @@ from worker.config.spec import OTHERWISE, HeaderSelection, Output, OutputExpress
 from worker.formats.catalog import FORMATS
 from worker.operations.declaration import StepContext
 from worker.operations.formula import Formula
-from worker.operations.operation import Operation, Rule
+from worker.operations.operation import Operation
+from worker.operations.rule import Rule
 from worker.planning.miss_checks import miss_checks
 from worker.planning.plan import Branch, Plan, Trunk
 from worker.planning.plan_checks import (

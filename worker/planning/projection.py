@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from worker.operations.embedded_json import holds_match
 from worker.operations.misses import ENVELOPE, matches_part
-from worker.operations.operation import Operation, Rule
+from worker.operations.operation import Operation
+from worker.operations.rule import Rule
 from worker.planning.field_needs import (
     GONE,
     Destination,

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from worker.operations.effects import Verdict
-from worker.operations.operation import Gate, Operation, Scope
+from worker.operations.operation import Gate, Operation
+from worker.operations.scope import Scope
 from worker.records.names import NameTest, fold
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from worker.operations.effects import Effects, Verdict
-from worker.operations.formula import ExpressionGate, Formula
-from worker.operations.operation import Gate, Operation, Scope
+from worker.operations.formula import Formula
+from worker.operations.gates import ExpressionGate
+from worker.operations.operation import Gate, Operation
+from worker.operations.scope import Scope
 from worker.records.errors import RecordError
 from worker.records.values import Record, Value
 from worker.sql.dialect import Dialect

@@ -23,8 +23,8 @@ from worker.tables.matching import match_key
 def encryptors(branch: Branch) -> Iterator[tuple[Operation, str, FieldPath]]:
     """Each operation that encrypts, with its key topic and its subject."""
     for operation in branch.chain:
-        if (use := operation.effects.keys) and (subject := operation.effects.subject):
-            yield operation, use.topic, subject
+        if (cipher := operation.effects.cipher) and cipher.subject:
+            yield operation, cipher.keys.topic, cipher.subject
 
 
 class SubjectLink(NamedTuple):

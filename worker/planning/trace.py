@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from worker.operations.effects import Verdict
-from worker.operations.operation import Computation, Gate, Operation, Scope
+from worker.operations.operation import Gate, Operation
+from worker.operations.scope import Computation, Scope
 from worker.planning.plan import Branch
 from worker.records.values import Record, Value
 

@@ -9,10 +9,12 @@ from worker.formats.message_keys import text_if_utf8
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Effects, ValueList, Verdict
 from worker.operations.evaluation import FieldTest
-from worker.operations.formula import Condition, ExpressionGate, Formula
-from worker.operations.operation import Calculation, Gate, Operation, Scope, Stopper
+from worker.operations.formula import Condition, Formula
+from worker.operations.gates import ExpressionGate
+from worker.operations.operation import Gate, Operation, Stopper
 from worker.operations.options import Flag, KeyFormat, Number, Options, Topic, as_list, as_text
 from worker.operations.path_syntax import record_path
+from worker.operations.scope import Calculation, Scope
 from worker.processors.lookup_options import TableFile
 from worker.records.editing import Assumes, RecordFunction
 from worker.records.errors import RecordError

@@ -4,8 +4,9 @@ from pydantic import Field, model_validator
 
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Effects, Move, Verdict
-from worker.operations.operation import Operation, Scope
+from worker.operations.operation import Operation
 from worker.operations.options import OnePath, Options
+from worker.operations.scope import Scope
 from worker.processors.explode_compiled import Splitter
 from worker.records.editing import Assumes, Creates, RecordFunction
 from worker.records.paths import FieldPath

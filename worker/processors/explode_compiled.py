@@ -4,7 +4,8 @@ from typing import final
 
 from worker.operations.effects import Verdict
 from worker.operations.moving import Mover
-from worker.operations.operation import Operation, Scope
+from worker.operations.operation import Operation
+from worker.operations.scope import Scope
 from worker.operations.shape_errors import way_out
 from worker.records.editing import Assumes, Creates, Put, RecordFunction, Remove, edit_at
 from worker.records.errors import RecordError

@@ -5,8 +5,9 @@ from worker.encryption.ciphertexts import as_ciphertext
 from worker.encryption.keys import KeyUse
 from worker.encryption.plaintexts import described_schema
 from worker.operations.declaration import Example, Processor, StepContext
-from worker.operations.effects import Effects
-from worker.operations.operation import Calculation, Operation, Scope
+from worker.operations.effects import Cipher, Effects
+from worker.operations.operation import Operation
+from worker.operations.scope import Calculation, Scope
 from worker.processors.field_encryptor import CipherOptions
 from worker.records.conversion import type_of
 from worker.records.editing import Creates, editor
@@ -33,7 +34,7 @@ class Decrypt(Operation):
         self.text = f"decrypt {field}, with keys in {topic}"
         self.rules = (context.rule(str(field), field),)
         self._decrypt = Calculation(f"decrypted with the keys in {topic}", MIXED, self._decrypted, DECRYPTED)
-        self.effects = Effects(uses=(field,), writes=(field,), keys=use, typed_by_record=self._decrypt)
+        self.effects = Effects(uses=(field,), writes=(field,), encoding=Cipher(use, decryption=self._decrypt))
         self._edit = editor(field.parts, context.case_sensitive, self._replace, Creates.NOTHING, twins=True)
         # That of the last value. It also serves a record without the field, so that the schema stays.
         self._schema: Schema | None = None

@@ -8,9 +8,11 @@ from pydantic import Field, model_validator
 from worker.encryption.ciphertexts import SubjectKey, encryptor
 from worker.encryption.keys import KeyUse
 from worker.operations.declaration import Example, Processor, StepContext
-from worker.operations.effects import Effects
-from worker.operations.operation import Calculation, Operation, Rule, Scope
+from worker.operations.effects import Cipher, Effects
+from worker.operations.operation import Operation
 from worker.operations.options import Options, Path, Paths, Topic
+from worker.operations.rule import Rule
+from worker.operations.scope import Calculation, Scope
 from worker.records.editing import (
     Assumes,
     Calling,
@@ -66,8 +68,7 @@ class Encrypt(Operation):
             writes=fields,
             hides=fields,
             unambiguous=(options.subject,),
-            keys=use,
-            subject=options.subject,
+            encoding=Cipher(use, options.subject),
         )
         self.rules = tuple(context.rule(str(path), path) for path in fields)
         self._key_of = Calculation(f"key of {options.subject}", BINARY, self._subject_key, CONDITION)

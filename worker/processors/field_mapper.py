@@ -5,9 +5,10 @@ from pydantic import Field, model_validator
 
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Digest, Effects, FieldSelection
-from worker.operations.operation import Calculation, Operation, Scope
+from worker.operations.operation import Operation
 from worker.operations.options import Options, Path, Paths
 from worker.operations.path_syntax import check_destination
+from worker.operations.scope import Calculation, Scope
 from worker.processors.field_mapper_compiled import Hasher
 from worker.records.editing import Assumes, Creates, RecordFunction, in_common_parent
 from worker.records.errors import RecordError
@@ -60,7 +61,7 @@ class Hash(Operation):
             removal=FieldSelection(fields),
             hides=fields,
             unambiguous=fields,
-            digest=Digest(fields[0], self._digest.evaluate) if len(fields) == 1 else None,
+            encoding=Digest(fields[0], self._digest.evaluate) if len(fields) == 1 else None,
             keyed=options.hash == "keyed",
         )
         self.rules = tuple(context.rule(str(path), path) for path in options.fields)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import final
 
 from worker.operations.evaluation import ComputationCall
-from worker.operations.operation import Computation, Rule, Scope
+from worker.operations.rule import Rule
+from worker.operations.scope import Computation, Scope
 from worker.records.editing import Assumes, Creates, Put, Remove, edit_at
 from worker.records.getters import MISSING, getter
 from worker.records.paths import FieldPath

@@ -7,9 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Effects, FieldSelection, NamePattern
-from worker.operations.operation import Calculation, Operation, Scope
+from worker.operations.operation import Operation
 from worker.operations.options import Flag, NamePieces, Options, Paths, Text, as_list, checked_regex
 from worker.operations.path_syntax import whole_name_regex
+from worker.operations.scope import Calculation, Scope
 from worker.records.errors import RecordError
 from worker.records.names import fold
 from worker.records.paths import FieldPath

@@ -6,9 +6,10 @@ from pydantic import AfterValidator, Field
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Effects, Move
 from worker.operations.moving import Mover
-from worker.operations.operation import Operation, Scope
+from worker.operations.operation import Operation
 from worker.operations.options import Path
 from worker.operations.path_syntax import check_destination
+from worker.operations.scope import Scope
 from worker.records.editing import Assumes, Creates, RecordFunction, in_common_parent
 from worker.records.paths import FieldPath
 from worker.records.values import Record, Value

@@ -1,6 +1,7 @@
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Verdict
-from worker.operations.formula import Condition, ExpressionGate
+from worker.operations.formula import Condition
+from worker.operations.gates import ExpressionGate
 from worker.operations.operation import Operation
 
 

@@ -5,7 +5,8 @@ from typing import cast
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Effects, Verdict
 from worker.operations.formula import Formula
-from worker.operations.operation import Operation, Scope
+from worker.operations.operation import Operation
+from worker.operations.scope import Scope
 from worker.processors.lookup_compiled import Enricher, Fetch, KeyValues, RowFinder
 from worker.processors.lookup_options import LookupOptions
 from worker.records.editing import (

@@ -5,7 +5,7 @@ from typing import TypeAlias, final
 
 from worker.operations.effects import Verdict
 from worker.operations.evaluation import Evaluation
-from worker.operations.operation import Calculation, Scope, TypedFunction
+from worker.operations.scope import Calculation, Scope, TypedFunction
 from worker.records.editing import Edit, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.types import ArrayType, DataType

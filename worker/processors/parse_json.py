@@ -2,9 +2,10 @@ from pydantic import Field
 
 from worker.formats.json import decode_value
 from worker.operations.declaration import Example, Processor, StepContext
-from worker.operations.effects import Effects
-from worker.operations.operation import Calculation, Operation, Scope
+from worker.operations.effects import Effects, JsonText
+from worker.operations.operation import Operation
 from worker.operations.options import Options, Path
+from worker.operations.scope import Calculation, Scope
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
@@ -25,7 +26,7 @@ class ParseJson(Operation):
         self.step = context.step
         self.text = f"parse the JSON in {field}"
         self.rules = (context.rule(str(field), field),)
-        self.effects = Effects(uses=(field,), writes=(field,), parses=True)
+        self.effects = Effects(uses=(field,), writes=(field,), encoding=JsonText.PARSES)
         self._parse = Calculation(self.text, MIXED, self._parsed, AS_IS, passes_nulls=True, spends=True)
         self._edit = editor(field.parts, context.case_sensitive, self._change, Creates.NOTHING)
 

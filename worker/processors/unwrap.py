@@ -4,8 +4,9 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Effects, Move
-from worker.operations.operation import Operation, Scope
+from worker.operations.operation import Operation
 from worker.operations.options import OnePath, Options
+from worker.operations.scope import Scope
 from worker.operations.shape_errors import way_out
 from worker.processors.unwrap_debezium import ChangedRow, DebeziumOptions, DeleteEvent
 from worker.records.errors import RecordError

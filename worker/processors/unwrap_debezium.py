@@ -8,10 +8,12 @@ from typing import Literal
 from pydantic import Field
 
 from worker.operations.declaration import StepContext
-from worker.operations.effects import Effects, Move, Verdict
+from worker.operations.effects import Effects, Envelope, Move, Verdict
+from worker.operations.gates import ChangeEventGate
 from worker.operations.misses import connect_payload
-from worker.operations.operation import Gate, Operation, Scope
+from worker.operations.operation import Operation
 from worker.operations.options import Flag, Options
+from worker.operations.scope import Scope
 from worker.operations.shape_errors import way_out
 from worker.records.errors import RecordError
 from worker.records.names import fold
@@ -21,13 +23,13 @@ from worker.tables.matching import match_key
 from worker.tables.topic import unwrapped_key
 
 _OP, _AFTER, _BEFORE = (FieldPath((name,)) for name in ("op", "after", "before"))
-_ENVELOPE = ("before", "after", "source", "transaction", "op", "ts_ms", "ts_us", "ts_ns", "updateDescription")
+_FIELDS = ("before", "after", "source", "transaction", "op", "ts_ms", "ts_us", "ts_ns", "updateDescription")
 _SIGNS = ("before", "after", "source", "message")
 _ROW_OPS = ("u", "c", "r")
 # The fields that tell each message without an `op`: a transaction's marker, and two kinds of schema change.
 _NOTICES = (("status", "id", "event_count"), ("source", "ddl"), ("source", "tableChanges"))
 _HEARTBEAT = {"ts_ms"}
-_SENSED = tuple(dict.fromkeys(chain(_SIGNS, _HEARTBEAT, *_NOTICES)))
+_ENVELOPE = Envelope(_FIELDS, sensed=tuple(dict.fromkeys(chain(_SIGNS, _HEARTBEAT, *_NOTICES))))
 
 
 class DebeziumOptions(Options):
@@ -41,7 +43,7 @@ class DebeziumOptions(Options):
     )
 
 
-class DeleteEvent(Gate):
+class DeleteEvent(ChangeEventGate):
     """Stops the event of a deleted row."""
 
     text = "delete if it is Debezium's delete event"
@@ -49,14 +51,8 @@ class DeleteEvent(Gate):
     def __init__(self, options: DebeziumOptions, context: StepContext) -> None:
         self.step = context.step
         self._has_full_rows = options.full_rows
-        self.effects = Effects(
-            uses=(_OP,),
-            senses=_SENSED,
-            stops=Verdict.DELETED,
-            is_rule=False,
-            change_events=True,
-            passes_placeholders=options.unavailable == "pass",
-        )
+        self.passes_placeholders = options.unavailable == "pass"
+        self.effects = Effects(uses=(_OP,), envelope=_ENVELOPE, stops=Verdict.DELETED)
 
     def condition(self, record: Record, scope: Scope) -> Value:
         if record.get("op") != "d":
@@ -89,7 +85,6 @@ class ChangedRow(Operation):
     text = "unwrap the row of Debezium's event"
     effects = Effects(
         uses=(_OP,),
-        senses=_SENSED,
         moves=(Move(_AFTER, RECORD), Move(_BEFORE, RECORD)),
         envelope=_ENVELOPE,
         stops=Verdict.SKIPPED,

@@ -2,9 +2,10 @@ from pydantic import Field
 
 from worker.formats.json import encoder
 from worker.operations.declaration import Example, Processor, StepContext
-from worker.operations.effects import Effects
-from worker.operations.operation import Calculation, Operation, Scope
+from worker.operations.effects import Effects, JsonText
+from worker.operations.operation import Operation
 from worker.operations.options import Options, Path
+from worker.operations.scope import Calculation, Scope
 from worker.records.editing import Creates, editor
 from worker.records.paths import FieldPath
 from worker.records.types import STRING
@@ -23,7 +24,7 @@ class WriteJson(Operation):
         self.step = context.step
         self.text = f"write {field} as JSON"
         self.rules = (context.rule(str(field), field),)
-        self.effects = Effects(uses=(field,), writes=(field,), writes_json=True)
+        self.effects = Effects(uses=(field,), writes=(field,), encoding=JsonText.WRITES)
         self._encode = encoder(context.dialect.timezone)
         self._write = Calculation(self.text, STRING, self._written, AS_IS, passes_nulls=True, spends=True)
         self._edit = editor(field.parts, context.case_sensitive, self._change, Creates.NOTHING)

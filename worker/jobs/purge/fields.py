@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from worker.operations.operation import Operation, Scope
+from worker.operations.operation import Operation
+from worker.operations.scope import Scope
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD, fold
 from worker.records.paths import FieldPath

@@ -23,7 +23,7 @@ from worker.jobs.purge.fields import has_field, has_message_field
 from worker.jobs.topics import partitions_of
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Offsets
-from worker.operations.operation import Scope
+from worker.operations.scope import Scope
 from worker.planning.output_delete_rules import delete_rules, listed_in_input
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath

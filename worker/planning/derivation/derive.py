@@ -12,7 +12,8 @@ from typing import NamedTuple
 from worker.formats.catalog import FORMATS
 from worker.operations.effects import Effects, Verdict
 from worker.operations.formula import Formula
-from worker.operations.operation import Computation, Gate, Operation
+from worker.operations.operation import Gate, Operation
+from worker.operations.scope import Computation
 from worker.planning.derivation.patterns import after_keeping, after_removing, emptied, entered
 from worker.planning.derivation.placeholders import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.derivation.scope import SchemaScope

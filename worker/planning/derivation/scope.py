@@ -7,7 +7,7 @@ from itertools import islice, product
 from typing import TypeAlias, cast
 
 from worker.operations.effects import Effects
-from worker.operations.operation import Calculation, Computation, Scope
+from worker.operations.scope import Calculation, Computation, Scope
 from worker.planning.derivation.placeholders import Choices, Opaque, schema_of
 from worker.records import types
 from worker.records.errors import RecordError
