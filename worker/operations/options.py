@@ -32,6 +32,7 @@ from worker.sql.errors import ExpressionError
 from worker.sql.java.regex import compile_java
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_UNIT_MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1_000, "ms": 1}
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,20 @@ def _as_whole_number(given: Any) -> int:
     if isinstance(given, str) and re.fullmatch("[0-9]{1,18}", given):
         return int(given)
     raise ValueError("this is not a whole number; write digits only")
+
+
+def _as_milliseconds(given: Any) -> int:
+    if not (duration := re.fullmatch(r"([0-9]{1,9})(ms|s|m|h|d)", as_text(given))):
+        raise ValueError("this is not a duration; write a whole number and a unit: 500ms, 10s, 5m, 2h or 7d")
+    return int(duration[1]) * _UNIT_MILLISECONDS[duration[2]]
+
+
+def duration_text(milliseconds: int) -> str:
+    """A duration as a pipeline file spells it, in the largest unit that is exact."""
+    for unit, size in _UNIT_MILLISECONDS.items():
+        if milliseconds and milliseconds % size == 0:
+            return f"{milliseconds // size}{unit}"
+    return "0s"
 
 
 def _not_empty(text: str) -> str:
@@ -187,6 +202,8 @@ _VARIABLE = Annotated[str, Field(pattern=r"\$\{")]
 Text = Annotated[str, BeforeValidator(as_text), AfterValidator(_not_empty), _TEXT_SCHEMA]
 Flag = Annotated[bool, BeforeValidator(_as_flag, json_schema_input_type=bool | _VARIABLE)]
 Count = Annotated[int, BeforeValidator(_as_whole_number, json_schema_input_type=int | _VARIABLE)]
+# In milliseconds, as Kafka's timestamps are.
+Duration = Annotated[int, PlainValidator(_as_milliseconds), WithJsonSchema({"type": "string"})]
 Topic = Annotated[Text, AfterValidator(_as_topic)]
 Path = Annotated[FieldPath, PlainValidator(lambda given: record_path(as_text(given))), _TEXT_SCHEMA]
 OnePath = Annotated[Path, AfterValidator(_one_field)]
