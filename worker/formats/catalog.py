@@ -11,6 +11,6 @@ from worker.formats.message_keys import BytesKeys, TextKeys
 from worker.formats.protobuf.format import Protobuf
 
 FORMATS: dict[str, Format] = {
-    each.name: each for each in (Json(), Avro(), Protobuf(), ConnectJson(), JsonSchema())
+    format.name: format for format in (Json(), Avro(), Protobuf(), ConnectJson(), JsonSchema())
 }
-KEY_FORMATS = ChainMap[str, Format](FORMATS, {each.name: each for each in (TextKeys(), BytesKeys())})
+KEY_FORMATS = ChainMap[str, Format](FORMATS, {format.name: format for format in (TextKeys(), BytesKeys())})

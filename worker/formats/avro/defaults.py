@@ -72,10 +72,10 @@ def fitted_default(default: Any, schema: Schema) -> Any:
             entries = {key: fitted_default(item, schema.items) for key, item in default.items()}
             return MISSING if MISSING in entries.values() else entries
         case Record() if isinstance(default, dict):
-            given = [
-                each for each in schema.fields if each.name in default or "default" not in each.attributes
+            present = [
+                field for field in schema.fields if field.name in default or "default" not in field.attributes
             ]
-            entries = {each.name: fitted_default(default.get(each.name), each.schema) for each in given}
+            entries = {field.name: fitted_default(default.get(field.name), field.schema) for field in present}
             return MISSING if MISSING in entries.values() else entries
         case Scalar() if type(default) in _CLASSES.get(kind_of(schema), (str,)):
             is_unknown_symbol = kind_of(schema) == "enum" and default not in schema.attributes["symbols"]
@@ -94,8 +94,8 @@ def default_value(default: Any, schema: Schema) -> Value:
         case Map(), dict():
             return MapValue({key: default_value(item, schema.items) for key, item in default.items()})
         case Record(), dict():
-            given = [each for each in schema.fields if each.name in default]
-            return {each.name: default_value(default[each.name], each.schema) for each in given}
+            present = [field for field in schema.fields if field.name in default]
+            return {field.name: default_value(default[field.name], field.schema) for field in present}
         case Scalar(), str() if kind_of(schema) in ("bytes", "fixed"):
             # Each character stands for one byte.
             data = default.encode("latin-1", "replace")

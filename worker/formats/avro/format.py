@@ -35,7 +35,7 @@ class Avro(RegistryFormat):
         raise RecordError("INVALID_SCHEMA", problem)
 
     def parse(self, schema: SchemaText, message: str | bytes | None) -> Schema:
-        return parse_schema(schema.text, [each.text for each in schema.references])
+        return parse_schema(schema.text, [reference.text for reference in schema.references])
 
     def render(self, schema: Schema, source: Schema | None, options: FormatOptions) -> SchemaText:
         complete_defaults(schema, source)

@@ -30,11 +30,11 @@ def parse_schema(text: str | bytes, references: Sequence[str] = ()) -> Schema:
     named: dict[str, Schema] = {}
     checked: dict[str, Any] = {}
     try:
-        for each in (*references, text):
-            checkable = json.loads(each, object_hook=_without_logical_type)
+        for schema_text in (*references, text):
+            checkable = json.loads(schema_text, object_hook=_without_logical_type)
             # Registries hold many schemas with a default of the wrong type. Reading does not use defaults.
             checker.parse_schema(checkable, checked, _ignore_default_error=True)
-            schema = _parse(json.loads(each), "", named)
+            schema = _parse(json.loads(schema_text), "", named)
     except (checker.SchemaParseException, checker.UnknownType, _RepeatedField, json.JSONDecodeError) as error:
         raise RecordError("INVALID_SCHEMA", f"this is not a valid Avro schema ({error})") from None
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
@@ -66,10 +66,12 @@ def _parse(definition: Any, namespace: str, named: dict[str, Schema]) -> Schema:
         named[name] = scalar_for(definition, name)
         return named[name]
     record = named[name] = Record(name, [], definition)
-    for each in definition["fields"]:
-        schema = _parse(each["type"], namespace_of(name), named)
-        record.fields.append(Field(each["name"], schema, each, tags=inline_tags(each) | _type_tags(schema)))
-    if len({each.name for each in record.fields}) < len(record.fields):
+    for field in definition["fields"]:
+        schema = _parse(field["type"], namespace_of(name), named)
+        record.fields.append(
+            Field(field["name"], schema, field, tags=inline_tags(field) | _type_tags(schema))
+        )
+    if len({field.name for field in record.fields}) < len(record.fields):
         raise _RepeatedField(f"record {name} has two fields of one name")
     return record
 

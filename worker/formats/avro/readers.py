@@ -117,7 +117,10 @@ class ReaderMaker:
         match schema:
             case Record():
                 choices = ((field, self._choice(place, field.name)) for field in schema.fields)
-                return all(_is_copy(c) and self._is_untouched(f.schema, c.inside, seen) for f, c in choices)
+                return all(
+                    _is_copy(choice) and self._is_untouched(member.schema, choice.inside, seen)
+                    for member, choice in choices
+                )
             case Array():
                 return self._is_untouched(schema.items, place, seen)
             case Union():

@@ -19,7 +19,9 @@ from worker.schemas.model import Field
 MAX_DEPTH: Final = 100
 _MOST_KEYS: Final = 1_000  # Maps can bring ever-new keys, so only so many are remembered, and no long ones.
 _LONGEST_KEY: Final = 100
-_MAY_START_JSON: Final = bytes([any(each.encode()[0] == byte for each in JSON_STARTS) for byte in range(256)])
+_MAY_START_JSON: Final = bytes(
+    [any(start.encode()[0] == byte for start in JSON_STARTS) for byte in range(256)]
+)
 
 
 class TypeReader:
@@ -213,16 +215,16 @@ class Copied:
 def built(value: Value) -> Value:
     """The value with the fields that its copied bytes stand for."""
     if isinstance(value, list):
-        return [built(each) for each in value]
+        return [built(inner) for inner in value]
     if not isinstance(value, dict):
         return value
     fields: Value = type(value)()
-    for name, each in value.items():
-        if isinstance(each, Copied):
-            names = [name] if each.run.is_in_map else [field.name for field in each.run.fields]
-            fields.update(zip(names, each.run.values(each.data), strict=True))
+    for name, inner in value.items():
+        if isinstance(inner, Copied):
+            names = [name] if inner.run.is_in_map else [field.name for field in inner.run.fields]
+            fields.update(zip(names, inner.run.values(inner.data), strict=True))
         else:
-            fields[name] = built(each)
+            fields[name] = built(inner)
     return fields
 
 

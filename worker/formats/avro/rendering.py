@@ -96,10 +96,13 @@ class _AvroRenderer:
 def _check_branches(union: Union) -> None:
     seen: dict[str, Scalar] = {}
     for branch in union.branches:
-        if isinstance(branch, Scalar) and (other := seen.setdefault(union_tag(branch), branch)) is not branch:
+        if (
+            isinstance(branch, Scalar)
+            and (earlier := seen.setdefault(union_tag(branch), branch)) is not branch
+        ):
             raise RecordError(
                 "AVRO_TYPE",
-                f"a field would be {describe(other.type)} in some records and {describe(branch.type)} in "
+                f"a field would be {describe(earlier.type)} in some records and {describe(branch.type)} in "
                 "others, which one Avro union cannot hold; cast it to one type",
             )
 

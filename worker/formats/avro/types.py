@@ -29,7 +29,11 @@ _TEMPORAL: dict[tuple[str, str], TimeUnit] = {
 _DEFINITIONS: dict[DataType, Attributes] = {
     **{kind: {"type": name} for name, kind in PRIMITIVES.items()},
     **{kind: {"type": "int"} for kind in (types.TINYINT, types.SMALLINT)},
-    **{unit.type: {"type": a, "logicalType": b} for (a, b), unit in _TEMPORAL.items() if unit.spark == 1},
+    **{
+        unit.type: {"type": primitive, "logicalType": logical}
+        for (primitive, logical), unit in _TEMPORAL.items()
+        if unit.spark == 1
+    },
 }
 
 

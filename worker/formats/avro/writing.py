@@ -170,21 +170,21 @@ class _RecordWriter(_TypeWriter):
         try:
             while at < count:
                 field = fields[at]
-                each = value.get(field.name, field.otherwise)
-                if type(each) is Copied:
-                    at += field.copy(each, out)
+                item = value.get(field.name, field.otherwise)
+                if type(item) is Copied:
+                    at += field.copy(item, out)
                     continue
-                if each is _MISSING:
+                if item is _MISSING:
                     raise Misfit("is missing, and has no default")
                 if field.write_scalar is None:
-                    field.writer.write(each, out)
+                    field.writer.write(item, out)
                 else:
-                    field.write_scalar(each, out.buffer)
+                    field.write_scalar(item, out.buffer)
                 at += 1
         except Misfit as misfit:
             out.depth = depth
             # The field may only seem to be missing, or a copied one may be the first that does not fit.
-            if any(isinstance(other, Copied) for other in value.values()):
+            if any(isinstance(sibling, Copied) for sibling in value.values()):
                 raise _NeedsBuilding from None
             misfit.path.append(fields[at].name)
             raise
@@ -236,10 +236,10 @@ class _BranchWriter:
 @final
 class _UnionWriter(_TypeWriter):
     def __init__(self, schema: Union, writers: list[_TypeWriter]) -> None:
-        branches = [_BranchWriter(each, at, writers[at]) for at, each in enumerate(schema.branches)]
+        branches = [_BranchWriter(branch, at, writers[at]) for at, branch in enumerate(schema.branches)]
         self._schema = schema
-        self._null = b"".join([each.index for each in branches if is_null(each.schema)][:1])
-        self._others = [each for each in branches if not is_null(each.schema)]
+        self._null = b"".join([branch.index for branch in branches if is_null(branch.schema)][:1])
+        self._others = [branch for branch in branches if not is_null(branch.schema)]
 
     def write(self, value: Value, out: _Output) -> None:
         if value is None and self._null:
@@ -262,7 +262,7 @@ class _UnionWriter(_TypeWriter):
 
 
 def _likeliest_first(branches: list[_BranchWriter], value: Value) -> list[_BranchWriter]:
-    return sorted(branches, key=lambda each: _rank(each.schema, value))
+    return sorted(branches, key=lambda branch: _rank(branch.schema, value))
 
 
 def _rank(branch: Schema, value: Any) -> int:
@@ -275,7 +275,7 @@ def _rank(branch: Schema, value: Any) -> int:
         return 2
     if isinstance(value, Stored):
         return 0 if origin_of(branch) == value.origin else 2
-    own, held = type_of(value), branch.type
-    if own == held:
+    value_type, branch_type = type_of(value), branch.type
+    if value_type == branch_type:
         return 1 if branch.name else 0
-    return 1 if own in INTEGER_BITS and held in (INT, BIGINT) else 2
+    return 1 if value_type in INTEGER_BITS and branch_type in (INT, BIGINT) else 2

@@ -59,7 +59,7 @@ def _annotation(schema: Schema, *, builds: bool) -> Any:
     kind: Any = None  # Nothing passes but null.
     match only := not_null(schema):
         case Record():
-            fields = {each.name: _annotation(each.schema, builds=builds) for each in only.fields}
+            fields = {field.name: _annotation(field.schema, builds=builds) for field in only.fields}
             if builds:
                 kind = cast(Any, TypedDict)("Payload", fields)
             elif not any(char in '"\\' or char < " " for char in "".join(fields)):

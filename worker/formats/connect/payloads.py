@@ -119,7 +119,7 @@ class _Conversion(ABC):
         if isinstance(schema, Record) and self._whole:
             return self._struct(schema)
         if isinstance(schema, Record):
-            return parts_converter([(each.name, self.converter(each.schema)) for each in schema.fields])
+            return parts_converter([(field.name, self.converter(field.schema)) for field in schema.fields])
         assert isinstance(schema, Array | Map)
         items, keys = self.converter(schema.items), key_schema(schema)
         if isinstance(schema, Map):
@@ -129,10 +129,15 @@ class _Conversion(ABC):
         return unchanged if items is unchanged else lambda value: [*map(items, _array(value))]
 
     def _struct(self, schema: Record) -> Convert:
-        names = {each.name for each in schema.fields}
+        names = {field.name for field in schema.fields}
         fields = [
-            (each.name, self.converter(each.schema), each.attributes.get("default"), is_nullable(each.schema))
-            for each in schema.fields
+            (
+                field.name,
+                self.converter(field.schema),
+                field.attributes.get("default"),
+                is_nullable(field.schema),
+            )
+            for field in schema.fields
         ]
 
         def convert_struct(value: Value) -> Value:
@@ -141,13 +146,13 @@ class _Conversion(ABC):
             result = {}
             try:
                 for name, convert, default, is_optional in fields:
-                    each = value.get(name)
+                    item = value.get(name)
                     # A null that is allowed stays null. Connect's default would invent a value there.
-                    if each is None and self.fills_defaults and not (is_optional and name in value):
-                        each = default
-                    if each is None and not is_optional:
+                    if item is None and self.fills_defaults and not (is_optional and name in value):
+                        item = default
+                    if item is None and not is_optional:
                         raise Misfit("is missing or null, and has no default")
-                    result[name] = convert(each)
+                    result[name] = convert(item)
             except Misfit as misfit:
                 misfit.path.append(name)
                 raise
@@ -170,10 +175,10 @@ class _Reading(_Conversion):
             keys(key)
             return key if isinstance(key, str) else encode_value(key).decode()
 
-        return lambda value: MapValue({name_of(key): values(each) for key, each in _pairs(value)})
+        return lambda value: MapValue({name_of(key): values(item) for key, item in _pairs(value)})
 
     def entries(self, entry: Convert) -> Convert:
-        return lambda value: [entry({"key": key, "value": each}) for key, each in _pairs(value)]
+        return lambda value: [entry({"key": key, "value": item}) for key, item in _pairs(value)]
 
 
 class _Writing(_Conversion):
@@ -209,15 +214,15 @@ class _Writing(_Conversion):
         def write_pairs(value: Value) -> Value:
             if isinstance(value, list):
                 value = _Reading(whole=True).map(unchanged, keys)(value)
-            return [[key_of(name), values(each)] for name, each in _object(value).items()]
+            return [[key_of(name), values(item)] for name, item in _object(value).items()]
 
         return write_pairs
 
     def entries(self, entry: Convert) -> Convert:
-        def pair_of(given: Value) -> Value:
-            if isinstance(given, list):
-                given = dict(zip(("key", "value"), _pairs([given])[0], strict=True))
-            converted = entry(given)
+        def pair_of(element: Value) -> Value:
+            if isinstance(element, list):
+                element = dict(zip(("key", "value"), _pairs([element])[0], strict=True))
+            converted = entry(element)
             return [converted.get("key"), converted.get("value")]
 
         return lambda value: [*map(pair_of, _array(value))]

@@ -121,12 +121,12 @@ def _integer(schema: Scalar) -> Callable[[Value], int]:
 def _floating(value: Value, kind: DataType) -> Value:
     if isinstance(value, str) and value in _NOT_FINITE:
         return Typed(kind, float(value))
-    given = fit_number(value, str(kind))
+    exact = fit_number(value, str(kind))
     try:
-        number = _FLOAT.unpack(_FLOAT.pack(float(given)))[0] if kind is FLOAT else float(given)
+        number = _FLOAT.unpack(_FLOAT.pack(float(exact)))[0] if kind is FLOAT else float(exact)
     except OverflowError:
         number = math.inf
-    if math.isinf(number) and given != number:
+    if math.isinf(number) and exact != number:
         raise Misfit(f"does not fit {kind}")
     if kind is FLOAT:
         return Typed(FLOAT, number)

@@ -60,7 +60,7 @@ class _ConnectParser:
 
     def schema(self, definition: Any, field: str = "value") -> Schema:
         labels = {name: definition[name] for name in _LABELS if definition.get(name) is not None}
-        if any(type(each) is not _TYPES_OF_LABELS[name] for name, each in labels.items()):
+        if any(type(label) is not _TYPES_OF_LABELS[name] for name, label in labels.items()):
             raise TypeError
         schema: Schema
         match definition["type"]:
@@ -79,13 +79,13 @@ class _ConnectParser:
         # Debezium's `before` and `after` are one type.
         if (known := self._structs.get(text := encode_value([labels or field, fields]))) is not None:
             return known
-        names = [each["field"] for each in fields]
+        names = [member["field"] for member in fields]
         if {*map(type, names)} - {str} or len({*names}) < len(names):
             raise ValueError
         record = Record(new_name(labels.get("name") or field.title(), self._names), [], labels)
-        for name, each in zip(names, fields, strict=True):
-            notes = {note: each[note] for note in ("doc", "default") if each.get(note) is not None}
-            record.fields.append(Field(name, self.schema(each, name), notes))
+        for name, member in zip(names, fields, strict=True):
+            notes = {note: member[note] for note in ("doc", "default") if member.get(note) is not None}
+            record.fields.append(Field(name, self.schema(member, name), notes))
         return self._structs.setdefault(text, record)
 
     def _map(self, definition: Any, labels: Attributes, field: str) -> Schema:
@@ -128,7 +128,10 @@ class _ConnectRenderer:
         self._fields += len(record.fields)
         if record in within or self._fields > MOST_FIELDS:
             raise no_type_for("a record that holds itself" if record in within else "so large a schema")
-        return {"type": "struct", "fields": [self._field(each, (*within, record)) for each in record.fields]}
+        return {
+            "type": "struct",
+            "fields": [self._field(field, (*within, record)) for field in record.fields],
+        }
 
     def _field(self, field: Field, within: tuple[Schema, ...]) -> Attributes:
         self._names.append(field.name)
@@ -141,8 +144,8 @@ class _ConnectRenderer:
         items, keys = self.definition(schema.items, within), key_schema(schema)
         if isinstance(schema, Map):
             return {"type": "map", "keys": self.definition(keys or STRING, within), "values": items}
-        if keys and [each["field"] for each in items.get("fields", ())] == ["key", "value"]:
-            key, value = ({k: v for k, v in each.items() if k != "field"} for each in items["fields"])
+        if keys and [field["field"] for field in items.get("fields", ())] == ["key", "value"]:
+            key, value = ({k: v for k, v in field.items() if k != "field"} for field in items["fields"])
             if key["type"] != "string" and not items["optional"]:
                 return {"type": "map", "keys": key, "values": value}
         return {"type": "array", "items": items}
@@ -154,7 +157,9 @@ def _as_one_type(schema: Schema) -> Schema:
     if len(branches) < 2:
         return next(iter(branches), STRING)
     if all(isinstance(branch, Record) for branch in branches):
-        unnamed: list[Schema] = [replace(each, name=None) for each in branches if isinstance(each, Record)]
+        unnamed: list[Schema] = [
+            replace(record, name=None) for record in branches if isinstance(record, Record)
+        ]
         return reduce(merged, unnamed)
     kinds = set(possible_types(schema))
     if all(isinstance(branch, Scalar) for branch in branches) and len(kinds) == 1:

@@ -34,7 +34,7 @@ class SparsePayloads:
         match only := not_null(schema):
             case Record():
                 convert = parts_converter(
-                    [(each.name, self._field(each.name, each.schema, projection)) for each in only.fields]
+                    [(field.name, self._field(field.name, field.schema, projection)) for field in only.fields]
                 )
             case Array() if (items := self._opened(only.items, projection)) is not unchanged:
                 convert = lambda value: [*map(items, value)]  # noqa: E731

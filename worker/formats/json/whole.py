@@ -59,10 +59,12 @@ def decode_value(data: bytes) -> Value:
 def _is_shallow(value: Value) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        containers = [each for each in level if each.__class__ is dict or each.__class__ is list]
+        containers = [item for item in level if item.__class__ is dict or item.__class__ is list]
         if not containers:
             return True
         level = [
-            child for each in containers for child in (each.values() if each.__class__ is dict else each)
+            child
+            for parent in containers
+            for child in (parent.values() if parent.__class__ is dict else parent)
         ]
     return False

@@ -40,7 +40,9 @@ def unknown_reference() -> RecordError:
 class Documents:
     def __init__(self, schema: SchemaText) -> None:
         self.root, self.draft = _loaded(schema.text, DRAFT7)  # As Confluent's registry assumes.
-        self._referenced = {each.name: _loaded(each.text, self.draft) for each in schema.references}
+        self._referenced = {
+            reference.name: _loaded(reference.text, self.draft) for reference in schema.references
+        }
 
     @property
     def resolver(self) -> Any:
@@ -61,7 +63,7 @@ class Documents:
             raise invalid_schema("this is not a valid JSON Schema of its draft") from None
         named = set(
             re.findall(
-                r'"([^"]+)":', json.dumps([self.root, *(each[0] for each in self._referenced.values())])
+                r'"([^"]+)":', json.dumps([self.root, *(loaded[0] for loaded in self._referenced.values())])
             )
         )
 
@@ -98,8 +100,8 @@ def _loaded(text: str, otherwise: Specification[Any]) -> tuple[Any, Specificatio
         contents = {} if contents else {"not": {}}
     if not isinstance(contents, dict):
         raise invalid_schema("this is not a valid JSON Schema")
-    stated = (each for name, each in _DRAFTS.items() if name in str(contents.get("$schema")))
-    draft, uri = next(stated, None) or next(each for each in _DRAFTS.values() if each[0] is otherwise)
+    stated = (known for name, known in _DRAFTS.items() if name in str(contents.get("$schema")))
+    draft, uri = next(stated, None) or next(known for known in _DRAFTS.values() if known[0] is otherwise)
     return contents | {"$schema": uri}, draft
 
 

@@ -27,10 +27,10 @@ class _Follower:
 
     def follow(self, new: Any, old: Any) -> None:
         for kind in ("object", "array"):
-            these = list(_branches(new, self.new_root, kind))
-            those = list(_branches(old, self._old_root, kind))
-            for branch in these if those else ():
-                before = max(those, key=lambda other: _likeness(branch, other))
+            new_branches = list(_branches(new, self.new_root, kind))
+            old_branches = list(_branches(old, self._old_root, kind))
+            for branch in new_branches if old_branches else ():
+                before = max(old_branches, key=lambda candidate: _likeness(branch, candidate))
                 if (pair := (id(branch), id(before))) in self._followed:
                     continue
                 self._followed.add(pair)
@@ -40,7 +40,7 @@ class _Follower:
                     self.follow(branch.get("items"), before.get("items"))
 
     def _follow_object(self, new: Attributes, old: Attributes) -> None:
-        others, others_before = (one.get("additionalProperties", True) for one in (new, old))
+        others, others_before = (version.get("additionalProperties", True) for version in (new, old))
         properties, properties_before = new.get("properties", {}), old.get("properties", {})
         if _allows_all(others_before):
             new.pop("additionalProperties", None)
@@ -81,9 +81,9 @@ def _branches(subschema: Any, root: Any, kind: str, refs: tuple[str, ...] = ()) 
 
 
 def _likeness(first: Attributes, second: Attributes) -> tuple[bool, int, int]:
-    these, those = (one.get("properties", {}) for one in (first, second))
-    equal = sum(subschema == those.get(name) for name, subschema in these.items())
-    return first.get("title") == second.get("title"), equal, len(these.keys() & those.keys())
+    in_first, in_second = (branch.get("properties", {}) for branch in (first, second))
+    equal = sum(subschema == in_second.get(name) for name, subschema in in_first.items())
+    return first.get("title") == second.get("title"), equal, len(in_first.keys() & in_second.keys())
 
 
 def _allows_all(subschema: Any) -> bool:

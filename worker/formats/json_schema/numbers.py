@@ -96,7 +96,9 @@ def _number(leaf: Value, scalars: list[Scalar]) -> Value:
 
 
 def _scale(scalars: list[Scalar]) -> int | None:
-    return next((scale for one in scalars if (scale := decimal_scale(one.attributes)) is not None), None)
+    return next(
+        (scale for scalar in scalars if (scale := decimal_scale(scalar.attributes)) is not None), None
+    )
 
 
 def _converted(

@@ -95,14 +95,14 @@ class _JsonSchemaParser:
         if ANY in (branches := list(dict.fromkeys(branches))):
             return ANY
         # Records differ in name. Other branches of one type are made one.
-        records: list[Schema] = [each for each in branches if isinstance(each, Record)]
-        rest = reduce(merged, [each for each in branches if each not in records], NOTHING)
+        records: list[Schema] = [branch for branch in branches if isinstance(branch, Record)]
+        rest = reduce(merged, [branch for branch in branches if branch not in records], NOTHING)
         branches = records + (rest.branches if isinstance(rest, Union) else [rest])
         return NOTHING if not branches else branches[0] if len(branches) == 1 else Union(branches)
 
     def _choices(self, together: _Together, within: tuple[int, ...]) -> list[_Together]:
         """The ways in which a value can satisfy all of these."""
-        factors = [factor for each in together for factor in self._factors(each, within)]
+        factors = [factor for subschema in together for factor in self._factors(subschema, within)]
         if prod(map(len, factors)) > MOST_BRANCHES:
             raise invalid_schema(f"its oneOf and anyOf give a value more than {MOST_BRANCHES} forms")
         return [[part for parts in choice for part in parts] for choice in product(*factors)]
@@ -119,12 +119,12 @@ class _JsonSchemaParser:
                 return self._factors(target, within)
             factors += self._factors(target, within)
         factors.append(
-            self._choices([self._inner(subschema, each) for each in keywords.get("allOf", ())], within)
+            self._choices([self._inner(subschema, member) for member in keywords.get("allOf", ())], within)
         )
         for branches in (keywords[word] for word in ("oneOf", "anyOf") if word in keywords):
-            if any(isinstance(each, dict) and each.keys() & _SHAPING for each in branches):
-                inner = [self._inner(subschema, each) for each in branches]
-                factors.append([choice for each in inner for choice in self._choices([each], within)])
+            if any(isinstance(branch, dict) and branch.keys() & _SHAPING for branch in branches):
+                inner = [self._inner(subschema, branch) for branch in branches]
+                factors.append([choice for branch in inner for choice in self._choices([branch], within)])
         return factors
 
     def _inner(self, outer: _Subschema, keywords: Any) -> _Subschema:
@@ -144,33 +144,35 @@ class _JsonSchemaParser:
             return Scalar(SCALARS[kind], constraints_of(kind, keywords), restricted=True)
         # Subschemas that only lead to others are left out, so that each use of a type gives the same node.
         shaping = [
-            each for each in parts if each.keywords.keys() & {"required", *_OBJECT_WORDS, *_ARRAY_WORDS}
+            part for part in parts if part.keywords.keys() & {"required", *_OBJECT_WORDS, *_ARRAY_WORDS}
         ]
-        key = kind, frozenset(id(each.keywords) for each in shaping or parts)
-        if key in self._nodes:
-            return self._nodes[key]
+        identity = kind, frozenset(id(part.keywords) for part in shaping or parts)
+        if identity in self._nodes:
+            return self._nodes[identity]
         if len(self._nodes) > MOST_NODES:
             raise invalid_schema(f"it describes more than {MOST_NODES:,} objects and arrays")
         attributes = {word: keywords[word] for word in (*NOTES, *SAMPLES) if word in keywords}
         attributes |= for_connect(keywords)
         if kind == "array":
-            if key in self._arrays:
+            if identity in self._arrays:
                 return Array(ANY)  # In the neutral model, only a record can hold itself.
-            self._arrays.add(key)
+            self._arrays.add(identity)
             items = self._items(parts, name)
-            self._arrays.remove(key)
+            self._arrays.remove(identity)
             array = Array(items, attributes | constraints_of(kind, keywords), restricted=True)
-            return self._nodes.setdefault(key, array)
+            return self._nodes.setdefault(identity, array)
         wish = keywords.get("title") or next(
-            (each.name for each in parts if each.name), name[:1].upper() + name[1:]
+            (part.name for part in parts if part.name), name[:1].upper() + name[1:]
         )
-        record = self._nodes[key] = Record(new_name(wish, self._names), [], attributes)
+        record = self._nodes[identity] = Record(new_name(wish, self._names), [], attributes)
         outer, self._arrays = self._arrays, set()
         self._fill(record, parts, name)
         self._arrays = outer
         if record.others and not (record.fields or is_root):
-            self._nodes[key] = Map(record.others, {word: attributes[word] for word in for_connect(keywords)})
-        return self._nodes[key]
+            self._nodes[identity] = Map(
+                record.others, {word: attributes[word] for word in for_connect(keywords)}
+            )
+        return self._nodes[identity]
 
     def _items(self, parts: _Together, name: str) -> Schema:
         """Where each position has a schema of its own, any of them will do for an element."""
@@ -182,15 +184,19 @@ class _JsonSchemaParser:
                 listed = [*keywords["prefixItems"], keywords.get("items", True)]
             else:
                 continue
-            return reduce(merged, [self._schema([self._inner(part, each)], name) for each in listed])
-        return self._schema([self._inner(each, each.keywords.get("items", True)) for each in parts], name)
+            return reduce(
+                merged, [self._schema([self._inner(part, subschema)], name) for subschema in listed]
+            )
+        return self._schema(
+            [self._inner(subschema, subschema.keywords.get("items", True)) for subschema in parts], name
+        )
 
     def _fill(self, record: Record, parts: _Together, name: str) -> None:
-        required = [field for each in parts for field in each.keywords.get("required", ())]
-        declared = [field for each in parts for field in each.keywords.get("properties", ())]
+        required = [field for part in parts for field in part.keywords.get("required", ())]
+        declared = [field for part in parts for field in part.keywords.get("properties", ())]
         record.others = self._others(parts, name)
         for field in dict.fromkeys(declared + required):
-            together = [self._inner(each, _applying(each.keywords, field)) for each in parts]
+            together = [self._inner(part, _applying(part.keywords, field)) for part in parts]
             if (schema := self._schema(together, field)) is not NOTHING:
                 attributes = _field_attributes(together, schema)
                 record.fields.append(
@@ -220,10 +226,12 @@ class _JsonSchemaParser:
                 *keywords.get("patternProperties", {}).values(),
                 keywords.get("additionalProperties", True),
             ]
-            bounds.append(reduce(merged, [self._schema([self._inner(part, each)], name) for each in allowed]))
-        if any(isinstance(each, Union) and not each.branches for each in bounds):
+            bounds.append(
+                reduce(merged, [self._schema([self._inner(part, subschema)], name) for subschema in allowed])
+            )
+        if any(isinstance(bound, Union) and not bound.branches for bound in bounds):
             return None
-        return next((each for each in bounds if not _holds_any(each)), ANY)
+        return next((bound for bound in bounds if not _holds_any(bound)), ANY)
 
 
 def _null(parts: _Together) -> Schema:
@@ -262,13 +270,13 @@ def _applying(keywords: Attributes, field: str) -> Any:
 
 def _stated(parts: _Together) -> Attributes:
     """Each keyword as the outermost subschema has it."""
-    return {word: value for each in reversed(parts) for word, value in each.keywords.items()}
+    return {word: value for part in reversed(parts) for word, value in part.keywords.items()}
 
 
 def _types(parts: _Together, is_record: bool) -> list[str]:
     """The names of the types that all of these allow."""
     limits = []
-    for keywords in (each.keywords for each in parts):
+    for keywords in (part.keywords for part in parts):
         if "type" in keywords:
             limits.append([keywords["type"]] if isinstance(keywords["type"], str) else keywords["type"])
         if "const" in keywords or "enum" in keywords:
@@ -280,8 +288,8 @@ def _types(parts: _Together, is_record: bool) -> list[str]:
         return ["any"] if not meant else ["object"] if is_record else [*meant, "null"]
     kinds = [
         kind
-        for kind in dict.fromkeys(kind for each in limits for kind in each)
-        if all(kind in each or (kind == "integer" and "number" in each) for each in limits)
+        for kind in dict.fromkeys(kind for limit in limits for kind in limit)
+        if all(kind in limit or (kind == "integer" and "number" in limit) for limit in limits)
     ]
     if {*kinds} - {*SCALARS, "object", "array", "null"}:
         raise ValueError

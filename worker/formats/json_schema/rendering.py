@@ -130,16 +130,16 @@ class _JsonSchemaRenderer:
         return {} if self._plain else for_connect(schema.attributes)
 
     def _array(self, schema: Array) -> Attributes:
-        kept = {word: each for word, each in schema.attributes.items() if word in (*NOTES, "maxItems")}
+        kept = {word: setting for word, setting in schema.attributes.items() if word in (*NOTES, "maxItems")}
         # Removing fields can make elements equal, and `keep` can take elements out.
-        if all(isinstance(each, Scalar) and not is_any(each) for each in branches_of(schema.items)):
+        if all(isinstance(branch, Scalar) and not is_any(branch) for branch in branches_of(schema.items)):
             kept = {
                 word: value for word, value in schema.attributes.items() if not word.startswith("connect.")
             }
         return kept | self._for_connect(schema) | {"type": "array", "items": self.definition(schema.items)}
 
     def _record(self, record: Record) -> Attributes:
-        definition = {word: each for word, each in record.attributes.items() if word in NOTES}
+        definition = {word: value for word, value in record.attributes.items() if word in NOTES}
         properties = {field.name: self._field(field) for field in record.fields}
         if not self._plain:
             for name, index in _connect_indexes(record).items():
@@ -152,7 +152,7 @@ class _JsonSchemaRenderer:
             definition["additionalProperties"] = others
         original, samples = self._originals.get(record.name, NOTHING), record.attributes.get("examples", ())
         if examples := [
-            kept for each in samples if (kept := self._untouched(each, record, original)) is not MISSING
+            kept for example in samples if (kept := self._untouched(example, record, original)) is not MISSING
         ]:
             definition["examples"] = examples
         if (default := self._untouched(record.attributes.get("default"), record, original)) not in (
@@ -173,20 +173,25 @@ class _JsonSchemaRenderer:
 
     def _untouched(self, sample: Any, schema: Schema, original: Schema) -> Any:
         """A default or an example without what steps have removed or replaced, or else MISSING."""
-        now, before = ([each for each in branches_of(one) if not is_null(each)] for one in (schema, original))
+        now, before = (
+            [branch for branch in branches_of(version) if not is_null(branch)]
+            for version in (schema, original)
+        )
         if len(now) != 1 or len(before) != 1 or (isinstance(schema, Union) and schema.nulled):
             return MISSING
         match now[0], before[0], sample:
             case Record() as record, Record() as old, dict():
-                new, was = ({each.name: each.schema for each in one.fields} for one in (record, old))
+                new, was = (
+                    {field.name: field.schema for field in version.fields} for version in (record, old)
+                )
                 parts = {
                     name: self._untouched(sample[name], new[name], was[name])
                     for name in sample
                     if name in new and name in was
                 }
-                return {name: each for name, each in parts.items() if each is not MISSING}
+                return {name: part for name, part in parts.items() if part is not MISSING}
             case Array() as array, Array() as earlier, list() if array.restricted:
-                items = [self._untouched(each, array.items, earlier.items) for each in sample]
+                items = [self._untouched(item, array.items, earlier.items) for item in sample]
                 return MISSING if MISSING in items else items
             case Scalar() as scalar, same, _ if scalar is same and not isinstance(sample, dict | list):
                 return MISSING if is_any(scalar) else sample

@@ -50,7 +50,10 @@ def is_hidden(message: Descriptor) -> bool:
 def compile_schema(schema: SchemaText) -> FileDescriptor:
     """Each schema has a pool of its own, since its versions define the same names."""
     files: _Files = {}
-    for name, text in [*((each.name, each.text) for each in schema.references), (OWN_NAME, schema.text)]:
+    for name, text in [
+        *((reference.name, reference.text) for reference in schema.references),
+        (OWN_NAME, schema.text),
+    ]:
         _add_built_in([name], files)
         if name not in files:
             files[name] = _descriptor(name, text, files)
@@ -125,7 +128,9 @@ def _run_protoc(name: str, text: str, files: _Files) -> FileDescriptorProto:
     """Imports are given as descriptors, so no name from a schema becomes a path."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        source, imports, result, errors = (folder / each for each in ("_.proto", "in", "out", "errors"))
+        source, imports, result, errors = (
+            folder / file_name for file_name in ("_.proto", "in", "out", "errors")
+        )
         source.write_text(text, encoding="utf-8", errors="replace")
         imports.write_bytes(FileDescriptorSet(file=files.values()).SerializeToString())
         arguments = [f"-I{folder}", f"--descriptor_set_in={imports}", f"-o{result}", source.name]

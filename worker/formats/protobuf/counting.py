@@ -26,7 +26,7 @@ def message_at(
 ) -> Descriptor:
     """Without a counting, the `expected` message decides between two. Raises RecordError if nothing does."""
     meanings = _meanings(file, indexes)
-    messages = {message for way, message in meanings.items() if counting in (way, None)}
+    messages = {message for counted_as, message in meanings.items() if counting in (counted_as, None)}
     if not messages:
         raise RecordError("INVALID_PROTOBUF", "the schema has no message at the indexes in the data")
     if len(messages) == 1:
@@ -44,7 +44,9 @@ def check_unambiguous(message: Descriptor) -> None:
 
 
 def _meanings(file: FileDescriptor, indexes: Sequence[int]) -> dict[Counting, Descriptor]:
-    return {way: message for way in get_args(Counting) if (message := _counted(file, indexes, way))}
+    return {
+        counting: message for counting in get_args(Counting) if (message := _counted(file, indexes, counting))
+    }
 
 
 def _counted(file: FileDescriptor, indexes: Sequence[int], counting: Counting) -> Descriptor | None:

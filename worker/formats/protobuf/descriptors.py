@@ -54,10 +54,10 @@ def oneof_of(field: FieldDescriptor) -> str | None:
 
 def fields_of(message: Descriptor) -> list[FieldDescriptor]:
     """With the extensions that its schema declares, which are fields like any other to the steps."""
-    fields = {each.name: each for each in message.fields}
-    for each in sorted(message.file.pool.FindAllExtensions(message), key=lambda each: each.number):
-        if fields.setdefault(each.name, each) is not each:
-            raise RecordError("PROTOBUF_NAME", f"{message.full_name} has two fields named {each.name}")
+    fields = {field.name: field for field in message.fields}
+    for field in sorted(message.file.pool.FindAllExtensions(message), key=lambda field: field.number):
+        if fields.setdefault(field.name, field) is not field:
+            raise RecordError("PROTOBUF_NAME", f"{message.full_name} has two fields named {field.name}")
     return list(fields.values())
 
 
@@ -67,7 +67,7 @@ def declaration_of(message: Descriptor) -> DescriptorProto:
 
 
 def reserved_ranges(message: Descriptor) -> set[range]:
-    return {range(each.start, each.end) for each in declaration_of(message).reserved_range}
+    return {range(span.start, span.end) for span in declaration_of(message).reserved_range}
 
 
 def syntax_of(file: FileDescriptor) -> str:
@@ -100,7 +100,11 @@ def packable_messages(message: Descriptor) -> dict[str, Descriptor]:
     """What an Any within this message can be opened as: the messages of its schema and of all imports."""
     files = [message.file.pool.FindFileByName(OWN_NAME)]
     for file in files:
-        files += [other for other in file.dependencies if other not in files and other.name not in _OPTIONS]
+        files += [
+            imported
+            for imported in file.dependencies
+            if imported not in files and imported.name not in _OPTIONS
+        ]
     messages = all_messages([top for file in files for top in file.message_types_by_name.values()])
     return {found.full_name: found for found in messages if found.full_name not in (VALUE, LIST_VALUE)}
 
@@ -108,11 +112,13 @@ def packable_messages(message: Descriptor) -> dict[str, Descriptor]:
 def message_named(file: FileDescriptor, name: str) -> Descriptor:
     """The name may lack its package, and the messages around it too where that leaves no doubt."""
     messages = list(all_messages(top_messages(file)))
-    found = [m for m in messages if name.removeprefix(".") == m.full_name]
-    found = found or [m for m in messages if f"{m.file.package}.{name}" == m.full_name]
-    found = found or [each for each in messages if each.full_name.endswith(f".{name}")]
+    found = [candidate for candidate in messages if name.removeprefix(".") == candidate.full_name]
+    found = found or [
+        candidate for candidate in messages if f"{candidate.file.package}.{name}" == candidate.full_name
+    ]
+    found = found or [message for message in messages if message.full_name.endswith(f".{name}")]
     if len(found) != 1:
-        names = ", ".join(each.full_name for each in found or messages)
+        names = ", ".join(message.full_name for message in found or messages)
         problem = "several messages named" if found else "no message"
         raise RecordError("INVALID_SCHEMA", f"the schema has {problem} {name}; write one of {names}")
     return found[0]
@@ -126,7 +132,7 @@ def outermost_messages(file: FileDescriptor) -> list[Descriptor]:
         field.message_type
         for message in messages
         for inner in all_messages([message])
-        for field in ((map_entry(each) or (each, each))[1] for each in inner.fields)
+        for field in ((map_entry(declared) or (declared, declared))[1] for declared in inner.fields)
         if field.message_type is not message
     }
     return [message for message in messages if message not in used] or messages

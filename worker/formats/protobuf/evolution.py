@@ -30,14 +30,14 @@ def successor(derived: FileDescriptor, latest: FileDescriptor) -> ProtoFile:
             file.imports[line.type] = before.imports[line.type]
         elif (name := names.get(line.type)) and name not in file.types:
             block = file.types[name] = before.types[name]
-            for each in block.fields if isinstance(block, MessageBlock) else ():
-                keep_type(each)
+            for field in block.fields if isinstance(block, MessageBlock) else ():
+                keep_type(field)
 
     for name in list(file.types):
         match file.types[name], before.types.get(name):
             case EnumBlock() as new, EnumBlock() as old:
                 new.values |= {
-                    k: number for k, number in old.values.items() if number not in new.values.values()
+                    label: number for label, number in old.values.items() if number not in new.values.values()
                 }
             case MessageBlock() as new, MessageBlock() as old:
                 for line in _follow(new, old, keeps=True):
@@ -55,7 +55,7 @@ def lacks_types_of(file: FileDescriptor, latest: FileDescriptor) -> bool:
 
 def _follow(new: MessageBlock, old: MessageBlock, keeps: bool) -> list[FieldLine]:
     """Accounts for all that the old block has, and returns the fields that are kept."""
-    names, numbers = {each.name for each in new.fields}, {each.number for each in new.fields}
+    names, numbers = {field.name for field in new.fields}, {field.number for field in new.fields}
     kept = []
     for line in old.fields:
         if line.name in names or line.number in numbers:
@@ -67,9 +67,9 @@ def _follow(new: MessageBlock, old: MessageBlock, keeps: bool) -> list[FieldLine
             new.reserved_names.add(line.name)
     new.fields += kept
     new.reserved_names |= old.reserved_names - names
-    for each in old.reserved:
-        if not any(each.start < other.stop and other.start < each.stop for other in new.reserved):
-            new.reserved.add(each)
+    for span in old.reserved:
+        if not any(span.start < taken.stop and taken.start < span.stop for taken in new.reserved):
+            new.reserved.add(span)
     for number in numbers:
         new.release(number)
     return kept
@@ -80,13 +80,13 @@ def _outline_of(descriptor: FileDescriptor) -> ProtoFile:
     enums = list(descriptor.enum_types_by_name.values())
     for message in all_messages(top_messages(descriptor)):
         file.types[message.full_name.removeprefix(package)] = MessageBlock(
-            [line_of(each, file.syntax) for each in message.fields],
+            [line_of(field, file.syntax) for field in message.fields],
             reserved_ranges(message),
             set(declaration_of(message).reserved_name),
         )
         enums += message.enum_types
-        for element in ((map_entry(each) or (each, each))[1] for each in message.fields):
+        for element in ((map_entry(field) or (field, field))[1] for field in message.fields):
             if (named := element.message_type or element.enum_type) and named.file is not descriptor:
                 file.imports[f".{named.full_name}"] = named.file.name
-    file.types |= {each.full_name.removeprefix(package): EnumBlock.of(each) for each in enums}
+    file.types |= {enum.full_name.removeprefix(package): EnumBlock.of(enum) for enum in enums}
     return file

@@ -50,7 +50,7 @@ class Protobuf(RegistryFormat):
         from worker.formats.protobuf.compiling import compile_schema
         from worker.formats.protobuf.descriptors import outermost_messages
 
-        return [each.full_name for each in outermost_messages(compile_schema(schema))]
+        return [message.full_name for message in outermost_messages(compile_schema(schema))]
 
     def render(self, schema: Schema, source: Schema | None, options: FormatOptions) -> SchemaText:
         from worker.formats.protobuf.rendering import outline

@@ -94,7 +94,7 @@ def _message(message: Descriptor, made: dict[Descriptor, Record]) -> Schema:
 def _record(message: Descriptor, made: dict[Descriptor, Record]) -> Record:
     if message not in made:
         record = made[message] = Record(message.full_name, [], {"message": message})
-        record.fields += [_field(each, made) for each in fields_of(message)]
+        record.fields += [_field(field, made) for field in fields_of(message)]
     return made[message]
 
 

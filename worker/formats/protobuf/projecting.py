@@ -52,7 +52,7 @@ def _can_project(schema: Schema, projection: Projection) -> bool:
     """proto2's defaults, required fields and closed enums are left to the library."""
     if not (IS_COMPILED and isinstance(schema, Record)) or schema.name in _CONVERTED:
         return False
-    if projection.together and {each.name for each in schema.fields}.issuperset(projection.together):
+    if projection.together and {field.name for field in schema.fields}.issuperset(projection.together):
         return False
     files = {node.attributes["message"].file for node in nodes_of(schema) if isinstance(node, Record)}
     return all(map(descriptors.is_proto3, files))
@@ -96,10 +96,11 @@ class ProjectingDecoder:
         layout = MessageLayout(lambda data: self._decoder_of(descriptor).read(data))
         self._layouts[descriptor, projection] = layout
         choices = {
-            f: projection.field(f.name) if projection else Choice(Action.COPY) for f in descriptor.fields
+            member: projection.field(member.name) if projection else Choice(Action.COPY)
+            for member in descriptor.fields
         }
         # If a step may set one member of a oneof, the encoder must see the others.
-        touched = {oneof_of(f) for f, each in choices.items() if each.action is not Action.COPY}
+        touched = {oneof_of(member) for member, chosen in choices.items() if chosen.action is not Action.COPY}
         unset = layout.others(b"") if projection else {}
         for field, choice in choices.items():
             if choice.action is Action.COPY and oneof_of(field) in touched - {None}:
@@ -110,7 +111,7 @@ class ProjectingDecoder:
                 layout.unset[field.name] = unset[field.name]
                 layout.collections += [field.name] * laid.is_repeated
                 layout.pending |= laid.pending
-        if all(each.action == sparse.COPY for each in layout.by_tag.values()):
+        if all(field_layout.action == sparse.COPY for field_layout in layout.by_tag.values()):
             self._copyable.add(layout)
         return layout
 
@@ -177,7 +178,7 @@ def splicing_encoder(descriptor: Descriptor, timezone: str) -> Encode:
 
 def _without_runs(value: Value) -> Value:
     if isinstance(value, dict):
-        return {name: _without_runs(each) for name, each in value.items() if not isinstance(each, bytes)}
+        return {name: _without_runs(inner) for name, inner in value.items() if not isinstance(inner, bytes)}
     return [*map(_without_runs, value)] if isinstance(value, list) else value
 
 
@@ -203,7 +204,7 @@ def _add_tags(layout: MessageLayout, laid: FieldLayout, field: FieldDescriptor) 
     if field.is_repeated and sparse.SIZED not in wire_types:
         laid.packed = _wire_type(field)
         wire_types.add(sparse.SIZED)
-    for tag in (field.number << 3 | each for each in wire_types):
+    for tag in (field.number << 3 | wire_type for wire_type in wire_types):
         layout.by_tag[tag] = laid
         if tag < len(layout.by_short_tag):
             layout.by_short_tag[tag] = laid

@@ -34,7 +34,7 @@ class MessageBlock:
     reserved_names: set[str] = field(default_factory=set)
 
     def reserves(self, number: int) -> bool:
-        return any(number in each for each in self.reserved)
+        return any(number in span for span in self.reserved)
 
     def reserve(self, number: int) -> None:
         if not self.reserves(number):
@@ -42,18 +42,18 @@ class MessageBlock:
 
     def release(self, number: int) -> None:
         """Cuts the number out of a range such as `1000 to max`."""
-        for each in [each for each in self.reserved if number in each]:
-            self.reserved.remove(each)
-            self.reserved.update(filter(None, (range(each.start, number), range(number + 1, each.stop))))
+        for span in [span for span in self.reserved if number in span]:
+            self.reserved.remove(span)
+            self.reserved.update(filter(None, (range(span.start, number), range(number + 1, span.stop))))
 
     def lines(self) -> Iterator[str]:
-        for each in sorted(self.reserved, key=lambda each: each.start):
-            yield f"reserved {each[0]};" if len(each) == 1 else f"reserved {each[0]} to {each[-1]};"
+        for span in sorted(self.reserved, key=lambda span: span.start):
+            yield f"reserved {span[0]};" if len(span) == 1 else f"reserved {span[0]} to {span[-1]};"
         yield from (f'reserved "{name}";' for name in sorted(self.reserved_names))
         # The members of a oneof stand where its first does.
-        places = [each.oneof or each for each in self.fields]
-        in_order = sorted(self.fields, key=lambda each: places.index(each.oneof or each))
-        for oneof, members in groupby(in_order, lambda each: each.oneof):
+        places = [line.oneof or line for line in self.fields]
+        in_order = sorted(self.fields, key=lambda line: places.index(line.oneof or line))
+        for oneof, members in groupby(in_order, lambda line: line.oneof):
             lines = map(str, members)
             yield from _block(f"oneof {oneof}", lines) if oneof else lines
 
@@ -64,7 +64,7 @@ class EnumBlock:
 
     @classmethod
     def of(cls, enum: EnumDescriptor) -> "EnumBlock":
-        return cls({each.name: each.number for each in enum.values})
+        return cls({value.name: value.number for value in enum.values})
 
     def lines(self) -> Iterator[str]:
         if len(set(self.values.values())) < len(self.values):
@@ -101,17 +101,17 @@ class ProtoFile:
         """A message that only encloses others is left empty."""
         block = self.types.get(name, MessageBlock())
         # Nested messages come first, so that no map's entry shifts their indexes.
-        nested = [line for each in self._declared_in(f"{name}.") for line in self._definition(each)]
+        nested = [line for inner in self._declared_in(f"{name}.") for line in self._definition(inner)]
         keyword = "enum" if isinstance(block, EnumBlock) else "message"
         return _block(f"{keyword} {name.rpartition('.')[2]}", [*nested, *block.lines()])
 
 
 def line_of(field: FieldDescriptor, syntax: str) -> FieldLine:
     """The field as it is declared, in a file of this syntax."""
-    key, element = map_entry(field) or (None, field)
+    map_key, element = map_entry(field) or (None, field)
     kind = "." * bool(element.message_type or element.enum_type) + type_name(element)
     oneof = oneof_of(field) or ""
-    if key or oneof:
+    if map_key or oneof:
         label = ""
     elif field.is_repeated:
         label = "repeated"
@@ -120,7 +120,9 @@ def line_of(field: FieldDescriptor, syntax: str) -> FieldLine:
     else:
         label = "optional" if field.has_presence and not field.message_type else ""
     options = tuple(_options(field, syntax))
-    return FieldLine(field.name, field.number, kind, label, type_name(key) if key else "", oneof, options)
+    return FieldLine(
+        field.name, field.number, kind, label, type_name(map_key) if map_key else "", oneof, options
+    )
 
 
 def _options(field: FieldDescriptor, syntax: str) -> Iterator[str]:
@@ -129,8 +131,8 @@ def _options(field: FieldDescriptor, syntax: str) -> Iterator[str]:
         yield f"default = {_literal(field)}"
     if field.is_repeated and field.cpp_type not in _UNPACKABLE and field.is_packed != (syntax == "proto3"):
         yield f"packed = {str(field.is_packed).lower()}"
-    first, *others = field.name.split("_")
-    if field.json_name != first + "".join(word[:1].upper() + word[1:] for word in others):
+    first, *rest = field.name.split("_")
+    if field.json_name != first + "".join(word[:1].upper() + word[1:] for word in rest):
         yield f"json_name = {_quoted(field.json_name.encode())}"
 
 

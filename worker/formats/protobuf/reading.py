@@ -103,10 +103,14 @@ class MessageDecoder:
         unset: Record = {}
         # Each record gets collections of its own, since a step may own it and change it in place.
         collections = [
-            (each.name, MapValue if map_entry(each) else list) for each in fields if each.is_repeated
+            (declared.name, MapValue if map_entry(declared) else list)
+            for declared in fields
+            if declared.is_repeated
         ]
-        members = [each.name for each in fields if oneof_of(each)]
-        defaulted = [each.name for each in fields if each.has_default_value and not oneof_of(each)]
+        members = [declared.name for declared in fields if oneof_of(declared)]
+        defaulted = [
+            declared.name for declared in fields if declared.has_default_value and not oneof_of(declared)
+        ]
         has_maps = any(map(map_entry, fields))
 
         def read_record(message: Any) -> Value:

@@ -83,18 +83,20 @@ class _ProtoRenderer:
         return record.name in self._originals and alike(record, self._originals[record.name])
 
     def _message(self, record: Record, path: _Path) -> str:
-        for other, name in self._defined:
-            if record.name and alike(record, other):
+        for defined, name in self._defined:
+            if record.name and alike(record, defined):
                 return name
         name = self._free_name(record, path)
         block = self.file.types[name] = MessageBlock()
         self._defined.append((record, self.file.full_name(name)))
-        block.fields = [self._field(each, (*path, each.name)) for each in record.fields]
+        block.fields = [self._field(field, (*path, field.name)) for field in record.fields]
         if message := record.attributes.get("message"):
             block.reserved = reserved_ranges(message)
-            for number in {each.number for each in fields_of(message)} - {f.number for f in block.fields}:
+            for number in {field.number for field in fields_of(message)} - {f.number for f in block.fields}:
                 block.reserve(number)
-        taken = {each.number for each in block.fields}.union(*(r for r in block.reserved if len(r) == 1))
+        taken = {field.number for field in block.fields}.union(
+            *(span for span in block.reserved if len(span) == 1)
+        )
         for at, line in enumerate(block.fields):
             if not line.number:
                 taken.add(number := added_number(line.name, taken.__contains__))
@@ -129,9 +131,11 @@ class _ProtoRenderer:
         before = line_of(original, self.file.syntax) if original else FieldLine(field.name, 0, "")
         element = Scalar(types.BINARY) if is_unpacked(field) else _one_branch(field.schema)
         if isinstance(element, Array | Map) and not _json_message(element):
-            key = element.attributes.get("key", "string") if isinstance(element, Map) else ""
+            key_type = element.attributes.get("key", "string") if isinstance(element, Map) else ""
             element = _one_branch(element.items)
-            line = FieldLine(field.name, 0, self._type(element, path), "" if key else "repeated", key)
+            line = FieldLine(
+                field.name, 0, self._type(element, path), "" if key_type else "repeated", key_type
+            )
         else:
             kind = self._type(element, path)
             line = FieldLine(field.name, 0, kind, self._label(field, element, kind, before), "", before.oneof)
@@ -211,13 +215,13 @@ def _holds_message(record: Record) -> bool:
 
 def _one_branch(schema: Schema) -> Schema | None:
     """What a value is unless it is null. None if that varies."""
-    branches = [each for each in branches_of(schema) if not is_null(each)] or [Scalar(types.STRING)]
-    records = [each for each in branches if isinstance(each, Record)]
-    if len(records) == len(branches) == 2 and not all(each.name for each in records):
+    branches = [branch for branch in branches_of(schema) if not is_null(branch)] or [Scalar(types.STRING)]
+    records = [branch for branch in branches if isinstance(branch, Record)]
+    if len(records) == len(branches) == 2 and not all(record.name for record in records):
         # A step has made the message where it was absent.
-        named, made = sorted(records, key=lambda each: not each.name)
+        named, made = sorted(records, key=lambda record: not record.name)
         return merged(named, replace(made, name=named.name))
-    kinds = {each.type if isinstance(each, Scalar) else each for each in branches}
+    kinds = {branch.type if isinstance(branch, Scalar) else branch for branch in branches}
     for narrow, wide in ((types.INT, types.BIGINT), (types.FLOAT, types.DOUBLE)):
         if branches[1:] and kinds <= {narrow, wide}:
             return Scalar(wide)

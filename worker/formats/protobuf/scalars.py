@@ -83,7 +83,7 @@ def _whole_number(value: Value) -> int | None:
 
 
 def _enum(enum: EnumDescriptor) -> Callable[[Value], int]:
-    numbers = {each.name: each.number for each in enum.values}
+    numbers = {member.name: member.number for member in enum.values}
     holds = set(numbers.values()) if enum.is_closed else _INT32
 
     def make_number(value: Value) -> int:

@@ -126,7 +126,7 @@ class SparseDecoder:
         if run is not None:
             record[run.name] = data[run_start:end]
         if others is not None:
-            built = layout.others(b"".join([each for _, each in others]))
+            built = layout.others(b"".join([encoded for _, encoded in others]))
             for name, _ in others:
                 record[name] = built[name]
         return record

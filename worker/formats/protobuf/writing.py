@@ -71,9 +71,13 @@ class MessageEncoder:
     def _record(self, descriptor: Descriptor) -> Fill:
         fields = fields_of(descriptor)
         fills: dict[str, Fill] = {}
-        required = [each.name for each in fields if each.is_required]
-        oneofs = [[f.name for f in each.fields] for each in descriptor.oneofs if oneof_of(each.fields[0])]
-        defaults = {each.name: each.default_value for each in descriptor.fields if each.has_default_value}
+        required = [field.name for field in fields if field.is_required]
+        oneofs = [
+            [member.name for member in oneof.fields]
+            for oneof in descriptor.oneofs
+            if oneof_of(oneof.fields[0])
+        ]
+        defaults = {field.name: field.default_value for field in descriptor.fields if field.has_default_value}
 
         def fill_record(message: Any, record: Value) -> None:
             if not isinstance(record, dict):
@@ -81,8 +85,8 @@ class MessageEncoder:
             if not record.keys() <= fills.keys():
                 raise unknown_field()
             for members in oneofs:
-                if len(given := [name for name in members if record.get(name) is not None]) > 1:
-                    raise Misfit(f"has both {given[0]} and {given[1]}, which share a oneof; remove one")
+                if len(present := [name for name in members if record.get(name) is not None]) > 1:
+                    raise Misfit(f"has both {present[0]} and {present[1]}, which share a oneof; remove one")
             try:
                 for name in required:
                     if record.get(name) is None:
@@ -99,7 +103,7 @@ class MessageEncoder:
                         message.ClearField(name)
 
         self._records[descriptor] = fill_record
-        fills |= {each.name: self._field(each) for each in fields}
+        fills |= {field.name: self._field(field) for field in fields}
         return fill_record
 
     def _field(self, field: FieldDescriptor) -> Fill:
@@ -130,13 +134,13 @@ class MessageEncoder:
         fill = self._message(field.message_type)
 
         def fill_messages(elements: Any, value: Value) -> None:
-            for each in _as_array(value):
-                fill(elements.add(), each)
+            for element in _as_array(value):
+                fill(elements.add(), element)
 
         return fill_messages
 
-    def _map(self, key: FieldDescriptor, item: FieldDescriptor) -> Fill:
-        make_key = key_maker(key)
+    def _map(self, key_field: FieldDescriptor, item: FieldDescriptor) -> Fill:
+        make_key = key_maker(key_field)
         if not item.message_type:
             make = scalar_maker(item)
             return lambda items, value: items.update(
@@ -145,20 +149,20 @@ class MessageEncoder:
         fill = self._message(item.message_type)
 
         def fill_messages(items: Any, value: Value) -> None:
-            for name, each in _as_object(value).items():
-                fill(items[make_key(name)], each)
+            for name, inner in _as_object(value).items():
+                fill(items[make_key(name)], inner)
 
         return fill_messages
 
     def _json_object(self, message: Any, value: Value) -> None:
         message.SetInParent()
-        for name, each in _as_object(value).items():
-            self._json_value(message.fields[name], each)
+        for name, inner in _as_object(value).items():
+            self._json_value(message.fields[name], inner)
 
     def _json_array(self, message: Any, value: Value) -> None:
         message.SetInParent()
-        for each in _as_array(value):
-            self._json_value(message.values.add(), each)
+        for element in _as_array(value):
+            self._json_value(message.values.add(), element)
 
     def _json_value(self, message: Any, value: Value) -> None:
         if isinstance(value, Typed) and value.type is not DOUBLE:
