@@ -1,1 +1,1 @@
-"""Bytes to records and back."""
+"""The message formats (JSON, Avro, Protobuf and others), which turn bytes into records and back."""

@@ -1,4 +1,4 @@
-"""The names that Kafka Connect and Debezium give to an integer that holds a date or a time, in any format."""
+"""Converts the integers that Kafka Connect and Debezium use for dates and times, in any format."""
 
 from typing import NamedTuple
 
@@ -11,18 +11,18 @@ _INFINITIES = {9_223_372_036_825_200_000: 2**63 - 1, -9_223_372_036_832_400_000:
 
 
 class TimeUnit(NamedTuple):
-    """So many of Spark's days or microseconds, `spark`, make so many of the integer's units, `own`."""
+    """The unit of an integer that holds a time: `own` of them equal `spark` days or microseconds in Spark."""
 
     type: DataType
     spark: int = 1
     own: int = 1
 
     def read(self, raw: Value) -> Recoded:
-        """`raw` is the record value of the bare integer."""
+        """Returns the date or time for an integer, which `raw` holds as a record value."""
         return Recoded(self.type, _bare(raw) * self.spark // self.own, raw)
 
     def integer_for(self, time: Typed) -> int:
-        """The integer for a value of its type. Nanoseconds that no step has changed are kept."""
+        """Returns the integer for a date or time. Nanoseconds that no step has changed are kept."""
         if self.own > 1 and isinstance(time, Recoded) and _bare(time.raw) // self.own == time.value:
             return _bare(time.raw)
         if self.own == self.spark and not time.value % 1000 and time.value // 1000 in _INFINITIES:
@@ -34,7 +34,7 @@ def _bare(raw: Value) -> int:
     return int(raw.value if isinstance(raw, Typed) else raw)
 
 
-# In Connect's JSON, a computed value gets the first that has its type.
+# The units by Connect's names. In Connect's JSON, a computed value gets the first name that has its type.
 TIME_UNITS = {
     "org.apache.kafka.connect.data.Date": TimeUnit(DATE),
     "org.apache.kafka.connect.data.Timestamp": TimeUnit(TIMESTAMP, 1000),
@@ -46,6 +46,6 @@ TIME_UNITS = {
 
 
 def time_unit(name: object, bits: int) -> TimeUnit | None:
-    """For an integer of this width. A date has 32 bits, and a time 64."""
+    """Returns the unit of this name, if the integer's width suits it: 32 bits for a date, 64 for a time."""
     unit = TIME_UNITS.get(name) if isinstance(name, str) else None
     return unit if unit and bits == (32 if unit.type is DATE else 64) else None

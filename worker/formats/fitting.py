@@ -15,7 +15,7 @@ from worker.sql.expression import Dialect, Expression
 
 
 class Misfit(Exception):
-    """What is wrong with a value, and the fields that lead to it, innermost first."""
+    """A value does not fit its schema. `path` holds the fields that lead to it, innermost first."""
 
     def __init__(self, problem: str) -> None:
         self.problem = problem
@@ -32,7 +32,7 @@ def wrong_type(value: Value, wanted: str) -> Misfit:
 
 
 def unknown_field() -> Misfit:
-    """Its name is part of the record, and so is not told."""
+    """Returns the error for a field that the schema lacks. The name is record contents, so it is left out."""
     return Misfit("has a field that the schema lacks; remove it, or add it to the schema")
 
 
@@ -56,7 +56,7 @@ def fit_bytes(value: Value) -> bytes:
 
 
 def fit_number(value: Value, wanted: str) -> int | float | Decimal | str:
-    """A JSON number is given as it was spelled."""
+    """Returns the value as a number. A JSON number that kept its spelling is returned as that text."""
     if isinstance(value, Verbatim):
         return bytes(value).decode()
     if isinstance(value, Typed) and (
@@ -69,7 +69,7 @@ def fit_number(value: Value, wanted: str) -> int | float | Decimal | str:
 
 
 def fit_floating(value: Value, wanted: str, title: str) -> float:
-    """A fraction becomes the nearest "float" or "double". An integer must stay itself."""
+    """Returns the nearest "float" or "double". An integer fits only if that leaves it unchanged."""
     number = fit_number(value, wanted)
     try:
         near = float(number)
@@ -97,12 +97,12 @@ def fit_decimal(value: Value, kind: DecimalType) -> int:
 
 
 def twos_complement(digits: int, size: int = 0) -> bytes:
-    """As Java's BigInteger writes a number, in at least `size` bytes."""
+    """Returns a number's bytes as Java's BigInteger writes them, padded to at least `size`."""
     return digits.to_bytes(max((digits + (digits < 0)).bit_length() // 8 + 1, size), signed=True)
 
 
 def temporal_parser(kind: DataType, timezone: str) -> Callable[[str], Typed]:
-    """JSON has dates and times as text, in the form that Tailrace itself writes."""
+    """Returns a function that parses a date or time from JSON text, in the form that Tailrace writes."""
     cast = Expression(f"CAST(text AS {kind})", Dialect(timezone=timezone)).evaluate
 
     def parse(text: str) -> Typed:

@@ -1,4 +1,4 @@
-"""What the formats of a schema registry share: a schema's id stands before the data, or in a header."""
+"""The base of the schema registry's formats, whose messages name their schema in a prefix or a header."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -22,9 +22,10 @@ VALUE_SCHEMA_HEADER = "__value_schema_id"
 MOST_SCHEMAS = 1_000
 _ID_END, _GUID_END = 5, 17
 
-# From a message and the position where its body starts, to the value.
+# Takes a message and the position where its body starts, and returns the value.
 Decode: TypeAlias = Callable[[bytes, int], Value]
-DecodeProjected: TypeAlias = Callable[[bytes, int], tuple[Value, int]]  # With the pending operations.
+# Like Decode, but also returns the operations that are pending.
+DecodeProjected: TypeAlias = Callable[[bytes, int], tuple[Value, int]]
 Encode: TypeAlias = Callable[[Value], bytes]
 
 
@@ -33,7 +34,7 @@ def prefix_for(id: int) -> bytes:
 
 
 class RegistryFormat(Format):
-    """A subclass knows schemas and bodies. Ids, headers, subjects and the registry are handled here."""
+    """A format that handles ids, headers and subjects, and leaves schemas and bodies to its subclass."""
 
     has_schema = uses_registry = True
     schema_type: str  # As the registry names it.
@@ -41,37 +42,37 @@ class RegistryFormat(Format):
 
     @abstractmethod
     def parse(self, schema: SchemaText, message: str | None) -> Schema:
-        """Where the text defines several types, `message` picks one by its name."""
+        """Parses a schema. Where the text defines several types, `message` picks one by its name."""
 
     def parse_read(self, schema: SchemaText, indexes: bytes | None, options: FormatOptions) -> Schema:
-        """The schema of a message that is read. `indexes` is what follows its id, and None if it is bare."""
+        """Parses an input message's schema. `indexes` follows the schema id, and is None without framing."""
         return self.parse(schema, options.message)
 
     @abstractmethod
     def render(self, schema: Schema, source: Schema | None, options: FormatOptions) -> SchemaText:
-        """The text of a derived schema. It may complete the attributes of records that `source` lacks."""
+        """Writes a derived schema. It may complete the attributes of records that `source` lacks."""
 
     @abstractmethod
     def decoder(self, schema: Schema, options: FormatOptions) -> Decode: ...
 
     @abstractmethod
     def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
-        """Unless the schema is `derived`, values may come as JSON has them, and defaults apply."""
+        """Returns an encoder. Unless `derived`, values may come as JSON has them, and defaults apply."""
 
     def projecting_decoder(
         self, projection: Projection, copies: bool
     ) -> Callable[[Schema], DecodeProjected] | None:
-        """What makes the decoders for `Reader.projecting`, if the format has any."""
+        """Returns a function that makes a schema's decoder for `Reader.projecting`, if the format can."""
         return None
 
     def successor(
         self, schema: SchemaText, latest: SchemaText, accepts: Callable[[SchemaText], bool]
     ) -> SchemaText:
-        """If the format `evolves`: a derived schema, with what it must say about its subject's latest."""
+        """Adapts a derived schema to follow its subject's latest version, if the format `evolves`."""
         return schema
 
     def indexes(self, schema: Schema, options: FormatOptions) -> bytes:
-        """What follows the id, to say which of its schema's types a message has."""
+        """Returns the bytes after the schema id, which say which of the schema's types a message has."""
         return b""
 
     def skip_indexes(self, data: bytes, at: int) -> int:
@@ -79,7 +80,7 @@ class RegistryFormat(Format):
         return at
 
     def schema_in(self, text: str, file: Path) -> SchemaText:
-        """A file's schema, with what it refers to. Raises RecordError if that cannot be had."""
+        """Returns a file's schema with its references. Raises RecordError if they cannot be read."""
         return SchemaText(self.schema_type, text)
 
     def read_schema_file(self, file: Path) -> SchemaText:
@@ -111,8 +112,8 @@ class RegistryFormat(Format):
             latest = self.latest(subject, registry)
             return self.successor(text, latest, partial(registry.accepts, subject)) if latest else text
 
-        # Registered with the first record, so that a type which is filtered out leaves no trace. The subject
-        # may have had a new version by then.
+        # The schema is registered with the first record, so that a type which is filtered out leaves no
+        # trace. The subject may have had a new version by then.
         prefix = cache(lambda: prefix_for(registry.identify(subject, to_register())) + indexes)
 
         def write(value: Value) -> bytes:
@@ -214,7 +215,7 @@ class _FramedReader(Reader):
 
 
 class _BareReader(Reader):
-    """Reads messages that name no schema, with that of a file."""
+    """Reads messages that carry no schema id, with the schema from a file."""
 
     def __init__(self, format: RegistryFormat, options: FormatOptions) -> None:
         assert options.schema_file
@@ -240,7 +241,7 @@ class _BareReader(Reader):
 
 
 class _ProjectingBodyReader(ProjectingReader):
-    """Reads what follows the name of a schema, as far as a projection asks."""
+    """Reads a message's body, and builds only what a projection asks for."""
 
     def __init__(
         self,
@@ -255,7 +256,7 @@ class _ProjectingBodyReader(ProjectingReader):
         self._named = lru_cache(MOST_SCHEMAS)(
             lambda name: (schema := schema_named(name), decoder_for(schema))
         )
-        # Of the last message, if it began with its schema's name. No name is the beginning of another.
+        # The bytes that named the last message's schema, if they were a prefix. No prefix begins another.
         self._prefix: bytes | None = None
 
     def read(self, data: bytes, headers: Headers = None) -> dict[str, Value]:

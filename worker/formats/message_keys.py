@@ -1,4 +1,4 @@
-"""What is particular to keys: they may be plain text or bytes."""
+"""The formats that only message keys have, plain text and bytes, and helpers to read and write keys."""
 
 from base64 import b64decode
 from contextlib import suppress
@@ -60,14 +60,14 @@ def read_key(reader: Reader, key: bytes, headers: Headers) -> Value:
 
 
 def scalar_key(key: Value) -> bytes:
-    """A key that is not a struct, array or map is written as its text, whatever the output's format."""
+    """Encodes a scalar key, whatever the output's format: bytes as they are, and any other as its text."""
     if isinstance(key, Typed) and isinstance(raw := as_raw(key), Typed) and raw.type is BINARY:
         return bytes(raw.value)
     return value_text(key).encode()
 
 
 def text_if_utf8(key: Value) -> Value:
-    """The text that a key of bytes spells, if it spells one. Any other key stays as it is."""
+    """Returns a key of bytes as text if it is valid UTF-8. Any other key stays as it is."""
     if isinstance(key, Typed) and key.type is BINARY:
         with suppress(UnicodeDecodeError):
             return key.value.decode()

@@ -1,4 +1,4 @@
-"""`input.root`: any value of any format, read as the one field of a record."""
+"""Implements `input.root`: reads a message's value, of any type and format, as a record's only field."""
 
 from functools import lru_cache
 

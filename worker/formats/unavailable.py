@@ -1,4 +1,4 @@
-"""The placeholder that Debezium sends for a large value which an update did not change."""
+"""Finds the placeholder that Debezium sends for a large value which an update did not change."""
 
 import uuid
 from base64 import b64encode
@@ -16,13 +16,14 @@ _BASE64 = b64encode(_BYTES).decode()
 _UUID = str(uuid.UUID(bytes=md5(_BYTES, usedforsecurity=False).digest(), version=3))
 # As text, as bytes under each `binary.handling.mode`, and in an array of UUIDs.
 _TEXTS = frozenset([PLACEHOLDER, _BASE64, _BYTES.hex(), _UUID, f'{{"{PLACEHOLDER}":"{PLACEHOLDER}"}}'])
-# An array of numbers holds its bytes. These start one in JSON, in Avro, and in Avro with nullable elements.
+# In an array of numbers the placeholder is its bytes. Such an array starts like this in JSON, in Avro, and in
+# Avro with nullable elements.
 _NUMBERS = (b"95,95,100,101,", b"95, 95, 100, 101, ", b"\xbe\1\xbe\1\xc8\1", b"\xbe\1\2\xbe\1\2\xc8\1")
 _TRACES = (_BYTES, _BASE64.encode(), _BYTES.hex().encode(), _UUID.encode(), *_NUMBERS)
 
 
 def may_hold_placeholder(message: bytes) -> bool:
-    """False only if the bytes hold no placeholder, in any format. It is far quicker than decoding them."""
+    """Whether a message of any format may hold the placeholder. This is far quicker than decoding it."""
     return any(contains(message, trace) for trace in _TRACES)
 
 

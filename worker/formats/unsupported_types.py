@@ -1,4 +1,4 @@
-"""Says which field a format has no type for."""
+"""Adds the field's name to the error that a format raises when it has no type for a field."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,1 +1,1 @@
-"""Avro's schemas and its binary encoding."""
+"""The Avro format: its schemas and its binary encoding."""

@@ -1,4 +1,4 @@
-"""A position in a message, and Avro's numbers and lengths. Written for mypyc."""
+"""Keeps the position in an Avro message, and reads its numbers and lengths. Written for mypyc."""
 
 from collections.abc import Callable
 from typing import Any, Final, final
@@ -12,7 +12,7 @@ MAX_ELEMENTS: Final = 1_000_000
 
 
 class Malformed(Exception):
-    """Its text ends the sentence "the Avro data ..."."""
+    """The message is not valid Avro. The error's text completes the sentence "the Avro data ..."."""
 
 
 class NeedsWhole(Exception):
@@ -21,7 +21,7 @@ class NeedsWhole(Exception):
 
 @final
 class Cursor:
-    """Raises IndexError where the message is cut off."""
+    """A position in a message, which moves as it reads. Raises IndexError where the message is cut off."""
 
     def __init__(self, data: bytes, at: i64) -> None:
         self.data = data
@@ -56,7 +56,7 @@ class Cursor:
         return (number >> 1) ^ -(number & 1)
 
     def _longest(self, low: int, byte: int, at: i64) -> int:
-        """The tenth byte has the bit that a signed machine word lacks."""
+        """Finishes a number of ten bytes, whose last byte has the bit that a signed machine word lacks."""
         if byte > 1:
             raise Malformed("has a number that does not fit 64 bits")
         if byte == 0:
@@ -81,7 +81,7 @@ class Cursor:
         return index
 
     def span(self, size: i64) -> i64:
-        """Passes so many bytes or, if that is -1, a length and its bytes. Returns where they start."""
+        """Skips `size` bytes or, if `size` is -1, a length and its bytes. Returns where the bytes start."""
         start = self.at
         if size < 0:
             size = self.data[start]
@@ -115,6 +115,6 @@ class Cursor:
         return count
 
     def within_limits(self, ask: Callable[[str], Any], text: str) -> Any:
-        """A projection may match text with a user's regular expressions."""
+        """Calls a projection within the record's budget, since it may run a user's regular expressions."""
         budget = self._budget = self._budget or Budget()
         return budget.run(ask, text)

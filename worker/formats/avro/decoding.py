@@ -1,4 +1,6 @@
-"""From Avro's binary encoding to record values. Written for mypyc.
+"""Decodes Avro's binary encoding into record values.
+
+Written for mypyc.
 
 Avro libraries forget a union's branch, normalize logical types and trust lengths, so this reads by itself.
 """
@@ -16,7 +18,7 @@ from worker.schemas.model import Schema
 
 @final
 class BinaryDecoder:
-    """Reads values of one schema. If it `copies`, what `read_projected` gives is only for Avro's writer."""
+    """Reads values of one schema. With `copies`, only Avro's writer can use what `read_projected` returns."""
 
     def __init__(self, schema: Schema, projection: Projection | None = None, copies: bool = False) -> None:
         self._schema = schema
@@ -44,7 +46,7 @@ class BinaryDecoder:
         raise RecordError("INVALID_AVRO", f"the Avro data {problem}")
 
     def read_projected(self, data: bytes, start: int) -> tuple[Value, int]:
-        """The value, and the operations that are pending. `read` takes all that is invalid or unusual."""
+        """Returns the value, and the operations that are pending. Invalid or unusual data goes to `read`."""
         cursor = Cursor(data, start)
         try:
             if self._projected is None:

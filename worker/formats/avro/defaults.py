@@ -1,4 +1,4 @@
-"""A field's default, which a schema writes in JSON of its own kind."""
+"""Fits the defaults of Avro fields to derived schemas, and turns them into record values."""
 
 from typing import Any
 
@@ -60,10 +60,10 @@ def _with_default(field: Field, original: Field | None) -> Field:
 
 
 def fitted_default(default: Any, schema: Schema) -> Any:
-    """The default without the fields that the schema has lost, or MISSING if it is not of that type."""
+    """Returns the default without the fields that the schema has lost, or MISSING if it does not fit."""
     match schema:
         case Union():
-            # Older readers hold a default to the first branch.
+            # Older readers check a default against the first branch only.
             return fitted_default(default, schema.branches[0]) if schema.branches else MISSING
         case Array() if isinstance(default, list):
             items = [fitted_default(item, schema.items) for item in default]

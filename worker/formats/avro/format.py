@@ -1,4 +1,4 @@
-"""Avro behind the format interface."""
+"""Implements the format interface for Avro, with or without a schema registry."""
 
 import json
 from collections.abc import Callable
@@ -68,5 +68,5 @@ class Avro(RegistryFormat):
 
 
 def _has_no_length(schema: Schema, options: FormatOptions) -> bool:
-    """Where the whole schema is `bytes`, Confluent's serializers write them as they are."""
+    """Whether the whole schema is `bytes`, which Confluent's serializers write without a length."""
     return options.framed and isinstance(schema, Scalar) and kind_of(schema) == "bytes"

@@ -1,4 +1,4 @@
-"""Values that remember which branch of a union they came from, or the bytes that they were read from."""
+"""Avro values that remember their branch of a union, or the bytes that they were read from."""
 
 from functools import lru_cache
 from typing import Any, Self
@@ -10,7 +10,7 @@ from worker.schemas.model import Scalar
 
 
 class Stored(Typed):
-    """A leaf that remembers its bytes, and the type that they are an encoding of."""
+    """A scalar value that remembers its bytes, and the Avro type that they encode."""
 
     __slots__ = ("data", "origin")
 
@@ -22,7 +22,7 @@ class Stored(Typed):
 
 
 class NamedRecord(dict[str, Value]):
-    """A record in a union. There is a subclass for each name."""
+    """A record that remembers its branch of a union. There is a subclass for each record name."""
 
     __slots__ = ()
     origin: str
@@ -37,6 +37,6 @@ def record_class(name: str) -> type[NamedRecord]:
 
 
 def origin_of(scalar: Scalar) -> str:
-    """Equal for scalars whose values are encoded alike."""
+    """Returns a text that is equal for scalar types whose values are encoded alike."""
     form = scalar.attributes.get("symbols", scalar.attributes.get("size"))
     return f"{scalar.name or kind_of(scalar)} {scalar.type} {form}"

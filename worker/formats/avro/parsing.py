@@ -1,4 +1,4 @@
-"""From the text of an Avro schema to the neutral schema."""
+"""Parses the text of an Avro schema into the schema model that all formats share."""
 
 import json
 from collections.abc import Sequence
@@ -20,11 +20,11 @@ def namespace_of(name: str) -> str:
 
 
 class _RepeatedField(Exception):
-    """fastavro lets a record have two fields of one name."""
+    """A record has two fields of one name, which fastavro lets pass."""
 
 
 def parse_schema(text: str | bytes, references: Sequence[str] = ()) -> Schema:
-    """`references` are the schemas that define the names it uses, each after those that it needs."""
+    """Parses a schema. `references` are the schemas that define the names it uses, in dependency order."""
     from fastavro import schema as checker  # Slow to import, and a JSON pipeline has no use for it.
 
     named: dict[str, Schema] = {}
@@ -43,7 +43,7 @@ def parse_schema(text: str | bytes, references: Sequence[str] = ()) -> Schema:
 
 
 def _without_logical_type(definition: Attributes) -> Attributes:
-    """fastavro refuses a schema with an invalid decimal, which the specification allows."""
+    """Hides `logicalType` from fastavro, which refuses an invalid decimal that the specification allows."""
     return {key: value for key, value in definition.items() if key != "logicalType"}
 
 

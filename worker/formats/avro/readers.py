@@ -1,4 +1,4 @@
-"""Puts together the reader of a schema, which follows a projection if it is given one."""
+"""Builds the reader of an Avro schema from the readers of its types, following a projection if any."""
 
 import struct
 from collections.abc import Callable
@@ -26,7 +26,11 @@ _PLAIN = {"null": TypeReader(), "boolean": reading.BooleanReader(), "double": re
 
 
 class ReaderMaker:
-    """A `place` is the projection for the objects at one place in a record. Without one, all is built."""
+    """Builds a schema's readers.
+
+    A `place` is the projection for the objects at one place in a record. Without a `place`, every field is
+    built.
+    """
 
     def __init__(self, schema: Schema, copies: bool) -> None:
         self._copies = copies
@@ -51,7 +55,10 @@ class ReaderMaker:
         return _scalar(schema, place)
 
     def _named(self, branch: Schema, place: Projection | None) -> TypeReader:
-        """A value's class tells its branch, except between named types, whose values carry their names."""
+        """Builds the reader of a union's branch.
+
+        A value's class tells its branch, except among named types, so their values carry their names.
+        """
         reader = self.reader(branch, place)
         if isinstance(branch, Scalar) and branch.name and branch.type is STRING:
             return _storing(branch, reader)
@@ -125,7 +132,7 @@ class ReaderMaker:
                 return self._is_untouched(schema.items, place, seen)
             case Union():
                 return all(self._is_untouched(branch, place, seen) for branch in schema.branches)
-        return not isinstance(schema, Map)  # That depends on its keys.
+        return not isinstance(schema, Map)  # Whether a map is touched depends on its keys.
 
 
 def _is_copy(choice: Choice) -> bool:

@@ -25,13 +25,13 @@ _MAY_START_JSON: Final = bytes(
 
 
 class TypeReader:
-    """Reads null, unless a subclass reads something else."""
+    """The base class of the readers. By itself it reads Avro's null."""
 
     def read(self, cursor: Cursor) -> Value:
         return None
 
     def skip(self, cursor: Cursor) -> None:
-        """Checks the value as strictly as `read`."""
+        """Passes over a value, and checks it as strictly as `read` does."""
         self.read(cursor)
 
 
@@ -47,7 +47,7 @@ class BooleanReader(TypeReader):
 
 @final
 class IntegerReader(TypeReader):
-    """With a `kind`, it gives a value of that type, of which `unit` make one of Avro's."""
+    """Reads an int or a long. With a `kind`, the number is multiplied by `unit` and gets that type."""
 
     def __init__(self, is_long: bool, kind: DataType | None, unit: int) -> None:
         self._is_long = is_long
@@ -87,7 +87,7 @@ class EnumReader(TypeReader):
 
 @final
 class BytesReader(TypeReader):
-    """Reads text too. With a `place`, it looks out for JSON, in which a rule could miss its field."""
+    """Reads bytes or a string. With a `place`, it watches for JSON text, where a rule could miss a field."""
 
     def __init__(self, size: i64, is_text: bool, place: Projection | None) -> None:
         self._size = size
@@ -116,7 +116,7 @@ class BytesReader(TypeReader):
 
 @final
 class ConvertingReader(TypeReader):
-    """Gives what a function makes of another reader's value and of its bytes."""
+    """Reads with another reader, then calls `convert` with the value and its bytes."""
 
     def __init__(self, inner: TypeReader, convert: Callable[[Any, bytes], Value], may_fail: bool) -> None:
         self._inner = inner
@@ -205,7 +205,7 @@ class FieldRun(TypeReader):
 
 @final
 class Copied:
-    """The bytes of a run of fields. Only Avro's writer understands it."""
+    """The bytes of a run of untouched fields, which only Avro's writer understands."""
 
     def __init__(self, run: FieldRun, data: bytes) -> None:
         self.run = run
@@ -213,7 +213,7 @@ class Copied:
 
 
 def built(value: Value) -> Value:
-    """The value with the fields that its copied bytes stand for."""
+    """Returns the value with every `Copied` in it decoded into its fields."""
     if isinstance(value, list):
         return [built(inner) for inner in value]
     if not isinstance(value, dict):
@@ -230,7 +230,7 @@ def built(value: Value) -> Value:
 
 @final
 class FieldReader:
-    """Follows a projection's choice for a record's field or a map's entry."""
+    """Reads a record's field or a map's entry in the way that the projection chose."""
 
     def __init__(self, name: str, reader: TypeReader) -> None:
         self.name = name
@@ -290,7 +290,7 @@ def _descend(cursor: Cursor) -> None:
 
 @final
 class RefusingReader(TypeReader):
-    """Stands for a record that a projection wants read whole."""
+    """Raises NeedsWhole, in place of the reader of a record that the projection wants read whole."""
 
     def read(self, cursor: Cursor) -> Value:
         raise NeedsWhole
@@ -298,7 +298,7 @@ class RefusingReader(TypeReader):
 
 @final
 class MapReader(TypeReader):
-    """With a `place`, `entry_for` turns its choice for a key into a reader."""
+    """Reads a map. With a `place`, `entry_for` makes a reader from the projection's choice for a map key."""
 
     def __init__(
         self, items: TypeReader, place: Projection | None, entry_for: Callable[[Any], FieldReader]

@@ -1,4 +1,4 @@
-"""Writes a schema out as JSON, with one definition for each name."""
+"""Writes a schema as the JSON text of an Avro schema, with one definition for each name."""
 
 import json
 import re
@@ -25,10 +25,11 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def render(schema: Schema, source: Schema | None = None, root_name: str = "Value") -> str:
-    """Where steps have made several types from one of `source`, the one that is unchanged keeps its name.
+    """Returns the text of the Avro schema.
 
-    The others move to a namespace that is named after their field. Avro matches records by their short
-    names, so old data stays readable.
+    Where steps have made several types from one type of `source`, the unchanged one keeps its name. The
+    others move to a namespace that is named after their field. Avro matches records by their short names, so
+    old data stays readable.
     """
     return json.dumps(
         _AvroRenderer(schema, source).definition(schema, "", (root_name,)), separators=(",", ":")

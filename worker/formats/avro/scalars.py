@@ -95,7 +95,7 @@ def _integer(schema: Scalar, timezone: str) -> Write:
             if value.value % unit.spark:
                 raise Misfit("has microseconds, and the field holds milliseconds")
             return unit.integer_for(value)
-        if isinstance(value, Recoded):  # A schema file may give it no type, or another.
+        if isinstance(value, Recoded):  # A schema file may give the field no logical type, or another one.
             value = value.raw
         if type(value) is int:
             return value

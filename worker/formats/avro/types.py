@@ -1,4 +1,4 @@
-"""Between Avro's scalar types and Spark's, as Spark's own Avro reader and writer map them."""
+"""Maps Avro's scalar types to Spark's and back, as Spark's own Avro reader and writer do."""
 
 import math
 
@@ -38,7 +38,7 @@ _DEFINITIONS: dict[DataType, Attributes] = {
 
 
 def scalar_for(definition: Attributes, name: str | None = None) -> Scalar:
-    """A logical type that is unknown or invalid is ignored, as the specification says."""
+    """Parses a scalar type. An unknown or invalid logical type is ignored, as the specification says."""
     kind, logical = str(definition["type"]), str(definition.get("logicalType"))
     found = PRIMITIVES[{"enum": "string", "fixed": "bytes"}.get(kind, kind)]
     if (kind, logical) in _TEMPORAL:
@@ -78,7 +78,7 @@ def _decimal_type(definition: Attributes) -> DecimalType | None:
 
 
 def definition_of(scalar: Scalar) -> Attributes:
-    """As it was parsed, or else the Avro type that holds every value of its Spark type."""
+    """Returns the definition that was parsed, or else the Avro type that holds all of the Spark type."""
     kind = scalar.type
     if definition := scalar.attributes or _DEFINITIONS.get(kind):
         return definition
@@ -93,7 +93,7 @@ def definition_of(scalar: Scalar) -> Attributes:
 
 
 def kind_of(scalar: Scalar) -> str:
-    """A primitive's name, "enum" or "fixed"."""
+    """Returns the name of the scalar's Avro type: a primitive's name, "enum" or "fixed"."""
     return str(definition_of(scalar)["type"])
 
 
@@ -103,7 +103,7 @@ def temporal(scalar: Scalar) -> TimeUnit | None:
 
 
 def union_tag(schema: Schema) -> str:
-    """No two branches of an Avro union may have the same."""
+    """Returns what tells a union's branches apart. No two branches may have the same tag."""
     if isinstance(schema, Scalar):
         return schema.name or kind_of(schema)
     return schema.name or "record" if isinstance(schema, Record) else type(schema).__name__.lower()

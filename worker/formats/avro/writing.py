@@ -1,4 +1,4 @@
-"""From record values to Avro's binary encoding. What does not fit the schema fails; nothing is dropped."""
+"""Encodes record values in Avro's binary encoding. What does not fit the schema fails; nothing is dropped."""
 
 from sys import intern
 from typing import Any, Final, final
@@ -37,12 +37,12 @@ _MISSING: Final = MISSING
 
 
 class _NeedsBuilding(Exception):
-    """Copied bytes cannot go where they have come to."""
+    """Copied bytes do not fit their place in the output schema, so they must be decoded first."""
 
 
 @final
 class _Output:
-    """The bytes of one value so far."""
+    """The bytes that have been written of one value, and the counters that limit the work."""
 
     def __init__(self) -> None:
         self.buffer = BytesWriter()
@@ -120,7 +120,7 @@ class _ScalarWriter(_TypeWriter):
 
 @final
 class _FieldWriter:
-    """For the field at one position among those of a record, or for the entries of a map."""
+    """Writes one field of a record, or the values of a map."""
 
     def __init__(
         self, fields: list[Field], writer: _TypeWriter, otherwise: Value, is_in_map: bool, at: int = 0
@@ -135,7 +135,7 @@ class _FieldWriter:
         self._accepted: set[FieldRun] = set()
 
     def copy(self, copied: Copied, out: _Output) -> i64:
-        """Returns how many fields it has written. They must be encoded here just as they were read."""
+        """Writes copied bytes, if their fields are encoded here as in the input. Returns how many fields."""
         run = copied.run
         if run not in self._accepted:
             here = self._fields[self._at : self._at + len(run.fields)]
@@ -266,7 +266,7 @@ def _likeliest_first(branches: list[_BranchWriter], value: Value) -> list[_Branc
 
 
 def _rank(branch: Schema, value: Any) -> int:
-    """0 for the branch that the value came from, and more the less like it the branch is."""
+    """Returns 0 for the branch that the value came from, and more for branches that are less like it."""
     if isinstance(value, NamedRecord):
         return 0 if isinstance(branch, Record) and branch.name == value.origin else 2
     if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""A schema as a type that msgspec holds a payload to while it parses.
+"""Turns a Connect schema into a type annotation, against which msgspec checks a payload while parsing.
 
 Only the usual payload passes, in which every field is there and is spelled as Connect does by default.
 """
@@ -41,13 +41,13 @@ _DECIMAL = Annotated[bytes, msgspec.Meta(min_length=1, max_length=MOST_DIGITS //
 
 
 def parser(schema: Schema) -> Callable[[bytes], Value]:
-    """Gives the payload as JSON has it, less the fields that the schema does not name."""
+    """Returns a function that parses a payload as plain JSON, without the fields that the schema lacks."""
     annotation = _annotation(schema, builds=True)
     return msgspec.json.Decoder(annotation, dec_hook=_unless_boolean, float_hook=Verbatim).decode
 
 
 def checker(schema: Schema) -> Callable[[bytes], object]:
-    """It also refuses a field that the schema does not name."""
+    """Returns a function that only checks a payload, and also refuses a field that the schema lacks."""
     return msgspec.json.Decoder(_annotation(schema, builds=False)).decode
 
 

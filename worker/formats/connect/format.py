@@ -1,4 +1,4 @@
-"""Kafka Connect's JSON behind the format interface."""
+"""Implements the format interface for Kafka Connect's JSON, whose messages carry their own schemas."""
 
 import re
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from worker.schemas.files import read_schema_text
 from worker.schemas.model import Schema
 from worker.schemas.registry import SchemaText
 
-MOST_SCHEMAS = 256  # Fewer than of other formats, since each is kept as text too.
+MOST_SCHEMAS = 256  # Fewer than for other formats, since each schema is kept as text too.
 _NULL = b"null"
 _ends_before_payload = re.compile(rb'"payload"\s*:\s*\Z').search
 
@@ -39,7 +39,7 @@ class ConnectJson(Format):
     has_schema = schema_is_optional = True
 
     def read_schema_file(self, file: Path) -> SchemaText:
-        """The file holds a schema, or a whole message."""
+        """Reads the schema from a file that holds either a schema or a whole message."""
         data = read_schema_text(file).encode()
         try:
             text = encode_value(decode_value(parts[0] if (parts := _split(data)) else data))
@@ -85,7 +85,7 @@ class _ConnectReader(Reader):
             try:
                 return self.last.read(payload), self.last.schema
             except RecordError:
-                pass  # What is wrong is told of the whole message.
+                pass  # The error is reported below, for the whole message.
         if not (parts := _split(data)):
             decode_value(data)
             raise self._format.invalid(
@@ -112,7 +112,7 @@ class _ConnectReader(Reader):
         return [schema] if file and (schema := self._known(file.text.encode()).schema) else []
 
     def sample(self, json: bytes) -> bytes:
-        """A whole message stays as it is. A bare payload gets the schema of the file."""
+        """Returns a whole message as it is, and wraps a bare payload with the schema file's schema."""
         if _split(json):
             return json
         payload = decode_value(json)
@@ -129,7 +129,7 @@ class _ConnectReader(Reader):
 
 
 class _ProjectingConnectReader(ProjectingReader):
-    """Leaves to the whole reader each message that is unusual, or whose schema differs from the last."""
+    """Reads only what a projection asks for. An unusual message, or a new schema, is read whole."""
 
     def __init__(self, whole: _ConnectReader, projection: Projection) -> None:
         super().__init__()
@@ -155,7 +155,7 @@ class _ProjectingConnectReader(ProjectingReader):
 
 
 def _split(data: bytes) -> tuple[bytes, bytes] | None:
-    """The texts of a message's schema and payload, if it is a message."""
+    """Returns the texts of a message's schema and payload, or None if the data is no Connect message."""
     try:
         message = _decode_message(data.removeprefix(b"\xef\xbb\xbf"))
     except (ValueError, RecursionError):

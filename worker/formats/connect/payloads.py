@@ -1,4 +1,4 @@
-"""Checks a payload against its schema, and converts it to a record or back.
+"""Checks a Connect JSON payload against its schema, and converts it to a record or back.
 
 Most payloads are just as their schema says, and msgspec checks those while it parses. Python then visits only
 the leaves that need converting. Any other payload is walked whole, which also finds what is wrong with it.
@@ -17,12 +17,12 @@ from worker.records.errors import RecordError
 from worker.records.values import MapValue, Typed, Value
 from worker.schemas.model import Array, Map, Record, Scalar, Schema, is_nullable
 
-# The leaves that JSON holds as a record does.
+# The types whose values are the same in JSON and in a record.
 _PLAIN = {types.STRING, types.BOOLEAN, types.DOUBLE, *types.INTEGER_BITS}
 
 
 def payload_reader(schema: Schema) -> Callable[[bytes], Value]:
-    """Fields that the schema does not name are dropped, as Connect drops them."""
+    """Returns a function that reads a payload. It drops fields that the schema lacks, as Connect does."""
     parse, finish, walk = parser(schema), leaf_converter(schema), _Reading(whole=True).converter(schema)
 
     def read(payload: bytes) -> Value:
@@ -36,7 +36,7 @@ def payload_reader(schema: Schema) -> Callable[[bytes], Value]:
 
 
 def payload_writer(schema: Schema, timezone: str, *, derived: bool) -> Callable[[Value], bytes]:
-    """Unless the schema is `derived`, a missing field takes its default."""
+    """Returns a function that writes a payload. A missing field takes its default, unless `derived`."""
     encode, check = encoder(timezone), checker(schema)
     prepare = _Writing(timezone, derived, whole=False).converter(schema)
     walk = _Writing(timezone, derived, whole=True).converter(schema)
@@ -57,12 +57,12 @@ def payload_writer(schema: Schema, timezone: str, *, derived: bool) -> Callable[
 
 
 def leaf_converter(schema: Schema) -> Convert:
-    """Makes the leaves of a payload that has been checked into record values."""
+    """Returns a function that converts the leaves of a checked payload into record values."""
     return _Reading(whole=False).converter(schema)
 
 
 def parts_converter(fields: list[tuple[str, Convert]]) -> Convert:
-    """Converts those of an object's fields that need it."""
+    """Returns a function that converts only those fields of an object that need converting."""
     parts = [(name, convert) for name, convert in fields if convert is not unchanged]
 
     def convert_parts(value: Value) -> Value:
@@ -88,7 +88,7 @@ def unchanged(value: Value) -> Value:
 
 
 class _Conversion(ABC):
-    """Builds the function that converts a value. Unless it is `whole`, it leaves plain leaves unseen."""
+    """Builds the function that converts a value. Unless `whole`, the function skips plain leaves."""
 
     fills_defaults = True
     refuses_unknown = False
@@ -101,11 +101,11 @@ class _Conversion(ABC):
 
     @abstractmethod
     def map(self, values: Convert, keys: Convert | None) -> Convert:
-        """`keys` checks a key that is not text."""
+        """Returns the converter of a map. `keys` checks a map key that is not text."""
 
     @abstractmethod
     def entries(self, entry: Convert) -> Convert:
-        """For a map whose keys are structs or collections."""
+        """Returns the converter of a map whose keys are structs or collections."""
 
     def converter(self, schema: Schema) -> Convert:
         convert = self._converter(not_null(schema))

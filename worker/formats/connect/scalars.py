@@ -1,4 +1,4 @@
-"""One leaf of a payload: from what Connect writes to a record value, and back."""
+"""Converts the scalars of a Connect JSON payload to record values, and back."""
 
 import math
 import struct
@@ -64,7 +64,7 @@ def scalar_reader(schema: Scalar) -> Convert:
 
 
 def scalar_writer(schema: Scalar, timezone: str, *, derived: bool) -> Convert:
-    """It also takes what the reader takes, and dates and timestamps as text."""
+    """Returns a function that writes a scalar. It also takes Connect's own spelling, and times as text."""
     kind = schema.type
     if isinstance(kind, DecimalType):
         is_limited = not derived and PRECISION in schema.attributes["parameters"]
@@ -134,7 +134,7 @@ def _floating(value: Value, kind: DataType) -> Value:
 
 
 def _digits(schema: Scalar, kind: DecimalType, precision: int) -> Callable[[Value], int]:
-    """Gives a decimal's digits at the schema's scale, from a number or from base64."""
+    """Returns a function from a number, or from base64, to the decimal's digits at the schema's scale."""
     step = 10 ** (kind.scale - scale_of(schema.attributes))  # Oracle's scale can be negative.
     limited = DecimalType(precision, kind.scale)
     bound = 10**limited.precision

@@ -1,4 +1,4 @@
-"""Connect's schemas, to and from the neutral model."""
+"""Parses Kafka Connect's schemas into the schema model that all formats share, and writes them back."""
 
 from dataclasses import replace
 from functools import reduce
@@ -38,17 +38,17 @@ def parse_schema(text: bytes) -> Schema:
     try:
         return _ConnectParser().schema(decode_value(text))
     except (RecordError, AttributeError, KeyError, TypeError, ValueError):
-        pass  # The schema is part of the message, so nothing of it is told.
+        pass  # The schema is part of the message, so the error must not quote it.
     raise RecordError("INVALID_SCHEMA", "the schema is not one that Kafka Connect writes")
 
 
 def not_null(schema: Schema) -> Schema:
-    """A Connect schema has one type, and may be optional."""
+    """Returns the type without its null. A Connect schema has one type, and may be optional."""
     return next(branch for branch in branches_of(schema) if not is_null(branch))
 
 
 def key_schema(schema: Map | Array) -> Schema | None:
-    """Of a map whose keys are not text, and which Connect therefore writes as an array of pairs."""
+    """Returns the schema of a map's keys if they are not text. Connect writes such a map as pairs."""
     keys: Schema | None = schema.attributes.get("keys")
     return keys
 
@@ -100,14 +100,14 @@ class _ConnectParser:
 
 
 def render(schema: Schema) -> bytes:
-    """Raises RecordError for what Connect cannot express."""
+    """Writes a schema as Connect's JSON. Raises RecordError for what Connect cannot express."""
     return encode_value(_ConnectRenderer().definition(schema, ()) | {"optional": False})
 
 
 class _ConnectRenderer:
     def __init__(self) -> None:
         self._fields = 0
-        self._names: list[str] = []  # Of the field that is being written, and of those around it.
+        self._names: list[str] = []  # The path of the field that is being written.
 
     def definition(self, schema: Schema, within: tuple[Schema, ...]) -> Attributes:
         optional = {"optional": is_nullable(schema)}
@@ -152,7 +152,7 @@ class _ConnectRenderer:
 
 
 def _as_one_type(schema: Schema) -> Schema:
-    """Connect has no unions. Records pool their fields, and numbers widen."""
+    """Makes one type of a union, which Connect lacks. Records pool their fields, and numbers widen."""
     branches = [branch for branch in branches_of(schema) if not is_null(branch)]
     if len(branches) < 2:
         return next(iter(branches), STRING)

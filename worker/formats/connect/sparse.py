@@ -1,4 +1,4 @@
-"""Reads only what the steps need of a payload, for outputs that are all Connect's JSON too.
+"""Reads only what the steps need of a Connect JSON payload, when all outputs are Connect JSON too.
 
 What no step touches stays as Connect spelled it, so a decimal or a date there is never converted.
 """
@@ -19,7 +19,7 @@ class _UnusualPayload(Exception):
 
 
 class SparsePayloads:
-    """For one schema: `check` goes before the sparse JSON reader, and `finish` after it."""
+    """Reads payloads of one schema: call `check` before the sparse JSON reader, and `finish` after it."""
 
     def __init__(self, schema: Schema, projection: Projection) -> None:
         self.check = checker(schema)
@@ -52,6 +52,6 @@ class SparsePayloads:
         choice = self._budget.run(projection.field, name)
         if choice.action is Action.OPEN and choice.inside:
             return self._opened(schema, choice.inside)
-        if choice.action is Action.MOVE:  # Its new place may count in another unit.
+        if choice.action is Action.MOVE:  # The field's new place may count time in another unit.
             return lambda value: convert(decode_value(bytes(value)) if isinstance(value, Verbatim) else value)
         return convert if choice.action is Action.READ else unchanged

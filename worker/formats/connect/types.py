@@ -1,4 +1,4 @@
-"""Between Connect's scalar types and Spark's."""
+"""Maps Kafka Connect's scalar types to Spark's and back."""
 
 from worker.formats.connect_times import TIME_UNITS, TimeUnit, time_unit
 from worker.records import types
@@ -31,7 +31,7 @@ _DEFINITIONS: dict[DataType, Attributes] = {
 
 
 def scalar_for(definition: Attributes) -> Scalar:
-    """Raises KeyError, TypeError or ValueError for a definition that Connect would refuse."""
+    """Parses a scalar type. Raises KeyError, TypeError or ValueError if Connect would refuse it."""
     kind, named = PRIMITIVES[definition["type"]], (definition["type"], definition.get("name", ""))
     if named == ("bytes", _DECIMAL):
         scale = max(scale_of(definition), 0)
@@ -49,7 +49,7 @@ def scalar_for(definition: Attributes) -> Scalar:
 
 
 def definition_of(scalar: Scalar) -> Attributes:
-    """As it was parsed, or else the Connect type for its Spark type."""
+    """Returns the definition that was parsed, or else the Connect type for the scalar's Spark type."""
     kind = scalar.type
     if definition := scalar.attributes or _DEFINITIONS.get(kind):
         return definition
@@ -69,5 +69,5 @@ def scale_of(definition: Attributes) -> int:
 
 
 def unit_of(definition: Attributes) -> TimeUnit | None:
-    """Of a date or a timestamp."""
+    """Returns the unit of a date or a timestamp, and None for any other type."""
     return time_unit(definition.get("name"), types.INTEGER_BITS.get(PRIMITIVES[definition["type"]], 0))

@@ -1,4 +1,4 @@
-"""JSON in and out. Numbers keep their spelling, and no error repeats any of the data."""
+"""Reads and writes JSON. Numbers keep their spelling, and no error repeats any of the data."""
 
 from worker.formats.json import sparse
 from worker.formats.json.pruning import PruningReader
@@ -24,5 +24,5 @@ encode_value = encoder()
 
 
 def projecting_reader(projection: Projection, root: str | None) -> ProjectingReader:
-    """Interpreted, the sparse reader would be far slower than building the whole record."""
+    """Returns the sparse reader only if it is compiled: interpreted, it is far slower than reading whole."""
     return (sparse.SparseReader if IS_COMPILED else PruningReader)(projection, root)

@@ -40,7 +40,9 @@ _SHORT_COPY: Final = 64  # Up to here, copying words beats making a slice.
 
 @final
 class Copier:
-    """Its methods take the position of some JSON, add that to the copy, and return where it ends.
+    """Copies JSON.
+
+    A method takes a position, adds the JSON there to the copy, and returns where it ends.
 
     The copy is lazy: it is the buffer, followed by the text from `_pending` on. Only a blank, a needless
     escape or a dropped field moves bytes to the buffer, so most copies end up as one slice of the text.
@@ -91,7 +93,7 @@ class Copier:
         return end
 
     def value(self, text: bytes, at: i64, place: Place | None, depth: i64) -> i64:
-        """Leaves out the fields that the place drops. `depth` counts the objects and arrays around it."""
+        """Copies a value without the fields that `place` drops. `depth` counts the containers around it."""
         first = i64(text[at])
         if first == QUOTE:
             end = self.string(text, at)
@@ -188,7 +190,7 @@ class Copier:
         return seen
 
     def name(self, text: bytes, at: i64, place: Place | None, seen: SeenNames) -> KnownField | None:
-        """Copies a name, and gives what the place says of it."""
+        """Copies a field's name, and returns the projection's choice for that field."""
         if i64(text[at]) != QUOTE:
             raise Unusual
         end = plain_end(text, at + 1)
@@ -205,7 +207,7 @@ class Copier:
         return self.blanks(text, after(text, self.blanks(text, at), COLON))
 
     def _respelled(self, text: bytes, at: i64) -> bytes:
-        """The one spelling of a name, however it is escaped."""
+        """Returns a name as the encoder would spell it, however the text escapes it."""
         copier = self._name_copier = self._name_copier or Copier()
         copier.restart(at)
         return copier.take(text, copier.length_at(copier.string(text, at)))

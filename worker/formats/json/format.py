@@ -1,4 +1,4 @@
-"""Plain JSON, which has no schema."""
+"""Implements the format interface for plain JSON, which has no schema."""
 
 from worker.formats.base import Format, FormatOptions, Headers, Reader, Writer
 from worker.formats.json import decode_value, encoder, projecting_reader

@@ -21,7 +21,7 @@ _OTHER_SYNTAX = [
     (rb"/[/*]|#", "JSON has no comments"),
     (rb"```", "a line of backticks belongs to Markdown; remove it"),
 ]
-# msgspec's words, which are looked for and never passed on.
+# Phrases in msgspec's errors, each with our own wording. msgspec's text is never passed on.
 _PARSER_REASONS = {
     "trailing comma": "a comma stands before a closing bracket",
     "trailing characters": "more follows the first value",
@@ -35,7 +35,7 @@ _PARSER_REASONS = {
 
 
 def describe(data: bytes, parser_error: str) -> str:
-    """The message for a dead letter."""
+    """Returns a dead letter's error text for data that the JSON parser refused."""
     place = re.search(r"\(byte (\d+)\)$", parser_error)
     cause = (
         _first_match(_OTHER_FORMATS, data, 0)

@@ -1,4 +1,4 @@
-"""Tables of field names that are searched by their bytes, so that no `str` is built. Written for mypyc."""
+"""Looks up JSON field names by their bytes, so that the sparse reader builds no `str`. Written for mypyc."""
 
 from collections.abc import Callable
 from sys import intern
@@ -37,7 +37,7 @@ def name_hash(text: bytes, start: i64, end: i64) -> i64:
 
 
 def _mix(word: u64) -> u64:
-    """A product carries a difference only upwards, so the last bytes are first folded down."""
+    """Scrambles a word. A product carries a difference only upwards, so the last bytes are folded down."""
     return (word ^ word >> 29) * _MIXER & _ALL_BITS
 
 
@@ -135,7 +135,7 @@ class Place:
         self._slots, self._count = _no_fields(16), 0
 
     def field(self, text: bytes, start: i64, end: i64, hashed: i64) -> KnownField:
-        """For the name between these positions, which is spelled as the encoder would spell it."""
+        """Returns the choice for the name at `start:end`, which must be spelled as the encoder spells it."""
         for probe in range(hashed, hashed + _MOST_PROBES):
             found = self._slots[probe & i64(len(self._slots)) - 1]
             if found is None:
@@ -186,15 +186,15 @@ class Place:
 
 @final
 class Places:
-    """All that a reader remembers. It starts afresh once this is full."""
+    """Every `Place` that a reader remembers. The reader starts afresh once they take too much memory."""
 
     def __init__(self) -> None:
         self.size = 0
-        self.budget: Budget | None = None  # Of the record that is being read, once it needs one.
+        self.budget: Budget | None = None  # The current record's budget, made when it first needs one.
         self._places: dict[Projection, Place] = {}
 
     def within_limits(self, ask: Callable[[str], T], text: str) -> T:
-        """A projection may match names with a user's regular expressions."""
+        """Calls a projection within the record's budget, since it may run a user's regular expressions."""
         budget = self.budget = self.budget or Budget()
         return budget.run(ask, text)
 

@@ -1,4 +1,4 @@
-"""Follows a projection where nothing is compiled: msgspec builds the whole record, and this trims it."""
+"""The JSON reader for uncompiled installs: it decodes a whole record, then drops what a projection drops."""
 
 from collections.abc import Callable
 from typing import Any, Final
@@ -31,7 +31,7 @@ class _Answers:
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
         self.together = projection.together
-        self.checks_unquoted_text = False  # In any of its fields.
+        self.checks_unquoted_text = False  # Whether the projection of any field here does so.
         self.known: set[str] = set()
         self.dropped: set[str] = set()
         self.read: set[str] = set()
@@ -66,11 +66,11 @@ class PruningReader(ProjectingReader):
         try:  # noqa: SIM105 - `suppress` would cost as much as the pruning.
             self.pending = self._prune(record, self._root)
         except RecordError:
-            pass  # The step whose pattern it is fails the record.
+            pass  # The step that owns the pattern will fail the record.
         return record
 
     def _prune(self, fields: Record, place: _Answers) -> int:
-        """Returns the operations that are pending."""
+        """Drops an object's unwanted fields in place, and returns the operations that are pending."""
         if (together := place.together) and together[0] in fields and together[1] in fields:
             return ALL_PENDING
         if not place.known.issuperset(fields):
@@ -102,7 +102,7 @@ class PruningReader(ProjectingReader):
         return pending
 
     def _prune_within(self, value: Value, place: _Answers) -> int:
-        """For an array or a string."""
+        """Does the work of `_prune` for an array or a string."""
         if value.__class__ is str:
             may_hold_json = value[:1] in JSON_STARTS
             return (
@@ -136,7 +136,7 @@ class PruningReader(ProjectingReader):
             self._remember(name, self._within_limits(place.projection.field, name), place)
 
     def _within_limits(self, ask: Callable[[str], Any], text: str) -> Any:
-        """A projection may match names with a user's regular expressions."""
+        """Calls a projection within the record's budget, since it may run a user's regular expressions."""
         budget = self._budget = self._budget or Budget()
         return budget.run(ask, text)
 

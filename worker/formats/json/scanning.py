@@ -59,12 +59,12 @@ def after(text: bytes, at: i64, expected: i64) -> i64:
 
 
 def colon_end(text: bytes, at: i64) -> i64:
-    """Where the value starts that follows a name."""
+    """Returns where a field's value starts, given where its name ends."""
     return blanks_end(text, after(text, blanks_end(text, at), COLON))
 
 
 def plain_end(text: bytes, at: i64) -> i64:
-    """The first quote, backslash, control character or byte beyond ASCII. Tests eight bytes at a time."""
+    """Finds the first quote, backslash, control character or non-ASCII byte, eight bytes at a time."""
     while True:
         word = read_u64_le(text, at)
         quotes, backslashes = word ^ _EACH_BYTE * QUOTE, word ^ _EACH_BYTE * BACKSLASH
@@ -76,7 +76,7 @@ def plain_end(text: bytes, at: i64) -> i64:
 
 
 def digits_end(text: bytes, start: i64) -> i64:
-    """The end of at least one digit."""
+    """Returns the end of a run of digits, which must not be empty."""
     at = start
     while True:
         word = read_u64_le(text, at)
@@ -122,7 +122,7 @@ def word_end(text: bytes, at: i64) -> i64:
 
 
 def multibyte_end(text: bytes, at: i64) -> i64:
-    """The end of at least one character beyond ASCII, in its shortest UTF-8 form and not a surrogate."""
+    """Returns the end of a run of non-ASCII characters, which must be valid UTF-8."""
     while True:
         word = read_u64_le(text, at)
         first, second = word & 0xFF, word >> 8 & 0xFF

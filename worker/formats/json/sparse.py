@@ -43,13 +43,13 @@ from worker.sql.json_text import encoder
 
 _SPELLED: Final = Verbatim  # A final name is not looked up again at each use.
 _BOM: Final = BOM_UTF8
-_MOST_DIGITS: Final = 18  # That are sure to fit in 64 bits.
+_MOST_DIGITS: Final = 18  # So many digits are sure to fit in 64 bits.
 _POWERS_OF_TEN: Final = [float(10**power) for power in range(16)]
 
 
 @final
 class SparseReader(ProjectingReader):
-    """Its methods return the value at a position, and leave its end in `_end`."""
+    """Reads what a projection asks for. A method returns the value at a position, and sets `_end`."""
 
     def __init__(self, projection: Projection, root: str | None = None) -> None:
         super().__init__()
@@ -61,7 +61,7 @@ class SparseReader(ProjectingReader):
         self._root = self._places.of(projection)
 
     def read(self, data: bytes, headers: Any = None) -> Record:
-        """Fails as `decode_record` does, since that takes every message that is invalid or unusual."""
+        """Reads a record. An invalid or unusual message goes to `decode_record`, so errors are the same."""
         try:
             return self.read_usual(data)
         except (Unusual, RecordError):
@@ -98,7 +98,7 @@ class SparseReader(ProjectingReader):
         together: i64 = 0
         record: Record = {}
         run: str | None = None  # The name of the first field that is being copied.
-        length: i64 = 0  # Of the copy, up to the end of the last such field.
+        length: i64 = 0  # The copy's length, up to the end of the last copied field.
         at = blanks_end(text, at + 1)
         has_more = i64(text[at]) != CLOSE_OBJECT
         while has_more:
@@ -154,7 +154,7 @@ class SparseReader(ProjectingReader):
         return elements
 
     def _build(self, text: bytes, at: i64, place: Place | None, opens: bool, depth: i64) -> Value:
-        """All of the value or, if it `opens`, the parts that the place asks for."""
+        """Builds the whole value or, with `opens`, only the parts that `place` asks for."""
         first = i64(text[at])
         if first == QUOTE:
             if place is not None and may_hold_json(text, at):
@@ -205,7 +205,7 @@ def _digits_value(text: bytes, start: i64, end: i64, before: i64) -> i64:
 
 
 def _plain_double(text: bytes, start: i64, point: i64, end: i64) -> float:
-    """The number, if the encoder would spell it just so and it needs no `Verbatim`. Otherwise 0."""
+    """Returns the number if the encoder would spell it the same, so it needs no `Verbatim`. Otherwise 0."""
     decimals = end - point - 1
     if point - start > 7 or end - start > 16 or (decimals > 1 and i64(text[end - 1]) == ZERO):
         return 0.0

@@ -23,7 +23,7 @@ _decode_keeping_zeros = json.JSONDecoder(
 
 
 def decode_record(data: bytes, root: str | None = None) -> Record:
-    """One JSON object in UTF-8, or any value as the field `root`."""
+    """Decodes one JSON object in UTF-8 or, with `root`, any value as the field of that name."""
     record = decode_value(data) if root is None else {root: decode_value(data)}
     if not isinstance(record, dict):
         raise RecordError("INVALID_JSON", "the value is JSON, but not an object")
@@ -31,7 +31,7 @@ def decode_record(data: bytes, root: str | None = None) -> Record:
 
 
 def decode_value(data: bytes) -> Value:
-    """Any one JSON value in UTF-8."""
+    """Decodes any one JSON value in UTF-8."""
     if data[:3] == BOM_UTF8:
         data = b"   " + data[3:]  # Blanks in its place, so that an error still gives the right byte.
     try:

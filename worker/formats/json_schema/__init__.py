@@ -1,1 +1,1 @@
-"""JSON in a schema registry's framing, described by a JSON Schema."""
+"""The JSON Schema format: JSON in a schema registry's framing, checked against its schema."""

@@ -1,4 +1,4 @@
-"""A JSON Schema and those that it refers to. A `$ref` is answered from them alone, and is never fetched."""
+"""Loads a JSON Schema with its references, and validates JSON against it. No `$ref` is ever fetched."""
 
 import json
 import re
@@ -51,7 +51,7 @@ class Documents:
         return registry.resolver(_BASE).in_subresource(resource)
 
     def checker(self) -> Callable[[bytes, str], None]:
-        """Raises RecordError with the given code for JSON that does not fit. A `format` is only a note."""
+        """Returns a validator, which raises RecordError with a given code. It does not check `format`."""
         try:
             validator = jsonschema_rs.validator_for(
                 lenient(self.root),
@@ -83,7 +83,7 @@ class Documents:
         return draft.create_resource(contents)
 
     def _find(self, uri: str) -> tuple[Any, Specification[Any]]:
-        """A reference's name is the `$ref` as it was written, which may be relative."""
+        """Finds the reference for a URI. A reference's name is its `$ref`, which may be relative."""
         for name in sorted(self._referenced, key=len, reverse=True):
             if uri == name or uri.endswith("/" + re.sub(r"^(\.{0,2}/)+|#.*", "", name)):
                 return self._referenced[name]
@@ -91,7 +91,7 @@ class Documents:
 
 
 def _loaded(text: str, otherwise: Specification[Any]) -> tuple[Any, Specification[Any]]:
-    """The schema, with its draft stated as the libraries spell it."""
+    """Returns a schema and its draft, with `$schema` spelled as the libraries expect."""
     try:
         decode_value(text.encode())
     except RecordError as error:
@@ -106,7 +106,10 @@ def _loaded(text: str, otherwise: Specification[Any]) -> tuple[Any, Specificatio
 
 
 def _described(error: jsonschema_rs.ValidationError, named: set[str]) -> str:
-    """The library's own text quotes the value, and a name that the schema lacks is record contents too."""
+    """Describes a validation error without record contents.
+
+    The library's own text quotes the value. A field name that the schema lacks is record contents too.
+    """
     names = [part if part in named else "*" for part in error.instance_path if isinstance(part, str)]
     place = f"field {'.'.join(names)}" if names else "the value"
     if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):

@@ -1,4 +1,4 @@
-"""Makes a derived schema a fit successor to the one that its subject has now.
+"""Adapts a derived JSON Schema so that the registry accepts it as its subject's next version.
 
 A registry wants a new version to allow all that the last did. A closed object then cannot lose a property,
 and an open one cannot declare a new property, which until now could hold anything.
@@ -14,7 +14,7 @@ from worker.schemas.model import Attributes
 
 
 def successor(derived: Attributes, latest: Any) -> Attributes:
-    """It only ever allows more than the derived schema, so every record still fits."""
+    """Returns the adapted schema, which only ever allows more than `derived`, so every record still fits."""
     follower = _Follower(deepcopy(derived), latest)
     follower.follow(follower.new_root, latest)
     return follower.new_root
@@ -91,5 +91,8 @@ def _allows_all(subschema: Any) -> bool:
 
 
 def _carried(subschema: Any) -> Any:
-    """A subschema of the last version, whose definitions the new one may lack."""
+    """Copies a subschema of the last version.
+
+    One with a `$ref` allows anything, as its target may be gone.
+    """
     return {} if '"$ref"' in json.dumps(subschema) else deepcopy(subschema)

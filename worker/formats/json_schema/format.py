@@ -1,4 +1,4 @@
-"""JSON Schema behind the format interface."""
+"""Implements the format interface for JSON Schema."""
 
 import json
 from collections.abc import Callable
@@ -33,7 +33,8 @@ class JsonSchema(RegistryFormat):
     doubles_may_be_integers = evolves = True
 
     def __init__(self) -> None:
-        # The neutral model leaves constraints out, so records are checked against what it was parsed from.
+        # The shared schema model leaves constraints out, so each parsed schema keeps its original's
+        # validator.
         self._checks: WeakKeyDictionary[Schema, _Check] = WeakKeyDictionary()
 
     def parse(self, schema: SchemaText, message: str | None) -> Schema:
@@ -56,7 +57,7 @@ class JsonSchema(RegistryFormat):
     def successor(
         self, schema: SchemaText, latest: SchemaText, accepts: Callable[[SchemaText], bool]
     ) -> SchemaText:
-        """The first that the subject accepts. A registry may take another spelling for another type."""
+        """Returns the first spelling that the subject accepts, as a registry may tell spellings apart."""
         if accepts(schema):
             return schema
         parsed, before = self.parse(schema, None), json.loads(latest.text)

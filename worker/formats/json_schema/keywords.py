@@ -1,5 +1,8 @@
-"""The keywords that a derived schema takes over. Those that tie several fields together are not among them,
-since any step may break them, and they name fields and values that may have gone."""
+"""The JSON Schema keywords that a derived schema takes over from the input's schema.
+
+Keywords that tie several fields together are left out, since any step may break them, and they name fields
+and values that may have gone.
+"""
 
 import re
 from typing import Any

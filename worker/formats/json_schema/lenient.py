@@ -1,4 +1,4 @@
-"""Respells a schema for the validator, which is stricter than the programs that write schemas and records."""
+"""Rewrites a JSON Schema for the validator, which is stricter than the programs that write schemas."""
 
 import re
 from typing import Any
@@ -17,7 +17,7 @@ _HYPHEN_BY_CLASS = re.compile(rf"({_CLASS})-|-(?={_CLASS})|\\.", re.S)
 
 
 def lenient(schema: Any) -> Any:
-    """Its patterns may be as JavaScript and Java take them, and Connect's decimals may come in base64."""
+    """Returns a schema that allows JavaScript's and Java's patterns, and Connect's decimals in base64."""
     if isinstance(schema, list):
         return [*map(lenient, schema)]
     if not isinstance(schema, dict):
@@ -47,7 +47,7 @@ def _pattern(pattern: str) -> str:
 
 
 def _escaped(token: str) -> str:
-    r"""A hyphen beside a class, as in `[\w-.]`, stands for itself. So does a brace that repeats nothing."""
+    r"""Escapes what stands for itself: a hyphen beside a class, as in `[\w-.]`, or a stray brace."""
     if token.startswith("["):
         return _HYPHEN_BY_CLASS.sub(
             lambda found: f"{found[1] or ''}\\-" if found[1] or found[0] == "-" else found[0], token

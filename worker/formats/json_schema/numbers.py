@@ -1,4 +1,4 @@
-"""Numbers that do not look as their schema says.
+"""Converts the numbers, decimals and times that JSON spells differently from their JSON Schema type.
 
 JSON Schema counts `1.0` and `1e3` as integers. Steps must get them as such, or they would be doubles. And
 Connect writes a decimal in base64, though its schema says `number`, and a date or a time as an integer.
@@ -46,7 +46,7 @@ def has_decimals(schema: Schema) -> bool:
 
 
 def with_numbers(value: Value, schema: Schema, *, decimals: bool) -> Value:
-    """The value has been checked against the schema."""
+    """Gives integers and decimals their schema's types, in a value that has passed validation."""
     return _converted(value, [schema], (Verbatim, str) if decimals else (Verbatim,), _number)
 
 
@@ -68,7 +68,7 @@ def with_times(value: Value, schema: Schema) -> Value:
 
 
 def with_counts(value: Value, schema: Schema) -> Value:
-    """With an integer for each date or time that the schema holds as one."""
+    """Returns the value with an integer for each date or time that the schema holds as an integer."""
     return _converted(value, [schema], (Typed,), _count)
 
 
@@ -107,7 +107,7 @@ def _converted(
     leaves: tuple[type, ...],
     convert: Callable[[Value, list[Scalar]], Value],
 ) -> Value:
-    """With each leaf of these classes converted, given the scalars that its place allows."""
+    """Calls `convert` on each leaf of the classes `leaves`, with the scalar types that its place allows."""
     branches = [branch for schema in schemas for branch in branches_of(schema)]
     if isinstance(value, list):
         items = [branch.items for branch in branches if isinstance(branch, Array)]

@@ -1,4 +1,4 @@
-"""From a JSON Schema to the neutral model, which allows every value that the schema does, and may allow more.
+"""Parses a JSON Schema into the shared schema model, which allows all that the schema does, or more.
 
 All the subschemas that apply to a value are taken together: those of `$ref` and `allOf`, and one branch of
 each `oneOf` and `anyOf`. Each choice of branches becomes a branch of a union.
@@ -53,16 +53,16 @@ _CONDITIONAL = {"if", "anyOf", "dependentSchemas", "$dynamicRef", "$recursiveRef
 
 
 class _Subschema(NamedTuple):
-    keywords: Any  # Or true or false.
+    keywords: Any  # An object, or true or false.
     resolver: Any
-    name: str | None = None  # Under which `$defs` has it.
+    name: str | None = None  # The subschema's name in `$defs`.
 
 
 _Together = list[_Subschema]
 
 
 def parse_schema(documents: Documents, is_field: bool) -> Schema:
-    """Unless its values become a field, a root that states no type is taken for a record."""
+    """Parses a schema. A root that states no type is taken for a record, unless `is_field`."""
     try:
         return _JsonSchemaParser(documents, is_field).root()
     except Unresolvable:
@@ -77,10 +77,10 @@ class _JsonSchemaParser:
         self._documents = documents
         self._names: set[str] = set()
         self._nodes: dict[tuple[str, frozenset[int]], Schema] = {}
-        self._arrays: set[object] = set()  # Those that are being parsed, since the nearest record.
+        self._arrays: set[object] = set()  # The arrays that are being parsed, inside the nearest record.
 
     def root(self) -> Schema:
-        """Always an object of its own, by which its validator is found."""
+        """Parses the root. The result is always a new object, since its validator is looked up by it."""
         root = self._schema(
             [_Subschema(self._documents.root, self._documents.resolver)], "Value", is_root=True
         )
@@ -101,7 +101,7 @@ class _JsonSchemaParser:
         return NOTHING if not branches else branches[0] if len(branches) == 1 else Union(branches)
 
     def _choices(self, together: _Together, within: tuple[int, ...]) -> list[_Together]:
-        """The ways in which a value can satisfy all of these."""
+        """Returns the ways in which a value can satisfy all the subschemas in `together`."""
         factors = [factor for subschema in together for factor in self._factors(subschema, within)]
         if prod(map(len, factors)) > MOST_BRANCHES:
             raise invalid_schema(f"its oneOf and anyOf give a value more than {MOST_BRANCHES} forms")
@@ -115,7 +115,8 @@ class _JsonSchemaParser:
         if "$ref" in keywords:
             found, name = resolver.lookup(keywords["$ref"]), keywords["$ref"].rpartition("/")[2]
             target = _Subschema(found.contents, found.resolver, name.removesuffix(".json").strip("#") or None)
-            if self._documents.draft in (DRAFT4, DRAFT6, DRAFT7):  # They ignore what stands beside it.
+            # These drafts ignore the keywords beside a `$ref`.
+            if self._documents.draft in (DRAFT4, DRAFT6, DRAFT7):
                 return self._factors(target, within)
             factors += self._factors(target, within)
         factors.append(
@@ -175,7 +176,7 @@ class _JsonSchemaParser:
         return self._nodes[identity]
 
     def _items(self, parts: _Together, name: str) -> Schema:
-        """Where each position has a schema of its own, any of them will do for an element."""
+        """Returns the schema of an array's elements. Schemas for single positions are merged into one."""
         for part in parts:
             keywords = part.keywords
             if isinstance(keywords.get("items"), list):
@@ -213,7 +214,10 @@ class _JsonSchemaParser:
         return tags
 
     def _others(self, parts: _Together, name: str) -> Schema | None:
-        """Each subschema that limits the other fields is a bound by itself, so the tightest is taken."""
+        """Returns the schema of undeclared fields, or None if there can be none.
+
+        Each subschema that limits them is a bound by itself, so the tightest is taken.
+        """
         stated = _stated(parts)
         unevaluated = {part.keywords.get("unevaluatedProperties", False) is False for part in parts}
         is_closed = stated.get("unevaluatedProperties") is False and all(unevaluated)
@@ -269,12 +273,12 @@ def _applying(keywords: Attributes, field: str) -> Any:
 
 
 def _stated(parts: _Together) -> Attributes:
-    """Each keyword as the outermost subschema has it."""
+    """Merges the subschemas' keywords. Where several have a keyword, the outermost wins."""
     return {word: value for part in reversed(parts) for word, value in part.keywords.items()}
 
 
 def _types(parts: _Together, is_record: bool) -> list[str]:
-    """The names of the types that all of these allow."""
+    """Returns the names of the types that every one of `parts` allows."""
     limits = []
     for keywords in (part.keywords for part in parts):
         if "type" in keywords:

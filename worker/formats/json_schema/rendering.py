@@ -41,7 +41,7 @@ _JSON_TYPES = ("null", "boolean", "number", "string", "array", "object")
 
 
 def render(schema: Schema, source: Schema | None, *, plain: bool = False) -> Attributes:
-    """It is spelled as the input's schema was. If `plain`, each type has one spelling."""
+    """Writes a JSON Schema, spelled like the input's. With `plain`, each type has just one spelling."""
     renderer = _JsonSchemaRenderer(schema, source, plain)
     root = renderer.definition(schema, is_root=True)
     title = {"title": schema.name} if isinstance(schema, Record) and schema.name else {}
@@ -98,7 +98,7 @@ class _JsonSchemaRenderer:
                 schema, branches=sorted(schema.branches, key=lambda one: is_null(one) != is_first)
             )
         if schema.nulled:
-            # Its old type stays, so that the registry finds the schemas compatible.
+            # A field that a step set to null keeps its old type, so that the schemas stay compatible.
             kinds = list(dict.fromkeys(map(_type_name, schema.branches)))
             return {word: [{"type": kind} for kind in kinds]} if word else {"type": kinds}
         branches = [self.definition(branch) for branch in schema.branches]
@@ -115,7 +115,7 @@ class _JsonSchemaRenderer:
         return {"anyOf": branches}
 
     def _untyped(self, schema: Union, branches: list[Attributes]) -> Attributes | None:
-        """An object or an array whose schema states no type, and so lets values of other types pass."""
+        """Writes an object or an array whose schema states no type, and so lets other types pass."""
         if not (
             kinds := {_type_name(branch) for branch in schema.branches if not isinstance(branch, Scalar)}
         ):
@@ -172,7 +172,7 @@ class _JsonSchemaRenderer:
         return definition if "$ref" in definition else field.attributes.get("notes", {}) | definition
 
     def _untouched(self, sample: Any, schema: Schema, original: Schema) -> Any:
-        """A default or an example without what steps have removed or replaced, or else MISSING."""
+        """Returns a default or an example without what steps have removed or replaced, or else MISSING."""
         now, before = (
             [branch for branch in branches_of(version) if not is_null(branch)]
             for version in (schema, original)
@@ -199,7 +199,10 @@ class _JsonSchemaRenderer:
 
 
 def _connect_indexes(record: Record) -> dict[str, int]:
-    """Connect orders fields by these, and loses one of two that share an index. New fields come last."""
+    """Returns each field's `connect.index`, with new fields last.
+
+    Connect orders fields by index, and loses one of two fields that share an index.
+    """
     stated = {field.name: field.attributes.get("index") for field in record.fields}
     if not (known := {name: index for name, index in stated.items() if isinstance(index, int)}):
         return {}
@@ -208,7 +211,7 @@ def _connect_indexes(record: Record) -> dict[str, int]:
 
 
 def _with_map_mark(schema: Schema, parsed: Schema) -> Schema:
-    """An array that a step has entered loses its attributes, but is still Connect's map if it was one."""
+    """Marks an array as Connect's map again, since an array loses its attributes when a step enters it."""
     arrays = [branch for branch in branches_of(parsed) if isinstance(branch, Array)]
     if not (arrays and (mark := for_connect(arrays[0].attributes))):
         return schema
@@ -227,7 +230,7 @@ def _with_map_mark(schema: Schema, parsed: Schema) -> Schema:
 
 
 def _is_required(field: Field) -> bool:
-    """A new field is not, so that the records from before it was added still fit."""
+    """Whether to list a field as required. A new nullable one is not, so that older records still fit."""
     return not field.optional and bool(field.attributes or not is_nullable(field.schema))
 
 

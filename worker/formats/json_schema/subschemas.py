@@ -1,4 +1,4 @@
-"""Tells whether a subschema can be copied into a derived schema as it stands."""
+"""Tells whether a part of a JSON Schema can be copied into a derived schema as it stands."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _ANNOTATIONS = ("connect.", "confluent:")
 
 
 def can_be_copied(subschema: Any) -> bool:
-    """Whether it refers to nothing, means the same in draft 7, and holds while its type is unchanged."""
+    """Whether a subschema has no `$ref`, means the same in draft 7, and holds while its type is unchanged."""
     if isinstance(subschema, bool):
         return True
     if not isinstance(subschema, dict):

@@ -1,1 +1,1 @@
-"""Protobuf. Only `format` and `indexes` may be imported without the extra."""
+"""The Protobuf format. Only `format` and `indexes` may be imported without the `protobuf` extra."""

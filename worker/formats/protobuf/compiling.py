@@ -1,4 +1,4 @@
-"""From a schema's text to its descriptors, by `protoc`."""
+"""Compiles the text of a Protobuf schema into descriptors, with `protoc`."""
 
 import os
 import re
@@ -28,8 +28,8 @@ _BUILT_IN = re.compile(r"(google/protobuf|google/type|confluent)(/\w+)+\.proto",
 _IMPORT = re.compile(
     r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|\bimport\s*(?:public|weak)?\s*["']([^"'\n]+)["']"""
 )
-# Registries may spell a map as the message that it stands for, which protoc refuses. So another option
-# takes that one's place while protoc runs, and stays as the mark of an entry that was spelled out.
+# Registries may spell a map as a message with the option `map_entry`, which protoc refuses. So another option
+# replaces it while protoc runs, and stays as the mark of an entry that was spelled out.
 _MAP_ENTRY, _STAND_IN = re.compile(r"(?<=option )map_entry\b"), "no_standard_descriptor_accessor"
 _STANDARD_ERROR = threading.Lock()
 
@@ -41,14 +41,14 @@ def is_built_in(name: str) -> bool:
 
 
 def is_hidden(message: Descriptor) -> bool:
-    """Whether it is a map's entry that protoc has made, and that the schema does not spell out."""
+    """Whether a message is a map's entry that protoc has made, and that the schema does not spell out."""
     options = message.GetOptions()
     return bool(options.map_entry and not options.no_standard_descriptor_accessor)
 
 
 @lru_cache(maxsize=64)
 def compile_schema(schema: SchemaText) -> FileDescriptor:
-    """Each schema has a pool of its own, since its versions define the same names."""
+    """Compiles a schema into a pool of its own, since the versions of a schema define the same names."""
     files: _Files = {}
     for name, text in [
         *((reference.name, reference.text) for reference in schema.references),
@@ -67,7 +67,7 @@ def compile_schema(schema: SchemaText) -> FileDescriptor:
 
 
 def with_imports(text: str, file: Path) -> SchemaText:
-    """A file's schema. An import is sought in the file's folder, and then in each folder above."""
+    """Returns a file's schema with its imports, which are sought in its folder and then in those above."""
     found: dict[str, Reference] = {}
     seen: set[str] = set()
 
@@ -90,7 +90,7 @@ def _imports(text: str) -> list[str]:
 
 
 def _descriptor(name: str, text: str, files: _Files) -> FileDescriptorProto:
-    """confluent-kafka registers a descriptor in base64, and some registries give it back like that."""
+    """Compiles one file. Its text may also be a descriptor in base64, as confluent-kafka registers it."""
     try:
         file = FileDescriptorProto.FromString(b64decode(text, validate=True))
     except (ValueError, DecodeError):
@@ -106,7 +106,7 @@ def _descriptor(name: str, text: str, files: _Files) -> FileDescriptorProto:
 
 
 def _is_shipped(name: str) -> bool:
-    """Whether it is a built-in file that a library brings along."""
+    """Whether an import is a built-in file that an installed library provides."""
     _add_built_in([name], files := _Files())
     return name in files
 
@@ -125,7 +125,7 @@ def _add_built_in(names: Iterable[str], files: _Files) -> None:
 
 
 def _run_protoc(name: str, text: str, files: _Files) -> FileDescriptorProto:
-    """Imports are given as descriptors, so no name from a schema becomes a path."""
+    """Runs protoc on one file. Imports are passed as descriptors, so no name in a schema becomes a path."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         source, imports, result, errors = (

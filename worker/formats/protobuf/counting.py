@@ -1,4 +1,4 @@
-"""Which message a frame's indexes stand for.
+"""Maps the message indexes in Confluent's framing to Protobuf message types, and back.
 
 Each map has a hidden message for its entries. Confluent's Java counts only the messages in a schema's text.
 Its Python counts the hidden ones too, so the same indexes can stand for two messages.
@@ -24,7 +24,11 @@ def indexes_of(message: Descriptor, counting: Counting) -> list[int]:
 def message_at(
     file: FileDescriptor, indexes: Sequence[int], counting: Counting | None, expected: str | None
 ) -> Descriptor:
-    """Without a counting, the `expected` message decides between two. Raises RecordError if nothing does."""
+    """Returns the message type at the indexes.
+
+    Without a `counting`, the indexes may stand for two types, and `expected` decides between them. Raises
+    RecordError if there is no such type, or nothing decides.
+    """
     meanings = _meanings(file, indexes)
     messages = {message for counted_as, message in meanings.items() if counting in (counted_as, None)}
     if not messages:

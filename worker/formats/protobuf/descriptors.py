@@ -1,4 +1,4 @@
-"""What the other modules ask of descriptors."""
+"""Finds fields, messages and names in Protobuf descriptors, and lists the well-known types."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,7 +22,7 @@ _OPTIONS = ("google/protobuf/descriptor.proto", "confluent/meta.proto")  # Impor
 
 
 def type_name(field: FieldDescriptor) -> str:
-    """As in a `.proto` file: `sint32`, or the full name of a message or an enum."""
+    """Returns a field's type as in a `.proto` file: `sint32`, or the full name of a message or an enum."""
     if named := field.message_type or field.enum_type:
         return str(named.full_name)
     return (
@@ -53,7 +53,7 @@ def oneof_of(field: FieldDescriptor) -> str | None:
 
 
 def fields_of(message: Descriptor) -> list[FieldDescriptor]:
-    """With the extensions that its schema declares, which are fields like any other to the steps."""
+    """Returns a message's fields and declared extensions, which steps see as fields like any other."""
     fields = {field.name: field for field in message.fields}
     for field in sorted(message.file.pool.FindAllExtensions(message), key=lambda field: field.number):
         if fields.setdefault(field.name, field) is not field:
@@ -71,7 +71,7 @@ def reserved_ranges(message: Descriptor) -> set[range]:
 
 
 def syntax_of(file: FileDescriptor) -> str:
-    """An edition counts as proto3."""
+    """Returns "proto2" or "proto3". An edition counts as proto3."""
     return (
         "proto2" if FileDescriptorProto.FromString(file.serialized_pb).syntax in ("", "proto2") else "proto3"
     )
@@ -82,14 +82,17 @@ def is_proto3(file: FileDescriptor) -> bool:
 
 
 def top_messages(file: FileDescriptor) -> list[Descriptor]:
-    """A file that has none, and one public import, is Confluent's wrapper for the imported file."""
+    """Returns a file's top-level messages.
+
+    A file that has none, and one public import, is Confluent's wrapper for the imported file.
+    """
     if not file.message_types_by_name and len(file.public_dependencies) == 1:
         return top_messages(file.public_dependencies[0])
     return list(file.message_types_by_name.values())
 
 
 def all_messages(messages: Sequence[Descriptor]) -> Iterator[Descriptor]:
-    """With those that are declared within them, but for the entries of maps."""
+    """Yields the messages and all that are nested in them, except the entries of maps."""
     for message in messages:
         if not message.GetOptions().map_entry:
             yield message
@@ -97,7 +100,7 @@ def all_messages(messages: Sequence[Descriptor]) -> Iterator[Descriptor]:
 
 
 def packable_messages(message: Descriptor) -> dict[str, Descriptor]:
-    """What an Any within this message can be opened as: the messages of its schema and of all imports."""
+    """Returns the types that an Any in this message can be opened as: those of its schema and imports."""
     files = [message.file.pool.FindFileByName(OWN_NAME)]
     for file in files:
         files += [
@@ -110,7 +113,7 @@ def packable_messages(message: Descriptor) -> dict[str, Descriptor]:
 
 
 def message_named(file: FileDescriptor, name: str) -> Descriptor:
-    """The name may lack its package, and the messages around it too where that leaves no doubt."""
+    """Finds a message by name. The package and enclosing messages may be left out if that leaves no doubt."""
     messages = list(all_messages(top_messages(file)))
     found = [candidate for candidate in messages if name.removeprefix(".") == candidate.full_name]
     found = found or [
@@ -125,7 +128,7 @@ def message_named(file: FileDescriptor, name: str) -> Descriptor:
 
 
 def outermost_messages(file: FileDescriptor) -> list[Descriptor]:
-    """Those that are no part of another, and so are likely to be what a topic holds."""
+    """Returns the messages that no other message uses, which are the likeliest for a topic to hold."""
     if not (messages := top_messages(file)):
         raise RecordError("INVALID_SCHEMA", "the schema defines no message")
     used = {

@@ -1,4 +1,4 @@
-"""Makes a derived schema a fit successor to the one that its subject has now.
+"""Adapts a derived Protobuf schema so that the registry accepts it as its subject's next version.
 
 A registry refuses a version from which a field or a message has simply vanished. Everything that is added
 here is in the subject already, and no message has a value for it.
@@ -19,7 +19,7 @@ from worker.formats.protobuf.proto_file import EnumBlock, FieldLine, MessageBloc
 
 
 def successor(derived: FileDescriptor, latest: FileDescriptor) -> ProtoFile:
-    """What steps no longer write is reserved. What only a newer version of the input has is kept."""
+    """Reserves the fields that steps no longer write, and keeps those that only a newer input has."""
     file, before = _outline_of(derived), _outline_of(latest)
     if (before.package, before.syntax) != (file.package, file.syntax):
         return file
@@ -54,7 +54,7 @@ def lacks_types_of(file: FileDescriptor, latest: FileDescriptor) -> bool:
 
 
 def _follow(new: MessageBlock, old: MessageBlock, keeps: bool) -> list[FieldLine]:
-    """Accounts for all that the old block has, and returns the fields that are kept."""
+    """Keeps or reserves each field that only the old message has, and returns the fields that are kept."""
     names, numbers = {field.name for field in new.fields}, {field.number for field in new.fields}
     kept = []
     for line in old.fields:

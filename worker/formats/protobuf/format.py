@@ -1,4 +1,4 @@
-"""Protobuf behind the format interface. Its libraries are an extra, so they are imported at first use."""
+"""Implements the format interface for Protobuf, whose optional libraries are imported at first use."""
 
 from collections.abc import Callable
 from functools import partial
@@ -66,7 +66,7 @@ class Protobuf(RegistryFormat):
         return SchemaText(self.schema_type, str(successor(compile_schema(schema), compile_schema(latest))))
 
     def writer(self, options: FormatOptions, schema: Schema | None, source: Schema | None) -> Writer:
-        """Messages are written by the text that is registered, so the two cannot disagree."""
+        """Returns a writer that encodes by the very text that is registered, so the two cannot disagree."""
         from worker.formats.protobuf.rendering import outline
 
         if text := options.schema_file:

@@ -1,4 +1,4 @@
-"""The message indexes in Confluent's framing: a count, then a position at each level of nesting."""
+"""Reads and writes Protobuf's message indexes in Confluent's framing: a count, then one for each level."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ _MOST_LEVELS = 100
 
 
 def read_indexes(data: bytes, at: int) -> tuple[list[int], int]:
-    """The indexes, and the position after them. A count of 0 is short for the first message."""
+    """Returns the indexes, and the position after them. A count of 0 is short for the first message."""
     count, at = _read_number(data, at)
     if count > _MOST_LEVELS:
         raise _unreadable()
@@ -31,7 +31,7 @@ def write_indexes(indexes: Sequence[int]) -> bytes:
 
 
 def _read_number(data: bytes, at: int) -> tuple[int, int]:
-    """A zigzag varint, which is odd if it is negative."""
+    """Reads a zigzag varint, and refuses an odd one, which stands for a negative number."""
     number = 0
     for place, byte in enumerate(data[at : at + 5]):
         number |= (byte & 127) << 7 * place

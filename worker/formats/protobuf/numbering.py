@@ -1,4 +1,4 @@
-"""The numbers of fields that the input's schema does not number.
+"""Chooses Protobuf field numbers for the fields that the input's schema does not number.
 
 Each follows from the field's name alone, far above the numbers that people choose. So it stays the same when
 the producer adds a field, and when steps change. Stored messages and keys depend on this rule.
@@ -12,7 +12,7 @@ ADDED_NUMBERS = range(20_000, 2**18)
 
 
 def added_number(name: str, is_taken: Callable[[int], bool]) -> int:
-    """The next free number is used where two names give the same."""
+    """Returns the number for a field's name or, if that is taken, the next free number."""
     number = ADDED_NUMBERS[crc32(name.encode()) % len(ADDED_NUMBERS)]
     while is_taken(number):
         number += 1

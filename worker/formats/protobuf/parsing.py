@@ -1,4 +1,4 @@
-"""From descriptors to the neutral schema. Each node keeps its descriptor as an attribute."""
+"""Turns Protobuf descriptors into the shared schema model. Each node keeps its descriptor as an attribute."""
 
 from contextlib import suppress
 from typing import Any
@@ -53,7 +53,7 @@ def parse_schema(schema: SchemaText, message: str | None) -> Schema:
 
 
 def schema_of(message: Descriptor, *, unpacks: bool = False) -> Schema:
-    """If a reader `unpacks`, an Any's value is any of the messages that the schema knows, or else bytes."""
+    """Returns a message's schema. With `unpacks`, an Any's value is any known message, or else bytes."""
     made: dict[Descriptor, Record] = {}
     schema = _message(message, made)
     if unpacks and (packed := next((record for record in made.values() if record.name == ANY_MESSAGE), None)):
@@ -66,14 +66,14 @@ def schema_of(message: Descriptor, *, unpacks: bool = False) -> Schema:
 
 
 def is_unpacked(field: Field) -> bool:
-    """Whether it is the value of an Any, and can be a message."""
+    """Whether a field is the value of an Any, and can be a message."""
     original: FieldDescriptor | None = field.attributes.get("field")
     is_value = original is not None and original.full_name == f"{ANY_MESSAGE}.value"
     return is_value and any(isinstance(inner, Record) and inner.name for inner in branches_of(field.schema))
 
 
 def descriptor_of(schema: Schema) -> Descriptor:
-    """Of what `parse_schema` gave."""
+    """Returns the message descriptor of a schema that this module made."""
     assert not isinstance(schema, Union)
     message: Descriptor = schema.attributes["message"]
     return message
@@ -132,7 +132,7 @@ def _confluent_meta(holder: Any, option: str) -> Any:
 
 
 def unit_of(field: FieldDescriptor) -> TimeUnit | None:
-    """Of an integer whose `connect.name` parameter says that it holds a date or a time."""
+    """Returns the unit of an integer whose `connect.name` parameter says that it holds a date or a time."""
     if not (bits := _INTEGER_BITS.get(type_name(field))):
         return None
     return time_unit(getattr(_confluent_meta(field, "field"), "params", {}).get("connect.name"), bits)

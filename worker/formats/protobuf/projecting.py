@@ -1,4 +1,4 @@
-"""Lays a schema out for the sparse decoder and encoder, by what the plan's projection says of each field."""
+"""Builds the layouts that tell the sparse Protobuf decoder and encoder to copy, drop or build each field."""
 
 from collections.abc import Callable
 from functools import cache
@@ -49,7 +49,7 @@ def projecting_decoder(schema: Schema, projection: Projection) -> DecodeProjecte
 
 
 def _can_project(schema: Schema, projection: Projection) -> bool:
-    """proto2's defaults, required fields and closed enums are left to the library."""
+    """Whether the sparse decoder can serve. It lacks proto2's defaults, required fields and closed enums."""
     if not (IS_COMPILED and isinstance(schema, Record)) or schema.name in _CONVERTED:
         return False
     if projection.together and {field.name for field in schema.fields}.issuperset(projection.together):
@@ -59,7 +59,7 @@ def _can_project(schema: Schema, projection: Projection) -> bool:
 
 
 class ProjectingDecoder:
-    """Reads messages of one type, and lays it out again when a rule has first matched."""
+    """Reads messages of one type, and rebuilds its layouts when a provisional choice goes out of date."""
 
     _layout: MessageLayout
     _was_provisional: bool
@@ -145,7 +145,7 @@ class ProjectingDecoder:
 
 
 def splicing_encoder(descriptor: Descriptor, timezone: str) -> Encode:
-    """For records from a ProjectingDecoder, and a schema that was derived from theirs."""
+    """Returns an encoder for records from a ProjectingDecoder, in a schema derived from the input's."""
     encoder_of = cache(lambda message: MessageEncoder(message, timezone))
     layouts: dict[Descriptor, MessageLayout] = {}
 

@@ -1,4 +1,4 @@
-"""An outline of a `.proto` file, and its text. It has no place for comments or custom options."""
+"""Models a `.proto` file and writes its text. The model has no comments or custom options."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class FieldLine:
     number: int
     type: str  # A scalar's name, or a full name after a dot.
     label: str = ""
-    key: str = ""  # Of a map.
+    key: str = ""  # The type of a map's keys.
     oneof: str = ""
     options: tuple[str, ...] = ()
 
@@ -76,7 +76,8 @@ class EnumBlock:
 class ProtoFile:
     syntax: str
     package: str
-    # By their names within the package, such as `Order.Line`. The first is the one that messages have.
+    # The types by their names within the package, such as `Order.Line`. The first is the topic's message
+    # type.
     types: dict[str, MessageBlock | EnumBlock] = field(default_factory=dict)
     imports: dict[str, str] = field(default_factory=dict)  # The file of each type that is not in `types`.
 
@@ -98,7 +99,7 @@ class ProtoFile:
         return sorted(names, key=lambda name: isinstance(self.types.get(name), EnumBlock))
 
     def _definition(self, name: str) -> Iterator[str]:
-        """A message that only encloses others is left empty."""
+        """Yields the lines that define a type. A message that only encloses others is left empty."""
         block = self.types.get(name, MessageBlock())
         # Nested messages come first, so that no map's entry shifts their indexes.
         nested = [line for inner in self._declared_in(f"{name}.") for line in self._definition(inner)]
@@ -107,7 +108,7 @@ class ProtoFile:
 
 
 def line_of(field: FieldDescriptor, syntax: str) -> FieldLine:
-    """The field as it is declared, in a file of this syntax."""
+    """Returns a field's declaration, for a file of this syntax."""
     map_key, element = map_entry(field) or (None, field)
     kind = "." * bool(element.message_type or element.enum_type) + type_name(element)
     oneof = oneof_of(field) or ""
@@ -126,7 +127,7 @@ def line_of(field: FieldDescriptor, syntax: str) -> FieldLine:
 
 
 def _options(field: FieldDescriptor, syntax: str) -> Iterator[str]:
-    """Those that say how the field is read."""
+    """Yields the options that affect how a field is read."""
     if field.has_default_value and syntax == "proto2":
         yield f"default = {_literal(field)}"
     if field.is_repeated and field.cpp_type not in _UNPACKABLE and field.is_packed != (syntax == "proto3"):

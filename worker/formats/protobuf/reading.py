@@ -1,4 +1,4 @@
-"""From messages to record values. Only the fields that the schema names are read, so no other can leave."""
+"""Decodes Protobuf messages into record values. A field that the schema lacks is never read or passed on."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -19,7 +19,7 @@ from worker.records.conversion import record_double, to_record
 from worker.records.errors import RecordError
 from worker.records.values import AliasedEnum, MapValue, Packed, Record, Typed, Unpacked, Value
 
-# From what the library gives for a field, to its record value.
+# Turns what the library gives for a field into its record value.
 Convert: TypeAlias = Callable[[Any], Value]
 
 _MOST_PACKINGS = 5
@@ -66,7 +66,7 @@ class MessageDecoder:
     """Reads messages of one type."""
 
     def __init__(self, descriptor: Descriptor, *, unpacks: bool = False, packings: int = 0) -> None:
-        """`packings` counts the Anys that its messages lie in."""
+        """`packings` counts the Anys that enclose the messages to be read."""
         self._class = GetMessageClass(descriptor)
         self._records: dict[Descriptor, Convert] = {}
         self._packable = packable_messages(descriptor) if unpacks and packings < _MOST_PACKINGS else {}
@@ -169,13 +169,13 @@ class MessageDecoder:
 
 
 def _restore_entries(message: Any) -> None:
-    """The library sets a map's whole entry aside if it has an unknown field. Only that field is to go."""
+    """Restores the map entries that the library set aside for an unknown field, without that field."""
     entries: dict[tuple[FieldDescriptor, Any], Any] = {}
     for unknown in _unknown_fields(message):
         field = message.DESCRIPTOR.fields_by_number.get(unknown.field_number)
         if field and map_entry(field) and isinstance(unknown.data, bytes):
             entry: Any = GetMessageClass(field.message_type).FromString(unknown.data)
-            # So is a number that a closed enum lacks, which leaves the entry without a value.
+            # A number that a closed enum lacks is unknown too, and leaves the entry without a value.
             if not any(inner.field_number == 2 for inner in _unknown_fields(entry)):
                 entries[field, entry.key] = entry
     for (field, key), entry in entries.items():
@@ -187,7 +187,7 @@ def _restore_entries(message: Any) -> None:
 
 
 def _text(text: str | bytes) -> str:
-    """proto2 lets any bytes through in a string."""
+    """Refuses a string that is not UTF-8, which proto2 lets through as bytes."""
     if isinstance(text, bytes):
         raise _invalid("has a string that is not UTF-8")
     return text

@@ -50,7 +50,11 @@ _Path = tuple[str, ...]
 
 
 def outline(schema: Schema, source: Schema | None, root_name: str) -> ProtoFile:
-    """`source` is the schema that steps began with. Raises RecordError if Protobuf cannot express it."""
+    """Lays a schema out as a `.proto` file.
+
+    `source` is the schema that the steps began with. Raises RecordError if Protobuf cannot express the
+    schema.
+    """
     if not isinstance(root := _one_branch(schema), Record):
         problem = "the schema is not one record, so no message can stand for it; give the output schema: FILE"
         raise RecordError("PROTOBUF_TYPE", problem)
@@ -117,13 +121,13 @@ class _ProtoRenderer:
         return name
 
     def _own_name(self, named: Descriptor | EnumDescriptor) -> str:
-        """The types of another package go into a message that is named after it."""
+        """Returns a type's name in this file. Another package's types go into a message named after it."""
         package = named.file.package
         name = named.full_name.removeprefix(f"{package}.")
         return name if package == self.file.package else f"{_capitalized(package) or 'Imported'}.{name}"
 
     def _field(self, field: Field, path: _Path) -> FieldLine:
-        """Its number is 0 unless it keeps the input's."""
+        """Returns a field's declaration. Its number is 0, to be chosen later, unless it keeps the input's."""
         if not _NAME.fullmatch(field.name):
             problem = f"{field.name!r} cannot be the name of a Protobuf field; use letters, digits and '_'"
             raise RecordError("PROTOBUF_NAME", problem)
@@ -161,7 +165,7 @@ class _ProtoRenderer:
         return "optional" if may_be_null and not (is_message or stays_plain) else ""
 
     def _type(self, schema: Schema | None, path: _Path) -> str:
-        """What Protobuf has no type for, such as a union or an array of arrays, is a JSON value."""
+        """Returns a type's name. What Protobuf lacks, such as a union or nested arrays, is a JSON value."""
         if schema is not None and (name := _json_message(schema)):
             return self._imported(name, "google/protobuf/struct.proto")
         if not isinstance(schema, Record | Scalar):
@@ -199,14 +203,14 @@ class _ProtoRenderer:
 
 
 def _declared_in(schema: Schema) -> list[Schema]:
-    """What lies packed in an Any needs no type in the file."""
+    """Returns the children of a schema that need a type in the file. What is packed in an Any needs none."""
     if isinstance(schema, Record) and any(map(is_unpacked, schema.fields)):
         return [field.schema for field in schema.fields if not is_unpacked(field)]
     return children_of(schema)
 
 
 def _holds_message(record: Record) -> bool:
-    """Whether it is still an Any, whatever steps have done inside its message."""
+    """Whether a record is still an Any, whatever steps have done inside its message."""
     match record.fields:
         case [Field("type_url", url), value] if isinstance(branch := _one_branch(url), Scalar):
             return branch.type is types.STRING and is_unpacked(value)
@@ -214,7 +218,7 @@ def _holds_message(record: Record) -> bool:
 
 
 def _one_branch(schema: Schema) -> Schema | None:
-    """What a value is unless it is null. None if that varies."""
+    """Returns the one type that a schema has besides null, or None if it has several."""
     branches = [branch for branch in branches_of(schema) if not is_null(branch)] or [Scalar(types.STRING)]
     records = [branch for branch in branches if isinstance(branch, Record)]
     if len(records) == len(branches) == 2 and not all(record.name for record in records):

@@ -32,7 +32,7 @@ def scalar_maker(field: FieldDescriptor) -> Callable[[Value], Any]:
 
 
 def key_maker(field: FieldDescriptor) -> Callable[[str], Any]:
-    """A map's keys are text in a record."""
+    """Returns a function that makes a Protobuf map key from the text that stands for it in a record."""
     make = scalar_maker(field)
     return (
         (lambda key: make({"true": True, "false": False}.get(key, key)))
@@ -73,7 +73,7 @@ def _time(unit: TimeUnit, make_integer: Callable[[Value], int]) -> Callable[[Val
 
 
 def _whole_number(value: Value) -> int | None:
-    """Protobuf's own JSON puts large numbers in quotes."""
+    """Returns the value as an integer, or None. Digits in quotes count, as Protobuf's own JSON has them."""
     value = as_raw(value)
     if isinstance(value, str):
         return int(value) if _INTEGER.fullmatch(value) else None
@@ -98,7 +98,7 @@ def _enum(enum: EnumDescriptor) -> Callable[[Value], int]:
 
 
 def _string(value: Value) -> str:
-    """Protobuf has no decimals, dates or local times, so they are written as their text."""
+    """Fits a value to a string field. Decimals, dates and local times, which Protobuf lacks, become text."""
     if isinstance(value, Typed) and (
         value.type in (DATE, TIMESTAMP_NTZ) or isinstance(value.type, DecimalType)
     ):

@@ -1,4 +1,6 @@
-"""Reads and writes only the fields that steps touch, and carries the others as bytes. Written for mypyc.
+"""Reads and writes only the Protobuf fields that steps touch, and copies the rest.
+
+Written for mypyc.
 
 Neighbouring fields that no step touches become one entry of the record. It has the name of the first, and its
 value is their bytes, tags included. Only the commonest scalars are decoded here. The library takes the other
@@ -35,7 +37,7 @@ _TOP_BITS: Final[u64] = 0x8080808080808080
 
 
 class UnusualMessage(Exception):
-    """The library must take it whole."""
+    """The message is invalid or unusual, so the Protobuf library must handle all of it."""
 
 
 @final
@@ -50,7 +52,7 @@ class FieldLayout:
         self.packed: i64 = -1  # The wire type of its elements, if they can be packed.
         self.most: i64 = -1  # The largest value that it may have, if not all are valid.
         self.message: MessageLayout | None = None
-        self.inside: Projection | None = None  # Of text, which may hold JSON.
+        self.inside: Projection | None = None  # The projection inside a text field, which may hold JSON.
         self.pending: i64 = 0
 
 
@@ -68,13 +70,13 @@ class MessageLayout:
 
 @final
 class SparseDecoder:
-    """Its methods leave the end of what they have read in `_at`."""
+    """Decodes a message by its layout. A method leaves the end of what it has read in `_at`."""
 
     def __init__(self) -> None:
         self.pending: i64 = 0
         self._at: i64 = 0
-        self._start: i64 = 0  # Of the last field's value.
-        self._budget: Budget | None = None  # Of the record that is being read, once it needs one.
+        self._start: i64 = 0  # Where the last field's value starts.
+        self._budget: Budget | None = None  # The current record's budget, made when it first needs one.
 
     def read(self, data: bytes, start: i64, layout: MessageLayout) -> Record:
         self.pending, self._budget = 0, None
@@ -134,7 +136,7 @@ class SparseDecoder:
     def _check(
         self, data: bytes, at: i64, end: i64, layout: MessageLayout, is_dropped: bool, depth: i64
     ) -> None:
-        """A message that is not built must be valid, and fit to leave as it is."""
+        """Checks that a message which is not built is valid, and fit to be passed on as it is."""
         seen: i64 = 0
         highest: i64 = 0
         while at < end:
@@ -165,7 +167,7 @@ class SparseDecoder:
             self._check_text(data[at:end].decode(errors="replace"), field.inside)
 
     def _check_text(self, text: str, projection: Projection) -> None:
-        """A projection may match names with a user's regular expressions."""
+        """Gives up if the projection needs this text. A user's regular expressions run within the budget."""
         budget = self._budget = self._budget or Budget()
         if projection.checks_text and budget.run(projection.needs_text, text):
             raise UnusualMessage
@@ -191,7 +193,7 @@ class SparseDecoder:
         return field
 
     def _varint(self, data: bytes, at: i64, end: i64) -> i64:
-        """-1 if it takes more than 56 bits."""
+        """Reads a varint. Returns -1 if it takes more than 56 bits."""
         number: i64 = 0
         shift: i64 = 0
         while at < end and shift < 70:
@@ -206,7 +208,7 @@ class SparseDecoder:
 
 
 def _refuse_repeat(field: FieldLayout, seen: i64, highest: i64) -> None:
-    """A field that comes again overwrites or merges, which is left to the library."""
+    """Leaves a message to the library if a field comes again, and so would overwrite or merge."""
     if seen & field.bit and (field.is_member or field.number < highest + (0 if field.is_repeated else 1)):
         raise UnusualMessage
 
@@ -225,7 +227,7 @@ def _check_utf8(data: bytes, start: i64, end: i64) -> None:
 
 
 def _may_hold_json(data: bytes, at: i64, end: i64) -> bool:
-    """Whether it starts with a blank, a quote, a bracket or a byte order mark."""
+    """Whether a string starts with a blank, a quote, a bracket or a byte order mark."""
     if at == end:
         return False
     first = i64(data[at])

@@ -1,4 +1,4 @@
-"""From record values to messages. What does not fit the schema fails; nothing is dropped."""
+"""Encodes record values as Protobuf messages. What does not fit the schema fails; nothing is dropped."""
 
 import re
 from collections.abc import Callable
@@ -122,7 +122,8 @@ class MessageEncoder:
         fill = self._message(field.message_type)
 
         def fill_inner(message: Any, value: Value) -> None:
-            (inner := get(message)).SetInParent()  # It is set, even if it has no field that is.
+            # Marks the inner message as set, even if none of its fields is.
+            (inner := get(message)).SetInParent()
             fill(inner, value)
 
         return fill_inner
@@ -182,7 +183,7 @@ class MessageEncoder:
 
 
 def _any(descriptor: Descriptor, fill: Fill) -> Fill:
-    """Its value may also be a plain object, of a type that the schema knows."""
+    """Extends an Any's `fill` to take a plain object as the value, if the schema knows its type."""
     packable = packable_messages(descriptor)
 
     def fill_any(message: Any, value: Value) -> None:
