@@ -95,7 +95,7 @@ class _JsonSchemaRenderer:
         if word:
             is_first = nulls[0].attributes["is_first"]
             schema = replace(
-                schema, branches=sorted(schema.branches, key=lambda one: is_null(one) != is_first)
+                schema, branches=sorted(schema.branches, key=lambda member: is_null(member) != is_first)
             )
         if schema.nulled:
             # A field that a step set to null keeps its old type, so that the schemas stay compatible.
@@ -145,7 +145,7 @@ class _JsonSchemaRenderer:
             for name, index in _connect_indexes(record).items():
                 properties[name] = properties[name] | {"connect.index": index}
         definition |= self._for_connect(record) | {"type": "object", "properties": properties}
-        if required := [each.name for each in record.fields if _is_required(each)]:
+        if required := [member.name for member in record.fields if _is_required(member)]:
             definition["required"] = required
         others = self.definition(record.others) if record.others else False
         if others != {}:
