@@ -12,7 +12,9 @@ from pydantic import BaseModel
 from worker.authoring import cases
 from worker.cli.main import COMMANDS, application
 from worker.config import spec
+from worker.config.outputs import Delivery, Output
 from worker.config.settings import PREFIX, Settings
+from worker.config.steps import Step
 from worker.monitoring.metrics import Metrics
 from worker.processors.catalog import PROCESSORS
 from worker.sql.catalog import all_functions
@@ -56,15 +58,15 @@ def models_in(kind: Any) -> list[type[BaseModel]]:
 
 def pipeline_page() -> Iterator[str]:
     def own(model: type[BaseModel]) -> str:
-        return keys_of(model, model.model_fields.keys() - spec.Delivery.model_fields.keys())
+        return keys_of(model, model.model_fields.keys() - Delivery.model_fields.keys())
 
     yield "# The keys of a pipeline file"
     yield "[Writing pipelines](../pipelines.md) has the rules of the file, its field paths and its outputs."
     yield from ("## At the top", own(spec.Pipeline), "## `input`", keys_of(spec.Input))
     yield from ("## Each of `steps`", "One of the [processors](processors.md), and optionally:")
-    yield keys_of(spec.Step, ("name", "description"))
-    yield from ("## Each of `outputs`", own(spec.Output))
-    yield from ("## On an output, or at the top for all", keys_of(spec.Delivery))
+    yield keys_of(Step, ("name", "description"))
+    yield from ("## Each of `outputs`", own(Output))
+    yield from ("## On an output, or at the top for all", keys_of(Delivery))
     yield from ("## `dead_letter`", keys_of(spec.DeadLetter), "## `batch`", keys_of(spec.Batching))
     yield from ("## `audit`", keys_of(spec.AuditOptions))
     yield from ("## The file of test cases", keys_of(cases.Cases), "Each case:", keys_of(cases.Case))

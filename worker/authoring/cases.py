@@ -13,7 +13,7 @@ from worker.authoring.render import cut
 from worker.authoring.samples import Result, Sampler, Shown, try_out
 from worker.config.document import Section, read_document
 from worker.config.mistakes import Mistake, PipelineMistakes
-from worker.config.spec import OutputTopic
+from worker.config.outputs import OutputTopic
 from worker.config.validation import validate
 from worker.engine.engine import Engine
 from worker.formats.json import encode_value

@@ -6,7 +6,7 @@ Where it cannot be shown that a change lets out no more, as with a rewritten con
 from collections.abc import Iterator
 
 from worker.authoring.field_comparison import FieldComparison, compact
-from worker.config.spec import OTHERWISE, HeaderSelection, Output
+from worker.config.outputs import OTHERWISE, HeaderSelection, Output
 from worker.operations.effects import ValueList, Verdict
 from worker.operations.operation import Operation
 from worker.planning.plan import Branch, Plan

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from worker.config.spec import HeaderSelection
+from worker.config.outputs import HeaderSelection
 from worker.formats.json import encode_value
 from worker.operations.effects import Verdict
 from worker.operations.scope import Calculation

@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-from worker.config.spec import Output, Pipeline
+from worker.config.outputs import Output
+from worker.config.spec import Pipeline
 from worker.config.topic_names import ANY_TOPIC
 from worker.engine.aliases import Aliases, knowing_aliases
 from worker.engine.binding import Binding

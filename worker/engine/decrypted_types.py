@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from worker.config.spec import Output
+from worker.config.outputs import Output
 from worker.encryption.plaintexts import describe_schema, described_schema
 from worker.operations.scope import Computation
 from worker.planning.output_delete_rules import plain_places

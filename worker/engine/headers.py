@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from operator import itemgetter
 
-from worker.config.spec import HeaderSelection, Output
+from worker.config.outputs import HeaderSelection, Output
 from worker.engine.batch import Headers
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 from worker.records.names import fold

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from worker.config.spec import Output, Pipeline
+from worker.config.outputs import Output
+from worker.config.spec import Pipeline
 from worker.operations.formula import Formula
 from worker.operations.gates import ChangeEventGate
 from worker.operations.misses import MissCheck

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from worker.config.mistakes import Mistake, PipelineMistakes
-from worker.config.spec import OTHERWISE, HeaderSelection, Output, OutputExpression, Pipeline, Step
+from worker.config.outputs import OTHERWISE, HeaderSelection, Output, OutputExpression
+from worker.config.spec import Pipeline
+from worker.config.steps import Step
 from worker.formats.catalog import FORMATS
 from worker.operations.declaration import StepContext
 from worker.operations.formula import Formula

@@ -1,0 +1,54 @@
+"""A step of the pipeline file, as checked values."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    create_model,
+    model_validator,
+)
+
+from worker.operations.declaration import Processor
+from worker.operations.options import (
+    Options,
+    Text,
+)
+from worker.processors.catalog import PROCESSORS
+
+MAX_STEPS = 1000
+
+
+class _Step(Options):
+    name: Text | None = Field(None, description="what errors, metrics and `explain` call the step")
+    description: Text | None = Field(None, description="a note for readers")
+
+    @model_validator(mode="after")
+    def _has_one_processor(self) -> Self:
+        given = [name for name in PROCESSORS if name in self.model_fields_set]
+        if not given:
+            raise ValueError(f"the step has no processor; add one of {', '.join(PROCESSORS)}")
+        if len(given) > 1:
+            raise ValueError(f"one step has {' and '.join(given)}; start a new step with '- ' for each")
+        return self
+
+    @property
+    def processor(self) -> Processor:
+        return next(processor for name, processor in PROCESSORS.items() if name in self.model_fields_set)
+
+    @property
+    def options(self) -> Any:
+        return getattr(self, self.processor.name)
+
+
+if TYPE_CHECKING:
+    Step = _Step
+else:
+    Step = create_model(
+        "Step",
+        __base__=_Step,
+        **{name: (each.options, Field(None, description=each.summary)) for name, each in PROCESSORS.items()},
+    )
+
+# `steps:` with every step commented out is null to YAML.
+Steps = Annotated[list[Step], Field(max_length=MAX_STEPS), BeforeValidator(lambda given: given or [])]
