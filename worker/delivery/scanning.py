@@ -1,7 +1,8 @@
 """Reads partitions from one offset to another, outside any consumer group."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from typing import TypeAlias
 
 from confluent_kafka import Message
@@ -57,6 +58,35 @@ def scan(
                 progress(size - sum(ends[each] - at for each, at in unfinished.items()), size)
             if records:
                 yield records
+
+
+class Scanner:
+    """Scans topics several times, each time on from where it stopped, as `purge` and `replay` do."""
+
+    def __init__(self, cluster: Cluster, retrier: Retrier, group: str) -> None:
+        self._cluster, self._retrier = cluster, retrier
+        self.scan = partial(scan, cluster, retrier, group)
+        # All that lies between these has been read.
+        self.starts: Offsets = {}
+        self.positions: Offsets = {}
+
+    def bounds(self, partitions: Collection[Partition]) -> tuple[Offsets, Offsets]:
+        """The partitions' beginnings, and their ends for a reader of committed records."""
+        cluster = self._cluster
+        return self._retrier.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+
+    def read_on(
+        self, partitions: Collection[Partition], progress: ScanProgress | None = None
+    ) -> Iterator[list[Message]]:
+        """The committed records that no earlier call has given."""
+        beginnings, ends = self.bounds(partitions)
+        self.starts = beginnings | self.starts
+        unread = {partition: self.positions.get(partition, first) for partition, first in beginnings.items()}
+        yield from self.scan(unread, ends, progress=progress)
+        self.positions = ends
+
+    def forget(self) -> None:
+        self.starts, self.positions = {}, {}
 
 
 def records_at(

@@ -10,7 +10,7 @@ import msgspec
 from worker.delivery.encryption_keys import checked_key_topic
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import scan
+from worker.delivery.scanning import Scanner
 from worker.delivery.sinks import TransactionalSink
 from worker.encryption.ciphertexts import as_ciphertext
 from worker.encryption.key_messages import UnreadableKey, Wrapping, key_name
@@ -20,7 +20,7 @@ from worker.engine.engine import Engine
 from worker.jobs.open_transactions import OpenTransaction, wait_for_open_transactions
 from worker.jobs.purge.input_index import RuleResult
 from worker.kafka.errors import Aborted, InDoubt, MessageRefused, StopRequested
-from worker.kafka.offsets import Offsets, Partition, partition_of
+from worker.kafka.offsets import Partition, partition_of
 from worker.planning.json_texts import JsonTexts
 from worker.planning.output_delete_rules import delete_rules
 from worker.planning.subjects import ciphertext_places, encryptors, erased_subjects, subject_rules
@@ -72,7 +72,7 @@ class SubjectKeys:
         self._wrapping = Wrapping(runtime.settings.secret_for_wrapping())
         subjects, self.serves_every_rule, self.why_none = erased_subjects(plan, topic, previous)
         self._pseudonyms = {self._wrapping.pseudonym(text): listed for text, listed in subjects.items()}
-        self._positions: Offsets = {}
+        self._scanner = Scanner(self._cluster, self._retrier, self._group)
         self._live: set[tuple[int, bytes]] = set()  # By partition and message key.
         self._problems: list[str] = []
         if acts and not self.why_none:
@@ -111,11 +111,11 @@ class SubjectKeys:
     def left_in_log(self) -> Counter[Partition]:
         """How many wrapped keys of these subjects the log still holds, those of aborted transactions too."""
         cluster, retry = self._cluster, self._retrier.retry
-        starts = retry(lambda: cluster.beginnings(self._positions))
+        starts = retry(lambda: cluster.beginnings(self._scanner.positions))
         ends = retry(lambda: cluster.ends(starts, committed_only=False))
         return Counter(
             partition_of(record)
-            for records in scan(cluster, self._retrier, self._group, starts, ends, committed_only=False)
+            for records in self._scanner.scan(starts, ends, committed_only=False)
             for record in records
             if record.value() not in (None, self._wrapping.marker)
             and (name := key_name(record.key()))
@@ -144,9 +144,8 @@ class SubjectKeys:
         partitions = retry(lambda: checked_key_topic(cluster, self.topic)).partitions
         if waits:
             wait_for_open_transactions(cluster, self._retrier, partitions)
-        beginnings, ends = retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
         unreadable = set()
-        for records in scan(cluster, self._retrier, self._group, beginnings | self._positions, ends):
+        for records in self._scanner.read_on(partitions):
             for record in records:
                 message_key = record.key() or b""
                 try:
@@ -162,7 +161,6 @@ class SubjectKeys:
                     )
         if unreadable:
             raise unreadable_keys(self.topic)
-        self._positions = ends
 
     def _write_markers(self, sink: TransactionalSink) -> None:
         """Each goes to the partition where its key lies, even if partitions have been added since."""

@@ -15,14 +15,14 @@ from zlib import crc32
 from confluent_kafka import Message
 
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import ScanProgress, scan
+from worker.delivery.scanning import Scanner, ScanProgress
 from worker.engine.batch import Batch, Headers
 from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
 from worker.jobs.purge.fields import has_field, has_message_field
 from worker.jobs.topics import partitions_of
 from worker.kafka.messages import as_batch, read_headers
-from worker.kafka.offsets import Offsets
+from worker.kafka.offsets import Partition
 from worker.operations.scope import Scope
 from worker.planning.output_delete_rules import delete_rules, listed_in_input
 from worker.records.errors import RecordError
@@ -93,7 +93,7 @@ class InputIndex:
         }
         self._has_field: dict[tuple[FieldPath, ...], bool] = {}
         self._salt = os.urandom(16)
-        self._positions: Offsets = {}
+        self._scanner = Scanner(runtime.input_cluster, runtime.retrier, self._engine.plan.pipeline.group)
         self._arrivals = 0
         self._is_current = False
         # Whether the input still has every record that was ever written to it.
@@ -112,17 +112,18 @@ class InputIndex:
         """Reads on in the input. Call it before looking up a record."""
         if self._is_current:
             return
-        retry, (beginnings, ends) = self._runtime.retrier.retry, self._bounds()
+        retry, partitions = self._runtime.retrier.retry, self._partitions()
+        beginnings, ends = self._scanner.bounds(partitions)
         configs = retry(lambda: [self._runtime.input_cluster.config(name) for name in self._topics])
         is_compacted = any(not config or "compact" in config["cleanup.policy"] for config in configs)
         self.is_whole = any(ends.values()) and not any(beginnings.values()) and not is_compacted
-        for records in self._scan(beginnings | self._positions, ends):
+        for records in self._scanner.read_on(partitions, self._progress_bar()):
             headers = read_headers(records)[0]
             for secret in range(len(self._engines)):
                 done = 0
                 while done < len(records):
                     done += retry(partial(self._add, records[done:], headers[done:], secret))
-        self._positions, self._is_current = ends, True
+        self._is_current = True
 
     def has_field(self, paths: list[FieldPath]) -> bool:
         """Reads the input until a record has one of these, once for all outputs."""
@@ -138,7 +139,7 @@ class InputIndex:
     def records(self, through: Callable[[Record, Scope], list[Record]]) -> Iterator[Record]:
         """Reads the whole input, and gives what becomes of the records that do not fail."""
         decode = self._engine.codecs.decode
-        for messages in self._scan(*self._bounds()):
+        for messages in self._whole_input():
             batch = as_batch(messages, read_headers(messages)[0])
             for row, data in enumerate(batch.values):
                 if data is not None:
@@ -150,7 +151,7 @@ class InputIndex:
         """As `has_field`, for a header or a field of the key."""
         if names not in self._has_message_field:
             binding, case_sensitive = self._engine.codecs.untyped, self._engine.plan.pipeline.case_sensitive
-            batches = (as_batch(each, read_headers(each)[0]) for each in self._scan(*self._bounds()))
+            batches = (as_batch(each, read_headers(each)[0]) for each in self._whole_input())
             self._has_message_field[names] = any(
                 has_message_field(MessageScope(batch, row, binding), names, case_sensitive)
                 for batch in batches
@@ -215,15 +216,15 @@ class InputIndex:
         found = self._database.execute(query, () if is_restamped else (record.timestamp()[1],)).fetchone()
         return found is not None and not self.gives_value(record)
 
-    def _bounds(self) -> tuple[Offsets, Offsets]:
-        cluster, retry = self._runtime.input_cluster, self._runtime.retrier.retry
-        partitions = partitions_of(retry(lambda: cluster.topics(self._topics)))
-        return retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
+    def _partitions(self) -> list[Partition]:
+        runtime = self._runtime
+        return partitions_of(runtime.retrier.retry(lambda: runtime.input_cluster.topics(self._topics)))
 
-    def _scan(self, starts: Offsets, ends: Offsets) -> Iterator[list[Message]]:
-        cluster, group = self._runtime.input_cluster, self._engine.plan.pipeline.group
-        progress = self._progress(self._engine.plan.pipeline.input.title)
-        return scan(cluster, self._runtime.retrier, group, starts, ends, progress=progress)
+    def _whole_input(self) -> Iterator[list[Message]]:
+        return self._scanner.scan(*self._scanner.bounds(self._partitions()), progress=self._progress_bar())
+
+    def _progress_bar(self) -> ScanProgress | None:
+        return self._progress(self._engine.plan.pipeline.input.title)
 
     def _add(self, records: list[Message], headers: list[Headers], secret: int) -> int:
         """Gives how many of the records it has done."""

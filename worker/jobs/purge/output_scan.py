@@ -8,7 +8,7 @@ from typing import TypeAlias
 from confluent_kafka import Message
 
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import ScanProgress, scan
+from worker.delivery.scanning import Scanner, ScanProgress
 from worker.engine.batch import Batch, Headers
 from worker.formats.framing import KEY_SCHEMA_HEADER
 from worker.jobs.fingerprints import SecretGuard
@@ -20,7 +20,7 @@ from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.old_partitions import has_moved, left_behind
 from worker.jobs.purge.subjects import SubjectRecords
 from worker.kafka.messages import as_batch, read_headers
-from worker.kafka.offsets import Offsets, Partition, offset_of, partition_of
+from worker.kafka.offsets import Partition, offset_of, partition_of
 
 _MATCHING = (RuleResult.MATCHES, RuleResult.MAY_BE_REPLACED)
 
@@ -53,10 +53,7 @@ class OutputScan:
         self.matcher = matcher
         self.encrypted = encrypted
         self._cluster, self._retrier = runtime.output_cluster, runtime.retrier
-        self._scan = partial(scan, self._cluster, self._retrier, group)
-        # Everything before these offsets has been read.
-        self.positions: Offsets = {}
-        self.starts: Offsets = {}
+        self.scanner = Scanner(self._cluster, self._retrier, group)
         self.is_erasable = is_erasable  # By tombstones.
         self.matches: Matches = {}
         self.subjects: defaultdict[str, SubjectRecords] = defaultdict(SubjectRecords)
@@ -100,21 +97,18 @@ class OutputScan:
             wait_for_open_transactions(cluster, self._retrier, partitions)
         except OpenTransaction as error:
             hidden = error
-        beginnings, ends = retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
-        self.starts = beginnings | self.starts
         self.matcher.input.expire()
-        for records in self._scan(beginnings | self.positions, ends, progress=progress):
+        for records in self.scanner.read_on(partitions, progress):
             self._take(records)
-            self._has_moved_keys = self._has_moved_keys or any(has_moved(r, len(ends)) for r in records)
-        self.positions = ends
+            self._has_moved_keys = self._has_moved_keys or any(has_moved(r, len(partitions)) for r in records)
         if hidden:
             raise hidden
 
     def match_old_partitions(self) -> None:
         """Adds what deleted keys left behind when partitions were added."""
         if self._has_moved_keys:
-            starts = self._retrier.retry(lambda: self._cluster.beginnings(self.positions))
-            read = partial(self._scan, starts, self.positions)
+            starts = self._retrier.retry(lambda: self._cluster.beginnings(self.scanner.positions))
+            read = partial(self.scanner.scan, starts, self.scanner.positions)
             for (partition, key), left in left_behind(read, len(starts), self.to_erase()).items():
                 self.matching_records[partition] += 0 if (partition, key) in self.matches else left.records
                 if left.is_latest:
@@ -124,7 +118,9 @@ class OutputScan:
         """How many matching records the log still holds, those of aborted transactions too."""
         if self._left is None:
             self._left = {}
-            for records in self._scan(self.starts, self.positions, committed_only=False):
+            for records in self.scanner.scan(
+                self.scanner.starts, self.scanner.positions, committed_only=False
+            ):
                 batch = as_batch(records, read_headers(records)[0])
                 findings = self._retrier.retry(partial(self.matcher.findings, records, batch))
                 for record, key, finding in zip(records, batch.keys, findings, strict=True):
@@ -139,7 +135,7 @@ class OutputScan:
                 {each: min(at) for each, at in wanted.items()},
                 {each: max(at) + 1 for each, at in wanted.items()},
             )
-            for records in self._scan(starts, ends, committed_only=False):
+            for records in self.scanner.scan(starts, ends, committed_only=False):
                 for record in records:
                     if offset_of(record) in wanted[partition_of(record)]:
                         left.setdefault(partition_of(record), set()).add(offset_of(record))
@@ -152,7 +148,7 @@ class OutputScan:
         encrypted = self.encrypted.review(batch, findings)
         self.records_read += len(records) - batch.values.count(None)
         self._unknown += findings.count(RuleResult.UNKNOWN)
-        if self.positions:
+        if self.scanner.positions:
             self.busy_partitions.update(partition_of(each)[1] for each in records if each.value() is not None)
         for row, (key, finding) in enumerate(zip(batch.keys, findings, strict=True)):
             if finding is not RuleResult.CLEAN or key in self._noted_keys:

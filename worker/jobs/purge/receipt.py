@@ -146,7 +146,8 @@ def topic_receipt(
         idle_partitions=[] if obstacle else sorted(output.matching_records.keys() - output.busy_partitions),
         problems=problems,
         offsets_read=[
-            OffsetsRead(each[1], output.starts[each], end) for each, end in sorted(output.positions.items())
+            OffsetsRead(each[1], output.scanner.starts[each], end)
+            for each, end in sorted(output.scanner.positions.items())
         ],
         not_erasable=[
             Unerasable(partition, offsets, *_expiry(config, output.unerasable_until[partition]))

@@ -10,7 +10,6 @@ from itertools import islice
 
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import scan
 from worker.delivery.sinks import TransactionalSink
 from worker.engine.batch import NOW, Emitted
 from worker.jobs.purge.output_scan import Matches, OutputScan
@@ -26,8 +25,6 @@ OPEN_SECONDS = 10
 
 class TombstoneWriter:
     def __init__(self, runtime: Runtime, group: str, limits: Mapping[str, Limits]) -> None:
-        self._runtime = runtime
-        self._group = group
         # One id for all purges of a pipeline, so that each ends what an interrupted one has left open.
         self._sink = TransactionalSink(
             runtime,
@@ -65,9 +62,8 @@ class TombstoneWriter:
         )
         self._sink.send(tombstones, [partition for partition, _ in keys])
         ends = self._sink.flush()
-        starts = {each: output.positions[each] for each in ends}
-        cluster, retrier = self._runtime.output_cluster, self._runtime.retrier
-        meanwhile = scan(cluster, retrier, self._group, starts, ends, committed_only=False)
+        starts = {each: output.scanner.positions[each] for each in ends}
+        meanwhile = output.scanner.scan(starts, ends, committed_only=False)
         if any(
             record.value() is not None and (record.partition(), record.key()) in keys
             for records in meanwhile
@@ -76,7 +72,7 @@ class TombstoneWriter:
             self._sink.abort()
             return False
         for (partition, _), match in keys.items():
-            match.erased_before = output.positions[output.topic, partition]
+            match.erased_before = output.scanner.positions[output.topic, partition]
             match.tombstones_written += 1  # Before the commit, which may land without an answer.
         self._sink.commit()
         return True

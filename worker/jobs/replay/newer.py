@@ -4,18 +4,17 @@ The input says which record is the newest for a key. The output adds what the in
 tombstones, and the results of records that the input has lost or that fail today.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from confluent_kafka import Message
 
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import scan
+from worker.delivery.scanning import Scanner
 from worker.delivery.transformer import PendingBatch, Transformer
 from worker.engine.batch import Batch, Outcome
 from worker.jobs.open_transactions import wait_for_open_transactions
 from worker.jobs.topics import Topics, partitions_of
-from worker.kafka.cluster import Cluster
 from worker.kafka.offsets import Offsets, Partition, offset_of, partition_of
 
 # An output's topic, and a key in it.
@@ -45,15 +44,15 @@ class NewerRecords:
     ) -> None:
         self._runtime, self._transformer, self._topics = runtime, transformer, topics
         self._compacted = compacted
-        self._group = transformer.engine.plan.pipeline.group
+        group = transformer.engine.plan.pipeline.group
         # For each key that a letter's record has, the input records that give it, and if as a tombstone.
         self._versions: dict[OutputKey, dict[InputPlace, bool]] = {}
         # Those input records that fail today, by their own key, if a letter's record has that too.
         self._failing: dict[bytes | None, list[InputPlace]] = {}
         # The timestamp of each key's latest message in the output, and whether that is a tombstone.
         self._published: dict[OutputKey, tuple[int, bool]] = {}
-        self._input_positions: Offsets = {}
-        self._output_positions: Offsets = {}
+        self._inputs = Scanner(runtime.input_cluster, runtime.retrier, group)
+        self._outputs = Scanner(runtime.output_cluster, runtime.retrier, group)
         self._whole_from: Offsets = {}  # Where the input has no gaps.
         self._sent: list[tuple[OutputKey, InputPlace]] = []
         self.skipped: set[InputPlace] = set()  # By at least one output.
@@ -75,7 +74,8 @@ class NewerRecords:
             messages = list(zip(places, (_place(batch, row) for row in emitted.rows), strict=True))
             if unexpected := [each for each in places if each not in self._versions]:
                 self._versions |= {each: {} for each in unexpected}
-                self._input_positions, self._output_positions = {}, {}
+                self._inputs.forget()
+                self._outputs.forget()
                 self._read_on()
             kept = [not self._has_newer(*each) for each in messages]
             for message, is_kept in zip(messages, kept, strict=True):
@@ -114,14 +114,14 @@ class NewerRecords:
         runtime, retry = self._runtime, self._runtime.retrier.retry
         inputs, outputs = runtime.input_cluster, runtime.output_cluster
         partitions = partitions_of(retry(lambda: outputs.topics(self._compacted)))
-        if not self._output_positions:
+        if not self._outputs.positions:
             wait_for_open_transactions(outputs, runtime.retrier, partitions)
-        for records in self._scan(outputs, partitions, self._output_positions):
+        for records in self._outputs.read_on(partitions):
             for each in records:
                 if (key := (str(each.topic()), each.key())) in self._versions:
                     self._published[key] = each.timestamp()[1], each.value() is None
-        is_first = not self._input_positions
-        for records in self._scan(inputs, self._topics.input_partitions, self._input_positions):
+        is_first = not self._inputs.positions
+        for records in self._inputs.read_on(self._topics.input_partitions):
             self._note(records, is_wanted=False)
         if is_first:
             configs = retry(lambda: {name: inputs.config(name) for name in self._topics.inputs})
@@ -130,14 +130,6 @@ class NewerRecords:
             }
             wanted = [each for each in self._topics.input_partitions if each[0] in plain]
             self._whole_from = retry(lambda: inputs.beginnings(wanted))
-
-    def _scan(
-        self, cluster: Cluster, partitions: list[Partition], positions: Offsets
-    ) -> Iterator[list[Message]]:
-        retrier = self._runtime.retrier
-        beginnings, ends = retrier.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
-        yield from scan(cluster, retrier, self._group, beginnings | positions, ends)
-        positions |= ends
 
     def _note(self, records: list[Message], *, is_wanted: bool) -> None:
         pending, rows = PendingBatch(self._transformer, records), range(len(records))
