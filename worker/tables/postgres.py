@@ -31,7 +31,7 @@ from worker.tables.remote import (
     Reply,
     RowBudget,
 )
-from worker.tables.row_types import specimen
+from worker.tables.row_types import example_of
 from worker.tables.table import Connection
 
 # libpq holds so many rows at a time. Before version 17 it can only hold one, or all.
@@ -222,7 +222,7 @@ class PostgresTable(RemoteTable):
             replace(layout, fields=layout.fields if entered else ()), restorer(unstated, layout.timezone)
         )
         self._example = {
-            name: specimen(kind or types.STRING)
+            name: example_of(kind or types.STRING)
             for name, kind in columns.items()
             if kind or name.lower() not in entered | stated
         }

@@ -26,12 +26,12 @@ from worker.tables.matching import number_key, spelling
 from worker.tables.objects import NOT_FINITE
 
 
-def specimen(kind: DataType) -> Value:
+def example_of(kind: DataType) -> Value:
     """A value that holds nothing but this type. What has only ever been null counts as text, as in Spark."""
     if isinstance(kind, StructType):
-        return {name: specimen(field) for name, field in kind.fields}
+        return {name: example_of(field) for name, field in kind.fields}
     if isinstance(kind, ArrayType):
-        return [specimen(kind.element)]
+        return [example_of(kind.element)]
     return Typed(STRING if kind is NULL else kind, None)
 
 
@@ -40,7 +40,7 @@ def merged_type(rows: Iterable[Value], layout: Layout) -> DataType:
     unlike = [*{type_of(row): row for row in rows}.values()]
     merged = type_of(unlike or [{}])
     assert isinstance(merged, ArrayType)
-    row = specimen(merged.element)
+    row = example_of(merged.element)
     if not isinstance(row, dict | list):
         return merged.element
     for path, stated in [*((path, None) for path in layout.fields), *layout.types]:
@@ -50,7 +50,7 @@ def merged_type(rows: Iterable[Value], layout: Layout) -> DataType:
 
 
 def _stated_or_found(found: Value, parent: Value, stated: DataType | None) -> Value:
-    return specimen(stated or NULL) if stated or found is None else found
+    return example_of(stated or NULL) if stated or found is None else found
 
 
 def fitted(value: Value, kind: DataType, path: tuple[str, ...] = ()) -> Value:

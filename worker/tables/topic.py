@@ -21,7 +21,7 @@ from worker.tables.matching import Key, as_key, key_text, synonyms
 from worker.tables.memory import MemoryTable
 from worker.tables.networks import new_rows
 from worker.tables.objects import decode_json, selector, shaper
-from worker.tables.row_types import specimen
+from worker.tables.row_types import example_of
 from worker.tables.table import Answers, Connections, Table, UnreachableTable
 
 # How a key starts that holds more than plain text: JSON, Kafka Connect's text for a struct, or binary.
@@ -159,5 +159,5 @@ class TopicTable(MemoryTable):
 
     def examples(self) -> Iterable[Record]:
         """A schema knows the types of fields that are null in every row."""
-        rows = [specimen(kind) for schema in [*self._schemas] for kind in possible_types(schema)]
+        rows = [example_of(kind) for schema in [*self._schemas] for kind in possible_types(schema)]
         return [self._selected(row) for row in rows if isinstance(row, dict)] or super().examples()

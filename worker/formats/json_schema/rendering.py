@@ -108,7 +108,7 @@ class _JsonSchemaRenderer:
             return {word: branches}  # Connect's converter looks for a type's name in its branch.
         if len(branches) < 2:
             return branches[0] if branches else {"not": {}}
-        others = [each for each in branches if each != {"type": "null"}]
+        others = [definition for definition in branches if definition != {"type": "null"}]
         if len(others) == 1 and "type" in others[0] and not others[0].keys() & {"enum", "const"}:
             return others[0] | {"type": [others[0]["type"], "null"]}
         # Never oneOf: the field that told two branches apart may have gone.
