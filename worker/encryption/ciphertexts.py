@@ -30,9 +30,9 @@ def encryptor(nonce: Callable[[], bytes], schema: Schema | None = None) -> Calla
     is_raw = schema is None or keeps_raw(schema)
     after_id = len(description).to_bytes(_LENGTH_BYTES) + description
 
-    def encrypt(key: SubjectKey, value: Value) -> str:
-        header, once = _VERSION + key[0] + after_id, nonce()
-        sealed = key[1].encrypt(
+    def encrypt(subject_key: SubjectKey, value: Value) -> str:
+        header, once = _VERSION + subject_key[0] + after_id, nonce()
+        sealed = subject_key[1].encrypt(
             once, to_plaintext(as_raw(value) if type(value) is not str and is_raw else value), header
         )
         return b2a_base64(header + once + sealed, newline=False).decode()

@@ -64,10 +64,10 @@ class Wrapping:
         state.update(subject.encode())
         return state.finalize()[:PSEUDONYM_BYTES]
 
-    def wrap(self, pseudonym: bytes, key_id: bytes, key: bytes) -> tuple[bytes, bytes]:
+    def wrap(self, pseudonym: bytes, key_id: bytes, encryption_key: bytes) -> tuple[bytes, bytes]:
         """A message's key and value."""
         name, nonce = f"{pseudonym.hex()}/{key_id.hex()}".encode(), self._nonce()
-        return name, self._prefix + nonce + self._cipher.encrypt(nonce, key, name)
+        return name, self._prefix + nonce + self._cipher.encrypt(nonce, encryption_key, name)
 
     def unwrap(self, message_key: bytes, value: bytes | None) -> bytes | None:
         """None if the key is destroyed."""

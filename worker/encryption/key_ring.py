@@ -80,16 +80,16 @@ class KeyRing(Keys):
 
     def of_subject(self, subject: str) -> SubjectKey:
         self._latest_subject = subject
-        if key := self._recent_subjects.get(subject):
-            return key
+        if subject_key := self._recent_subjects.get(subject):
+            return subject_key
         pseudonym = self._wrapping.pseudonym(subject)
         stored = self._by_pseudonym.get(pseudonym) or self._make_key(pseudonym)
-        key = stored[:KEY_ID_BYTES], AESGCM(stored[KEY_ID_BYTES:])
+        subject_key = stored[:KEY_ID_BYTES], AESGCM(stored[KEY_ID_BYTES:])
         if len(self._recent_subjects) >= _MOST_CIPHERS:
             self._recent_subjects.clear()
         if len(subject) <= _LONGEST_REMEMBERED:
-            self._recent_subjects[subject] = key
-        return key
+            self._recent_subjects[subject] = subject_key
+        return subject_key
 
     def with_id(self, key_id: bytes) -> AESGCM | None:
         if cipher := self._recent_ids.get(key_id):
@@ -101,11 +101,11 @@ class KeyRing(Keys):
         if key_id not in self._by_id:
             problem = f"a value names a key that topic {self.topic} has never held"
             raise RecordError("UNKNOWN_KEY", f"{problem}; it was changed, or its keys are in another topic")
-        if (key := self._by_id[key_id]) is None:
+        if (encryption_key := self._by_id[key_id]) is None:
             return None
         if len(self._recent_ids) >= _MOST_CIPHERS:
             self._recent_ids.clear()
-        cipher = self._recent_ids[key_id] = AESGCM(key)
+        cipher = self._recent_ids[key_id] = AESGCM(encryption_key)
         return cipher
 
     def take(self, messages: Iterable[KeyMessage]) -> None:
@@ -147,10 +147,10 @@ class KeyRing(Keys):
 
     def _make_key(self, pseudonym: bytes) -> bytes:
         stored = self._by_pseudonym[pseudonym] = self._new_id_and_key()
-        key_id, key = stored[:KEY_ID_BYTES], stored[KEY_ID_BYTES:]
+        key_id, encryption_key = stored[:KEY_ID_BYTES], stored[KEY_ID_BYTES:]
         if self._decrypts:
-            self._by_id[key_id] = key
-        self._unsent.append(message := self._wrapping.wrap(pseudonym, key_id, key))
+            self._by_id[key_id] = encryption_key
+        self._unsent.append(message := self._wrapping.wrap(pseudonym, key_id, encryption_key))
         self._uncommitted[message[0]] = message[1]
         return stored
 
@@ -159,15 +159,15 @@ class KeyRing(Keys):
             if value is not None:
                 raise UnreadableKey
             return
-        key = self._wrapping.unwrap(message_key, value)
+        encryption_key = self._wrapping.unwrap(message_key, value)
         if self._decrypts:
-            self._by_id[name.key_id] = key
-        if key is None:
+            self._by_id[name.key_id] = encryption_key
+        if encryption_key is None:
             self._drop(*name)
         elif self._encrypts:
             if name.pseudonym in self._by_pseudonym:
                 self._recent_subjects.clear()
-            self._by_pseudonym[name.pseudonym] = name.key_id + key
+            self._by_pseudonym[name.pseudonym] = name.key_id + encryption_key
 
     def _drop(self, pseudonym: bytes, key_id: bytes) -> None:
         self._recent_ids.pop(key_id, None)

@@ -38,7 +38,7 @@ def from_plaintext(data: bytes) -> Value:
 def _tagged(value: Value) -> Value:
     """JSON in which an array starts with "array", or is a type that JSON lacks and a value of it."""
     if isinstance(value, dict):
-        return {name: _tagged(each) for name, each in value.items()}
+        return {name: _tagged(inner) for name, inner in value.items()}
     if isinstance(value, list):
         return ["array", *map(_tagged, value)]
     if not isinstance(value, Typed):
@@ -55,7 +55,7 @@ def _tagged(value: Value) -> Value:
 
 def _untagged(value: Value) -> Value:
     if isinstance(value, dict):
-        return {name: _untagged(each) for name, each in value.items()}
+        return {name: _untagged(inner) for name, inner in value.items()}
     if not isinstance(value, list):
         return value
     if value[0] == "array":
@@ -93,13 +93,13 @@ def _described(schema: Schema, within: tuple[Schema, ...], raw: bool) -> Any:
         case Scalar():
             return "any" if types.is_nested(schema.type) else str((raw and schema.raw_type) or schema.type)
         case Union():
-            return [_described(each, within, raw) for each in schema.branches]
+            return [_described(branch, within, raw) for branch in schema.branches]
         case Array() | Map():
             return {"array" if isinstance(schema, Array) else "map": _described(schema.items, within, raw)}
     record: dict[str, Any] = {
-        "fields": {each.name: _described(each.schema, within, raw) for each in schema.fields}
+        "fields": {field.name: _described(field.schema, within, raw) for field in schema.fields}
     }
-    if optional := [each.name for each in schema.fields if each.optional]:
+    if optional := [field.name for field in schema.fields if field.optional]:
         record["optional"] = optional
     if schema.others:
         record["others"] = _described(schema.others, within, raw)
@@ -126,6 +126,6 @@ def _schema(described: Any) -> Schema:
         return Map(_schema(described["map"]))
     optional, others = described.get("optional", ()), described.get("others")
     fields = [
-        Field(name, _schema(each), optional=name in optional) for name, each in described["fields"].items()
+        Field(name, _schema(field), optional=name in optional) for name, field in described["fields"].items()
     ]
     return Record(None, fields, others=None if others is None else _schema(others))

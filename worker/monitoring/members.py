@@ -43,17 +43,19 @@ class MemberReports(Collector):
     def forget(self, number: int, why_not_ready: str | None = None) -> None:
         """Keeps only the counts of a worker that has ended. With a reason, another will take its place."""
         reports, ended = dict(self._state[0]), self._state[1]
-        counts = [each for each in reports.pop(number)[0].metrics if each.type != "gauge"]
+        counts = [metric for metric in reports.pop(number)[0].metrics if metric.type != "gauge"]
         if why_not_ready:
             reports[number] = MemberReport(why_not_ready=[why_not_ready]), time.monotonic()
         self._state = reports, _joined([*ended, *counts])
 
     def collect(self) -> Iterator[Metric]:
         reports, ended = self._state
-        for family in _joined([*ended, *(each for report, _ in reports.values() for each in report.metrics)]):
+        for family in _joined(
+            [*ended, *(metric for report, _ in reports.values() for metric in report.metrics)]
+        ):
             if family.name == "tailrace_ready":
                 family.samples = [
-                    each._replace(value=float(not self.why_not_ready())) for each in family.samples
+                    sample._replace(value=float(not self.why_not_ready())) for sample in family.samples
                 ]
             yield family
 
@@ -63,12 +65,12 @@ class MemberReports(Collector):
     def why_not_ready(self) -> list[str]:
         return self._reasons(lambda report: report.why_not_ready, min(SLOW_SECONDS, self._stall_seconds))
 
-    def _reasons(self, given: Callable[[MemberReport], list[str]], longest_silence: float) -> list[str]:
+    def _reasons(self, reasons_in: Callable[[MemberReport], list[str]], longest_silence: float) -> list[str]:
         reasons = []
         for number, (report, heard) in sorted(self._state[0].items()):
             silence = time.monotonic() - heard
-            own = [f"no word for {silence:.0f} s"] if silence > longest_silence else given(report)
-            reasons += [f"worker {number}: {reason}" for reason in own]
+            of_worker = [f"no word for {silence:.0f} s"] if silence > longest_silence else reasons_in(report)
+            reasons += [f"worker {number}: {reason}" for reason in of_worker]
         return reasons
 
 

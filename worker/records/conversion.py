@@ -115,7 +115,7 @@ def from_record(kind: DataType) -> Converter:
             return lambda value: None if value is None else [*map(read, value)]
         case MapType(key, entry) if key is STRING:
             read = from_record(entry)
-            return lambda value: None if value is None else {name: read(each) for name, each in value.items()}
+            return lambda value: None if value is None else {name: read(item) for name, item in value.items()}
         case StructType(fields):
             readers = [(name, from_record(field)) for name, field in fields]
             return lambda value: (

@@ -237,8 +237,10 @@ class _FieldEdit(Edit):
             edited[self._name] = value
             return edited
         if isinstance(node, list):
-            each = self.in_arrays or self
-            return with_elements(node, [each.edit(element, parent, record, passed) for element in node])
+            element_edit = self.in_arrays or self
+            return with_elements(
+                node, [element_edit.edit(element, parent, record, passed) for element in node]
+            )
         if node is None:
             return self.edit({}, parent, record, passed) if self._replaces_null else None
         if self._creates:

@@ -80,16 +80,19 @@ class FieldPath:
     def overlaps(self, other: "FieldPath") -> bool:
         """Whether one could lie in the other, in any letter case and at any array position."""
         return all(
-            a == b or EVERY_FIELD in (a, b) or fold(a, False) == fold(b, False)
-            for a, b in zip(self.names, other.names, strict=False)
+            part == other_part
+            or EVERY_FIELD in (part, other_part)
+            or fold(part, False) == fold(other_part, False)
+            for part, other_part in zip(self.names, other.names, strict=False)
         )
 
     def covers(self, other: "FieldPath", case_sensitive: bool) -> bool:
         """Whether all that the other names is certain to lie in what this names."""
         pairs = zip(self.parts, other.names, strict=False)
         return len(self.parts) <= len(other.names) and all(
-            isinstance(a, str) and (a == EVERY_FIELD or fold(a, case_sensitive) == fold(b, case_sensitive))
-            for a, b in pairs
+            isinstance(part, str)
+            and (part == EVERY_FIELD or fold(part, case_sensitive) == fold(other_part, case_sensitive))
+            for part, other_part in pairs
         )
 
 

@@ -52,7 +52,9 @@ class _Level:
             self._any_child = self._below([]) if paths else self
 
     def _after(self, head: Part) -> list[Listed]:
-        return [Listed(p.parts[1:], p.found) for p in self._starting_with(head) if len(p.parts) > 1]
+        return [
+            Listed(path.parts[1:], path.found) for path in self._starting_with(head) if len(path.parts) > 1
+        ]
 
     def _starting_with(self, head: Part) -> list[Listed]:
         heads = (head, EVERY_FIELD) if isinstance(head, str) else (head,)

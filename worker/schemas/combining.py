@@ -52,7 +52,7 @@ def _outline(schema: Schema) -> object:
         case Record():
             return (
                 schema.name,
-                [(each.name, each.attributes, each.optional) for each in schema.fields],
+                [(field.name, field.attributes, field.optional) for field in schema.fields],
                 not schema.others,
             )
         case Array():
@@ -93,18 +93,22 @@ def _merged_branch(first: Schema, second: Schema, made: _Made) -> Schema:
 
 def _merged_record(first: Record, second: Record, made: _Made) -> Record:
     record = made[first, second] = Record(first.name, [], first.attributes)
-    these, those = ({field.name: field for field in each.fields} for each in (first, second))
-    names = list(these)
-    for before, name in zip([None, *those], those, strict=False):
-        if name not in these:
+    first_fields, second_fields = (
+        {field.name: field for field in version.fields} for version in (first, second)
+    )
+    names = list(first_fields)
+    for before, name in zip([None, *second_fields], second_fields, strict=False):
+        if name not in first_fields:
             names.insert(names.index(before) + 1 if before else 0, name)
     for name in names:
-        one, other = these.get(name), those.get(name)
-        if one and other:
-            schema = merged(one.schema, other.schema, made)
-            record.fields.append(replace(one, schema=schema, optional=one.optional or other.optional))
+        in_first, in_second = first_fields.get(name), second_fields.get(name)
+        if in_first and in_second:
+            schema = merged(in_first.schema, in_second.schema, made)
+            record.fields.append(
+                replace(in_first, schema=schema, optional=in_first.optional or in_second.optional)
+            )
         else:
-            record.fields.append(replace(one or those[name], optional=True))
+            record.fields.append(replace(in_first or second_fields[name], optional=True))
     if first.others or second.others:
         record.others = merged(first.others or NOTHING, second.others or NOTHING, made)
     return record
@@ -119,11 +123,13 @@ def without_attributes(schema: Schema, made: dict[Schema, Record] | None = None)
         case Array() | Map():
             return type(schema)(without_attributes(schema.items, made))
         case Union():
-            return reduce(merged, [without_attributes(each, made) for each in schema.branches] or [NOTHING])
+            return reduce(
+                merged, [without_attributes(branch, made) for branch in schema.branches] or [NOTHING]
+            )
     if schema not in made:
         record = made[schema] = Record(schema.name, [])
-        for each in schema.fields:
-            inner = without_attributes(each.schema, made)
-            record.fields.append(Field(each.name, nullable(inner) if each.optional else inner))
+        for field in schema.fields:
+            inner = without_attributes(field.schema, made)
+            record.fields.append(Field(field.name, nullable(inner) if field.optional else inner))
         record.others = schema.others and without_attributes(schema.others, made)
     return made[schema]

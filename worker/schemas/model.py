@@ -109,7 +109,7 @@ def null_first(schema: Schema) -> Schema:
 def children_of(schema: Schema) -> list[Schema]:
     match schema:
         case Record():
-            return [each.schema for each in schema.fields] + ([schema.others] if schema.others else [])
+            return [field.schema for field in schema.fields] + ([schema.others] if schema.others else [])
         case Array() | Map():
             return [schema.items]
     return schema.branches if isinstance(schema, Union) else []

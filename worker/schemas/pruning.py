@@ -14,7 +14,8 @@ def field_names(schema: Schema) -> set[str]:
 def may_hold(schema: Schema, names: Container[str]) -> bool:
     """Whether a value can have a field of one of these names anywhere in it."""
     is_open = any(
-        is_any(n) or isinstance(n, Map) or (isinstance(n, Record) and n.others) for n in nodes_of(schema)
+        is_any(node) or isinstance(node, Map) or (isinstance(node, Record) and node.others)
+        for node in nodes_of(schema)
     )
     return is_open or any(name in names for name in field_names(schema))
 

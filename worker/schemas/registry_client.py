@@ -237,7 +237,11 @@ def _refuse_rules(schema: Schema, owner: str, harmless: RuleMode) -> None:
     """
     if not (rules := schema.rule_set):
         return
-    changing = [r for r in rules.domain_rules or () if r.kind != RuleKind.CONDITION and r.mode != harmless]
+    changing = [
+        listed
+        for listed in rules.domain_rules or ()
+        if listed.kind != RuleKind.CONDITION and listed.mode != harmless
+    ]
     for rule in (*changing, *(rules.migration_rules or ()), *(rules.encoding_rules or ())):
         if not rule.disabled:
             raise ServiceRefused(

@@ -22,18 +22,20 @@ _NUMERIC = (
 
 
 def connect(url: str, properties: Mapping[str, SecretStr]) -> SchemaRegistryClient:
-    given = {name.lower().replace("_", "."): each.get_secret_value() for name, each in properties.items()}
-    if "bearer.auth.token" in given:
-        given.setdefault("bearer.auth.credentials.source", "STATIC_TOKEN")
-    if "bearer.auth.credentials.source" in given:
+    config = {
+        name.lower().replace("_", "."): secret.get_secret_value() for name, secret in properties.items()
+    }
+    if "bearer.auth.token" in config:
+        config.setdefault("bearer.auth.credentials.source", "STATIC_TOKEN")
+    if "bearer.auth.credentials.source" in config:
         # The client insists on these, which only Confluent Cloud reads.
-        given = dict.fromkeys(("bearer.auth.logical.cluster", "bearer.auth.identity.pool.id"), "") | given
+        config = dict.fromkeys(("bearer.auth.logical.cluster", "bearer.auth.identity.pool.id"), "") | config
     try:
-        numbers = {name: float(given[name]) for name in _NUMERIC if name in given}
-        client = SchemaRegistryClient({**_DEFAULTS, **given, **numbers, "url": url})
+        numbers = {name: float(config[name]) for name in _NUMERIC if name in config}
+        client = SchemaRegistryClient({**_DEFAULTS, **config, **numbers, "url": url})
     except (ValueError, TypeError, OSError) as error:
         problem = str(error).replace(url, "(it must start with http)")
-        for value in filter(None, given.values()):
+        for value in filter(None, config.values()):
             problem = problem.replace(value, "[hidden]")
         raise SettingsError(f"the schema registry's settings are wrong: {problem}") from None
 

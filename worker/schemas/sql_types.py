@@ -43,7 +43,9 @@ def possible_types(schema: Schema, within: tuple[Schema, ...] = ()) -> list[Data
         case Map():
             return [MapType(types.STRING, _one_type(schema.items, within))]
         case Record():
-            return [StructType(tuple((each.name, _one_type(each.schema, within)) for each in schema.fields))]
+            return [
+                StructType(tuple((field.name, _one_type(field.schema, within)) for field in schema.fields))
+            ]
     branches = [branch for branch in schema.branches if not is_null(branch)]
     found = list(dict.fromkeys(kind for branch in branches for kind in possible_types(branch, within)))
     for narrow, wide in ((types.INT, types.BIGINT), (types.FLOAT, types.DOUBLE)):
@@ -62,7 +64,7 @@ def mixed_values(schemas: Iterable[Schema]) -> Schema:
     unions = (
         node for schema in schemas for node in nodes_of(schema) if isinstance(node, Union) or is_any(node)
     )
-    return reduce(merged, (each for each in unions if len(possible_types(each)) > 1), NOTHING)
+    return reduce(merged, (union for union in unions if len(possible_types(union)) > 1), NOTHING)
 
 
 def without_mixed(kind: DataType) -> DataType:
@@ -73,7 +75,7 @@ def without_mixed(kind: DataType) -> DataType:
         case MapType(key, entry):
             return MapType(key, without_mixed(entry))
         case StructType(fields):
-            return StructType(tuple((name, without_mixed(each)) for name, each in fields))
+            return StructType(tuple((name, without_mixed(field)) for name, field in fields))
     return types.NULL if kind is types.MIXED else kind
 
 
@@ -88,7 +90,7 @@ def schema_for(kind: DataType, mixed: Schema = ANY) -> Schema:
         case MapType(types.STRING, entry):
             return Map(nullable(schema_for(entry, mixed)))
         case StructType(fields):
-            return Record(None, [Field(name, nullable(schema_for(each, mixed))) for name, each in fields])
+            return Record(None, [Field(name, nullable(schema_for(field, mixed))) for name, field in fields])
     return mixed if kind is types.MIXED else Scalar(kind)
 
 
@@ -116,7 +118,7 @@ def has_gaps(kind: DataType) -> bool:
         case ArrayType(inner) | MapType(_, inner):
             parts = [inner]
         case StructType(fields):
-            parts = [each for _, each in fields]
+            parts = [field for _, field in fields]
         case _:
             parts = []
     return any(part is types.NULL or has_gaps(part) for part in parts)
