@@ -1,4 +1,4 @@
-"""An encrypted field. It is stored, so its layout must never change."""
+"""Encrypts a value into a field's text, and parses that text. It is stored, so its layout must not change."""
 
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
@@ -18,12 +18,15 @@ _VERSION = b"\1"
 _LENGTH_BYTES, _TAG_BYTES = 2, 16
 _SCHEMA_START = len(_VERSION) + KEY_ID_BYTES + _LENGTH_BYTES
 
-# A key's id, and its cipher.
+# A subject's encryption key: its id, and its cipher.
 SubjectKey: TypeAlias = tuple[bytes, AESGCM]
 
 
 def encryptor(nonce: Callable[[], bytes], schema: Schema | None = None) -> Callable[[SubjectKey, Value], str]:
-    """The schema stays readable, so that a decrypted output keeps its own once a key is destroyed."""
+    """Returns a function that encrypts a value under a subject's encryption key.
+
+    The schema stays readable, so that a decrypted output keeps its schema once a key is destroyed.
+    """
     description = describe_schema(schema) if schema else b""
     if len(description) >= 256**_LENGTH_BYTES:
         description = b""
@@ -61,7 +64,7 @@ class Ciphertext(NamedTuple):
 
 
 def as_ciphertext(value: Value) -> Ciphertext | None:
-    """None if the value has not the form of one."""
+    """Splits a value into the parts of a ciphertext. Returns None if the value is not of that form."""
     try:
         data = a2b_base64(value)
     except (TypeError, ValueError):

@@ -1,4 +1,7 @@
-"""The messages of a key topic. They are stored, so their layout must never change."""
+"""Writes and reads the messages of a key topic, each of which holds one wrapped encryption key.
+
+The messages are stored, so their layout must never change.
+"""
 
 import os
 import re
@@ -20,20 +23,20 @@ _is_key_name = re.compile(rb"[0-9a-f]{32}/[0-9a-f]{24}").fullmatch
 
 
 def random_bytes(size: int) -> Callable[[], bytes]:
-    """Gives so many random bytes at each call. It asks the system for a thousand calls at once."""
+    """Returns a function that gives `size` random bytes. It asks the system for a thousand calls' worth."""
     pieces = struct.Struct(f"{size}s" * 1_000)
     return chain.from_iterable(map(pieces.unpack, map(os.urandom, repeat(pieces.size)))).__next__
 
 
 class KeyName(NamedTuple):
-    """Two workers may make a key for one subject at once, so each key has an id of its own."""
+    """Names an encryption key. Two workers may make one for a subject at once, so each has its own id."""
 
     pseudonym: bytes
     key_id: bytes
 
 
 def key_name(message_key: bytes | None) -> KeyName | None:
-    """None if the message is about no key."""
+    """Parses a message key. Returns None if it does not name an encryption key."""
     if not (message_key and _is_key_name(message_key)):
         return None
     both = bytes.fromhex(message_key.decode().replace("/", ""))
@@ -45,7 +48,7 @@ class UnreadableKey(Exception):
 
 
 class Wrapping:
-    """All that is done with the wrapping secret."""
+    """Wraps and unwraps encryption keys, and makes pseudonyms for subjects, with the wrapping secret."""
 
     def __init__(self, secret: bytes) -> None:
         def derived(purpose: bytes, size: int) -> bytes:
@@ -56,7 +59,8 @@ class Wrapping:
         self._nonce = random_bytes(NONCE_BYTES)
         check = derived(b"tailrace secret check", _CHECK_BYTES)
         self._prefix = _WRAPPED + check
-        # It takes a key's place for good. After a tombstone, a destroyed key would look like a lost one.
+        # The marker replaces a destroyed key for good. After a tombstone, a destroyed key would look like a
+        # lost one.
         self.marker = _DESTROYED + check
 
     def pseudonym(self, subject: str) -> bytes:
@@ -65,12 +69,12 @@ class Wrapping:
         return state.finalize()[:PSEUDONYM_BYTES]
 
     def wrap(self, pseudonym: bytes, key_id: bytes, encryption_key: bytes) -> tuple[bytes, bytes]:
-        """A message's key and value."""
+        """Returns the key and the value of the message that stores an encryption key."""
         name, nonce = f"{pseudonym.hex()}/{key_id.hex()}".encode(), self._nonce()
         return name, self._prefix + nonce + self._cipher.encrypt(nonce, encryption_key, name)
 
     def unwrap(self, message_key: bytes, value: bytes | None) -> bytes | None:
-        """None if the key is destroyed."""
+        """Returns the encryption key in a message, or None if it is destroyed. Raises UnreadableKey."""
         if value is None or value == self.marker:
             return None
         if not value.startswith(self._prefix):

@@ -1,4 +1,4 @@
-"""What a worker knows of a key topic: the keys that it has read, and those that it has made since."""
+"""Holds a worker's encryption keys: those that it has read from a key topic, and those that it has made."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -31,7 +31,7 @@ KeyMessage = tuple[bytes | None, bytes | None]
 
 
 class KeyLog(Protocol):
-    """A key topic. It raises ServiceUnavailable if it cannot be read that far."""
+    """Reads a key topic. A method raises ServiceUnavailable if it cannot read as far as it promises."""
 
     topic: str
 
@@ -59,18 +59,18 @@ class KeyRing(Keys):
         self._new_id_and_key = random_bytes(KEY_ID_BYTES + KEY_BYTES)
         # The newest key of each subject, as its id and then the key, since one object takes the least memory.
         self._by_pseudonym: dict[bytes, bytes] = {}
-        self._by_id: dict[bytes, bytes | None] = {}  # None if it is destroyed.
+        self._by_id: dict[bytes, bytes | None] = {}  # None for a destroyed key.
         self._recent_subjects: dict[str, SubjectKey] = {}
         self._recent_ids: dict[bytes, AESGCM] = {}
         self._unsent: list[tuple[bytes, bytes]] = []
-        # The messages of its own keys, until they are read back.
+        # The messages of the keys that this worker made, until they are read back from the topic.
         self._uncommitted: dict[bytes | None, bytes] = {}
         self._committed: dict[bytes | None, bytes] = {}
         self._unreadable: set[bytes | None] = set()
         self._has_read_committed = self._has_read_written = False
 
     def expire(self) -> None:
-        """A new batch may hold newer keys, and must not be handled with a key that is destroyed."""
+        """Makes the next batch read the topic again, since keys may have been added or destroyed."""
         self._has_read_committed = self._has_read_written = False
 
     def refresh(self) -> None:
@@ -95,7 +95,7 @@ class KeyRing(Keys):
         if cipher := self._recent_ids.get(key_id):
             return cipher
         if key_id not in self._by_id and not self._has_read_written:
-            # Its transaction may be committed, and lie behind another that is still open.
+            # The key's transaction may be committed, but lie behind another that is still open.
             self.take(self._log.written())
             self._has_read_written = True
         if key_id not in self._by_id:
@@ -124,12 +124,12 @@ class KeyRing(Keys):
             raise unreadable_keys(self.topic)
 
     def unsent(self) -> list[tuple[bytes, bytes]]:
-        """The messages of the new keys. The caller must send them ahead of anything that they encrypt."""
+        """Takes the messages of the new keys. The caller must send them ahead of anything they encrypt."""
         messages, self._unsent = self._unsent, []
         return messages
 
     def end_transaction(self, *, is_committed: bool) -> None:
-        """Forgets each key that the topic may not have. If it has one after all, that is read back."""
+        """Forgets each new key that the topic may lack. One that it has after all is read back later."""
         lost = dict(self._unsent) if is_committed else self._uncommitted
         for name in filter(None, map(key_name, lost)):
             self._drop(*name)
@@ -138,7 +138,7 @@ class KeyRing(Keys):
         self._unsent, self._uncommitted = [], {}
 
     def _runs_of_nonces(self) -> Iterator[Iterator[bytes]]:
-        """After each run, the subject that is being encrypted gets a fresh key for its next record."""
+        """Yields runs of nonces. After each run, the current subject gets a fresh key for its next record."""
         nonces, chance = iter(random_bytes(NONCE_BYTES), None), SystemRandom()
         while True:
             yield islice(nonces, 1 + int(chance.expovariate(RENEWAL_CHANCE)))

@@ -1,4 +1,4 @@
-"""Where the steps get their keys, and the stand-ins for commands that must not touch real ones."""
+"""The interface through which steps get encryption keys, and throwaway keys for `preview` and `test`."""
 
 import hmac
 import os
@@ -14,34 +14,34 @@ from worker.records.errors import RecordError
 
 
 class KeyUse(NamedTuple):
-    """A topic of keys, and whether a step encrypts or decrypts with them."""
+    """A key topic, and whether a step encrypts or decrypts with its keys."""
 
     topic: str
     encrypts: bool
 
 
 class Keys(ABC):
-    """The keys of one topic."""
+    """The encryption keys of one key topic."""
 
     nonce: Callable[[], bytes]
 
     def refresh(self) -> None:  # noqa: B027
-        """To be called before they are used for a batch."""
+        """Brings the keys up to date. Call this before using them for a batch."""
 
     @abstractmethod
     def of_subject(self, subject: str) -> SubjectKey:
-        """Makes a key if the subject has none."""
+        """Returns the subject's key, and makes one if the subject has none."""
 
     @abstractmethod
     def with_id(self, key_id: bytes) -> AESGCM | None:
-        """None if the key is destroyed. Raises RecordError if there never was one."""
+        """Returns a key's cipher, or None if it is destroyed. Raises RecordError if it never existed."""
 
 
 KeySource: TypeAlias = Callable[[KeyUse], Keys]
 
 
 class ThrowawayKeys(Keys):
-    """They follow from a seed, and are stored nowhere. A `repeatable` set always gives the same texts."""
+    """Keys that follow from a seed and are stored nowhere. If `repeatable`, ciphertexts never vary."""
 
     def __init__(self, *, repeatable: bool = False) -> None:
         self._seed = bytes(KEY_BYTES) if repeatable else os.urandom(KEY_BYTES)

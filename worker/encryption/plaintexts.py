@@ -1,4 +1,7 @@
-"""A value and its schema as bytes. They are stored, so their layout must never change."""
+"""Serializes a value for encryption, and its schema for the ciphertext's header.
+
+Both are stored, so their layout must never change.
+"""
 
 import json
 import re
@@ -36,7 +39,7 @@ def from_plaintext(data: bytes) -> Value:
 
 
 def _tagged(value: Value) -> Value:
-    """JSON in which an array starts with "array", or is a type that JSON lacks and a value of it."""
+    """Returns the value as JSON with tags: ["array", ...], or [type, value] for a type that JSON lacks."""
     if isinstance(value, dict):
         return {name: _tagged(inner) for name, inner in value.items()}
     if isinstance(value, list):
@@ -108,7 +111,7 @@ def _described(schema: Schema, within: tuple[Schema, ...], raw: bool) -> Any:
 
 @lru_cache(256)
 def described_schema(description: bytes) -> Schema | None:
-    """None if it describes none."""
+    """Reads back what `describe_schema` wrote. Returns None if the bytes describe no schema."""
     try:
         return _schema(json.loads(description))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -1,1 +1,1 @@
-"""Metrics, probes and logs."""
+"""The worker's Prometheus metrics, health probes and logs."""

@@ -1,4 +1,4 @@
-"""Whether the worker is alive, and whether it is ready."""
+"""Tracks whether the worker is alive and whether it is ready, for the health probes."""
 
 import math
 import time
@@ -11,7 +11,7 @@ HOPELESS_FAILURES = 100
 
 
 class Health:
-    """The loop and the cluster's watcher write it; the probes read it."""
+    """The worker's health, which the loop and the cluster's watcher write, and the probes read."""
 
     def __init__(self, stall_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._stall_seconds = stall_seconds
@@ -24,7 +24,7 @@ class Health:
         self._last_turn = self._clock()
 
     def excuse(self) -> None:
-        """The brokers are down, so a loop that stands still is not stuck, and a restart would not help."""
+        """Notes that the brokers are down, so a loop that stands still is not stuck and needs no restart."""
         self._last_excuse = self._clock()
 
     def report(self, subject: str, trouble: str, seconds: float = math.inf) -> None:
@@ -35,7 +35,7 @@ class Health:
         self._troubles.pop(subject, None)
 
     def count_records(self, *, failed: int, succeeded: int) -> None:
-        """A worker that fails every record is not ready, which stops the rollout of a broken version."""
+        """Counts records. A worker that fails them all is not ready, which stops a broken rollout."""
         self._failures += failed
         self._successes += succeeded
         if self._successes:

@@ -1,4 +1,4 @@
-"""Logs on standard error: JSON lines for machines, aligned text on a terminal."""
+"""Sets up logging to standard error: JSON lines for machines, aligned text on a terminal."""
 
 import sys
 import time
@@ -11,7 +11,7 @@ log: FilteringBoundLogger = structlog.get_logger()
 
 
 def configure_logs(level: str, form: str, worker: int | None = None) -> None:
-    """`worker` goes on every line, where several workers share one log."""
+    """Sets the log's level and form. `worker` goes on every line, where several workers share one log."""
     on_terminal = sys.stderr.isatty()
     ending: list[Processor]
     if form == "text" or (form == "auto" and on_terminal):
@@ -43,7 +43,7 @@ configure_logs("warning", "text")
 
 
 def log_crash(error: BaseException) -> None:
-    """Says where it happened, but not what the exception says, which may quote a record."""
+    """Logs where a crash happened, but not the exception's text, which may quote a record."""
     frames = [
         f"{frame.filename}:{frame.lineno} in {frame.name}"
         for frame in traceback.extract_tb(error.__traceback__)
@@ -54,7 +54,7 @@ def log_crash(error: BaseException) -> None:
 
 
 class RateLimit:
-    """Lets so many lines through every ten seconds."""
+    """Allows a number of log lines in every ten seconds."""
 
     def __init__(self, lines: int) -> None:
         self._lines = lines

@@ -1,4 +1,4 @@
-"""The metrics and probes of several workers, shown as those of one."""
+"""Combines the metrics and probes of several worker processes, so that they show as those of one."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -28,7 +28,7 @@ class MemberReport:
 
 
 class MemberReports(Collector):
-    """The latest report of each worker. It has the series of a single worker, so dashboards suit both."""
+    """The latest report of each worker, shown with a single worker's series so that dashboards suit both."""
 
     def __init__(self, count: int, stall_seconds: float) -> None:
         self._stall_seconds = stall_seconds
@@ -41,7 +41,7 @@ class MemberReports(Collector):
         self._state = reports | {number: (report, time.monotonic())}, ended
 
     def forget(self, number: int, why_not_ready: str | None = None) -> None:
-        """Keeps only the counts of a worker that has ended. With a reason, another will take its place."""
+        """Keeps only the counters of a worker that has ended. With a reason, a successor is awaited."""
         reports, ended = dict(self._state[0]), self._state[1]
         counts = [metric for metric in reports.pop(number)[0].metrics if metric.type != "gauge"]
         if why_not_ready:

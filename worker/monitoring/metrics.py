@@ -1,4 +1,4 @@
-"""Every metric, declared once. The loop counts per transaction, never per record."""
+"""Declares every Prometheus metric. The loop counts per transaction, never per record."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
@@ -14,7 +14,7 @@ Series: TypeAlias = Iterable[tuple[Sequence[str], float]]
 
 
 class Live(Collector):
-    """Asks for its series at each scrape, so that none outlives what it describes."""
+    """A metric that asks for its series at each scrape, so that none outlives what it describes."""
 
     def __init__(self, family: Callable[[], GaugeMetricFamily | CounterMetricFamily]) -> None:
         self._family = family

@@ -1,4 +1,4 @@
-"""The HTTP port: /metrics, /healthz and /readyz."""
+"""Serves /metrics, /healthz and /readyz over HTTP."""
 
 import socket
 import threading
@@ -18,7 +18,7 @@ from worker.records.errors import SettingsError
 
 
 class Probed(Protocol):
-    """No reason means that all is well."""
+    """What the probes ask. Each method returns reasons, and an empty list means that all is well."""
 
     def why_not_alive(self) -> list[str]: ...
     def why_not_ready(self) -> list[str]: ...
@@ -42,7 +42,7 @@ def serve_probes(settings: Settings, metrics: Collector, health: Probed) -> Iter
 
 
 class ProbeServer(ThreadingTCPServer):
-    """Takes its port when made, raising OSError if it cannot."""
+    """The HTTP server. It binds its port when it is made, and raises OSError if it cannot."""
 
     allow_reuse_address = True
     daemon_threads = True
@@ -64,7 +64,7 @@ class ProbeServer(ThreadingTCPServer):
             self.server_close()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A prober that hangs up early is no news."""
+        """Ignores errors, since a prober that hangs up early is no news."""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -92,4 +92,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Probes come every few seconds, and would drown the log."""
+        """Logs nothing, since probes come every few seconds and would drown the log."""

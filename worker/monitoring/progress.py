@@ -1,4 +1,4 @@
-"""The periodic log line of throughput and lag."""
+"""Logs the worker's throughput and lag every ten seconds."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""Between the values that a record holds and the typed values that an expression computes with."""
+"""Converts between the values that a record holds and the typed values that an expression computes with."""
 
 from collections.abc import Callable, Iterable
 from decimal import Decimal
@@ -58,7 +58,7 @@ def _mixed_as_text(kind: DataType) -> DataType:
 
 
 def held_type(value: Value) -> DataType:
-    """As `type_of`, but values without a common type are MIXED, where Spark would turn them into text."""
+    """Like `type_of`, but values without a common type are MIXED, where Spark would make them text."""
     if kind := _TYPE_OF_CLASS.get(value.__class__):
         return kind
     if isinstance(value, int):
@@ -79,7 +79,7 @@ def _type_of_all(values: Iterable[Value]) -> DataType:
 
 
 def _merged(left: DataType, right: DataType) -> DataType:
-    """As in Spark's JSON inference, numbers widen and structs pool their fields."""
+    """Returns the common type. As in Spark's JSON inference, numbers widen and structs pool their fields."""
     if left is NULL or left == right:
         return right
     if right is NULL:
@@ -108,7 +108,7 @@ def _merged(left: DataType, right: DataType) -> DataType:
 
 @lru_cache(maxsize=1024)
 def from_record(kind: DataType) -> Converter:
-    """Makes a record value of this type, or None, into what an expression computes with."""
+    """Returns a function that turns a record value of this type, or None, into an expression's value."""
     match kind:
         case ArrayType(element):
             read = from_record(element)
@@ -158,7 +158,7 @@ def as_text(value: Value) -> str | None:
 
 @lru_cache(maxsize=1024)
 def to_record(kind: DataType) -> Converter | None:
-    """Makes an expression's value, or None, into a record value. None where it is one already."""
+    """Returns a function from an expression's value to a record value, or None if none is needed."""
     match kind:
         case ArrayType(element):
             write = to_record(element)
@@ -181,7 +181,7 @@ def to_record(kind: DataType) -> Converter | None:
 
 
 def record_double(number: float | None) -> Value:
-    """A plain float only where every JSON writer spells it as Java does."""
+    """Returns a double as a record value: a plain float only if every JSON writer spells it as Java does."""
     if isinstance(number, PreciseDouble):
         return number.written
     if not number or 1e-3 <= abs(number) < 1e7:

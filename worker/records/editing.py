@@ -1,4 +1,8 @@
-"""Changing the value at a path. What changes is copied; what does not is returned as the same object."""
+"""Sets, changes or removes the value at a field path in a record.
+
+An object that changes is copied first, unless the caller owns it (`Assumes.OWNERSHIP`). What does not change
+is returned as the same object.
+"""
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
@@ -10,7 +14,7 @@ from worker.records.names import EVERY_FIELD, NameTest, exact_twin
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Value
 
-_REMOVED: Final = object()  # In place of a field's new value.
+_REMOVED: Final = object()  # Returned in place of a field's new value, to remove the field.
 
 
 class Creates(IntEnum):
@@ -26,7 +30,7 @@ class Assumes(IntEnum):
 
     NOTHING = 0
     SPELLING = 1  # The record spells the path's names as the path does.
-    OWNERSHIP = 2  # That, and nothing else holds the objects on the path, so they need no copying.
+    OWNERSHIP = 2  # As SPELLING, and nothing else holds the objects on the path, so they change in place.
 
 
 class RecordFunction:
@@ -37,7 +41,7 @@ class RecordFunction:
 
 
 class Calling(RecordFunction):
-    """Any `Callable`, as a record function."""
+    """Wraps any `Callable` as a record function."""
 
     def __init__(self, function: Callable[[Value, Any], Value]) -> None:
         self._function = function
@@ -47,12 +51,13 @@ class Calling(RecordFunction):
 
 
 class Edit(RecordFunction):
-    """One link of a chain that follows a path. The last gives the new value."""
+    """One link of a chain that follows a path. The last link gives the new value."""
 
-    reads_record = False  # If so, it must not find there what it has already changed in other elements.
+    # Whether the edit reads the record, where it must not see its own changes to other elements of an array.
+    reads_record = False
 
     def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
-        """Gives what takes the place of `node`, which lies in `parent`. `passed` is the caller's own."""
+        """Returns the new value for `node`, which lies in `parent`. `passed` comes from `apply`'s caller."""
         raise NotImplementedError
 
     def apply(self, record: Value, passed: Any) -> Value:
@@ -98,12 +103,12 @@ def editor(
     assumes: Assumes = Assumes.NOTHING,
     twins: bool = False,
 ) -> Callable[[Value, Any], Value]:
-    """As `edit_at`, for a function of a value, the object that holds it and what the caller passes along."""
+    """Like `edit_at`, for a function of the value, its parent object and what the caller passes along."""
     return edit_at(parts, case_sensitive, _Call(change), creates, assumes, twins).apply
 
 
 def setter(parts: Sequence[Part], case_sensitive: bool) -> Callable[[Value, Value], Value]:
-    """Puts a value at a path, creating whatever it takes."""
+    """Returns a function that puts a value at a path, and creates any parents that are missing or null."""
     return edit_at(parts, case_sensitive, Put(), Creates.MISSING_OR_NULL, Assumes.NOTHING).apply
 
 
@@ -136,7 +141,7 @@ def in_common_parent(
 
 
 def with_elements(array: list[Value], elements: list[Value]) -> list[Value]:
-    """The array itself if these are its elements, else a copy that holds them."""
+    """Returns `array` itself if it holds just these elements, or else a copy that holds them."""
     if len(array) == len(elements):
         for index in range(len(array)):
             if array[index] is not elements[index]:
@@ -151,7 +156,7 @@ def with_elements(array: list[Value], elements: list[Value]) -> list[Value]:
 
 
 class Put(Edit):
-    """Gives the value that the caller passes along."""
+    """Replaces a value with the one that the caller passes along."""
 
     def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
         return passed
@@ -216,7 +221,7 @@ class _FieldEdit(Edit):
         self._replaces_null = creates is Creates.MISSING_OR_NULL
         self._is_parent = is_parent
         self._in_place = in_place
-        self.in_arrays: Edit | None = None  # If it is not this one.
+        self.in_arrays: Edit | None = None  # The edit for an array's elements, if that is not this edit.
 
     def edit(self, node: Value, parent: Value, record: Value, passed: Any) -> Value:
         if isinstance(node, dict):

@@ -1,4 +1,4 @@
-"""The ways that work fails. No message ever holds record contents or secrets."""
+"""The exceptions for a bad record, an outage, a refusal and a wrong setup. None quotes records or secrets."""
 
 
 class RecordError(Exception):

@@ -1,4 +1,4 @@
-"""Reading the value at a path: a chain of getters, one for each part."""
+"""Reads the value at a field path, through a chain of getters with one for each part of the path."""
 
 from collections.abc import Sequence
 from sys import intern
@@ -13,20 +13,21 @@ MISSING: Final = object()
 
 
 class Getter:
-    """The end of a path: it gives the value that it is handed."""
+    """One link of a chain that reads a path. This base class is the last link, and returns its input."""
 
     def get(self, node: Value) -> Value:
         return node
 
     def is_absent(self, node: Value) -> bool:
-        """Whether the field is absent, from even one element of an array. Within a null, it is null."""
+        """Whether the field is absent, from even one element of an array. Inside a null it counts as null."""
         return False
 
 
 def getter(parts: Sequence[str | int], case_sensitive: bool, *, strict: bool, twins: bool = False) -> Getter:
-    """If `strict`, what is missing is null and a field of a scalar is an error. If not, both are MISSING.
+    """Builds the chain of getters for a path.
 
-    With `twins`, fields whose names differ only in letter case give an array of all their values.
+    If `strict`, a missing field is null and a field of a scalar is an error. Otherwise both are MISSING. With
+    `twins`, fields whose names differ only in letter case give an array of all their values.
     """
     chain = Getter()
     missing = None if strict else MISSING

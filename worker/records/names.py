@@ -1,4 +1,4 @@
-"""Which of an object's field names a rule means."""
+"""Matches the field names in a rule against those of a record, whatever their letter case."""
 
 import unicodedata
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def without_separators(name: str) -> str:
 
 
 def exact_twin(name: str, twins: list[str]) -> str:
-    """Of several names that differ only in letter case, the one that a rule means."""
+    """Picks the exact spelling from names that differ only in letter case. Raises RecordError if absent."""
     if name not in twins:
         raise RecordError(
             "AMBIGUOUS_REFERENCE",
@@ -38,7 +38,7 @@ def exact_twin(name: str, twins: list[str]) -> str:
 
 
 class NameTest:
-    """Tests each name once. After that, an object costs little more than one set operation."""
+    """Finds an object's field names that pass a test, and remembers each name's result to stay quick."""
 
     def __init__(self, test: Callable[[str], bool]) -> None:
         self._test = test

@@ -1,4 +1,4 @@
-"""Field paths: how they are written, and how they are read."""
+"""Parses and prints field paths such as `a.b[0].c`, and reads the values that they name."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -21,12 +21,13 @@ _SEGMENT = re.compile(r"(?:`((?:[^`]|``)*)`|([^.`\[\]]+))((?:\[[0-9]{1,9}\])*)(\
 
 @dataclass(frozen=True, slots=True)
 class FieldPath:
-    """Names and array positions, from the top of a record. Without any, it is the record itself."""
+    """The names and array positions that lead to a field. The empty path is the record itself."""
 
     parts: tuple[Part, ...]
     # Every name was in backticks, which says that the path means just what it spells.
     is_quoted: bool = field(default=False, compare=False)
-    quoted_names: frozenset[str] = field(default=frozenset(), compare=False)  # Those that were in backticks.
+    # The names that were in backticks.
+    quoted_names: frozenset[str] = field(default=frozenset(), compare=False)
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -62,23 +63,23 @@ class FieldPath:
 
     @property
     def parent(self) -> "FieldPath":
-        """The object that holds its last name."""
+        """The path of the object that holds this path's last name."""
         last = max(index for index, part in enumerate(self.parts) if isinstance(part, str))
         return FieldPath(self.parts[:last])
 
     def quoted(self) -> str:
-        """With every name in backticks."""
+        """Returns the path's text with every name in backticks."""
         return "".join(_spell(part, quoted=True) for part in self.parts).removeprefix(".")
 
     def folded(self, case_sensitive: bool) -> tuple[Part, ...]:
         return tuple(fold(part, case_sensitive) if isinstance(part, str) else part for part in self.parts)
 
     def lies_in(self, other: "FieldPath") -> bool:
-        """Whether it is the other or a part of it, in any letter case and at any array position."""
+        """Whether this path is `other` or lies inside it, in any letter case and at any array position."""
         return len(self.names) >= len(other.names) and self.overlaps(other)
 
     def overlaps(self, other: "FieldPath") -> bool:
-        """Whether one could lie in the other, in any letter case and at any array position."""
+        """Whether either path could lie inside the other, in any letter case and at any array position."""
         return all(
             part == other_part
             or EVERY_FIELD in (part, other_part)
@@ -87,7 +88,7 @@ class FieldPath:
         )
 
     def covers(self, other: "FieldPath", case_sensitive: bool) -> bool:
-        """Whether all that the other names is certain to lie in what this names."""
+        """Whether everything that `other` names is certain to lie inside what this path names."""
         pairs = zip(self.parts, other.names, strict=False)
         return len(self.parts) <= len(other.names) and all(
             isinstance(part, str)
@@ -122,10 +123,10 @@ def _spell(part: Part, quoted: bool = False) -> str:
 
 
 def reader(names: Sequence[Part], case_sensitive: bool) -> Reader:
-    """Reads as Spark does: a missing field is null, and a field of something that has none is an error."""
+    """Returns a function that reads as Spark does: a missing field is null, and a scalar's is an error."""
     return getter(names, case_sensitive, strict=True).get
 
 
 def finder(parts: Sequence[Part], case_sensitive: bool, *, twins: bool = False) -> Reader:
-    """Reads as steps do: whatever is not there, for whatever reason, is MISSING."""
+    """Returns a function that reads as steps do: what is not there, for whatever reason, is MISSING."""
     return getter(parts, case_sensitive, strict=False, twins=twins).get

@@ -1,4 +1,4 @@
-"""Numbers that are written with more digits than a DOUBLE holds."""
+"""Keeps the exact digits of numbers that are written with more digits than a DOUBLE holds."""
 
 import math
 import operator
@@ -22,7 +22,7 @@ def _by_digits(compare: Callable[[Any, Any], bool]) -> Callable[["PreciseDouble"
 
 
 class PreciseDouble(float):
-    """Computes as the nearest double, but is cast, compared and written by the digits that it came with."""
+    """A float that computes as the nearest double, but is cast, compared and written by its exact digits."""
 
     __slots__ = ("digits", "written")
     digits: Decimal

@@ -18,7 +18,7 @@ from mypy_extensions import i64, mypyc_attr
 from worker.records.values import Record
 
 ALL_PENDING: Final = (1 << 61) - 1  # A reader keeps the bits in one machine word.
-# As ALL_PENDING, and a check needs what the reader has left out, so the engine decodes the message again.
+# Like ALL_PENDING, but a check also needs what the reader left out, so the engine decodes the message again.
 READ_WHOLE: Final = -1
 # Only text that starts with one of these can hold JSON.
 JSON_STARTS: Final = '{[" \t\r\n\ufeff'
@@ -38,22 +38,24 @@ class Choice(NamedTuple):
     """What a projection says about one field."""
 
     action: Action
-    # What applies to the fields within, through any arrays. OPEN always has it, and the others if something
-    # within matters. Inside a value that is not built, all but COPY and DROP mean "read the record whole".
+    # The projection for the fields inside, through any arrays. OPEN always has one, and other actions if
+    # something inside matters. Inside a value that is not built, all but COPY and DROP mean "read the record
+    # whole".
     inside: "Projection | None" = None
-    # A rule that names this field has yet to see one, and reports whether it ever did. Build the field with
-    # all operations pending, and ask again once this function says that the choice is out of date.
+    # Set while a rule that names this field has not yet matched, since the rule reports whether it ever did.
+    # The reader builds the field with all operations pending, and asks for a new choice once this function
+    # returns true.
     provisional: Callable[[], bool] | None = None
     pending: int = 0
 
 
 @mypyc_attr(native_class=False)
 class Projection(ABC):
-    """The fields of the objects at one place in a record. It may be its own `inside`."""
+    """Says what a reader may do with each field of the objects at one place. It may be its own `inside`."""
 
-    # Whether a string in place of such an object must be put to `needs_text`, if it is not built.
+    # Whether an unbuilt string, found in place of such an object, must be passed to `needs_text`.
     checks_text = False
-    checks_unquoted_text = False  # Even one without a quote in it.
+    checks_unquoted_text = False  # Whether that holds even for a string without a quote in it.
     # The operations that are pending if such an object is built whole, or is text that may hold JSON.
     pending = 0
     # Two names. An object that has both is read whole.
@@ -61,10 +63,10 @@ class Projection(ABC):
 
     @abstractmethod
     def field(self, name: str) -> Choice:
-        """Slow, so a reader remembers the answer."""
+        """Returns the choice for the field of this name. It is slow, so a reader remembers the answer."""
 
     def needs_text(self, text: str) -> bool:
-        """Whether to read the record whole."""
+        """Whether this text, found in place of an object, means that the record must be read whole."""
         return False
 
 
@@ -74,8 +76,8 @@ class ProjectingReader:
 
     def __init__(self) -> None:
         self.pending: i64 = ALL_PENDING  # For the record that was read last.
-        self.schema: Any = None  # Of that record, in a format that has schemas.
+        self.schema: Any = None  # The schema of the last record, in a format that has schemas.
 
     def read(self, data: bytes, headers: Any = None) -> Record:
-        """Nothing else holds any part of the record. Raises RecordError."""
+        """Returns a record that shares no part with anything else. Raises RecordError for bad data."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Removing the fields that a selection lists, or all the others."""
+"""Removes from a record the fields that a list of paths or a pattern selects, or all the other fields."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _NOTHING_KEPT: Final = object()
 
 @dataclass(frozen=True, slots=True)
 class Listed:
-    """What is left of a listed path at some depth, and whom to tell when it finds its field."""
+    """The rest of a listed path at some depth, and the function to call when the path finds its field."""
 
     parts: tuple[Part, ...]
     found: Callable[[], None]
@@ -79,7 +79,7 @@ class _Level:
 
 
 class Removal(_Level):
-    """Takes out what is listed."""
+    """Removes the listed fields."""
 
     def apply(self, node: Value) -> Value:
         return self._apply_to_array(node) if isinstance(node, list) else self._apply_to_object(node)
@@ -118,14 +118,17 @@ class Removal(_Level):
 
 
 class Retention(_Level):
-    """Takes out all but what is listed."""
+    """Removes all but the listed fields."""
 
     def apply(self, record: Value) -> Value:
         kept = self._keep(record)
         return {} if kept is _NOTHING_KEPT else kept
 
     def _keep(self, node: Value) -> Value:
-        """A parent that a path names stays, even if empty or null. Any other needs a kept field in it."""
+        """Returns what is kept of a value, or _NOTHING_KEPT.
+
+        A parent that a path names stays, even if empty or null. Any other parent needs a kept field in it.
+        """
         if isinstance(node, dict):
             kept: Value = self._keep_fields(node)
         elif isinstance(node, list):

@@ -1,4 +1,4 @@
-"""Numbers, dates and times that a producer spells in a way of its own, as Debezium does."""
+"""Decimals, dates and times that a producer such as Debezium encodes as integers, bytes or structs."""
 
 import re
 from base64 import b64decode
@@ -43,7 +43,7 @@ class Recoded(Typed):
 
 
 def raw_type(kind: DataType) -> DataType | None:
-    """What a format may hold a scalar of this type as."""
+    """Returns the type that a format may store this scalar type as, such as INT for DATE, or None."""
     is_wide = isinstance(kind, DecimalType) and kind.scale > 0 and kind.precision > MAX_PRECISION
     return BINARY if is_wide else _RAW_TYPES.get(kind)
 
@@ -56,7 +56,7 @@ def recoded_leaves(value: Value) -> list[Recoded]:
 
 
 def as_raw(value: Value) -> Value:
-    """The value as its format holds it. It is the very same object if none of its leaves is recoded."""
+    """Returns the value as its format stores it, which is the same object if no leaf is recoded."""
     if isinstance(value, Recoded):
         return value.raw
     if not (isinstance(value, dict | list) and recoded_leaves(value)):
@@ -91,7 +91,7 @@ def is_decimal_struct(kind: DataType) -> bool:
 
 
 def as_struct_decimal(value: Value) -> Decimal | None:
-    """The number that an expression computes with. Raises RecordError rather than round it."""
+    """Returns a decimal struct's number for an expression. Raises RecordError rather than round it."""
     if value is None:
         return None
     if (number := struct_decimal(value)) is not None:

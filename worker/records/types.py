@@ -27,7 +27,7 @@ class Atomic(Enum):
     DATE = "date"
     TIMESTAMP = "timestamp"
     TIMESTAMP_NTZ = "timestamp_ntz"
-    # Not Spark's: an element of an array such as [41, "x"]. It stays the record value that it was.
+    # Not a Spark type: that of the elements of an array such as [41, "x"]. They stay record values.
     MIXED = "mixed"
 
     # Types key the cache that is read for every record, and Enum's own hash is written in Python.
@@ -48,7 +48,7 @@ class DecimalType:
 
 @dataclass(frozen=True, slots=True)
 class IntervalType:
-    """From its largest unit to its smallest: year and month, or day, hour, minute and second."""
+    """An interval from a largest unit to a smallest: year and month, or day, hour, minute and second."""
 
     start: str
     end: str
@@ -80,7 +80,7 @@ class MapType:
 
 @dataclass(frozen=True, slots=True)
 class StructType:
-    """Its names may come from a record, so error text uses `describe()`, never `str()`."""
+    """A struct's type. Its names may come from a record, so error text uses `describe()`, never `str()`."""
 
     fields: "tuple[tuple[str, DataType], ...]"
 

@@ -1,9 +1,9 @@
 """The values that a record holds between decoding and encoding.
 
-A record is a tree of dicts and lists. Its leaves are None, bool, str, int (BIGINT, or DECIMAL beyond
-it), float (DOUBLE), `Verbatim` and `Typed`. Nothing changes a container in place: it is copied first,
-always with its own `copy()`. So outputs can share a record, and a format can subclass a container to
-carry what it must remember.
+A record is a tree of dicts and lists. Its leaves are None, bool, str, int (BIGINT, or DECIMAL beyond it),
+float (DOUBLE), `Verbatim` and `Typed`. Outputs can share a record, so a container changes in place only where
+nothing else holds it (see `Assumes.OWNERSHIP` in `editing.py`). Otherwise it is copied first, always with its
+own `copy()`, so a format can subclass a container to carry what it must remember.
 """
 
 from typing import Any, Self, TypeAlias
@@ -21,7 +21,7 @@ _decode_double = msgspec.json.Decoder(float).decode
 
 
 def parse_double(spelled: Verbatim) -> float:
-    """As `float`, in a third of its time."""
+    """Parses a number as `float` does, in a third of the time."""
     try:
         return _decode_double(spelled)
     except msgspec.ValidationError:  # It is too large, and so infinite.

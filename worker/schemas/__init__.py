@@ -1,1 +1,1 @@
-"""Schemas, and the registry that holds them."""
+"""The schema model that all formats share, and the client of the schema registry."""

@@ -1,4 +1,4 @@
-"""Makes a derived schema as like the input's as it can be, so that readers of the one can read the other."""
+"""Keeps a derived schema as close to the input's as it can be, so that the input's consumers can read it."""
 
 from dataclasses import replace
 
@@ -22,10 +22,10 @@ from worker.schemas.model import (
 
 
 def aligned(schema: Schema, source: Schema | None) -> Schema:
-    """Fields of `source` keep their attributes and the order of their branches. Fields that are new, or
-    newly optional, are nullable.
+    """Returns the schema, brought close to `source`.
 
-    Each record of the result is either the source's own or a new object.
+    Fields of `source` keep their attributes and the order of their branches. Fields that are new, or newly
+    optional, are nullable. Each record of the result is either the source's own or a new object.
     """
     return _Aligner(source).schema(schema)
 
@@ -45,7 +45,7 @@ class _Aligner:
         }
         nulled = branches.keys() <= {"null"} and not before.keys() <= {"null"}
         if branches.keys() <= {"null"}:
-            # What is always null keeps its type, so that readers of it go on working.
+            # A field that is now always null keeps its type, so that its consumers go on working.
             branches = (before or {"string": STRING}) | branches
         if "null" in before:
             branches.setdefault("null", before["null"])

@@ -1,4 +1,4 @@
-"""Compares two schemas, and makes one that holds the values of both."""
+"""Compares two schemas, merges them into one that holds the values of both, or strips a format's details."""
 
 from dataclasses import replace
 from functools import reduce
@@ -24,7 +24,7 @@ _Made = dict[tuple[Schema, Schema], Record]
 
 
 def branch_name(schema: Schema) -> str:
-    """What tells a union's branches apart. Branches of one name are merged."""
+    """Returns the name that tells a union's branches apart. Branches of one name are merged."""
     if is_null(schema):
         return "null"
     if isinstance(schema, Scalar):
@@ -35,7 +35,7 @@ def branch_name(schema: Schema) -> str:
 
 
 def alike(first: Schema, second: Schema, assumed: set[tuple[Schema, Schema]] | None = None) -> bool:
-    """Whether one definition will do for both."""
+    """Whether two schemas are the same, so that one definition will do for both."""
     assumed = set() if assumed is None else assumed
     if first is second or (first, second) in assumed:
         return True
@@ -63,7 +63,7 @@ def _outline(schema: Schema) -> object:
 
 
 def merged(first: Schema, second: Schema, made: _Made | None = None) -> Schema:
-    """A field that only one of two records has becomes optional."""
+    """Returns a schema for the values of both. A field that only one of two records has becomes optional."""
     made = {} if made is None else made
     if first is second:
         return first

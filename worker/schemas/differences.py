@@ -10,7 +10,7 @@ _MISSING = object()
 
 
 def where_they_differ(latest: SchemaText, schema: SchemaText) -> str:
-    """Empty unless both are JSON Schemas."""
+    """Lists what `schema` adds, removes or changes. The text is empty unless both are JSON Schemas."""
     if not latest.type == schema.type == "JSON":
         return ""
     old, new = (json.loads(version.text.removeprefix("\ufeff")) for version in (latest, schema))

@@ -1,4 +1,4 @@
-"""Schemas that users keep in files."""
+"""Reads the text of a schema from a user's file."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The schema that every format is translated to and from.
+"""The schema model that all formats share: scalars, records, arrays, maps and unions.
 
 It is a graph. A named type is one node, however often it is used, so recursion is a cycle.
 """
@@ -19,15 +19,15 @@ EnumNames: TypeAlias = tuple[tuple[str, ...], ...]
 
 @dataclass(eq=False)
 class Scalar:
-    """A value without fields or elements, or else ANY."""
+    """The schema of a value without fields or elements. ANY is a Scalar too."""
 
     type: types.DataType
     attributes: Attributes = field(default_factory=dict)
-    name: str | None = None  # Of a named type, such as an enum.
+    name: str | None = None  # The name of a named type, such as an enum.
     # Whether it holds only some values of its type, or gives them a meaning: a UUID, whole milliseconds.
     restricted: bool = False
     aliases: EnumNames = ()
-    raw_type: types.DataType | None = None  # What its format holds it as, if its values are `Recoded`.
+    raw_type: types.DataType | None = None  # The type that the format stores, if the values are `Recoded`.
 
 
 @dataclass(eq=False)
@@ -36,12 +36,13 @@ class Field:
     schema: "Schema"
     attributes: Attributes = field(default_factory=dict)
     optional: bool = False  # Whether it may be absent, which to a step is not the same as null.
-    tags: frozenset[str] = frozenset()  # Confluent's, on the field or its type. Only an input's have any.
+    # Confluent's tags on the field or its type. Only input schemas have any.
+    tags: frozenset[str] = frozenset()
 
 
 @dataclass(eq=False)
 class Record:
-    name: str | None  # A parser gives each a name of its own. None in a record that steps have made.
+    name: str | None  # Unique within a parsed schema. None in a record that steps have made.
     fields: list[Field]
     attributes: Attributes = field(default_factory=dict)
     # In an open record, the schema of the fields that it does not name.
@@ -57,7 +58,7 @@ class Array:
 
 @dataclass(eq=False)
 class Map:
-    """Its keys are text."""
+    """The schema of a map whose keys are text."""
 
     items: "Schema"
     attributes: Attributes = field(default_factory=dict)
@@ -122,7 +123,7 @@ def inline_tags(definition: Any) -> frozenset[str]:
 
 
 def nodes_of(schema: Schema, children: Callable[[Schema], list[Schema]] = children_of) -> Iterator[Schema]:
-    """The schema and all that is in it, each once."""
+    """Yields the schema and every schema inside it, each once."""
     seen, waiting = {schema}, [schema]
     while waiting:
         yield (node := waiting.pop())
@@ -136,7 +137,7 @@ def records_by_name(schema: Schema | None) -> dict[str | None, Record]:
 
 
 def new_name(wish: str, taken: set[str]) -> str:
-    """A name for a record that every format accepts. It is added to those that are taken."""
+    """Returns an unused record name that every format accepts, and adds it to `taken`."""
     parts = [re.sub(r"\W|^(?=\d)|^$", "_", part, flags=re.ASCII) for part in wish.split(".")]
     name, number = (base := ".".join(parts)), 1
     while name in taken:

@@ -21,7 +21,7 @@ def may_hold(schema: Schema, names: Container[str]) -> bool:
 
 
 def pruned(schema: Schema, listed: Container[str], keeps: bool, made: dict[Schema, Record]) -> Schema:
-    """Without the listed fields, or else with them and their parents alone."""
+    """Returns the schema without the listed fields or, with `keeps`, with only them and their parents."""
 
     def pruned_entries(entries: Schema) -> Schema:
         rest = pruned(entries, listed, keeps, made)
@@ -46,7 +46,7 @@ def pruned(schema: Schema, listed: Container[str], keeps: bool, made: dict[Schem
         elif not keeps:
             record.fields.append(replace(field, schema=pruned(field.schema, listed, keeps, made)))
         elif may_hold(field.schema, listed):
-            # It is there only in the records where something in it is kept.
+            # The parent is present only in the records where something inside it is kept.
             record.fields.append(
                 replace(field, schema=pruned(field.schema, listed, keeps, made), optional=True)
             )

@@ -1,4 +1,4 @@
-"""What formats need of a schema registry, and one that writes nothing."""
+"""The interface to a schema registry, and an implementation that registers schemas only in memory."""
 
 import re
 from dataclasses import dataclass, field
@@ -25,8 +25,8 @@ class SchemaText:
 
     type: str  # As the registry names it: AVRO, PROTOBUF or JSON.
     text: str
-    references: tuple[Reference, ...] = ()  # Each after those that it needs.
-    # Of a file: the names of the references that its own text names, and with which it is registered.
+    references: tuple[Reference, ...] = ()  # In dependency order.
+    # For a schema from a file: the names of the references that its own text uses, and is registered with.
     uses: tuple[str, ...] = field(default=(), compare=False)
     # From the registry's metadata: a pattern for the names of fields, and a tag that they have.
     tags: tuple[tuple[str, str], ...] = field(default=(), compare=False)
@@ -39,10 +39,13 @@ def context_of(subject: str | None) -> str:
 
 
 class Registry(Protocol):
-    """Each call may raise ServiceUnavailable or ServiceRefused."""
+    """What the formats need of a schema registry. Any call may raise ServiceUnavailable or ServiceRefused."""
 
     def schema(self, id: SchemaId, subject: str | None = None) -> SchemaText:
-        """Raises RecordError if there is none. The subject tells which schema context the id is from."""
+        """Returns the schema with this id in the subject's schema context.
+
+        Raises RecordError if there is none.
+        """
 
     def latest(self, subject: str) -> int | None:
         """The id of the subject's latest schema, if it has any."""

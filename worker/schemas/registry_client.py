@@ -1,4 +1,4 @@
-"""The schema registry, with its failures sorted into a bad record, an outage and a refusal."""
+"""The client of a schema registry, which sorts each failure into a bad record, an outage or a refusal."""
 
 import re
 import time
@@ -18,7 +18,7 @@ from worker.schemas.registry import Reference, SchemaId, SchemaText, context_of
 from worker.schemas.registry_connection import connect, is_outage
 
 _NOT_FOUND = (40401, 40402, 40403)
-# So that a batch of records with one unknown id asks once.
+# How long an unknown id is remembered, so that a batch of records with that id asks once.
 UNKNOWN_FOR_SECONDS = 5
 MOST_REFERENCES = 1_000
 _LONGEST_REASON = 600
@@ -114,7 +114,7 @@ class SchemaRegistry:
         return False
 
     def _objection(self, subject: str, schema: SchemaText) -> str | None:
-        """Why the registry finds the schema incompatible, as far as it says. None if it does not."""
+        """Returns why the registry finds the schema incompatible, which may be empty. None if compatible."""
         with suppress(_NotFound), self._asking(f"check a schema against {subject}"):
             # The client's own method leaves the reasons out.
             path = f"compatibility/subjects/{quote(subject, safe='')}/versions?verbose=true"
@@ -149,7 +149,7 @@ class SchemaRegistry:
         return False
 
     def _look_up(self, subject: str, schema: SchemaText) -> int | None:
-        """The id to write with, if the schema is registered. Raises if it must not be written or added."""
+        """Returns the schema's id if it is registered. Raises if it must not be written or registered."""
         # A new version inherits the rules of the latest.
         with suppress(_NotFound), self._asking(f"give subject {subject}"):
             latest = self._client.get_latest_version(subject).schema
@@ -162,7 +162,9 @@ class SchemaRegistry:
         return found
 
     def _linked(self, subject: str, schema: SchemaText, *, registers: bool = False) -> Schema:
-        """The schema with its references. Raises _NotFound if one is not registered, unless it `registers`.
+        """Links a schema to its references.
+
+        An unregistered one raises _NotFound, unless `registers`.
 
         A reference's subject is the one that the latest version uses for it, or else its name.
         """
@@ -206,7 +208,7 @@ class SchemaRegistry:
             raise
         except SchemaRegistryError as error:
             raise self._sorted(error, wish) from None
-        except Exception as error:  # The HTTP library's own, whose text can hold the URL's password.
+        except Exception as error:  # The HTTP library's errors, whose text can hold the URL's password.
             if rejection := _TLS_REJECTION.search(str(error)):
                 raise ServiceRefused(
                     f"cannot use {self._name} ({rejection[0]}); check the certificates"
@@ -231,7 +233,7 @@ class SchemaRegistry:
 
 
 def _refuse_rules(schema: Schema, owner: str, harmless: RuleMode) -> None:
-    """Confluent's serializers encrypt, decrypt and migrate by a schema's rules. Tailrace does not.
+    """Refuses a schema with rules that encrypt, decrypt or migrate, which Tailrace does not run.
 
     Conditions change no value, and rules of the `harmless` mode are for the topic's other side to run.
     """

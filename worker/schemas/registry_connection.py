@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from worker.records.errors import ServiceRefused, SettingsError
 
-# The loop retries, and stays alive while it does.
+# The worker's loop does the retrying, and stays alive meanwhile.
 _DEFAULTS: dict[str, Any] = {"timeout": 5, "max.retries": 0}
 _NUMERIC = (
     "timeout",

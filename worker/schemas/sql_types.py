@@ -1,4 +1,4 @@
-"""Between schemas and the Spark types that expressions see."""
+"""Converts between schemas and the Spark types that expressions see."""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -60,7 +60,7 @@ def _one_type(schema: Schema, within: tuple[Schema, ...]) -> DataType:
 
 
 def mixed_values(schemas: Iterable[Schema]) -> Schema:
-    """All that a part of these schemas can hold where its type is MIXED."""
+    """Returns a schema for all that these schemas can hold in the places whose type is MIXED."""
     unions = (
         node for schema in schemas for node in nodes_of(schema) if isinstance(node, Union) or is_any(node)
     )
@@ -80,7 +80,9 @@ def without_mixed(kind: DataType) -> DataType:
 
 
 def schema_for(kind: DataType, mixed: Schema = ANY) -> Schema:
-    """Spark does not tell us whether what is inside a computed array, map or struct can be null.
+    """Returns the schema for a type.
+
+    All inside it is nullable, since Spark's types do not say.
 
     `mixed` stands for the values of type MIXED, which an expression passes on as they are.
     """
@@ -95,7 +97,7 @@ def schema_for(kind: DataType, mixed: Schema = ANY) -> Schema:
 
 
 def same_type(first: DataType | None, second: DataType | None) -> DataType | None:
-    """The one type that both are, but for their nulls. None if there is none."""
+    """Returns the type that both types are, apart from their nulls, or None if they differ."""
     match first, second:
         case (types.NULL, other) | (other, types.NULL):
             return other

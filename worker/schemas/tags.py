@@ -1,4 +1,4 @@
-"""The tags that a registry holds beside a schema, each for the fields whose names match a pattern."""
+"""Applies the tags in a schema's registry metadata to the fields whose names match their patterns."""
 
 import re
 from collections.abc import Iterator
