@@ -133,7 +133,7 @@ class Cluster:
             if self._error(answer) != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 found = self._result(answer)
                 allowed = found.authorized_operations
-                operations = frozenset(each.name for each in allowed) if allowed else None
+                operations = frozenset(operation.name for operation in allowed) if allowed else None
                 has_id = found.topic_id and found.topic_id.get_most_significant_bits()
                 topic_id = str(found.topic_id) if has_id else None
                 # A partition that is being moved has more for a while.
@@ -199,7 +199,7 @@ class Cluster:
         if answer.errors:
             raise ServiceUnavailable("a broker did not list its consumer groups")
         idle = (ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD)
-        return {each.group_id for each in answer.valid if each.state not in idle}.intersection(groups)
+        return {group.group_id for group in answer.valid if group.state not in idle}.intersection(groups)
 
     def beginnings(self, partitions: Iterable[Partition]) -> Offsets:
         return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
@@ -211,7 +211,7 @@ class Cluster:
     def offsets_at(self, partitions: Iterable[Partition], timestamp_ms: int) -> Offsets:
         """The first offset at or after a time, or else the end."""
         found = self._offsets(partitions, OffsetSpec.for_timestamp(timestamp_ms))
-        return found | self.ends(each for each, offset in found.items() if offset < 0)
+        return found | self.ends(partition for partition, offset in found.items() if offset < 0)
 
     def _offsets(
         self, partitions: Iterable[Partition], which: OffsetSpec, committed_only: bool = True

@@ -129,8 +129,8 @@ class GroupConsumer:
         """Adds the leader epoch to those of the offsets where the consumer stands now."""
         with _raising(InDoubt):
             positions = commits_from_kafka(self._reader.position(to_kafka(offsets))) if offsets else {}
-        known = {each: at for each, at in positions.items() if at.offset == offsets[each]}
-        return {each: Commit(offset) for each, offset in offsets.items()} | known
+        known = {partition: at for partition, at in positions.items() if at.offset == offsets[partition]}
+        return {partition: Commit(offset) for partition, offset in offsets.items()} | known
 
     def is_behind(self, record: Message) -> bool:
         """Whether the last fetch showed more after this record than a transaction's marker."""
@@ -146,7 +146,7 @@ class GroupConsumer:
 
     def committed(self, partitions: Iterable[Partition]) -> Commits:
         """The broker holds this answer back until the last owner's transaction has ended."""
-        places = [TopicPartition(*each) for each in partitions]
+        places = [TopicPartition(*partition) for partition in partitions]
         with self._asking():
             return _checked(self._consumer.committed(places, TIMEOUT_SECONDS)) if places else {}
 

@@ -96,7 +96,9 @@ class SecondClusterConsumer(GroupConsumer):
         def revoke(offset_topics: list[Partition]) -> None:
             partitions = {(names[name], number) for name, number in offset_topics}
             on_revoke(list(partitions))
-            self._reader.incremental_unassign([TopicPartition(*each) for each in partitions & self._reading])
+            self._reader.incremental_unassign(
+                [TopicPartition(*partition) for partition in partitions & self._reading]
+            )
             self._reading -= partitions
             self._spare -= partitions
 
@@ -124,7 +126,7 @@ class SecondClusterConsumer(GroupConsumer):
     def committed(self, partitions: Iterable[Partition]) -> Commits:
         places = {(offset_topic(topic), number): (topic, number) for topic, number in partitions}
         stored = self._member.committed(_existing(self._outputs, list(places)))
-        return {places[each]: commit for each, commit in stored.items()}
+        return {places[partition]: commit for partition, commit in stored.items()}
 
     def commit(self, stored: Commits) -> None:
         self._member.commit(stored)

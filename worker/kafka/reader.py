@@ -38,7 +38,7 @@ class PartitionReader:
         self._reached = {}
 
     def pause(self, partitions: Iterable[Partition]) -> None:
-        self._consumer.pause([TopicPartition(*each) for each in partitions])
+        self._consumer.pause([TopicPartition(*partition) for partition in partitions])
 
     def read(self, seconds: float) -> tuple[list[Message], Offsets]:
         """Some records, and the offset that it has come to in each partition where it has moved."""

@@ -74,7 +74,9 @@ class FileSource:
 
     def _first_line(self, rows: Rows, key: Value) -> int:
         filed = rows.filed_under(key)
-        return next((line for line, each, _ in self._read().entries if rows.filed_under(each) == filed), 0)
+        return next(
+            (line for line, row_key, _ in self._read().entries if rows.filed_under(row_key) == filed), 0
+        )
 
     def _read(self) -> FileRows:
         return (read_json if self.is_json else read_csv)(self.file, self.layout)

@@ -197,17 +197,21 @@ class TopicList(ListTable):
     def _value(self, raw_key: bytes | None, headers: Headers) -> Value:
         if not raw_key:
             raise BadRow("the message has no key; put the value to erase there")
-        key = read_key(self._keys, raw_key, headers)
-        if type(key) is str and not key.startswith(WRAPPED):
-            return key
-        if isinstance(key, str) and key[0] == "\0":
+        message_key = read_key(self._keys, raw_key, headers)
+        if type(message_key) is str and not message_key.startswith(WRAPPED):
+            return message_key
+        if isinstance(message_key, str) and message_key[0] == "\0":
             raise BadRow("the key is binary, and not text; set `key_format`")
-        if isinstance(key := unwrapped_key(key), dict):
+        if isinstance(message_key := unwrapped_key(message_key), dict):
             field = self.source.field
-            named = [value for name, value in key.items() if len(key) == 1 or name.lower() == field.lower()]
+            named = [
+                value
+                for name, value in message_key.items()
+                if len(message_key) == 1 or name.lower() == field.lower()
+            ]
             if len(named) != 1:
                 raise BadRow(f"the key has several fields, and none is called {field}")
-            [key] = named
-        if key is None:
+            [message_key] = named
+        if message_key is None:
             raise BadRow("the key's value is null")
-        return key
+        return message_key

@@ -228,7 +228,7 @@ class PostgresTable(RemoteTable):
         }
 
     def _column(self, name: str, known: list[str]) -> str:
-        for column in (name, *(each for each in known if each.lower() == name.lower())):
+        for column in (name, *(candidate for candidate in known if candidate.lower() == name.lower())):
             if column in known:
                 return column
         close = get_close_matches(name, known, n=1)

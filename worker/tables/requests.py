@@ -31,15 +31,15 @@ class FaultyRequests:
         self._by_key: dict[bytes, Fault] = {}
         self._without_key = Counter[Fault]()  # Those whose key is null, or was not kept.
 
-    def add(self, key: bytes | None, fault: Fault) -> None:
-        if key is None or (len(self._by_key) >= MOST_KEYS and key not in self._by_key):
+    def add(self, message_key: bytes | None, fault: Fault) -> None:
+        if message_key is None or (len(self._by_key) >= MOST_KEYS and message_key not in self._by_key):
             self._without_key[fault] += 1
         else:
-            self._by_key[key] = fault
+            self._by_key[message_key] = fault
 
-    def withdraw(self, key: bytes | None) -> bool:
+    def withdraw(self, message_key: bytes | None) -> bool:
         """Gives whether that key had a fault."""
-        return key is not None and self._by_key.pop(key, None) is not None
+        return message_key is not None and self._by_key.pop(message_key, None) is not None
 
     def start_over(self) -> None:
         """For a topic that was made anew. A fault with a key stays until that key is put right."""

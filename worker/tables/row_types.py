@@ -90,10 +90,10 @@ def exact_decimal(value: Value, kind: DecimalType) -> Typed | None:
     return Typed(kind, from_record(kind)(number))
 
 
-def _widens(own: DataType, kind: DataType) -> bool:
-    if kind in (own, STRING):
+def _widens(actual: DataType, kind: DataType) -> bool:
+    if kind in (actual, STRING):
         return True
-    return is_numeric(own) if kind is DOUBLE else kind is BIGINT and own in INTEGER_BITS
+    return is_numeric(actual) if kind is DOUBLE else kind is BIGINT and actual in INTEGER_BITS
 
 
 def _does_not_fit(value: Value, kind: DataType, path: tuple[str, ...]) -> RecordError:

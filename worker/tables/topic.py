@@ -28,14 +28,18 @@ from worker.tables.table import Answers, Connections, Table, UnreachableTable
 WRAPPED = ("{", '"', "Struct{", "\0")
 
 
-def unwrapped_key(key: Value) -> Value:
+def unwrapped_key(message_key: Value) -> Value:
     """What a key holds that is JSON text, Kafka Connect's text for a struct, or Connect's envelope."""
-    if isinstance(key, str) and key.startswith("Struct{"):
-        key = dict(re.findall(r"[{,](\w+)=(.*?)(?=,\w+=|}$)", key)) or key
-    elif isinstance(key, str) and key.startswith(WRAPPED):
+    if isinstance(message_key, str) and message_key.startswith("Struct{"):
+        message_key = dict(re.findall(r"[{,](\w+)=(.*?)(?=,\w+=|}$)", message_key)) or message_key
+    elif isinstance(message_key, str) and message_key.startswith(WRAPPED):
         with suppress(ValueError, RecursionError):
-            key = decode_json(key)
-    return key["payload"] if isinstance(key, dict) and key.keys() == {"schema", "payload"} else key
+            message_key = decode_json(message_key)
+    return (
+        message_key["payload"]
+        if isinstance(message_key, dict) and message_key.keys() == {"schema", "payload"}
+        else message_key
+    )
 
 
 @dataclass(frozen=True)
@@ -99,39 +103,39 @@ class TopicTable(MemoryTable):
         finally:
             self.changed_at = time.monotonic()
 
-    def _store(self, key: Value, data: bytes | None, headers: Headers) -> None:
-        rows, parts = self._filling, self._parts(key)
+    def _store(self, message_key: Value, data: bytes | None, headers: Headers) -> None:
+        rows, parts = self._filling, self._parts(message_key)
         inner = parts[0] if len(parts) == 1 else parts
-        key = inner if self.layout.by_network else key
-        also = [] if inner is key or not parts else [key_text(as_key(inner)), *synonyms(inner)]
+        message_key = inner if self.layout.by_network else message_key
+        also = [] if inner is message_key or not parts else [key_text(as_key(inner)), *synonyms(inner)]
         try:
             if data is None:
-                return rows.remove(key, also)
+                return rows.remove(message_key, also)
             row, schema = self._values.read(data, headers)
             if row is None:
-                return rows.remove(key, also)
+                return rows.remove(message_key, also)
             row = self._shaped(row)
         except (RecordError, BadRow):
-            rows.remove(key, also)  # What it was meant to replace may be wrong by now, or erased.
+            rows.remove(message_key, also)  # What it was meant to replace may be wrong by now, or erased.
             raise
         if schema:
             self._schemas[schema] = None
-        rows.put(key, row if schema else rows.pack(row), also)
+        rows.put(message_key, row if schema else rows.pack(row), also)
         self._widths.add(len(parts))
         return None
 
-    def _parts(self, key: Value) -> tuple[Value, ...]:
+    def _parts(self, message_key: Value) -> tuple[Value, ...]:
         """The values that a key is made of. A binary key that was read as text has none."""
-        if isinstance(key, Typed) and key.type is BINARY:
+        if isinstance(message_key, Typed) and message_key.type is BINARY:
             with suppress(UnicodeDecodeError):
-                return self._parts(key.value.decode()) or (key,)
-        if isinstance(key, str) and key.startswith("\0"):
+                return self._parts(message_key.value.decode()) or (message_key,)
+        if isinstance(message_key, str) and message_key.startswith("\0"):
             return ()
-        if not isinstance(key := unwrapped_key(key), dict):
-            return (key,)
-        if MISSING in (named := tuple(find(key) for find in self._key_finders)):
+        if not isinstance(message_key := unwrapped_key(message_key), dict):
+            return (message_key,)
+        if MISSING in (named := tuple(find(message_key) for find in self._key_finders)):
             raise BadRow("the key lacks a field that `by` names")
-        return named or tuple(key.values())
+        return named or tuple(message_key.values())
 
     def get_many(self, keys: Collection[Key]) -> Answers:
         found = self.rows.get_many(keys)
@@ -140,18 +144,20 @@ class TopicTable(MemoryTable):
             self.has_caught_up = True
             found = self.rows.get_many(keys)
         if self._problem or self._widths:
-            for key in keys:
-                if key not in found and (reason := self._why_no_match(key)):
-                    found[key] = RecordError("LOOKUP_KEY", f"no key of topic {self.name} can match: {reason}")
+            for lookup_key in keys:
+                if lookup_key not in found and (reason := self._why_no_match(lookup_key)):
+                    found[lookup_key] = RecordError(
+                        "LOOKUP_KEY", f"no key of topic {self.name} can match: {reason}"
+                    )
         return found
 
-    def _why_no_match(self, key: Key) -> str | None:
-        width, widths = len(key) if isinstance(key, tuple) else 1, self._widths
+    def _why_no_match(self, lookup_key: Key) -> str | None:
+        width, widths = len(lookup_key) if isinstance(lookup_key, tuple) else 1, self._widths
         if width in widths:
             return None
         if not (widths := widths.copy()):
             return f"none of its messages is readable ({self._problem}); check `format` and `key_format`"
-        if isinstance(key, str) and key.startswith(WRAPPED):
+        if isinstance(lookup_key, str) and lookup_key.startswith(WRAPPED):
             return None
         if not max(widths):
             return "they are binary, and not text; set `key_format`"

@@ -29,8 +29,8 @@ class CsvHeader:
     def position(self, wanted: FieldPath) -> int:
         """Of the column with just this name or, if there is none, with this name spelled another way."""
         name = column_name(wanted)
-        found = [index for index, each in enumerate(self.names) if each == name] or [
-            index for index, each in enumerate(self.names) if _loosely(each) == _loosely(name)
+        found = [index for index, heading in enumerate(self.names) if heading == name] or [
+            index for index, heading in enumerate(self.names) if _loosely(heading) == _loosely(name)
         ]
         if len(found) > 1:
             raise self.mistake(f"{len(found)} columns are called {name!r}; rename all but one")
@@ -49,11 +49,11 @@ def column_name(path: FieldPath) -> str:
     return ".".join(path.names)
 
 
-def find_header(file: Path, key: FieldPath) -> CsvHeader:
+def find_header(file: Path, key_column: FieldPath) -> CsvHeader:
     """The first row that names the key's column. Whatever lies above it is a title."""
     top = list(islice(text_lines(file), LINES_SEARCHED))
     stated = re.fullmatch(r'"?sep=(.)"?[,;]*\s*', "".join(top[:1]), re.IGNORECASE)
-    wanted = _loosely(column_name(key))
+    wanted = _loosely(column_name(key_column))
     headers = [
         CsvHeader(file, line, separator, names)
         for separator in (stated[1] if stated else SEPARATORS)
@@ -64,7 +64,7 @@ def find_header(file: Path, key: FieldPath) -> CsvHeader:
         # What the rows do hold is left unsaid: without a header, it is data.
         raise TableError(
             f"{file}: none of the first {LINES_SEARCHED} lines is a header with the column "
-            f"{column_name(key)!r}; correct `by`, or add a row of column names"
+            f"{column_name(key_column)!r}; correct `by`, or add a row of column names"
         )
     # A row with nothing but the key's name is a title too, unless the table has just that column.
     return min(headers, key=lambda header: (sum(map(bool, header.names)) == 1, header.last_line))

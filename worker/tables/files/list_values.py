@@ -77,8 +77,8 @@ def _only_column(file: Path, field: str) -> Iterator[tuple[int, str]]:
     unquoted = (re.sub('"[^"]*"', "", line) for line in text_lines(file))
     separator = next((mark for line in unquoted for mark in _SEPARATORS if mark in line), ",")
     for line, cells in _rows(file, separator, 0):
-        text, *others = filter(None, cells)
-        if others:
+        text, *more_cells = filter(None, cells)
+        if more_cells:
             raise TableError(
                 f"{file}:{line}: the line holds more than a value; add a row of column names with "
                 f"{field.rpartition('.')[2]!r} among them, or put quotes around a value with a {separator!r}"
