@@ -1,1 +1,1 @@
-"""A connection to one cluster."""
+"""Wraps the Kafka clients: consumers, producers and the admin calls to a cluster."""

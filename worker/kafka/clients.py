@@ -1,4 +1,4 @@
-"""Makes Kafka clients: our tuning, then the user's properties, then what the promises depend on."""
+"""Makes Kafka clients from our tuning, the user's properties, and the properties that our guarantees need."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -41,7 +41,7 @@ _PRODUCER_TUNING: dict[str, Any] = {
     "metadata.recovery.strategy": "none",
 }
 
-# Each with its only value, and what depends on that.
+# The properties that users cannot change, each with its only value and the reason.
 _CONSUMER_RULES = {
     "enable.auto.commit": ("false", "offsets are committed with the results"),
     "enable.auto.offset.store": ("false", "offsets are committed with the results"),
@@ -76,7 +76,7 @@ _REJECTION = re.compile(
 
 
 class Clients:
-    """Also hears what the clients say about their connections, whenever one of them is polled."""
+    """Makes the clients of one cluster, and notes their connection errors whenever one of them is polled."""
 
     def __init__(self, properties: Mapping[str, str], *, debug: bool = False) -> None:
         self.properties = _permitted(properties)
@@ -95,7 +95,7 @@ class Clients:
     def consumer(
         self, group: str, fetching: Mapping[str, int] | None = None, fixed: Mapping[str, Any] | None = None
     ) -> Consumer:
-        """The user's properties override `fetching`, and `fixed` overrides those."""
+        """Makes a consumer. The user's properties override `fetching`, and `fixed` overrides both."""
         tuning = {**_CONSUMER_TUNING, **(fetching or {})}
         if "fetch.max.bytes" in self.properties:
             del tuning["receive.message.max.bytes"]  # librdkafka then sizes it to fit.
@@ -132,12 +132,12 @@ class Clients:
             )
 
     def log(self, level: int, template: str, *arguments: object) -> None:
-        """librdkafka's logger. What matters among its lines also arrives as an error."""
+        """Logs a line from librdkafka at debug level. What matters in it also arrives as an error."""
         log.debug("librdkafka", line=self._without_secrets(template % arguments))
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
-            return  # It follows the errors that say why.
+            return  # This error only follows others that say why.
         self.last_error = " ".join(self._without_secrets(error.str()).split())
         if error.code() in _HANDSHAKE_ERRORS and _REJECTION.search(error.str()):
             self._rejection = self.last_error
@@ -165,7 +165,7 @@ class Clients:
 
 
 def _permitted(properties: Mapping[str, str]) -> dict[str, str]:
-    """Without the properties that repeat a rule. Those that break one are refused."""
+    """Drops the properties that repeat a rule. Raises SettingsError for any that breaks one."""
     permitted, mistakes = {}, []
     for name, value in properties.items():
         rule = name.removeprefix("topic.")

@@ -1,4 +1,4 @@
-"""One Kafka cluster: its clients, and what its brokers know about topics and offsets."""
+"""Asks a Kafka cluster about its topics, offsets and groups, and creates topics, through the admin client."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -50,7 +50,7 @@ class Topic:
     partition_count: int
     # What we may do to it, such as READ and WRITE. None where the broker does not say.
     operations: frozenset[str] | None
-    # It changes when the topic is deleted and created again. None before Kafka 2.8.
+    # The id changes when the topic is deleted and created again. None before Kafka 2.8.
     id: str | None = None
     replica_count: int = 1
 
@@ -64,13 +64,13 @@ class Topic:
 
 
 class Cluster:
-    """Each question raises ServiceUnavailable after a few seconds, or ServiceRefused."""
+    """One Kafka cluster. A call that fails raises ServiceRefused or, in seconds, ServiceUnavailable."""
 
     def __init__(self, clients: Clients) -> None:
         self.clients = clients
         self._tiered: dict[str, str] = {}
         self._round_trip: float | None = None
-        self.broker_count = 1  # Known once the round trip is.
+        self.broker_count = 1  # Set when the round trip is measured.
 
     @cached_property
     def _admin(self) -> AdminClient:
@@ -90,7 +90,7 @@ class Cluster:
         return self._round_trip
 
     def fetch_properties(self, topics: Iterable[str]) -> dict[str, int]:
-        """The most that a consumer of these topics should ask for at a time, and how long it should wait."""
+        """Returns the fetch sizes and the fetch wait that suit a consumer of these topics."""
         wait = FETCH_WAIT_MS["false"]
         for topic in topics:
             if topic not in self._tiered:
@@ -109,7 +109,7 @@ class Cluster:
         return {"fetch.max.bytes": size, "max.partition.fetch.bytes": share, "fetch.wait.max.ms": wait}
 
     def topic_names(self) -> list[str]:
-        """All that we may see."""
+        """Returns the names of all topics that the worker is allowed to see."""
         try:
             return list(self._admin.list_topics(timeout=TIMEOUT_SECONDS).topics)
         except KafkaException as exception:
@@ -118,7 +118,7 @@ class Cluster:
             raise self._unavailable(cause(exception)) from None
 
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
-        """Those of the topics that exist."""
+        """Describes the named topics, and leaves out any that does not exist."""
         if not (wanted := list(dict.fromkeys(names))):
             return {}
         answers = self._admin.describe_topics(
@@ -136,7 +136,7 @@ class Cluster:
                 operations = frozenset(operation.name for operation in allowed) if allowed else None
                 has_id = found.topic_id and found.topic_id.get_most_significant_bits()
                 topic_id = str(found.topic_id) if has_id else None
-                # A partition that is being moved has more for a while.
+                # A partition that is being reassigned has more replicas for a while.
                 replicas = min((len(partition.replicas) for partition in found.partitions), default=1)
                 topics[name] = Topic(name, len(found.partitions), operations, topic_id, replicas)
         return topics
@@ -182,7 +182,7 @@ class Cluster:
         self._result(answer)
 
     def wait_until_known(self, partition_counts: Mapping[str, int]) -> None:
-        """A broker hears of a new topic or partition a moment after the controller has made it."""
+        """Waits until new topics and partitions show, since brokers hear of them after the controller."""
         for _ in range(10 * TIMEOUT_SECONDS):
             found = self.topics(partition_counts)
             if all(
@@ -194,7 +194,10 @@ class Cluster:
         raise ServiceUnavailable("the new topics have not reached every broker yet")
 
     def groups_with_members(self, groups: Iterable[str]) -> set[str]:
-        """It lists all groups, since the client can crash on a question to a coordinator that is away."""
+        """Returns which of these groups have members.
+
+        It lists all groups, since the client can crash on a question to a coordinator that is away.
+        """
         answer = self._result(self._admin.list_consumer_groups(request_timeout=TIMEOUT_SECONDS))
         if answer.errors:
             raise ServiceUnavailable("a broker did not list its consumer groups")
@@ -205,7 +208,7 @@ class Cluster:
         return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 
     def ends(self, partitions: Iterable[Partition], *, committed_only: bool = True) -> Offsets:
-        """Where a reader would stop. One of committed records stops at the first open transaction."""
+        """Returns the end offsets. With `committed_only`, a partition ends at its first open transaction."""
         return self._offsets(partitions, OffsetSpec.latest(), committed_only)  # type: ignore[no-untyped-call]
 
     def offsets_at(self, partitions: Iterable[Partition], timestamp_ms: int) -> Offsets:

@@ -1,4 +1,6 @@
-"""A consumer in a group. It raises the worker's own errors, and retries nothing.
+"""Wraps a consumer in a consumer group.
+
+It raises the worker's own errors, and retries nothing.
 
 It also asks for the group's offsets, since the admin client crashes on that while a coordinator is away.
 """
@@ -45,7 +47,7 @@ class OffsetOutOfRange(InDoubt):
 
 
 class GroupConsumer:
-    """Until it subscribes, it can read and set the group's offsets without being a member."""
+    """A group's consumer. Until it subscribes, it can read and set the offsets without being a member."""
 
     def __init__(
         self, cluster: Cluster, group: str, topics: Sequence[str] = (), *, spreads: bool = False
@@ -71,7 +73,11 @@ class GroupConsumer:
         on_assign: Callable[[list[Partition]], Commits],
         on_revoke: Callable[[list[Partition]], None],
     ) -> None:
-        """Both run inside `read`. `on_assign` says where to start, and `on_revoke` also gets what is lost."""
+        """Joins the group.
+
+        Both callbacks run inside `read`. `on_assign` says where to start, and `on_revoke` also gets the
+        partitions that are lost.
+        """
         consumer, is_incremental = self._consumer, self._clients.rebalances_incrementally
 
         def assign(_: object, places: list[TopicPartition]) -> None:
@@ -98,7 +104,7 @@ class GroupConsumer:
         return assigned
 
     def read(self, max_records: int, max_bytes: int, seconds: float) -> tuple[list[Message], Offsets]:
-        """Some records, and the ends of the partitions that it has read to their end."""
+        """Returns some records, and the end offset of each partition that has been read to its end."""
         with _raising(InDoubt):
             messages = self._errors_of_member() if self._fetcher else []
             messages += consume(self._reader, max_records, max_bytes, seconds)
@@ -120,13 +126,16 @@ class GroupConsumer:
         return list(filterfalse(Message.error, messages)) if events else messages, ends
 
     def membership(self) -> object | None:
-        """The member's id and generation. None if it was thrown out, since brokers would not check that."""
+        """Returns the group metadata for a transaction.
+
+        It is None if the member was thrown out of the group, since brokers would not check that.
+        """
         with _raising(InDoubt):
             membership = self._consumer.consumer_group_metadata()
             return membership if self._consumer.memberid() else None
 
     def with_epochs(self, offsets: Offsets) -> Commits:
-        """Adds the leader epoch to those of the offsets where the consumer stands now."""
+        """Makes commits of offsets, with the leader epoch wherever the consumer stands at that offset."""
         with _raising(InDoubt):
             positions = commits_from_kafka(self._reader.position(to_kafka(offsets))) if offsets else {}
         known = {partition: at for partition, at in positions.items() if at.offset == offsets[partition]}
@@ -139,28 +148,28 @@ class GroupConsumer:
         return ends[1] > offset_of(record) + 2
 
     def seek(self, positions: Commits) -> None:
-        """The client checks each leader epoch with the broker before it reads on."""
+        """Moves to these positions. The client checks each leader epoch with the broker before reading."""
         with _raising(InDoubt):
             for place in commits_to_kafka(positions):
                 self._reader.seek(place)
 
     def committed(self, partitions: Iterable[Partition]) -> Commits:
-        """The broker holds this answer back until the last owner's transaction has ended."""
+        """Returns the group's offsets. The broker answers once the last owner's transaction has ended."""
         places = [TopicPartition(*partition) for partition in partitions]
         with self._asking():
             return _checked(self._consumer.committed(places, TIMEOUT_SECONDS)) if places else {}
 
     def as_stored(self, commits: Commits) -> Commits:
-        """Under the names that the group knows the partitions by."""
+        """Returns the commits under the topic names that the group stores them by."""
         return commits
 
     def commit(self, stored: Commits) -> None:
-        """As a member, outside any transaction."""
+        """Commits offsets as a member of the group, outside any transaction."""
         with _raising(Aborted):
             _checked(self._consumer.commit(offsets=commits_to_kafka(stored), asynchronous=False))
 
     def commit_if_idle(self, commits: Commits) -> bool:
-        """Without being a member. False if the group has members, since only they may commit then."""
+        """Commits without being a member. Returns False if the group has members, as only they may."""
         with self._asking():
             try:
                 _checked(self._consumer.commit(offsets=commits_to_kafka(commits), asynchronous=False))

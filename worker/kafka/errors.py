@@ -1,4 +1,4 @@
-"""What can go wrong between the worker and Kafka, sorted by what to do about it."""
+"""The exceptions for failures between the worker and Kafka, sorted by what to do about each."""
 
 from confluent_kafka import KafkaError, KafkaException
 

@@ -1,4 +1,4 @@
-"""Measures how many times a backlog grows when the client decompresses it, from samples."""
+"""Samples a consumer's backlog, to measure how much memory a fetched byte takes once decompressed."""
 
 import random
 import time
@@ -37,7 +37,7 @@ class _Statistics(msgspec.Struct):
 
     @property
     def wire_bytes(self) -> int:
-        """Without the connection to the group's coordinator."""
+        """The bytes received, apart from those on the connection to the group's coordinator."""
         return sum(broker.rxbytes for broker in self.brokers.values() if broker.source != "logical")
 
 
@@ -55,7 +55,7 @@ def worst_expansion(cluster: Cluster, group: str, starts: Offsets, properties: M
 
 
 def sampled_places(starts: Offsets, ends: Offsets) -> list[tuple[Partition, int]]:
-    """Where each backlog starts and ends, and two places between. With many partitions, some are left out."""
+    """Picks offsets to sample: each backlog's start, its end and two between, up to MAX_SAMPLES in all."""
     places = [
         (rank, random.random(), partition, max(start, offset))
         for partition, start in starts.items()

@@ -22,7 +22,7 @@ from worker.kafka.producer import in_background
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceRefused, ServiceUnavailable
 
-# No codec can make more than 256 MiB of this.
+# No codec can expand a fetch of this size to more than 256 MiB.
 SMALL_FETCH_BYTES = 8 << 10
 # What the fetches from all brokers should take once decompressed. The samples may miss worse data.
 FETCHED_MEMORY_BYTES = 32 << 20
@@ -33,7 +33,7 @@ RESAMPLING_SECONDS = 30
 
 
 class Fetcher:
-    """Stands for a consumer that is given its partitions and their offsets, and has the same methods."""
+    """Acts as a consumer with assigned partitions, and replaces its client to change the size of fetches."""
 
     def __init__(
         self, cluster: Cluster, group: str, largest: Mapping[str, int], fixed: Mapping[str, Any]
@@ -54,7 +54,7 @@ class Fetcher:
         self._move_to(places)
 
     def incremental_unassign(self, places: list[TopicPartition]) -> None:
-        """Passes over the partitions that are not assigned."""
+        """Stops reading these partitions, and ignores any that is not assigned."""
         gone = self._positions.keys() & _partitions(places)
         self._consumer.incremental_unassign([TopicPartition(*partition) for partition in gone])
         for partition in gone:
@@ -122,13 +122,13 @@ class Fetcher:
             self._resize(size)
 
     def _start_small(self) -> None:
-        """Forgets what the samples have shown."""
+        """Goes back to small fetches, and forgets what the samples have shown."""
         self._expansion, self._sampled_at = None, -math.inf
         if self.fetch_bytes > SMALL_FETCH_BYTES:
             self._resize(SMALL_FETCH_BYTES)
 
     def _resize(self, size: int) -> None:
-        """What the old client has fetched and not handed over is fetched again."""
+        """Replaces the client. What the old one had fetched and not handed over is fetched again."""
         log.debug("changing the size of fetches", bytes=size)
         self.fetch_bytes = size
         old, self._consumer = self._consumer, self._new_consumer()
@@ -147,7 +147,7 @@ class Fetcher:
 def fetcher_for(
     cluster: Cluster, group: str, fetching: Mapping[str, int], fixed: Mapping[str, Any] = {}
 ) -> Fetcher | None:
-    """None if a plain consumer will do, since its fetches are small or the user has set their size."""
+    """Returns a Fetcher, or None if fetches are small anyway or the user has set their size."""
     is_large = fetching.get("fetch.max.bytes", 0) > NEAR_FETCH_BYTES
     if is_large and "fetch.max.bytes" not in cluster.clients.properties:
         return Fetcher(cluster, group, fetching, fixed)

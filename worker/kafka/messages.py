@@ -10,7 +10,7 @@ from worker.engine.batch import Batch, Headers
 
 
 def read_headers(messages: Sequence[Message]) -> tuple[list[Headers], list[int]]:
-    """Each message's headers, and the rows where a header's name is not UTF-8.
+    """Returns each message's headers, and the rows where a header's name is not UTF-8.
 
     Call it once for a message: asked again for headers that it could not read, the client crashes.
     """

@@ -1,4 +1,4 @@
-"""librdkafka's built-in cluster, which needs no Java and no Docker. It has no isolation."""
+"""Runs librdkafka's mock cluster, which needs no Java and no Docker, but does not isolate transactions."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from worker.kafka.cluster import Cluster, Topic
 
 
 class MockCluster(Cluster):
-    """It lives as long as its producer. It answers no admin call, so the answers are given here."""
+    """A mock cluster that lives as long as its producer. It lacks admin calls, so this class answers them."""
 
     def __init__(self, topics: Iterable[str]) -> None:
         self.producer = Producer({"test.mock.num.brokers": 1, "compression.type": "lz4", "log_level": 0})

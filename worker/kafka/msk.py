@@ -8,13 +8,13 @@ from typing import Any
 from worker.extras import missing_extra
 from worker.records.errors import ServiceRefused, SettingsError
 
-# As Java clients name it.
+# The SASL mechanism, as Java clients name it.
 MECHANISM = "AWS_MSK_IAM"
 _REGION_IN_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com\b")
 
 
 def iam_properties(properties: Mapping[str, str]) -> dict[str, Any]:
-    """What a client needs besides these properties. Nothing, unless they ask for IAM."""
+    """Returns the properties to add for IAM, which are none unless `properties` ask for it."""
     names = [name for name in ("sasl.mechanism", "sasl.mechanisms") if name in properties]
     if not any(properties[name].upper() == MECHANISM for name in names):
         return {}
@@ -25,7 +25,8 @@ def iam_properties(properties: Mapping[str, str]) -> dict[str, Any]:
     if not region:
         raise SettingsError(f"sasl.mechanism={MECHANISM} needs the cluster's region; set AWS_REGION")
     new_token = _signer(region)
-    new_token("")  # The client would only time out, without saying why.
+    # Fails now if there are no credentials. The client would only time out, without saying why.
+    new_token("")
     return {
         **dict.fromkeys(names, "OAUTHBEARER"),
         "security.protocol": properties.get("security.protocol", "SASL_SSL"),
@@ -40,7 +41,7 @@ def _signer(region: str) -> Callable[[str], tuple[str, float]]:
     from botocore.session import Session  # type: ignore[import-untyped]
 
     class OneRoleSession(CredentialProvider):  # type: ignore[misc]
-        """The usual AWS credentials. MSK ends a connection whose role session changes its name."""
+        """The usual AWS credentials, under one role session: MSK ends a connection if its name changes."""
 
         _credentials: Any = None
 
@@ -57,7 +58,7 @@ def _signer(region: str) -> Callable[[str], tuple[str, float]]:
     provider = OneRoleSession()
 
     def new_token(config: str) -> tuple[str, float]:
-        """The client calls it on a thread of its own before each token expires, and again after a failure."""
+        """Returns a token and its expiry. The client's thread calls it before expiry and after a failure."""
         try:
             token, expiry_ms = signer.generate_auth_token_from_credentials_provider(region, provider)
         except Exception as error:  # Its text could hold a credential.

@@ -1,4 +1,4 @@
-"""A consumer group in one cluster for topics in another.
+"""Reads topics in one cluster while their consumer group and offsets are in another.
 
 A transaction can commit offsets only to a group of its own cluster, and only for topics that exist there.
 So each input topic has an empty stand-in there, with as many partitions. The group shares those out and
@@ -25,7 +25,7 @@ LOOK_SECONDS = 5
 
 
 def offset_topic(topic: str) -> str:
-    """Offsets are stored under this name, so it must never change."""
+    """Names the topic that an input topic's offsets are stored under. The name must never change."""
     name = OFFSET_TOPIC_PREFIX + topic
     return name if len(name) <= LONGEST_NAME else f"{name[:232]}-{sha256(topic.encode()).hexdigest()[:16]}"
 
@@ -33,7 +33,7 @@ def offset_topic(topic: str) -> str:
 def provide_offset_topics(
     cluster: Cluster, inputs: Mapping[str, Topic], *, validate_only: bool = False
 ) -> None:
-    """Creates those that are missing, and adds partitions to those that have too few."""
+    """Creates the offset topics that are missing, and adds partitions to any that has too few."""
     wanted = {offset_topic(name): topic.partition_count for name, topic in inputs.items()}
     found = cluster.topics(wanted)
     for topic in found.values():
@@ -57,7 +57,7 @@ def provide_offset_topics(
 
 
 class SecondClusterConsumer(GroupConsumer):
-    """What it inherits reads the input, outside any group. `_member` is in the group."""
+    """A consumer whose inherited client reads the input, while `_member` is in the other cluster's group."""
 
     def __init__(
         self,
@@ -73,7 +73,8 @@ class SecondClusterConsumer(GroupConsumer):
         self._member = GroupConsumer(outputs, group, spreads=spreads)
         self._uses_group = False
         self._reading: set[Partition] = set()
-        # Assigned, but not in the input: a stand-in cannot shrink, and other pipelines may share it.
+        # Partitions that are assigned, but that the input lacks: an offset topic cannot shrink, and other
+        # pipelines may share it.
         self._spare: set[Partition] = set()
         self._looked_at = time.monotonic()
 

@@ -1,4 +1,4 @@
-"""Places in topics."""
+"""The types for partitions, offsets and commits, and their conversion to and from the Kafka client's."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
@@ -15,7 +15,7 @@ class Commit(NamedTuple):
     """What a consumer group stores for one partition."""
 
     offset: int
-    # Of the leader that wrote the offset before. With it, a broker can tell that its log has lost that.
+    # The epoch of the leader that wrote the record before `offset`. It lets a broker detect a truncated log.
     leader_epoch: int | None = None
     # Stored as a JSON object. Metadata of any other form reads as empty.
     metadata: Mapping[str, str] = {}
@@ -32,7 +32,7 @@ def commits_to_kafka(commits: Commits) -> list[TopicPartition]:
 
 
 def commits_from_kafka(places: Iterable[TopicPartition]) -> Commits:
-    """Leaves out the partitions that have no offset."""
+    """Converts the client's offsets to commits, and leaves out the partitions that have no offset."""
     return {
         (place.topic, place.partition): Commit(place.offset, place.leader_epoch, _decode(place.metadata))
         for place in places
@@ -72,7 +72,7 @@ def offset_of(message: Message) -> int:
 
 
 def by_topic(messages: Sequence[Message], among: Sequence[str] = ()) -> dict[str, Sequence[Message]]:
-    """`among` names the topics that they can be from, if that is known."""
+    """Groups messages by topic. `among` names the topics that they can be from, if that is known."""
     if len(among) == 1 and messages:
         return {among[0]: messages}
     topics: dict[Any, Any] = {}
@@ -86,7 +86,7 @@ def offsets_after(messages: Sequence[Message]) -> Offsets:
 
 
 def commits_after(messages: Sequence[Message], among: Sequence[str] = ()) -> Commits:
-    """In each partition, the place that follows the last of the messages."""
+    """Returns, for each partition, the commit that follows the last of the messages."""
     return {
         partition_of(last): Commit(offset_of(last) + 1, last.leader_epoch())
         for same_topic in by_topic(messages, among).values()

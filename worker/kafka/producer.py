@@ -1,4 +1,6 @@
-"""A producer, with or without transactions. It raises the worker's own errors, and retries nothing.
+"""Wraps a producer, with or without transactions.
+
+It raises the worker's own errors, and retries nothing.
 
 - ServiceUnavailable: the same call may be made again.
 - MessageRefused or Aborted: the transaction must be aborted.
@@ -38,7 +40,7 @@ _FENCINGS = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_
 
 
 class MessageWriter:
-    """With `track_offsets`, it notes where its messages land, which costs a callback for each."""
+    """Produces messages. With `track_offsets` it notes where they land, which costs a callback for each."""
 
     def __init__(self, cluster: Cluster, properties: Mapping[str, Any], track_offsets: bool = False) -> None:
         errors: list[KafkaError] = []
@@ -58,7 +60,7 @@ class MessageWriter:
         self._producer = cluster.clients.producer(properties)
 
     def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
-        """Waits while the client's queue is full. No Python runs for each message."""
+        """Queues the messages, and waits while the queue is full. No Python code runs for each message."""
         columns: list[Sequence[Any]] = [emitted.values, emitted.keys, emitted.timestamps, emitted.headers]
         columns.append(partitions or [BY_KEY] * len(emitted.keys))
         with self._translated():
@@ -75,7 +77,7 @@ class MessageWriter:
             self._producer.poll(0)
 
     def poll(self) -> None:
-        """Lets the client report while there is nothing to send."""
+        """Serves the client's callbacks while there is nothing to send."""
         with self._translated():
             self._producer.poll(0)
 
@@ -92,7 +94,7 @@ class MessageWriter:
         return dict(self._ends)
 
     def init_transactions(self) -> None:
-        """Fences whoever had this id before, and ends the transaction that they left open."""
+        """Fences any earlier producer with this transactional id, and ends its open transaction."""
         try:
             self._call(lambda: self._producer.init_transactions(INIT_SECONDS))
         except (InDoubt, Aborted, ServiceUnavailable) as error:
@@ -129,7 +131,10 @@ class MessageWriter:
             in_background(last_reference.clear).result(LONGEST_CLOSE_SECONDS)
 
     def _call(self, call: Callable[[], None], seconds: float = LONGEST_CALL_SECONDS) -> None:
-        """When a coordinator's broker restarts, the client can lose a request and wait past any timeout."""
+        """Makes a transactional call under a timeout of our own.
+
+        When a coordinator's broker restarts, the client can lose a request and wait past any timeout.
+        """
         with self._translated():
             try:
                 in_background(call).result(seconds)
@@ -144,7 +149,7 @@ class MessageWriter:
             raise _translate(self._underlying(cause(exception))) from None
 
     def _underlying(self, error: KafkaError) -> KafkaError:
-        """`produce` says only that the transaction is spoiled. A transactional call says why."""
+        """Finds why a transaction is spoiled. `produce` does not say, but a transactional call does."""
         if self._is_transactional and error.code() in (KafkaError._STATE, KafkaError._FATAL):
             try:
                 self._producer.begin_transaction()

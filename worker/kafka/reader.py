@@ -1,4 +1,4 @@
-"""A consumer that joins no group and commits nothing."""
+"""Reads given partitions with a consumer that joins no group and commits nothing."""
 
 from collections.abc import Iterable
 from itertools import filterfalse
@@ -41,14 +41,14 @@ class PartitionReader:
         self._consumer.pause([TopicPartition(*partition) for partition in partitions])
 
     def read(self, seconds: float) -> tuple[list[Message], Offsets]:
-        """Some records, and the offset that it has come to in each partition where it has moved."""
+        """Returns some records, and the new position in each partition where the reader has moved."""
         messages = consume(self._consumer, MAX_RECORDS, 16 << 20, seconds)
         records = list(filterfalse(Message.error, messages))
         reached = offsets_after(records)
         for event in filter(Message.error, messages) if len(records) < len(messages) else ():
             error = event.error()
             assert error is not None
-            if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # It has no use for the group.
+            if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # This reader does not use the group.
                 raise_if_lasting(error)
             if error.code() == KafkaError._PARTITION_EOF:
                 partition = partition_of(event)

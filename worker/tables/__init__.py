@@ -1,1 +1,1 @@
-"""The tables that lookups read."""
+"""The tables that lookups and erasure lists read, from files, topics and servers."""

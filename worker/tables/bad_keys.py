@@ -1,4 +1,4 @@
-"""Tells a key that an HTTP server cannot serve from a server that is down."""
+"""Decides whether an HTTP server's errors are the fault of single lookup keys, or mean an outage."""
 
 import time
 from collections import deque
@@ -26,7 +26,7 @@ class Strikes:
 
 
 class BadKeys:
-    """The record of which recent keys got an error from one server, and which got an answer."""
+    """Remembers which recent lookup keys got an error from one server, and which got an answer."""
 
     def __init__(self) -> None:
         self._recent: dict[Parts, bool] = {}  # True if the key's last request got an error.
@@ -56,7 +56,7 @@ class BadKeys:
         self._recent[key] = True
 
     def note_outage(self) -> None:
-        """Errors during an outage say nothing about their keys."""
+        """Forgets all strikes, since errors during an outage say nothing about their keys."""
         self._strikes.clear()
 
     def good_keys(self) -> list[Parts]:

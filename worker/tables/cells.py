@@ -1,4 +1,4 @@
-"""From a cell's text to a typed value, however the spreadsheet's country writes numbers and dates."""
+"""Parses a cell's text into a typed value, however the spreadsheet's country writes numbers and dates."""
 
 import math
 import re
@@ -48,20 +48,20 @@ _twelve_hours = re.compile(r" (0?[1-9]|1[0-2])(:[0-9:.]+)\s?([AP])M", re.IGNOREC
 
 
 def _whole(plain: str) -> str:
-    """`173.0` and `1.73E+02` as `173`. From twelve digits on, a spreadsheet's exponent means lost digits."""
+    """Rewrites `173.0` and `1.73E+02` as `173`, but not from twelve digits on, where digits were lost."""
     if re.fullmatch(r"[-+]?[0-9](\.[0-9]+)?[eE]\+?(0?[0-9]|10)", plain):
         plain = f"{Decimal(plain):f}"
     return re.sub(r"\.0*$", "", plain)
 
 
 def caster(kind: DataType, timezone: str) -> CellReader:
-    """Casts text as SQL does, to a value that a record can hold."""
+    """Returns a function that casts text as SQL does, to a value that a record can hold."""
     cast, hold = converter(STRING, kind, timezone), to_record(kind)
     return (lambda text: hold(cast(text))) if hold else cast
 
 
 class Conventions:
-    """How one table writes numbers and dates. Where a cell can be read two ways, the others decide."""
+    """How one table writes numbers and dates. Where a cell can be read two ways, the other cells decide."""
 
     def __init__(self, survey: Survey, timezone: str, *, usual_mark: str | None) -> None:
         self._survey = survey
@@ -69,7 +69,7 @@ class Conventions:
         self._usual_mark = usual_mark
 
     def reader(self, column: str, kind: DataType) -> CellReader:
-        """An empty cell is null. A bad one raises BadRow."""
+        """Returns the reader of a column's cells. An empty cell is null, and a bad one raises BadRow."""
         if kind is STRING:
             return str
         cast, tidy = caster(kind, self._timezone), self._tidier(kind)
@@ -92,7 +92,7 @@ class Conventions:
         return (lambda text: self._plain(text, kind)) if is_numeric(kind) else str
 
     def _plain(self, text: str, kind: DataType) -> str:
-        """A number with a decimal point, and nothing between its thousands."""
+        """Rewrites a number with a decimal point, and nothing between its thousands."""
         text = text.replace("\u2212", "-")
         mark = _decimal_mark(text) or _refuse(kind)
         if mark == "?":

@@ -1,4 +1,4 @@
-"""A table in a CSV or JSON file."""
+"""Loads and reloads a lookup table from a CSV or JSON file, and opens a MaxMind one."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _ROWS_BETWEEN_PAUSES = 10_000
 
-# Is called now and then during a long load, and may raise to end it.
+# A function that is called now and then during a long load, and may raise to end it.
 Pause = Callable[[], None]
 
 
 @dataclass(frozen=True)
 class FileSource:
-    """A lookup's `file`."""
+    """The source of a lookup that names a `file`."""
 
     file: Path
     layout: Layout
@@ -55,7 +55,7 @@ class FileSource:
         return MaxMindTable(self.file, self.layout)
 
     def load(self, pause: Pause = lambda: None, most: int | None = None) -> Rows:
-        """Raises TableError."""
+        """Reads the file's rows, or the first `most` of them. Raises TableError."""
         contents = self._read()
         rows = new_rows(contents.layout)
         for count, (line, key, row) in enumerate(islice(contents.entries, most)):
@@ -83,7 +83,7 @@ class FileSource:
 
 
 class FileTable(MemoryTable):
-    """All of a file's rows."""
+    """A table that holds all of a file's rows in memory."""
 
     def __init__(self, source: FileSource, pause: Pause) -> None:
         self._source = source
@@ -93,7 +93,7 @@ class FileTable(MemoryTable):
         return super().examples() if self._source.is_json else ()  # A CSV file's layout has every column.
 
     def reload(self, pause: Pause) -> Callable[[], None]:
-        """Reads the file again, and gives what puts the new rows in use. Raises TableError."""
+        """Reads the file again, and returns a function that puts the new rows in use. Raises TableError."""
         rows = self._source.load(pause)
         if self.size() and not rows.by_key:
             raise TableError(

@@ -1,4 +1,4 @@
-"""Rows behind an HTTP API: a GET for each key, side by side."""
+"""A lookup table behind an HTTP API, which is sent a GET for each key, several at a time."""
 
 import asyncio
 import re
@@ -48,7 +48,7 @@ Errors: TypeAlias = dict[Parts, int]
 
 
 class HttpTable(RemoteTable):
-    """Runs its own event loop while a batch waits."""
+    """A table behind an HTTP API. It runs its own event loop while a batch waits."""
 
     schemes = ("https", "http")
 
@@ -80,7 +80,7 @@ class HttpTable(RemoteTable):
         self._bad_keys = BadKeys()
 
     def check(self) -> None:
-        """Any reply will do that neither refuses nor reports an outage."""
+        """Asks for a trial key. Any reply will do that neither refuses nor reports an outage."""
         if not any(isinstance(reply, bytes) for _, reply in [*self.fetch([self.source.trial_key])]):
             self.untested = "the key 0 has no row, as with a wrong `path`; try a real key with `preview`"
 
@@ -149,7 +149,7 @@ class HttpTable(RemoteTable):
     async def _get_some(
         self, waiting: deque[Parts], replies: dict[Parts, Reply], errors: Errors, deadline: float
     ) -> list[Exception]:
-        """Goes on until no key waits, or the replies are so large that they should be read first."""
+        """Sends requests until no key waits, or the replies are so large that they should be read first."""
         problems, size = list[Exception](), 0
 
         async def take_turns() -> None:
@@ -171,9 +171,9 @@ class HttpTable(RemoteTable):
         return problems
 
     async def _get(self, key: Parts) -> Reply | int:
-        """A number is a status that may be the fault of this key alone."""
+        """Requests one key's row. A number in place of a reply is a status that may be this key's fault."""
         if not all(key):
-            return None  # It would ask for the whole collection.
+            return None  # An empty key would ask for the whole collection.
         if any(map(_has_dot_segment, key)):
             return _LEAVES_PATH
         url = self._base + self._template.format(*[quote(part, safe="") for part in key])
@@ -254,7 +254,7 @@ def _proxy_for(url: URL) -> URL | None:
 
 
 def _seconds(retry_after: str) -> float:
-    """The header gives either seconds or a date."""
+    """Returns the wait in a Retry-After header, which gives either seconds or a date."""
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
         return float(retry_after)
     with suppress(ValueError, OverflowError):

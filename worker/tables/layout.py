@@ -1,4 +1,4 @@
-"""What a lookup wants of a table's rows."""
+"""Describes the key, fields and types that a lookup wants of a table's rows, and the errors of tables."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -15,7 +15,7 @@ class TableError(SetupError):
 
 
 class BadRow(Exception):
-    """What is wrong with a row, for whoever knows where the row is."""
+    """A row cannot be used. The text says why, and the code that catches it adds where the row is."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The values that `delete_record` takes from a file's lines or a topic's keys."""
+"""The erasure lists: the values that `delete_record` takes from a file's lines or a topic's message keys."""
 
 import re
 import time
@@ -29,7 +29,10 @@ _has_separator = re.compile(r"[,;](?! )|\t").search
 
 @dataclass(frozen=True)
 class ListSource:
-    """A rule's `values_from`. Of several columns, or fields of a key, the one called `field` counts."""
+    """The source in a rule's `values_from`.
+
+    Of several columns or key fields, the one named `field` counts.
+    """
 
     name: str
     file: Path | None = None
@@ -46,7 +49,7 @@ class ListSource:
         return f"a line of {self.name}" if self.file else f"a key of topic {self.name}"
 
     def open(self, connections: Connections) -> "ListTable":
-        """Where there is no broker."""
+        """Opens the list without a broker, so a topic's list cannot be read."""
         if self.file:
             return FileList(self, self.file)
         reason = (
@@ -57,7 +60,7 @@ class ListSource:
 
 
 class ListTable(Table, Collection[str]):
-    """The texts of a list's values, as they are now."""
+    """An erasure list: the texts of its values, as they are now."""
 
     is_in_memory = True
 
@@ -73,7 +76,7 @@ class ListTable(Table, Collection[str]):
         self.catch_up: Callable[[], None] = lambda: None
 
     def add(self, value: Value) -> None:
-        """A number such as `42.0`, as a spreadsheet saves it, also stands for its plain digits."""
+        """Adds a value. A number such as `42.0`, as a spreadsheet saves it, also adds its plain digits."""
         if text := value if type(value) is str else match_key(value):
             self.texts.add(text)
             if "." in text and _is_fraction(text) and (digits := number_key(text)) != text:
@@ -114,7 +117,7 @@ class ListTable(Table, Collection[str]):
 
 
 class FileList(ListTable):
-    """The value of each line or row of a file. It forgets none, even if the file loses it."""
+    """A list of the values in a file. It never forgets a value, even if the file loses it."""
 
     def __init__(self, source: ListSource, file: Path, pause: Callable[[], None] = lambda: None) -> None:
         super().__init__(source)
@@ -122,7 +125,7 @@ class FileList(ListTable):
         self._add_all(self._values(pause))
 
     def reload(self, pause: Callable[[], None]) -> Callable[[], None]:
-        """Reads the file again, and gives what puts the new values in use. Raises TableError."""
+        """Reads the file again, and returns a function that adds the new values. Raises TableError."""
         if self.texts and self._has_no_bytes():
             raise TableError(f"{self._file}: the file is empty; export it again")
         added = [text for text in self._values(pause) if text not in self.texts]
@@ -156,7 +159,7 @@ class FileList(ListTable):
 
 
 class TopicList(ListTable):
-    """The key of every message, whatever its value. It forgets none, even if the topic is made anew."""
+    """A list of all the message keys of a topic. It forgets none, even if the topic is recreated."""
 
     def __init__(self, source: ListSource, registry: Registry) -> None:
         super().__init__(source)

@@ -1,4 +1,4 @@
-"""When two values count as the same one: `42`, `42.0` and `"42"` do."""
+"""Turns values into lookup keys, so that `42`, `42.0` and `"42"` count as the same."""
 
 import re
 from decimal import Decimal, InvalidOperation
@@ -17,7 +17,7 @@ _is_grouped = re.compile(r"-?[1-9][0-9]{0,2}([, '\u00a0\u202f][0-9]{3}){1,9}").f
 _is_fraction = re.compile(r"-?(0|[1-9][0-9]{0,99})[.,][0-9]{1,99}").fullmatch
 _BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 
-# What a table is asked for. A number stays one, since 1.5 finds the cell `1.50` and the text "1.5" does not.
+# A lookup key. A number stays a number, since 1.5 finds the cell `1.50` and the text "1.5" does not.
 Key: TypeAlias = str | int | Decimal | tuple["Key", ...]
 
 

@@ -1,4 +1,4 @@
-"""A database of IP addresses in MaxMind's format."""
+"""A lookup table of IP addresses, in a MaxMind database file."""
 
 import shutil
 import tempfile
@@ -25,7 +25,7 @@ NETWORKS_SURVEYED = 20_000
 
 
 class MaxMindTable(Table):
-    """The file is mapped into memory, and not loaded."""
+    """A table in a MaxMind database, which is mapped into memory rather than loaded."""
 
     def __init__(self, file: Path, layout: Layout) -> None:
         super().__init__(file.name, layout)
@@ -40,7 +40,7 @@ class MaxMindTable(Table):
         found: Answers = {}
         for key in keys:
             try:
-                with suppress(ValueError):  # An IPv6 address, and a database of IPv4 alone.
+                with suppress(ValueError):  # Raised for an IPv6 address in a database of IPv4 alone.
                     if (address := parse_address(key)) and (row := reader.get(address)) is not None:
                         found[key] = self._as_value(row)
             except BadRow as problem:
@@ -78,7 +78,7 @@ class MaxMindTable(Table):
 
 
 def _open(file: Path) -> maxminddb.Reader:
-    """Maps a copy: were the mapped file itself overwritten, the process would crash."""
+    """Opens a copy of the file, since overwriting a file that is mapped would crash the process."""
     try:
         with file.open("rb") as original, tempfile.NamedTemporaryFile() as copy:
             shutil.copyfileobj(original, copy)

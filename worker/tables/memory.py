@@ -1,4 +1,4 @@
-"""Tables whose rows are all in memory."""
+"""Stores a lookup table's rows in memory, packed as JSON and indexed by lookup key."""
 
 from collections.abc import Callable, Collection, Iterable
 
@@ -30,7 +30,7 @@ class Packer:
         )
 
     def pack(self, row: Record) -> bytes:
-        """Not for rows with types that JSON lacks and the layout does not state."""
+        """Returns the row as JSON. A type that JSON lacks is lost unless the layout states it."""
         return bytes(memoryview(self._encode(row)))  # The encoder's result has room to spare, a copy has not.
 
 
@@ -41,7 +41,7 @@ def _restorer(kind: DataType) -> CellReader:
 
 
 class Rows(Packer):
-    """One load of a table. A thread may change it while another reads."""
+    """The rows of one load of a table. One thread may change them while another reads."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
@@ -56,7 +56,7 @@ class Rows(Packer):
         return self.unpack(row) if isinstance(row, bytes) else row
 
     def put(self, key: Value, row: bytes | Record, also: Iterable[Key] = ()) -> bytes | Record | None:
-        """The keys in `also` find the row too. Gives the row that the key had before."""
+        """Files a row under its key and the keys in `also`. Returns the row that the key had before."""
         text = self.filed_under(key)
         before, self.by_key[text] = self.by_key.get(text), row
         for synonym in (*synonyms(key), *also):
@@ -81,7 +81,7 @@ class Rows(Packer):
 
 
 class MemoryTable(Table):
-    """A table through its reloads, each of which replaces `rows`."""
+    """A table whose rows are all in memory. Each reload replaces `rows`."""
 
     is_in_memory = True
 

@@ -1,4 +1,4 @@
-"""Rows whose keys are networks. An address finds the one with the longest prefix."""
+"""Looks up an IP address among rows whose keys are networks, where the longest prefix wins."""
 
 from collections.abc import Collection
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -12,7 +12,7 @@ from worker.tables.table import Answers
 
 
 def parse_address(key: Key) -> IPv4Address | IPv6Address | None:
-    """An IPv4 address inside IPv6 counts as IPv4."""
+    """Parses an IP address, or returns None. An IPv4 address inside IPv6 counts as IPv4."""
     if not isinstance(key, str):
         return None
     try:
@@ -25,11 +25,12 @@ def parse_address(key: Key) -> IPv4Address | IPv6Address | None:
 
 
 class NetworkRows(Rows):
-    """A network is filed under its prefix, behind bits that tell its length and its IP version."""
+    """Rows keyed by network. Each is filed under its prefix, behind bits that tell its length and version."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
-        self._host_bits: dict[int, list[int]] = {4: [], 6: []}  # Of the networks in use, the fewest first.
+        # The host bits of the networks in use, by IP version, the fewest first.
+        self._host_bits: dict[int, list[int]] = {4: [], 6: []}
 
     def filed_under(self, key: Value) -> Key:
         try:
@@ -55,7 +56,7 @@ class NetworkRows(Rows):
 
 
 def new_rows(layout: Layout) -> Rows:
-    """Empty, and of the kind that the lookup's `match_as` asks for."""
+    """Returns an empty set of rows, of the kind that the lookup's `match_as` asks for."""
     return NetworkRows(layout) if layout.by_network else Rows(layout)
 
 

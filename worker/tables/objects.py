@@ -1,4 +1,4 @@
-"""Rows that come as objects, from JSON files, topics and servers."""
+"""Decodes the rows of JSON files, topics and servers, and gives them a lookup's `fields` and `types`."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,7 @@ NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 
 
 def decode_row(text: bytes | str | Verbatim) -> Record:
-    """Raises BadRow."""
+    """Decodes a row from JSON. Raises BadRow unless it is an object."""
     try:
         if type(row := decode_json(text)) is dict:
             return row
@@ -30,20 +30,20 @@ def decode_row(text: bytes | str | Verbatim) -> Record:
 
 
 def selector(layout: Layout) -> Callable[[Record], Record]:
-    """Keeps a row's wanted fields."""
+    """Returns a function that keeps only a row's wanted fields."""
     listed = [Listed(path.folded(layout.case_sensitive), lambda: None) for path in layout.fields]
     return Retention(listed, None, False, layout.case_sensitive).apply if listed else lambda row: row
 
 
 def typer(layout: Layout, survey: Survey = lambda wanted: ()) -> Callable[[Record], Record]:
-    """Gives a row's fields their stated types. Raises BadRow."""
+    """Returns a function that gives a row's fields their stated types, or raises BadRow."""
     conventions = Conventions(survey, layout.timezone, usual_mark=".")
     readers = [(path, conventions.reader(str(path), kind)) for path, kind in layout.types]
     return rereader(readers, layout.case_sensitive)
 
 
 def shaper(layout: Layout) -> Callable[[Value], Value]:
-    """Gives its stated types and its wanted fields to a row that may be any value. Raises BadRow."""
+    """Returns a function that applies `types` and `fields` to a row of any shape, or raises BadRow."""
     conventions = Conventions(lambda wanted: (), layout.timezone, usual_mark=".")
     readers = [(path, _field_reader(conventions, path, kind)) for path, kind in layout.types]
     typed, selected = rereader(readers, layout.case_sensitive), selector(layout)
@@ -70,14 +70,14 @@ def _field_reader(conventions: Conventions, path: FieldPath, kind: DataType) -> 
             return caster(kind, "UTC")(text)
         try:
             return read_cell(text)
-        except BadRow:  # Its advice is for a spreadsheet.
+        except BadRow:  # That error's advice is meant for a spreadsheet.
             raise BadRow(f"its field {str(path)!r} cannot be read as {kind}; change `types`") from None
 
     return read
 
 
 def rereader(readers: list[tuple[FieldPath, CellReader]], case_sensitive: bool) -> Callable[[Record], Record]:
-    """Replaces the value at each path with what its reader makes of the value's text."""
+    """Returns a function that replaces the value at each path with what its reader makes of its text."""
 
     def reread(value: Value, parent: Value, read: CellReader) -> Value:
         return None if value is None else read(spelling(value))

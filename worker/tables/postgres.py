@@ -1,4 +1,4 @@
-"""A table or view in PostgreSQL. A batch is one query, whose keys are bound values."""
+"""A lookup table in a PostgreSQL table or view. A batch is one query, whose keys are bound values."""
 
 import os
 import re
@@ -81,7 +81,7 @@ _BAD_VALUE = (psycopg.DataError, errors.ProgramLimitExceeded)
 
 
 class PostgresTable(RemoteTable):
-    """Its columns are read at the first connection, and again when a type changes."""
+    """A table in PostgreSQL. Its columns are read at the first connection, and again when a type changes."""
 
     schemes = ("postgresql", "postgres")
 
@@ -306,7 +306,7 @@ def _types_in(cursor: psycopg.Cursor) -> list[tuple[int, int]]:
 
 @contextmanager
 def _hang_up_after(seconds: float, descriptor: int) -> Iterator[None]:
-    """A server that hangs keeps no timeout of its own, and psycopg has none."""
+    """Shuts the socket after a time, since a hung server keeps no timeout and psycopg has none."""
 
     def hang_up() -> None:
         with suppress(OSError):

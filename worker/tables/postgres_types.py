@@ -53,14 +53,14 @@ class ColumnType(NamedTuple):
 
     @property
     def key_test(self) -> Callable[[str], object]:
-        """False of a key that can have no row in a column of this type."""
+        """A test that is false for a key which can have no row in a column of this type."""
         if _is_temporal(self.name):
             return lambda key: _is_text(key) and not _has_relative_time(key)
         return _KEY_TESTS.get(self.name, _is_text)
 
 
 def record_type(name: str, column: psycopg.Column) -> DataType | None:
-    """None for what is text in a schema."""
+    """Returns the Spark type for a PostgreSQL type, or None if a schema holds it as text."""
     if name == "numeric" and column.precision and 0 <= (column.scale or 0) <= column.precision <= 38:
         return DecimalType(column.precision, column.scale or 0)
     if name.startswith("_"):
@@ -70,7 +70,7 @@ def record_type(name: str, column: psycopg.Column) -> DataType | None:
 
 
 def restorer(columns: Mapping[str, DataType | None], timezone: str) -> Callable[[Record], Record] | None:
-    """Gives dates and decimals the types that they lose in JSON. None if there are no such columns."""
+    """Returns a function that gives dates and decimals the types they lose in JSON, or None if needless."""
     readers = [
         (name, _reader(kind, timezone))
         for name, kind in columns.items()
@@ -84,7 +84,7 @@ def restorer(columns: Mapping[str, DataType | None], timezone: str) -> Callable[
 
 
 def _reader(kind: DataType, timezone: str) -> Callable[[Value], Value]:
-    """A value that the type cannot hold, such as `infinity` or NaN, stays as PostgreSQL wrote it."""
+    """Returns a column's converter. What the type cannot hold, such as `infinity` or NaN, stays as it is."""
     if isinstance(kind, DecimalType):
         return lambda number: exact_decimal(number, kind) or number
     cast = caster(kind, timezone)

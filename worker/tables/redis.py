@@ -1,4 +1,4 @@
-"""Rows in Redis or Valkey: each is JSON, plain text or a hash."""
+"""A lookup table in Redis or Valkey, where each row is JSON, plain text or a hash."""
 
 import ssl
 from collections.abc import Generator, Iterator, Sequence
@@ -29,12 +29,12 @@ TRIES_WHILE_CHANGING = 8
 _NOT_A_ROW = RecordError("LOOKUP_ROW", "the value in Redis is neither text nor a hash of texts")
 _WRONG_TYPE = object()
 
-# A key, and its name in Redis.
+# A lookup key, and the Redis key that holds its row.
 Named: TypeAlias = tuple[Parts, bytes]
 
 
 class RedisTable(RemoteTable):
-    """Keys are arguments of MGET, EXISTS and HGETALL, and it sends no other command."""
+    """A table in Redis. It sends only the commands MGET, EXISTS and HGETALL."""
 
     schemes = ("redis", "rediss", "valkey", "valkeys")
 
@@ -80,7 +80,7 @@ class RedisTable(RemoteTable):
                 yield from self._hashes(unknown)
 
     def _texts(self, named: list[Named], unknown: list[Named]) -> Replies:
-        """Adds the keys that have no text to `unknown`."""
+        """Yields the rows that are text, and adds the other keys to `unknown`."""
         groups = [named[start : start + KEYS_PER_MGET] for start in range(0, len(named), KEYS_PER_MGET)]
         with closing(self._ask([("MGET", *[name for _, name in group]) for group in groups])) as answers:
             for group, texts in zip(groups, answers, strict=True):
@@ -102,7 +102,7 @@ class RedisTable(RemoteTable):
             yield key, self._changed(name)
 
     def _changed(self, name: bytes) -> Reply:
-        """The value of a key that was no text and then no hash. It may have been set in between."""
+        """Reads a Redis key again that was no text and then no hash, as it may have been set in between."""
         # Redis runs the commands of one packet in a row. A proxy may not, hence the further tries.
         for _ in range(TRIES_WHILE_CHANGING):
             [text], fields = self._ask_all(("MGET", name), ("HGETALL", name))
@@ -168,7 +168,7 @@ def _bounded(text: bytes) -> Reply:
 
 
 def _as_json(fields: dict[bytes, bytes] | list[bytes]) -> Reply:
-    """In version 2 of the protocol, a hash is a list of names and values in turn."""
+    """Returns a hash as JSON. In version 2 of the protocol, a hash is a list of names and values in turn."""
     pairs = fields.items() if isinstance(fields, dict) else zip(fields[::2], fields[1::2], strict=True)
     try:
         row = {name.decode(): text.decode() for name, text in pairs}

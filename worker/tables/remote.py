@@ -1,4 +1,4 @@
-"""What the tables on servers share: one question for a batch, the cache, and what an outage means."""
+"""The base of lookup tables on servers, which fetches a batch's keys, caches rows and handles outages."""
 
 import time
 from abc import abstractmethod
@@ -34,7 +34,7 @@ RETRY_SECONDS = 30
 
 TOO_LARGE = RecordError("LOOKUP_ROW", f"the row is over {LARGEST_ROW >> 20} MiB")
 
-# A text for each of the key's columns.
+# A lookup key, as one text for each of its columns.
 Parts: TypeAlias = tuple[str, ...]
 # A row as JSON, what fails the records that ask for it, or None for no row.
 Reply: TypeAlias = bytes | RecordError | None
@@ -47,7 +47,7 @@ Meaning: TypeAlias = Literal["miss", "outage", "fail"]
 
 @dataclass(frozen=True)
 class RemoteSource:
-    """A lookup's `connection`. Its `server` names both a module of this package and an extra."""
+    """The source of a lookup with a `connection`. `server` names both a module here and a pip extra."""
 
     connection: str
     server: str
@@ -75,7 +75,7 @@ class RemoteSource:
 
     @property
     def trial_key(self) -> Parts:
-        """For trying the connection."""
+        """The key that is asked for to test the connection."""
         return ("0",) * (len(self.layout.by) or 1)
 
     @cached_property
@@ -87,7 +87,7 @@ class RemoteSource:
         return template.replace("{{key}}", "{0}") if len(self.layout.by) < 2 else template
 
     def open(self, connections: Connections) -> Table:
-        """Connects to nothing yet."""
+        """Makes the table, without connecting yet."""
         if not (connection := connections.get(self.variable.lower())):
             return UnreachableTable(
                 self.name,
@@ -143,7 +143,7 @@ class RowBudget:
 
 
 class RemoteTable(Table):
-    """A source implements `fetch`, and passes on no library's error text, which may quote a key."""
+    """A table on a server. A subclass implements `fetch`, and hides library errors, which may quote a key."""
 
     schemes: ClassVar[tuple[str, ...]]
 
@@ -162,7 +162,7 @@ class RemoteTable(Table):
 
     @abstractmethod
     def fetch(self, keys: list[Parts]) -> Replies:
-        """A key that it leaves out has no row. Raises what `unavailable` and `refused` give."""
+        """Yields replies, and may omit keys without a row. Raises `unavailable()` or `refused()`."""
 
     def shape_rows(self, layout: Layout, restore: Callable[[Value], Value] | None = None) -> None:
         """Sets the types and the fields that rows are given, and empties the cache.
@@ -206,7 +206,10 @@ class RemoteTable(Table):
         self._misses.add(dict.fromkeys(keys.keys() - replies.keys()))
 
     def _fetch_all(self, keys: Collection[Parts], budget: RowBudget) -> dict[Parts, Fetched]:
-        """Each try adds to the one before, so a batch gets through a rate limit even without a cache."""
+        """Fetches the keys.
+
+        Each try adds to the last, so a batch passes a rate limit even without a cache.
+        """
         began = time.monotonic()
         earlier = self._before_outage if began - self._heard_at < RETRY_SECONDS else {}
         fetched = {key: earlier.pop(key) for key in keys if key in earlier} if earlier else {}

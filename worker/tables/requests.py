@@ -1,4 +1,4 @@
-"""The messages in a topic of erasure requests that name nobody, or that compaction will remove."""
+"""Tracks the faulty messages in a topic of erasure requests: those without a usable key, or with no value."""
 
 from collections import Counter
 from enum import Enum
@@ -29,7 +29,7 @@ class FaultyRequests:
 
     def __init__(self) -> None:
         self._by_key: dict[bytes, Fault] = {}
-        self._without_key = Counter[Fault]()  # Those whose key is null, or was not kept.
+        self._without_key = Counter[Fault]()  # The faults whose message key is null, or was not kept.
 
     def add(self, message_key: bytes | None, fault: Fault) -> None:
         if message_key is None or (len(self._by_key) >= MOST_KEYS and message_key not in self._by_key):
@@ -38,13 +38,13 @@ class FaultyRequests:
             self._by_key[message_key] = fault
 
     def withdraw(self, message_key: bytes | None) -> bool:
-        """Gives whether that key had a fault."""
+        """Forgets a message key's fault, and returns whether it had one."""
         return message_key is not None and self._by_key.pop(message_key, None) is not None
 
     def start_over(self) -> None:
-        """For a topic that was made anew. A fault with a key stays until that key is put right."""
+        """Forgets the faults without a key, as the topic was recreated. Others stay until put right."""
         self._without_key.clear()
 
     def counts(self) -> Counter[Fault]:
-        """Any thread may ask."""
+        """Returns the number of requests with each fault. Any thread may call it."""
         return Counter([*self._by_key.values()]) + self._without_key.copy()

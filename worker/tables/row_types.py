@@ -1,4 +1,4 @@
-"""One type for all of a table's rows, which a derived schema needs."""
+"""Finds one type for all of a lookup table's rows, as a derived schema needs, and fits each row to it."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -27,7 +27,7 @@ from worker.tables.objects import NOT_FINITE
 
 
 def example_of(kind: DataType) -> Value:
-    """A value that holds nothing but this type. What has only ever been null counts as text, as in Spark."""
+    """Returns a value that has this type and no data. The null type counts as text, as in Spark."""
     if isinstance(kind, StructType):
         return {name: example_of(field) for name, field in kind.fields}
     if isinstance(kind, ArrayType):
@@ -36,7 +36,7 @@ def example_of(kind: DataType) -> Value:
 
 
 def merged_type(rows: Iterable[Value], layout: Layout) -> DataType:
-    """The rows' types merged. The fields that are named are in it, even if no row has them."""
+    """Merges the rows' types. The fields that the layout names are included, even if no row has them."""
     unlike = [*{type_of(row): row for row in rows}.values()]
     merged = type_of(unlike or [{}])
     assert isinstance(merged, ArrayType)
@@ -54,7 +54,7 @@ def _stated_or_found(found: Value, parent: Value, stated: DataType | None) -> Va
 
 
 def fitted(value: Value, kind: DataType, path: tuple[str, ...] = ()) -> Value:
-    """The value as one of this type. Fields that the type lacks are left out."""
+    """Converts a value to this type, without the fields that the type lacks. Raises RecordError."""
     if value is None:
         return None
     if isinstance(kind, StructType) and isinstance(value, dict):

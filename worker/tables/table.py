@@ -33,7 +33,7 @@ class UnknownColumns(TableError):
 
 
 class Table(ABC):
-    """Rows by key. The counters are for the metrics."""
+    """A lookup table, which gives rows by key. Its counters are for the metrics."""
 
     is_in_memory = False  # If so, asking for many keys at once gains nothing.
 
@@ -48,17 +48,17 @@ class Table(ABC):
 
     @abstractmethod
     def get_many(self, keys: Collection[Key]) -> Answers:
-        """Leaves out the keys that have no row. An outage is no miss: it raises ServiceUnavailable."""
+        """Returns the rows of the keys that have one. An outage is no miss: it raises ServiceUnavailable."""
 
     def connect(self) -> None:  # noqa: B027
         """Raises what would keep the table from answering, as far as that shows without asking for a key."""
 
     def check(self) -> None:
-        """As `connect`, but it may ask for a key."""
+        """Checks the table as `connect` does, but may also ask for a key."""
         self.connect()
 
     def close(self) -> None:  # noqa: B027
-        """Ends its connections."""
+        """Closes the table's connections."""
 
     def size(self) -> int:
         """How many rows are in memory."""
@@ -70,7 +70,7 @@ class Table(ABC):
 
     @cached_property
     def row_type(self) -> DataType:
-        """As it is when first asked for, since a schema that was derived from it stays in use."""
+        """The type of the rows. It is found only once, since a schema derived from it stays in use."""
         if (kind := merged_type(self.examples(), self.layout)) == StructType(()):
             raise UnknownColumns(
                 f"table {self.name} has nothing to take a schema from; list its fields under `types`"
@@ -79,7 +79,7 @@ class Table(ABC):
 
 
 class UnreachableTable(Table):
-    """Its pipeline can be planned and explained, but not run."""
+    """A table that fails when used, so that its pipeline can be planned and explained, but not run."""
 
     def __init__(self, name: str, layout: Layout, reason: str) -> None:
         super().__init__(name, layout)
@@ -101,7 +101,7 @@ class TableSource(Protocol):
     def layout(self) -> Layout: ...
     @property
     def formats(self) -> tuple[str, ...]:
-        """Of the messages that it reads."""
+        """The names of the formats of the messages that the source reads."""
 
     def open(self, connections: Connections) -> Table: ...
 
@@ -119,7 +119,7 @@ class Tables:
         return self.opened[source]
 
     def start_batch(self) -> None:
-        """The new records may be younger than what a table has read."""
+        """Marks every table as not caught up, since new records may be younger than what it has read."""
         for table in self.opened.values():
             table.has_caught_up = False
 

@@ -1,8 +1,8 @@
-"""A set that holds ten million ids in about half a GiB."""
+"""A compact set of strings for erasure lists, which holds ten million ids in about half a GiB."""
 
 from collections.abc import Collection, Iterable, Iterator
 
-# So many go into a plain set, which is the quickest to ask but takes some 120 bytes for each.
+# The first texts go into a plain set, which is the quickest to search but takes some 120 bytes for each.
 MOST_UNPACKED = 1_200_000
 _BUCKETS = 1 << 20
 # No UTF-8 has this byte.
@@ -10,7 +10,7 @@ _SEPARATOR = b"\xff"
 
 
 class TextSet(Collection[str]):
-    """It only grows. One thread may add while others read."""
+    """A set of texts that only grows. One thread may add while others read."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self.unpacked: set[str] = set()

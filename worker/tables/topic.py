@@ -1,4 +1,4 @@
-"""A table in a compacted topic: each key's latest value is its row."""
+"""A lookup table in a compacted topic, where each message key's latest value is its row."""
 
 import re
 import time
@@ -24,12 +24,12 @@ from worker.tables.objects import decode_json, selector, shaper
 from worker.tables.row_types import example_of
 from worker.tables.table import Answers, Connections, Table, UnreachableTable
 
-# How a key starts that holds more than plain text: JSON, Kafka Connect's text for a struct, or binary.
+# The starts of message keys that hold more than plain text: JSON, Connect's text for a struct, or binary.
 WRAPPED = ("{", '"', "Struct{", "\0")
 
 
 def unwrapped_key(message_key: Value) -> Value:
-    """What a key holds that is JSON text, Kafka Connect's text for a struct, or Connect's envelope."""
+    """Unwraps a message key that is JSON text, Kafka Connect's text for a struct, or Connect's envelope."""
     if isinstance(message_key, str) and message_key.startswith("Struct{"):
         message_key = dict(re.findall(r"[{,](\w+)=(.*?)(?=,\w+=|}$)", message_key)) or message_key
     elif isinstance(message_key, str) and message_key.startswith(WRAPPED):
@@ -44,7 +44,7 @@ def unwrapped_key(message_key: Value) -> Value:
 
 @dataclass(frozen=True)
 class TopicSource:
-    """A lookup's `topic`."""
+    """The source of a lookup that names a `topic`."""
 
     name: str
     format: str
@@ -57,7 +57,7 @@ class TopicSource:
         return self.format, self.key_format
 
     def open(self, connections: Connections) -> Table:
-        """Where there is no broker."""
+        """Opens the table without a broker, so it cannot be read."""
         return UnreachableTable(
             self.name,
             self.layout,
@@ -67,7 +67,7 @@ class TopicSource:
 
 
 class TopicTable(MemoryTable):
-    """Is given the topic's messages, and knows nothing of Kafka."""
+    """A table that is fed a topic's messages through `apply`, and knows nothing of Kafka itself."""
 
     def __init__(self, source: TopicSource, registry: Registry) -> None:
         super().__init__(source.name, new_rows(source.layout))
@@ -116,7 +116,8 @@ class TopicTable(MemoryTable):
                 return rows.remove(message_key, also)
             row = self._shaped(row)
         except (RecordError, BadRow):
-            rows.remove(message_key, also)  # What it was meant to replace may be wrong by now, or erased.
+            # The row that this message was to replace may be wrong by now, or erased.
+            rows.remove(message_key, also)
             raise
         if schema:
             self._schemas[schema] = None
@@ -125,7 +126,7 @@ class TopicTable(MemoryTable):
         return None
 
     def _parts(self, message_key: Value) -> tuple[Value, ...]:
-        """The values that a key is made of. A binary key that was read as text has none."""
+        """Returns the values that a message key is made of. A binary key that was read as text has none."""
         if isinstance(message_key, Typed) and message_key.type is BINARY:
             with suppress(UnicodeDecodeError):
                 return self._parts(message_key.value.decode()) or (message_key,)
@@ -164,6 +165,6 @@ class TopicTable(MemoryTable):
         return f"each has {max(widths)} fields, and `match` gives {width}; list one for each, as in [a, b]"
 
     def examples(self) -> Iterable[Record]:
-        """A schema knows the types of fields that are null in every row."""
+        """Returns rows made from the schemas if any, which know the types of fields that are always null."""
         rows = [example_of(kind) for schema in [*self._schemas] for kind in possible_types(schema)]
         return [self._selected(row) for row in rows if isinstance(row, dict)] or super().examples()

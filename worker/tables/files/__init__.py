@@ -1,1 +1,1 @@
-"""Lookup tables as CSV and as JSON objects. No error repeats a cell."""
+"""Parses the CSV, JSON and text files of lookup tables and erasure lists. No error repeats a cell."""

@@ -27,7 +27,7 @@ class CsvHeader:
     names: list[str]
 
     def position(self, wanted: FieldPath) -> int:
-        """Of the column with just this name or, if there is none, with this name spelled another way."""
+        """Returns the index of the column with exactly this name or, failing that, another spelling of it."""
         name = column_name(wanted)
         found = [index for index, heading in enumerate(self.names) if heading == name] or [
             index for index, heading in enumerate(self.names) if _loosely(heading) == _loosely(name)
@@ -45,12 +45,12 @@ class CsvHeader:
 
 
 def column_name(path: FieldPath) -> str:
-    """Nothing in a CSV file is nested, so a dot is part of a name."""
+    """Returns a path as a column's name. Nothing in a CSV file is nested, so a dot is part of the name."""
     return ".".join(path.names)
 
 
 def find_header(file: Path, key_column: FieldPath) -> CsvHeader:
-    """The first row that names the key's column. Whatever lies above it is a title."""
+    """Finds the first row that names the key column. Whatever lies above that row is a title."""
     top = list(islice(text_lines(file), LINES_SEARCHED))
     stated = re.fullmatch(r'"?sep=(.)"?[,;]*\s*', "".join(top[:1]), re.IGNORECASE)
     wanted = _loosely(column_name(key_column))
@@ -61,7 +61,7 @@ def find_header(file: Path, key_column: FieldPath) -> CsvHeader:
         if wanted in map(_loosely, names)
     ]
     if not headers:
-        # What the rows do hold is left unsaid: without a header, it is data.
+        # The error does not quote the rows: without a header, they are data.
         raise TableError(
             f"{file}: none of the first {LINES_SEARCHED} lines is a header with the column "
             f"{column_name(key_column)!r}; correct `by`, or add a row of column names"

@@ -1,4 +1,4 @@
-"""A table in CSV, as spreadsheets save it."""
+"""Reads a lookup table's rows from a CSV file, as spreadsheets save it."""
 
 import csv
 import re

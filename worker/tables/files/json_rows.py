@@ -1,4 +1,4 @@
-"""A table in JSON Lines, or in one JSON array."""
+"""Reads a lookup table's rows from a file of JSON Lines, or of one JSON array."""
 
 import re
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""A table file's text, and what reading the text gives."""
+"""Reads a table file as lines of text, and defines the rows that the CSV and JSON readers return."""
 
 import io
 import json
@@ -23,7 +23,7 @@ class FileRows(NamedTuple):
 
 
 def text_lines(file: Path, longest: int = LONGEST_LINE) -> Iterator[str]:
-    """Each line with its ending. A file of no bytes is what a failed export leaves, not an empty table."""
+    """Yields each line with its ending. A file of no bytes is refused, as a failed export leaves one."""
     try:
         with file.open("rb") as stream:
             if not (start := stream.peek(4)):

@@ -1,4 +1,4 @@
-"""The values of an erasure list in a file: its lines, or one column of a table."""
+"""Reads the values of an erasure list from a file: its lines, or one column of a table."""
 
 import csv
 import re
@@ -19,7 +19,7 @@ _is_json = re.compile(r'\[\s*(["{0-9]|$)|\{\s*("|$)').match
 
 
 def list_values(file: Path, field: str) -> Iterator[str]:
-    """Of a table, the column that is called as the `field`, or else the only one that is filled."""
+    """Yields a file's values. In a table they are the column named `field`, or else the only one filled."""
     if file.is_file() and not file.stat().st_size:
         return
     top = [text for line in islice(text_lines(file), LINES_SEARCHED) if (text := _stripped(line))]
@@ -44,7 +44,7 @@ def _stripped(text: str) -> str:
 
 
 def _named_column(file: Path, field: str) -> tuple[CsvHeader, int] | None:
-    """For `customer.id`, a column `customer_id` goes before a column `id`."""
+    """Finds the column for a field. For `customer.id`, a column `customer_id` goes before a column `id`."""
     for name in dict.fromkeys((field, field.replace(".", "_"), field.rpartition(".")[2])) if field else ():
         header = None
         with suppress(TableError):
@@ -55,7 +55,7 @@ def _named_column(file: Path, field: str) -> tuple[CsvHeader, int] | None:
 
 
 def _lines(file: Path) -> Iterator[tuple[int, str]]:
-    """A comma within a line is part of its value, as in `Acme, Inc.`, and one at its end is not."""
+    """Yields each line's value. A comma inside is part of it, as in `Acme, Inc.`, but not one at the end."""
     for number, line in enumerate(text_lines(file), 1):
         if text := _stripped(line).rstrip(f"{_SEPARATORS} "):
             yield number, text[1:-1].replace('""', '"') if text[0] == '"' == text[-1] else text
