@@ -46,8 +46,8 @@ class Analysis:
             case Apply():
                 innermost, outer = unwind(node)
                 result = self._call(innermost, [], variables)
-                for each in outer:
-                    result = self._call(each, [result], variables)
+                for enclosing in outer:
+                    result = self._call(enclosing, [result], variables)
                 return result
         return None
 

@@ -88,8 +88,8 @@ def _joined(left: DataType, right: DataType, widen: Widening, case_sensitive: bo
             return key and value and MapType(key, value)
         case StructType(), StructType() if len(left.fields) == len(right.fields):
             fields = []
-            for (name, first), (other, second) in zip(left.fields, right.fields, strict=True):
-                same_name = name == other if case_sensitive else name.lower() == other.lower()
+            for (name, first), (right_name, second) in zip(left.fields, right.fields, strict=True):
+                same_name = name == right_name if case_sensitive else name.lower() == right_name.lower()
                 if not (same_name and (field := _joined(first, second, widen, case_sensitive))):
                     return None
                 fields.append((name, field))

@@ -56,8 +56,8 @@ class Compiler:
         assert isinstance(node, Apply), "a lambda is only ever an argument"
         innermost, outer = unwind(node)
         result = self._call(innermost, [], scope)
-        for each in outer:
-            result = self._call(each, [result], scope)
+        for enclosing in outer:
+            result = self._call(enclosing, [result], scope)
         return result
 
     def apply(self, node: Apply, arguments: Sequence[Code | Lambda]) -> Code:
@@ -73,7 +73,9 @@ class Compiler:
             result = invoke(call, function, fitted)
             if isinstance(result.type, MapType) and result.type.key is MIXED:
                 raise call.mismatch("needs keys of one type; cast them")
-        if function.deterministic and all(isinstance(each, Code) and each.is_constant for each in fitted):
+        if function.deterministic and all(
+            isinstance(operand, Code) and operand.is_constant for operand in fitted
+        ):
             return self._folded(result)
         return result
 

@@ -142,13 +142,17 @@ class SqlFunction:
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        positional = [each for each in self._signature.parameters.values() if each.kind != each.KEYWORD_ONLY]
-        return [_parameter(each) for each in positional[self.is_rule :]]
+        positional = [
+            declared
+            for declared in self._signature.parameters.values()
+            if declared.kind != declared.KEYWORD_ONLY
+        ]
+        return [_parameter(declared) for declared in positional[self.is_rule :]]
 
     @cached_property
     def settings(self) -> dict[str, Setting]:
         parameters = map(_parameter, self._signature.parameters.values())
-        return {each.name: setting for each in parameters if (setting := each.marked(Setting))}
+        return {declared.name: setting for declared in parameters if (setting := declared.marked(Setting))}
 
     @cached_property
     def result(self) -> Parameter:

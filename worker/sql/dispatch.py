@@ -66,10 +66,10 @@ class Dispatcher:
 
     def function_for(self, seen: Sequence[Any]) -> Evaluate:
         pairs = list(zip(seen, self._typed, strict=True))
-        looks = [_SECOND_LOOK.get(each, _FIRST_LOOK) if typed else _FIRST_LOOK for each, typed in pairs]
+        looks = [_SECOND_LOOK.get(seen_as, _FIRST_LOOK) if typed else _FIRST_LOOK for seen_as, typed in pairs]
         if set(looks) != {_FIRST_LOOK}:
             return self._looking(looks, _Functions(self._learn))
-        forms = [form for each, typed in pairs if (form := _form(each, typed))]
+        forms = [form for seen_as, typed in pairs if (form := _form(seen_as, typed))]
         return self._emitter.emit(forms, self._in_full).function if len(forms) == len(seen) else self._in_full
 
 

@@ -27,16 +27,16 @@ def treatments(tree: Node, case_sensitive: bool) -> Flow:
             case Apply():
                 innermost, outer = unwind(node)
                 flow = call(innermost, [], variables)
-                for each in outer:
-                    flow = call(each, [flow], variables)
+                for enclosing in outer:
+                    flow = call(enclosing, [flow], variables)
                 return flow
         return {}
 
     def call(node: Apply, flows: list[Flow], variables: Mapping[str, Flow]) -> Flow:
         for argument in node.arguments[len(flows) :]:
             if isinstance(argument, Arrow):
-                given = _weakest(flows) if node.name in _MAPPING else {}
-                names = {fold(name, case_sensitive): given for name in argument.parameters}
+                to_lambda = _weakest(flows) if node.name in _MAPPING else {}
+                names = {fold(name, case_sensitive): to_lambda for name in argument.parameters}
                 flows.append(visit(argument.body, {**variables, **names}))
             else:
                 flows.append(visit(argument, variables))
@@ -83,8 +83,8 @@ def compared_texts(tree: Node) -> dict[Reference, list[str]]:
         if node.name in ("and", "or"):
             nodes += node.arguments
         elif node.name in ("=", "==", "<=>", "in"):
-            texts = [each.value for each in node.arguments if isinstance(each, Literal)]
-            for name in (each for each in node.arguments if isinstance(each, Name)):
+            texts = [argument.value for argument in node.arguments if isinstance(argument, Literal)]
+            for name in (argument for argument in node.arguments if isinstance(argument, Name)):
                 found.setdefault(name.parts, []).extend(str(text) for text in texts if text not in (None, ""))
     return found
 

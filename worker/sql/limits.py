@@ -47,12 +47,12 @@ def reserve_text(length: int) -> None:
         budget.spend(length)
 
 
-def reserve_elements(count: int, each: Any = None) -> None:
+def reserve_elements(count: int, repeated: Any = None) -> None:
     """Call before building or looping over this many elements; `each` is a value that all of them repeat."""
     if count > MAX_ELEMENTS:
         raise limit_exceeded(f"an array would have more than {MAX_ELEMENTS:,} elements")
     if count > 0 and (budget := active_budget()):
-        budget.spend(count * (ELEMENT_COST + size_of(each)))
+        budget.spend(count * (ELEMENT_COST + size_of(repeated)))
 
 
 def counted(value: T) -> T:

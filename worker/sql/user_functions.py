@@ -27,10 +27,14 @@ def register(body: Callable[..., Any], name: str, deterministic: bool) -> None:
     except NameError as error:
         raise SetupError(f"an annotation of {name} names {error.name}, which is not imported") from None
     declared = list(signature.parameters.values())
-    if inspect.iscoroutinefunction(body) or any(_needs_keyword(each) for each in declared):
+    if inspect.iscoroutinefunction(body) or any(_needs_keyword(parameter) for parameter in declared):
         raise SetupError(f"{name} must be a plain function that takes its arguments in order")
-    parameters = [each for each in declared if each.kind not in (each.KEYWORD_ONLY, each.VAR_KEYWORD)]
-    kinds = [_argument_type(name, each) for each in parameters]
+    parameters = [
+        parameter
+        for parameter in declared
+        if parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
+    ]
+    kinds = [_argument_type(name, parameter) for parameter in parameters]
     result = python_type(signature.return_annotation)
     if result is None:
         raise SetupError(f"annotate the result of {name} with a type such as str, int or list[float]")
@@ -38,14 +42,16 @@ def register(body: Callable[..., Any], name: str, deterministic: bool) -> None:
 
     def rule(call: Call, *arguments: Code) -> Code:
         places = [min(index, len(parameters) - 1) for index in range(len(arguments))]
-        values = [_for_python(call, each, kinds[at]) for each, at in zip(arguments, places, strict=True)]
+        values = [
+            _for_python(call, argument, kinds[at]) for argument, at in zip(arguments, places, strict=True)
+        ]
         checked = [not without_none(parameters[at].annotation)[1] for at in places]
         template = template_for(call.program, guarded, len(values))
         return call.program.unless_null(result.type, template, values, checked, nullable=True)
 
     marked = [
-        each.replace(annotation=Annotated[Code, kind.type if kind else UNTYPED])
-        for each, kind in zip(parameters, kinds, strict=True)
+        parameter.replace(annotation=Annotated[Code, kind.type if kind else UNTYPED])
+        for parameter, kind in zip(parameters, kinds, strict=True)
     ]
     first = inspect.Parameter("_call", inspect.Parameter.POSITIONAL_ONLY)
     rule.__signature__ = inspect.Signature([first, *marked])  # type: ignore[attr-defined]
@@ -60,8 +66,8 @@ def _check_name(name: str, body: Callable[..., Any]) -> None:
         raise SetupError(f"{name!r} cannot be the name of a SQL function; {advice}")
     if name in catalog.all_functions():
         raise SetupError(f"{name} is the name of a built-in function; {advice}")
-    if name in REGISTERED and (other := REGISTERED[name].body.__module__) != body.__module__:
-        raise SetupError(f"{name} is already a function of {other}; {advice}")
+    if name in REGISTERED and (module := REGISTERED[name].body.__module__) != body.__module__:
+        raise SetupError(f"{name} is already a function of {module}; {advice}")
 
 
 def _needs_keyword(parameter: inspect.Parameter) -> bool:

@@ -57,7 +57,7 @@ def _plain(found: re.Match[str]) -> str:
 
 def _merged(found: list[tuple[int, int, str]]) -> list[tuple[int, int, str]]:
     merged: list[tuple[int, int, str]] = []
-    for start, end, kind in sorted(found, key=lambda each: (each[0], -each[1])):
+    for start, end, kind in sorted(found, key=lambda finding: (finding[0], -finding[1])):
         if not merged or start >= merged[-1][1]:
             merged.append((start, end, kind))
         elif end > merged[-1][1]:

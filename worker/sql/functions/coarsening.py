@@ -110,8 +110,8 @@ def bucket(call: Call, x: Code, width: Annotated[Code, Checked(_check_width)]) -
     """
     # A FLOAT is widened by its own digits, or 0.7F would be 0.699999988.
     x, width = (
-        call.cast(call.cast(each, STRING), DOUBLE) if each.type is FLOAT else numeric(call, each)
-        for each in (x, width)
+        call.cast(call.cast(argument, STRING), DOUBLE) if argument.type is FLOAT else numeric(call, argument)
+        for argument in (x, width)
     )
     if x.type in INTEGER_BITS and width.type in INTEGER_BITS:
         return call.apply(BIGINT, _integer_bucket, x, width)

@@ -49,11 +49,11 @@ def coalesce(call: Call, value: Choice, *others: Choice) -> Code:
     coalesce(NULL, 1, 2) => 1
     """
     values = call.unify(value, *others)
-    certain = next((index for index, each in enumerate(values) if not each.nullable), len(values) - 1)
+    certain = next((index for index, choice in enumerate(values) if not choice.nullable), len(values) - 1)
     last, found = values[certain], call.program.variable()
-    tests = " or ".join(f"({found} := {each.source}) is not None" for each in values[:certain])
+    tests = " or ".join(f"({found} := {choice.source}) is not None" for choice in values[:certain])
     source = f"({found} if {tests} else {last.source})" if tests else last.source
-    return Code(last.type, source, last.nullable, absent=all(each.absent for each in values))
+    return Code(last.type, source, last.nullable, absent=all(choice.absent for choice in values))
 
 
 @family.rule("ifnull")

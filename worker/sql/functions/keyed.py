@@ -43,8 +43,8 @@ def pseudonym(call: Call, value: Hashed, *others: Hashed) -> Code:
     pseudonym(4.3167, 40.05) => "5f1e61db5a621f4e5a450d5c0c7f80b5"
     """
     secret = call.dialect.hash_secret
-    values = [_as_recorded(call, each) for each in (value, *others)]
-    nullable = all(each.nullable for each in values)
+    values = [_as_recorded(call, argument) for argument in (value, *others)]
+    nullable = all(argument.nullable for argument in values)
     digest = keyed_digest(secret, of_one=not others) if secret else _no_secret(call)
     return call.apply_to_nulls(STRING, digest, *values, nullable=nullable)
 

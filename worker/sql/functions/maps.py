@@ -79,7 +79,7 @@ def map_concat(call: Call, *maps: Code) -> Code:
     if any(map(is_written_null, maps)):
         raise call.mismatch("needs maps, not NULL")
     kind = call.common_type(*map(call.map_type, maps)) if maps else MapType(STRING, STRING)
-    return call.apply(kind, _concatenated, *(call.cast(each, kind) for each in maps))
+    return call.apply(kind, _concatenated, *(call.cast(argument, kind) for argument in maps))
 
 
 @family.rule()

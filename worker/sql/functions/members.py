@@ -66,7 +66,9 @@ def _find(call: Call, struct: DataType, name: str, container: Code) -> tuple[int
     fields = struct.fields if isinstance(struct, StructType) else ()
     case_sensitive = call.dialect.case_sensitive
     similar = [
-        at for at, (each, _) in enumerate(fields) if fold(each, case_sensitive) == fold(name, case_sensitive)
+        at
+        for at, (field_name, _) in enumerate(fields)
+        if fold(field_name, case_sensitive) == fold(name, case_sensitive)
     ]
     found = [at for at in similar if fields[at][0] == name] or similar
     if len(found) > 1:

@@ -223,9 +223,9 @@ def width_bucket(call: Call, value: Code, start: Code, end: Code, count: Annotat
     width_bucket(5.3, 0.2, 10.6, 5) => 3
     """
     if isinstance(value.type, IntervalType):
-        bounds = [call.apply(DOUBLE, float, each) for each in call.unify(value, start, end)]
+        bounds = [call.apply(DOUBLE, float, argument) for argument in call.unify(value, start, end)]
     else:
-        bounds = [call.implicit(each, DOUBLE) for each in (value, start, end)]
+        bounds = [call.implicit(argument, DOUBLE) for argument in (value, start, end)]
     return call.apply(BIGINT, _bucket, *bounds, count, nullable=True)
 
 

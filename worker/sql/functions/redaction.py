@@ -20,8 +20,10 @@ def _check_kind(kind: str | None) -> str:
     return kind.lower()
 
 
-def _redaction(_: Any, *given: Any) -> Treatment:
-    kinds = [kind for kind in KINDS if not given or kind in [str(each).lower() for each in given]]
+def _redaction(_: Any, *arguments: Any) -> Treatment:
+    kinds = [
+        kind for kind in KINDS if not arguments or kind in [str(argument).lower() for argument in arguments]
+    ]
     return REDACTED.to(len(kinds), f"redacted ({', '.join(kinds)})" if kinds else REDACTED.phrase)
 
 
@@ -35,9 +37,9 @@ def redact(
     redact('jo@example.com paid from 203.0.113.77') => "<email> paid from <ip>"
     redact('jo@example.com paid from 203.0.113.77', 'ip') => "jo@example.com paid from <ip>"
     """
-    named = {_check_kind(each.value) for each in kind} or KINDS
+    named = {_check_kind(argument.value) for argument in kind} or KINDS
     return call.apply(
-        STRING, _redacted, text, call.constant(STRING, [each for each in KINDS if each in named])
+        STRING, _redacted, text, call.constant(STRING, [known for known in KINDS if known in named])
     )
 
 

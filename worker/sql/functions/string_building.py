@@ -82,7 +82,7 @@ def elt(call: Call, number: Integer, first: Code, *others: Code) -> Code:
     """
     inputs = alike(call, first, *others)
     # Only the chosen input is evaluated.
-    branches = [Code(each.type, f"(lambda: {each.source})", nullable=False) for each in inputs]
+    branches = [Code(choice.type, f"(lambda: {choice.source})", nullable=False) for choice in inputs]
     return call.apply(inputs[0].type, _chosen, number, *branches, nullable=True)
 
 

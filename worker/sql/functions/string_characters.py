@@ -169,7 +169,7 @@ def mask(
     masks = [
         code.value if code else default for code, default in zip(given, ("X", "x", "n", None), strict=True)
     ]
-    if any(each is not None and len(each) != 1 for each in masks):
+    if any(character is not None and len(character) != 1 for character in masks):
         raise call.mismatch("needs masks of one character each")
     return call.apply(STRING, f"{{0}}.translate({call.program.bind(_Masks(*masks))})", text)
 

@@ -148,7 +148,7 @@ def stored_text(kind: DataType, value: Any) -> str:
     if isinstance(kind, ArrayType):
         parts = [(kind.element, element) for element in value]
     elif isinstance(kind, StructType):
-        parts = [(field, each) for (_, field), each in zip(kind.fields, value, strict=True)]
+        parts = [(field, item) for (_, field), item in zip(kind.fields, value, strict=True)]
     elif kind is BINARY or isinstance(kind, MapType):
         message = f"{describe(kind)} has no text here; cast it to STRING"
         raise ExpressionError("UNSUPPORTED_FEATURE.FORMAT", message)

@@ -115,8 +115,8 @@ def _too_deep() -> Exception:
 def _check_depth(value: Any) -> None:
     level = [value]
     for _ in range(MAX_DEPTH):
-        level = [child for each in level for child in _children(each)]
-    if any(isinstance(each, list | tuple) for each in level):
+        level = [child for item in level for child in _children(item)]
+    if any(isinstance(item, list | tuple) for item in level):
         raise _too_deep()
 
 

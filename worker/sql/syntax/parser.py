@@ -277,8 +277,8 @@ class _Parser:
         tokens.take()
         taken = [tokens.take() for _ in range(max(1, length - 1))]
         words = [
-            f"'{string_literal(each.text, self.variables)}'" if "${" in each.text else each.text
-            for each in taken
+            f"'{string_literal(token.text, self.variables)}'" if "${" in token.text else token.text
+            for token in taken
         ]
         return interval_literal(" ".join(words).replace("- ", "-", words[0] == "-"))
 
