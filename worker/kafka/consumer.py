@@ -83,7 +83,9 @@ class GroupConsumer:
         def assign(_: object, places: list[TopicPartition]) -> None:
             if not self._is_subscribed:
                 return  # The client hands over a pending assignment while it closes, and answers no question.
-            starts = commits_to_kafka(on_assign([(each.topic, each.partition) for each in places]))
+            starts = commits_to_kafka(
+                on_assign([(topic_partition.topic, topic_partition.partition) for topic_partition in places])
+            )
             take = consumer.incremental_assign if is_incremental else consumer.assign
             if self._fetcher:
                 self._fetcher.incremental_assign(starts)
@@ -93,7 +95,7 @@ class GroupConsumer:
                 take(starts)
 
         def revoke(_: object, places: list[TopicPartition]) -> None:
-            on_revoke([(each.topic, each.partition) for each in places])
+            on_revoke([(topic_partition.topic, topic_partition.partition) for topic_partition in places])
             if self._fetcher:
                 self._fetcher.incremental_unassign(places)
 

@@ -72,7 +72,7 @@ def merged(first: Schema, second: Schema, made: _Made | None = None) -> Schema:
         name = branch_name(branch)
         branches[name] = _merged_branch(branches.get(name, branch), branch, made)
     if any(map(is_any, branches.values())):
-        branches = {name: each for name, each in branches.items() if is_any(each) or is_null(each)}
+        branches = {name: member for name, member in branches.items() if is_any(member) or is_null(member)}
     return Union([*branches.values()]) if len(branches) != 1 else branches.popitem()[1]
 
 
