@@ -48,7 +48,7 @@ def reserve_text(length: int) -> None:
 
 
 def reserve_elements(count: int, repeated: Any = None) -> None:
-    """Call before building or looping over this many elements; `each` is a value that all of them repeat."""
+    """Call before building or looping over this many elements; `repeated` is a value that they all hold."""
     if count > MAX_ELEMENTS:
         raise limit_exceeded(f"an array would have more than {MAX_ELEMENTS:,} elements")
     if count > 0 and (budget := active_budget()):

@@ -112,7 +112,7 @@ def logic(call: Call, *operands: Code) -> Code:
         raise call.wrong_type(operands[0], "a BOOLEAN")
     conditions = [call.implicit(operand, BOOLEAN) for operand in operands]
     if not any(condition.nullable for condition in conditions):
-        return Code(BOOLEAN, f"({f' {call.name} '.join(each.source for each in conditions)})", nullable=False)
+        return Code(BOOLEAN, f"({f' {call.name} '.join(code.source for code in conditions)})", nullable=False)
     decisive = call.name == "or"
     shared = [call.program.share(condition) for condition in conditions]
     decided = " or ".join(f"{computed} is {decisive}" for computed, _ in shared)
