@@ -17,7 +17,9 @@ from worker.config.settings import PREFIX, Settings
 from worker.config.steps import Step
 from worker.monitoring.metrics import Metrics
 from worker.processors.catalog import PROCESSORS
+from worker.sql.aggregates.catalog import ACCUMULATORS
 from worker.sql.catalog import all_functions
+from worker.sql.limits import MAX_ELEMENTS, MAX_LENGTH
 from worker.sql.unsupported import NOT_BUILT, NOT_SCALAR
 
 ROOT = Path(__file__).parent.parent
@@ -114,6 +116,7 @@ def functions_page() -> Iterator[str]:
             for each in members
         ]
         yield from (f"## {family}", table(["Function", "Gives", "Example"], rows))
+    yield from aggregates_section()
     yield from ("## Not supported", "These are refused by name when the pipeline is loaded.")
     refused = {
         kind.partition(" ")[2].capitalize() + "s": names for kind, names in NOT_SCALAR.items()
@@ -121,6 +124,25 @@ def functions_page() -> Iterator[str]:
     yield table(
         ["Kind", "Functions"], [[kind, " ".join(map(code, names.split()))] for kind, names in refused.items()]
     )
+
+
+def aggregates_section() -> Iterator[str]:
+    yield "## Aggregates"
+    yield (
+        "These work in the `fields` of an `aggregate` step. Unless a row says otherwise, a function passes "
+        "over nulls, and gives null if nothing is left. `FILTER (WHERE condition)` after a call limits it to "
+        f"some records. `collect_set` and `count(DISTINCT …)` remember at most {MAX_ELEMENTS:,} values of a "
+        f"group, with {MAX_LENGTH:,} characters in all."
+    )
+    rows = [
+        [
+            ", ".join(map(code, [kind.signature(), *kind.names[1:]])),
+            kind.summary(),
+            "<br>".join("{} of {} → {}".format(*map(code, example)) for example in kind.examples()),
+        ]
+        for kind in ACCUMULATORS
+    ]
+    yield table(["Function", "Gives", "Example"], rows)
 
 
 def commands_page() -> Iterator[str]:

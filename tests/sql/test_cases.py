@@ -30,7 +30,8 @@ def agrees(case, verdict):
 @pytest.mark.parametrize("group", GROUPS)
 def test_gives_what_spark_gave(group):
     differences = [
-        f"{case['expr']} on {case['record']}: Spark {case.get('json') or case['error']}, we {verdict.answer}"
+        f"{case['expr']} on {case.get('rows') or case['record']}: "
+        f"Spark {case.get('json') or case['error']}, we {verdict.answer}"
         for case in GROUPS[group]
         if not agrees(case, verdict := judge(case))
     ]

@@ -7,12 +7,13 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+from tools.spark import groups
 from tools.spark.compare import Kind, judge
 from tools.spark.grammar import Grammar
 from tools.spark.oracle import Oracle
 from worker.sql.catalog import all_functions
 
-CASE_KEYS = ("expr", "record", "timezone")
+CASE_KEYS = ("expr", "record", "rows", "timezone")
 VARYING = re.compile(r"\b(current_\w+|now\(|rand(n|om)?\(|uuid\(|unix_timestamp\(\))")
 
 
@@ -26,6 +27,7 @@ def arguments(grammar: Grammar) -> argparse.Namespace:
         "--area", action="append", choices=list(grammar.roots), help="root them in this area; may be repeated"
     )
     add("--containing", default="", metavar="REGEX", help="root them in the rules that hold this")
+    add("--aggregates", action="store_true", help="aggregate functions over random groups of records")
     add("--examples", nargs="*", metavar="FUNCTION", help="Spark's documented examples, by default all")
     add("--file", type=argparse.FileType(encoding="utf-8"), help="an expression or a case a line; - is stdin")
     add("--timezone", help="the session's time zone")
@@ -46,6 +48,8 @@ def questions(options: argparse.Namespace, grammar: Grammar, oracle: Oracle) -> 
         names = options.examples or [name for name in all_functions() if name.isidentifier()]
         texts = [text for name in names for text in oracle.examples(name) if not VARYING.search(text)]
         cases = [{"expr": text, "record": {}} for text in dict.fromkeys(texts)]
+    elif options.aggregates:
+        cases = groups.cases(options.seed, options.count)
     else:
         cases = grammar.cases(options.seed, options.count, options.area, options.containing, options.depth)
     zone = {"timezone": options.timezone} if options.timezone else {}
@@ -57,7 +61,8 @@ def describe(case: dict) -> str:
         spark = f"[{case['error']}] {' '.join(case['message'].split())[:200]}"
     else:
         spark = f"{case['json'][:400]}  {case['type']}"
-    return f"{case['expr']}   {json.dumps(case['record'], ensure_ascii=False)}\n    Spark:    {spark}"
+    given = json.dumps(case.get("rows") or case["record"], ensure_ascii=False)
+    return f"{case['expr']}   {given}\n    Spark:    {spark}"
 
 
 def save(path: Path, cases: list[dict]) -> None:
@@ -75,13 +80,13 @@ def main() -> int:
     found = defaultdict(list)
     with Oracle(options.python) as oracle:
         for question in questions(options, grammar, oracle):
-            case = question | oracle.answer(question, null_types)
+            case = question | oracle.answer(question, {} if "rows" in question else null_types)
             if options.ask:
                 print(describe(case))
                 continue
             kind, answer = judge(case)
             # A table's null has its column's type. JSON's has none, and Spark may then answer otherwise.
-            if kind in (Kind.DIFFERENT, Kind.REFUSED) and None in case["record"].values():
+            if kind in (Kind.DIFFERENT, Kind.REFUSED) and None in case.get("record", {}).values():
                 untyped = question | oracle.answer(question, {})
                 if judge(untyped).kind in (Kind.SAME, Kind.OTHER_ERROR):
                     kind = Kind.UNTYPED_NULL

@@ -9,10 +9,11 @@ from enum import Enum
 from typing import NamedTuple
 
 import worker
+from tools.spark.groups import aggregate
 
 # Java and the C library may round these differently in the last place.
 _TRANSCENDENTAL = re.compile(
-    r"(?i)\b(a?(sin|cos|tan)h?|atan2|cbrt|exp|expm1|hypot|ln|log(10|1p|2)?|pow|power|degrees|radians)\("
+    r"(?i)\b(a?(sin|cos|tan)h?|cot|csc|sec|atan2|cbrt|exp|expm1|hypot|ln|log(10|1p|2)?|pow|power|degrees|radians)\("
 )
 _MICROSECONDS = re.compile(r"(T\d\d:\d\d:\d\d\.\d{3})\d{3}")
 
@@ -32,11 +33,13 @@ class Verdict(NamedTuple):
 
 
 def judge(case: dict) -> Verdict:
-    """A case has `expr`, `record`, perhaps `timezone`, and either `error` or `type` and `json`."""
+    """A case has `expr`, `record` or `rows`, perhaps `timezone`, and either `error` or `type` and `json`."""
+    timezone = case.get("timezone", "UTC")
     try:
-        answer = worker.evaluate(
-            case["expr"], json.dumps(case["record"]), timezone=case.get("timezone", "UTC")
-        )
+        if "rows" in case:
+            answer = aggregate(case["expr"], case["rows"], timezone)
+        else:
+            answer = worker.evaluate(case["expr"], json.dumps(case["record"]), timezone=timezone)
     except worker.ExpressionError as error:
         if "error" not in case:
             return Verdict(Kind.REFUSED, str(error))

@@ -31,12 +31,9 @@ class Oracle(ExitStack):
 
     def answer(self, case: dict, null_types: dict[str, str]) -> dict:
         """`type` and `json`, or `error` and `message`. A null field takes its type from `null_types`."""
-        record = case["record"] or {"_": 0}
-        names = ", ".join(f"`{name.replace('`', '``')}`" for name in record)
-        values = ", ".join(
-            f"CAST(NULL AS {null_types[name]})" if value is None and name in null_types else literal(value)
-            for name, value in record.items()
-        )
+        records = case.get("rows") or [case["record"] or {"_": 0}]
+        names = ", ".join(f"`{name.replace('`', '``')}`" for name in records[0])
+        values = "), (".join(_row(record, null_types) for record in records)
         # The expression comes first, since Spark misreads `>>` anywhere after the word `array`.
         reply = self._ask(
             f"FROM (SELECT {case['expr']}\nAS v FROM VALUES ({values}) AS rec({names}))"
@@ -81,6 +78,13 @@ class Oracle(ExitStack):
                     raise SystemExit(f"Spark did not start. It needs Java 17, and pyspark in {self._python}.")
                 time.sleep(0.5)
         return self.enter_context(client.makefile("rw", encoding="ascii"))
+
+
+def _row(record: dict, null_types: dict[str, str]) -> str:
+    return ", ".join(
+        f"CAST(NULL AS {null_types[name]})" if value is None and name in null_types else literal(value)
+        for name, value in record.items()
+    )
 
 
 def literal(value) -> str:

@@ -7,6 +7,7 @@ from functools import cache
 
 from worker.extras import missing_extra
 from worker.sql import functions, plugins
+from worker.sql.aggregates import catalog as aggregates
 from worker.sql.declare import DECLARED, SqlFunction
 from worker.sql.errors import ExpressionError
 from worker.sql.unsupported import refusal
@@ -24,6 +25,11 @@ def find(name: str) -> SqlFunction:
         if function.extra and (advice := missing_extra(*function.extra)):
             raise ExpressionError("MISSING_EXTRA", f"'{name}' {advice}")
         return function
+    if name in aggregates.BY_NAME:
+        message = (
+            f"'{name}' is an aggregate function, which works only in the `fields` of an `aggregate` step"
+        )
+        raise ExpressionError("UNSUPPORTED_FEATURE", message)
     if reason := refusal(name):
         raise ExpressionError("UNSUPPORTED_FEATURE", reason)
     nearest = get_close_matches(name, [*all_functions(), *plugins.REGISTERED], n=1, cutoff=0.75)

@@ -5,10 +5,9 @@ from fnmatch import fnmatchcase
 # An expression gives one value for one record, and these do not.
 NOT_SCALAR = {
     "an aggregate function": """
-        any any_value approx_* array_agg avg bit_and bit_or bit_xor bool_and bool_or collect_* corr count
-        count_if count_min_sketch covar_* every first first_value grouping grouping_id histogram_numeric
-        kurtosis last last_value listagg max max_by mean median min min_by mode percentile* regr_* skewness
-        some std stddev* string_agg sum try_avg try_sum var_pop var_samp variance *_agg""",
+        approx_count_distinct approx_top_k* array_agg bit_and bit_or bit_xor collect_list corr
+        count_min_sketch covar_* grouping grouping_id histogram_numeric kurtosis listagg median mode
+        percentile percentile_cont percentile_disc regr_* skewness string_agg try_avg try_sum *_agg""",
     "a window function": """
         cume_dist dense_rank lag lead nth_value ntile percent_rank rank row_number session_window window
         window_time""",
@@ -43,7 +42,7 @@ def refusal(name: str) -> str | None:
     """Why a function of Spark's cannot be used. None if Spark has no such function either."""
     for kind, patterns in NOT_SCALAR.items():
         if _listed(name, patterns):
-            return f"'{name}' is {kind}, which is not supported: an expression sees one record"
+            return f"'{name}' is {kind}, which is not supported"
     if any(_listed(name, patterns) for patterns in NOT_BUILT.values()):
         return f"Spark's function '{name}' is not supported"
     return None

@@ -1,7 +1,7 @@
 """A recursive-descent parser of Spark's scalar expressions."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeGuard
 
 from worker.records.types import BOOLEAN, NULL, STRING, DataType
 from worker.sql import catalog
@@ -66,11 +66,15 @@ _UNITS = (
 
 
 def parse(text: str, timezone: str, variables: Variables) -> Node:
+    return parse_with(lambda tokens: Parser(tokens, timezone, variables), text, variables)
+
+
+def parse_with(parser: "Callable[[Tokens], Parser]", text: str, variables: Variables) -> Node:
     tokens = Tokens(text)
     for token in tokens if variables.environment is not None else ():
         if token.kind == "quoted" and "${" in token.text:
             raise misplaced_variable(token.position)
-    tree = _Parser(tokens, timezone, variables).expression()
+    tree = parser(tokens).expression()
     tokens.expect_end("an operator or the end")
     return tree
 
@@ -110,7 +114,7 @@ def _unsupported(what: str, position: int) -> ExpressionError:
     )
 
 
-class _Parser:
+class Parser:
     def __init__(self, tokens: Tokens, timezone: str, variables: Variables) -> None:
         self.variables = variables
         self.tokens = tokens
@@ -204,13 +208,11 @@ class _Parser:
             else:
                 return node
 
+    def _is_path(self, node: Node) -> TypeGuard[Name]:
+        return isinstance(node, Name)
+
     def _member(self, base: Node, key: Node, position: int) -> Node:
-        if (
-            isinstance(base, Name)
-            and isinstance(key, Literal)
-            and key.type is STRING
-            and not key.has_variable
-        ):
+        if self._is_path(base) and isinstance(key, Literal) and key.type is STRING and not key.has_variable:
             if len(base.parts) >= MAX_NESTING:
                 raise limit_exceeded(f"a field is nested more than {MAX_NESTING} deep", position)
             return Name(base.position, (*base.parts, key.value))
@@ -367,6 +369,9 @@ class _Parser:
         tokens.expect("->")
         if len({name.lower() for name in parameters}) < len(parameters):
             raise syntax_error("a lambda's variables need different names", position)
+        return self._arrow(position, parameters)
+
+    def _arrow(self, position: int, parameters: Sequence[str]) -> Arrow:
         return Arrow(position, tuple(parameters), self.expression())
 
     def _field(self, bare_names: bool = False) -> Node:
