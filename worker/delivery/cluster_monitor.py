@@ -51,6 +51,7 @@ class ClusterMonitor:
     def running(self) -> Iterator[None]:
         self._runtime.metrics.lag.read = self._lag
         self._runtime.metrics.blocked.read = self._blocked_seconds
+        self._runtime.metrics.held.read = self._held
         thread = threading.Thread(target=self._keep_looking, name="cluster monitor", daemon=True)
         thread.start()
         try:
@@ -68,6 +69,9 @@ class ClusterMonitor:
             for (topic, number), position in self._source.positions.items()
             if (topic, number) in ends
         ]
+
+    def _held(self) -> Series:
+        return [((topic, str(number)), 1) for topic, number in list(self._source.held)]
 
     def _blocked_seconds(self) -> Series:
         blocked, now = self._blocked, time.monotonic()

@@ -1,13 +1,14 @@
 """All that the loop knows of the outside. Kafka stands behind these in a worker, and lists do in tests."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from confluent_kafka import Message
 
-from worker.engine.batch import Emitted
-from worker.kafka.offsets import Commits
+from worker.engine.batch import Emitted, Origin
+from worker.kafka.offsets import Commits, Partition
+from worker.records.errors import Wait
 
 
 class Clock(Protocol):
@@ -34,6 +35,8 @@ class MicroBatch:
     has_backlog: bool = False
     # It ended at its size, and not for lack of records.
     is_full: bool = False
+    # How long a record has waited, by its origin and timestamp. None if the source cannot hold a record.
+    seconds_waited: Callable[[Origin, int], float] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,13 @@ class Source(Protocol):
 
     def read(self, max_records: int) -> MicroBatch: ...
 
+    def hold(self, records: Sequence[Message], wait: Wait) -> None:
+        """Takes back one partition's last records, and reads them again when the first one's wait is over."""
+
+    @property
+    def held(self) -> Collection[Partition]:
+        """The partitions that stand at a record which waits."""
+
     def offsets_to_commit(self, reached: Commits, membership: object) -> InputOffsets:
         """What to commit for these places: those that are new, with their metadata."""
 
@@ -61,7 +71,7 @@ class Source(Protocol):
         """Takes note that everything before these places is committed."""
 
     def rewind(self) -> None:
-        """Reads again whatever is not committed."""
+        """Reads again whatever is not committed, held records too."""
 
     def rejoin(self) -> None:
         """Forgets every position, and goes on from the offsets that the group has."""

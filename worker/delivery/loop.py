@@ -2,7 +2,8 @@
 
 1. Read a micro-batch. Partitions change hands only during this step.
 2. Run it through the pipeline. A record that fails anywhere, or that one of its topics would refuse, is
-   withheld from every output.
+   withheld from every output. A record that waits for its row goes back to the source, with the rest of
+   its partition.
 3. Send the results and the dead letters.
 4. Commit the checkpoint: the results, the input's offsets and its participants' writes, under the group
    generation of step 1. The broker refuses this if the worker has lost its partitions since. While there is
@@ -30,9 +31,9 @@ from worker.delivery.transaction_stats import TransactionStats
 from worker.delivery.transformer import PendingBatch, Transformer
 from worker.engine.batch import Failure
 from worker.kafka.errors import Aborted, CannotContinue, InDoubt, MessageRefused
-from worker.kafka.offsets import Commits, Partition, by_topic, commits_after, partition_name
+from worker.kafka.offsets import Commits, Partition, by_topic, commits_after, partition_name, partition_of
 from worker.monitoring.logs import RateLimit, log
-from worker.records.errors import ServiceUnavailable
+from worker.records.errors import ServiceUnavailable, Wait
 
 # Slow steps get shorter transactions and batches, and so stay clear of Kafka's timeouts.
 BUDGET_SECONDS = 1
@@ -117,7 +118,7 @@ class Loop:
 
     def _deliver(self, batch: MicroBatch) -> None:
         """Usually in one transaction."""
-        pending = PendingBatch(self._transformer, batch.records)
+        pending = PendingBatch(self._transformer, batch.records, batch.seconds_waited)
         # A backlog is read a slice at a time, which stays in the processor's cache until it is sent.
         is_behind = batch.is_full and batch.has_backlog and self._prefers_small_batches
         self._backlog_records = pending.slice_rows if is_behind else self._batching.max_records
@@ -129,7 +130,7 @@ class Loop:
                 transaction = self._open = self._open or Transaction(self._now(), batch.membership)
                 try:
                     done = self._send(batch, pending, rows, transaction)
-                    if done < left.stop or not self._takes_more(batch, transaction):
+                    if done < len(batch.records) or not self._takes_more(batch, transaction):
                         self._commit(transaction)
                 except MessageRefused as refusal:
                     if has_earlier_batches:
@@ -139,7 +140,7 @@ class Loop:
                     if len(rows) == 1:
                         _blame(pending, rows.start, transaction.stats, str(refusal))
                 else:
-                    left, span = range(done, left.stop), span * 2
+                    left, span = range(done, len(batch.records)), span * 2
                     if not left:
                         self._may_share_commit = True
                         return
@@ -168,6 +169,9 @@ class Loop:
             finally:  # `_blame` asks the stats whether a refused message was a dead letter.
                 transaction.stats.add_results(outcome, batch.records, done)
             done += outcome.done
+            if outcome.wait:
+                self._hold(batch, pending, done, outcome.wait)
+                rows = rows[: len(batch.records) - rows.start]
             if self._must_stop(transaction) or self._now() > deadline:
                 break
 
@@ -180,6 +184,17 @@ class Loop:
         )
         transaction.stats.add_inputs(inputs)
         return done
+
+    def _hold(self, batch: MicroBatch, pending: PendingBatch, first: int, wait: Wait) -> None:
+        """Takes a row out of the batch, with the later rows of its partition."""
+        records, partition = batch.records, partition_of(batch.records[first])
+        held = [row for row in range(first, len(records)) if partition_of(records[row]) == partition]
+        self._source.hold([records[row] for row in held], wait)
+        kept = sorted(set(range(len(records))).difference(held))
+        pending.keep_only(kept)
+        batch.records, batch.receipts = [records[row] for row in kept], [batch.receipts[row] for row in kept]
+        batch.ends.pop(partition, None)
+        batch.has_backlog = False  # So that what came before is committed now.
 
     @property
     def _prefers_small_batches(self) -> bool:

@@ -1,10 +1,13 @@
 """Reads as a member of a consumer group: which partitions are ours, and where we are in each."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
+from confluent_kafka import Message
+
 from worker.config.spec import Batching
+from worker.delivery.holding import Holds
 from worker.delivery.interfaces import InputOffsets, MicroBatch
 from worker.delivery.runtime import Runtime
 from worker.delivery.start_offsets import StartOffsets
@@ -12,12 +15,13 @@ from worker.engine.batch import total_length
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.consumer import GroupConsumer, OffsetOutOfRange
 from worker.kafka.errors import InDoubt
-from worker.kafka.offsets import Commits, Offsets, Partition, by_topic, offsets_of
+from worker.kafka.offsets import Commits, Offsets, Partition, by_topic, offsets_of, partition_of
 from worker.kafka.producer import in_background
 from worker.monitoring.logs import log
-from worker.records.errors import ServiceUnavailable
+from worker.records.errors import ServiceUnavailable, Wait
 
 IDLE_SECONDS = 0.2
+HOLDING_SECONDS = 0.05  # In place of that, while a record waits.
 LONGEST_ASSIGNMENT_SECONDS = 15
 # A commit waits this long to hear that its topics are still the same. It names their ids in any case.
 TOPIC_CHECK_SECONDS = 1
@@ -61,12 +65,17 @@ class GroupSource:
         self._membership: object = None  # At the first read since the last commit.
         self._topic_check: Future[dict[str, Topic]] | None = None
         self._unchecked: set[str] = set()  # The topics that have been read since the last commit.
+        self._holds = Holds(cluster)
         self._consumer = self._new_consumer()
 
     @property
     def positions(self) -> Offsets:
         """Other threads may read it."""
         return offsets_of(self._positions)
+
+    @property
+    def held(self) -> Collection[Partition]:
+        return self._holds.partitions
 
     def start_new_topics_at(self, offsets: Offsets) -> None:
         """Call it before joining."""
@@ -82,6 +91,9 @@ class GroupSource:
         self.rejoin()
 
     def read(self, max_records: int) -> MicroBatch:
+        if self.held and (finished := self._holds.take_finished()):
+            self._consumer.resume(finished)
+            self._consumer.seek(finished)
         try:
             batch = self._gather(max_records)
         except OffsetOutOfRange as error:
@@ -105,7 +117,13 @@ class GroupSource:
             if not (batch.is_full and self.batching.shares_commits):  # Its commit is likely to be next.
                 self._check_topics()
         batch.has_backlog = self._has_backlog
+        self._holds.note_read()
+        batch.seconds_waited = self._holds.seconds_waited
         return batch
+
+    def hold(self, records: Sequence[Message], wait: Wait) -> None:
+        self._holds.add(records, wait)
+        self._consumer.pause(partition_of(records[0]))
 
     def offsets_to_commit(self, reached: Commits, membership: object) -> InputOffsets:
         with suppress(ServiceUnavailable, TimeoutError):
@@ -140,6 +158,7 @@ class GroupSource:
 
     def rewind(self) -> None:
         self._membership = None
+        self._consumer.resume(self._holds.take_all())
         self._consumer.seek(self._positions)
 
     def rejoin(self) -> None:
@@ -148,6 +167,7 @@ class GroupSource:
         self.join()
 
     def close(self) -> None:
+        self._holds = Holds(self._cluster)
         self._consumer.close()
         self._positions, self._committed, self._unheard, self._topic_check = {}, {}, None, None
         self._unchecked, self._membership = set(), None
@@ -170,7 +190,7 @@ class GroupSource:
     def _gather(self, max_records: int) -> MicroBatch:
         """Waits for one message, then until the batch is full or has waited long enough."""
         now, room = self._retrier.clock.monotonic, self.batching.max_bytes
-        records, ends = self._consumer.read(1, room, IDLE_SECONDS)
+        records, ends = self._consumer.read(1, room, HOLDING_SECONDS if self.held else IDLE_SECONDS)
         room -= total_length(records)
         deadline = now() + self.batching.max_wait_ms / 1000
         while (records or ends) and not self._rebalanced and room > 0 and len(records) < max_records:
@@ -202,6 +222,7 @@ class GroupSource:
         return starts
 
     def _on_revoke(self, partitions: list[Partition]) -> None:
+        self._consumer.resume(self._holds.take_all())  # A pause would outlast the next assignment.
         gone = set(partitions)
         self._positions = {each: at for each, at in self._positions.items() if each not in gone}
         self._committed = {each: offset for each, offset in self._committed.items() if each not in gone}

@@ -8,7 +8,7 @@ from confluent_kafka import Message
 
 from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.limits import Limits
-from worker.engine.batch import Batch, Failure, Headers, Outcome, longest, total_length
+from worker.engine.batch import Batch, Failure, Headers, Origin, Outcome, longest, total_length
 from worker.engine.engine import Engine
 from worker.kafka.messages import as_batch, read_headers
 
@@ -49,11 +49,17 @@ class Transformer:
 class PendingBatch:
     """One micro-batch. It keeps what it learns about a row from one attempt to the next."""
 
-    def __init__(self, transformer: Transformer, records: Sequence[Message]) -> None:
+    def __init__(
+        self,
+        transformer: Transformer,
+        records: Sequence[Message],
+        seconds_waited: Callable[[Origin, int], float] | None = None,
+    ) -> None:
         if records:
             transformer.engine.start_batch()
         self._transformer = transformer
         self._records = records
+        self._seconds_waited = seconds_waited
         self._failures: dict[int, Failure] = {}
         self._unquotable: set[int] = set()
         self._headers: list[Headers] = [None] * len(records)
@@ -77,6 +83,16 @@ class PendingBatch:
     def fail(self, failure: Failure) -> None:
         self._failures[failure.row] = failure
 
+    def keep_only(self, rows: list[int]) -> None:
+        """Forgets the other rows, and numbers these afresh."""
+        self._records = [self._records[row] for row in rows]
+        self._headers = [self._headers[row] for row in rows]
+        failures, unquotable = self._failures, self._unquotable
+        self._failures = {
+            new: failures[old]._replace(row=new) for new, old in enumerate(rows) if old in failures
+        }
+        self._unquotable = {new for new, old in enumerate(rows) if old in unquotable}
+
     def shorten_letter(self, row: int) -> bool:
         """Leaves the record out of the row's dead letter. False if it was out already."""
         quoted = row not in self._unquotable
@@ -91,6 +107,7 @@ class PendingBatch:
         """
         rows = rows[: min(self.slice_rows, self._transformer.pace.rows)]
         batch = as_batch(self._records[rows.start : rows.stop], self._headers[rows.start : rows.stop])
+        batch.seconds_waited = self._seconds_waited
         originals = batch.values
         failures = {row - rows.start: each._replace(row=row - rows.start) for row, each in self._known(rows)}
         if failures:
@@ -122,7 +139,7 @@ class PendingBatch:
         outcome.failures = sorted(failures.values())
         if not self._transformer.dead_letters:
             del outcome.failures[1:]
-            outcome.done = outcome.failures[0].row
+            outcome.done, outcome.wait = outcome.failures[0].row, None
             withheld = set(range(outcome.done, len(rows)))
         if withheld:
             outcome.emitted = [

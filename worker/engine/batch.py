@@ -1,9 +1,11 @@
 """What goes into a pipeline and what comes out. Messages travel as columns, which cost least to fill."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import Final, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from worker.records.errors import Wait
 
 T = TypeVar("T")
 
@@ -30,11 +32,18 @@ class Batch:
     values: list[bytes | None]
     headers: list[Headers]
     timestamps: list[int]
+    # How many seconds a message has waited, by its origin and timestamp. Without it, no record is held.
+    seconds_waited: Callable[[Origin, int], float] | None = None
 
     def rows(self, start: int, end: int) -> "Batch":
         part = slice(start, end)
         return Batch(
-            self.origins[part], self.keys[part], self.values[part], self.headers[part], self.timestamps[part]
+            self.origins[part],
+            self.keys[part],
+            self.values[part],
+            self.headers[part],
+            self.timestamps[part],
+            self.seconds_waited,
         )
 
 
@@ -80,6 +89,7 @@ class Outcome:
     # How many rows it covers, from the first.
     done: int = 0
     skipped_rows: list[int] = field(default_factory=list)  # They held no record, as a heartbeat does.
+    wait: Wait | None = None  # If it ends early because the next row is held.
 
 
 def joined(outcomes: list[Outcome]) -> Outcome:
@@ -106,6 +116,7 @@ def joined(outcomes: list[Outcome]) -> Outcome:
         _chained([each.deleted_rows for each in outcomes]),
         outcomes[-1].done,
         _chained([each.skipped_rows for each in outcomes]),
+        outcomes[-1].wait,
     )
 
 

@@ -185,6 +185,7 @@ class Engine:
             deleted,
             first_row + progress.end,
             skipped,
+            progress.waits.get(progress.end),
         )
 
     def rules(self) -> list[tuple[str, str, bool]]:

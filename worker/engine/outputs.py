@@ -208,6 +208,7 @@ class OutputWriter:
         keyed = run_stages(self._erasing[operation], events, trial)
         if events.scopes and trial.end <= events.scopes[-1].row:
             progress.end, progress.has_gaps = min(progress.end, trial.end), True
+            progress.waits.update(trial.waits)
         keys: dict[tuple[int, bytes], MessageScope] = {}
         for record, scope in zip(keyed.records, keyed.scopes, strict=True):
             with suppress(RecordError):

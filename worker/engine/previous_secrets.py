@@ -38,4 +38,5 @@ def _messages(emitted: Emitted) -> Iterator[tuple[Any, ...]]:
 
 def _only(batch: Batch, rows: list[int]) -> Batch:
     columns: list[Sequence[Any]] = [batch.origins, batch.keys, batch.values, batch.headers, batch.timestamps]
-    return Batch(*([column[row] for row in rows] for column in columns))
+    origins, keys, values, headers, timestamps = ([column[row] for row in rows] for column in columns)
+    return Batch(origins, keys, values, headers, timestamps)

@@ -80,6 +80,11 @@ class MessageScope(Scope):
     def within_limits(self, function: Callable[..., Value], *values: Value) -> Value:
         return self._budget().run_with(function, list(values))
 
+    def seconds_left(self, wait: float) -> float:
+        batch, row = self.batch, self.row
+        waited = batch.seconds_waited
+        return 0.0 if waited is None else wait - waited(batch.origins[row], batch.timestamps[row])
+
     def _budget(self) -> Budget:
         if self.budget is None:
             self.budget = (self.copies.budget if self.copies else None) or Budget()

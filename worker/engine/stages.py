@@ -13,7 +13,7 @@ from worker.operations.misses import MissCheck
 from worker.operations.operation import Operation
 from worker.planning.shortcuts import Shortcut
 from worker.records.editing import Assumes
-from worker.records.errors import NO_FAULT_OF_THE_RECORD, RecordError
+from worker.records.errors import NO_FAULT_OF_THE_RECORD, RecordError, RecordHeld, Wait
 from worker.records.projection import READ_WHOLE
 from worker.records.values import Record, Value
 
@@ -74,6 +74,7 @@ class BatchProgress:
         self.has_gaps = False  # Until it has, every row is live.
         self.guards: dict[object, Guard] = {}  # By operation or branch.
         self.change_events: dict[Operation, Records] = {}  # What each operation that reads them was given.
+        self.waits: dict[int, Wait] = {}  # By row. Only the one at `end` counts.
         self._held = [0] * size
         self._all_held = 0
         self._results: dict[int, int] = {}
@@ -84,6 +85,10 @@ class BatchProgress:
         """Raises the error again if it is no fault of the record."""
         if isinstance(error, NO_FAULT_OF_THE_RECORD):
             raise error
+        if isinstance(error, RecordHeld):
+            self.waits[row] = error.wait
+            self.end, self.has_gaps = min(self.end, row), True
+            return
         if not isinstance(error, RecordError):  # Its text could hold the record.
             error = RecordError(
                 "INTERNAL_ERROR", f"Tailrace met an unexpected {type(error).__name__}; please report it"

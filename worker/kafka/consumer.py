@@ -6,7 +6,7 @@ It also asks for the group's offsets, since the admin client crashes on that whi
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import filterfalse
 from typing import Any, cast
@@ -154,6 +154,17 @@ class GroupConsumer:
         with _raising(InDoubt):
             for place in commits_to_kafka(positions):
                 self._reader.seek(place)
+
+    def pause(self, partition: Partition) -> None:
+        """Stops reading a partition, and drops what has been fetched of it."""
+        with _raising(InDoubt):
+            self._reader.pause([TopicPartition(*partition)])
+
+    def resume(self, partitions: Collection[Partition]) -> None:
+        """Lets paused partitions be read again. `seek` then says from where."""
+        with _raising(InDoubt):
+            if partitions:
+                self._reader.resume([TopicPartition(*partition) for partition in partitions])
 
     def committed(self, partitions: Iterable[Partition]) -> Commits:
         """Returns the group's offsets. The broker answers once the last owner's transaction has ended."""

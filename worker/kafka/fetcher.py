@@ -64,6 +64,10 @@ class Fetcher:
         self._consumer.pause(places)
         self._paused |= _partitions(places)
 
+    def resume(self, places: list[TopicPartition]) -> None:
+        self._consumer.resume(places)
+        self._paused -= _partitions(places)
+
     def seek(self, place: TopicPartition) -> None:
         self._consumer.seek(place)
         self._move_to([place])

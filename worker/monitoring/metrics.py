@@ -74,6 +74,12 @@ class Metrics:
             "topic",
             "partition",
         )
+        self.held = self._live(
+            "partition_held",
+            "1 while a partition stands at a record that waits for its row.",
+            "topic",
+            "partition",
+        )
         self.never_matched = self._live(
             "rule_never_matched",
             "1 until the rule has matched a field in this process, then 0.",

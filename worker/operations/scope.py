@@ -113,6 +113,10 @@ class Scope(ABC):
         """
         return
 
+    def seconds_left(self, wait: float) -> float:
+        """What is left of a wait that began when the message came. Only a running worker has any."""
+        return 0.0
+
     @abstractmethod
     def metadata(self, names: tuple[str, ...]) -> Value:
         """The message's `_kafka` field of that name: ("key",), ("offset",), ("headers", "source")."""

@@ -6,6 +6,7 @@ from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Effects, Verdict
 from worker.operations.formula import Formula
 from worker.operations.operation import Operation
+from worker.operations.options import duration_text
 from worker.operations.scope import Scope
 from worker.processors.lookup_compiled import Enricher, Fetch, KeyValues, RowFinder
 from worker.processors.lookup_options import LookupOptions
@@ -36,10 +37,14 @@ class Lookup(Operation):
         self._put = partial(edit_at, options.into.parts, context.case_sensitive, Put(), Creates.MISSING)
         self._enricher = Enricher(self._finder, self._put(Assumes.NOTHING), self._without_row)
         self._missing = options.missing
+        # A remembered miss must be newer than the end of the wait.
+        self._wait_seconds = options.wait and options.wait / 1000 + self._fetch.table.miss_seconds
         self._clear = _clearer(options.into, options.into, context)
         self.step = context.step
         self.text = f"look up {', '.join(options.match)} in {self._fetch.table.name}, into {options.into}"
         self.rules = (context.rule(f"{', '.join(options.match)} in {self._fetch.table.name}"),)
+        if options.wait:
+            self.text += f", waiting up to {duration_text(options.wait)}"
         if options.missing != "keep":
             self.text += f", or {options.missing}"
         self.effects = Effects(
@@ -68,8 +73,13 @@ class Lookup(Operation):
     def shortcut(self, assumes: Assumes) -> RecordFunction:
         return Enricher(self._finder, self._put(assumes), self._without_row)
 
-    def _without_row(self, record: Record) -> Record | Verdict:
+    def _without_row(self, record: Record, scope: Scope) -> Record | Verdict:
+        self._hold_if_early(scope)
         return self._after_miss(self._clear(record))
+
+    def _hold_if_early(self, scope: Scope) -> None:
+        if self._wait_seconds and (seconds := scope.seconds_left(self._wait_seconds)) > 0:
+            self._fetch.hold(seconds)
 
     def _after_miss(self, record: Record) -> Record | Verdict:
         if self._missing == "fail":
@@ -112,6 +122,7 @@ class ElementLookup(Lookup):
             nonlocal has_miss
             if scope.exists(row := scope.compute(self._fetch, *self._key_in(parent, record, scope))):
                 return cast(Record, self._put_in.apply(parent, row))
+            self._hold_if_early(scope)
             has_miss = True
             return self._clear_in(parent)
 

@@ -1,13 +1,14 @@
 """How a lookup finds each record's row. It is apart from the step's options so that it can be compiled."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias, final
 
 from worker.operations.effects import Verdict
 from worker.operations.evaluation import Evaluation
 from worker.operations.scope import Calculation, Scope, TypedFunction
 from worker.records.editing import Edit, RecordFunction
-from worker.records.errors import RecordError
+from worker.records.errors import RecordError, RecordHeld, Wait
 from worker.records.types import ArrayType, DataType
 from worker.records.values import Record, Value
 from worker.tables.matching import Key, alias_keys, as_key
@@ -44,6 +45,7 @@ class Fetch:
         self.spends = False
         self.text = f"row of {table.name}"
         self._answers: dict[Key | None, Answer] = {}
+        self._missed: KeyValues = ()  # The latest that had no row.
 
     def ask(self, batch: list[KeyValues]) -> list[Answer]:
         """Gives each one's answer."""
@@ -68,11 +70,20 @@ class Fetch:
             row = self._by_alias(values)
         if row is None:
             self.table.misses += 1
+            self._missed = values
         elif isinstance(row, RecordError):
             raise RecordError(row.code, row.message)  # A cached one would collect tracebacks.
         else:
             self.table.hits += 1
         return row
+
+    def hold(self, seconds: float) -> None:
+        """Raises RecordHeld for the record that has just missed, unless its key can have no row."""
+        values = self._missed
+        if (key := _key(values)) is not None:
+            self.table.misses -= 1  # It is none until the wait is over.
+            keys = [key, *alias_keys(values[0] if len(values) == 1 else values)]
+            raise RecordHeld(Wait(seconds, partial(self.table.has_answer, keys)))
 
     def _by_alias(self, values: KeyValues) -> Answer:
         """The row that a table has under another name of an enum's value."""
@@ -132,7 +143,7 @@ class Enricher(RecordFunction):
     """Puts its row into a record."""
 
     def __init__(
-        self, finder: RowFinder, put: Edit, after_miss: Callable[[Record], Record | Verdict]
+        self, finder: RowFinder, put: Edit, after_miss: Callable[[Record, Scope], Record | Verdict]
     ) -> None:
         self._finder = finder
         self._put = put
@@ -140,4 +151,4 @@ class Enricher(RecordFunction):
 
     def apply(self, record: Record, scope: Scope) -> Record | Verdict:
         row = self._finder.row(record, scope)
-        return self._put.apply(record, row) if scope.exists(row) else self._after_miss(record)
+        return self._put.apply(record, row) if scope.exists(row) else self._after_miss(record, scope)

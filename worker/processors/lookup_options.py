@@ -21,6 +21,7 @@ from worker.operations.options import (
     Column,
     Columns,
     Count,
+    Duration,
     Format,
     KeyFormat,
     Options,
@@ -63,6 +64,8 @@ _OWN_OPTIONS = {
 }
 # So many of a file's rows are read when the pipeline is checked.
 ROWS_CHECKED = 1_000
+# A server is asked at least so often for the row of a record that waits.
+ASKS_IN_A_WAIT = 10
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
@@ -140,6 +143,9 @@ class LookupOptions(Options):
     types: dict[Column, CellType] = Field({}, description="SQL types for columns, as in `{lat: double}`")
     missing: Literal["keep", "drop", "fail"] = Field(
         "keep", description="what becomes of a record that has no row"
+    )
+    wait: Duration = Field(
+        0, description="how long a record is held for a row that has not come yet, as in `5s`"
     )
     format: Format = Field("json", description="how the topic's values are encoded")
     key_format: KeyFormat = Field("text", description="how the topic's keys are encoded")
@@ -225,13 +231,16 @@ class LookupOptions(Options):
             return TopicSource(self.topic, self.format, self.key_format, layout, self.message_indexes)
         option, target = self._target()
         is_stated = "miss_seconds" in self.model_fields_set
+        miss_seconds = self.miss_seconds if is_stated else min(self.miss_seconds, self.cache_seconds)
+        if self.wait:
+            miss_seconds = min(miss_seconds, self.wait / 1000 / ASKS_IN_A_WAIT)
         return RemoteSource(
             str(self.connection),
             SERVERS[option].extra,
             target,
             layout,
             cache_seconds=self.cache_seconds,
-            miss_seconds=self.miss_seconds if is_stated else min(self.miss_seconds, self.cache_seconds),
+            miss_seconds=miss_seconds,
             timeout_seconds=self.timeout_seconds,
             concurrency=self.concurrency,
             statuses=tuple(self.statuses.items()),

@@ -1,5 +1,8 @@
 """The exceptions for a bad record, an outage, a refusal and a wrong setup. None quotes records or secrets."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 
 class RecordError(Exception):
     """This record is bad: trying again would fail again."""
@@ -23,6 +26,21 @@ class ServiceRefused(Exception):
 
 class BatchTooLarge(Exception):
     """What a batch needs of a service does not fit in memory: try fewer records at a time."""
+
+
+class Wait(NamedTuple):
+    """How much longer a record waits for something, unless that comes first."""
+
+    seconds: float
+    is_over: Callable[[], bool]
+
+
+class RecordHeld(Exception):
+    """This record needs a row that may yet come: deliver what is before it, and try it again later."""
+
+    def __init__(self, wait: Wait) -> None:
+        super().__init__()
+        self.wait = wait
 
 
 class SetupError(Exception):

@@ -149,7 +149,7 @@ class RemoteTable(Table):
 
     def __init__(self, source: RemoteSource, connection: Connection) -> None:
         super().__init__(source.name, source.layout)
-        self.source = source
+        self.source, self.miss_seconds = source, source.miss_seconds
         if connection.url.partition("://")[0] not in self.schemes:
             raise self.bad_url(f"does not start with {self.schemes[0]}://, as this lookup needs")
         self.on_recovery: Callable[[], None] = lambda: None

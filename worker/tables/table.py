@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, TypeAlias
 
+from worker.records.errors import BatchTooLarge, ServiceUnavailable
 from worker.records.types import DataType, StructType
 from worker.records.values import Record, Value
 from worker.tables.layout import Layout, TableError
@@ -36,6 +37,7 @@ class Table(ABC):
     """A lookup table, which gives rows by key. Its counters are for the metrics."""
 
     is_in_memory = False  # If so, asking for many keys at once gains nothing.
+    miss_seconds = 0.0  # For how long it may go on giving no row after the row has come.
 
     def __init__(self, name: str, layout: Layout) -> None:
         self.name = name
@@ -49,6 +51,13 @@ class Table(ABC):
     @abstractmethod
     def get_many(self, keys: Collection[Key]) -> Answers:
         """Returns the rows of the keys that have one. An outage is no miss: it raises ServiceUnavailable."""
+
+    def has_answer(self, keys: Collection[Key]) -> bool:
+        """Whether a record that waits for one of these keys should be tried again."""
+        try:
+            return bool(self.get_many(keys))
+        except (ServiceUnavailable, BatchTooLarge):
+            return True  # The record then meets the same trouble, where that is handled.
 
     def connect(self) -> None:  # noqa: B027
         """Raises what would keep the table from answering, as far as that shows without asking for a key."""

@@ -152,6 +152,9 @@ class TopicTable(MemoryTable):
                     )
         return found
 
+    def has_answer(self, keys: Collection[Key]) -> bool:
+        return bool(self.rows.get_many(keys))
+
     def _why_no_match(self, lookup_key: Key) -> str | None:
         width, widths = len(lookup_key) if isinstance(lookup_key, tuple) else 1, self._widths
         if width in widths:
