@@ -13,7 +13,7 @@ from tests.offline import accepted, batch, engine
 from worker.authoring.explanation import page
 from worker.authoring.samples import Position, Sample, try_out
 from worker.engine.scope import MessageScope
-from worker.formats.catalog import FORMATS
+from worker.formats.catalog import RECORD_FORMATS
 from worker.formats.json import encode_value
 from worker.operations.effects import Verdict
 from worker.records.errors import RecordError
@@ -23,7 +23,7 @@ SEEDS, RECORDS = 40, 8
 ANY_OTHER = "(any other)"
 SHOWING = ("kept", "renamed", "added", "replaced")
 PATTERNS = {"(prefix debug_)": "debug_.*", "(suffix ame)": ".*ame", "(regex gps|l..)": "gps|l.."}
-every_format = pytest.mark.parametrize("format", list(FORMATS))
+every_format = pytest.mark.parametrize("format", list(RECORD_FORMATS))
 
 
 class Case:

@@ -28,6 +28,8 @@ class Trial:
         self.place, self.kafka, self.workers = example.place, kafka, workers
         self.pipeline = example.under(unique("example"))
         self.records = [*filter(None, map(self._addressed, catalog.records()))]
+        if self._input_format == "text":
+            self.records = [record | {"value": _as_json(record["value"])} for record in self.records]
         self._converters = {}
         self.file = workers.folder / f"{self.pipeline['name']}.yaml"
         self.file.write_text(json.dumps(self.pipeline))
@@ -93,10 +95,10 @@ class Trial:
         """Writes the records. For an input that is not JSON, a pipeline without steps converts them."""
         messages = defaultdict(list)
         for record in self.records:
-            message = record | {"value": record["value"] and json.dumps(record["value"])}
+            message = record | ({} if self._input_format == "text" else {"value": _as_json(record["value"])})
             messages[message.pop("topic")].append(message)
         for topic, batch in messages.items():
-            if self._input_format == "json":
+            if self._input_format in ("json", "text"):
                 self.kafka.write(topic, batch * copies)
             else:
                 self._convert(batch * copies, topic)
@@ -152,6 +154,10 @@ class Trial:
             assert _comparable(found) == _comparable(expected), where
         if letters := self.pipeline.get("dead_letter"):
             assert len(self.kafka.read(letters["topic"])) == len(self.expected[None]), self.place
+
+
+def _as_json(value):
+    return value and json.dumps(value)
 
 
 def _bare_avro(schema, data):

@@ -18,7 +18,7 @@ from worker.cli.offline import offline_engine
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.formats.base import FormatOptions
-from worker.formats.catalog import FORMATS
+from worker.formats.catalog import FORMATS, RECORD_FORMATS
 from worker.formats.json import encode_value
 from worker.planning.services import Services
 from worker.records import types
@@ -162,7 +162,7 @@ def check(case, source, target):
     return seen
 
 
-@pytest.mark.parametrize(("source", "target"), list(product(FORMATS, FORMATS)))
+@pytest.mark.parametrize(("source", "target"), list(product(RECORD_FORMATS, repeat=2)))
 def test_steps_give_the_same_from_any_format_to_any_other(source, target):
     seen = 0
     for seed in range(SEEDS):
@@ -190,7 +190,7 @@ ANNOTATED = {
 
 
 @pytest.mark.parametrize(
-    ("source", "target"), [(one, other) for one in ANNOTATED for other in FORMATS if one != other]
+    ("source", "target"), [(one, other) for one in ANNOTATED for other in RECORD_FORMATS if one != other]
 )
 def test_another_format_gets_names_and_types_and_no_more(source, target):
     spec = {

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.servers.client import unique
-from worker.formats.catalog import FORMATS
+from worker.formats.catalog import RECORD_FORMATS
 
 RECORDS = [{"id": n, "email": f"canary{n}@example.org", "amount": n + 0.5} for n in range(30)]
 FIELDS = [
@@ -34,7 +34,7 @@ def topic_in(format, kafka, workers):
     return converted
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", RECORD_FORMATS)
 def test_the_draft_of_a_live_topic_runs_as_it_stands(kafka, workers, registry_url, format):
     workers.settings["schema_registry_url"] = registry_url
     topic = topic_in(format, kafka, workers)

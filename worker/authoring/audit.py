@@ -79,7 +79,8 @@ class Audit:
         ] or self._tracers:
             written = self._written[tracer.branch]
             opened = [
-                replace(sent, value=sent.value and _with_parsed(written, sent.value)) for sent in messages
+                replace(sent, value=(record := sent.record) and _with_parsed(written, record))
+                for sent in messages
             ]
             spots = spots_in(opened, self._own_names)
             hiding = tracer.hiding(tuple(before.values))

@@ -106,6 +106,8 @@ def _patterns(branch: Branch) -> Iterator[ExplainedField]:
 
 
 def _message(branch: Branch, traced: Lineage) -> Iterator[ExplainedField]:
+    if branch.output.root:
+        yield ExplainedField("the value", "replaced", f"by {branch.output.root} alone")
     if traced.key and traced.key.computation:
         yield _computed("the key", "replaced", traced.key)
     else:

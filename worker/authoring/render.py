@@ -53,7 +53,7 @@ def result_lines(result: Result, title: str) -> Iterator[Line]:
         if sent.value is None:
             yield "red", "    tombstone"
         else:
-            yield from _before_and_after(before, _fields(sent.value))
+            yield from _before_and_after(before, _fields(sent.record))
     if len(result.sent) > MOST_MESSAGES:
         yield "dim", f"  … and {len(result.sent) - MOST_MESSAGES:,} more messages, which --json prints"
     yield "plain", ""

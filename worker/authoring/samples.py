@@ -9,10 +9,13 @@ from functools import cache, partial
 import msgspec
 
 from worker.engine.batch import Batch, Emitted, Failure, Headers, Origin, Outcome
-from worker.engine.codecs import JsonKey, StructKey
+from worker.engine.codecs import EncodedKey, JsonKey
 from worker.engine.engine import Engine
 from worker.formats import json
+from worker.formats.catalog import FORMATS
+from worker.formats.root import at_root
 from worker.records.errors import RecordError
+from worker.records.paths import FieldPath
 from worker.records.values import Value
 from worker.schemas.model import Schema
 
@@ -60,6 +63,14 @@ class Shown:
     value: bytes | None
     headers: Headers
     timestamp: int
+    root: FieldPath | None = None  # The record's field that the value is, unless it is the whole record.
+
+    @property
+    def record(self) -> bytes | None:
+        """The value as JSON text, with its fields at the paths that the steps know them by."""
+        if self.value is None or not self.root:
+            return self.value
+        return json.encode_value(at_root(msgspec.Raw(self.value), self.root))
 
     @property
     def header_texts(self) -> dict[str, str | None]:
@@ -110,12 +121,13 @@ def open_envelope(text: bytes) -> Envelope:
 
 
 class Sampler:
-    """Makes lines of JSON into messages in the input's own formats."""
+    """Makes lines of JSON, or of plain values, into messages in the input's own formats."""
 
     def __init__(self, engine: Engine, now: int) -> None:
         self._engine = engine
         self._pipeline = engine.plan.pipeline
         self._now = now
+        self.takes_plain_lines = FORMATS[self._pipeline.input.format].is_plain
 
     def sample(self, line: int, text: bytes, *, envelope: bool) -> Sample:
         sample = Sample(
@@ -123,7 +135,7 @@ class Sampler:
         )
         try:
             sample = self._opened(sample, text) if envelope else sample
-            if sample.value is not None:
+            if sample.value is not None and (envelope or not self.takes_plain_lines):
                 codecs = self._engine.for_topic(str(sample.position.topic())).codecs
                 sample = replace(sample, value=codecs.values.sample(sample.value))
         except RecordError as error:
@@ -228,16 +240,19 @@ class _Decoder:
         return result
 
     def output(self, result: Result, emitted: Emitted, index: int) -> Shown:
-        read = partial(self._codecs.read_output, self._as_stated[emitted.topic], headers=None)
+        read = partial(self._codecs.read_message, self._as_stated[emitted.topic], headers=None)
         key, value = emitted.keys[index], emitted.values[index]
-        if isinstance(key, JsonKey | StructKey):
-            shown_key = self._key(key, partial(read, key, part="key"))
+        if isinstance(key, EncodedKey | JsonKey):
+            shown_key = self._key(key, lambda: read(key, part="key")[1])
         elif key == result.sample.key:
             shown_key = result.key
         else:
             shown_key = None if key is None else self._key(key, key.decode)
-        shown_value = None if value is None else self._json(read(value))
-        return Shown(emitted.topic, shown_key, shown_value, emitted.headers[index], emitted.timestamps[index])
+        shown = Shown(emitted.topic, shown_key, None, emitted.headers[index], emitted.timestamps[index])
+        if value is None:
+            return shown
+        output, written = read(value, part="value")
+        return replace(shown, value=self._json(written), root=output.root)
 
     def _json(self, value: Value) -> bytes:
         try:

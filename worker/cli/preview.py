@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from worker.authoring.lines import record_lines
+from worker.authoring.lines import plain_lines, record_lines
 from worker.authoring.preview import show_preview, show_schemas
 from worker.authoring.samples import Sample, Sampler
 from worker.cli.arguments import PipelineFile, RecordsFile
@@ -67,7 +67,9 @@ def preview(
                 tables=stack.enter_context(closing(Tables(settings.named_connections()))),
             )
             sampler = Sampler(engine, time.time_ns() // 1_000_000)
-            samples = (sampler.sample(line, text, envelope=envelope) for line, text in record_lines(file))
+            is_plain = sampler.takes_plain_lines and not envelope
+            lines = plain_lines(file) if is_plain else record_lines(file)
+            samples = (sampler.sample(line, text, envelope=envelope) for line, text in lines)
         if schemas:
             return show_schemas(engine)
         check_schemas(pipeline, engine.codecs)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Discriminator,
     Field,
@@ -25,6 +26,7 @@ from worker.operations.options import (
     Flag,
     Format,
     NamePieces,
+    OnePath,
     Options,
     Quoted,
     Text,
@@ -33,6 +35,7 @@ from worker.operations.options import (
     is_topic_name,
 )
 from worker.records.errors import SetupError
+from worker.records.paths import FieldPath
 from worker.schemas.registry import SchemaText
 
 OTHERWISE = "otherwise"
@@ -42,6 +45,12 @@ class OutputExpression(Options):
     """Computes a part of the message."""
 
     expression: Sql = Field(description="evaluated after the output's steps")
+
+
+class KeyExpression(OutputExpression):
+    format: Literal["int", "long", "double"] | None = Field(
+        None, description="writes a number in binary, as Kafka's Java serializers do, and not as text"
+    )
 
 
 def _header_name(given: Any) -> str:
@@ -107,7 +116,7 @@ class HeaderSelection(Options):
 
 _KeepOrDrop = Annotated[Literal["keep", "drop"], Tag("word")]
 _WORD_OR_MAPPING = Discriminator(lambda given: "mapping" if isinstance(given, dict | Options) else "word")
-KeyRule = Annotated[_KeepOrDrop | Annotated[OutputExpression, Tag("mapping")], _WORD_OR_MAPPING]
+KeyRule = Annotated[_KeepOrDrop | Annotated[KeyExpression, Tag("mapping")], _WORD_OR_MAPPING]
 TimestampRule = Annotated[
     Annotated[Literal["keep", "now"], Tag("word")] | Annotated[OutputExpression, Tag("mapping")],
     _WORD_OR_MAPPING,
@@ -133,10 +142,21 @@ SchemaFile = Annotated[SchemaText | None, PlainValidator(_schema_file), WithJson
 Framing = Literal["registry", "none"]
 
 
+def _without_positions(path: FieldPath) -> FieldPath:
+    if path.has_positions:
+        raise ValueError(f"{path} is an array's element; copy it with a field_adder, and name the copy")
+    return path
+
+
 class Delivery(Options):
     """How messages are written: on an output, or once at the top for all."""
 
-    format: Format | None = Field(None, description="the input's by default")
+    format: Format | None = Field(
+        None, description="the input's by default, unless that is `text` or `bytes`"
+    )
+    root: Annotated[OnePath, AfterValidator(_without_positions)] | None = Field(
+        None, description="writes this field alone, in place of the record; `text` and `bytes` need it"
+    )
     schema_file: SchemaFile = Field(
         None, alias="schema", description="a schema's file: needed if the input has no schema, else derived"
     )
@@ -152,8 +172,9 @@ class Delivery(Options):
     )
     key: KeyRule = Field(
         "keep",
-        description="`keep`, `drop` or `{expression: …}`; it must be stated below any step or function that "
-        "hides a value, since that value is too often the key as well",
+        description="`keep`, `drop` or `{expression: …}`, with `format: int`, `long` or `double` for a "
+        "binary number; it must be stated below any step or function that hides a value, since that value "
+        "is too often the key as well",
     )
     headers: HeaderRule = Field(
         "keep",

@@ -19,7 +19,7 @@ from worker.config.steps import Steps
 from worker.config.topic_names import ANY_TOPIC, TopicNames
 from worker.encryption.keys import KeyUse
 from worker.formats.base import Counting
-from worker.formats.catalog import KEY_FORMATS
+from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.operations.options import (
     Count,
     Flag,
@@ -54,7 +54,9 @@ class Input(Options):
     )
     format: Format = Field("json", description="how values are encoded")
     root: Annotated[str | None, PlainValidator(_root), WithJsonSchema({"type": "string"})] = Field(
-        None, description="reads any value, such as an array, as a record with one field of this name"
+        None,
+        description="reads any value, such as an array, as a record with one field of this name; "
+        "`value` by default for `text` and `bytes`",
     )
     key_format: KeyFormat = Field(
         "text", description="how keys are encoded; a key is decoded only if something reads it"
@@ -177,7 +179,10 @@ class Pipeline(Delivery):
             output.model_copy(update={k: v for k, v in inherited.items() if k not in output.model_fields_set})
             for output in self.outputs
         ]
-        pipeline = self.model_copy(update={"outputs": outputs})
+        source = self.input
+        if source.root is None and FORMATS[source.format].is_plain:
+            source = source.model_copy(update={"root": "value"})
+        pipeline = self.model_copy(update={"input": source, "outputs": outputs})
         pipeline._file, pipeline._environment = file, dict(environment)
         pipeline._has_second_cluster = second_cluster
         return pipeline

@@ -5,18 +5,18 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-from worker.config.outputs import Output
+from worker.config.outputs import KeyExpression, Output
 from worker.config.spec import Pipeline
 from worker.config.topic_names import ANY_TOPIC
 from worker.engine.aliases import Aliases, knowing_aliases
 from worker.engine.binding import Binding
 from worker.engine.decrypted_types import published_type
-from worker.formats.base import FormatOptions, Headers, Part, Reader, Writer
+from worker.formats.base import Format, FormatOptions, Headers, Part, Reader, Writer
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import MOST_SCHEMAS
-from worker.formats.json import encoder
+from worker.formats.json import decode_value, encoder
 from worker.formats.message_keys import read_key, scalar_key
-from worker.formats.root import RootReader
+from worker.formats.root import RootReader, at_root, writing_root
 from worker.operations.scope import Computation
 from worker.planning.derivation.derive import Derived, Problem, derive
 from worker.planning.plan import Plan
@@ -37,8 +37,8 @@ class JsonKey(bytes):
     """A key that is an array or a map, not text that happens to look like one."""
 
 
-class StructKey(bytes):
-    """A key that is a struct, in its output's format."""
+class EncodedKey(bytes):
+    """A key that is a struct in its output's format, or a number in binary."""
 
 
 def input_options(pipeline: Pipeline, part: Part, topic: str | None = None) -> FormatOptions:
@@ -78,6 +78,12 @@ class Codecs:
         is_one_format = all(
             FORMATS[str(each.format)] is self.format and not each.schema_file for each in pipeline.outputs
         )
+        # Plain values have a schema too, but only an output that derives its own has a use for it.
+        self.is_typed = self.format.has_schema or (
+            self.format.is_plain
+            and any(FORMATS[str(output.format)].has_schema for output in pipeline.outputs)
+        )
+        projection = None if self.is_typed and self.format.is_plain else projection
         self.projecting = self.values.projecting(projection, is_one_format) if projection else None
         self._copies = is_one_format and self.projecting is not None
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
@@ -117,7 +123,9 @@ class Codecs:
         return record, self.for_record(schema, key, headers)
 
     def for_record(self, schema: Schema | None, key: bytes | None, headers: Headers) -> Binding:
-        return self.untyped if schema is None else self.for_schemas(schema, self._key_schema(key, headers))
+        if schema is None or not self.is_typed:
+            return self.untyped
+        return self.for_schemas(schema, self._key_schema(key, headers))
 
     def with_advice(self, error: Exception) -> Exception:
         """For an error in decoding an input's value."""
@@ -126,7 +134,7 @@ class Codecs:
         return error
 
     def for_tombstone(self, key: bytes | None, headers: Headers) -> Binding:
-        if not self.format.has_schema:
+        if not self.is_typed:
             return self.untyped
         return self.for_schemas(None, self._key_schema(key, headers))
 
@@ -134,25 +142,32 @@ class Codecs:
         return read_key(self.keys, key, headers)
 
     def read_output(self, topic: str, data: bytes, headers: Headers, part: Part = "value") -> Value:
-        """Reads back what an output wrote. A key must be a StructKey or a JsonKey."""
-        value = self._read_output(topic, data, headers, part)
-        return self.latest_aliases.restore(value) if self.latest_aliases else value
+        """Reads back what an output wrote. A value is put back at the output's `root`, if it has one."""
+        output, value = self.read_message(topic, data, headers, part)
+        return at_root(value, output.root) if part == "value" else value
 
-    def _read_output(self, topic: str, data: bytes, headers: Headers, part: Part) -> Value:
-        readers = self._output_readers(topic, part)
+    def read_message(self, topic: str, data: bytes, headers: Headers, part: Part) -> tuple[Output, Value]:
+        """Returns a message's key or value as a consumer sees it, and the output that can have written it."""
+        output, value = self._read_message(topic, data, headers, part)
+        return output, self.latest_aliases.restore(value) if self.latest_aliases else value
+
+    def _read_message(self, topic: str, data: bytes, headers: Headers, part: Part) -> tuple[Output, Value]:
+        *others, (last, last_reader) = self._output_readers(topic, part)
         if isinstance(data, JsonKey):
-            readers = [FORMATS["json"].reader(FormatOptions(part, (topic,)))]
+            return last, decode_value(data)
         # Outputs that share a topic may differ in format.
-        for reader in readers[:-1]:
+        for output, reader in others:
             with suppress(RecordError):
-                return reader.read(data, headers)[0]
-        return readers[-1].read(data, headers)[0]
+                return output, reader.read(data, headers)[0]
+        return last, last_reader.read(data, headers)[0]
 
-    def _readers_of(self, topic: str, part: Part) -> list[Reader]:
+    def _readers_of(self, topic: str, part: Part) -> list[tuple[Output, Reader]]:
         outputs = [output for output in self._plan.pipeline.outputs if output.topic == topic]
+        # A plain format reads almost anything, so it is tried last.
+        outputs.sort(key=lambda output: _format_of(output, part).is_plain)
         # The topic may hold both countings, and the output's own message decides between them.
         return [
-            FORMATS[str(output.format)].reader(replace(self._options(output, part), counting=None))
+            (output, _format_of(output, part).reader(replace(self._options(output, part), counting=None)))
             for output in outputs
         ]
 
@@ -174,6 +189,7 @@ class Codecs:
             message=output.message if part == "value" else None,
             counting=output.message_indexes,
             framed=output.framing != "none" or part == "key",
+            is_field=output.root is not None and part == "value",
             unpacks=self._unpacks,
             projected=part == "value" and self._copies,
             timezone=self._plan.pipeline.timezone,
@@ -229,13 +245,12 @@ class Codecs:
             output, problem = branch.output, derived.problem
             try:
                 values = self._value_writer(output, derived, source)
-                keys = (
-                    self._writer(output, "key", derived.key) if derived.key and not _is_bare(output) else None
-                )
+                has_key_schema = derived.key and not _is_bare(output) and not _key_format(output)
+                keys = self._writer(output, "key", derived.key) if has_key_schema else None
             except RecordError as error:
                 problem = Problem(f"{output.topic} encode", error)
                 values, keys = _failing(error), None
-            binding.value_encoders.append(values.write)
+            binding.value_encoders.append(self._value_encoder(output, values))
             binding.key_encoders.append(self._key_encoder(output, keys))
             if not output.schema_file and any(each.effects.decryption for each in branch.chain):
                 binding.problems.extend(filter(None, [derived.problem]))
@@ -246,6 +261,11 @@ class Codecs:
                     binding.embedded_schemas[f"{output.topic}-{part}"] = writer.embedded
             binding.problems.extend(filter(None, [problem]))
         return binding
+
+    def _value_encoder(self, output: Output, writer: Writer) -> Callable[[Record], bytes]:
+        if not output.root:
+            return writer.write
+        return writing_root(writer.write, output.root, self._plan.pipeline.case_sensitive)
 
     def _value_writer(self, output: Output, derived: Derived, source: Schema | None) -> Writer:
         format = FORMATS[str(output.format)]
@@ -260,13 +280,17 @@ class Codecs:
     def _writer(
         self, output: Output, part: Part, schema: Schema | None, source: Schema | None = None
     ) -> Writer:
-        format = FORMATS[str(output.format)]
+        format = _format_of(output, part)
         if schema and format is not self.format:
             schema, source = without_attributes(schema), None
         return format.writer(self._options(output, part), schema, source)
 
     def _key_encoder(self, output: Output, derived: Writer | None) -> Callable[[Value], bytes | None]:
-        has_schema, is_bare = FORMATS[str(output.format)].has_schema, _is_bare(output)
+        format = _format_of(output, "key")
+        if _key_format(output):
+            write = self._writer(output, "key", None).write
+            return lambda key: None if key is None else EncodedKey(write(key))
+        has_schema, is_json = format.has_schema, format.is_plain or _is_bare(output)
 
         @lru_cache(MOST_SCHEMAS)
         def writer_for(kind: DataType | None) -> Writer:
@@ -275,9 +299,9 @@ class Codecs:
         def encode_key(key: Value) -> bytes | None:
             if not isinstance(key, dict | list):
                 return None if key is None else scalar_key(key)
-            if type(key) is not dict or is_bare:
+            if type(key) is not dict or is_json:
                 return JsonKey(self._encode_json(key))
-            return StructKey((derived or writer_for(type_of(key) if has_schema else None)).write(key))
+            return EncodedKey((derived or writer_for(type_of(key) if has_schema else None)).write(key))
 
         return encode_key
 
@@ -285,11 +309,20 @@ class Codecs:
 def _reaches_into_any(plan: Plan) -> bool:
     """Whether a rule may look inside the `value` of Protobuf's Any, which otherwise stays bytes."""
     paths = [path for formula in plan.formulas for path in formula.reads]
+    paths += [branch.output.root for branch in plan.branches if branch.output.root]
     for effects in (operation.effects for operation in plan.operations):
         if (removal := effects.removal) and removal.nested and removal.patterns and not removal.keeps:
             return True
         paths += [*effects.sources, *effects.targets, *(removal.names if removal else ())]
     return any(name.lower() == "value" for path in paths for name in path.names[:-1])
+
+
+def _key_format(output: Output) -> str | None:
+    return output.key.format if isinstance(output.key, KeyExpression) else None
+
+
+def _format_of(output: Output, part: Part) -> Format:
+    return KEY_FORMATS[(part == "key" and _key_format(output)) or str(output.format)]
 
 
 def _is_bare(output: Output) -> bool:

@@ -20,12 +20,17 @@ def published_type(plan: Plan, computation: Computation, latest: Callable[[Outpu
         for after, operation in enumerate(branch.chain, 1)
         if operation.effects.decryption is computation
         for place in plain_places(operation.effects.writes[0], branch.chain[after:], case_sensitive)
-        if not place.has_positions
+        if not place.has_positions and branch.publishes(place)
         for schema in latest(branch.output)
-        for each in _schemas_at(schema, place.names, case_sensitive)
+        for each in _schemas_at(schema, place.names[_depth(branch.output) :], case_sensitive)
     )
     # Without names and field numbers, as a ciphertext would give it.
     return described_schema(describe_schema(next(found, STRING))) or STRING
+
+
+def _depth(output: Output) -> int:
+    """How many names of a path lead to the output's value."""
+    return len(output.root.names) if output.root else 0
 
 
 def _schemas_at(schema: Schema, names: tuple[str, ...], case_sensitive: bool) -> list[Schema]:

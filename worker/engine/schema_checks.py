@@ -11,7 +11,7 @@ from worker.records.errors import RecordError, SetupError
 
 def check_schemas(pipeline: Pipeline, codecs: Codecs) -> list[Binding]:
     """Raises SetupError for a type mistake, and ServiceRefused for what the registry would refuse."""
-    if not codecs.format.has_schema:
+    if not codecs.is_typed:
         bindings = [codecs.untyped]
     else:
         try:

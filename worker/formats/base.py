@@ -94,6 +94,7 @@ class Format(ABC):
     name: str  # As pipeline files spell it.
     title: str  # As error messages spell it.
     code: str  # In error codes: INVALID_<code>, and <code>_TYPE, <code>_NAME and <code>_MISMATCH.
+    is_plain = False  # Whether a message is one value without fields, such as a line of text.
     has_schema = False
     schema_is_optional = False  # Whether a message may lack a schema even so.
     uses_registry = False

@@ -120,7 +120,14 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
         )
     source = FORMATS.get(str(_within(document, "input").get("format", "json")))
     target = FORMATS.get(str(stated["format"])) if "format" in stated else source
-    if source and target and target.has_schema and not source.has_schema and "schema" not in stated:
+    if source and source.is_plain and "format" not in stated:
+        cures = f"add format: json, or format: {source.name} and root: FIELD"
+        yield Mistake(output.line, f"the input is {source.title}, so {name} must state its format; {cures}")
+    elif target and target.is_plain and "root" not in stated:
+        problem = f"{name} is {target.title}, which holds one value"
+        yield Mistake(line_of("format"), f"{problem}; add root: FIELD to say which")
+    has_no_schema = source is not None and not (source.has_schema or source.is_plain)
+    if source and target and target.has_schema and has_no_schema and "schema" not in stated:
         problem = f"{name} is {target.title}, and {source.title} has no schema to derive from"
         yield Mistake(line_of("format"), f"{problem}; add schema: FILE")
     if target and "schema" in output and not target.has_schema:

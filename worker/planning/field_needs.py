@@ -147,9 +147,7 @@ class SelectionNeed(Need):
 
 def needs_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Shortcut]) -> Needs:
     """Worked out from the last operation back, since a move must know what happens after it."""
-    later: Needs = tuple(
-        _need(OTHERS, Use.READ, path) for formula in branch.formulas for path in formula.reads
-    )
+    later: Needs = tuple(_need(OTHERS, Use.READ, path) for path in branch.reads)
     follows_moves = can_follow_moves(branch)
     for operation in reversed(branch.chain):
         bit = shortcuts[operation].bit if operation in shortcuts else OTHERS

@@ -88,7 +88,7 @@ def lineage(branch: Branch, named: NamedFields, specimen: Record, *, is_exact: b
     record, key = tracer.trace_branch(branch, specimen, branch.chain)
     timestamp = branch.timestamp.of(record, tracer) if branch.timestamp else None
     return Lineage(
-        dict(traced_leaves(record)),
+        {path: leaf for path, leaf in traced_leaves(record) if branch.publishes(path)},
         Traced.input(KEY) if branch.output.key == "keep" else key,
         Traced.input(TIMESTAMP) if branch.output.timestamp == "keep" else timestamp,
         [source.path for source in _sources_of([tracer.unwrapped]) if not source.table],

@@ -161,7 +161,7 @@ def _left_outside(unwrap: Operation, plan: Plan) -> Iterator[Mixup]:
     for branch in (branch for branch in plan.branches if unwrap in branch.chain):
         below = branch.chain[branch.chain.index(unwrap) :]
         readers = [operation.effects.inputs for operation in below]
-        readers.append(tuple(path for formula in branch.formulas for path in formula.reads))
+        readers.append(tuple(branch.reads))
         for position, paths in enumerate(readers):
             made = [path for operation in below[1:position] for path in _made_by(operation.effects)]
             for path in paths:

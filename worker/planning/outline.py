@@ -136,7 +136,7 @@ class NamedFields:
             return [_below(path, target) for _, path in found]
 
         chain = branch.chain
-        want((path for formula in branch.formulas for path in formula.reads), len(chain))
+        want(branch.reads, len(chain))
         for step, operation in reversed(list(enumerate(chain))):
             effects = operation.effects
             for target in effects.writes:

@@ -86,7 +86,12 @@ def _test_of_fields(
     if any(each.effects.tables for each in sources) or any(f.metadata - shown for f in effects.formulas):
         return None
     removers = [each.effects.removal for each in later if each.effects.only_removes and each.effects.removal]
-    places = {path: follow(path, later, pipeline.case_sensitive) for path in effects.reads}
+    places = {
+        path: [
+            place for place in follow(path, later, pipeline.case_sensitive) if branch.publishes(place.path)
+        ]
+        for path in effects.reads
+    }
     plain = {path: [each.path for each in found if not each.digest] for path, found in places.items()}
     if all(plain.values()):
         first = {path: found[0] for path, found in plain.items()}

@@ -47,6 +47,17 @@ class Branch:
         return [formula for formula in (self.key, self.timestamp, *self.headers.values()) if formula]
 
     @property
+    def reads(self) -> list[FieldPath]:
+        """The fields that the output reads after its steps: those of its formulas, and its root."""
+        root = [self.output.root] if self.output.root else []
+        return [*(path for formula in self.formulas for path in formula.reads), *root]
+
+    def publishes(self, path: FieldPath) -> bool:
+        """Whether a field of the last step's record is in the message's value."""
+        root = [name.lower() for name in self.output.root.names] if self.output.root else []
+        return [name.lower() for name in path.names[: len(root)]] == root
+
+    @property
     def passes_tombstones(self) -> bool:
         """Whether the input's tombstones go there."""
         # On a topic that takes only some records, a tombstone would reveal the others' keys.

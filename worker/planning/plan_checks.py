@@ -52,7 +52,7 @@ def blind_rules(
                 yield operation, f"{operation.step} looks at {path}, but {problem}"
         if effects.targets or effects.removal:
             changes.append(operation)
-    for path in (path for formula in branch.formulas for path in formula.reads):
+    for path in branch.reads:
         if problem := _why_gone(path, changes, case_sensitive, is_read=True, is_input=True):
             yield None, f"output {branch.output.topic!r} reads {path} after its steps, but {problem}"
 

@@ -116,4 +116,5 @@ def ciphertext_places(branch: Branch, case_sensitive: bool) -> list[FieldPath]:
         for operation, _, _ in encryptors(branch)
         for field in operation.effects.writes
         for place in plain_places(field, branch.chain[branch.chain.index(operation) + 1 :], case_sensitive)
+        if branch.publishes(place)
     ]

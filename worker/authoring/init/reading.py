@@ -15,7 +15,7 @@ from worker.authoring.audit import MOST_RECORDS
 from worker.authoring.lines import record_lines
 from worker.authoring.samples import Sample, open_envelope, unless_null
 from worker.formats.base import Format, FormatOptions, Headers, Reader
-from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.formats.catalog import FORMATS, RECORD_FORMATS
 from worker.formats.json import encode_value
 from worker.records.errors import RecordError, SetupError
 from worker.records.values import Record, Value
@@ -61,7 +61,9 @@ def file_input(file: Path | None, schema: Path | None, *, envelope: bool) -> Sam
         )
     first = list(islice(messages, _TRIED))
     # A line has no schema id in front of it.
-    format = _recognise(first, options, [each for each in FORMATS.values() if not each.uses_registry])
+    format = _recognise(
+        first, options, [format for format in RECORD_FORMATS.values() if not format.uses_registry]
+    )
     reader = format.reader(options)
     return _sampled(chain(first, messages), lambda each: reader.read(*each), source | {"format": format.name})
 
@@ -70,11 +72,11 @@ def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None
     values = [_Encoded(each.value, each.headers) for each in reversed(samples) if each.value is not None]
     keys = [_Encoded(each.key, each.headers) for each in reversed(samples) if each.key is not None]
     options = FormatOptions("value", (topic,), ReadOnlyRegistry(registry))
-    format = _recognise(values[:_TRIED], options, list(FORMATS.values()))
+    format = _recognise(values[:_TRIED], options, list(RECORD_FORMATS.values()))
     source = {"topic": topic, "format": format.name}
     if keys:
         # A key in JSON is hashed as the text that it is.
-        formats = [each for name, each in KEY_FORMATS.items() if each.has_schema or name not in FORMATS]
+        formats = [format for format in FORMATS.values() if format.has_schema or format.is_plain]
         source["key_format"] = _recognise(keys, replace(options, part="key"), formats).name
     reader = format.reader(options)
     if format.has_messages:

@@ -6,7 +6,7 @@ and all that comes out is merged into the schema that the next operation gets.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 from worker.formats.catalog import FORMATS
@@ -21,6 +21,7 @@ from worker.planning.outline import Outline
 from worker.planning.plan import Branch, Plan
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD
+from worker.records.paths import reader
 from worker.records.values import Value
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import merged
@@ -91,6 +92,7 @@ def derive(
     named = [path for each in plan.operations for path in _paths(each.effects)]
     named += [(*move.old.parts, ANY_KEY) for each in plan.operations for move in each.effects.moves]
     named += [path.parts for formula in plan.formulas for path in formula.reads]
+    named += [branch.output.root.parts for branch in plan.branches if branch.output.root]
 
     def through(operations: Sequence[Operation], records: _Records) -> _Records:
         for operation in operations if value else ():
@@ -116,11 +118,24 @@ def _output(branch: Branch, records: _Records, source: Schema | None, scope: Sch
         typed = _run(step, effects, _paths(effects), partial(_result_of, header, scope), records, scope)
         derived.problem = derived.problem or typed.problem
     if FORMATS[str(branch.output.format)].has_schema:
-        if records.schema is not NOTHING and not branch.output.schema_file:
-            derived.value = aligned(records.schema, source)
+        written = _at_root(branch, records, scope)
+        derived.problem = derived.problem or written.problem
+        if written.schema is not NOTHING and not branch.output.schema_file:
+            derived.value = aligned(written.schema, source)
         structs = (aligned(each, None) for each in branches_of(keys.schema) if isinstance(each, Record))
         derived.key = next(structs, None)
     return derived
+
+
+def _at_root(branch: Branch, records: _Records, scope: SchemaScope) -> _Records:
+    """What the output writes of the records. A null root fails its record, and so is left out."""
+    if not (root := branch.output.root):
+        return records
+    find = reader(root.parts, scope.case_sensitive)
+    paths, step = [(ANY_KEY,), root.parts], f"{branch.output.topic} root"
+    found = _run(step, Effects(), paths, lambda specimen: [find(specimen)], records, scope)
+    kinds = [schema for schema in branches_of(found.schema) if schema is not NULL]
+    return found._replace(schema=reduce(merged, kinds, NOTHING))
 
 
 def _left_outside(unwrap: Operation, records: _Records, plan: Plan) -> Problem | None:
