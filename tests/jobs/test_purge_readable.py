@@ -134,6 +134,23 @@ def test_a_record_whose_field_the_producer_renamed_is_not_taken_for_clean(kafka,
     assert (story.topic["keys_erased"], story.topic["records_not_judged"]) == (1, 1)
 
 
+@pytest.mark.parametrize("steps", [[], [KEEP_NAME]], ids=["published", "left out"])
+def test_an_input_record_without_the_rule_s_field_clears_no_record_that_shows_the_subject(
+    kafka, workers, steps
+):
+    story = Story(kafka, workers, cleanup_policy="compact")
+    values = [{"user_id": "c-2", "name": "a friend of c-1"}, {"uid": "c-1", "name": "c-1"}, {"uid": "c-3"}]
+    pipeline = story.pipeline([rule("user_id", "c-1"), *steps], key="keep")
+    now = int(time.time() * 1000)
+    messages = [{"key": str(n), "value": value, "timestamp": now + n} for n, value in enumerate(values)]
+    story.publish(pipeline, *messages)
+    assert story.purge(pipeline, "--yes", status=1) == ["not erased"]
+    assert story.topic["records_not_judged"] == 1
+
+    pipeline = story.pipeline([rule("uid", "c-1"), rule("user_id", "c-1"), *steps], key="keep")
+    assert story.purge(pipeline, "--yes", status=0) == ["awaiting compaction"]
+
+
 def test_a_digest_is_found_where_earlier_steps_have_put_it(kafka, workers):
     story = Story(kafka, workers)
     story.publish(story.pipeline([hashed("id", "who")]), {"id": "ann"})
@@ -142,7 +159,7 @@ def test_a_digest_is_found_where_earlier_steps_have_put_it(kafka, workers):
     assert story.purge(pipeline, status=1) == ["not erased"]
     assert story.topic["subjects_shown_in"] == ["who"]
 
-    story.publish(story.pipeline([]), {"id": "bob"}, {"friend": "ann"})
+    story.publish(story.pipeline([]), {"id": "bob"}, {"id": "cy", "friend": "ann"})
     assert story.purge(story.pipeline([rule("id", "ann")]), status=1) == ["not erased"]
     assert (story.topic["subjects_shown_in"], story.topic["records_not_judged"]) == (["who"], 1)
 

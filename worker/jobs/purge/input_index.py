@@ -10,6 +10,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from hashlib import blake2b
+from typing import TypeVar
 from zlib import crc32
 
 from confluent_kafka import Message
@@ -23,11 +24,14 @@ from worker.jobs.purge.fields import has_field, has_message_field
 from worker.jobs.topics import partitions_of
 from worker.kafka.messages import as_batch, read_headers
 from worker.kafka.offsets import Partition
-from worker.operations.scope import Scope
-from worker.planning.output_delete_rules import delete_rules, listed_in_input
+from worker.operations.operation import Gate
+from worker.planning.output_delete_rules import delete_rules, listed_in_input, records_at_rule
+from worker.planning.plan import Branch
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 from worker.records.values import Record
+
+T = TypeVar("T")
 
 _SETUP = """
 PRAGMA journal_mode = OFF;
@@ -37,6 +41,7 @@ CREATE TABLE versions (
     key BLOB, timestamp INTEGER, arrival INTEGER, result INTEGER, ever INTEGER, PRIMARY KEY (key, timestamp)
 ) WITHOUT ROWID;
 CREATE TABLE failures (timestamp INTEGER PRIMARY KEY);
+CREATE TABLE absences (rule INTEGER, timestamp INTEGER, PRIMARY KEY (rule, timestamp)) WITHOUT ROWID;
 """
 # `result` is a checksum of what the last record with that key and timestamp becomes, or null if it matches.
 # `ever` says whether any of them has matched.
@@ -45,6 +50,7 @@ INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?4 IS NULL)
 ON CONFLICT DO UPDATE SET arrival = ?3, result = ?4, ever = ever OR ?4 IS NULL
 """
 _ADD_FAILURE = "INSERT OR IGNORE INTO failures VALUES (?)"
+_ADD_ABSENCE = "INSERT OR IGNORE INTO absences VALUES (?, ?)"
 _SAME_VERSION = "SELECT result, ever FROM versions WHERE key = ? AND timestamp = ?"
 _LATEST_VERSION = "SELECT result, timestamp FROM versions WHERE key = ? ORDER BY arrival DESC LIMIT 1"
 _ALL_VERSIONS = "SELECT max(ever), max(result = ?2) FROM versions WHERE key = ?1"
@@ -92,6 +98,7 @@ class InputIndex:
             for operation in branch.chain[: branch.chain.index(rule) + 1]
         }
         self._has_field: dict[tuple[FieldPath, ...], bool] = {}
+        self._absences_noted: set[Gate] = set()  # The rules whose rows in `absences` are up to date.
         self._salt = os.urandom(16)
         self._scanner = Scanner(runtime.input_cluster, runtime.retrier, self._engine.plan.pipeline.group)
         self._arrivals = 0
@@ -107,6 +114,7 @@ class InputIndex:
     def expire(self) -> None:
         """To be called when an output's end has been fixed, so that all its records' inputs are read."""
         self._is_current = False
+        self._absences_noted.clear()
 
     def catch_up(self) -> None:
         """Reads on in the input. Call it before looking up a record."""
@@ -136,7 +144,7 @@ class InputIndex:
         records = self.records(lambda record, _: [record])
         return any(has_field(record, path.names, case_sensitive) for record in records for path in paths)
 
-    def records(self, through: Callable[[Record, Scope], list[Record]]) -> Iterator[Record]:
+    def records(self, through: Callable[[Record, MessageScope], list[T]]) -> Iterator[T]:
         """Reads the whole input, and gives what becomes of the records that do not fail."""
         decode = self._engine.codecs.decode
         for messages in self._whole_input():
@@ -225,6 +233,28 @@ class InputIndex:
 
     def _progress_bar(self) -> ScanProgress | None:
         return self._progress(self._engine.plan.pipeline.input.title)
+
+    def may_lack_field(self, record: Message, branch: Branch, rule: Gate, *, is_restamped: bool) -> bool:
+        """Whether its input record may be one that passes the rule only because the field is not there."""
+        if rule not in self._absences_noted:
+            self._note_absences(branch, rule)
+        query = "SELECT 1 FROM absences WHERE rule = ? AND (? OR timestamp = ?)"
+        found = self._database.execute(query, (id(rule), is_restamped, record.timestamp()[1])).fetchone()
+        return found is not None
+
+    def _note_absences(self, branch: Branch, rule: Gate) -> None:
+        at_rule, case_sensitive = records_at_rule(rule, branch), self._engine.plan.pipeline.case_sensitive
+
+        def absences(record: Record, scope: MessageScope) -> list[tuple[int, int]]:
+            has_fields = all(
+                has_field(seen, path.names, case_sensitive)
+                for seen in at_rule(record, scope)
+                for path in rule.effects.reads
+            )
+            return [] if has_fields else [(id(rule), scope.batch.timestamps[scope.row])]
+
+        self._database.executemany(_ADD_ABSENCE, self.records(absences))
+        self._absences_noted.add(rule)
 
     def _add(self, records: list[Message], headers: list[Headers], secret: int) -> int:
         """Gives how many of the records it has done."""

@@ -48,6 +48,13 @@ class RuleMatcher:
         ]
         self._tests = [test for *_, test in rules if test]
         self._needs_input = len(self._tests) < len(rules)
+        # Under `value`, a record without the rule's field passes. Under `values_from` it fails.
+        self._lenient_rules = [
+            (branch, rule, listed.texts)
+            for branch, rule, _ in rules
+            if (listed := rule.effects.listed) and listed.table is None and not listed.is_of_key
+        ]
+        self._lenient_values = frozenset(text for *_, texts in self._lenient_rules for text in texts)
         self._tests += [
             test
             for previous in (engine.previous if len(branches) == 1 else ())
@@ -149,6 +156,8 @@ class RuleMatcher:
         )
         is_settled = self._is_exact and own is not RuleResult.UNKNOWN and not is_suspect
         finding = own if is_settled else self._by_input(record, own)
+        if finding is RuleResult.CLEAN and (is_suspect or self._needs_input):
+            finding = RuleResult.UNKNOWN if self._has_escaped(record, batch, row) else finding
         has_digest = (self._has_digest_in_key and batch.keys[row] is not None) or any(
             found is not None
             for path in self._digests
@@ -162,6 +171,21 @@ class RuleMatcher:
             self.digests.is_reproduced = has_key or self.input.gives_value(record)
         self._judged += finding is not RuleResult.UNKNOWN
         return finding
+
+    def _has_escaped(self, record: Message, batch: Batch, row: int) -> bool:
+        """Whether the record shows a listed value, and its input record may lack that value's fields."""
+        shown = self.readable.places(batch, row, self._lenient_values) if self._lenient_values else {}
+        return any(
+            all(
+                self.input.may_lack_field(record, branch, rule, is_restamped=self._is_restamped(record))
+                for branch, rule, texts in self._lenient_rules
+                if text in texts
+            )
+            for text in shown
+        )
+
+    def _is_restamped(self, record: Message) -> bool:
+        return self._restamps or record.timestamp()[0] == TIMESTAMP_LOG_APPEND_TIME
 
     def _value(self, batch: Batch, row: int) -> Record | None:
         try:
@@ -198,7 +222,7 @@ class RuleMatcher:
         None if the record seems clean, and the input has nothing to confirm that.
         """
         self.input.catch_up()
-        is_restamped = self._restamps or record.timestamp()[0] == TIMESTAMP_LOG_APPEND_TIME
+        is_restamped = self._is_restamped(record)
         finding = RuleResult.UNKNOWN if is_restamped else self.input.by_timestamp(record)
         if finding is RuleResult.UNKNOWN and (is_restamped or own is RuleResult.UNKNOWN):
             finding = self.input.by_key(record, is_restamped=is_restamped)

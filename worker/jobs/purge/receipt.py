@@ -115,7 +115,7 @@ def topic_receipt(
     if output.records_not_judged:
         problems.append(
             f"{_counted(output.records_not_judged, 'record')} could not be judged: they do not show what a "
-            "rule reads, and the input has no record with their key and time; "
+            "rule reads, and no input record with their key and time does; "
             f"the retention of {output.topic} is {retention}"
         )
     places = {place for found in output.still_shown.values() for named in found.values() for place in named}
