@@ -12,10 +12,23 @@ from tests.servers.client import eventually, unique
 
 QUICK = {"kafka__session_timeout_ms": 2000, "kafka__transaction_timeout_ms": 3000}
 KEEP = {"key": "keep", "headers": "keep"}
-# About a millisecond a record, which leaves time to step in while a transaction is open.
-SLOW = {"steps": [{"filter": "length(sha2(repeat(string(n), 100000), 256)) > 0"}], **KEEP}
+PAUSING = """
+import time, worker
+
+@worker.function(deterministic=False)
+def after_a_pause(n: int) -> int:
+    time.sleep(0.001)
+    return n
+"""
 # A plugin that makes the broker seem distant, so that a second client does a member's reading.
 FAR_AWAY = "from worker.kafka.cluster import Cluster\nCluster.round_trip = lambda self: 0.02\n"
+
+
+def slow_pipeline(workers, source, target, **keys):
+    """Takes a millisecond a record, which leaves time to step in while a transaction is open."""
+    (workers.folder / "pausing.py").write_text(PAUSING)
+    workers.settings["plugins"] = "pausing"
+    return workers.pipeline(source, target, steps=[{"filter": "after_a_pause(n) >= 0"}], **KEEP, **keys)
 
 
 def numbered(count, start=0):
@@ -110,7 +123,7 @@ def test_a_restart_repeats_nothing(kafka, workers, guarantee):
 def test_sigterm_ends_it_cleanly(kafka, workers):
     source, target = kafka.topic(), kafka.topic()
     kafka.write(source, numbered(2_500))
-    pipeline = workers.pipeline(source, target, **SLOW)
+    pipeline = slow_pipeline(workers, source, target)
     worker = workers.start("run", pipeline)
     worker.until(lambda: kafka.ends(target)[0])
     worker.stop()
@@ -143,14 +156,14 @@ def test_offsets_pass_filtered_records_and_transaction_markers(kafka, workers):
         {},
         {"kafka__group_protocol": "CONSUMER"},
         {"kafka__partition_assignment_strategy": "cooperative-sticky"},
-        {"plugins": "far_away"},
+        {"plugins": "pausing,far_away"},
     ],
     ids=["classic", "consumer", "cooperative", "distant"],
 )
 def test_workers_come_and_go(kafka, workers, settings):
     (workers.folder / "far_away.py").write_text(FAR_AWAY)
     source, target = kafka.topic(partitions=4), kafka.topic(partitions=4)
-    pipeline = workers.pipeline(source, target, **SLOW, batch={"max_records": 100})
+    pipeline = slow_pipeline(workers, source, target, batch={"max_records": 100})
     kafka.write(source, numbered(4_000))
     first = workers.start("run", pipeline, **settings).ready()
     second = workers.start("run", pipeline, **settings)
@@ -172,7 +185,7 @@ def test_workers_come_and_go(kafka, workers, settings):
 
 def test_a_worker_that_was_frozen_and_fenced_rejoins_by_itself(kafka, workers):
     source, target = kafka.topic(), kafka.topic()
-    feed, pipeline = Feed(kafka, source), workers.pipeline(source, target, **SLOW)
+    feed, pipeline = Feed(kafka, source), slow_pipeline(workers, source, target)
     frozen = workers.start("run", pipeline, **QUICK).ready()
     freeze_in_a_transaction(kafka, frozen, target, lambda: feed.write(1_500))
     workers.catch_up(pipeline, **QUICK)

@@ -90,6 +90,8 @@ def test_a_log_that_lost_its_tail_and_grew_again_stops_it(proxied, workers):
     kept = segment.stat().st_size
     kafka.write(source, numbers(5, 10))
     workers.catch_up(pipeline)
+    # A lone broker that is killed before it has written a commit's markers may never write them.
+    eventually(lambda: kafka.committed(pipeline.stem, source) and not kafka.has_open_transaction(target))
     broker.kill()
     with segment.open("r+b") as file:
         file.truncate(kept)
@@ -100,6 +102,7 @@ def test_a_log_that_lost_its_tail_and_grew_again_stops_it(proxied, workers):
     assert published(kafka, target) == list(range(20))
 
 
+@pytest.mark.slow
 def test_a_damaged_batch_stops_it(proxied, workers):
     broker, _ = proxied
     kafka = Kafka(broker.address)
@@ -114,6 +117,7 @@ def test_a_damaged_batch_stops_it(proxied, workers):
     assert kafka.read(target) == []
 
 
+@pytest.mark.slow
 def test_a_slow_and_broken_network_loses_and_repeats_nothing(proxied, workers):
     broker, proxy = proxied
     kafka = Kafka(broker.address)
@@ -153,6 +157,7 @@ def test_added_partitions_are_read_and_a_hanging_transaction_is_shown(kafka, wor
 
 @pytest.mark.parametrize("round_trip", [0, 0.02])
 @pytest.mark.unforked
+@pytest.mark.slow
 def test_a_backlog_that_compresses_thousands_of_times_fits_in_memory(proxied, workers, round_trip):
     broker, proxy = proxied
     kafka, workers.settings["bootstrap_servers"], proxy.round_trip = (

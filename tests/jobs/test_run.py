@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from confluent_kafka.admin import ConfigResource
 
 from tests.servers.client import Kafka, unique
@@ -43,6 +44,7 @@ def test_metrics_count_what_was_committed(kafka, workers):
     assert worker.get("/healthz") == (200, "ok\n")
 
 
+@pytest.mark.slow
 def test_through_an_outage_it_is_alive_but_not_ready_and_then_goes_on(workers):
     with local_kafka() as broker:
         kafka = Kafka(broker.address)

@@ -17,6 +17,8 @@ from tests.servers.client import Kafka, eventually
 from tests.servers.java import free_port
 from tests.servers.kafka import local_kafka
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory):
