@@ -11,7 +11,7 @@ from worker.config.settings import Settings
 from worker.delivery.checkpoint import Checkpoint
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
-from worker.delivery.output_message_keys import MAX_KEYS, OutputKeys
+from worker.delivery.output_message_keys import OutputKeys
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import TransactionalSink
 from worker.delivery.source import GroupSource
@@ -45,7 +45,7 @@ class Patchable:
 class LoopUnderTest:
     """`compacted` names the topics that the worker believes to be so."""
 
-    def __init__(self, backend, pipeline, compacted=(), max_keys=MAX_KEYS, **services):
+    def __init__(self, backend, pipeline, compacted=(), max_keys=1_000_000, **services):
         self._backend, self.runtime = backend, backend.runtime()
         self.engine = Patchable(
             offline.engine({"name": backend.group, **pipeline}, compacted=frozenset(compacted), **services)
@@ -74,7 +74,7 @@ class Backend:
         self.group = unique("group")
         self.closers = ExitStack()
 
-    def loop(self, source, *outputs, compacted=(), max_keys=MAX_KEYS, **keys):
+    def loop(self, source, *outputs, compacted=(), max_keys=1_000_000, **keys):
         outputs = [each if isinstance(each, dict) else {"topic": each} for each in outputs]
         return LoopUnderTest(
             self, {"input": {"topic": source}, "outputs": outputs, **keys}, compacted, max_keys

@@ -3,9 +3,11 @@
 import json
 import random
 
+import pytest
+
 from tests.delivery.harness import before
 from worker.delivery.message_key_set import KeySet
-from worker.kafka.errors import Aborted
+from worker.kafka.errors import Aborted, CannotContinue
 from worker.records.errors import ServiceUnavailable
 
 YES, NO = {"consent": True}, {"consent": False}
@@ -93,12 +95,13 @@ def test_while_the_output_cannot_be_read_its_tombstones_wait(memory):
     assert memory.read(target) == [("held", YES), ("new", YES), ("held", None)]
 
 
-def test_with_too_many_keys_it_writes_every_tombstone(memory):
+def test_with_too_many_keys_it_stops_and_shows_no_key(memory):
     source, target, start = selective(memory, max_keys=1)
     memory.write(target, [("a", YES), ("b", YES)])
     memory.write(source, [("a", NO), ("never", NO)])
-    start().catch_up()
-    assert memory.read(target)[2:] == [("a", None), ("never", None)]
+    with pytest.raises(CannotContinue, match="raise TAILRACE_MAX_OUTPUT_KEYS"):
+        start().catch_up()
+    assert memory.read(target)[2:] == []
 
 
 def test_the_key_set_agrees_with_a_set():

@@ -64,6 +64,12 @@ class Settings(BaseSettings):
         description="Go on from the earliest record when the committed offset is no longer in the topic.",
     )
     max_record_bytes: int = Field(8 << 20, ge=1, description="An input value that is larger fails, unread.")
+    max_output_keys: int = Field(
+        20_000_000,
+        ge=1,
+        description="The worker stops once its [compacted outputs below a condition]"
+        "(../guarantees.md#tombstones-below-a-condition) hold more keys. A million take 9 MiB.",
+    )
     plugins: str | None = Field(
         None,
         description="Python modules with [your own SQL functions](../expressions.md#your-own-functions), "

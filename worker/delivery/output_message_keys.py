@@ -23,13 +23,12 @@ from worker.delivery.retrying import Retrier
 from worker.delivery.runtime import Runtime
 from worker.engine.batch import Emitted, Outcome
 from worker.kafka.cluster import Cluster, Topic
+from worker.kafka.errors import CannotContinue
 from worker.kafka.offsets import Offsets
 from worker.kafka.reader import PartitionReader
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceUnavailable
 
-# For all of a worker's outputs together. They take about 170 MiB.
-MAX_KEYS = 20_000_000
 FOLLOW_SECONDS = 1
 
 
@@ -41,7 +40,7 @@ class OutputKeys(Participant):
         cluster: Cluster,
         retrier: Retrier,
         open_reader: Callable[[Collection[str], bool], PartitionReader],
-        max_keys: int = MAX_KEYS,
+        max_keys: int,
     ) -> None:
         self._cluster = cluster
         self._retrier = retrier
@@ -53,7 +52,7 @@ class OutputKeys(Participant):
         self._topics: list[str] = []
         self._sent: dict[str, dict[bytes | None, bool]] = {}
         self._committed, self._uncommitted = KeySet(), KeySet()
-        self._has_caught_up = self._is_full = False
+        self._has_caught_up = False
 
     def load(self, topics: Collection[str]) -> None:
         """Follows these outputs from now on. It reads the new ones whole, however long that takes."""
@@ -73,7 +72,7 @@ class OutputKeys(Participant):
         """Takes in the outputs' messages that have arrived."""
         self._has_caught_up = False
         deadline = self._retrier.clock.monotonic() + FOLLOW_SECONDS
-        while self._topics and not self._is_full and self._retrier.clock.monotonic() < deadline:
+        while self._topics and self._retrier.clock.monotonic() < deadline:
             if not (records := self._committed_follower.read(0)):
                 break
             self._note_committed(records)
@@ -114,11 +113,9 @@ class OutputKeys(Participant):
         if not self._has_caught_up:
             self._catch_up(CATCH_UP_SECONDS)
             self._has_caught_up = True
-        return key is not None and (self._is_full or key in self._committed or key in self._uncommitted)
+        return key is not None and (key in self._committed or key in self._uncommitted)
 
     def _catch_up(self, seconds: float) -> None:
-        if self._is_full:
-            return
         deadline = self._retrier.clock.monotonic() + seconds
         follower = self._committed_follower
         if follower.follow(self._readable_topics()):
@@ -126,8 +123,6 @@ class OutputKeys(Participant):
         ends = self._cluster.ends(follower.positions, committed_only=False)
         for records in follower.read_to(self._cluster.ends(follower.positions), seconds):
             self._note_committed(records)
-            if self._is_full:
-                return
         self._read_uncommitted(ends, deadline - self._retrier.clock.monotonic())
 
     def _read_uncommitted(self, ends: Offsets, seconds: float) -> None:
@@ -159,9 +154,11 @@ class OutputKeys(Participant):
             if (key := record.key()) is not None:
                 put(prefixes[record.topic()] + key, record.partition() or 0, record.value() is not None)
         if len(self._committed) > self._max_keys:
-            log.warning("too many keys to follow, so every tombstone is written", topics=self._topics)
-            self._is_full, self._committed = True, KeySet()
-            self._committed_follower.forget()
+            raise CannotContinue(
+                f"the compacted outputs below a condition ({', '.join(self._topics)}) hold more than "
+                f"{self._max_keys:,} keys, too many to tell which of them a tombstone may show; raise "
+                "TAILRACE_MAX_OUTPUT_KEYS, and give the worker 9 MiB more for each million"
+            )
 
 
 def output_keys_for(runtime: Runtime, group: str) -> OutputKeys:
@@ -172,4 +169,4 @@ def output_keys_for(runtime: Runtime, group: str) -> OutputKeys:
             lambda: PartitionReader(cluster, group, topics, committed_only=committed_only)
         )
 
-    return OutputKeys(cluster, retrier, open_reader)
+    return OutputKeys(cluster, retrier, open_reader, runtime.settings.max_output_keys)
