@@ -43,7 +43,7 @@ EXPECTED = {
     "sensors": ("timestamp mass_flow temperature pressure status unit", "sensorId operator_name operator_email site.zip_code site.lat site.lon"),
     "uplinks": ("uplink_message.decoded_payload.temperature uplink_message.decoded_payload.humidity uplink_message.rx_metadata.rssi", "end_device_ids.device_id end_device_ids.dev_eui end_device_ids.dev_addr uplink_message.rx_metadata.gateway_ids.eui uplink_message.rx_metadata.location.latitude"),
     "clicks": ("event properties.price properties.quantity", "userId anonymousId properties.email context.ip context.traits.name context.traits.phone"),
-    "changes": ("op after.balance after.country", "after.full_name after.email after.ssn before.email"),
+    "changes": ("op after.country", "after.full_name after.email after.ssn before.email"),
     "hooks": ("repository.size repository.forks_count repository.private", "sender.login sender.avatar_url pusher.email repository.owner.login commits.author.name"),
 }  # fmt: skip
 

@@ -126,3 +126,8 @@ def test_so_are_the_tags_that_a_registry_holds_beside_the_schema(tailrace, forma
         status, out, _ = tailrace("preview", "p.yaml", "--strict", "--schema-registry-url", url, stdin=sample)
     assert status == bool(fields)
     assert re.findall(r"out: (\S+) leaves, and its schema tags it PII", out) == fields
+
+
+def test_init_leaves_out_a_balance(tailrace):
+    line = json.dumps({"price": 2.5, "balance": 12.5, "closingBalance": 7, "saldo": "3.50"})
+    assert drafted(tailrace, [line])[1] == [{"price": 2.5}]

@@ -42,6 +42,7 @@ class Vocabulary:
 # By what a comment calls each.
 ADDRESS, TRAIT = "a part of an address", "a fact about a person"
 PERSONAL = {
+    "a balance, which may be someone's money": Vocabulary("balance saldo solde kontostand guthaben"),
     "a secret": Vocabulary("""
         *passw* pwd pass passphrase *secret* *token pin otp cvv cvc credential auth authorization cookie
         apikey signature kennwort motdepasse contrasena senha пароль 密码*
@@ -123,7 +124,7 @@ EXACT_PLACE = Vocabulary("geohash pluscode polyline wkt wkb mgrs utm quadkey")
 
 MEASUREMENT = Vocabulary("""
     count total sum avg mean min max rate ratio percent pct score size length width height depth amount
-    price balance quantity qty duration latency delay ms us ns sec second minute hour byte bit value *wert
+    price quantity qty duration latency delay ms us ns sec second minute hour byte bit value *wert
     valeur valor reading level *temperat* temp humid* *feuchte* pressure *druck pression presion speed
     velocity vitesse velocidad *geschwindigkeit volt* *spannung current power *leistung energy *energie wh
     kwh *verbrauch consumption *stand flow mass weight volume distance odometer mileage altitude alt
