@@ -55,9 +55,9 @@ SCHEMAS = {
 every_format = pytest.mark.parametrize("format", SCHEMAS)
 
 
-def engine_for(format, steps, output="json", schema=None, output_schema=None, **options):
+def engine_for(format, steps, output="json", schema=None, output_schema=None, timezone="UTC", **options):
     schema, registry = schema or SCHEMAS[format], ReadOnlyRegistry()
-    spec = {"input": {"topic": "in", "format": format}, "steps": steps}
+    spec = {"input": {"topic": "in", "format": format}, "steps": steps, "timezone": timezone}
     if format == "connect-json":
         spec["input"]["schema"] = "row"
     else:
@@ -216,3 +216,13 @@ def test_a_conversion_by_hand_is_refused_with_what_to_write():
     engine = engine_for("avro", [add("at", "timestamp_millis(millis)")])
     with pytest.raises(SetupError, match=r"write timestamp\(x\)"):
         check_schemas(engine.plan.pipeline, engine.codecs)
+
+
+def test_text_for_a_protobuf_time_is_read_in_the_pipelines_time_zone():
+    field = PROTO_FIELDS[1].replace("io.debezium.time", "org.apache.kafka.connect.data")
+    schema = f'syntax = "proto3"; import "confluent/meta.proto"; message Row {{{field}}}'
+    steps = [{"field_remover": {"keep": {"names": ["millis"]}}}, replace("millis", "'2024-03-01 11:00:00'")]
+    engine = engine_for("avro", steps, "protobuf", output_schema=schema, timezone="Europe/Berlin")
+    outcome = engine.process(batch([engine.codecs.values.sample(json.dumps(ROW).encode())]))
+    [(_, written)] = sent(outcome)["out"]
+    assert engine.codecs.read_output("out", written, None)["millis"].value == 1709287200_000_000

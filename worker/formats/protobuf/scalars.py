@@ -20,20 +20,20 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _INT32 = range(-(2**31), 2**31)
 
 
-def scalar_maker(field: FieldDescriptor) -> Callable[[Value], Any]:
+def scalar_maker(field: FieldDescriptor, timezone: str) -> Callable[[Value], Any]:
     name = type_name(field)
     if field.enum_type:
         return _enum(field.enum_type)
     if unit := unit_of(field):
-        return _time(unit, _integer(name))
+        return _time(unit, _integer(name), timezone)
     if name in ("float", "double"):
         return lambda value: fit_floating(value, name, f"a Protobuf {name}")
     return {"string": _string, "bytes": fit_bytes, "bool": _boolean}.get(name) or _integer(name)
 
 
-def key_maker(field: FieldDescriptor) -> Callable[[str], Any]:
+def key_maker(field: FieldDescriptor, timezone: str) -> Callable[[str], Any]:
     """Returns a function that makes a Protobuf map key from the text that stands for it in a record."""
-    make = scalar_maker(field)
+    make = scalar_maker(field, timezone)
     return (
         (lambda key: make({"true": True, "false": False}.get(key, key)))
         if type_name(field) == "bool"
@@ -60,8 +60,8 @@ def _integer(name: str) -> Callable[[Value], int]:
     return make_integer
 
 
-def _time(unit: TimeUnit, make_integer: Callable[[Value], int]) -> Callable[[Value], int]:
-    parse = temporal_parser(unit.type, "UTC")
+def _time(unit: TimeUnit, make_integer: Callable[[Value], int], timezone: str) -> Callable[[Value], int]:
+    parse = temporal_parser(unit.type, timezone)
 
     def make_count(value: Value) -> int:
         time = parse(value) if isinstance(value, str) and not _INTEGER.fullmatch(value) else value

@@ -115,7 +115,7 @@ class MessageEncoder:
             fill_all = self._map(*entry) if (entry := map_entry(field)) else self._array(field)
             return lambda message, value: fill_all(get(message), value)
         if not field.message_type:
-            make = self._bytes if field.type == field.TYPE_BYTES else scalar_maker(field)
+            make = self._bytes if field.type == field.TYPE_BYTES else scalar_maker(field, self._timezone)
             if field.is_extension:
                 return lambda message, value: message.Extensions.__setitem__(field, make(value))
             return lambda message, value: setattr(message, name, make(value))
@@ -130,7 +130,7 @@ class MessageEncoder:
 
     def _array(self, field: FieldDescriptor) -> Fill:
         if not field.message_type:
-            make = scalar_maker(field)
+            make = scalar_maker(field, self._timezone)
             return lambda elements, value: elements.extend([*map(make, _as_array(value))])
         fill = self._message(field.message_type)
 
@@ -141,9 +141,9 @@ class MessageEncoder:
         return fill_messages
 
     def _map(self, key_field: FieldDescriptor, item: FieldDescriptor) -> Fill:
-        make_key = key_maker(key_field)
+        make_key = key_maker(key_field, self._timezone)
         if not item.message_type:
-            make = scalar_maker(item)
+            make = scalar_maker(item, self._timezone)
             return lambda items, value: items.update(
                 {make_key(k): make(v) for k, v in _as_object(value).items()}
             )
