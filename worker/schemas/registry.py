@@ -94,9 +94,11 @@ class ReadOnlyRegistry:
 
     def add(self, subject: str, schema: SchemaText) -> int:
         """Makes the schema the subject's latest."""
-        self._schemas.append(schema)
-        id = self.FIRST_ID + len(self._schemas) - 1
-        return self._subjects.setdefault(subject, {}).setdefault(schema, id)
+        versions = self._subjects.setdefault(subject, {})
+        if schema not in versions:
+            self._schemas.append(schema)
+        versions[schema] = versions.pop(schema, self.FIRST_ID + len(self._schemas) - 1)
+        return versions[schema]
 
     def check(self, subject: str, schema: SchemaText) -> None:
         self.identify(subject, schema)
