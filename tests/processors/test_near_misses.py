@@ -213,6 +213,8 @@ TWINS = {"t": 1700000000, "T": 21.5}
         ("write_json: {field: T}", {"t": [1], "T": [2]}, {"t": [1], "T": "[2]"}),
         ("field_replacer: {field: T, expression: mask(_value)}", {"t": "a", "T": "B1"}, {"t": "x", "T": "Xn"}),
         ("field_replacer: {field: T, expression: 'left(_value, 1)'}", {"t": "ab", "T": "cd"}, {"t": "a", "T": "c"}),
+        ("field_replacer: {field: lat, expression: 'round(_value, 1)'}", {"lat": 1.23, "LAT": 4.56}, {"lat": 1.2, "LAT": 4.6}),
+        ("field_replacer: {field: T, expression: 'round(T * 1.8 + 32, 1)'}", TWINS, {"t": 1700000000, "T": 70.7}),
         ("field_replacer: {field: T, value: null}", TWINS, {"t": None, "T": None}),
         ("field_adder: {field: T, value: null}", TWINS, {"t": None, "T": None}),
         ("field_remover: {remove: {names: [T]}}", TWINS, {}),

@@ -7,7 +7,7 @@ from operator import itemgetter
 from worker.config.outputs import HeaderSelection, Output
 from worker.engine.batch import Headers
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
-from worker.records.names import fold
+from worker.records.names import differ_in_separators, fold
 
 
 class HeaderFilter:
@@ -16,6 +16,7 @@ class HeaderFilter:
         listed = rule.listed if isinstance(rule, HeaderSelection) else []
         self._listed = {fold(name, case_sensitive) for name in listed}
         self._keeps_listed = not rule.keeps_unlisted if isinstance(rule, HeaderSelection) else rule == "drop"
+        self._names = listed
         replaced = rule.set if isinstance(rule, HeaderSelection) else {}
         self._replaced = {fold(name, case_sensitive) for name in replaced}
         self._keeps_key = output.key == "keep"
@@ -39,7 +40,9 @@ class HeaderFilter:
             return self._keeps_key
         if name == VALUE_SCHEMA_HEADER or (folded := fold(name, self._case_sensitive)) in self._replaced:
             return False
-        return (folded in self._listed) == self._keeps_listed
+        if self._keeps_listed:
+            return folded in self._listed
+        return folded not in self._listed and not any(differ_in_separators(name, own) for own in self._names)
 
 
 def key_headers(headers: Headers) -> Headers:

@@ -23,6 +23,8 @@ _CUTTING = frozenset(
     {"left", "right", "substr", "substring", "substring_index", "split", "split_part"}
     | {"overlay", "replace", "translate", "regexp_extract", "regexp_replace", "regexp_substr"}
 )
+# Those with which people coarsen a number or a time. Beside any other function, they only tidy a result.
+_ROUNDING = frozenset({"round", "bround", "floor", "ceil", "ceiling", "trunc", "date_trunc"})
 
 
 def _expression(given: Any, info: ValidationInfo) -> str:
@@ -106,7 +108,9 @@ def _hides(rule: AssignmentRule, formula: Formula | None, creates: Creates) -> b
     if not formula.expression.references:
         return not creates
     expression = formula.expression
-    return expression.hides or not (creates or _CUTTING.isdisjoint(expression.functions))
+    functions = expression.functions - {"cast"}
+    coarsens = bool(functions & _CUTTING or (functions and functions <= _ROUNDING))
+    return expression.hides or (coarsens and not creates)
 
 
 def _effects(field: FieldPath, formula: Formula | None, creates: Creates, twins: bool) -> Effects:

@@ -6,7 +6,7 @@ from typing import Final
 from worker.operations.effects import FieldSelection
 from worker.operations.embedded_json import json_text, text_holds
 from worker.operations.path_checks import PathCheck, missed
-from worker.records.names import EVERY_FIELD, NameTest, fold, without_separators
+from worker.records.names import EVERY_FIELD, NameTest, differ_in_separators, fold
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Record, Value
 
@@ -75,12 +75,7 @@ class NearMissCheck:
 
     def is_near(self, name: str) -> bool:
         """Whether the name differs from this part's in its separators."""
-        own = str(self.part)
-        return (
-            not self._is_literal
-            and without_separators(name) == without_separators(own)
-            and fold(name, False) != fold(own, False)
-        )
+        return not self._is_literal and differ_in_separators(name, str(self.part))
 
     def suspects(self, name: str) -> bool:
         """Whether a field of this name may hold what the rule would miss."""

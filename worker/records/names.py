@@ -27,6 +27,11 @@ def without_separators(name: str) -> str:
     return fold(name, False).replace("_", "").replace("-", "").replace(" ", "").replace(".", "")
 
 
+def differ_in_separators(name: str, other: str) -> bool:
+    """Whether two names are one but for their separators. Letter case alone makes no such difference."""
+    return without_separators(name) == without_separators(other) and fold(name, False) != fold(other, False)
+
+
 def exact_twin(name: str, twins: list[str]) -> str:
     """Picks the exact spelling from names that differ only in letter case. Raises RecordError if absent."""
     if name not in twins:
