@@ -61,11 +61,20 @@ def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[Explain
                 if is_kept
                 else ExplainedField(str(path), "renamed", origins)
             )
+    for part, leaf in traced.message.items():
+        for source in leaf.sources if isinstance(leaf, Traced) else ():
+            if not source.table:
+                users[source.path].append(message_part(part))
     for path in inputs:
         if path not in moved and path not in traced.fields:
             yield ExplainedField(
                 str(path), "removed", f"but goes into {', '.join(users[path])}" if users[path] else ""
             )
+
+
+def message_part(path: FieldPath) -> str:
+    """Names a part of the message by its path, which starts with `_kafka`."""
+    return f"the header {path.names[2]}" if path.names[2:] else f"the {path.names[1]}"
 
 
 def _computed(subject: str, label: str, leaf: Traced) -> ExplainedField:

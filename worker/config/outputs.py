@@ -21,7 +21,7 @@ from worker.config.topic_names import PLACEHOLDER
 from worker.formats.base import Counting
 from worker.formats.catalog import FORMATS
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
-from worker.operations.formula import SQL_SCHEMA, Sql, checked_expression
+from worker.operations.formula import SQL_SCHEMA, OutputSql, checked_expression
 from worker.operations.options import (
     Flag,
     Format,
@@ -44,7 +44,7 @@ OTHERWISE = "otherwise"
 class OutputExpression(Options):
     """Computes a part of the message."""
 
-    expression: Sql = Field(description="evaluated after the output's steps")
+    expression: OutputSql = Field(description="evaluated after the output's steps")
 
 
 class KeyExpression(OutputExpression):
@@ -69,7 +69,7 @@ def _header_expression(given: Any, info: ValidationInfo) -> str:
             f"YAML takes the quotes off, so {text} would not be a string; "
             f"for the text, write \"'{text}'\"; for an expression, write it without quotes"
         )
-    return checked_expression(given, info)
+    return checked_expression(given, info, has_input=True)
 
 
 def _not_all(given: Any) -> Any:

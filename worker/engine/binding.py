@@ -16,6 +16,7 @@ class Binding:
     """How records of one schema are computed with and written. The lists follow the plan's branches."""
 
     decode_key: Callable[[bytes, Headers], Value]
+    decode_input: Callable[[bytes, Headers], Value]
     # Computations as the schema types them, even where a value is null.
     functions: dict[Computation, Callable[..., Value]]
     value_encoders: list[Callable[[Record], bytes]] = field(default_factory=list)

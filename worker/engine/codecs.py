@@ -92,6 +92,7 @@ class Codecs:
         self._schemaless_writers: dict[str, Writer] = {}
         self._output_readers = lru_cache(None)(self._readers_of)
         self._untyped = lru_cache(None)(self._untyped_binding)
+        self._last_input: tuple[bytes, Headers, Value] | None = None
         self._published_types: dict[Computation, Schema] = {}
         self.for_schemas: Callable[..., Binding] = lru_cache(MOST_SCHEMAS)(self._typed_binding)
 
@@ -140,6 +141,13 @@ class Codecs:
 
     def decode_key(self, key: bytes, headers: Headers) -> Value:
         return read_key(self.keys, key, headers)
+
+    def _decode_input(self, data: bytes, headers: Headers) -> Value:
+        """Reads `_input` afresh, since steps may change a record in place, and a reader may skip fields."""
+        last = self._last_input
+        if last is None or last[0] is not data or last[1] is not headers:
+            last = self._last_input = data, headers, self.values.read(data, headers)[0]
+        return last[2]
 
     def read_output(self, topic: str, data: bytes, headers: Headers, part: Part = "value") -> Value:
         """Reads back what an output wrote. A value is put back at the output's `root`, if it has one."""
@@ -240,7 +248,7 @@ class Codecs:
         outputs: list[Derived],
         source: Schema | None,
     ) -> Binding:
-        binding = Binding(self.decode_key, functions)
+        binding = Binding(self.decode_key, self._decode_input, functions)
         for branch, derived in zip(self._plan.branches, outputs, strict=True):
             output, problem = branch.output, derived.problem
             try:
@@ -308,7 +316,7 @@ class Codecs:
 
 def _reaches_into_any(plan: Plan) -> bool:
     """Whether a rule may look inside the `value` of Protobuf's Any, which otherwise stays bytes."""
-    paths = [path for formula in plan.formulas for path in formula.reads]
+    paths = [path for formula in plan.formulas for path in (*formula.reads, *formula.input_reads)]
     paths += [branch.output.root for branch in plan.branches if branch.output.root]
     for effects in (operation.effects for operation in plan.operations):
         if (removal := effects.removal) and removal.nested and removal.patterns and not removal.keeps:

@@ -152,7 +152,7 @@ class OutputWriter:
         computed = self.branch.timestamp
         for scope in self._routed(scopes, progress):
             try:
-                timestamp = NOW if computed and computed.reads else self._timestamp({}, scope)
+                timestamp = NOW if computed and computed.needs_value else self._timestamp({}, scope)
                 yield Outgoing(scope, self._key({}, scope), None, timestamp, None, self._headers(None, scope))
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} key", error)
@@ -233,7 +233,7 @@ class OutputWriter:
         """Those that the output sets. A tombstone has no record, and gets those that need none."""
         headers: list[tuple[str, bytes | None]] = []
         for name, formula in self._header_formulas.items():
-            if record is not None or not formula.reads:
+            if record is not None or not formula.needs_value:
                 value = formula.of(record or {}, scope)
                 if value is not None:
                     headers.append((name, scalar_key(value)))

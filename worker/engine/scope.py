@@ -98,6 +98,9 @@ class MessageScope(Scope):
             case ("key",):
                 key = batch.keys[row]
                 return None if key is None else self.binding.decode_key(key, batch.headers[row])
+            case ("input",):
+                data = batch.values[row]
+                return None if data is None else self.binding.decode_input(data, batch.headers[row])
             case ("topic",):
                 return batch.origins[row].topic()
             case ("partition",):

@@ -57,6 +57,8 @@ class PlaceholderSearch:
         return [meeting for branch in self._branches for meeting in self._follow(path, branch)]
 
     def _follow(self, path: FieldPath, branch: Branch) -> Iterator[Meeting]:
+        if any(map(path.overlaps, branch.input_reads)):
+            yield branch, None
         passes = any(gate.passes_placeholders for gate in branch.change_events)
         for operation in branch.chain:
             if _computes_with(operation, path):

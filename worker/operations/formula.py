@@ -19,7 +19,8 @@ METADATA = ("key", "topic", "partition", "offset", "timestamp", "headers")
 class Formula:
     """An expression, and the fields and parts of the message that it reads.
 
-    `target` is the field that it computes, which gives `_value` and `_parent` their meaning.
+    `target` is the field that it computes, which gives `_value` and `_parent` their meaning. Only with
+    `has_input` may it read `_input`, the record as it was before any step.
     """
 
     def __init__(
@@ -29,15 +30,17 @@ class Formula:
         *,
         condition: bool = False,
         target: FieldPath | None = None,
+        has_input: bool = False,
     ) -> None:
         self.expression = (
             Expression(source, dialect, condition=condition) if isinstance(source, str) else source
         )
-        self._dialect, self._target = dialect, target
+        self._dialect, self._target, self._has_input = dialect, target, has_input
         # The field that each of the expression's references reads, if it reads one.
         self.fields: dict[tuple[str, ...], FieldPath] = {}
         self.metadata: set[str] = set()
         self.key_reads: tuple[FieldPath, ...] = ()  # The fields of the message's key.
+        self.input_reads: tuple[FieldPath, ...] = ()  # The fields of `_input`.
         arguments = [self._argument(names, dialect) for names in self.expression.references]
         self.reads = tuple(self.fields.values())
         if target and len(target.parts) > 1:
@@ -47,6 +50,11 @@ class Formula:
         self.evaluation = Evaluation(self.expression, arguments)
         self.of = self.evaluation.of
 
+    @property
+    def needs_value(self) -> bool:
+        """Whether it reads the message's value, which a tombstone does not have."""
+        return bool(self.reads or self.input_reads)
+
     def conjuncts(self) -> list["Formula"]:
         """The parts that AND joins."""
         return [Formula(part, self._dialect) for part in self.expression.conjuncts()]
@@ -55,6 +63,8 @@ class Formula:
         root = names[0].lower()
         if root == "_kafka":
             return self._metadata_argument(names[1:], dialect)
+        if root in ("_record", "_input") and not self._path(names[:1]).is_quoted:
+            return self._whole_record_argument(names, dialect)
         if root not in ("_value", "_parent"):
             self.fields[names] = self._path(names)
             return Argument(Start.RECORD, names, dialect.case_sensitive)
@@ -71,6 +81,21 @@ class Formula:
             quoted_names=self._target.quoted_names | self._path(names[1:]).quoted_names,
         )
         return Argument(Start.VALUE if root == "_value" else Start.PARENT, names[1:], dialect.case_sensitive)
+
+    def _whole_record_argument(self, names: tuple[str, ...], dialect: Dialect) -> Argument:
+        path = self._path(names[1:]) if names[1:] else FieldPath(())
+        if names[0].lower() == "_record":
+            self.fields[names] = path
+            return Argument(Start.RECORD, names[1:], dialect.case_sensitive)
+        if not self._has_input:
+            raise ExpressionError(
+                "FIELD_NOT_FOUND",
+                "_input exists only in an output's key, headers, timestamp and topic; name the field, or "
+                "write `_input` in backticks for a field of that name",
+            )
+        self.metadata.add("input")
+        self.input_reads += (path,)
+        return Argument(Start.MESSAGE, names[1:], dialect.case_sensitive, ("input",))
 
     def _path(self, names: tuple[str, ...]) -> FieldPath:
         text = self.expression.text
@@ -91,13 +116,19 @@ class Formula:
 
 
 def checked_expression(
-    given: Any, info: ValidationInfo, *, condition: bool = False, has_target: bool = False
+    given: Any,
+    info: ValidationInfo,
+    *,
+    condition: bool = False,
+    has_target: bool = False,
+    has_input: bool = False,
 ) -> str:
     """The text of an expression, once everything is checked that can be without a record."""
     text = "NULL" if given is None else as_text(given)
     dialect = Dialect(variables=info.context.document.environment if info.context else None)
     try:
-        Formula(text, dialect, condition=condition, target=FieldPath(("",)) if has_target else None)
+        target = FieldPath(("",)) if has_target else None
+        Formula(text, dialect, condition=condition, target=target, has_input=has_input)
     except ExpressionError as error:
         raise ValueError(f"{error.message}\n{error.pointer(text)}".rstrip()) from None
     return text
@@ -106,6 +137,9 @@ def checked_expression(
 SQL_SCHEMA = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 
 Sql = Annotated[str, PlainValidator(lambda given, info: checked_expression(given, info)), SQL_SCHEMA]
+OutputSql = Annotated[
+    str, PlainValidator(lambda given, info: checked_expression(given, info, has_input=True)), SQL_SCHEMA
+]
 TargetedSql = Annotated[
     str, PlainValidator(lambda given, info: checked_expression(given, info, has_target=True)), SQL_SCHEMA
 ]

@@ -112,7 +112,7 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
             "hidden; add headers: drop, headers: keep or headers: {keep: [names]}",
         )
     key = _formula(_within(stated, "key").get("expression"), dialect)
-    if key and key.reads and stated.get("tombstones") in (None, "all"):
+    if key and key.needs_value and stated.get("tombstones") in (None, "all"):
         yield Mistake(
             line_of("key"),
             f"the key of {name} reads the value, which the input's tombstones do not have; "
@@ -162,6 +162,8 @@ def _within(section: dict[str, Any], key: str) -> Section:
 
 def _formula(text: Any, dialect: Dialect) -> Formula | None:
     try:
-        return Formula(text, dialect, target=FieldPath(("",))) if isinstance(text, str) else None
+        return (
+            Formula(text, dialect, target=FieldPath(("",)), has_input=True) if isinstance(text, str) else None
+        )
     except ExpressionError:
         return None  # Validation reports it.

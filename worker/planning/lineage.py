@@ -112,6 +112,7 @@ class _LineageTracer(Tracer):
     def __init__(self, named: NamedFields, specimen: Record, is_exact: bool) -> None:
         self._named = named
         self._is_exact = is_exact
+        self._input = specimen
         self.unwrapped: Value = specimen
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
@@ -128,6 +129,8 @@ class _LineageTracer(Tracer):
         return result
 
     def metadata(self, names: tuple[str, ...]) -> Value:
+        if names == ("input",):
+            return self._input
         return None  # Which, unlike a placeholder, any field can be read from. `_arguments` makes up for it.
 
     def compute(self, computation: Computation, *values: Value) -> Value:

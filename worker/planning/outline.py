@@ -152,6 +152,7 @@ class NamedFields:
             parents = [path.parent for path in effects.targets if effects.creates and path.names[1:]]
             want([FieldPath((*each.names, _OBJECT)) for each in parents], step)
         left = {path for group in wanted.values() for path in group}
+        self.of_input += [path for path in branch.input_reads if path.parts]
         self.of_input += sorted(filter(left.__contains__, order), key=order.__getitem__)
 
 

@@ -52,6 +52,11 @@ class Branch:
         root = [self.output.root] if self.output.root else []
         return [*(path for formula in self.formulas for path in formula.reads), *root]
 
+    @property
+    def input_reads(self) -> list[FieldPath]:
+        """The fields of the input's record that the output reads through `_input`, past all steps."""
+        return [path for formula in self.formulas for path in formula.input_reads]
+
     def publishes(self, path: FieldPath) -> bool:
         """Whether a field of the last step's record is in the message's value."""
         root = [name.lower() for name in self.output.root.names] if self.output.root else []

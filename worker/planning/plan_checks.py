@@ -71,6 +71,15 @@ def shapeless_record(branch: Branch) -> Iterator[str]:
         )
 
 
+def keys_from_events(branch: Branch) -> Iterator[str]:
+    """Refuses a compacted output whose key comes from a change event, which has no old key."""
+    if branch.erases and branch.change_events and branch.key and branch.key.input_reads:
+        yield (
+            f"output {branch.output.topic!r} is compacted, and its key reads _input, so a row that moves "
+            "would keep its old key; compute the key from the row's fields or from _kafka.key"
+        )
+
+
 def shared_keys(branch: Branch) -> Iterator[str]:
     """Refuses a compacted output in which, unasked, the records of one message would replace each other."""
     if branch.compacted and "key" not in branch.output.model_fields_set:
@@ -142,7 +151,7 @@ def _why_gone(
 ) -> str | None:
     """`is_input` says that something else is computed from the field, or decided by it."""
     is_parsed = False
-    for operation in reversed(above):
+    for operation in reversed(above) if path.parts else ():  # The record itself is never gone.
         effects = operation.effects
         if effects.unwraps:
             return _in_envelope(path, operation, case_sensitive, is_input)

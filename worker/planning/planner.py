@@ -16,6 +16,7 @@ from worker.planning.plan import Branch, Plan, Trunk
 from worker.planning.plan_checks import (
     blind_rules,
     key_topic_mistakes,
+    keys_from_events,
     shapeless_record,
     shared_keys,
     unmatched_mistakes,
@@ -79,11 +80,11 @@ class _Planner:
             self._whens.append(When(label, output.when, dialect))
             operations.insert(0, self._whens[-1])
         key, timestamp = (
-            Formula(rule.expression, dialect) if isinstance(rule, OutputExpression) else None
+            Formula(rule.expression, dialect, has_input=True) if isinstance(rule, OutputExpression) else None
             for rule in (output.key, output.timestamp)
         )
         texts = output.headers.set if isinstance(output.headers, HeaderSelection) else {}
-        headers = {name: Formula(text, dialect) for name, text in texts.items()}
+        headers = {name: Formula(text, dialect, has_input=True) for name, text in texts.items()}
         route = route_through(trunk.operations + operations, self._whens)
         return Branch(output, trunk, operations, key, timestamp, self._is_compacted(output), route, headers)
 
@@ -98,10 +99,11 @@ class _Planner:
                 self._lines.get(operation, branch.output.line) if operation else branch.output.line, problem
             )
         yield from (Mistake(branch.output.line, problem) for problem in unmatched_mistakes(branch))
-        if FORMATS[self._pipeline.input.format].has_schema:
+        if (format := FORMATS[self._pipeline.input.format]).has_schema or format.is_plain:
             yield from (Mistake(branch.output.line, problem) for problem in shapeless_record(branch))
         if not self._pipeline.is_for_purge:
-            yield from (Mistake(branch.output.line, problem) for problem in shared_keys(branch))
+            problems = [*shared_keys(branch), *keys_from_events(branch)]
+            yield from (Mistake(branch.output.line, problem) for problem in problems)
         yield from self._unnamed_secrets(branch)
 
     def _unnamed_secrets(self, branch: Branch) -> Iterator[Mistake]:

@@ -38,7 +38,8 @@ def hoist_conditions(operations: Sequence[Operation]) -> list[Operation]:
     """
     hoisted: list[Operation] = []
     for operation in operations:
-        if not isinstance(operation, Gate):
+        # A condition on `_record` reads all that any step changes.
+        if not (isinstance(operation, Gate) and all(path.parts for path in operation.effects.reads)):
             hoisted.append(operation)
             continue
         position = _earliest_position(operation, hoisted)

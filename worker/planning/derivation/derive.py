@@ -84,7 +84,11 @@ def derive(
     that a record has shown for the computations which are typed by record.
     """
     scope = SchemaScope(
-        key or _JSON_KEY, results or {}, static=key is not None, case_sensitive=plan.pipeline.case_sensitive
+        value or NULL,
+        key or _JSON_KEY,
+        results or {},
+        static=key is not None,
+        case_sensitive=plan.pipeline.case_sensitive,
     )
     # A condition that has moved ahead of a remover applies that remover to what it reads.
     removals = [each.effects.removal for each in plan.operations if each.effects.removal]
@@ -160,7 +164,7 @@ def _after(
 ) -> _Records:
     effects, paths = operation.effects, _paths(operation.effects)
     if isinstance(operation, Gate):
-        roots = {path.names[0].lower() for path in effects.reads} | {EVERY_FIELD}
+        roots = {name.lower() for path in effects.reads for name in path.names[:1]} | {EVERY_FIELD}
         paths = [*paths, *(path for path in removed if str(path[0]).lower() in roots)]
         tested = _run(
             operation.step, effects, paths, lambda r: [operation.condition(r, scope)], records, scope

@@ -60,12 +60,19 @@ class SchemaScope(Scope):
     choices: Choices
 
     def __init__(
-        self, key: Schema, results: Mapping[Computation, Schema], *, static: bool, case_sensitive: bool
+        self,
+        value: Schema,
+        key: Schema,
+        results: Mapping[Computation, Schema],
+        *,
+        static: bool,
+        case_sensitive: bool,
     ) -> None:
         self.case_sensitive = case_sensitive
         self._results = results
         # For the calculations that are told the schema of their last argument.
         self._arguments: dict[Calculation, Schema] = {}
+        self._value = value
         self._key = key
         self._static = static
         self._seen: dict[Computation, set[Signature]] = {}
@@ -78,6 +85,9 @@ class SchemaScope(Scope):
         if names == ("key",):
             paths = [path.parts for formula in self.effects.formulas for path in formula.key_reads]
             return self.choices.specimen(self._key, paths, ("_kafka",))
+        if names == ("input",):
+            paths = [path.parts for formula in self.effects.formulas for path in formula.input_reads]
+            return self.choices.specimen(self._value, paths, ("_input",))
         return Opaque(nullable(STRING) if names[1:] else _METADATA[names[0]])
 
     def exists(self, value: Value) -> bool:
