@@ -186,6 +186,9 @@ class Delivery(Options):
         description="`keep`, `now` or `{expression: …}`, which gives a timestamp, a date or milliseconds; it "
         "must be stated where outputs differ in `hash_scope`, since equal timestamps join their records",
     )
+    partition: Literal["key", "keep"] = Field(
+        "key", description="`key` partitions by the key, and `keep` writes to the record's own partition"
+    )
     unmatched: Literal["erase", "ignore"] | None = Field(
         None,
         description="what becomes of a key's earlier version when its record stops passing: `erase` takes it "

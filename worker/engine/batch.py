@@ -13,6 +13,8 @@ Headers: TypeAlias = list[tuple[str, bytes | None]] | None
 
 # As a message's timestamp, this has the producer stamp it.
 NOW: Final = 0
+# As a message's partition, this has the producer choose one by the key.
+BY_KEY: Final = -1
 
 
 class Origin(Protocol):
@@ -57,6 +59,11 @@ class Emitted:
     values: Sequence[bytes | None]
     headers: Sequence[Headers]
     timestamps: Sequence[int]
+    partitions: Sequence[int] | None = None  # None stands for BY_KEY in every row.
+
+    @property
+    def all_partitions(self) -> Sequence[int]:
+        return self.partitions or [BY_KEY] * len(self.rows)
 
     def only(self, kept: Sequence[bool]) -> "Emitted":
         """The messages for which `kept` is true."""
@@ -67,6 +74,7 @@ class Emitted:
             list(compress(self.values, kept)),
             list(compress(self.headers, kept)),
             list(compress(self.timestamps, kept)),
+            None if self.partitions is None else list(compress(self.partitions, kept)),
         )
 
 
@@ -109,6 +117,7 @@ def joined(outcomes: list[Outcome]) -> Outcome:
                 _chained([each.values for each in parts]),
                 _chained([each.headers for each in parts]),
                 _chained([each.timestamps for each in parts]),
+                _chained_partitions(parts),
             )
             for topic, parts in by_topic.items()
         ],
@@ -125,6 +134,13 @@ def _chained(columns: list[Sequence[T]]) -> list[T]:
     for column in columns:
         whole.extend(column)
     return whole
+
+
+def _chained_partitions(parts: list[Emitted]) -> list[int] | None:
+    for part in parts:
+        if part.partitions:
+            return _chained([part.all_partitions for part in parts])
+    return None
 
 
 def total_length(column: Sequence[Sized | None]) -> int:

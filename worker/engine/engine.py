@@ -7,7 +7,8 @@ from worker.config.spec import Pipeline
 from worker.config.topic_names import is_template
 from worker.engine.batch import Batch, Failure, Outcome, joined
 from worker.engine.codecs import Codecs
-from worker.engine.outputs import Encoded, Outgoing, OutputWriter, topic_messages
+from worker.engine.outgoing import Outgoing
+from worker.engine.outputs import Encoded, OutputWriter, topic_messages
 from worker.engine.previous_secrets import add_tombstones
 from worker.engine.stages import BatchProgress, Stage, decode, run_stages
 from worker.engine.unavailable_values import PlaceholderSearch

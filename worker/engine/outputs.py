@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Final, final
-
-from mypy_extensions import mypyc_attr
+from typing import Final
 
 from worker.engine.batch import NOW, Batch, Emitted, Headers
 from worker.engine.headers import HeaderFilter, key_headers
+from worker.engine.outgoing import Outgoing, as_columns, in_input_order
 from worker.engine.scope import MessageScope
 from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
 from worker.formats.message_keys import scalar_key
@@ -36,33 +35,12 @@ _NULL_KEY = (
 )
 
 
-@final
-@mypyc_attr(acyclic=True)
-class Outgoing:
-    """A message for an output. A value of None is a tombstone."""
-
-    def __init__(
-        self,
-        scope: MessageScope,
-        key: bytes | None,
-        value: bytes | None,
-        timestamp: int,
-        cause: Verdict | None = None,
-        headers: Headers = None,
-    ) -> None:
-        self.scope = scope
-        self.key = key
-        self.value = value
-        self.timestamp = timestamp
-        self.cause = cause  # Why its record was stopped, if it is a tombstone that the input did not have.
-        self.headers = headers
-
-
 class OutputWriter:
     def __init__(self, plan: Plan, index: int, stages: list[Stage]) -> None:
         self.branch = branch = plan.branches[index]
         self.topic = branch.output.topic
         self.headers = HeaderFilter(branch.output, plan.pipeline.case_sensitive)
+        self.keeps_partition = branch.output.partition == "keep"
         self._index = index
         self._stages = stages
         self._is_alone = len(plan.branches) == 1
@@ -270,10 +248,6 @@ def _milliseconds(time: Value) -> int:
     return time
 
 
-def in_input_order(messages: list[Outgoing]) -> list[Outgoing]:
-    return sorted(messages, key=lambda message: (message.scope.row, message.scope.position))
-
-
 def topic_messages(
     topic: str,
     by_writer: list[tuple[OutputWriter, list[Outgoing]]],
@@ -285,28 +259,24 @@ def topic_messages(
     sent: list[Outgoing] = []
     for writer, messages in by_writer:
         passing = list(writer.headers.passing(batch.headers))
-        for each in messages:
-            row = each.scope.row
+        for message in messages:
+            row = message.scope.row
             if not progress.has_gaps or progress.is_live(row):
                 # A stopped record's headers are part of what is erased.
-                kept = passing[row] if each.cause is None else key_headers(passing[row])
-                each.headers = (kept or []) + each.headers if each.headers else kept
-                sent.append(each)
+                kept = passing[row] if message.cause is None else key_headers(passing[row])
+                message.headers = (kept or []) + message.headers if message.headers else kept
+                if writer.keeps_partition:
+                    message.partition = batch.origins[row].partition() or 0
+                sent.append(message)
     if len(by_writer) > 1:
         sent = in_input_order(sent)
     if any(writer.branch.output.unmatched == "erase" for writer, _ in by_writer):
         # A key is not unmatched if another output, or another record of the same message, writes it here.
-        written = {(each.scope.row, each.key) for each in sent if each.value is not None}
+        written = {(message.scope.row, message.key) for message in sent if message.value is not None}
         sent = [
-            each
-            for each in sent
-            if each.cause in (None, Verdict.DELETED) or (each.scope.row, each.key) not in written
+            message
+            for message in sent
+            if message.cause in (None, Verdict.DELETED) or (message.scope.row, message.key) not in written
         ]
-    return Emitted(
-        topic,
-        [first_row + each.scope.row for each in sent],
-        [each.key for each in sent],
-        [each.value for each in sent],
-        [each.headers for each in sent],
-        [each.timestamp for each in sent],
-    )
+    has_partitions = any(writer.keeps_partition for writer, _ in by_writer)
+    return as_columns(topic, sent, first_row, has_partitions)

@@ -33,7 +33,8 @@ def add_tombstones(outcome: Outcome, batch: Batch, engines: Sequence[Callable[[B
 
 
 def _messages(emitted: Emitted) -> Iterator[tuple[Any, ...]]:
-    return zip(emitted.rows, emitted.keys, emitted.values, emitted.headers, emitted.timestamps, strict=True)
+    columns = emitted.rows, emitted.keys, emitted.values, emitted.headers, emitted.timestamps
+    return zip(*columns, emitted.all_partitions, strict=True)
 
 
 def _only(batch: Batch, rows: list[int]) -> Batch:

@@ -9,6 +9,7 @@ from worker.config.spec import Pipeline
 from worker.delivery.checkpoint import Checkpoint, Participant
 from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.encryption_keys import open_keys
+from worker.delivery.kept_partitions import KeptPartitions
 from worker.delivery.limits import Limits
 from worker.delivery.loop import Loop
 from worker.delivery.output_message_keys import OutputKeys, output_keys_for
@@ -81,6 +82,8 @@ def open_loop(
         open_engine(runtime, pipeline, compacted, keys=keys) as engine,
         closing(output_keys_for(runtime, pipeline.group)) as output_keys,
     ):
+        if any(output.partition == "keep" for output in pipeline.outputs):
+            participants = [KeptPartitions(runtime.output_cluster), *participants]
         checkpoint = Checkpoint(source, sink, [keys, output_keys, *participants])
         transformer = replace(transformer_for(runtime, engine, limits), filter=filter)
         loop = Loop(runtime, source, transformer, checkpoint, source.batching)

@@ -24,6 +24,10 @@ class WrittenTopic(NamedTuple):
         return {each.output.topic for each in self.branches}
 
     @property
+    def keeps_partitions(self) -> bool:
+        return any(branch.output.partition == "keep" for branch in self.branches)
+
+    @property
     def stated_compaction(self) -> bool | None:
         stated = (each.output.compacted for each in self.branches)
         return next((each for each in stated if each is not None), None)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from worker.config.spec import Pipeline
+from worker.delivery.kept_partitions import require_partitions
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.jobs.encryption_key_topics import check_key_topics
@@ -62,6 +63,9 @@ def check_topics(
         topic.require("Read")
     for topic in written.values():
         topic.require("Write")
+    for name, output in outputs.items():
+        for source in output.inputs if output.keeps_partitions else ():
+            require_partitions(written[name], inputs[source].partition_count)
     limits = {name: known.get(name) or _limits(cluster, name, stated[name]) for name in stated}
     return Topics(inputs, outputs, limits | check_key_topics(runtime, pipeline, inputs, create=create))
 

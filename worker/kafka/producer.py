@@ -32,7 +32,6 @@ from worker.records.errors import ServiceUnavailable
 
 Result = TypeVar("Result")
 
-BY_KEY = -1
 INIT_SECONDS = 5
 LONGEST_CALL_SECONDS = 8
 LONGEST_CLOSE_SECONDS = 2
@@ -62,7 +61,7 @@ class MessageWriter:
     def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
         """Queues the messages, and waits while the queue is full. No Python code runs for each message."""
         columns: list[Sequence[Any]] = [emitted.values, emitted.keys, emitted.timestamps, emitted.headers]
-        columns.append(partitions or [BY_KEY] * len(emitted.keys))
+        columns.append(partitions or emitted.all_partitions)
         with self._translated():
             while columns[0]:
                 values, keys, timestamps, headers, places = columns
