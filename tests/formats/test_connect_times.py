@@ -226,3 +226,17 @@ def test_text_for_a_protobuf_time_is_read_in_the_pipelines_time_zone():
     outcome = engine.process(batch([engine.codecs.values.sample(json.dumps(ROW).encode())]))
     [(_, written)] = sent(outcome)["out"]
     assert engine.codecs.read_output("out", written, None)["millis"].value == 1709287200_000_000
+
+
+@every_format
+@pytest.mark.parametrize("field", ["day", "millis", "micros"])
+def test_a_purge_knows_the_digest_and_the_key_of_a_listed_time(format, field):
+    encrypt = {"field_encryptor": {"fields": ["nanos"], "subject": field, "keys": "keys"}}
+    steps = [encrypt, replace(field, "pseudonym(_value)")]
+    published = as_json(format, steps)
+    steps.insert(0, {"delete_record": {"field": field, "value": AS_TEXT[field]}})
+    assert not run(format, steps)[1]
+    plan = engine_for(format, steps).plan
+    rule, *_, hashing = plan.branches[0].chain
+    assert published[field] in listed_digests(rule.effects.listed, hashing.effects.digest.of, plan.pipeline)
+    assert erased_subjects(plan, "keys").texts[str(ROW[field])] == AS_TEXT[field]

@@ -2,6 +2,8 @@
 
 from types import SimpleNamespace
 
+import pytest
+
 from tests.offline import engine
 from worker.jobs.purge import known_fields
 from worker.jobs.purge.digest_evidence import DigestEvidence
@@ -28,8 +30,16 @@ def test_the_stored_forms_of_what_a_purge_has_seen_of_digests_never_change():
     index = SimpleNamespace(records=lambda through: [{"id": [7]}])
     evidence = DigestEvidence(index, [(branch, branch.chain[0])], False)
     evidence.has_match = evidence.is_relied_on = True
-    secret, known = SimpleNamespace(ours={"00ff"}, missing=set(), is_confirmed=True), set()
+    secret, known = SimpleNamespace(ours={"00ff"}, previous=set(), missing=set(), is_confirmed=True), set()
 
     list(evidence.doubts("out", secret, known))
 
     assert known == {"secret 00ff", "id was a plain value", "id was an array"}
+
+
+@pytest.mark.parametrize(("previous", "doubts"), [(set(), 0), ({"11ee"}, 1)])
+def test_without_a_fingerprint_a_match_proves_a_lone_secret_but_not_two(previous, doubts):
+    evidence = DigestEvidence(None, [], False)
+    evidence.has_match = evidence.is_relied_on = True
+    secret = SimpleNamespace(ours={"00ff"}, previous=previous, missing=set(), is_confirmed=False)
+    assert len([*evidence.doubts("out", secret, set())]) == doubts

@@ -1,5 +1,7 @@
 """Converts the integers that Kafka Connect and Debezium use for dates and times, in any format."""
 
+import re
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from worker.records.recoded import Recoded
@@ -8,6 +10,7 @@ from worker.records.values import Typed, Value
 
 # What Debezium writes for PostgreSQL's `infinity` and `-infinity` in milliseconds, and in microseconds.
 _INFINITIES = {9_223_372_036_825_200_000: 2**63 - 1, -9_223_372_036_832_400_000: -(2**63)}
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(T|$)")
 
 
 class TimeUnit(NamedTuple):
@@ -49,3 +52,19 @@ def time_unit(name: object, bits: int) -> TimeUnit | None:
     """Returns the unit of this name, if the integer's width suits it: 32 bits for a date, 64 for a time."""
     unit = TIME_UNITS.get(name) if isinstance(name, str) else None
     return unit if unit and bits == (32 if unit.type is DATE else 64) else None
+
+
+def raw_times(text: str) -> set[int]:
+    """The integers that stand for a date or time in each unit. There are none for any other text."""
+    if not _ISO_DATE.match(text):
+        return set()
+    try:
+        since = datetime.fromisoformat(text)
+    except ValueError:
+        return set()
+    elapsed = since - datetime(1970, 1, 1, tzinfo=since.tzinfo and UTC)
+    if "T" not in text:
+        return {elapsed.days}
+    micros = elapsed // timedelta(microseconds=1)
+    units = [unit for unit in TIME_UNITS.values() if unit.type is not DATE and not micros % unit.spark]
+    return {micros * unit.own // unit.spark for unit in units}

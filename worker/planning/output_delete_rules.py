@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from worker.config.spec import Pipeline
 from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.formats.connect_times import raw_times
 from worker.formats.message_keys import scalar_key, text_if_utf8
 from worker.operations.effects import FieldSelection, JsonText, ValueList, Verdict
 from worker.operations.misses import MissCheck
@@ -318,14 +319,20 @@ def listed_digests(listed: ValueList, digest: Callable[[str], Value], pipeline: 
     has_decimals = (KEY_FORMATS[source.key_format] if listed.is_of_key else FORMATS[source.format]).has_schema
     digests = {digest(spelling): text for spelling, text in spellings(listed.texts, has_decimals).items()}
     of_raw: Callable[[Value], Value] = digest
-    for raw, text in raw_numbers(listed, pipeline):
+    for raw, text in raw_forms(listed, pipeline):
         with suppress(RecordError):
             digests[of_raw(raw)] = text
     return digests
 
 
-def raw_numbers(listed: ValueList, pipeline: Pipeline) -> Iterator[tuple[Value, str]]:
-    """The listed numbers as Avro holds Oracle's, since digests and subjects' keys are made of those bytes."""
+def raw_forms(listed: ValueList, pipeline: Pipeline) -> Iterator[tuple[Value, str]]:
+    """The listed values as Connect's converters hold them, since digests and keys are made of that form.
+
+    A date or time is an integer, and in Avro a number of Oracle's is bytes.
+    """
+    source = KEY_FORMATS[pipeline.input.key_format] if listed.is_of_key else FORMATS[pipeline.input.format]
+    if source.has_schema:
+        yield from ((str(raw), text) for text in listed.texts for raw in raw_times(text))
     if (pipeline.input.key_format if listed.is_of_key else pipeline.input.format) == "avro":
         yield from ((raw, text) for text in listed.texts if (raw := oracle_number(text)))
 

@@ -12,7 +12,7 @@ from worker.planning.output_delete_rules import (
     follow,
     listed_digests,
     plain_places,
-    raw_numbers,
+    raw_forms,
 )
 from worker.planning.plan import Branch, Plan
 from worker.records.paths import FieldPath
@@ -101,7 +101,7 @@ def erased_subjects(plan: Plan, topic: str, previous: Sequence[Plan] = ()) -> Er
     for branch in (branch for version in (plan, *previous) for branch in version.branches):
         for _, listed, digest in subject_links(branch, topic, case_sensitive):
             forms: Iterable[tuple[Value, str]] = itertools.chain(
-                ((text, text) for text in listed.texts), raw_numbers(listed, plan.pipeline)
+                ((text, text) for text in listed.texts), raw_forms(listed, plan.pipeline)
             )
             if digest:
                 forms = listed_digests(listed, digest, plan.pipeline).items()

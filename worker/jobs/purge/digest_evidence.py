@@ -26,7 +26,8 @@ class DigestEvidence:
 
     def doubts(self, topic: str, secret: SecretGuard, known: KnownFields) -> Iterator[str]:
         ours = f"secret {' '.join(secret.ours)}"
-        if secret.ours and (self.has_match or self.is_reproduced):
+        # Of several secrets, a digest that is found proves only one.
+        if secret.ours and not secret.previous and (self.has_match or self.is_reproduced):
             known.add(ours)
         cure = "add that secret to TAILRACE_PREVIOUS_HASH_SECRETS"
         problem = f"{topic} may hold records from under another secret, whose digests a purge cannot find"

@@ -11,6 +11,7 @@ from worker.config.settings import Settings
 from worker.encryption.ciphertexts import as_ciphertext
 from worker.engine.batch import Batch, Headers
 from worker.engine.engine import Engine
+from worker.formats.connect_times import raw_times
 from worker.planning.json_texts import JsonTexts
 from worker.planning.output_delete_rules import delete_rules, spellings
 from worker.records.errors import RecordError
@@ -41,7 +42,7 @@ class _Forms:
         self._subjects: dict[str, tuple[str, ...]] = {}
         for subject in subjects:
             forms = {subject}
-            for spelling in spellings([subject], has_decimals=False):
+            for spelling in (*spellings([subject], has_decimals=False), *map(str, raw_times(subject))):
                 for digest in digests:
                     with suppress(RecordError):
                         forms.add(match_key(digest(spelling)))
