@@ -110,6 +110,40 @@ def test_the_other_name_must_be_taken_for_the_same_end_and_for_every_output():
     assert is_missed(remove.replace("PATH", "user_id"), record, more=outputs)
 
 
+UPDATE = {"n": 1, "op": "u", "before": {"email": "CANARY"}, "after": {"email": "x"}}
+DELETE = UPDATE | {"op": "d", "after": None}
+
+
+@pytest.mark.parametrize("rule", [*RULES[:3], *RULES[5:]])
+def test_a_rule_on_after_does_not_let_before_out(rule):
+    on_after, on_before = (rule.replace("PATH", f"{row}.email") for row in ("after", "before"))
+    assert is_missed(on_after, DELETE, "before.email")
+    assert is_missed(rule.replace("PATH", "data.after.email"), {"n": 1, "data": DELETE}, "data.before.email")
+    assert (passes if "delete" in rule else is_missed)(on_after, UPDATE)
+    assert passes(on_after, UPDATE | {"before": None})
+    assert passes(rule.replace("PATH", "`after`.email"), DELETE)
+    assert "CANARY" not in json.dumps(outcome([on_after, on_before], DELETE))
+    assert not is_missed([on_after, on_before], DELETE)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "unwrap: debezium",
+        "field_remover: {keep: {names: [after]}}",
+        "field_remover: {remove: {names: [before]}}",
+    ],
+)
+def test_before_is_no_miss_where_it_does_not_leave(other):
+    assert passes([RULES[2].replace("PATH", "after.email"), other], UPDATE)
+
+
+@pytest.mark.parametrize(("expression", "fails"), [("upper(_value)", False), ("left(_value, 1)", True)])
+def test_before_matters_only_to_a_rule_that_takes_something_away(expression, fails):
+    rule = f"field_replacer: {{field: after.email, expression: '{expression}'}}"
+    assert (is_missed if fails else passes)(rule, UPDATE)
+
+
 def test_the_encryptors_subject_is_not_missed_either():
     rule = "field_encryptor: {fields: [name], subject: user_id, keys: keys}"
     assert is_missed(rule, {"userId": 7, "name": "CANARY"}, "separators")

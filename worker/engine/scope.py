@@ -92,6 +92,9 @@ class MessageScope(Scope):
                 self.copies.budget = self.budget
         return self.budget
 
+    def header_names(self) -> list[str]:
+        return [header[0] for header in self.batch.headers[self.row] or ()]
+
     def metadata(self, names: tuple[str, ...]) -> Value:
         batch, row = self.batch, self.row
         match names:

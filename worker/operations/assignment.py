@@ -18,14 +18,6 @@ from worker.records.editing import Assumes, Creates, RecordFunction, edit_at
 from worker.records.paths import FieldPath
 from worker.records.values import Record
 
-# The functions with which people mask a text by hand.
-_CUTTING = frozenset(
-    {"left", "right", "substr", "substring", "substring_index", "split", "split_part"}
-    | {"overlay", "replace", "translate", "regexp_extract", "regexp_replace", "regexp_substr"}
-)
-# Those with which people coarsen a number or a time. Beside any other function, they only tidy a result.
-_ROUNDING = frozenset({"round", "bround", "floor", "ceil", "ceiling", "trunc", "date_trunc"})
-
 
 def _expression(given: Any, info: ValidationInfo) -> str:
     if isinstance(given, Quoted):
@@ -107,10 +99,7 @@ def _hides(rule: AssignmentRule, formula: Formula | None, creates: Creates) -> b
         return not creates or rule.value is None
     if not formula.expression.references:
         return not creates
-    expression = formula.expression
-    functions = expression.functions - {"cast"}
-    coarsens = bool(functions & _CUTTING or (functions and functions <= _ROUNDING))
-    return expression.hides or (coarsens and not creates)
+    return formula.expression.hides or (formula.coarsens and not creates)
 
 
 def _effects(field: FieldPath, formula: Formula | None, creates: Creates, twins: bool) -> Effects:

@@ -14,6 +14,13 @@ from worker.sql.errors import ExpressionError
 from worker.sql.expression import Expression
 
 METADATA = ("key", "topic", "partition", "offset", "timestamp", "headers")
+# The functions with which people mask a text by hand.
+_CUTTING = frozenset(
+    {"left", "right", "substr", "substring", "substring_index", "split", "split_part"}
+    | {"overlay", "replace", "translate", "regexp_extract", "regexp_replace", "regexp_substr"}
+)
+# Those with which people coarsen a number or a time. Beside any other function, they only tidy a result.
+_ROUNDING = frozenset({"round", "bround", "floor", "ceil", "ceiling", "trunc", "date_trunc"})
 
 
 class Formula:
@@ -41,6 +48,7 @@ class Formula:
         self.metadata: set[str] = set()
         self.key_reads: tuple[FieldPath, ...] = ()  # The fields of the message's key.
         self.input_reads: tuple[FieldPath, ...] = ()  # The fields of `_input`.
+        self.header_reads: tuple[FieldPath, ...] = ()
         arguments = [self._argument(names, dialect) for names in self.expression.references]
         self.reads = tuple(self.fields.values())
         if target and len(target.parts) > 1:
@@ -54,6 +62,12 @@ class Formula:
     def needs_value(self) -> bool:
         """Whether it reads the message's value, which a tombstone does not have."""
         return bool(self.reads or self.input_reads)
+
+    @property
+    def coarsens(self) -> bool:
+        """Whether the expression cuts a text, or does nothing but round."""
+        functions = self.expression.functions - {"cast"}
+        return bool(functions & _CUTTING or (functions and functions <= _ROUNDING))
 
     def conjuncts(self) -> list["Formula"]:
         """The parts that AND joins."""
@@ -111,6 +125,8 @@ class Formula:
         self.metadata.add(part)
         if part == "key" and names[1:]:
             self.key_reads += (self._path(names[1:]),)
+        if part == "headers" and names[1:]:
+            self.header_reads += (self._path(names[1:2]),)
         depth = 2 if part == "headers" else 1
         return Argument(Start.MESSAGE, names[depth:], dialect.case_sensitive, (part, *names[1:depth]))
 

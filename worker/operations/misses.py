@@ -14,7 +14,7 @@ from worker.operations.embedded_json import holds_match, json_text
 from worker.operations.near_misses import NearMissCheck, TakenFields, TwinCheck
 from worker.operations.path_checks import FLAT_SEPARATOR, PathCheck, in_envelope, in_packed, is_packed, missed
 from worker.operations.scope import Scope
-from worker.records.names import NameTest
+from worker.records.names import NameTest, without_separators
 from worker.records.paths import FieldPath, leaves
 from worker.records.values import Record, Value
 from worker.tables.matching import match_key
@@ -74,6 +74,26 @@ class KeyCheck:
             raise missed("the key's text wraps its value; set the input's key_format to its format")
 
 
+class HeaderCheck:
+    """Fails a message that lacks a header which decides a delete, and has it under another spelling."""
+
+    def __init__(self, names: Sequence[str], taken: frozenset[str]) -> None:
+        """`taken` holds the names that any delete reads."""
+        self._names = {name: without_separators(name) for name in names}
+        self._taken = taken
+
+    def inspect(self, present: list[str]) -> None:
+        for name, bare in self._names.items():
+            if name not in present and any(
+                other not in self._taken and without_separators(other) == bare for other in present
+            ):
+                raise missed(
+                    f"the message lacks the header {name}, and has one that differs from it only in "
+                    f"separators or letter case; name that header too, or write `{name}` if just that one "
+                    "is meant"
+                )
+
+
 class MissCheck:
     """Looks at a record on its way through one operation. Each method raises RecordError."""
 
@@ -84,6 +104,7 @@ class MissCheck:
         twins: TwinCheck,
         mixups: Sequence[Mixup],
         key: KeyCheck | None,
+        headers: HeaderCheck | None,
         removal: FieldSelection | None,
         taken: TakenFields,
         case_sensitive: bool,
@@ -96,6 +117,7 @@ class MissCheck:
         # Whether a step above may make a field that would be a near miss, and that no reader can see.
         self.meets_made_names = False
         self._key = key
+        self._headers = headers
         self._taken = taken
         self._flat_names = NameTest(self._is_missed_flat_name)
         self._checks = [PathCheck(path, 0, case_sensitive) for path in paths]
@@ -117,7 +139,8 @@ class MissCheck:
     def needs_every_record(self) -> bool:
         """If so, no reader can vouch for a record in its place."""
         are_all_flattened = all(mixup.is_flattened for mixup in self.mixups)
-        return self._key is not None or self.needs_whole_record or not are_all_flattened
+        reads_message = self._key is not None or self._headers is not None
+        return reads_message or self.needs_whole_record or not are_all_flattened
 
     @property
     def looks_in_envelope(self) -> bool:
@@ -132,6 +155,8 @@ class MissCheck:
                 raise missed(message)
         if self._key is not None:
             self._key.inspect(scope.metadata(("key",)))
+        if self._headers is not None:
+            self._headers.inspect(scope.header_names())
         self.twins.inspect(record)
         if self._has_regex:
             scope.within_limits(self._inspect_names, record, left)

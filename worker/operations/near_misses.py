@@ -1,6 +1,7 @@
 """Notices a field that a record has under nearly the name that a rule gives it."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Final
 
 from worker.operations.effects import FieldSelection
@@ -17,6 +18,26 @@ _EVENT_SIGNS: Final = (*ROWS, "op", "source")
 _EVENT_FIELDS: Final = (*_EVENT_SIGNS, "transaction", "ts_ms", "ts_us", "ts_ns")
 
 Parts = tuple[Part, ...]
+
+
+class EarlierRow(Enum):
+    """What a change event's `before` means to a rule that names a field in its `after`."""
+
+    IGNORED = auto()
+    LEAKS = auto()  # The rule hides the field, and its earlier value would leave.
+    DECIDES = auto()  # The rule erases by the field, which a delete's event has only there.
+
+
+def in_earlier_row(path: FieldPath) -> FieldPath | None:
+    """`before.email` for `after.email`. None for a path that does not lead into an `after`."""
+    if "after" not in path.parts[:-1]:
+        return None
+    at = path.parts.index("after")
+    return FieldPath((*path.parts[:at], "before", *path.parts[at + 1 :]))
+
+
+def _is_event(node: Record) -> bool:
+    return sum(sign in node for sign in _EVENT_SIGNS) > 1
 
 
 class TakenFields:
@@ -55,7 +76,13 @@ class NearMissCheck:
     """
 
     def __init__(
-        self, path: FieldPath, depth: int, taken: TakenFields, looks_in_events: bool, case_sensitive: bool
+        self,
+        path: FieldPath,
+        depth: int,
+        taken: TakenFields,
+        looks_in_events: bool,
+        case_sensitive: bool,
+        earlier_row: EarlierRow = EarlierRow.IGNORED,
     ) -> None:
         self.path = path
         self.part = part = path.parts[depth]
@@ -63,12 +90,15 @@ class NearMissCheck:
         self._taken = taken
         self._is_literal = isinstance(part, int) or part == EVERY_FIELD or part in path.quoted_names
         self._looks_in_events = looks_in_events and not self._is_literal and part not in _EVENT_FIELDS
+        self._earlier_row = earlier_row if part == "after" and not self._is_literal else EarlierRow.IGNORED
         self._field = PathCheck(path, depth, case_sensitive)
         self._spellings = NameTest.equal_to(str(part), case_sensitive)
         self._near_names = NameTest(self.is_near)
         self._suspects = NameTest(self.suspects)
         self.next = (
-            NearMissCheck(path, depth + 1, taken, looks_in_events and part not in ROWS, case_sensitive)
+            NearMissCheck(
+                path, depth + 1, taken, looks_in_events and part not in ROWS, case_sensitive, earlier_row
+            )
             if self._after
             else None
         )
@@ -80,6 +110,8 @@ class NearMissCheck:
     def suspects(self, name: str) -> bool:
         """Whether a field of this name may hold what the rule would miss."""
         if self.is_near(name):
+            return not self._taken.has((*self._before, name, *self._after))
+        if name == "before" and self._earlier_row is not EarlierRow.IGNORED:
             return not self._taken.has((*self._before, name, *self._after))
         is_row = self._looks_in_events and name in ROWS
         return is_row and not self._taken.has((*self._before, name, self.part, *self._after))
@@ -108,6 +140,9 @@ class NearMissCheck:
 
     def _inspect_suspect(self, node: Record, name: str) -> None:
         path, parts = self.path, (*self._before, name)
+        if name == "before" and self._earlier_row is not EarlierRow.IGNORED:
+            self._inspect_earlier_row(node, parts)
+            return
         if self.has_field(node):
             return
         if self.is_near(name):
@@ -116,12 +151,20 @@ class NearMissCheck:
                     f"the record lacks {path}, and has a name that differs from it only in separators; name "
                     f"that field too, or write {path.quoted()} if just that name is meant"
                 )
-        elif sum(sign in node for sign in _EVENT_SIGNS) > 1 and self._has_untaken(
-            self._find(node[name], parts)
-        ):
+        elif _is_event(node) and self._has_untaken(self._find(node[name], parts)):
             raise missed(
                 f"{path} lies inside a change event; add the step unwrap: debezium above this one, or name "
                 f"the field in both before and after, or write {path.quoted()} if the event's own is meant"
+            )
+
+    def _inspect_earlier_row(self, node: Record, parts: Parts) -> None:
+        if not _is_event(node) or (self._earlier_row is EarlierRow.DECIDES and self.has_field(node)):
+            return
+        if self._has_untaken(self._below(node["before"], parts)):
+            raise missed(
+                f"the change event has {self.path} in before too; add a rule for "
+                f"{FieldPath((*parts, *self._after))} or the step unwrap: debezium, or write "
+                f"{self.path.quoted()} if just that field is meant"
             )
 
     def _has_untaken(self, found: list[Parts]) -> bool:

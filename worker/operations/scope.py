@@ -117,6 +117,10 @@ class Scope(ABC):
         """What is left of a wait that began when the message came. Only a running worker has any."""
         return 0.0
 
+    def header_names(self) -> list[str]:
+        """The names of the message's headers, where there is a message."""
+        return []
+
     @abstractmethod
     def metadata(self, names: tuple[str, ...]) -> Value:
         """The message's `_kafka` field of that name: ("key",), ("offset",), ("headers", "source")."""

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from worker.operations.effects import Effects, FieldSelection, Verdict
-from worker.operations.misses import KeyCheck, MissCheck, Mixup
-from worker.operations.near_misses import NearMissCheck, TakenFields, TwinCheck
+from worker.operations.misses import HeaderCheck, KeyCheck, MissCheck, Mixup
+from worker.operations.near_misses import EarlierRow, NearMissCheck, TakenFields, TwinCheck, in_earlier_row
 from worker.operations.operation import Operation
+from worker.planning.output_delete_rules import plain_places
 from worker.planning.plan import Plan
 from worker.planning.pushdown import traced_back
 from worker.records.paths import FieldPath
@@ -58,7 +59,9 @@ def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) 
     above, below = _neighbours(operation, plan)
     looks_in_events = not all(any(later.effects.unwraps for later in way) for way in below)
     near_misses = [
-        NearMissCheck(path, 0, taken, looks_in_events, case_sensitive)
+        NearMissCheck(
+            path, 0, taken, looks_in_events, case_sensitive, _earlier_row(path, operation, guard, plan)
+        )
         for path in dict.fromkeys((*fields, *([effects.subject] if effects.subject else ())))
         if path in effects.sources or not effects.creates  # A field that it makes cannot be missed.
     ]
@@ -67,14 +70,35 @@ def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) 
     single = [*effects.unambiguous, *compared, *(() if effects.unwraps else guard.passed_on)]
     twins = TwinCheck([path for path in dict.fromkeys(single) if path.parts], case_sensitive)
     key = _key_check(effects, plan) if guard.decides else None
+    headers = _header_check(effects, plan) if guard.decides else None
     removal = effects.removal
     patterns = removal if removal and removal.patterns and not removal.keeps else None
-    if not (fields or mixups or twins.paths or key or patterns):
+    if not (fields or mixups or twins.paths or key or headers or patterns):
         return None
-    check = MissCheck(fields, near_misses, twins, mixups, key, patterns, taken, case_sensitive)
+    check = MissCheck(fields, near_misses, twins, mixups, key, headers, patterns, taken, case_sensitive)
     made = [path for earlier in above if earlier.effects.creates for path in earlier.effects.targets]
     check.meets_made_names = any(near.suspects_any(path.names) for near in near_misses for path in made)
     return check
+
+
+def _earlier_row(path: FieldPath, operation: Operation, guard: _Guard, plan: Plan) -> EarlierRow:
+    if not (earlier := in_earlier_row(path)):
+        return EarlierRow.IGNORED
+    effects, (above, below) = operation.effects, _neighbours(operation, plan)
+    ways = [way for way in below if not any(later.effects.unwraps for later in way)]
+    if guard.decides:
+        return EarlierRow.DECIDES if ways else EarlierRow.IGNORED
+    case_sensitive = plan.pipeline.case_sensitive
+    stays = path in plain_places(path, [operation], case_sensitive)
+    leaves = any(plain_places(earlier, [*above, operation, *way], case_sensitive) for way in ways)
+    return EarlierRow.LEAKS if leaves and not (stays or _only_computes(effects)) else EarlierRow.IGNORED
+
+
+def _only_computes(effects: Effects) -> bool:
+    """As `upper(_value)` does, which hides nothing."""
+    return any(
+        formula.reads and not (formula.expression.hides or formula.coarsens) for formula in effects.formulas
+    )
 
 
 def _neighbours(operation: Operation, plan: Plan) -> tuple[list[Operation], list[list[Operation]]]:
@@ -118,6 +142,17 @@ def _key_check(effects: Effects, plan: Plan) -> KeyCheck | None:
     # A list looks at a wrapped key itself, and so does an expression that names the envelope's payload.
     opens = effects.listed or any("payload" in formula.expression.text for formula in formulas)
     return KeyCheck(paths, None if opens else texts, TakenFields([taken], case_sensitive), case_sensitive)
+
+
+def _header_check(effects: Effects, plan: Plan) -> HeaderCheck | None:
+    if not (names := [path.names[0] for path in _header_paths(effects) if not path.quoted_names]):
+        return None
+    erasing = [effects, *(rule.effects for rule in plan.operations if _erases(rule.effects))]
+    return HeaderCheck(names, frozenset(path.names[0] for rule in erasing for path in _header_paths(rule)))
+
+
+def _header_paths(effects: Effects) -> list[FieldPath]:
+    return [path for formula in effects.formulas for path in formula.header_reads]
 
 
 def _key_paths(effects: Effects) -> list[FieldPath]:
