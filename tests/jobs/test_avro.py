@@ -201,11 +201,11 @@ def test_a_fixed_uuid_an_invalid_decimal_and_a_key_of_bare_bytes(topics, kafka, 
         {
             "topic": as_json,
             "format": "json",
-            "steps": [add("seen", "concat_ws(' ', upper(id), hex(amount), string(_kafka.key))")],
+            "steps": [add("seen", "concat_ws(' ', upper(id), amount < 0, string(_kafka.key))")],
         },
     )
     workers.catch_up(pipeline)
-    assert kafka.records(as_json) == [{"id": str(id), "amount": "/w==", "seen": f"{str(id).upper()} FF k1"}]
+    assert kafka.records(as_json) == [{"id": str(id), "amount": -1e-05, "seen": f"{str(id).upper()} true k1"}]
     assert [(each.key(), each.value()[5:]) for each in kafka.read(topics.target)] == [
         (key, id.bytes + b"\x02\xff")
     ]
