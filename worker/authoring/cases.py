@@ -1,6 +1,7 @@
 """A pipeline's test cases, in the file beside it."""
 
 import json
+import math
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -28,6 +29,8 @@ from worker.tables.networks import new_rows
 from worker.tables.objects import shaper
 from worker.tables.remote import RemoteSource
 from worker.tables.table import Table, Tables, TableSource, UnreachableTable
+from worker.tables.topic import TopicSource
+from worker.tables.versions import Stamp, VersionedRows
 
 # 2020-04-08T21:08:24.915Z, so that a case which reads `_kafka.timestamp` has one answer.
 DEFAULT_TIMESTAMP = 1_586_380_104_915
@@ -65,8 +68,9 @@ class Case(Options):
 
 
 class Row(Options):
-    key: JsonValue = Field(description="the row's key, or a list with a value for each key column")
+    key: JsonValue = Field(description="the row's key, a list with one for each column, or what is posted")
     value: JsonValue = Field(None, description="the row; `values_from` needs none")
+    timestamp: Count = Field(0, description="for `as_of`: when this version came, in milliseconds since 1970")
 
 
 class Cases(Options):
@@ -98,11 +102,17 @@ class CaseTables(Tables):
             return UnreachableTable(
                 source.name, source.layout, f"the test file has no rows for a lookup; {fix}"
             )
-        rows, shaped = new_rows(source.layout), shaper(source.layout)
+        has_versions = isinstance(source, TopicSource) and source.history
+        rows = VersionedRows(source.layout, math.inf) if has_versions else new_rows(source.layout)
+        shaped = shaper(source.layout)
         try:
             for row in given:
-                if row.value is not None and row.key is not None:
-                    rows.put(tuple(row.key) if isinstance(row.key, list) else row.key, shaped(row.value))
+                if row.value is None or row.key is None:
+                    continue
+                if isinstance(rows, VersionedRows):
+                    rows.add(_filed_key(source, row.key), shaped(row.value), Stamp(row.timestamp))
+                else:
+                    rows.put(_filed_key(source, row.key), shaped(row.value))
         except BadRow as problem:
             raise TableError(f"in the test file's rows for {source.name}, {problem}") from None
         return MemoryTable(source.name, rows)
@@ -115,6 +125,12 @@ class CaseTables(Tables):
         for row in self._given[source.name]:
             table.add("" if row.key is None else row.key)
         return table
+
+
+def _filed_key(source: TableSource, key: Value) -> Value:
+    if isinstance(source, RemoteSource) and source.posts:
+        return encode_value(key).decode()
+    return tuple(key) if isinstance(key, list) else key
 
 
 def cases_file(pipeline_file: Path) -> Path:

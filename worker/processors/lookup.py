@@ -9,6 +9,7 @@ from worker.operations.operation import Operation
 from worker.operations.options import duration_text
 from worker.operations.scope import Scope
 from worker.processors.lookup_compiled import Enricher, Fetch, KeyValues, RowFinder
+from worker.processors.lookup_keys import as_json, as_milliseconds
 from worker.processors.lookup_options import LookupOptions
 from worker.records.editing import (
     Assumes,
@@ -33,7 +34,9 @@ class Lookup(Operation):
         source = options.source(context.dialect)
         unopened = UnreachableTable(source.name, source.layout, f"table {source.name} is not open")
         self._fetch = Fetch(context.tables.table(source) if context.tables else unopened)
-        self._finder = RowFinder(self._fetch, [each.evaluation for each in matches])
+        last_part = as_json if options.post else as_milliseconds if options.as_of else None
+        evaluations = [match.evaluation for match in matches]
+        self._finder = RowFinder(self._fetch, evaluations, last_part(context.dialect) if last_part else None)
         self._put = partial(edit_at, options.into.parts, context.case_sensitive, Put(), Creates.MISSING)
         self._enricher = Enricher(self._finder, self._put(Assumes.NOTHING), self._without_row)
         self._missing = options.missing
@@ -41,8 +44,11 @@ class Lookup(Operation):
         self._wait_seconds = options.wait and options.wait / 1000 + self._fetch.table.miss_seconds
         self._clear = _clearer(options.into, options.into, context)
         self.step = context.step
-        self.text = f"look up {', '.join(options.match)} in {self._fetch.table.name}, into {options.into}"
-        self.rules = (context.rule(f"{', '.join(options.match)} in {self._fetch.table.name}"),)
+        name = self._fetch.table.name
+        asked = f"{options.post} to {name}" if options.post else f"{', '.join(options.match)} in {name}"
+        self.rules = (context.rule(asked),)
+        asked += f" as of {options.as_of}" if options.as_of else ""
+        self.text = f"{'post' if options.post else 'look up'} {asked}, into {options.into}"
         if options.wait:
             self.text += f", waiting up to {duration_text(options.wait)}"
         if options.missing != "keep":
@@ -162,7 +168,7 @@ def _is_set_by_pipeline(field: FieldPath, context: StepContext) -> bool:
 
 
 def _build(options: LookupOptions, context: StepContext) -> list[Operation]:
-    matches = [Formula(text, context.dialect, target=options.into) for text in options.match]
+    matches = [Formula(text, context.dialect, target=options.into) for text in options.expressions]
     roots = {names[0].lower() for match in matches for names in match.expression.references}
     return [(ElementLookup if roots & {"_parent", "_value"} else Lookup)(options, context, matches)]
 
@@ -175,7 +181,8 @@ Give `file` and `by`, or `topic`, or `connection` with `table`, `key` or `path`.
 before the first record, and kept up to date. A server is asked once for each batch. CSV cells are text
 unless `types` says otherwise. The row is put at `into` as `field_adder` would put it, and a miss
 removes what the producer put there. If `match` reads `_parent`, each object that `into` leads to gets its
-own row.
+own row. `wait` holds a record for a row that is late, `as_of` gives a topic's row as it was at some time,
+and `post` sends a value to an HTTP API.
 
 The example's `sites.csv` has the columns `id`, `city` and `country`. [Enriching](../enriching.md) has
 the details.
@@ -187,6 +194,6 @@ the details.
         after='{"site_id":"007","site":{"city":"Bergen","country":"NO"}}',
     ),
     build=_build,
-    expression_keys=("match",),
+    expression_keys=("match", "as_of", "post"),
     data_keys=("types",),
 )

@@ -106,9 +106,11 @@ class Fetch:
 class RowFinder:
     """Asks for the rows of a batch's records at once, and then hands them out."""
 
-    def __init__(self, fetch: Fetch, matches: list[Evaluation]) -> None:
+    def __init__(self, fetch: Fetch, matches: list[Evaluation], last_part: Calculation | None) -> None:
+        """`last_part` turns the value of the last expression into its part of the key."""
         self._fetch = fetch
         self._matches = matches
+        self._last_part = last_part
         self._places: dict[Scope, int] = {}
         self._keys: list[KeyValues] = []  # So that each is computed once.
         self._rows: list[Answer] = []
@@ -135,7 +137,10 @@ class RowFinder:
     def key_values(
         self, record: Record, scope: Scope, current: Value = None, parent: Value = None
     ) -> KeyValues:
-        return tuple([match.of(record, scope, current, parent) for match in self._matches])
+        values = [match.of(record, scope, current, parent) for match in self._matches]
+        if self._last_part is not None:
+            values[-1] = scope.compute(self._last_part, values[-1])
+        return tuple(values)
 
 
 @final

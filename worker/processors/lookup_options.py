@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Discriminator,
     Field,
     PlainValidator,
+    Tag,
     ValidationInfo,
     WithJsonSchema,
     model_validator,
@@ -31,7 +33,20 @@ from worker.operations.options import (
     as_list,
     as_text,
 )
-from worker.records.types import BINARY, NULL, Atomic, DataType, DecimalType
+from worker.records.types import (
+    BINARY,
+    BOOLEAN,
+    DOUBLE,
+    INTEGER_BITS,
+    NULL,
+    STRING,
+    ArrayType,
+    Atomic,
+    DataType,
+    DecimalType,
+    MapType,
+    StructType,
+)
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.syntax.tokens import Tokens
@@ -58,9 +73,9 @@ SERVERS = {
 }
 # The options that only one kind of lookup takes, by the option that makes it of that kind.
 _OWN_OPTIONS = {
-    "topic": ("format", "key_format", "message_indexes"),
+    "topic": ("format", "key_format", "message_indexes", "unwrap", "as_of", "history"),
     "connection": (*SERVERS, "cache_seconds", "miss_seconds", "timeout_seconds"),
-    "path": ("concurrency", "statuses"),
+    "path": ("concurrency", "statuses", "post"),
 }
 # So many of a file's rows are read when the pipeline is checked.
 ROWS_CHECKED = 1_000
@@ -77,19 +92,43 @@ def _table_file(given: Any, info: ValidationInfo) -> pathlib.Path:
     return info.context.folder / file if info.context else file
 
 
-def _cell_type(given: Any) -> DataType:
-    text = as_text(given)
+def _named_type(text: str) -> DataType:
+    """NULL if the text names no type."""
     try:
         kind = read_type(tokens := Tokens(text))
         tokens.expect_end("the type's end")
     except ExpressionError:
-        kind = NULL
+        return NULL
+    return kind
+
+
+def _cell_type(given: Any) -> DataType:
+    kind = _named_type(text := as_text(given))
     if not isinstance(kind, Atomic | DecimalType) or kind in (NULL, BINARY):
         raise ValueError(
             f"{text!r} is not a type for a cell; use string, boolean, int, bigint, double, "
             '"decimal(10,2)", date or timestamp'
         )
     return kind
+
+
+def _row_type(given: Any) -> DataType:
+    kind = _named_type(text := as_text(given))
+    if not isinstance(kind, ArrayType | MapType | StructType):
+        return _cell_type(given)
+    if not _is_of_json(kind):
+        raise ValueError(f"{text!r} holds a type that JSON lacks; use string, boolean or a number inside it")
+    return kind
+
+
+def _is_of_json(kind: DataType) -> bool:
+    if isinstance(kind, StructType):
+        return all(_is_of_json(field) for _, field in kind.fields)
+    if isinstance(kind, MapType):
+        return kind.key is STRING and _is_of_json(kind.value)
+    if isinstance(kind, ArrayType):
+        return _is_of_json(kind.element)
+    return kind in (STRING, BOOLEAN, DOUBLE, *INTEGER_BITS) or isinstance(kind, DecimalType)
 
 
 def _connection_name(name: str) -> str:
@@ -114,6 +153,11 @@ def _status(given: Any) -> int:
 _TEXT_SCHEMA = WithJsonSchema({"type": "string"})
 TableFile = Annotated[pathlib.Path, PlainValidator(_table_file), _TEXT_SCHEMA]
 CellType = Annotated[DataType, PlainValidator(_cell_type), _TEXT_SCHEMA]
+RowTypes = Annotated[
+    Annotated[dict[Column, CellType], Tag("mapping")]
+    | Annotated[DataType, PlainValidator(_row_type), _TEXT_SCHEMA, Tag("word")],
+    Discriminator(lambda given: "mapping" if isinstance(given, dict | list) else "word"),
+]
 ConnectionName = Annotated[Text, AfterValidator(_connection_name)]
 Seconds = Annotated[float, PlainValidator(_seconds), WithJsonSchema({"type": ["number", "string"]})]
 Status = Annotated[int, PlainValidator(_status), _TEXT_SCHEMA]
@@ -134,19 +178,29 @@ class LookupOptions(Options):
     key: Text | None = Field(None, description='for Redis: the key, as in `"site:{key}"`')
     path: Text | None = Field(None, description='for HTTP: what follows the URL, as in `"/items/{key}"`')
     by: Columns = Field([], description="the column that holds each row's key, or several")
-    match: Matches = Field(description="an expression that gives the key to look up, or one for each column")
+    match: Matches = Field([], description="an expression for the key to look up, or one for each column")
+    post: TargetedSql | None = Field(
+        None, description="for HTTP, in place of `match`: an expression whose value is sent as JSON"
+    )
     match_as: Literal["exact", "network"] = Field(
         "exact", description="`network` finds the smallest network that holds an IP address"
     )
     into: Path = Field(description="the field that gets the row")
     fields: Columns = Field([], description="the columns to take; by default all")
-    types: dict[Column, CellType] = Field({}, description="SQL types for columns, as in `{lat: double}`")
+    types: RowTypes = Field(
+        {}, description="SQL types for columns, as in `{lat: double}`, or the type of the whole row"
+    )
     missing: Literal["keep", "drop", "fail"] = Field(
         "keep", description="what becomes of a record that has no row"
     )
     wait: Duration = Field(
         0, description="how long a record is held for a row that has not come yet, as in `5s`"
     )
+    as_of: TargetedSql | None = Field(
+        None, description="for a topic: an expression for the time whose version of the row is wanted"
+    )
+    history: Duration = Field(0, description="with `as_of`: how long a replaced version is kept, as in `7d`")
+    unwrap: Literal["debezium"] | None = Field(None, description="for a topic of Debezium's change events")
     format: Format = Field("json", description="how the topic's values are encoded")
     key_format: KeyFormat = Field("text", description="how the topic's keys are encoded")
     message_indexes: Counting | None = Field(None, description="for a Protobuf topic, as on the input")
@@ -172,6 +226,9 @@ class LookupOptions(Options):
         for kind, own in _OWN_OPTIONS.items():
             if getattr(self, kind) is None and (stray := sorted(self.model_fields_set.intersection(own))):
                 raise ValueError(f"{stray[0]!r} is for a lookup with {kind!r}; remove it")
+        self._check_key()
+        if isinstance(self.types, DataType) and (self.file or self.table or self.fields or self.unwrap):
+            raise ValueError("these rows have columns; give `types` for each, as in {lat: double}")
         if self.by and len(self.by) != len(self.match):
             raise ValueError(
                 f"'by' lists {len(self.by)} and 'match' {len(self.match)}; give an expression for each column"
@@ -185,6 +242,23 @@ class LookupOptions(Options):
         elif len(self.by) == 1:
             raise ValueError("a topic's rows are found by their message key; remove 'by'")
         return self
+
+    def _check_key(self) -> None:
+        if self.post and (stray := sorted(self.model_fields_set & {"match", "by"})):
+            raise ValueError(f"'post' takes the place of {stray[0]!r}; remove one of them")
+        if not (self.match or self.post):
+            raise ValueError("'match' is missing; add an expression that gives the key to look up")
+        if self.as_of and not self.history:
+            raise ValueError("'as_of' needs to know how far back it may look; add, for example, history: 7d")
+        if "history" in self.model_fields_set and not self.as_of:
+            raise ValueError("'history' is for a lookup with 'as_of'; add as_of: _kafka.timestamp")
+        if self.as_of and self.match_as == "network":
+            raise ValueError("'as_of' and 'match_as: network' cannot go together; remove one of them")
+
+    @property
+    def expressions(self) -> list[str]:
+        """All that give a part of what the table is asked for."""
+        return [*self.match, *filter(None, (self.as_of, self.post))]
 
     def _check_file(self, source: FileSource) -> None:
         try:
@@ -207,7 +281,10 @@ class LookupOptions(Options):
         if not self.by and (option == "table" or len(self.match) > 1):
             raise ValueError("'by' is missing; name a column for each expression of 'match'")
         names = [f"{{{path}}}" for path in self.by] or ["{key}"]
-        if option != "table" and not (
+        if self.post:
+            if "{key}" in target:
+                raise ValueError("'post' sends its value as the body; remove {key} from 'path'")
+        elif option != "table" and not (
             all(name in target for name in names) or (len(names) == 1 and "{key}" in target)
         ):
             raise ValueError(f"{option!r} has no place for the key; put {' and '.join(names)} in it")
@@ -228,7 +305,15 @@ class LookupOptions(Options):
         if self.file:
             return FileSource(self.file, layout)
         if self.topic:
-            return TopicSource(self.topic, self.format, self.key_format, layout, self.message_indexes)
+            return TopicSource(
+                self.topic,
+                self.format,
+                self.key_format,
+                layout,
+                self.message_indexes,
+                has_change_events=bool(self.unwrap),
+                history=self.history,
+            )
         option, target = self._target()
         is_stated = "miss_seconds" in self.model_fields_set
         miss_seconds = self.miss_seconds if is_stated else min(self.miss_seconds, self.cache_seconds)
@@ -244,8 +329,11 @@ class LookupOptions(Options):
             timeout_seconds=self.timeout_seconds,
             concurrency=self.concurrency,
             statuses=tuple(self.statuses.items()),
+            posts=bool(self.post),
         )
 
     def _layout(self, dialect: Dialect) -> Layout:
-        columns = tuple(self.by), tuple(self.fields), tuple(self.types.items())
-        return Layout(*columns, dialect.case_sensitive, dialect.timezone, self.match_as == "network")
+        types, row_type = (self.types, None) if isinstance(self.types, dict) else ({}, self.types)
+        columns = tuple(self.by), tuple(self.fields), tuple(types.items())
+        by_network = self.match_as == "network"
+        return Layout(*columns, dialect.case_sensitive, dialect.timezone, by_network, row_type)

@@ -1,4 +1,4 @@
-"""A lookup table behind an HTTP API, which is sent a GET for each key, several at a time."""
+"""A lookup table behind an HTTP API, which is sent a GET or a POST for each key, several at a time."""
 
 import asyncio
 import re
@@ -63,6 +63,8 @@ class HttpTable(RemoteTable):
         self._base, self._query = str(base.with_query(None)).rstrip("/"), base.raw_query_string
         self._template = quote(source.template, safe="{}/?&=%:@,;+$!*'()[]")
         self._headers = {"Accept": "application/json", "User-Agent": "tailrace"}
+        if source.posts:
+            self._headers["Content-Type"] = "application/json"
         for line in filter(None, map(str.strip, connection.headers.splitlines())):
             if not (header := _HEADER.fullmatch(line)) or (
                 base.user and header[1].lower() == "authorization"
@@ -81,8 +83,17 @@ class HttpTable(RemoteTable):
 
     def check(self) -> None:
         """Asks for a trial key. Any reply will do that neither refuses nor reports an outage."""
-        if not any(isinstance(reply, bytes) for _, reply in [*self.fetch([self.source.trial_key])]):
+        if self.source.posts:
+            self._try_without_posting()
+        elif not any(isinstance(reply, bytes) for _, reply in [*self.fetch([self.source.trial_key])]):
             self.untested = "the key 0 has no row, as with a wrong `path`; try a real key with `preview`"
+
+    def _try_without_posting(self) -> None:
+        """A body that no record gave could have an effect on the server."""
+        response, body = self._loop.run_until_complete(self._request("OPTIONS", self._url(())))
+        if self._meanings.get(response.status) == "refusal":
+            self._reply(response, body)
+        self.untested = "the server answers, but nothing was posted; try a real record with `preview`"
 
     def close(self) -> None:
         if self._session:
@@ -135,7 +146,7 @@ class HttpTable(RemoteTable):
         """Repeats a request that went well. Raises ServiceRefused if the server forbids every key."""
         good_keys, statuses = self._bad_keys.good_keys(), {status}
         # The trial key can show that the credentials work, but not that the server does.
-        for key in good_keys or [self.source.trial_key] * (status == 403):
+        for key in good_keys or [self.source.trial_key] * (status == 403 and not self.source.posts):
             if not isinstance(reply := self._loop.run_until_complete(self._get(key)), int):
                 return bool(good_keys) and not isinstance(reply, RecordError)
             statuses.add(reply)
@@ -172,25 +183,38 @@ class HttpTable(RemoteTable):
 
     async def _get(self, key: Parts) -> Reply | int:
         """Requests one key's row. A number in place of a reply is a status that may be this key's fault."""
+        if self.source.posts:
+            return self._reply(*await self._request("POST", self._url(()), key[0].encode()))
         if not all(key):
             return None  # An empty key would ask for the whole collection.
         if any(map(_has_dot_segment, key)):
             return _LEAVES_PATH
-        url = self._base + self._template.format(*[quote(part, safe="") for part in key])
-        if self._query:
-            url += ("&" if "?" in url else "?") + self._query
-        if len(url) > LONGEST_URL:
+        if len(url := self._url(key)) > LONGEST_URL:
             return _TOO_LONG
+        return self._reply(*await self._request("GET", url))
+
+    def _url(self, key: Parts) -> str:
+        url = self._base + self._template.format(*[quote(part, safe="") for part in key])
+        return url + ("&" if "?" in url else "?") + self._query if self._query else url
+
+    async def _request(
+        self, method: str, url: str, data: bytes | None = None
+    ) -> tuple[aiohttp.ClientResponse, bytearray]:
         session = self._session = self._session or self._new_session()
         try:
             # The session's own headers would also go to a proxy, outside TLS.
-            async with session.get(
-                URL(url, encoded=True), headers=self._headers, proxy=self._proxy, allow_redirects=False
+            async with session.request(
+                method,
+                URL(url, encoded=True),
+                data=data,
+                headers=self._headers,
+                proxy=self._proxy,
+                allow_redirects=False,
             ) as response:
                 body = bytearray()
                 while len(body) <= LARGEST_ROW and (chunk := await response.content.read(1 << 16)):
                     body += chunk
-            return self._reply(response, body)
+            return response, body
         except (aiohttp.ClientError, OSError) as error:
             problem = self._problem(error)
         raise problem

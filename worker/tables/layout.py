@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from worker.records.errors import SetupError
 from worker.records.paths import FieldPath
-from worker.records.types import DataType
+from worker.records.types import Atomic, DataType, DecimalType
 
 Types: TypeAlias = tuple[tuple[FieldPath, DataType], ...]
 
@@ -28,3 +28,9 @@ class Layout:
     case_sensitive: bool = False
     timezone: str = "UTC"
     by_network: bool = False
+    row_type: DataType | None = None  # If `types` is one type for the whole row.
+
+    @property
+    def plain_type(self) -> DataType | None:
+        """The stated type of a row that is one plain value."""
+        return self.row_type if isinstance(self.row_type, Atomic | DecimalType) else None

@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Iterable
 
 import msgspec
 
+from worker.records.errors import RecordError
 from worker.records.types import BIGINT, BOOLEAN, DOUBLE, INTEGER_BITS, STRING, DataType, is_temporal
 from worker.records.values import Record, Typed, Value
 from worker.sql.json_text import spell
 from worker.tables.cells import CellReader, caster
 from worker.tables.layout import Layout
-from worker.tables.matching import Key, as_key, key_text, synonyms
+from worker.tables.matching import Key, as_key, key_text, spelling, synonyms
 from worker.tables.objects import decode_json, rereader
 from worker.tables.table import Answers, Table
 
@@ -28,6 +29,9 @@ class Packer:
         self.unpack: Callable[[bytes], Record] = (
             (lambda row: restore(decode_json(row))) if lost else decode_json
         )
+        if layout.plain_type and layout.plain_type not in _TYPES_OF_JSON:
+            restore_row = _restorer(layout.plain_type)
+            self.unpack = lambda row: restore_row(spelling(decode_json(row)))
 
     def pack(self, row: Record) -> bytes:
         """Returns the row as JSON. A type that JSON lacks is lost unless the layout states it."""
@@ -46,16 +50,16 @@ class Rows(Packer):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.layout = layout
-        self.by_key: dict[Key, bytes | Record] = {}
+        self.by_key: dict[Key, Value] = {}
         self._synonyms: dict[Key, Key] = {}
 
     def filed_under(self, key: Value) -> Key:
         return key if type(key) is str else key_text(as_key(key))
 
-    def opened(self, row: bytes | Record) -> Record:
+    def opened(self, row: Value) -> Value:
         return self.unpack(row) if isinstance(row, bytes) else row
 
-    def put(self, key: Value, row: bytes | Record, also: Iterable[Key] = ()) -> bytes | Record | None:
+    def put(self, key: Value, row: Value, also: Iterable[Key] = ()) -> Value:
         """Files a row under its key and the keys in `also`. Returns the row that the key had before."""
         text = self.filed_under(key)
         before, self.by_key[text] = self.by_key.get(text), row
@@ -67,6 +71,16 @@ class Rows(Packer):
         self.by_key.pop(self.filed_under(key), None)
         for synonym in (*synonyms(key), *also):
             self._synonyms.pop(synonym, None)
+
+    def clear(self) -> None:
+        self.by_key, self._synonyms = {}, {}
+
+    def latest(self, key: Value) -> Value:
+        """Returns the row that is filed under a key, or None."""
+        return self.opened(self.by_key.get(self.filed_under(key)))
+
+    def stored(self) -> list[Value]:
+        return list(self.by_key.values())
 
     def get_many(self, keys: Collection[Key]) -> Answers:
         get, synonym, unpack = self.by_key.get, self._synonyms.get, self.unpack
@@ -96,4 +110,5 @@ class MemoryTable(Table):
         return len(self.rows.by_key)
 
     def examples(self) -> Iterable[Record]:
-        return map(self.rows.opened, list(self.rows.by_key.values()))
+        rows = self.rows
+        return (rows.opened(row) for row in rows.stored() if not isinstance(row, RecordError | None))

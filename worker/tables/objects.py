@@ -1,11 +1,12 @@
 """Decodes the rows of JSON files, topics and servers, and gives them a lookup's `fields` and `types`."""
 
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 
 from worker.records.editing import Creates, editor
-from worker.records.paths import FieldPath
+from worker.records.paths import RECORD, FieldPath
 from worker.records.pruning import Listed, Retention
 from worker.records.types import FLOATING, DataType
 from worker.records.values import Record, Value, Verbatim
@@ -45,6 +46,8 @@ def typer(layout: Layout, survey: Survey = lambda wanted: ()) -> Callable[[Recor
 def shaper(layout: Layout) -> Callable[[Value], Value]:
     """Returns a function that applies `types` and `fields` to a row of any shape, or raises BadRow."""
     conventions = Conventions(lambda wanted: (), layout.timezone, usual_mark=".")
+    if layout.plain_type:
+        return partial(_plain_row, _field_reader(conventions, RECORD, layout.plain_type))
     readers = [(path, _field_reader(conventions, path, kind)) for path, kind in layout.types]
     typed, selected = rereader(readers, layout.case_sensitive), selector(layout)
     whole = {path.parts[0] for path in layout.fields if len(path.parts) == 1}
@@ -62,6 +65,12 @@ def shaper(layout: Layout) -> Callable[[Value], Value]:
     return shaped
 
 
+def _plain_row(read: CellReader, row: Value) -> Value:
+    if isinstance(row, dict | list):
+        raise BadRow("it is an object or an array, and not a plain value; change `types`")
+    return None if row is None else read(spelling(row))
+
+
 def _field_reader(conventions: Conventions, path: FieldPath, kind: DataType) -> CellReader:
     read_cell = conventions.reader(str(path), kind)
 
@@ -71,7 +80,8 @@ def _field_reader(conventions: Conventions, path: FieldPath, kind: DataType) -> 
         try:
             return read_cell(text)
         except BadRow:  # That error's advice is meant for a spreadsheet.
-            raise BadRow(f"its field {str(path)!r} cannot be read as {kind}; change `types`") from None
+            subject = f"its field {str(path)!r}" if path.parts else "it"
+            raise BadRow(f"{subject} cannot be read as {kind}; change `types`") from None
 
     return read
 

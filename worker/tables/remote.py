@@ -58,6 +58,7 @@ class RemoteSource:
     timeout_seconds: int
     concurrency: int
     statuses: tuple[tuple[int, Meaning], ...]
+    posts: bool = False  # If so, a key is the body of a request, as JSON.
     formats = ()
 
     @property
@@ -169,7 +170,7 @@ class RemoteTable(Table):
 
         `restore` gives a row the types that its server has and JSON lacks.
         """
-        self._shaped = shaper(layout) if layout.types or layout.fields else None
+        self._shaped = shaper(layout) if layout.types or layout.fields or layout.plain_type else None
         self._packer, self._restore = Packer(layout), restore
         self._rows = Cache(self.source.cache_seconds, CACHE_BYTES)
         self._misses = Cache(self.source.miss_seconds, CACHE_BYTES // 4)

@@ -37,6 +37,8 @@ def example_of(kind: DataType) -> Value:
 
 def merged_type(rows: Iterable[Value], layout: Layout) -> DataType:
     """Merges the rows' types. The fields that the layout names are included, even if no row has them."""
+    if layout.row_type:
+        return layout.row_type
     unlike = [*{type_of(row): row for row in rows}.values()]
     merged = type_of(unlike or [{}])
     assert isinstance(merged, ArrayType)

@@ -82,7 +82,8 @@ class Table(ABC):
         """The type of the rows. It is found only once, since a schema derived from it stays in use."""
         if (kind := merged_type(self.examples(), self.layout)) == StructType(()):
             raise UnknownColumns(
-                f"table {self.name} has nothing to take a schema from; list its fields under `types`"
+                f"table {self.name} has nothing to take a schema from; list its fields under `types`, "
+                "or give the type of a whole row, as in `types: double`"
             )
         return kind
 

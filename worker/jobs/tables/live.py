@@ -10,6 +10,7 @@ from worker.delivery.runtime import Runtime
 from worker.jobs.tables.files import FileFollower
 from worker.jobs.tables.lists import open_list
 from worker.jobs.tables.topics import TopicLoader
+from worker.jobs.tables.versions import VersionLoader
 from worker.monitoring.logs import log
 from worker.monitoring.metrics import Series
 from worker.schemas.registry import ReadOnlyRegistry, Registry
@@ -88,7 +89,8 @@ class LiveTables(Tables):
             return file_table
         if isinstance(source, TopicSource):
             topic_table = TopicTable(source, self._registry)
-            loader = TopicLoader(self._runtime, self._group, source.name, topic_table)
+            load = VersionLoader if source.history else TopicLoader
+            loader = load(self._runtime, self._group, source.name, topic_table)
             # In one of the pipeline's own outputs, the worker would wait for its own transaction.
             topic_table.catch_up = partial(loader.catch_up, committed_only=source.name in self._outputs)
             self._start(topic_table, loader.follow)

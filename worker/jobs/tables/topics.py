@@ -112,13 +112,16 @@ class TopicLoader:
             raise ServiceRefused(f"topic {self._name} does not exist; create it, or correct its name")
         topic.require("Read")
         if not self._follower.positions or topic.id != self._topic.id:
-            ends = self._cluster.ends(topic.partitions)
-            self._store.begin_load()
-            self._unapplied.clear()
-            self._follower.forget()
-            self._load_ends = ends
+            self._begin_load(topic)
         self._follower.follow([topic])
         self._topic = topic
+
+    def _begin_load(self, topic: Topic) -> None:
+        ends = self._cluster.ends(topic.partitions)
+        self._store.begin_load()
+        self._unapplied.clear()
+        self._follower.forget()
+        self._load_ends = ends
 
     def _read_some(self) -> None:
         """After an outage of the registry, this goes on with the message that it had come to."""
@@ -128,7 +131,7 @@ class TopicLoader:
         while self._unapplied:
             message, headers = self._unapplied[0]
             try:
-                self._store.apply(message.key(), message.value(), headers)
+                self._apply(message, headers)
             except (RecordError, BadRow) as error:
                 self._store.errors += 1
                 place = {"partition": message.partition(), "offset": message.offset()}
@@ -141,6 +144,9 @@ class TopicLoader:
             log.info("table loaded", table=self._store.name, rows=self._store.size())
         if self._load_ends is None:
             self._loaded = _Loaded(self._topic, positions)
+
+    def _apply(self, message: Message, headers: Headers) -> None:
+        self._store.apply(message.key(), message.value(), headers)
 
     def _warn(self, event: str, **details: object) -> None:
         if self._warnings.take():
