@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from worker.authoring.contents import MOST_FIELDS, Contents, names_in, spelled
 from worker.authoring.hidden import Names, ShapeTracer
-from worker.authoring.leaks import escapes, personal_forms, spots_in
+from worker.authoring.leaks import Spot, escapes, personal_forms, spots_in
 from worker.authoring.samples import Result, Shown
 from worker.authoring.sensitive_leaks import SensitiveLeaks
 from worker.config.mistakes import nearest
+from worker.config.topic_names import is_computed
 from worker.formats.json import decode_value, encode_value
 from worker.operations.operation import Operation
 from worker.planning.json_texts import JsonTexts
+from worker.planning.lineage import TOPIC
 from worker.planning.plan import Plan
 from worker.planning.pushdown import traced_back
 from worker.records.errors import RecordError
@@ -52,6 +54,7 @@ class Audit:
         paths += [path for operation in plan.operations for path in operation.effects.targets]
         self._own_names = {name for path in paths for name in path.names}
         self._is_allowed = lru_cache(MOST_FIELDS)(self._allows)
+        self._stated_as = lru_cache(MOST_FIELDS)(plan.pipeline.topic_names.stated_as)
         self.records = 0
 
     def see(self, result: Result) -> None:
@@ -68,10 +71,12 @@ class Audit:
         input_topic = str(result.sample.position.topic())
         self._sensitive.see(input_topic, result.schema, before)
         before.names.clear()
-        names = self._plan.pipeline.topic_names.outputs_for(input_topic)
         for topic, messages in groupby(result.sent, lambda sent: sent.topic):
-            for text in self._leaks(before, [each for each in names if names[each] == topic], list(messages)):
-                self._findings.setdefault(f"{topic}: {text}", result.sample.line)
+            outputs = self._stated_as(topic, input_topic)
+            # A computed name is made of the record's contents, which no finding may show.
+            name = next(filter(is_computed, outputs), topic)
+            for text in self._leaks(before, outputs, list(messages)):
+                self._findings.setdefault(f"{name}: {text}", result.sample.line)
 
     def _leaks(self, before: Contents, outputs: list[str], messages: list[Shown]) -> Iterator[str]:
         for tracer in [
@@ -83,6 +88,8 @@ class Audit:
                 for sent in messages
             ]
             spots = spots_in(opened, self._own_names)
+            if tracer.branch.topic:
+                spots.append(Spot("topic", TOPIC.names, {messages[0].topic}))
             hiding = tracer.hiding(tuple(before.values))
             for spot, what in personal_forms(hiding, spots):
                 if not self._is_allowed(spot.names):

@@ -117,6 +117,8 @@ def _patterns(branch: Branch) -> Iterator[ExplainedField]:
 def _message(branch: Branch, traced: Lineage) -> Iterator[ExplainedField]:
     if branch.output.root:
         yield ExplainedField("the value", "replaced", f"by {branch.output.root} alone")
+    if traced.topic:
+        yield _computed("the topic", "computed", traced.topic)
     if traced.key and traced.key.computation:
         yield _computed("the key", "replaced", traced.key)
     else:
@@ -137,7 +139,12 @@ def _message(branch: Branch, traced: Lineage) -> Iterator[ExplainedField]:
 
 def _tombstones(branch: Branch) -> Iterator[ExplainedField]:
     output, route = branch.output, branch.route
-    is_undecided = output.compacted is None and output.tombstones is None and not branch.passes_tombstones
+    is_undecided = (
+        branch.keeps_keys_together
+        and output.compacted is None
+        and output.tombstones is None
+        and not branch.passes_tombstones
+    )
     if branch.passes_tombstones or is_undecided:
         limits = [_IF_COMPACTED] * is_undecided + [f"only where {each}" for each in _route_texts(route)]
         limits += (
@@ -146,7 +153,7 @@ def _tombstones(branch: Branch) -> Iterator[ExplainedField]:
         yield ExplainedField("tombstones", "kept", ", and ".join(limits))
     else:
         yield ExplainedField("tombstones", "removed")
-    may_erase = output.compacted is not False and output.tombstones != "none"
+    may_erase = branch.keeps_keys_together and output.compacted is not False and output.tombstones != "none"
     erased = ("removed", "" if output.compacted else _IF_COMPACTED) if may_erase else ("kept", "")
     if any(each.effects.stops is Verdict.DELETED for each in branch.chain):
         yield ExplainedField("a deleted key's past", *erased)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from worker.operations.effects import NamePattern
-from worker.planning.lineage import KEY, TIMESTAMP, Exposure, Traced, ValueSource, lineage
+from worker.planning.lineage import KEY, TIMESTAMP, TOPIC, Exposure, Traced, ValueSource, lineage
 from worker.planning.outline import OTHERS, NamedFields, Outline
 from worker.planning.plan import Branch
 from worker.records.errors import RecordError
@@ -20,7 +20,7 @@ _ANY = "…"
 _UNRANKED = (COMPUTED.rank, REDACTED.rank, MASKED.rank)
 # These leave a part of a value readable. Nothing says that one kind hides more than another.
 _PARTIAL = range(COMPUTED.rank, MASKED.rank + 1)
-_MESSAGE_PARTS = {KEY: "the key", TIMESTAMP: "the timestamp"}
+_MESSAGE_PARTS = {KEY: "the key", TIMESTAMP: "the timestamp", TOPIC: "the topic"}
 
 
 class _Way(NamedTuple):

@@ -25,7 +25,7 @@ _kinds_in_short = lru_cache(20_000)(kinds_in)
 
 
 class Spot(NamedTuple):
-    """The texts that leave in one field, among the names of one object, in the key or in a header."""
+    """The texts that leave in one field, among the names of one object, or in a part of the message."""
 
     kind: str
     names: Names
@@ -37,6 +37,7 @@ class Spot(NamedTuple):
             "field": f"field {path}",
             "names": f"a name in {path if self.names else 'the record'}",
             "key": "the key",
+            "topic": "the topic's name",
             "header": f"header {self.names[-1] if self.names else ''}",
         }[self.kind]
 
@@ -96,7 +97,7 @@ def escapes(before: Contents, hiding: Hiding, spots: list[Spot]) -> Iterator[tup
     """Each hidden field whose value leaves all the same, and where."""
     own = {spot.names: spot.texts for spot in spots if spot.kind == "field"}
     exact = set[str]().union(*(spot.texts for spot in spots))
-    outside = [spot.texts for spot in spots if spot.kind in ("key", "header")]
+    outside = [spot.texts for spot in spots if spot.kind in ("key", "header", "topic")]
     everything = "\n".join(exact).lower()
     searches = MOST_SEARCHED // (len(everything) + 1)
     lowered: list[str] = []

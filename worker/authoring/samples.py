@@ -213,7 +213,7 @@ def _by_sample(engine: Engine, samples: list[Sample], outcome: Outcome) -> Itera
     for row, sample in enumerate(samples):
         show = decoder_for(str(sample.position.topic()))
         # The file's order of outputs, which the plan may have changed.
-        messages[row].sort(key=lambda message: show.topics.index(message[0].topic))
+        messages[row].sort(key=lambda message: show.position(message[0].topic))
         result = show.input(sample, failures.get(row))
         result.deleted, result.skipped = row in deleted, row in outcome.skipped_rows
         result.sent = [show.output(result, emitted, index) for emitted, index in messages[row]]
@@ -226,8 +226,9 @@ class _Decoder:
     def __init__(self, engine: Engine, input_topic: str) -> None:
         way = engine.for_topic(input_topic)
         self._codecs = way.codecs
-        self.topics = list(way.outputs.values())
-        self._as_stated = dict(zip(self.topics, way.outputs, strict=True))
+        self._as_stated = {name: output for output, name in way.outputs.items()}
+        names, outputs = engine.plan.pipeline.topic_names, list(way.outputs)
+        self.position = cache(lambda topic: outputs.index(names.stated_as(topic, input_topic)[0]))
         self._encode = json.encoder(engine.plan.pipeline.timezone)
 
     def input(self, sample: Sample, failure: Failure | None) -> Result:
@@ -240,7 +241,9 @@ class _Decoder:
         return result
 
     def output(self, result: Result, emitted: Emitted, index: int) -> Shown:
-        read = partial(self._codecs.read_message, self._as_stated[emitted.topic], headers=None)
+        read = partial(
+            self._codecs.read_message, self._as_stated.get(emitted.topic, emitted.topic), headers=None
+        )
         key, value = emitted.keys[index], emitted.values[index]
         if isinstance(key, EncodedKey | JsonKey):
             shown_key = self._key(key, lambda: read(key, part="key")[1])

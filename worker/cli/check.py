@@ -1,7 +1,7 @@
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,12 +11,16 @@ from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.offline import offline_engine, pipelines_among
 from worker.config.settings import load_settings
 from worker.config.spec import Pipeline
+from worker.config.topic_names import is_computed
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.planning.erasability import ways_to_erase
 from worker.planning.loader import load_pipeline
 from worker.records.errors import SetupError
 from worker.tables.table import UnknownColumns
+
+if TYPE_CHECKING:
+    from worker.jobs.topics import Topics
 
 
 @settings_flags(*CONNECTION)
@@ -71,7 +75,14 @@ def _check_connections(pipelines: list[Pipeline], flags: Flags) -> None:
         for pipeline in pipelines:
             topics = check_connection(runtime, pipeline)
             verdict = f"{pipeline.file}: ok, and so are its topics, permissions and schemas"
-            _report(verdict, ways_to_erase(pipeline, topics.compacted))
+            compacted = topics.compacted | topics.compacted_computed
+            _report(verdict, [*_computed_topics(pipeline, topics), *ways_to_erase(pipeline, compacted)])
+
+
+def _computed_topics(pipeline: Pipeline, topics: "Topics") -> Iterator[str]:
+    for output in filter(is_computed, pipeline.topic_names.outputs):
+        names = sorted(name for name, written in topics.outputs.items() if output in written.stated_as)
+        yield f"the topics of {output}: {', '.join(names) or 'none yet'}"
 
 
 def _report(verdict: str, details: Iterable[str]) -> None:

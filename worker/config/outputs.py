@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from worker.config.steps import Steps
-from worker.config.topic_names import PLACEHOLDER
+from worker.config.topic_names import PLACEHOLDER, computed_label
 from worker.formats.base import Counting
 from worker.formats.catalog import FORMATS
 from worker.formats.framing import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
@@ -32,6 +32,7 @@ from worker.operations.options import (
     Text,
     as_list,
     as_text,
+    checked_regex,
     is_topic_name,
 )
 from worker.records.errors import SetupError
@@ -223,11 +224,34 @@ def _output_topic(given: Any) -> str:
 OutputTopic = Annotated[Text, BeforeValidator(_output_topic)]
 
 
+class TopicExpression(OutputExpression):
+    matches: Annotated[Text, AfterValidator(checked_regex)] = Field(
+        description="a Java regular expression for the whole name of each of this output's topics"
+    )
+
+
+def _kind_of_topic(given: Any) -> str:
+    """YAML reads an unquoted `{name}` as a mapping without a value."""
+    is_mapping = isinstance(given, dict) and list(given.values()) != [None]
+    return "mapping" if is_mapping or isinstance(given, Options) else "word"
+
+
 class Output(Delivery):
-    topic: OutputTopic = Field(
-        description="the topic to write; `{topic}` is the input topic, and `{name}` a group of the pattern"
+    destination: Annotated[
+        Annotated[OutputTopic, Tag("word")] | Annotated[TopicExpression, Tag("mapping")],
+        Discriminator(_kind_of_topic),
+    ] = Field(
+        alias="topic",
+        description="the topic to write, where `{topic}` is the input topic and `{name}` a group of the "
+        "pattern; or `{expression: …, matches: REGEX}`, which computes a name for each record",
     )
     when: Annotated[str | None, PlainValidator(_when), SQL_SCHEMA] = Field(
         None, description="a condition, or `otherwise` for what no other `when` took"
     )
     steps: Steps = Field([], description="steps for this output alone")
+
+    @property
+    def topic(self) -> str:
+        """The topic as it is stated, or `/REGEX/` if it is computed. It is also the output's name."""
+        stated = self.destination
+        return stated if isinstance(stated, str) else computed_label(stated.matches)

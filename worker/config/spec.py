@@ -16,7 +16,7 @@ from pydantic import (
 from worker.config.outputs import Delivery, Framing, Output, SchemaFile
 from worker.config.start import checked_start
 from worker.config.steps import Steps
-from worker.config.topic_names import ANY_TOPIC, TopicNames
+from worker.config.topic_names import ANY_TOPIC, TopicNames, is_computed
 from worker.encryption.keys import KeyUse
 from worker.formats.base import Counting
 from worker.formats.catalog import FORMATS, KEY_FORMATS
@@ -226,11 +226,16 @@ class Pipeline(Delivery):
         return any(KEY_FORMATS[name].uses_registry for name in (*formats, *self._needs.formats))
 
     @property
+    def computes_topics(self) -> bool:
+        return any(is_computed(output.topic) for output in self.outputs)
+
+    @property
     def topic_names(self) -> TopicNames:
         is_beside = not self._has_second_cluster
         own = {*self._needs.topics, *([self.dead_letter.topic] if self.dead_letter and is_beside else [])}
         outputs = dict.fromkeys(each.topic for each in self.outputs)
-        return TopicNames(self.input.topics, self.input.pattern, outputs, own, is_beside)
+        letters = self.dead_letter.topic if self.dead_letter else None
+        return TopicNames(self.input.topics, self.input.pattern, outputs, own, is_beside, letters)
 
     @property
     def group(self) -> str:

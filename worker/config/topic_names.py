@@ -1,4 +1,4 @@
-"""Which topics a pattern takes, and what an output with `{name}` in its topic is called for each."""
+"""Which topics a pattern takes, and which topics an output with `{name}` or a computed topic may write."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -17,8 +17,17 @@ OFFSET_TOPIC_PREFIX = "tailrace-offsets."
 _INTERNAL = re.compile(rf"__.*|_schemas|_confluent.*|{re.escape(OFFSET_TOPIC_PREFIX)}.*")
 
 
-def is_template(topic: str) -> bool:
-    return "{" in topic
+def computed_label(matches: str) -> str:
+    """What stands for a computed topic wherever an output is named. No topic's name has a slash."""
+    return f"/{matches}/"
+
+
+def is_computed(output: str) -> bool:
+    return output.startswith("/")
+
+
+def is_template(output: str) -> bool:
+    return "{" in output and not is_computed(output)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class TopicNames:
     # The other topics that it uses beside its input: dead letters, keys and lookups.
     own: Collection[str] = ()
     writes_beside_input: bool = True  # False if the outputs are in another cluster.
+    dead_letters: str | None = None
 
     def outputs_for(self, topic: str) -> dict[str, str]:
         """The name of each output for this input topic. They stay as they are if it is no input."""
@@ -48,6 +58,38 @@ class TopicNames:
                     "change that output's topic or input.pattern"
                 )
         return None
+
+    def why_not_computed(self, output: str, topic: str) -> str | None:
+        """Why an output with a computed topic may not write this one. The reason never quotes the name."""
+        if not is_topic_name(topic):
+            return "cannot be a topic's name, which has up to 249 letters, digits, '.', '_' or '-'"
+        if not compile_java(output[1:-1]).matches(topic):
+            return f"does not match {output[1:-1]}"
+        if _INTERNAL.fullmatch(topic):
+            return "is an internal one, such as Kafka's own"
+        if topic == self.dead_letters or topic in self.own:
+            return "holds the pipeline's dead letters, keys, state, a list or a lookup's rows"
+        if self.writes_beside_input and (self._matches(topic) if self.pattern else topic in self.listed):
+            return "is also an input, so records would go in circles"
+        return "belongs to another output" if self._is_named(topic) else None
+
+    def computed_among(self, output: str, topics: Iterable[str]) -> list[str]:
+        return sorted(topic for topic in topics if not self.why_not_computed(output, topic))
+
+    def stated_as(self, topic: str, input_topic: str) -> list[str]:
+        """The outputs that may write the records of an input topic to this one."""
+        return [
+            output
+            for output, name in self.outputs_for(input_topic).items()
+            if name == topic or (is_computed(output) and not self.why_not_computed(output, topic))
+        ]
+
+    def _is_named(self, topic: str) -> bool:
+        """Whether an output that does not compute its topic has this one."""
+        if self.pattern:
+            templates = filter(is_template, self.outputs)
+            return topic in self.outputs or any(self.may_name(template, topic) for template in templates)
+        return any(topic in self.outputs_for(source).values() for source in self.listed)
 
     def is_input(self, topic: str) -> bool:
         if not self.pattern:
@@ -85,4 +127,4 @@ class TopicNames:
 
 
 def _filled(template: str, values: Mapping[str, str]) -> str:
-    return PLACEHOLDER.sub(lambda found: values[found[1]], template)
+    return PLACEHOLDER.sub(lambda found: values[found[1]], template) if is_template(template) else template

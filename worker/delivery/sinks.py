@@ -43,6 +43,12 @@ class KafkaSink:
         }
 
     @property
+    def message_sizes(self) -> tuple[int, int]:
+        """The lowest and the highest limit on a message's size among the topics."""
+        sizes = [limits.max_bytes for limits in self.limits.values()] or [Limits.max_bytes]
+        return min(sizes), max(sizes)
+
+    @property
     def commit_interval(self) -> float:
         round_trip = self._cluster.round_trip()
         interval = min(round_trip * ROUND_TRIPS_IN_A_TRANSACTION, self._longest_interval)
@@ -59,7 +65,7 @@ class KafkaSink:
 
     def _replace_writer(self, properties: Mapping[str, object], track_offsets: bool = False) -> MessageWriter:
         KafkaSink.close(self)
-        sizes = [each.max_bytes for each in self.limits.values()] or [Limits.max_bytes]
+        sizes = self.message_sizes
         # A broker holds a whole batch to the limit of one message, and librdkafka does not split one.
         sizing = {
             "batch.size": min(self._number("batch.size"), *sizes),

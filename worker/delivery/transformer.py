@@ -117,8 +117,9 @@ class PendingBatch:
         outcome = self._transformer.engine.process(batch)
         self._transformer.pace.note(outcome.done, time.monotonic() - began)
         failures = {row: failure for row, failure in failures.items() if row < outcome.done}
+        selective_topics = self._transformer.engine.selective_topics
         for index, emitted in enumerate(outcome.emitted):
-            if emitted.topic in self._transformer.engine.selective_topics and None in emitted.keys:
+            if emitted.topic in selective_topics and None in emitted.keys:
                 # A tombstone without a key has nothing to erase, and must not fail its record.
                 pairs = zip(emitted.keys, emitted.values, strict=True)
                 outcome.emitted[index] = emitted.only([pair != (None, None) for pair in pairs])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from worker.formats.base import Headers, Registration
 from worker.operations.scope import Computation
@@ -9,6 +10,14 @@ from worker.planning.derivation.derive import Problem
 from worker.records.values import Record, Value
 from worker.schemas.model import Schema
 from worker.schemas.registry import SchemaText
+
+
+class Encoders(NamedTuple):
+    """How an output writes to one topic, and the schemas that this registers."""
+
+    value: Callable[[Record], bytes]
+    key: Callable[[Value], bytes | None]
+    registrations: list[Registration]
 
 
 @dataclass
@@ -21,6 +30,8 @@ class Binding:
     functions: dict[Computation, Callable[..., Value]]
     value_encoders: list[Callable[[Record], bytes]] = field(default_factory=list)
     key_encoders: list[Callable[[Value], bytes | None]] = field(default_factory=list)
+    # In their place, for each branch whose computed topics have subjects of their own: by topic.
+    topic_encoders: dict[int, Callable[[str], Encoders]] = field(default_factory=dict)
     # What would be registered, and the mistakes that the schema shows without any record.
     registrations: list[Registration] = field(default_factory=list)
     embedded_schemas: dict[str, SchemaText] = field(default_factory=dict)  # By TOPIC-value or TOPIC-key.

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 
 from worker.config.outputs import KeyExpression, Output
 from worker.config.spec import Pipeline
-from worker.config.topic_names import ANY_TOPIC
+from worker.config.topic_names import ANY_TOPIC, is_computed
 from worker.engine.aliases import Aliases, knowing_aliases
-from worker.engine.binding import Binding
+from worker.engine.binding import Binding, Encoders
 from worker.engine.decrypted_types import published_type
-from worker.formats.base import Format, FormatOptions, Headers, Part, Reader, Writer
+from worker.formats.base import Format, FormatOptions, Headers, Part, Reader, Registration, Writer
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import MOST_SCHEMAS
 from worker.formats.json import decode_value, encoder
@@ -19,7 +19,7 @@ from worker.formats.message_keys import read_key, scalar_key
 from worker.formats.root import RootReader, at_root, writing_root
 from worker.operations.scope import Computation
 from worker.planning.derivation.derive import Derived, Problem, derive
-from worker.planning.plan import Plan
+from worker.planning.plan import Branch, Plan
 from worker.planning.services import Services
 from worker.records.conversion import type_of
 from worker.records.errors import RecordError
@@ -63,6 +63,7 @@ class Codecs:
     ) -> None:
         """With `topic`, they use the subjects of that input topic and of its outputs."""
         self._plan = plan
+        self._topics = services.topics
         pipeline = plan.pipeline
         self._names = pipeline.topic_names.outputs_for(topic or ANY_TOPIC)
         registry = services.registry or ReadOnlyRegistry()
@@ -170,7 +171,10 @@ class Codecs:
         return last, last_reader.read(data, headers)[0]
 
     def _readers_of(self, topic: str, part: Part) -> list[tuple[Output, Reader]]:
-        outputs = [output for output in self._plan.pipeline.outputs if output.topic == topic]
+        """`topic` is an output's as it is stated, or a name that was computed."""
+        pipeline = self._plan.pipeline
+        stated = [topic] if topic in self._names else pipeline.topic_names.stated_as(topic, ANY_TOPIC)
+        outputs = [output for output in pipeline.outputs if output.topic in stated]
         # A plain format reads almost anything, so it is tried last.
         outputs.sort(key=lambda output: _format_of(output, part).is_plain)
         # The topic may hold both countings, and the output's own message decides between them.
@@ -190,7 +194,7 @@ class Codecs:
     def _options(self, output: Output, part: Part) -> FormatOptions:
         return FormatOptions(
             part,
-            (self._names[output.topic],),
+            () if is_computed(output.topic) else (self._names[output.topic],),
             self.registry,
             subject_strategy=output.subject_strategy,
             schema_file=output.schema_file if part == "value" else None,
@@ -249,20 +253,20 @@ class Codecs:
         source: Schema | None,
     ) -> Binding:
         binding = Binding(self.decode_key, self._decode_input, functions)
-        for branch, derived in zip(self._plan.branches, outputs, strict=True):
+        for index, (branch, derived) in enumerate(zip(self._plan.branches, outputs, strict=True)):
             output, problem = branch.output, derived.problem
+            if has_subject_for_each_topic(output):
+                binding.topic_encoders[index] = cache(partial(self._topic_encoders, output, derived, source))
             try:
-                values = self._value_writer(output, derived, source)
-                has_key_schema = derived.key and not _is_bare(output) and not _key_format(output)
-                keys = self._writer(output, "key", derived.key) if has_key_schema else None
+                values, keys = self._writers(output, derived, source)
             except RecordError as error:
                 problem = Problem(f"{output.topic} encode", error)
                 values, keys = _failing(error), None
             binding.value_encoders.append(self._value_encoder(output, values))
             binding.key_encoders.append(self._key_encoder(output, keys))
-            if not output.schema_file and any(each.effects.decryption for each in branch.chain):
+            if not _is_typed_early(branch):
                 binding.problems.extend(filter(None, [derived.problem]))
-                continue  # Its schema is known only once there is a record.
+                continue
             binding.registrations.extend(w.registration for w in (values, keys) if w and w.registration)
             for part, writer in (("value", values), ("key", keys)):
                 if writer and writer.embedded:
@@ -270,30 +274,71 @@ class Codecs:
             binding.problems.extend(filter(None, [problem]))
         return binding
 
+    def registrations(self, binding: Binding) -> list[Registration]:
+        """What a binding would register, also for each topic that is known of those that are computed."""
+        found = [
+            registration for registration in binding.registrations if not is_computed(registration.subject)
+        ]
+        for index, encoders in binding.topic_encoders.items():
+            branch = self._plan.branches[index]
+            for topic in sorted(self._topics.usable[branch.output.topic]) if _is_typed_early(branch) else ():
+                found += encoders(topic).registrations
+        return found
+
+    def _topic_encoders(
+        self, output: Output, derived: Derived, source: Schema | None, topic: str
+    ) -> Encoders:
+        values, keys = self._writers(output, derived, source, topic)
+        return Encoders(
+            self._value_encoder(output, values),
+            self._key_encoder(output, keys, topic),
+            [writer.registration for writer in (values, keys) if writer and writer.registration],
+        )
+
+    def _writers(
+        self, output: Output, derived: Derived, source: Schema | None, topic: str | None = None
+    ) -> tuple[Writer, Writer | None]:
+        """For the values, and for keys that have a derived schema. `topic` is a name that was computed."""
+        values = self._value_writer(output, derived, source, topic)
+        has_key_schema = derived.key and not _is_bare(output) and not _key_format(output)
+        return values, self._writer(output, "key", derived.key, topic=topic) if has_key_schema else None
+
     def _value_encoder(self, output: Output, writer: Writer) -> Callable[[Record], bytes]:
         if not output.root:
             return writer.write
         return writing_root(writer.write, output.root, self._plan.pipeline.case_sensitive)
 
-    def _value_writer(self, output: Output, derived: Derived, source: Schema | None) -> Writer:
+    def _value_writer(
+        self, output: Output, derived: Derived, source: Schema | None, topic: str | None
+    ) -> Writer:
         format = FORMATS[str(output.format)]
         if not format.has_schema:
             return self._schemaless_writers.setdefault(format.name, self._writer(output, "value", None))
         came_without = format is self.format and format.schema_is_optional and source is None
         if derived.value or output.schema_file or came_without:
-            return self._writer(output, "value", derived.value, source)
+            return self._writer(output, "value", derived.value, source, topic)
         no_schema = RecordError(f"{format.code}_TYPE", "no schema could be derived for this record")
         return _failing(derived.problem.error if derived.problem else no_schema)
 
     def _writer(
-        self, output: Output, part: Part, schema: Schema | None, source: Schema | None = None
+        self,
+        output: Output,
+        part: Part,
+        schema: Schema | None,
+        source: Schema | None = None,
+        topic: str | None = None,
     ) -> Writer:
         format = _format_of(output, part)
         if schema and format is not self.format:
             schema, source = without_attributes(schema), None
-        return format.writer(self._options(output, part), schema, source)
+        options = replace(self._options(output, part), topics=(topic or self._names[output.topic],))
+        if topic is None and has_subject_for_each_topic(output):
+            options = replace(options, registry=ReadOnlyRegistry())  # It only shows the schema's mistakes.
+        return format.writer(options, schema, source)
 
-    def _key_encoder(self, output: Output, derived: Writer | None) -> Callable[[Value], bytes | None]:
+    def _key_encoder(
+        self, output: Output, derived: Writer | None, topic: str | None = None
+    ) -> Callable[[Value], bytes | None]:
         format = _format_of(output, "key")
         if _key_format(output):
             write = self._writer(output, "key", None).write
@@ -302,7 +347,7 @@ class Codecs:
 
         @lru_cache(MOST_SCHEMAS)
         def writer_for(kind: DataType | None) -> Writer:
-            return self._writer(output, "key", aligned(schema_for(kind), None) if kind else None)
+            return self._writer(output, "key", aligned(schema_for(kind), None) if kind else None, topic=topic)
 
         def encode_key(key: Value) -> bytes | None:
             if not isinstance(key, dict | list):
@@ -323,6 +368,19 @@ def _reaches_into_any(plan: Plan) -> bool:
             return True
         paths += [*effects.sources, *effects.targets, *(removal.names if removal else ())]
     return any(name.lower() == "value" for path in paths for name in path.names[:-1])
+
+
+def has_subject_for_each_topic(output: Output) -> bool:
+    """Whether the output computes its topic, and names its schemas' subjects after that."""
+    is_registered = FORMATS[str(output.format)].uses_registry and not _is_bare(output)
+    return is_computed(output.topic) and is_registered and output.subject_strategy != "record"
+
+
+def _is_typed_early(branch: Branch) -> bool:
+    """If not, the output's schema is known only once there is a record."""
+    return bool(branch.output.schema_file) or not any(
+        operation.effects.decryption for operation in branch.chain
+    )
 
 
 def _key_format(output: Output) -> str | None:

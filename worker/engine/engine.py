@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from worker.config.spec import Pipeline
-from worker.config.topic_names import is_template
+from worker.config.topic_names import is_computed, is_template
 from worker.engine.batch import Batch, Failure, Outcome, joined
 from worker.engine.codecs import Codecs
 from worker.engine.outgoing import Outgoing
@@ -49,7 +49,8 @@ class Engine:
         branches = self.plan.branches
         self._trunks = {trunk: stages(trunk.operations) for trunk in self.plan.trunks}
         self._writers = [
-            OutputWriter(self.plan, index, stages(branch.operations)) for index, branch in enumerate(branches)
+            OutputWriter(self.plan, index, stages(branch.operations), services.topics)
+            for index, branch in enumerate(branches)
         ]
         self._placeholders = PlaceholderSearch(self.plan)
         self._needs_whole_batch = any(operation.needs_whole_batch for operation in self.plan.operations)
@@ -62,8 +63,8 @@ class Engine:
         self._for_all = TopicEngine(self, self.codecs, {each.topic: each.topic for each in pipeline.outputs})
         self._by_topic: dict[str, TopicEngine] = {}
         self._by_compaction: dict[frozenset[str], Engine] = {}
-        # As the plan's, with those of the input topics that `use_topics` was given.
-        self.selective_topics = {each for each in self.plan.selective_topics if not is_template(each)}
+        self._selective_topics = self._fixed_selective_topics()
+        self._selective_computed = [*filter(is_computed, self.plan.selective_topics)]
         # The same pipeline under each previous hash secret.
         self.previous = [
             Engine(pipeline, replace(services, hash_secret=each, previous_secrets=()), projects=projects)
@@ -89,12 +90,25 @@ class Engine:
     def use_topics(self, topics: Sequence[str]) -> None:
         """Prepares for these input topics, and forgets the others. Raises PipelineMistakes."""
         self._by_topic = {topic: self.for_topic(topic) for topic in topics if self._varies_by_topic}
-        self.selective_topics = {each for each in self.plan.selective_topics if not is_template(each)}
+        self._selective_topics = self._fixed_selective_topics()
         for each in self.previous:
             each.use_topics(topics)
         for topic, way in self._by_topic.items():
             taking = way.engine.plan.selective_topics.intersection(self.plan.outputs_taking(topic))
-            self.selective_topics.update(way.outputs[each] for each in taking)
+            self._selective_topics.update(way.outputs[output] for output in taking if not is_computed(output))
+
+    def _fixed_selective_topics(self) -> set[str]:
+        return {
+            output
+            for output in self.plan.selective_topics
+            if not (is_template(output) or is_computed(output))
+        }
+
+    @property
+    def selective_topics(self) -> set[str]:
+        """As the plan's, but by the names that they have in Kafka, as far as those are known."""
+        usable = self._services.topics.usable
+        return self._selective_topics.union(*[usable[output] for output in self._selective_computed])
 
     def _compacting(self, outputs: frozenset[str]) -> "Engine":
         if outputs not in self._by_compaction:
@@ -166,12 +180,13 @@ class Engine:
         records, tombstones = decode(batch, way.codecs, progress)
         self._placeholders.guard(batch, way.codecs, progress)
         shared = {trunk: run_stages(stages, records, progress) for trunk, stages in self._trunks.items()}
-        by_topic: dict[str, list[tuple[OutputWriter, list[Outgoing]]]] = {}
+        by_topic: dict[str | None, list[tuple[OutputWriter, list[Outgoing]]]] = {}
         encoded: Encoded = {}
         counted: dict[Verdict, set[int]] = {Verdict.DELETED: set(), Verdict.SKIPPED: set()}
         for writer in self._writers:
             messages, arrived = writer.messages(shared[writer.branch.trunk], tombstones, encoded, progress)
-            by_topic.setdefault(way.outputs[writer.topic], []).append((writer, messages))
+            topic = None if writer.branch.topic else way.outputs[writer.topic]
+            by_topic.setdefault(topic, []).append((writer, messages))
             for operation, stopped in arrived.stopped.items():
                 if (verdict := operation.effects.stops) is not None and verdict in counted:
                     counted[verdict].update(scope.row for _, scope in stopped)
@@ -181,7 +196,11 @@ class Engine:
         ]
         failures = sorted(failure for failure in progress.failures.values() if failure.row < progress.end)
         return Outcome(
-            [topic_messages(topic, parts, batch, first_row, progress) for topic, parts in by_topic.items()],
+            [
+                emitted
+                for topic, parts in by_topic.items()
+                for emitted in topic_messages(topic, parts, batch, first_row, progress)
+            ],
             [failure._replace(row=first_row + failure.row) for failure in failures],
             deleted,
             first_row + progress.end,

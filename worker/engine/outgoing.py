@@ -22,6 +22,7 @@ class Outgoing:
         timestamp: int,
         cause: Verdict | None = None,
         headers: Headers = None,
+        topic: str = "",
     ) -> None:
         self.scope = scope
         self.key = key
@@ -29,11 +30,23 @@ class Outgoing:
         self.timestamp = timestamp
         self.cause = cause  # Why its record was stopped, if it is a tombstone that the input did not have.
         self.headers = headers
+        self.topic = topic  # Empty unless it is computed.
         self.partition = BY_KEY
 
 
 def in_input_order(messages: list[Outgoing]) -> list[Outgoing]:
     return sorted(messages, key=lambda message: (message.scope.row, message.scope.position))
+
+
+def by_computed_topic(messages: list[Outgoing]) -> dict[str, list[Outgoing]]:
+    groups: dict[str, list[Outgoing]] = {}
+    for message in messages:
+        group = groups.get(message.topic)
+        if group is None:
+            groups[message.topic] = [message]
+        else:
+            group.append(message)
+    return groups
 
 
 def as_columns(topic: str, messages: list[Outgoing], first_row: int, has_partitions: bool) -> Emitted:

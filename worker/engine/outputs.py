@@ -5,15 +5,18 @@ from contextlib import suppress
 from typing import Final
 
 from worker.engine.batch import NOW, Batch, Emitted, Headers
+from worker.engine.codecs import has_subject_for_each_topic
 from worker.engine.headers import HeaderFilter, key_headers
-from worker.engine.outgoing import Outgoing, as_columns, in_input_order
+from worker.engine.outgoing import Outgoing, as_columns, by_computed_topic, in_input_order
 from worker.engine.scope import MessageScope
 from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
+from worker.engine.topic_choice import TopicChooser
 from worker.formats.message_keys import scalar_key
 from worker.operations.effects import Verdict
 from worker.operations.gates import ChangeEventGate
 from worker.operations.operation import Operation
 from worker.planning.plan import Plan
+from worker.planning.topic_directory import InvalidTopicName, TopicDirectory
 from worker.records.errors import RecordError
 from worker.records.types import BIGINT, DATE, INT, TIMESTAMP
 from worker.records.values import Record, Typed, Value
@@ -36,11 +39,14 @@ _NULL_KEY = (
 
 
 class OutputWriter:
-    def __init__(self, plan: Plan, index: int, stages: list[Stage]) -> None:
+    def __init__(self, plan: Plan, index: int, stages: list[Stage], topics: TopicDirectory) -> None:
         self.branch = branch = plan.branches[index]
         self.topic = branch.output.topic
         self.headers = HeaderFilter(branch.output, plan.pipeline.case_sensitive)
         self.keeps_partition = branch.output.partition == "keep"
+        names = plan.pipeline.topic_names
+        self._chooser = TopicChooser(self.topic, branch.topic, names, topics) if branch.topic else None
+        self._has_subjects = has_subject_for_each_topic(branch.output)
         self._index = index
         self._stages = stages
         self._is_alone = len(plan.branches) == 1
@@ -97,14 +103,18 @@ class OutputWriter:
             record = arrived.records[index]
             if progress.has_gaps and not progress.is_live(scope.row):
                 continue
-            part = "key"
+            part = "topic"
             try:
-                key = self._key(record, scope)
+                topic = "" if self._chooser is None else self._chooser.for_record(record, scope)
+                part = "key"
+                key = self._key(record, scope, topic)
                 part = "timestamp"
                 timestamp = self._timestamp(record, scope)
                 part = "headers"
                 headers = self._headers(record, scope) if self._header_formulas else None
                 part, encode = "encode", scope.binding.value_encoders[self._index]
+                if self._has_subjects:
+                    encode = scope.binding.topic_encoders[self._index](topic).value
                 value = encode(record) if self._is_alone else _encoded_once(record, encode, encoded)
                 added = len(value) + (len(key) if key else 0)
                 if headers:
@@ -123,17 +133,22 @@ class OutputWriter:
                 progress.fail(scope.row, f"{self.topic} {part}", error)
             else:
                 progress.grow(row, added)
-                messages.append(Outgoing(scope, key, value, timestamp, None, headers))
+                messages.append(Outgoing(scope, key, value, timestamp, None, headers, topic))
         return messages
 
     def _passed_tombstones(self, scopes: list[MessageScope], progress: BatchProgress) -> Iterator[Outgoing]:
         computed = self.branch.timestamp
         for scope in self._routed(scopes, progress):
+            part = "topic"
             try:
-                timestamp = NOW if computed and computed.needs_value else self._timestamp({}, scope)
-                yield Outgoing(scope, self._key({}, scope), None, timestamp, None, self._headers(None, scope))
+                topic = "" if self._chooser is None else self._chooser.for_tombstone({}, scope)
+                part = "key"
+                if topic is not None:
+                    timestamp = NOW if computed and computed.needs_value else self._timestamp({}, scope)
+                    key, headers = self._key({}, scope, topic), self._headers(None, scope)
+                    yield Outgoing(scope, key, None, timestamp, None, headers, topic)
             except Exception as error:
-                progress.fail(scope.row, f"{self.topic} key", error)
+                progress.fail(scope.row, f"{self.topic} {part}", error)
 
     def _new_tombstones(
         self, operation: Operation, stopped: list[Stopped], progress: BatchProgress
@@ -152,8 +167,10 @@ class OutputWriter:
         )
         for record, scope in zip(keyed.records, keyed.scopes, strict=True):
             try:
-                if (key := self._key(record, scope)) is not None:
-                    yield Outgoing(scope, key, None, NOW, operation.effects.stops)
+                if (topic := self._topic_to_erase_in(record, scope)) is None:
+                    continue
+                if (key := self._key(record, scope, topic)) is not None:
+                    yield Outgoing(scope, key, None, NOW, operation.effects.stops, None, topic)
                 elif self._key_formula and not operation.effects.is_rule:
                     raise RecordError("DELETE_WITHOUT_KEY", _NULL_KEY)
             except Exception as error:
@@ -174,24 +191,25 @@ class OutputWriter:
                 old.add(delete, scope)
                 new.add(records[scope], scope)
         old_keys, new_keys = self._keys_of(operation, old, progress), self._keys_of(operation, new, progress)
-        for (row, key), scope in old_keys.items():
-            if (row, key) not in new_keys:
-                yield Outgoing(scope, key, None, NOW, Verdict.DELETED)
+        for (row, topic, key), scope in old_keys.items():
+            if (row, topic, key) not in new_keys:
+                yield Outgoing(scope, key, None, NOW, Verdict.DELETED, None, topic)
 
     def _keys_of(
         self, operation: Operation, events: Records, progress: BatchProgress
-    ) -> dict[tuple[int, bytes], MessageScope]:
-        """By row. A version whose key cannot be computed was never published, so it fails nothing."""
+    ) -> dict[tuple[int, str, bytes], MessageScope]:
+        """By row and topic. A version without a computable key was never published, and fails nothing."""
         trial = BatchProgress(len(events.scopes[0].batch.values) if events.scopes else 0)
         keyed = run_stages(self._erasing[operation], events, trial)
         if events.scopes and trial.end <= events.scopes[-1].row:
             progress.end, progress.has_gaps = min(progress.end, trial.end), True
             progress.waits.update(trial.waits)
-        keys: dict[tuple[int, bytes], MessageScope] = {}
+        keys: dict[tuple[int, str, bytes], MessageScope] = {}
         for record, scope in zip(keyed.records, keyed.scopes, strict=True):
             with suppress(RecordError):
-                if (key := self._key(record, scope)) is not None:
-                    keys[scope.row, key] = scope
+                topic = self._topic_to_erase_in(record, scope)
+                if topic is not None and (key := self._key(record, scope, topic)) is not None:
+                    keys[scope.row, topic, key] = scope
         return keys
 
     def _routed(self, scopes: Iterable[MessageScope], progress: BatchProgress) -> Iterator[MessageScope]:
@@ -202,8 +220,18 @@ class OutputWriter:
             except Exception as error:
                 progress.fail(scope.row, f"{self.topic} when", error)
 
-    def _key(self, record: Record, scope: MessageScope) -> bytes | None:
+    def _topic_to_erase_in(self, record: Record, scope: MessageScope) -> str | None:
+        """None if the record names no topic that could hold it. Failing would keep it in a dead letter."""
+        if self._chooser is None:
+            return ""
+        with suppress(InvalidTopicName):
+            return self._chooser.for_tombstone(record, scope)
+        return None
+
+    def _key(self, record: Record, scope: MessageScope, topic: str) -> bytes | None:
         if formula := self._key_formula:
+            if self._has_subjects:
+                return scope.binding.topic_encoders[self._index](topic).key(formula.of(record, scope))
             return scope.binding.key_encoders[self._index](formula.of(record, scope))
         return scope.batch.keys[scope.row] if self._keeps_key else None
 
@@ -249,13 +277,16 @@ def _milliseconds(time: Value) -> int:
 
 
 def topic_messages(
-    topic: str,
+    topic: str | None,
     by_writer: list[tuple[OutputWriter, list[Outgoing]]],
     batch: Batch,
     first_row: int,
     progress: BatchProgress,
-) -> Emitted:
-    """Joins the outputs that share a topic, without the rows that have failed anywhere."""
+) -> list[Emitted]:
+    """Joins the outputs that share a topic, without the rows that have failed anywhere.
+
+    Without a `topic`, they are all the outputs that compute theirs, any two of which may come to share one.
+    """
     sent: list[Outgoing] = []
     for writer, messages in by_writer:
         passing = list(writer.headers.passing(batch.headers))
@@ -272,11 +303,15 @@ def topic_messages(
         sent = in_input_order(sent)
     if any(writer.branch.output.unmatched == "erase" for writer, _ in by_writer):
         # A key is not unmatched if another output, or another record of the same message, writes it here.
-        written = {(message.scope.row, message.key) for message in sent if message.value is not None}
+        written = {
+            (message.scope.row, message.topic, message.key) for message in sent if message.value is not None
+        }
         sent = [
             message
             for message in sent
-            if message.cause in (None, Verdict.DELETED) or (message.scope.row, message.key) not in written
+            if message.cause in (None, Verdict.DELETED)
+            or (message.scope.row, message.topic, message.key) not in written
         ]
     has_partitions = any(writer.keeps_partition for writer, _ in by_writer)
-    return as_columns(topic, sent, first_row, has_partitions)
+    groups = by_computed_topic(sent) if topic is None else {topic: sent}
+    return [as_columns(name, group, first_row, has_partitions) for name, group in groups.items()]

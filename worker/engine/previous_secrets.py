@@ -24,12 +24,14 @@ def add_tombstones(outcome: Outcome, batch: Batch, engines: Sequence[Callable[[B
                 for row, key, value, *others in _messages(emitted):
                     if value is None and (place := (emitted.topic, left[row], key)) not in written:
                         written.add(place)
-                        by_topic[emitted.topic].append((left[row], key, None, *others))
+                        by_topic.setdefault(emitted.topic, []).append((left[row], key, None, *others))
             left = left[earlier.done :]
-    for index, emitted in enumerate(outcome.emitted):
-        if len(messages := by_topic[emitted.topic]) > len(emitted.rows):
+    results = {emitted.topic: emitted for emitted in outcome.emitted}
+    for topic, messages in by_topic.items():
+        if topic not in results or len(messages) > len(results[topic].rows):
             columns = zip(*sorted(messages, key=itemgetter(0)), strict=True)
-            outcome.emitted[index] = Emitted(emitted.topic, *map(list, columns))
+            results[topic] = Emitted(topic, *map(list, columns))
+    outcome.emitted = list(results.values())
 
 
 def _messages(emitted: Emitted) -> Iterator[tuple[Any, ...]]:

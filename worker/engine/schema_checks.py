@@ -26,7 +26,7 @@ def check_schemas(pipeline: Pipeline, codecs: Codecs) -> list[Binding]:
     if mistakes:
         raise SetupError("\n".join(mistakes))
     for binding in bindings:
-        for subject, schema in binding.registrations:
+        for subject, schema in codecs.registrations(binding):
             codecs.registry.check(subject, schema)
     return bindings
 

@@ -6,6 +6,7 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import TransactionalSink
 from worker.delivery.start_offsets import group_starts
 from worker.engine.schema_checks import check_topic_schemas
+from worker.jobs.computed_topics import ExistingTopics
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.offsets import check_group
 from worker.jobs.services import open_engine
@@ -35,7 +36,9 @@ def check_connection(runtime: Runtime, pipeline: Pipeline) -> Topics:
     if runtime.settings.wrapping_secret:
         with open_keys(runtime, pipeline):
             pass  # Opening has shown that the secret is the right one.
-    with open_engine(runtime, pipeline, topics.compacted, checking=True) as engine:
+    with open_engine(
+        runtime, pipeline, topics.compacted, checking=True, topics=ExistingTopics(topics)
+    ) as engine:
         engine.use_topics(list(topics.inputs))
         runtime.retrier.retry(lambda: check_topic_schemas(engine, list(topics.inputs)))
         followed = runtime.retrier.retry(lambda: runtime.output_cluster.topics(engine.selective_topics))

@@ -20,7 +20,9 @@ from worker.delivery.transformer import Transformer
 from worker.engine.batch import Batch, Outcome
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_topic_schemas
+from worker.jobs.computed_topics import LiveTopics
 from worker.jobs.services import open_engine
+from worker.planning.topic_directory import TopicDirectory
 
 # More objects than a batch holds. They make no cycles, so the collector would visit them for nothing.
 COLLECTOR_THRESHOLD = 200_000
@@ -67,6 +69,7 @@ def open_loop(
     participants: Sequence[Participant] = (),
     inputs: Sequence[str] | None = None,
     filter: Callable[[Batch, Outcome], None] | None = None,
+    topics: TopicDirectory | None = None,
 ) -> Iterator[Assembly]:
     """`inputs` are the topics that the records come from, unless those are the source's."""
     sink = sink_for(runtime, limits, source)
@@ -79,12 +82,16 @@ def open_loop(
         closing(source),
         closing(sink),
         open_keys(runtime, pipeline) as keys,
-        open_engine(runtime, pipeline, compacted, keys=keys) as engine,
+        open_engine(runtime, pipeline, compacted, keys=keys, topics=topics) as engine,
         closing(output_keys_for(runtime, pipeline.group)) as output_keys,
     ):
         if any(output.partition == "keep" for output in pipeline.outputs):
             participants = [KeptPartitions(runtime.output_cluster), *participants]
-        checkpoint = Checkpoint(source, sink, [keys, output_keys, *participants])
+        participants = [keys, output_keys, *participants]
+        if isinstance(topics, LiveTopics):
+            topics.serve(sink, on_change=lambda: output_keys.load(engine.selective_topics))
+            participants = [topics, *participants]
+        checkpoint = Checkpoint(source, sink, participants)
         transformer = replace(transformer_for(runtime, engine, limits), filter=filter)
         loop = Loop(runtime, source, transformer, checkpoint, source.batching)
         assembly = Assembly(loop, runtime, engine, sink, output_keys, compacted)

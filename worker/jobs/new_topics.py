@@ -1,7 +1,7 @@
 """Creates the topics that a pipeline writes, so that they keep what their inputs keep."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from worker.config.spec import Pipeline
 from worker.delivery.runtime import Runtime
@@ -27,35 +27,63 @@ def create_topics(
 ) -> None:
     """Raises PipelineMistakes, and creates none, if the pipeline could not run on them."""
     cluster = runtime.output_cluster
-    input_config = cache(lambda name: runtime.input_cluster.config(name) or UNKNOWN_INPUT)
+    input_config = cache(partial(_input_config, runtime))
     configs: dict[str, dict[str, str]] = {}
     for name, output in outputs.items():
         sources = [input_config(each) for each in output.inputs or inputs if name in names]
         # Nobody knows yet which topics a pattern will send to an output that they all share.
         is_open = bool(pipeline.input.pattern) and name in output.stated_as
-        configs[name] = (
-            _output_config(output, sources or [UNKNOWN_INPUT], is_open)
-            if name in names
-            else cluster.config(name) or {}
-        )
+        if name not in names:
+            configs[name] = cluster.config(name) or {}
+        elif (is_compacted := output.stated_compaction) is not None:
+            configs[name] = _output_config(sources, is_compacted)
+        else:
+            configs[name] = _output_config(
+                sources, not is_open and _suits_compaction(output.branches, sources)
+            )
     compacted = [outputs[name].stated_as for name in configs if _has_policy(configs[name], "compact")]
     plan(pipeline, Services(compacted=set().union(*compacted)))
 
     for name in names:
         own = outputs[name].inputs if name in outputs and name not in outputs[name].stated_as else inputs
-        followed = {source: inputs[source] for source in own}
-        partitions = max((topic.partition_count for topic in followed.values()), default=BROKERS_DEFAULT)
-        replication = Replication.of(runtime.input_cluster, followed)
-        create_topic(cluster, name, partitions, configs.get(name, {}), replication)
+        _create_like(runtime, {source: inputs[source] for source in own}, name, configs.get(name, {}))
     runtime.retrier.retry(lambda: cluster.wait_until_known(dict.fromkeys(names, 1)))
 
 
-def _output_config(
-    output: WrittenTopic, sources: Sequence[Mapping[str, str]], is_open: bool
-) -> dict[str, str]:
-    are_compacted = all(_has_policy(each, "compact") for each in sources)
-    if (is_compacted := output.stated_compaction) is None:
-        is_compacted = are_compacted and not is_open and all(map(_key_follows_input_key, output.branches))
+def is_created_compacted(
+    runtime: Runtime, pipeline: Pipeline, inputs: Mapping[str, Topic], branch: Branch
+) -> bool:
+    """For an output with a computed topic that does not state `compacted`."""
+    sources = [_input_config(runtime, name) for name in inputs if branch.route.may_take(name)]
+    return not pipeline.input.pattern and _suits_compaction([branch], sources)
+
+
+def create_computed_topic(
+    runtime: Runtime, inputs: Mapping[str, Topic], name: str, *, compacted: bool
+) -> None:
+    sources = [_input_config(runtime, source) for source in inputs]
+    _create_like(runtime, inputs, name, _output_config(sources, compacted))
+    runtime.output_cluster.wait_until_known({name: 1})
+
+
+def _create_like(runtime: Runtime, inputs: Mapping[str, Topic], name: str, config: Mapping[str, str]) -> None:
+    partitions = max((topic.partition_count for topic in inputs.values()), default=BROKERS_DEFAULT)
+    replication = Replication.of(runtime.input_cluster, inputs)
+    create_topic(runtime.output_cluster, name, partitions, config, replication)
+
+
+def _input_config(runtime: Runtime, name: str) -> Mapping[str, str]:
+    return runtime.input_cluster.config(name) or UNKNOWN_INPUT
+
+
+def _suits_compaction(branches: Sequence[Branch], sources: Sequence[Mapping[str, str]]) -> bool:
+    are_compacted = bool(sources) and all(_has_policy(source, "compact") for source in sources)
+    return are_compacted and all(map(_key_follows_input_key, branches))
+
+
+def _output_config(sources: Sequence[Mapping[str, str]], is_compacted: bool) -> dict[str, str]:
+    sources = sources or [UNKNOWN_INPUT]
+    are_compacted = all(_has_policy(source, "compact") for source in sources)
     all_expire = all(_has_policy(each, "delete") for each in sources)
 
     config = {"cleanup.policy": "delete"}
@@ -72,10 +100,10 @@ def _output_config(
 
 def _key_follows_input_key(branch: Branch) -> bool:
     """If not, compaction could keep only one of several records that the input keeps apart."""
-    if any(each.effects.multiplies for each in branch.chain):
+    if any(operation.effects.multiplies for operation in branch.chain) or not branch.keeps_keys_together:
         return False
     if key := branch.key:
-        return not key.reads and key.metadata - {"topic"} == {"key"} and key.expression.deterministic
+        return key.follows_key and "key" in key.metadata
     return branch.output.key == "keep"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from worker.config.spec import Pipeline
-from worker.config.topic_names import is_template
+from worker.config.topic_names import is_computed, is_template
 from worker.delivery.runtime import Runtime
 from worker.kafka.errors import CannotContinue
 from worker.planning.plan import Branch
@@ -24,6 +24,10 @@ class WrittenTopic(NamedTuple):
         return {each.output.topic for each in self.branches}
 
     @property
+    def is_computed(self) -> bool:
+        return all(map(is_computed, self.stated_as))
+
+    @property
     def keeps_partitions(self) -> bool:
         return any(branch.output.partition == "keep" for branch in self.branches)
 
@@ -37,7 +41,7 @@ def output_topics(pipeline: Pipeline, inputs: Collection[str]) -> dict[str, Writ
     """An output with `{name}` has no topic for an input that its conditions never let through."""
     names, topics = pipeline.topic_names, dict[str, WrittenTopic]()
     letters = pipeline.dead_letter and pipeline.dead_letter.topic
-    for branch in plan(pipeline, Services()).branches:
+    for branch in (branch for branch in plan(pipeline, Services()).branches if not branch.topic):
         stated = branch.output.topic
         feeding: dict[str, list[str]] = {} if is_template(stated) else {stated: []}
         for source in filter(branch.route.may_take, inputs):
@@ -50,16 +54,34 @@ def output_topics(pipeline: Pipeline, inputs: Collection[str]) -> dict[str, Writ
                 )
             feeding.setdefault(name, []).append(source)
         for name, sources in feeding.items():
-            known = topics.get(name, WrittenTopic([], []))
-            topics[name] = WrittenTopic([*known.branches, branch], sorted({*known.inputs, *sources}))
+            _add(topics, name, branch, sources)
     return topics
+
+
+def computed_topics(runtime: Runtime, pipeline: Pipeline, inputs: Collection[str]) -> dict[str, WrittenTopic]:
+    """The existing topics that belong to outputs with a computed topic, by their `matches`."""
+    if not pipeline.computes_topics:
+        return {}
+    names, existing = pipeline.topic_names, runtime.output_cluster.topic_names()
+    topics: dict[str, WrittenTopic] = {}
+    for branch in (branch for branch in plan(pipeline, Services()).branches if branch.topic):
+        sources = list(filter(branch.route.may_take, inputs))
+        for name in names.computed_among(branch.output.topic, existing):
+            _add(topics, name, branch, sources)
+    return topics
+
+
+def _add(topics: dict[str, WrittenTopic], name: str, branch: Branch, sources: list[str]) -> None:
+    known = topics.get(name, WrittenTopic([], []))
+    topics[name] = WrittenTopic([*known.branches, branch], sorted({*known.inputs, *sources}))
 
 
 def published_topics(
     runtime: Runtime, pipeline: Pipeline, inputs: Collection[str]
 ) -> dict[str, WrittenTopic]:
-    """Without the topics of `{name}` outputs that no worker has needed yet."""
+    """Without the computed topics, and those of `{name}` outputs, that no worker has needed yet."""
     topics = output_topics(pipeline, inputs)
+    topics |= runtime.retrier.retry(lambda: computed_topics(runtime, pipeline, inputs))
     existing = runtime.retrier.retry(lambda: runtime.output_cluster.topics(topics))
     return {name: each for name, each in topics.items() if name in existing or name in each.stated_as}
 

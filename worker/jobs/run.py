@@ -13,6 +13,7 @@ from worker.delivery.cluster_monitor import ClusterMonitor
 from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
 from worker.formats.json import READER
+from worker.jobs.computed_topics import LiveTopics
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.loop_setup import open_loop
 from worker.jobs.lost_encryption_keys import key_topic_ids
@@ -59,7 +60,10 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
                 monitor.inputs_have_changed = False
             return until_caught_up and source.has_passed(ends)
 
-        with open_loop(runtime, pipeline, source, topics.limits) as loop, monitor.running():
+        computed = (
+            LiveTopics(runtime, pipeline, topics, create=create_topics) if pipeline.computes_topics else None
+        )
+        with open_loop(runtime, pipeline, source, topics.limits, topics=computed) as loop, monitor.running():
             runtime.retrier.wait_for(lambda: check_group(runtime, pipeline, topics, secret))
             runtime.retrier.wait_for(lambda: commit_start(runtime, pipeline, topics, source))
             runtime.health.clear("start")

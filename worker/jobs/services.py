@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from worker.config.settings import Settings
 from worker.config.spec import Pipeline
@@ -12,6 +13,7 @@ from worker.engine.engine import Engine
 from worker.formats.catalog import KEY_FORMATS
 from worker.jobs.tables.live import LiveTables
 from worker.planning.services import Services
+from worker.planning.topic_directory import TopicDirectory
 from worker.records.errors import SetupError
 from worker.schemas.registry import ReadOnlyRegistry, Registry
 
@@ -25,13 +27,14 @@ def open_engine(
     read_only: bool = False,
     checking: bool = False,
     keys: LiveKeys | None = None,
+    topics: TopicDirectory | None = None,
 ) -> Iterator[Engine]:
     """Connects only to what the pipeline uses. Services last as long as the block.
 
     `compacted` holds the outputs that a broker says are compacted. `read_only` registers no schema,
     and takes the values of `values_from` as they are at the start.
     With `checking` it needs no secret, and does not wait for a lookup's server.
-    Without `keys` it encrypts with throwaway ones.
+    Without `keys` it encrypts with throwaway ones. Without `topics`, every computed topic seems to exist.
     """
     settings = runtime.settings
     secret = settings.secret(required=pipeline.needs_secret and not checking)
@@ -43,9 +46,8 @@ def open_engine(
     tables = LiveTables(runtime, pipeline, registry, checking=checking, follows_lists=not read_only)
     with closing(tables):
         key_source = (keys or ThrowawayKeys()).source
-        yield Engine(
-            pipeline, Services(secret, compacted, registry, tables, key_source, output_registry, previous)
-        )
+        services = Services(secret, compacted, registry, tables, key_source, output_registry, previous)
+        yield Engine(pipeline, replace(services, topics=topics) if topics else services)
 
 
 def _registries(settings: Settings, pipeline: Pipeline) -> tuple[Registry | None, Registry | None]:

@@ -1,20 +1,23 @@
 """Checks a pipeline's topics before anything is consumed, and creates those that it may."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from worker.config.spec import Pipeline
 from worker.delivery.kept_partitions import require_partitions
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.jobs.encryption_key_topics import check_key_topics
-from worker.jobs.new_topics import create_topics
-from worker.jobs.output_topics import WrittenTopic, output_topics
+from worker.jobs.new_topics import create_topics, is_created_compacted
+from worker.jobs.output_topics import WrittenTopic, computed_topics, output_topics
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offset_topics import provide_offset_topics
 from worker.kafka.offsets import Partition
 from worker.monitoring.logs import log
 from worker.planning.checks import RECORDS_WOULD_LEAVE
+from worker.planning.plan import Branch
+from worker.planning.planner import plan
+from worker.planning.services import Services
 from worker.records.errors import ServiceRefused, SetupError
 
 
@@ -26,6 +29,8 @@ class Topics:
     outputs: dict[str, WrittenTopic]
     # For each output, and the topics of dead letters and of keys.
     limits: dict[str, Limits]
+    # The outputs with a computed topic whose topics are compacted, or will be once they are created.
+    compacted_computed: frozenset[str] = frozenset()
 
     @property
     def input_partitions(self) -> list[Partition]:
@@ -36,11 +41,12 @@ class Topics:
         return frozenset(topic for topic, limits in self.limits.items() if limits.compacted)
 
     def needed_for(self, inputs: Collection[str]) -> set[str]:
-        """The topics that are written, but for the outputs that only other inputs lead to."""
+        """The topics that are written, but for computed ones and those that only other inputs lead to."""
         return self.limits.keys() - {
             name
             for name, output in self.outputs.items()
-            if name not in output.stated_as and not any(each in inputs for each in output.inputs)
+            if output.is_computed
+            or (name not in output.stated_as and not any(source in inputs for source in output.inputs))
         }
 
 
@@ -51,14 +57,14 @@ def check_topics(
     if runtime.has_second_cluster and pipeline.dead_letter and pipeline.dead_letter.include_record:
         raise SetupError(f"{pipeline.file}: {RECORDS_WOULD_LEAVE}")
     cluster, inputs = runtime.output_cluster, input_topics(runtime, pipeline)
-    outputs = output_topics(pipeline, inputs)
+    outputs = output_topics(pipeline, inputs) | computed_topics(runtime, pipeline, inputs)
     stated = {name: output.stated_compaction for name, output in outputs.items()}
     if pipeline.dead_letter:
         stated[pipeline.dead_letter.topic] = False
     if create and (missing := sorted(stated.keys() - cluster.topics(stated).keys())):
         create_topics(runtime, pipeline, inputs, outputs, missing)
     written = existing_topics(cluster, stated, "create it, or run with --create-topics")
-    _refuse_circles(runtime, pipeline, written)
+    refuse_circles(runtime, pipeline, written)
     for topic in inputs.values():
         topic.require("Read")
     for topic in written.values():
@@ -66,8 +72,28 @@ def check_topics(
     for name, output in outputs.items():
         for source in output.inputs if output.keeps_partitions else ():
             require_partitions(written[name], inputs[source].partition_count)
-    limits = {name: known.get(name) or _limits(cluster, name, stated[name]) for name in stated}
-    return Topics(inputs, outputs, limits | check_key_topics(runtime, pipeline, inputs, create=create))
+    limits = {name: known.get(name) or topic_limits(cluster, name, stated[name]) for name in stated}
+    limits |= check_key_topics(runtime, pipeline, inputs, create=create)
+    topics = Topics(inputs, outputs, limits)
+    if pipeline.computes_topics:
+        topics = replace(topics, compacted_computed=_compacted_computed(runtime, pipeline, topics, create))
+    return topics
+
+
+def _compacted_computed(runtime: Runtime, pipeline: Pipeline, topics: Topics, create: bool) -> frozenset[str]:
+    """An output that does not state `compacted` follows its existing topics, or else its inputs."""
+
+    def is_compacted(branch: Branch) -> bool:
+        if branch.output.compacted is not None:
+            return branch.output.compacted
+        if existing := [
+            name for name, output in topics.outputs.items() if branch.output.topic in output.stated_as
+        ]:
+            return any(topics.limits[name].compacted for name in existing)
+        return create and is_created_compacted(runtime, pipeline, topics.inputs, branch)
+
+    branches = plan(pipeline, Services()).branches
+    return frozenset(branch.output.topic for branch in branches if branch.topic and is_compacted(branch))
 
 
 def input_names(runtime: Runtime, pipeline: Pipeline) -> list[str]:
@@ -90,7 +116,7 @@ def provide_for_offsets(
         provide_offset_topics(runtime.output_cluster, inputs, validate_only=validate_only)
 
 
-def _refuse_circles(runtime: Runtime, pipeline: Pipeline, written: Mapping[str, Topic]) -> None:
+def refuse_circles(runtime: Runtime, pipeline: Pipeline, written: Mapping[str, Topic]) -> None:
     """Two addresses may lead to one cluster, and two clusters may have one id. A topic's id is its own."""
     if runtime.has_second_cluster:
         for name, topic in runtime.input_cluster.topics(
@@ -116,7 +142,7 @@ def partitions_of(topics: Mapping[str, Topic]) -> list[Partition]:
     return [partition for topic in topics.values() for partition in topic.partitions]
 
 
-def _limits(cluster: Cluster, topic: str, stated: bool | None) -> Limits:
+def topic_limits(cluster: Cluster, topic: str, stated: bool | None) -> Limits:
     config = cluster.config(topic)
     if config is None:
         if stated is None:

@@ -69,6 +69,11 @@ class Formula:
         functions = self.expression.functions - {"cast"}
         return bool(functions & _CUTTING or (functions and functions <= _ROUNDING))
 
+    @property
+    def follows_key(self) -> bool:
+        """Whether all the messages of one key in one input topic get the same result."""
+        return not self.reads and self.metadata <= {"topic", "key"} and self.expression.deterministic
+
     def conjuncts(self) -> list["Formula"]:
         """The parts that AND joins."""
         return [Formula(part, self._dialect) for part in self.expression.conjuncts()]

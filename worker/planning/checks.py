@@ -8,7 +8,7 @@ from typing import Any
 
 from worker.config.document import DATA_KEYS, EXPRESSION_KEYS, NAMED_EXPRESSIONS, Section
 from worker.config.mistakes import Mistake
-from worker.config.topic_names import ANY_TOPIC, PLACEHOLDER, WHOLE_NAME
+from worker.config.topic_names import ANY_TOPIC, PLACEHOLDER, WHOLE_NAME, computed_label
 from worker.formats.catalog import FORMATS
 from worker.operations.formula import Formula
 from worker.operations.options import as_list
@@ -96,7 +96,7 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
 
     kinds = [kind for step in steps if isinstance(step, dict) for kind in step if kind in PROCESSORS]
     hiding = next((kind for kind in kinds if PROCESSORS[kind].hides_values), None)
-    computed = {key: stated.get(key) for key in ("key", "headers", "timestamp", "when")}
+    computed = {key: stated.get(key) for key in ("key", "headers", "timestamp", "when", "topic")}
     dialect = Dialect(variables=document.environment)
     hiding = hiding or _hiding_function([steps, computed], dialect)
     if hiding and "key" not in stated:
@@ -152,6 +152,8 @@ def _check_timestamps(document: Section, outputs: list[Section]) -> Iterator[Mis
 
 
 def _name(output: Section) -> str:
+    if matches := _within(output, "topic").get("matches"):
+        return f"output {computed_label(str(matches))}"
     return f"output {str(output['topic'])!r}" if "topic" in output else "this output"
 
 

@@ -21,8 +21,11 @@ def ways_to_erase(pipeline: Pipeline, compacted: Container[str] | None = None) -
     sentences = []
     for branch in planned.branches:
         topic, is_compacted = branch.output.topic, branch.output.compacted
-        if is_compacted is None and compacted is not None and not is_template(topic):
-            is_compacted = topic in compacted
+        if not branch.keeps_keys_together:
+            is_compacted = False
+        elif is_compacted is None and compacted is not None and not is_template(topic):
+            # An output with a computed topic may have no topic yet.
+            is_compacted = topic in compacted or (None if branch.topic else False)
         sentences.append(f"erasing {topic}: {_way(planned, branch, is_compacted)}")
     yield from dict.fromkeys(sentences)
 

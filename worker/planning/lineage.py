@@ -18,6 +18,7 @@ from worker.sql.treatment import AS_IS, CONDITION, DECRYPTED, ENCRYPTED, Treatme
 
 KEY = FieldPath(("_kafka", "key"))
 TIMESTAMP = FieldPath(("_kafka", "timestamp"))
+TOPIC = FieldPath(("_kafka", "topic"))
 _MOST_STEPS = 20
 
 
@@ -71,12 +72,13 @@ class Lineage:
     # The input's fields that count as the record: all but those of an envelope that a step takes off.
     inputs: list[FieldPath] = field(default_factory=list)
     headers: dict[str, Traced] = field(default_factory=dict)  # Those that are set.
+    topic: Traced | None = None  # If its name is computed.
 
     @property
     def message(self) -> dict[FieldPath, Value]:
         """The parts beside the value."""
         headers = {FieldPath(("_kafka", "headers", name)): each for name, each in self.headers.items()}
-        return {KEY: self.key, TIMESTAMP: self.timestamp, **headers}
+        return {KEY: self.key, TIMESTAMP: self.timestamp, **headers, TOPIC: self.topic}
 
 
 def lineage(branch: Branch, named: NamedFields, specimen: Record, *, is_exact: bool = False) -> Lineage:
@@ -93,6 +95,7 @@ def lineage(branch: Branch, named: NamedFields, specimen: Record, *, is_exact: b
         Traced.input(TIMESTAMP) if branch.output.timestamp == "keep" else timestamp,
         [source.path for source in _sources_of([tracer.unwrapped]) if not source.table],
         {name: formula.of(record, tracer) for name, formula in branch.headers.items()},
+        branch.topic.of(record, tracer) if branch.topic else None,
     )
 
 

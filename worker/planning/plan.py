@@ -36,6 +36,7 @@ class Branch:
     compacted: bool
     route: Route = field(default_factory=Route)
     headers: dict[str, Formula] = field(default_factory=dict)  # Those that it sets.
+    topic: Formula | None = None
 
     @property
     def chain(self) -> list[Operation]:
@@ -44,7 +45,19 @@ class Branch:
     @property
     def formulas(self) -> list[Formula]:
         """Those that compute parts of its messages."""
-        return [formula for formula in (self.key, self.timestamp, *self.headers.values()) if formula]
+        return [
+            formula for formula in (self.key, self.timestamp, *self.headers.values(), self.topic) if formula
+        ]
+
+    @property
+    def address_reads(self) -> list[FieldPath]:
+        """The fields that decide where a message goes: those of its key and its topic."""
+        return [path for formula in (self.key, self.topic) if formula for path in formula.reads]
+
+    @property
+    def keeps_keys_together(self) -> bool:
+        """Whether all the messages of one input key go to one topic, as compaction needs."""
+        return self.topic is None or self.topic.follows_key
 
     @property
     def reads(self) -> list[FieldPath]:
@@ -65,6 +78,8 @@ class Branch:
     @property
     def passes_tombstones(self) -> bool:
         """Whether the input's tombstones go there."""
+        if self.topic and self.topic.needs_value:
+            return False
         # On a topic that takes only some records, a tombstone would reveal the others' keys.
         default = "none" if self.route.has_conditions and not self.compacted else "all"
         return (self.output.tombstones or default) == "all"
@@ -91,8 +106,8 @@ class Branch:
         return self.erases and is_computed and bool(self.change_events)
 
     def key_operations(self, stop: Operation) -> list[Operation]:
-        """The operations after one that stops records, which the key depends on."""
-        return needed_for(self.key.reads if self.key else (), self.chain[self.chain.index(stop) + 1 :])
+        """The operations after one that stops records, which the key and the topic depend on."""
+        return needed_for(self.address_reads, self.chain[self.chain.index(stop) + 1 :])
 
     def key_reads(self, stop: Operation) -> list[FieldPath]:
         """The fields of a stopped record that the key is computed from."""
@@ -126,12 +141,13 @@ class Plan:
 
     @property
     def has_keyed_keys(self) -> bool:
-        """Whether the key of any output depends on the hash secret."""
+        """Whether the key or the topic of any output depends on the hash secret."""
         return any(
-            branch.key.expression.needs_secret
-            or any(each.effects.needs_secret for each in needed_for(branch.key.reads, branch.chain))
+            formula.expression.needs_secret
+            or any(operation.effects.needs_secret for operation in needed_for(formula.reads, branch.chain))
             for branch in self.branches
-            if branch.key
+            for formula in (branch.key, branch.topic)
+            if formula
         )
 
     @cached_property

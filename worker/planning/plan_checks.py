@@ -80,6 +80,21 @@ def keys_from_events(branch: Branch) -> Iterator[str]:
         )
 
 
+def topic_mistakes(branch: Branch) -> Iterator[str]:
+    """Refuses a computed topic that a key's tombstone or next version could not be sure to reach."""
+    name = f"output {branch.output.topic}"
+    if branch.compacted and not branch.keeps_keys_together:
+        yield (
+            f"{name} is compacted, so a row that moved to another topic would stay behind in its old one; "
+            "compute the topic from _kafka.key and _kafka.topic alone, or use topics that are not compacted"
+        )
+    elif branch.topic and branch.topic.needs_value and branch.output.tombstones == "all":
+        yield (
+            f"the topic of {name} reads the value, which the input's tombstones do not have; "
+            "write tombstones: deletes or tombstones: none"
+        )
+
+
 def shared_keys(branch: Branch) -> Iterator[str]:
     """Refuses a compacted output in which, unasked, the records of one message would replace each other."""
     if branch.compacted and "key" not in branch.output.model_fields_set:

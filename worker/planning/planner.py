@@ -19,6 +19,7 @@ from worker.planning.plan_checks import (
     keys_from_events,
     shapeless_record,
     shared_keys,
+    topic_mistakes,
     unmatched_mistakes,
 )
 from worker.planning.pushdown import hoist_conditions, skip_unneeded_values
@@ -79,17 +80,20 @@ class _Planner:
         elif output.when is not None:
             self._whens.append(When(label, output.when, dialect))
             operations.insert(0, self._whens[-1])
-        key, timestamp = (
+        key, timestamp, topic = (
             Formula(rule.expression, dialect, has_input=True) if isinstance(rule, OutputExpression) else None
-            for rule in (output.key, output.timestamp)
+            for rule in (output.key, output.timestamp, output.destination)
         )
         texts = output.headers.set if isinstance(output.headers, HeaderSelection) else {}
         headers = {name: Formula(text, dialect, has_input=True) for name, text in texts.items()}
         route = route_through(trunk.operations + operations, self._whens)
-        return Branch(output, trunk, operations, key, timestamp, self._is_compacted(output), route, headers)
+        compacted = self._is_compacted(output)
+        return Branch(output, trunk, operations, key, timestamp, compacted, route, headers, topic)
 
     def _is_compacted(self, output: Output) -> bool:
-        return output.topic in self._services.compacted if output.compacted is None else output.compacted
+        if output.compacted is not None:
+            return output.compacted
+        return output.topic in self._services.compacted or output.topic in self._services.topics.compacted
 
     def _mistakes(self, branch: Branch) -> Iterator[Mistake]:
         for operation, problem in blind_rules(
@@ -102,7 +106,7 @@ class _Planner:
         if (format := FORMATS[self._pipeline.input.format]).has_schema or format.is_plain:
             yield from (Mistake(branch.output.line, problem) for problem in shapeless_record(branch))
         if not self._pipeline.is_for_purge:
-            problems = [*shared_keys(branch), *keys_from_events(branch)]
+            problems = [*shared_keys(branch), *keys_from_events(branch), *topic_mistakes(branch)]
             yield from (Mistake(branch.output.line, problem) for problem in problems)
         yield from self._unnamed_secrets(branch)
 

@@ -94,12 +94,8 @@ def route_through(operations: Sequence[Operation], whens: Sequence[When] = ()) -
             depends_on_record |= len(rivals) < len(whens)
         elif condition := operation.effects.condition:
             conjuncts = condition.conjuncts()
-            parts += filter(_suits_tombstones, conjuncts)
-            depends_on_record |= not all(map(_suits_tombstones, conjuncts))
+            parts += [part for part in conjuncts if part.follows_key]
+            depends_on_record |= not all(part.follows_key for part in conjuncts)
         else:
             depends_on_record = True
     return Route(tuple(parts), tuple(rivals), bool(conditions), depends_on_record)
-
-
-def _suits_tombstones(part: Formula) -> bool:
-    return not part.reads and part.metadata <= {"topic", "key"} and part.expression.deterministic

@@ -4,6 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from worker.encryption.keys import KeySource, ThrowawayKeys
+from worker.planning.topic_directory import TopicDirectory
 from worker.schemas.registry import Registry
 from worker.tables.table import Tables
 
@@ -20,6 +21,7 @@ class Services:
     previous_secrets: tuple[bytes, ...] = field(default=(), repr=False)
     # Today's secret and the previous ones. A copy that runs under a previous secret keeps them all.
     known_secrets: tuple[bytes, ...] = field(default=(), repr=False)
+    topics: TopicDirectory = field(default_factory=TopicDirectory)  # For the outputs that compute theirs.
 
     def __post_init__(self) -> None:
         secrets = filter(None, (self.hash_secret, *self.previous_secrets, *self.known_secrets))

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
 from worker.config.spec import Pipeline
+from worker.config.topic_names import is_computed
 from worker.delivery.encryption_keys import open_keys
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
@@ -35,6 +36,7 @@ from worker.jobs.services import open_engine
 from worker.jobs.topics import existing_topics, input_names, partitions_of
 from worker.kafka.errors import CannotContinue, MessageRefused, StopRequested
 from worker.planning.output_delete_rules import delete_rules
+from worker.planning.topic_directory import TopicDirectory
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 
 _INTERRUPTIONS = (ServiceUnavailable, ServiceRefused, MessageRefused, StopRequested)
@@ -55,8 +57,11 @@ def purge_history(
     with ExitStack() as stack:
         decrypts = not all(use.encrypts for use in pipeline.key_uses)
         live = stack.enter_context(open_keys(runtime, pipeline)) if decrypts else None
+        any_topic = TopicDirectory(
+            most_topics=None
+        )  # Names that never became topics must not use up the limit.
         engine = stack.enter_context(
-            open_engine(runtime, _tombstoning_deletes(pipeline), read_only=True, keys=live)
+            open_engine(runtime, _tombstoning_deletes(pipeline), read_only=True, keys=live, topics=any_topic)
         )
         if not (ruled := {each.output.topic for each in engine.plan.branches if delete_rules(each)}):
             raise SetupError(f"{pipeline.file}: there is nothing to purge by; add a delete_record step")
@@ -67,9 +72,10 @@ def purge_history(
         outputs |= orphaned_topics(runtime, pipeline, outputs)
         names = [name for name, each in outputs.items() if each.stated_as & ruled]
         if not names:
-            raise CannotContinue(
-                f"there is nothing to purge: no topic that matches {pipeline.input.pattern} has an output"
-            )
+            why = f"no topic that matches {pipeline.input.pattern} has an output"
+            if computed := sorted(filter(is_computed, ruled)):
+                why = f"no topic matches {' or '.join(computed)}"
+            raise CannotContinue(f"there is nothing to purge: {why}")
         configs = retry(lambda: {name: cluster.config(name) for name in existing_topics(cluster, names)})
         limits = {name: Limits.from_config(name, config or {}) for name, config in configs.items()}
         keys = subject_keys(runtime, engine, acts=act)

@@ -13,6 +13,7 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
 from worker.delivery.start_offsets import group_commits, group_starts, input_commits
 from worker.delivery.transformer import PendingBatch, Transformer
+from worker.jobs.computed_topics import ExistingTopics
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.loop_setup import open_loop, transformer_for
 from worker.jobs.open_transactions import wait_for_open_transactions
@@ -72,7 +73,16 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
             were_overtaken = newer.were_overtaken if newer else lambda: False
             progress = ReplayProgress(runtime, source, log, topics.limits[topic], were_overtaken)
             inputs = list(topics.inputs)
-            with open_loop(runtime, pipeline, source, topics.limits, [progress], inputs, only_newest) as loop:
+            with open_loop(
+                runtime,
+                pipeline,
+                source,
+                topics.limits,
+                [progress],
+                inputs,
+                only_newest,
+                ExistingTopics(topics),
+            ) as loop:
                 source.start_new_topics_at(starts)
                 loop.run(finished=lambda: source.has_passed(ends))
                 progress.finish(loop.sink)
@@ -87,7 +97,9 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
 def _read_only(runtime: Runtime, pipeline: Pipeline, topics: Topics) -> Iterator[Transformer]:
     with (
         open_keys(runtime, pipeline) as keys,
-        open_engine(runtime, pipeline, topics.compacted, read_only=True, keys=keys) as engine,
+        open_engine(
+            runtime, pipeline, topics.compacted, read_only=True, keys=keys, topics=ExistingTopics(topics)
+        ) as engine,
     ):
         engine.use_topics(list(topics.inputs))
         yield transformer_for(runtime, engine, topics.limits)

@@ -117,9 +117,10 @@ def _output(branch: Branch, records: _Records, source: Schema | None, scope: Sch
         effects, step = Effects(formulas=(formula,)), f"{branch.output.topic} key"
         keys = _run(step, effects, _paths(effects), partial(_result_of, formula, scope), records, scope)
     derived = Derived(problem=keys.problem)
-    for name, header in branch.headers.items():
-        effects, step = Effects(formulas=(header,)), f"{branch.output.topic} header {name}"
-        typed = _run(step, effects, _paths(effects), partial(_result_of, header, scope), records, scope)
+    parts = {f"header {name}": header for name, header in branch.headers.items()}
+    for name, part in (parts | ({"topic": branch.topic} if branch.topic else {})).items():
+        effects, step = Effects(formulas=(part,)), f"{branch.output.topic} {name}"
+        typed = _run(step, effects, _paths(effects), partial(_result_of, part, scope), records, scope)
         derived.problem = derived.problem or typed.problem
     if FORMATS[str(branch.output.format)].has_schema:
         written = _at_root(branch, records, scope)
