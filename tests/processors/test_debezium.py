@@ -242,3 +242,26 @@ def test_a_compacted_output_below_an_explode_states_its_key():
     [mistake] = mistakes(text.encode(), load_exactly)
     assert "only the last would stay" in mistake
     assert load_exactly(f"{text}key: keep".encode())
+
+
+@pytest.mark.parametrize("value", ["~gone~", "fmdvbmV+", ["~gone~"], [*b"~gone~"]])
+def test_a_connectors_own_placeholder_can_be_stated(value):
+    event = {"op": "u", "before": None, "after": {"id": 1, "body": value}}
+    for options, expected in (({"placeholder": "~gone~"}, ["VALUE_UNAVAILABLE"]), ({}, [])):
+        assert (
+            errors(engine({"steps": [{"unwrap": {"debezium": options}}]}).process(batch([event]))) == expected
+        )
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        (replace("after.body", "pseudonym(_value)"), ["VALUE_UNAVAILABLE"]),
+        ({"unwrap": {"field": "after"}}, ["VALUE_UNAVAILABLE"]),
+        (replace("after.title", "pseudonym(_value)"), []),
+        (remove("after.body"), []),
+    ],
+)
+def test_a_placeholder_is_no_data_without_the_debezium_step_either(step, expected):
+    event = {"op": "u", "before": None, "after": {"title": "Final", "body": PLACEHOLDER}}
+    assert errors(engine({"steps": [step]}).process(batch([event]))) == expected

@@ -11,7 +11,8 @@ from functools import lru_cache
 from worker.engine.batch import Batch
 from worker.engine.codecs import Codecs
 from worker.engine.stages import BatchProgress, Guard, Records
-from worker.formats.unavailable import PLACEHOLDER, may_hold_placeholder, placeholders
+from worker.formats.unavailable import PLACEHOLDER, UnavailableValue
+from worker.operations.near_misses import ROWS
 from worker.operations.operation import Operation
 from worker.operations.scope import Scope
 from worker.planning.plan import Branch, Plan
@@ -34,24 +35,32 @@ class PlaceholderSearch:
 
     def __init__(self, plan: Plan) -> None:
         self._case_sensitive = plan.pipeline.case_sensitive
-        self._branches = [branch for branch in plan.branches if branch.change_events]
+        self._branches = [
+            branch for branch in plan.branches if branch.change_events or _names_a_column(branch)
+        ]
+        texts = {gate.placeholder for branch in self._branches for gate in branch.change_events}
+        self._forms = [*map(UnavailableValue, sorted(texts or {PLACEHOLDER}))]
         self._meetings = lru_cache(1024)(self._all_meetings)
 
     def guard(self, batch: Batch, codecs: Codecs, progress: BatchProgress) -> None:
         """Puts a guard before each step and output that one of the batch's placeholders may reach."""
-        if not (self._branches and may_hold_placeholder(b"".join(filter(None, batch.values)))):
+        if not (self._branches and self._may_be_in(b"".join(filter(None, batch.values)))):
             return
         guards: dict[Operation | Branch, _PlaceholderGuard] = {}
         for row, data in enumerate(batch.values):
-            if not (data and progress.is_live(row) and may_hold_placeholder(data)):
+            if not (data and progress.is_live(row) and self._may_be_in(data)):
                 continue
             try:
-                for path in placeholders(codecs.decode(data, batch.keys[row], batch.headers[row])[0]):
+                record = codecs.decode(data, batch.keys[row], batch.headers[row])[0]
+                for path in (path for forms in self._forms for path in forms.columns(record)):
                     for place, field in self._meetings(path):
                         guards.setdefault(place, _PlaceholderGuard(place)).add(row, path.names[-1], field)
             except Exception as error:
                 progress.fail(row, "decode", error)
         progress.guards.update(guards.items())
+
+    def _may_be_in(self, data: bytes) -> bool:
+        return any(forms.may_be_in(data) for forms in self._forms)
 
     def _all_meetings(self, path: FieldPath) -> list[Meeting]:
         return [meeting for branch in self._branches for meeting in self._follow(path, branch)]
@@ -68,6 +77,8 @@ class PlaceholderSearch:
                 path = moved
             else:
                 return
+        # In an event that nothing unwraps, the placeholder still means what Debezium meant by it.
+        passes |= not branch.change_events and _is_in_row(path)
         if not passes or any(path.overlaps(read) for formula in branch.formulas for read in formula.reads):
             yield branch, None
 
@@ -85,6 +96,17 @@ class PlaceholderSearch:
                 if finder(path.parts, True)(operation.apply(record, _NoMessage())) is MISSING:
                     return None
         return None if effects.unwraps else path
+
+
+def _names_a_column(branch: Branch) -> bool:
+    """Whether a branch takes a change event's row or columns by their paths, as `after.email`."""
+    fields = [field for operation in branch.chain for field in operation.effects.sources]
+    fields += [field for formula in branch.formulas for field in formula.reads]
+    return any(name in ROWS for field in fields for name in field.names)
+
+
+def _is_in_row(path: FieldPath) -> bool:
+    return any(name in ROWS for name in path.names[:-1])
 
 
 def _computes_with(operation: Operation, path: FieldPath) -> bool:

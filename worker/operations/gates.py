@@ -35,6 +35,7 @@ class ChangeEventGate(Gate):
 
     # Whether the placeholder for a large value that did not change may be published.
     passes_placeholders = False
+    placeholder: str
 
     @abstractmethod
     def check_key(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> None:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from worker.formats.unavailable import PLACEHOLDER
 from worker.operations.declaration import StepContext
 from worker.operations.effects import Effects, Envelope, Move, Verdict
 from worker.operations.gates import ChangeEventGate
@@ -41,6 +42,11 @@ class DebeziumOptions(Options):
         default="fail",
         description="`pass` publishes Debezium's placeholder for an unchanged large value, untouched",
     )
+    placeholder: str = Field(
+        default=PLACEHOLDER,
+        pattern=r"^[ -~]+$",
+        description="the connector's `unavailable.value.placeholder`, in ASCII",
+    )
 
 
 class DeleteEvent(ChangeEventGate):
@@ -52,6 +58,7 @@ class DeleteEvent(ChangeEventGate):
         self.step = context.step
         self._has_full_rows = options.full_rows
         self.passes_placeholders = options.unavailable == "pass"
+        self.placeholder = options.placeholder
         self.effects = Effects(uses=(_OP,), envelope=_ENVELOPE, stops=Verdict.DELETED)
 
     def condition(self, record: Record, scope: Scope) -> Value:
