@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from worker.formats.unavailable import placeholders
+from worker.formats.unavailable import PLACEHOLDER, UnavailableValue
 from worker.records.errors import RecordError
 from worker.records.values import Record, Value
 from worker.tables.layout import BadRow
 
+_PLACEHOLDER = UnavailableValue(PLACEHOLDER)
 _UNAVAILABLE = RecordError(
     "LOOKUP_ROW",
     "the row has Debezium's placeholder for a large value that did not change, and the topic no longer "
@@ -35,7 +36,8 @@ def whole_row(row: Record, shaped: Callable[[Value], Value], earlier: Callable[[
 
     Returns a RecordError in place of the row if the lookup wants such a value and nothing has it.
     """
-    if not (left_out := [path.names[1] for path in placeholders({"after": row}) if len(path.names) == 2]):
+    columns = _PLACEHOLDER.columns({"after": row})
+    if not (left_out := [path.names[1] for path in columns if len(path.names) == 2]):
         return shaped(row)
     new, old = shaped(row | dict.fromkeys(left_out)), earlier()
     if not (wanted := [name for name in left_out if name in new]):
