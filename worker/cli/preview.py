@@ -12,13 +12,13 @@ from worker.authoring.samples import Sample, Sampler
 from worker.cli.arguments import PipelineFile, RecordsFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
+from worker.cli.preview_tables import PreviewTables
 from worker.config.settings import load_settings
 from worker.config.spec import Pipeline
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.planning.loader import load_pipeline
 from worker.records.errors import ServiceRefused, SetupError
-from worker.tables.table import Tables
 
 
 @settings_flags(*CONNECTION)
@@ -64,7 +64,7 @@ def preview(
                 registry=input_registry(pipeline, settings, schema, key_schema),
                 schema=schema,
                 key_schema=key_schema,
-                tables=stack.enter_context(closing(Tables(settings.named_connections()))),
+                tables=stack.enter_context(closing(PreviewTables(pipeline, settings, flags, stack))),
             )
             sampler = Sampler(engine, time.time_ns() // 1_000_000)
             is_plain = sampler.takes_plain_lines and not envelope

@@ -187,6 +187,12 @@ class Settings(BaseSettings):
             properties["bootstrap.servers"] = self.bootstrap_servers
         return properties
 
+    @property
+    def names_broker(self) -> bool:
+        """Whether the user has said where Kafka is, and has not left that to the default."""
+        is_default = self.kafka_properties()["bootstrap.servers"] == self.bootstrap_servers
+        return "bootstrap_servers" in self.model_fields_set or not is_default
+
     def output_kafka_properties(self) -> dict[str, str] | None:
         """Those of the second cluster, if there is one."""
         properties = _as_properties(self.output_kafka)

@@ -53,8 +53,8 @@ class ListSource:
         if self.file:
             return FileList(self, self.file)
         reason = (
-            f"delete_record takes its values from topic {self.name}, which needs a broker; use `tailrace "
-            "preview --from-topic N`, or `tailrace test` with the values under `tables`"
+            f"delete_record takes its values from topic {self.name}, which needs a broker; "
+            "set TAILRACE_BOOTSTRAP_SERVERS, or use `tailrace test` with the values under `tables`"
         )
         return ListTable(self, reason)
 
