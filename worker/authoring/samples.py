@@ -9,8 +9,8 @@ from functools import cache, partial
 import msgspec
 
 from worker.engine.batch import Batch, Emitted, Failure, Headers, Origin, Outcome
-from worker.engine.codecs import EncodedKey, JsonKey
 from worker.engine.engine import Engine
+from worker.engine.output_codecs import EncodedKey, JsonKey
 from worker.formats import json
 from worker.formats.catalog import FORMATS
 from worker.formats.root import at_root

@@ -13,11 +13,12 @@ from worker.schemas.registry import SchemaText
 
 
 class Encoders(NamedTuple):
-    """How an output writes to one topic, and the schemas that this registers."""
+    """How an output writes to one topic, and the schemas that this publishes."""
 
     value: Callable[[Record], bytes]
     key: Callable[[Value], bytes | None]
     registrations: list[Registration]
+    embedded_schemas: dict[str, SchemaText]
 
 
 @dataclass

@@ -5,40 +5,29 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
 
-from worker.config.outputs import KeyExpression, Output
+from worker.config.outputs import Output
 from worker.config.spec import Pipeline
 from worker.config.topic_names import ANY_TOPIC, is_computed
 from worker.engine.aliases import Aliases, knowing_aliases
-from worker.engine.binding import Binding, Encoders
+from worker.engine.binding import Binding
 from worker.engine.decrypted_types import published_type
-from worker.formats.base import Format, FormatOptions, Headers, Part, Reader, Registration, Writer
+from worker.engine.output_codecs import JsonKey, OutputCodec, has_subject_for_each_topic
+from worker.formats.base import FormatOptions, Headers, Part, Reader, Registration, Writer
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.framing import MOST_SCHEMAS
-from worker.formats.json import decode_value, encoder
-from worker.formats.message_keys import read_key, scalar_key
-from worker.formats.root import RootReader, at_root, writing_root
+from worker.formats.json import decode_value
+from worker.formats.message_keys import read_key
+from worker.formats.root import RootReader, at_root
 from worker.operations.scope import Computation
 from worker.planning.derivation.derive import Derived, Problem, derive
 from worker.planning.plan import Branch, Plan
 from worker.planning.services import Services
-from worker.records.conversion import type_of
 from worker.records.errors import RecordError
 from worker.records.projection import Projection
-from worker.records.types import DataType
 from worker.records.values import Record, Value
-from worker.schemas.alignment import aligned
 from worker.schemas.combining import without_attributes
 from worker.schemas.model import NOTHING, NULL, Schema, nullable
 from worker.schemas.registry import ReadOnlyRegistry, context_of
-from worker.schemas.sql_types import schema_for
-
-
-class JsonKey(bytes):
-    """A key that is an array or a map, not text that happens to look like one."""
-
-
-class EncodedKey(bytes):
-    """A key that is a struct in its output's format, or a number in binary."""
 
 
 def input_options(pipeline: Pipeline, part: Part, topic: str | None = None) -> FormatOptions:
@@ -69,15 +58,16 @@ class Codecs:
         registry = services.registry or ReadOnlyRegistry()
         self.registry = services.output_registry or registry  # The outputs'.
         self.format, self.key_format = FORMATS[pipeline.input.format], KEY_FORMATS[pipeline.input.key_format]
-        self._unpacks = _reaches_into_any(plan)
-        options = replace(input_options(pipeline, "value", topic), registry=registry, unpacks=self._unpacks)
+        unpacks = _reaches_into_any(plan)
+        options = replace(input_options(pipeline, "value", topic), registry=registry, unpacks=unpacks)
         self.values = self.format.reader(replace(options, is_field=pipeline.input.root is not None))
         if pipeline.input.root is not None:
             self.values = RootReader(self.values, pipeline.input.root)
         self.keys = self.key_format.reader(replace(input_options(pipeline, "key", topic), registry=registry))
         # What a reader leaves unbuilt, only the same format's writer understands.
         is_one_format = all(
-            FORMATS[str(each.format)] is self.format and not each.schema_file for each in pipeline.outputs
+            FORMATS[str(output.format)] is self.format and not output.schema_file
+            for output in pipeline.outputs
         )
         # Plain values have a schema too, but only an output that derives its own has a use for it.
         self.is_typed = self.format.has_schema or (
@@ -86,11 +76,22 @@ class Codecs:
         )
         projection = None if self.is_typed and self.format.is_plain else projection
         self.projecting = self.values.projecting(projection, is_one_format) if projection else None
-        self._copies = is_one_format and self.projecting is not None
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
-        self._encode_json = encoder(pipeline.timezone)
-        # Outputs that share a function and a record encode it once.
-        self._schemaless_writers: dict[str, Writer] = {}
+        copies = is_one_format and self.projecting is not None
+        common = FormatOptions(
+            "value", (), self.registry, unpacks=unpacks, projected=copies, timezone=pipeline.timezone
+        )
+        shared: dict[str, Writer] = {}
+        self._outputs = [
+            OutputCodec(
+                branch.output,
+                replace(common, topics=(self._names[branch.output.topic],)),
+                self.format,
+                shared,
+                pipeline.case_sensitive,
+            )
+            for branch in plan.branches
+        ]
         self._output_readers = lru_cache(None)(self._readers_of)
         self._untyped = lru_cache(None)(self._untyped_binding)
         self._last_input: tuple[bytes, Headers, Value] | None = None
@@ -174,38 +175,13 @@ class Codecs:
         """`topic` is an output's as it is stated, or a name that was computed."""
         pipeline = self._plan.pipeline
         stated = [topic] if topic in self._names else pipeline.topic_names.stated_as(topic, ANY_TOPIC)
-        outputs = [output for output in pipeline.outputs if output.topic in stated]
+        outputs = [codec for codec in self._outputs if codec.output.topic in stated]
         # A plain format reads almost anything, so it is tried last.
-        outputs.sort(key=lambda output: _format_of(output, part).is_plain)
-        # The topic may hold both countings, and the output's own message decides between them.
-        return [
-            (output, _format_of(output, part).reader(replace(self._options(output, part), counting=None)))
-            for output in outputs
-        ]
+        outputs.sort(key=lambda codec: codec.format_of(part).is_plain)
+        return [(codec.output, codec.reader(part)) for codec in outputs]
 
     def _latest_of(self, output: Output) -> list[Schema]:
-        format = FORMATS[str(output.format)]
-        if not format.uses_registry or output.schema_file or _is_bare(output):
-            return []
-        with suppress(RecordError):
-            return format.reader(self._options(output, "value")).latest_schemas()
-        return []
-
-    def _options(self, output: Output, part: Part) -> FormatOptions:
-        return FormatOptions(
-            part,
-            () if is_computed(output.topic) else (self._names[output.topic],),
-            self.registry,
-            subject_strategy=output.subject_strategy,
-            schema_file=output.schema_file if part == "value" else None,
-            message=output.message if part == "value" else None,
-            counting=output.message_indexes,
-            framed=output.framing != "none" or part == "key",
-            is_field=output.root is not None and part == "value",
-            unpacks=self._unpacks,
-            projected=part == "value" and self._copies,
-            timezone=self._plan.pipeline.timezone,
-        )
+        return next(codec for codec in self._outputs if codec.output is output).latest_schemas()
 
     def _key_schema(self, key: bytes | None, headers: Headers) -> Schema | None:
         if key is None or not self._reads_key:
@@ -219,7 +195,7 @@ class Codecs:
         self, source: Schema | None, key: Schema | None, results: tuple[tuple[Computation, Schema], ...] = ()
     ) -> Binding:
         has_aliases = bool(Aliases([source, key]))
-        needs_schemas = any(FORMATS[str(each.format)].has_schema for each in self._plan.pipeline.outputs)
+        needs_schemas = any(FORMATS[str(output.format)].has_schema for output in self._plan.pipeline.outputs)
         if self._plan.has_lookups and not needs_schemas:
             return self._untyped(has_aliases)  # A table's rows need no common type then, and may have none.
         derivation = derive(self._plan, source, self._key_as_steps_see_it(key), dict(results))
@@ -254,24 +230,19 @@ class Codecs:
     ) -> Binding:
         binding = Binding(self.decode_key, self._decode_input, functions)
         for index, (branch, derived) in enumerate(zip(self._plan.branches, outputs, strict=True)):
-            output, problem = branch.output, derived.problem
-            if has_subject_for_each_topic(output):
-                binding.topic_encoders[index] = cache(partial(self._topic_encoders, output, derived, source))
+            codec, problem = self._outputs[index], derived.problem
+            if has_subject_for_each_topic(branch.output):
+                binding.topic_encoders[index] = cache(partial(codec.encoders, derived, source))
             try:
-                values, keys = self._writers(output, derived, source)
+                encoders = codec.encoders(derived, source)
             except RecordError as error:
-                problem = Problem(f"{output.topic} encode", error)
-                values, keys = _failing(error), None
-            binding.value_encoders.append(self._value_encoder(output, values))
-            binding.key_encoders.append(self._key_encoder(output, keys))
-            if not _is_typed_early(branch):
-                binding.problems.extend(filter(None, [derived.problem]))
-                continue
-            binding.registrations.extend(w.registration for w in (values, keys) if w and w.registration)
-            for part, writer in (("value", values), ("key", keys)):
-                if writer and writer.embedded:
-                    binding.embedded_schemas[f"{output.topic}-{part}"] = writer.embedded
-            binding.problems.extend(filter(None, [problem]))
+                problem, encoders = Problem(f"{branch.output.topic} encode", error), codec.failing(error)
+            binding.value_encoders.append(encoders.value)
+            binding.key_encoders.append(encoders.key)
+            if _is_typed_early(branch):
+                binding.registrations += encoders.registrations
+                binding.embedded_schemas |= encoders.embedded_schemas
+            binding.problems.extend(filter(None, [problem if _is_typed_early(branch) else derived.problem]))
         return binding
 
     def registrations(self, binding: Binding) -> list[Registration]:
@@ -285,79 +256,6 @@ class Codecs:
                 found += encoders(topic).registrations
         return found
 
-    def _topic_encoders(
-        self, output: Output, derived: Derived, source: Schema | None, topic: str
-    ) -> Encoders:
-        values, keys = self._writers(output, derived, source, topic)
-        return Encoders(
-            self._value_encoder(output, values),
-            self._key_encoder(output, keys, topic),
-            [writer.registration for writer in (values, keys) if writer and writer.registration],
-        )
-
-    def _writers(
-        self, output: Output, derived: Derived, source: Schema | None, topic: str | None = None
-    ) -> tuple[Writer, Writer | None]:
-        """For the values, and for keys that have a derived schema. `topic` is a name that was computed."""
-        values = self._value_writer(output, derived, source, topic)
-        has_key_schema = derived.key and not _is_bare(output) and not _key_format(output)
-        return values, self._writer(output, "key", derived.key, topic=topic) if has_key_schema else None
-
-    def _value_encoder(self, output: Output, writer: Writer) -> Callable[[Record], bytes]:
-        if not output.root:
-            return writer.write
-        return writing_root(writer.write, output.root, self._plan.pipeline.case_sensitive)
-
-    def _value_writer(
-        self, output: Output, derived: Derived, source: Schema | None, topic: str | None
-    ) -> Writer:
-        format = FORMATS[str(output.format)]
-        if not format.has_schema:
-            return self._schemaless_writers.setdefault(format.name, self._writer(output, "value", None))
-        came_without = format is self.format and format.schema_is_optional and source is None
-        if derived.value or output.schema_file or came_without:
-            return self._writer(output, "value", derived.value, source, topic)
-        no_schema = RecordError(f"{format.code}_TYPE", "no schema could be derived for this record")
-        return _failing(derived.problem.error if derived.problem else no_schema)
-
-    def _writer(
-        self,
-        output: Output,
-        part: Part,
-        schema: Schema | None,
-        source: Schema | None = None,
-        topic: str | None = None,
-    ) -> Writer:
-        format = _format_of(output, part)
-        if schema and format is not self.format:
-            schema, source = without_attributes(schema), None
-        options = replace(self._options(output, part), topics=(topic or self._names[output.topic],))
-        if topic is None and has_subject_for_each_topic(output):
-            options = replace(options, registry=ReadOnlyRegistry())  # It only shows the schema's mistakes.
-        return format.writer(options, schema, source)
-
-    def _key_encoder(
-        self, output: Output, derived: Writer | None, topic: str | None = None
-    ) -> Callable[[Value], bytes | None]:
-        format = _format_of(output, "key")
-        if _key_format(output):
-            write = self._writer(output, "key", None).write
-            return lambda key: None if key is None else EncodedKey(write(key))
-        has_schema, is_json = format.has_schema, format.is_plain or _is_bare(output)
-
-        @lru_cache(MOST_SCHEMAS)
-        def writer_for(kind: DataType | None) -> Writer:
-            return self._writer(output, "key", aligned(schema_for(kind), None) if kind else None, topic=topic)
-
-        def encode_key(key: Value) -> bytes | None:
-            if not isinstance(key, dict | list):
-                return None if key is None else scalar_key(key)
-            if type(key) is not dict or is_json:
-                return JsonKey(self._encode_json(key))
-            return EncodedKey((derived or writer_for(type_of(key) if has_schema else None)).write(key))
-
-        return encode_key
-
 
 def _reaches_into_any(plan: Plan) -> bool:
     """Whether a rule may look inside the `value` of Protobuf's Any, which otherwise stays bytes."""
@@ -370,36 +268,8 @@ def _reaches_into_any(plan: Plan) -> bool:
     return any(name.lower() == "value" for path in paths for name in path.names[:-1])
 
 
-def has_subject_for_each_topic(output: Output) -> bool:
-    """Whether the output computes its topic, and names its schemas' subjects after that."""
-    is_registered = FORMATS[str(output.format)].uses_registry and not _is_bare(output)
-    return is_computed(output.topic) and is_registered and output.subject_strategy != "record"
-
-
 def _is_typed_early(branch: Branch) -> bool:
     """If not, the output's schema is known only once there is a record."""
     return bool(branch.output.schema_file) or not any(
         operation.effects.decryption for operation in branch.chain
     )
-
-
-def _key_format(output: Output) -> str | None:
-    return output.key.format if isinstance(output.key, KeyExpression) else None
-
-
-def _format_of(output: Output, part: Part) -> Format:
-    return KEY_FORMATS[(part == "key" and _key_format(output)) or str(output.format)]
-
-
-def _is_bare(output: Output) -> bool:
-    """Such an output has nowhere to publish a key's schema, so its keys are JSON."""
-    return output.framing == "none" and FORMATS[str(output.format)].uses_registry
-
-
-def _failing(error: RecordError) -> Writer:
-    """For an output that has no schema. Only the records that reach it fail."""
-
-    def fail(value: Value) -> bytes:
-        raise RecordError(error.code, error.message)
-
-    return Writer(fail)

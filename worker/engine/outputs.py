@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Final
 
 from worker.engine.batch import NOW, Batch, Emitted, Headers
-from worker.engine.codecs import has_subject_for_each_topic
 from worker.engine.headers import HeaderFilter, key_headers
 from worker.engine.outgoing import Outgoing, as_columns, by_computed_topic, in_input_order
+from worker.engine.output_codecs import has_subject_for_each_topic
 from worker.engine.scope import MessageScope
 from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
 from worker.engine.topic_choice import TopicChooser
