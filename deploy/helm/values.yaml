@@ -51,7 +51,7 @@ secrets: []
 # Existing Secrets of other files, such as certificates. Each is mounted at /etc/tailrace/secret-files/NAME.
 secretFiles: []
 
-# Whether a worker creates the output topics that are missing.
+# Whether a worker creates the output topics that are missing, and each computed topic as records name it.
 createTopics: false
 
 # The number of pods, and of workers in each. Workers beyond the number of input partitions stand by.

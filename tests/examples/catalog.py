@@ -35,6 +35,11 @@ def _parsed(text):
 
 
 def _prefixed(value, prefix, option=None):
+    if isinstance(value, dict) and option == "topic":
+        return {
+            "expression": f"concat('{prefix}-', {value['expression']})",
+            "matches": f"{prefix}-(?:{value['matches']})",
+        }
     if isinstance(value, dict):
         return {name: _prefixed(each, prefix, name) for name, each in value.items()}
     if isinstance(value, list):

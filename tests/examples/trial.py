@@ -119,11 +119,14 @@ class Trial:
         return self.workers.start("run", self.file, "--create-topics", *flags, instance_id="only")
 
     def outputs(self):
-        """One whose topic has a `{name}` stands for each such topic that `preview` shows."""
+        """One whose topic is computed, or has a `{name}`, stands for each such topic that `preview` shows."""
         for output in self.pipeline["outputs"]:
-            pattern = ".+".join(map(re.escape, re.split(r"{\w+}", output["topic"])))
+            if isinstance(stated := output["topic"], dict):
+                pattern = stated = stated["matches"]
+            else:
+                pattern = ".+".join(map(re.escape, re.split(r"{\w+}", stated)))
             shown = [topic for topic in self.expected if topic and re.fullmatch(pattern, topic)]
-            yield from (output | {"topic": topic} for topic in shown or [output["topic"]])
+            yield from (output | {"topic": topic} for topic in shown or [stated])
 
     def verify(self):
         for output in self.outputs():
