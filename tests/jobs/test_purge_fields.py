@@ -3,7 +3,8 @@
 import pytest
 
 from tests.offline import engine
-from worker.jobs.purge.fields import has_field, input_paths
+from worker.jobs.purge.fields import has_field
+from worker.planning.field_flow import input_paths
 from worker.records.paths import FieldPath
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from tests.formats.avro.support import add, remove, replace
 from tests.offline import engine
-from worker.operations.effects import Effects, Move, Verdict
+from worker.operations.effects import Effects, Verdict
+from worker.operations.moves import Move
 from worker.operations.operation import Operation
 from worker.planning.derivation.derive import derive
 from worker.records.paths import FieldPath

@@ -19,11 +19,11 @@ STATED = {"key": "keep", "headers": "drop"}
 def tailrace(tmp_path):
     name = unique("step")
 
-    def run(command, *flags, source=None, target="out", stdin="", status=0, **keys):
+    def run(command, *flags, source=None, target="out", stdin="", status=0, step="length_only", **keys):
         pipeline = {"name": name, "input": source or {"topic": "in"}, "outputs": [{"topic": target}], **keys}
         (file := tmp_path / "pipeline.yaml").write_text(json.dumps(pipeline))
         ended = subprocess.run(
-            [sys.executable, "-m", "tests.processors.length_only", command, file, *flags],
+            [sys.executable, "-m", f"tests.processors.{step}", command, file, *flags],
             env=os.environ | {"PYTHONPATH": str(ROOT), "TAILRACE_HTTP_PORT": "0"},
             input=stdin,
             capture_output=True,
@@ -71,3 +71,31 @@ def test_purge_knows_that_the_output_no_longer_shows_the_field(tailrace, kafka):
     rule = {"delete_record": {"field": "user.name", "value": "cd"}}
     tailrace("purge", "--yes", "-b", kafka.address, steps=[rule, STEP], **job)
     assert [each.key() for each in kafka.read(target) if each.value() is None] == [b"cd"]
+
+
+NEST = {"nest": {"who": ["name", "id"]}}
+HASH = {"field_mapper": {"fields": ["who.name"], "into": "who.name", "hash": "md5"}}
+
+
+def test_explain_and_the_derived_schema_follow_a_step_that_moves_fields(tailrace, tmp_path):
+    job = {"step": "nest", "steps": [NEST, HASH], **STATED}
+    rows = [" ".join(line.split()) for line in tailrace("explain", **job).splitlines()]
+    assert "who.id renamed from id" in rows
+    assert "name removed but goes into who.name" in rows
+    (tmp_path / "in.avsc").write_text(json.dumps(record("Visit", page="string", name="int", id="long")))
+    source = {"topic": "in", "format": "avro", "schema": "in.avsc"}
+    page, who = json.loads(tailrace("preview", "--schemas", source=source, **job))["out-value"]["fields"]
+    assert (page["name"], who["name"]) == ("page", "who")
+    inner = {field["name"]: field["type"] for field in who["type"][1]["fields"]}
+    assert inner == {"name": ["null", "string"], "id": ["null", "long"]}
+
+
+def test_purge_follows_a_step_that_moves_fields(tailrace, kafka):
+    source, target = kafka.topic(), kafka.topic(cleanup_policy="compact")
+    # The input no longer has these records, so only the output can tell whose they are.
+    published = {"a": {"who": {"id": 7001}}, "b": {"who": {"id": 7002}}}
+    kafka.write(target, [{"key": key, "value": json.dumps(value)} for key, value in published.items()])
+    steps = [{"delete_record": {"field": "id", "value": 7002}}, NEST]
+    job = {"step": "nest", "source": {"topic": source}, "target": target, "steps": steps, **STATED}
+    tailrace("purge", "--yes", "-b", kafka.address, **job)
+    assert [message.key() for message in kafka.read(target) if message.value() is None] == [b"b"]

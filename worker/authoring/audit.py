@@ -16,10 +16,10 @@ from worker.config.mistakes import nearest
 from worker.config.topic_names import is_computed
 from worker.formats.json import decode_value, encode_value
 from worker.operations.operation import Operation
+from worker.planning.field_flow import traced_back
 from worker.planning.json_texts import JsonTexts
 from worker.planning.lineage import TOPIC
 from worker.planning.plan import Plan
-from worker.planning.pushdown import traced_back
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 

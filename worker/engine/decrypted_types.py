@@ -5,7 +5,7 @@ from collections.abc import Callable
 from worker.config.outputs import Output
 from worker.encryption.plaintexts import describe_schema, described_schema
 from worker.operations.scope import Computation
-from worker.planning.output_delete_rules import plain_places
+from worker.planning.field_flow import plain_places
 from worker.planning.plan import Plan
 from worker.records.names import fold
 from worker.schemas.model import STRING, Array, Record, Schema, branches_of

@@ -85,9 +85,9 @@ class PlaceholderSearch:
     def _place_after(self, operation: Operation, path: FieldPath) -> FieldPath | None:
         """None once the field is gone."""
         effects = operation.effects
-        for old, new in effects.moves[:1] if effects.unwraps else effects.moves:
-            if old.covers(path, self._case_sensitive):
-                return FieldPath(new.names + path.names[len(old.names) :])
+        for move in effects.usual_moves:
+            if move.old.covers(path, self._case_sensitive):
+                return FieldPath(move.after(path)[0].names)
         if effects.only_removes:
             record: Value = PLACEHOLDER
             for name in reversed(path.names):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from worker.encryption.keys import KeyUse
 from worker.operations.formula import Formula
+from worker.operations.moves import Move
 from worker.operations.scope import Computation
 from worker.records.editing import Creates
 from worker.records.paths import FieldPath
@@ -23,13 +24,6 @@ class Verdict(Enum):
     DELETED = auto()  # Its history goes too.
     NOT_WANTED = auto()  # By an output's `when`, which leaves it to `otherwise`.
     SKIPPED = auto()  # It held no record, as a heartbeat or an empty batch does.
-
-
-class Move(NamedTuple):
-    """A value that changes its place, and nothing else."""
-
-    old: FieldPath
-    new: FieldPath
 
 
 class NamePattern(NamedTuple):
@@ -59,6 +53,13 @@ class FieldSelection:
     def matches(self, name: str) -> bool:
         """Whether a pattern matches the name."""
         return any(pattern.matches(name) for pattern in self.patterns)
+
+    def matches_path(self, path: FieldPath) -> bool:
+        """Whether a pattern matches the field, or one that holds it."""
+        return any(map(self.matches, path.names if self.nested else path.names[:1]))
+
+    def lists(self, path: FieldPath, case_sensitive: bool) -> bool:
+        return self.matches_path(path) or any(name.covers(path, case_sensitive) for name in self.names)
 
     def affects(self, path: FieldPath) -> bool:
         return self.keeps or bool(self.patterns) or any(name.overlaps(path) for name in self.names)
@@ -133,7 +134,7 @@ class Effects:
     creates: Creates = Creates.NOTHING
     # What it writes, if the earlier value can still be recognised in that, or be had back from it.
     encoding: Digest | JsonText | Cipher | None = None
-    # If one ends at the record itself, all the other fields go. Of several, the first is the usual one.
+    # If they end at the record itself, all the other fields go, and the first is the usual one.
     moves: tuple[Move, ...] = ()
     removal: FieldSelection | None = None
 
@@ -203,9 +204,22 @@ class Effects:
         return any(not move.new.parts for move in self.moves)
 
     @property
+    def usual_moves(self) -> tuple[Move, ...]:
+        """The moves of a record that goes on to the outputs."""
+        return self.moves[:1] if self.unwraps else self.moves
+
+    @property
     def only_removes(self) -> bool:
         """It then looks at no value, and cannot fail."""
         return self.removal is not None and not (self.sources or self.targets or self.stops)
+
+    def computes(self, path: FieldPath) -> bool:
+        """Whether it may write the field, or a part of it."""
+        return any(map(path.overlaps, self.writes))
+
+    def replaces(self, path: FieldPath) -> bool:
+        """Whether what it writes or moves takes the place of all that was at `path`."""
+        return any(map(path.lies_in, self.writes)) or any(move.fills(path) for move in self.moves)
 
     def affects(self, path: FieldPath) -> bool:
         """Whether reading `path`, or writing there, could give something else afterwards."""

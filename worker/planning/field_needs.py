@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import takewhile
 
-from worker.operations.effects import Effects, FieldSelection, Move, NamePattern
+from worker.operations.effects import Effects, FieldSelection, NamePattern
 from worker.operations.misses import ENVELOPE, MissCheck
+from worker.operations.moves import Move
 from worker.operations.near_misses import NearMissCheck
 from worker.operations.operation import Operation
 from worker.operations.rule import Rule

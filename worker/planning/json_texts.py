@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from worker.formats.json import decode_value
 from worker.operations.effects import JsonText
-from worker.planning.output_delete_rules import plain_places
+from worker.planning.field_flow import plain_places
 from worker.planning.plan import Branch
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError

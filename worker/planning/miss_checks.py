@@ -8,9 +8,8 @@ from worker.operations.effects import Effects, FieldSelection, Verdict
 from worker.operations.misses import HeaderCheck, KeyCheck, MissCheck, Mixup
 from worker.operations.near_misses import EarlierRow, NearMissCheck, TakenFields, TwinCheck, in_earlier_row
 from worker.operations.operation import Operation
-from worker.planning.output_delete_rules import plain_places
+from worker.planning.field_flow import plain_places, traced_back
 from worker.planning.plan import Plan
-from worker.planning.pushdown import traced_back
 from worker.records.paths import FieldPath
 
 

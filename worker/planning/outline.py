@@ -128,24 +128,27 @@ class NamedFields:
                     order.pop(path, None)
                     order[path] = step
 
-        def take_within(target: FieldPath) -> list[FieldPath]:
-            groups = [wanted[target.names[0].lower()]] if target.parts else list(wanted.values())
-            found = [(group, path) for group in groups for path in group if path.lies_in(target)]
-            for group, path in found:
-                del group[path]
-            return [_below(path, target) for _, path in found]
+        def within(target: FieldPath) -> list[FieldPath]:
+            groups = [wanted[target.names[0].lower()]] if target.parts else wanted.values()
+            return [path for group in groups for path in group if path.lies_in(target)]
 
         chain = branch.chain
         want(branch.reads, len(chain))
         for step, operation in reversed(list(enumerate(chain))):
             effects = operation.effects
-            for target in effects.writes:
-                if effects.encoding is JsonText.PARSES:
-                    want([FieldPath((*target.parts, _PARSED))], step)
-                elif effects.encoding is not JsonText.WRITES:
-                    self.of_result[operation.text].add_all(take_within(target))
-            for old, new in effects.moves[: 1 if effects.unwraps else None]:
-                want([FieldPath(old.parts + rest.parts) for rest in take_within(new)], step)
+            earlier = [
+                old for move in effects.usual_moves for path in within(move.new) for old in move.before(path)
+            ]
+            if effects.encoding is JsonText.PARSES:
+                earlier += [FieldPath((*target.parts, _PARSED)) for target in effects.writes]
+            elif effects.encoding is not JsonText.WRITES:
+                for target in effects.writes:
+                    inner = [path.below(len(target.names)) for path in within(target)]
+                    self.of_result[operation.text].add_all(inner)
+                for path in {path for target in effects.targets for path in within(target)}:
+                    if effects.replaces(path):
+                        del wanted[path.names[0].lower()][path]
+            want(earlier, step)
             if effects.unwraps:
                 want([FieldPath((*effects.moves[0].old.parts, OTHERS))], step)
             want(_named(effects), step)
@@ -159,9 +162,3 @@ class NamedFields:
 def _named(effects: Effects) -> tuple[FieldPath, ...]:
     removed = effects.removal.names if effects.removal else ()
     return (*effects.sources, *removed, *(() if effects.creates else effects.writes))
-
-
-def _below(path: FieldPath, target: FieldPath) -> FieldPath:
-    """What the path has after the target's names."""
-    ends = [0, *(index + 1 for index, part in enumerate(path.parts) if isinstance(part, str))]
-    return FieldPath(path.parts[ends[len(target.names)] :])

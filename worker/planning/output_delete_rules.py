@@ -1,9 +1,8 @@
 """Applies an output's delete rules to what it has published, where the output still shows enough."""
 
 from base64 import b64decode
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple, TypeAlias
 
@@ -11,15 +10,14 @@ from worker.config.spec import Pipeline
 from worker.formats.catalog import FORMATS, KEY_FORMATS
 from worker.formats.connect_times import raw_times
 from worker.formats.message_keys import scalar_key, text_if_utf8
-from worker.operations.effects import FieldSelection, JsonText, ValueList, Verdict
+from worker.operations.effects import FieldSelection, ValueList, Verdict
 from worker.operations.misses import MissCheck
-from worker.operations.operation import Gate, Operation
+from worker.operations.operation import Gate
 from worker.operations.scope import Scope
+from worker.planning.field_flow import Place, needed_for, places_after
 from worker.planning.plan import Branch
-from worker.planning.pushdown import needed_for
-from worker.records.editing import Creates, setter
+from worker.records.editing import setter
 from worker.records.errors import RecordError
-from worker.records.names import EVERY_FIELD
 from worker.records.paths import MISSING, FieldPath, finder
 from worker.records.recoded import oracle_number
 from worker.records.types import BINARY
@@ -41,15 +39,6 @@ class Published(NamedTuple):
 
 # Whether a published record matches a rule. None if the record does not show it.
 Test: TypeAlias = Callable[[Published], bool | None]
-
-
-@dataclass(frozen=True)
-class PublishedValue:
-    """Where a value that a rule reads has got to, and the digest that it has been through, if any."""
-
-    path: FieldPath
-    digest: Callable[[str], Value] | None = None
-    may_be_missing: bool = False  # Though the record had the value, as under a null parent.
 
 
 class PublishedTest(NamedTuple):
@@ -89,7 +78,9 @@ def _test_of_fields(
     removers = [each.effects.removal for each in later if each.effects.only_removes and each.effects.removal]
     places = {
         path: [
-            place for place in follow(path, later, pipeline.case_sensitive) if branch.publishes(place.path)
+            place
+            for place in places_after(path, later, pipeline.case_sensitive)
+            if branch.publishes(place.path)
         ]
         for path in effects.reads
     }
@@ -150,57 +141,6 @@ def records_at_rule(rule: Gate, branch: Branch) -> Callable[[Record, Scope], lis
     return run_sources
 
 
-def plain_places(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[FieldPath]:
-    """Where the field's value is, unchanged, after these operations."""
-    return [each.path for each in follow(path, operations, case_sensitive) if not each.digest]
-
-
-def follow(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[PublishedValue]:
-    """Where the field's value, or a digest of it, is after these operations."""
-    places = [PublishedValue(path)]
-    for operation in operations:
-        places = [after for place in places for after in _after(place, operation, case_sensitive)]
-    return places
-
-
-def _after(place: PublishedValue, operation: Operation, case_sensitive: bool) -> list[PublishedValue]:
-    path, effects = place.path, operation.effects
-    if effects.only_removes and effects.removal:
-        return [place] if _survives(path, effects.removal, case_sensitive) else []
-    # A rule that saw a whole array is not answered by one of its elements.
-    for old, new in () if effects.multiplies else effects.moves[:1]:
-        if path.lies_in(old) and all(_is_plain(each) for each in (path, old, new)):
-            return [replace(place, path=FieldPath(new.parts + path.parts[len(old.parts) :]))]
-    if effects.encoding is JsonText.WRITES and len(path.names) > len(effects.writes[0].names):
-        return [place]  # Published records are read with such texts parsed.
-    changed = (
-        *effects.targets,
-        *(move.old for move in effects.moves),
-        *(effects.removal.names if effects.removal else ()),
-    )
-    kept = [] if any(map(path.overlaps, changed)) else [place]
-    if (digest := effects.digest) and not place.digest and digest.source.folded(False) == path.folded(False):
-        [target] = effects.writes
-        # A replacer writes only where its field exists, which is certain only of the field itself.
-        if effects.creates or target.folded(False) == path.folded(False):
-            return [*kept, PublishedValue(target, digest.of, effects.creates is Creates.MISSING)]
-    return kept
-
-
-def _is_plain(path: FieldPath) -> bool:
-    return not path.has_positions and EVERY_FIELD not in path.parts
-
-
-def _survives(path: FieldPath, removal: FieldSelection, case_sensitive: bool) -> bool:
-    if any(name.overlaps(path) and name.has_positions for name in removal.names):
-        return False  # Elements may have gone, or moved up.
-    is_matched = any(map(removal.matches, path.names if removal.nested else path.names[:1]))
-    if removal.keeps:
-        return is_matched or any(name.covers(path, case_sensitive) for name in removal.names)
-    may_match = bool(removal.patterns) and EVERY_FIELD in path.parts
-    return not (is_matched or may_match or any(map(path.overlaps, removal.names)))
-
-
 def _has_regexes(removers: list[FieldSelection]) -> bool:
     return any(pattern.is_regex for each in removers for pattern in each.patterns)
 
@@ -251,7 +191,7 @@ def _holds_objects(value: Value) -> bool:
 def _by_digest(
     rule: Gate,
     check: MissCheck | None,
-    place: PublishedValue,
+    place: Place,
     removers: list[FieldSelection],
     pipeline: Pipeline,
     aliases: EnumNames,

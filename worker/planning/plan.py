@@ -10,7 +10,7 @@ from worker.operations.gates import ChangeEventGate
 from worker.operations.misses import MissCheck
 from worker.operations.operation import Operation
 from worker.operations.rule import Rule
-from worker.planning.pushdown import needed_for, traced_back
+from worker.planning.field_flow import needed_for, traced_back
 from worker.planning.routes import Route
 from worker.records.paths import FieldPath
 from worker.tables.lists import ListTable

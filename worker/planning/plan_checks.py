@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from worker.operations.effects import Effects, JsonText, Verdict
 from worker.operations.operation import Operation
+from worker.planning.field_flow import last_writes, needed_for
 from worker.planning.plan import Branch, Plan
-from worker.planning.pushdown import needed_for
 from worker.records.paths import FieldPath
 
 _NEEDING_FIELDS = ("avro", "protobuf", "connect-json")  # JSON Schema can allow any object.
@@ -63,8 +63,9 @@ def shapeless_record(branch: Branch) -> Iterator[str]:
     if output.schema_file or output.format not in _NEEDING_FIELDS or not unwraps:
         return
     above = branch.chain[: branch.chain.index(unwraps[-1])]
-    parsing, path = _last_write(unwraps[-1].effects.moves[0].old, above)
-    if parsing and parsing.effects.encoding is JsonText.PARSES and path.lies_in(parsing.effects.writes[0]):
+    for parsing, path in last_writes(unwraps[-1].effects.moves[0].old, above):
+        if parsing.effects.encoding is not JsonText.PARSES or not path.lies_in(parsing.effects.writes[0]):
+            continue
         yield (
             f"output {output.topic!r} is {output.format}, but its record is what {parsing.step} has parsed, "
             "which has no schema; add format: json to the output, or give it a schema: FILE"
@@ -108,25 +109,14 @@ def shared_keys(branch: Branch) -> Iterator[str]:
 
 def _encrypted_by(path: FieldPath, above: Sequence[Operation]) -> Operation | None:
     """The operation that has made the field a ciphertext, which is another text in every record."""
-    operation, _ = _last_write(path, above)
-    return operation if operation and operation.effects.subject else None
+    return next((operation for operation, _ in last_writes(path, above) if operation.effects.subject), None)
 
 
 def _hashed_by(path: FieldPath, above: Sequence[Operation]) -> Operation | None:
-    operation, path = _last_write(path, above)
-    is_digest = operation and operation.effects.digest and path.lies_in(operation.effects.writes[0])
-    return operation if is_digest else None
-
-
-def _last_write(path: FieldPath, above: Sequence[Operation]) -> tuple[Operation | None, FieldPath]:
-    """The operation that gave the field its value, and the field's path at that time."""
-    for operation in reversed(above):
-        effects = operation.effects
-        if move := next((each for each in effects.moves if path.lies_in(each.new)), None):
-            path = FieldPath(move.old.parts + path.parts[len(move.new.parts) :])
-        elif any(map(path.overlaps, effects.targets)):
-            return operation, path
-    return None, path
+    for operation, written in last_writes(path, above):
+        if operation.effects.digest and operation.effects.replaces(written):
+            return operation
+    return None
 
 
 def key_topic_mistakes(plan: Plan) -> Iterator[tuple[Operation, str]]:
@@ -177,16 +167,15 @@ def _why_gone(
         made = effects.targets if effects.creates else [move.new for move in effects.moves]
         if any(map(path.overlaps, made)):
             return None
-        for old, new in effects.moves:
-            if old.covers(path, case_sensitive):
-                meant = FieldPath(new.parts + path.names[len(old.names) :])
-                twin = "" if old.covers(path, True) else ", or case_sensitive: true if it is another field"
-                return f"{operation.step} has renamed it; write {meant}{twin}"
+        for move in effects.moves:
+            if move.old.covers(path, case_sensitive):
+                is_exact = move.old.covers(path, True)
+                twin = "" if is_exact else ", or case_sensitive: true if it is another field"
+                return f"{operation.step} has renamed it; write {move.after(path)[0]}{twin}"
         if not (removal := effects.removal):
             continue
         # A regex is taken to match the record's spelling of a name if it matches the file's.
-        names = path.names if removal.nested else path.names[:1]
-        if removal.discards(path, case_sensitive) or (not removal.keeps and any(map(removal.matches, names))):
+        if removal.discards(path, case_sensitive) or (not removal.keeps and removal.matches_path(path)):
             problem = f"{operation.step} has removed it; read it above that step, or remove it later"
             return problem if is_read else None
     return None

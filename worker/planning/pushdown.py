@@ -86,27 +86,3 @@ def _is_removed_unread(path: FieldPath, operations: Sequence[Operation], case_se
         if effects.discards(path, case_sensitive):
             return True
     return False
-
-
-def needed_for(paths: Sequence[FieldPath], operations: Sequence[Operation]) -> list[Operation]:
-    """The operations without which reading these paths at the end could give something else."""
-    needed: list[Operation] = []
-    wanted = dict.fromkeys(paths)
-    for operation in reversed(operations):
-        if any(map(operation.effects.affects, wanted)):
-            needed.insert(0, operation)
-            wanted |= dict.fromkeys(operation.effects.sources)
-    return needed
-
-
-def traced_back(paths: Sequence[FieldPath], operations: Sequence[Operation]) -> list[FieldPath]:
-    """The fields, before these operations, whose values may make up those at the paths after them."""
-    for effects in reversed([each.effects for each in operations]):
-        earlier: list[FieldPath] = []
-        for path in paths:
-            moves = [move for move in effects.moves if path.overlaps(move.new)]
-            earlier += [FieldPath(old.parts + path.names[len(new.names) :]) for old, new in moves]
-            earlier += effects.reads if any(map(path.overlaps, effects.writes)) else ()
-            earlier += [] if any(map(path.lies_in, effects.targets)) else [path]
-        paths = list(dict.fromkeys(earlier))
-    return list(paths)

@@ -6,14 +6,8 @@ from typing import NamedTuple
 
 from worker.operations.effects import ValueList
 from worker.operations.operation import Operation
-from worker.planning.output_delete_rules import (
-    PublishedValue,
-    delete_rules,
-    follow,
-    listed_digests,
-    plain_places,
-    raw_forms,
-)
+from worker.planning.field_flow import Place, places_after, plain_places
+from worker.planning.output_delete_rules import delete_rules, listed_digests, raw_forms
 from worker.planning.plan import Branch, Plan
 from worker.records.paths import FieldPath
 from worker.records.values import Value
@@ -39,8 +33,8 @@ def subject_links(branch: Branch, topic: str, case_sensitive: bool) -> Iterator[
     """The rules of this branch that name the subjects of keys in the topic."""
     chain = branch.chain
 
-    def forms(path: FieldPath, start: int, field: FieldPath, end: int) -> list[PublishedValue]:
-        places, wanted = follow(path, chain[start:end], case_sensitive), field.folded(case_sensitive)
+    def forms(path: FieldPath, start: int, field: FieldPath, end: int) -> list[Place]:
+        places, wanted = places_after(path, chain[start:end], case_sensitive), field.folded(case_sensitive)
         return [place for place in places if place.path.folded(case_sensitive) == wanted]
 
     for rule in delete_rules(branch):

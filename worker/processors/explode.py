@@ -3,7 +3,8 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from worker.operations.declaration import Example, Processor, StepContext
-from worker.operations.effects import Effects, Move, Verdict
+from worker.operations.effects import Effects, Verdict
+from worker.operations.moves import Move
 from worker.operations.operation import Operation
 from worker.operations.options import OnePath, Options
 from worker.operations.scope import Scope
@@ -49,7 +50,8 @@ class Explode(Operation):
         return records
 
     def shortcut(self, assumes: Assumes) -> RecordFunction:
-        return Splitter(self, *self.effects.moves[0], self._case_sensitive, assumes)
+        [move] = self.effects.moves
+        return Splitter(self, move.old, move.new, self._case_sensitive, assumes)
 
 
 EXPLODE = Processor(

@@ -4,7 +4,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from worker.operations.declaration import Example, Processor, StepContext
-from worker.operations.effects import Effects, Move
+from worker.operations.effects import Effects
+from worker.operations.moves import Move
 from worker.operations.moving import Mover
 from worker.operations.operation import Operation
 from worker.operations.options import Path
@@ -47,7 +48,7 @@ class Rename(Operation):
             mover = Mover(paths[0], paths[1], self.rules[0], self._case_sensitive, assumes)
             return mover.shortcut if assumes else mover.apply
 
-        return in_common_parent(self.effects.moves[0], self._case_sensitive, build, assumes)
+        return in_common_parent([*self.effects.moves[0]], self._case_sensitive, build, assumes)
 
 
 FIELD_RENAMER = Processor(

@@ -3,7 +3,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from worker.operations.declaration import Example, Processor, StepContext
-from worker.operations.effects import Effects, Move
+from worker.operations.effects import Effects
+from worker.operations.moves import Move
 from worker.operations.operation import Operation
 from worker.operations.options import OnePath, Options
 from worker.operations.scope import Scope

@@ -9,9 +9,10 @@ from pydantic import Field
 
 from worker.formats.unavailable import PLACEHOLDER
 from worker.operations.declaration import StepContext
-from worker.operations.effects import Effects, Envelope, Move, Verdict
+from worker.operations.effects import Effects, Envelope, Verdict
 from worker.operations.gates import ChangeEventGate
 from worker.operations.misses import connect_payload
+from worker.operations.moves import Move
 from worker.operations.operation import Operation
 from worker.operations.options import Flag, Options
 from worker.operations.scope import Scope

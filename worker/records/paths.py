@@ -67,6 +67,11 @@ class FieldPath:
         last = max(index for index, part in enumerate(self.parts) if isinstance(part, str))
         return FieldPath(self.parts[:last])
 
+    def below(self, depth: int) -> "FieldPath":
+        """What the path has after so many names."""
+        ends = [0, *(index + 1 for index, part in enumerate(self.parts) if isinstance(part, str))]
+        return FieldPath(self.parts[ends[depth] :])
+
     def quoted(self) -> str:
         """Returns the path's text with every name in backticks."""
         return "".join(_spell(part, quoted=True) for part in self.parts).removeprefix(".")

@@ -7,7 +7,6 @@ from worker.operations.operation import Operation
 from worker.operations.scope import Scope
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD, fold
-from worker.records.paths import FieldPath
 from worker.records.values import Value
 
 
@@ -44,16 +43,3 @@ def has_message_field(scope: Scope, names: tuple[str, ...], case_sensitive: bool
             return scope.metadata(names[:2]) is not None
         return has_field(scope.metadata(names[:1]), names[1:], case_sensitive)
     return False
-
-
-def input_paths(path: FieldPath, above: Sequence[Operation]) -> list[FieldPath] | None:
-    """Where in an input record the field may lie, in any element. None if an operation above computes it."""
-    paths = [path]
-    for effects in reversed([each.effects for each in above]):
-        if any(each.overlaps(written) for each in paths for written in effects.writes):
-            return None
-        for old, new in effects.moves:
-            paths += [
-                FieldPath(old.names + each.names[len(new.names) :]) for each in paths if each.overlaps(new)
-            ]
-    return paths

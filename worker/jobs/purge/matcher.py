@@ -8,10 +8,11 @@ from worker.engine.batch import Batch
 from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
 from worker.jobs.purge.digest_evidence import DigestEvidence
-from worker.jobs.purge.fields import has_field, has_message_field, input_paths, message_fields, values_at
+from worker.jobs.purge.fields import has_field, has_message_field, message_fields, values_at
 from worker.jobs.purge.input_index import InputIndex, RuleResult
 from worker.jobs.purge.known_fields import KnownFields
 from worker.jobs.purge.readable import ReadableSubjects
+from worker.planning.field_flow import input_paths
 from worker.planning.json_texts import JsonTexts
 from worker.planning.output_delete_rules import Published, delete_rules, published_test
 from worker.planning.subjects import hashed_subject_rules

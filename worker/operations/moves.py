@@ -1,0 +1,44 @@
+"""The ways in which an operation gives values other places, followed forwards and backwards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from worker.records.paths import FieldPath
+
+
+@dataclass(frozen=True)
+class Move:
+    """A value that changes its place, and nothing else."""
+
+    old: FieldPath
+    new: FieldPath
+
+    def __iter__(self) -> Iterator[FieldPath]:
+        return iter((self.old, self.new))
+
+    def after(self, path: FieldPath) -> list[FieldPath]:
+        """Where the move may put the value at a path, the likeliest place first. Empty if it leaves it."""
+        return [_rebased(path, self.old, self.new)] if path.lies_in(self.old) else []
+
+    def before(self, path: FieldPath) -> list[FieldPath]:
+        """From where the move may have brought the value at a path, or a part of that value."""
+        if path.lies_in(self.new):
+            return [_rebased(path, self.new, self.old)]
+        return [self.old] if path.overlaps(self.new) else []
+
+    def fills(self, path: FieldPath) -> bool:
+        """Whether the moved value takes the place of what was at a path."""
+        return path.lies_in(self.new)
+
+
+def _rebased(path: FieldPath, start: FieldPath, end: FieldPath) -> FieldPath:
+    """A path that lies in `start`, as it reads in `end`. It keeps its element of an array around both."""
+    shared = 0
+    for one, other in zip(start.parts[:-1], end.parts[:-1], strict=False):
+        if one != other or isinstance(one, int):
+            break
+        shared += 1
+    holder = end.parts[:shared]
+    if shared and isinstance(start.parts[shared], str) and isinstance(end.parts[shared], str):
+        holder = FieldPath(path.parts[: len(path.parts) - len(path.below(shared + 1).parts)]).parent.parts
+    return FieldPath(holder + end.parts[shared:] + path.below(len(start.names)).parts)

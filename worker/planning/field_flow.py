@@ -1,0 +1,125 @@
+"""Where a field goes, and where it comes from, by what the operations on its way declare.
+
+Whatever follows a field through several operations does so here: pushdown, the checks, `explain` and `purge`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from worker.operations.effects import Effects, FieldSelection, JsonText
+from worker.operations.operation import Operation
+from worker.records.editing import Creates
+from worker.records.names import EVERY_FIELD
+from worker.records.paths import FieldPath
+from worker.records.values import Value
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a field's value has got to, and the digest that it has been through, if any."""
+
+    path: FieldPath
+    digest: Callable[[str], Value] | None = None
+    may_be_missing: bool = False  # Though the record had the value, as under a null parent.
+
+
+def places_after(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[Place]:
+    """Where the field's value, or a digest of it, is after these operations."""
+    places = [Place(path)]
+    for operation in operations:
+        places = [later for place in places for later in _forward(place, operation.effects, case_sensitive)]
+    return places
+
+
+def plain_places(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[FieldPath]:
+    """Where the field's value is, unchanged, after these operations."""
+    return [place.path for place in places_after(path, operations, case_sensitive) if not place.digest]
+
+
+def _forward(place: Place, effects: Effects, case_sensitive: bool) -> list[Place]:
+    path = place.path
+    if effects.only_removes and effects.removal:
+        return [place] if _survives(path, effects.removal, case_sensitive) else []
+    # A rule that saw a whole array is not answered by one of its elements.
+    for move in () if effects.multiplies else effects.usual_moves:
+        if (moved := move.after(path)) and all(map(_is_plain, (path, *move))):
+            return [replace(place, path=new) for new in moved]
+    if effects.encoding is JsonText.WRITES and len(path.names) > len(effects.writes[0].names):
+        return [place]  # Published records are read with such texts parsed.
+    changed = (
+        *effects.targets,
+        *(move.old for move in effects.moves),
+        *(effects.removal.names if effects.removal else ()),
+    )
+    kept = [] if any(map(path.overlaps, changed)) else [place]
+    if (digest := effects.digest) and not place.digest and digest.source.folded(False) == path.folded(False):
+        [target] = effects.writes
+        # A replacer writes only where its field exists, which is certain only of the field itself.
+        if effects.creates or target.folded(False) == path.folded(False):
+            return [*kept, Place(target, digest.of, effects.creates is Creates.MISSING)]
+    return kept
+
+
+def _is_plain(path: FieldPath) -> bool:
+    return not path.has_positions and EVERY_FIELD not in path.parts
+
+
+def _survives(path: FieldPath, removal: FieldSelection, case_sensitive: bool) -> bool:
+    if any(name.overlaps(path) and name.has_positions for name in removal.names):
+        return False  # Elements may have gone, or moved up.
+    if removal.keeps:
+        return removal.lists(path, case_sensitive)
+    may_match = bool(removal.patterns) and EVERY_FIELD in path.parts
+    return not (removal.matches_path(path) or may_match or any(map(path.overlaps, removal.names)))
+
+
+def moved_from(path: FieldPath, effects: Effects) -> list[FieldPath]:
+    """The fields that one operation may move to a path, or into it."""
+    return [earlier for move in effects.moves for earlier in move.before(path)]
+
+
+def traced_back(paths: Iterable[FieldPath], operations: Sequence[Operation]) -> list[FieldPath]:
+    """The fields, before these operations, whose values may make up those at the paths after them."""
+    for effects in reversed([operation.effects for operation in operations]):
+        earlier: list[FieldPath] = []
+        for path in paths:
+            earlier += moved_from(path, effects)
+            earlier += effects.reads if effects.computes(path) else ()
+            earlier += [] if effects.replaces(path) else [path]
+        paths = dict.fromkeys(earlier)
+    return list(paths)
+
+
+def input_paths(path: FieldPath, above: Sequence[Operation]) -> list[FieldPath] | None:
+    """Where in an input record the field may lie. None if an operation above computes it."""
+    paths = [path]
+    for effects in reversed([operation.effects for operation in above]):
+        if any(map(effects.computes, paths)):
+            return None
+        # A move that finds nothing leaves the field that has the new name already.
+        paths = list(dict.fromkeys([*paths, *(old for later in paths for old in moved_from(later, effects))]))
+    return paths
+
+
+def last_writes(path: FieldPath, above: Sequence[Operation]) -> Iterator[tuple[Operation, FieldPath]]:
+    """Each operation that may have given the field its value, or a part of it, with the field's path then."""
+    paths = [path]
+    for operation in reversed(above):
+        effects, earlier = operation.effects, list[FieldPath]()
+        for later in paths:
+            earlier += [old for move in effects.usual_moves for old in move.before(later)]
+            if effects.computes(later):
+                yield operation, later
+            earlier += [] if effects.replaces(later) else [later]
+        paths = list(dict.fromkeys(earlier))
+
+
+def needed_for(paths: Sequence[FieldPath], operations: Sequence[Operation]) -> list[Operation]:
+    """The operations without which reading these paths at the end could give something else."""
+    needed: list[Operation] = []
+    wanted = dict.fromkeys(paths)
+    for operation in reversed(operations):
+        if any(map(operation.effects.affects, wanted)):
+            needed.insert(0, operation)
+            wanted |= dict.fromkeys(operation.effects.sources)
+    return needed
