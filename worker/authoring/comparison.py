@@ -6,6 +6,7 @@ Where it cannot be shown that a change lets out no more, as with a rewritten con
 from collections.abc import Iterator
 
 from worker.authoring.field_comparison import FieldComparison, compact
+from worker.authoring.requests import sent_more
 from worker.config.outputs import OTHERWISE, HeaderSelection, Output
 from worker.operations.effects import ValueList, Verdict
 from worker.operations.operation import Operation
@@ -28,7 +29,7 @@ def more_exposed(new: Plan, old: Plan, schema: Schema | None) -> list[str]:
             else ["this output is new", *FieldComparison(branch, None, schema).changes()]
         )
         lines += [f"{topic}: {line}" for line in found]
-    return list(dict.fromkeys(lines))
+    return list(dict.fromkeys([*lines, *sent_more(new, old, schema)]))
 
 
 def _whole_pipeline(new_plan: Plan, old_plan: Plan) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Generator, Iterator
 
 from worker.authoring.explained_fields import explained_fields
+from worker.authoring.requests import sent_to_servers
 from worker.operations.operation import Operation
 from worker.planning.plan import Plan
 from worker.schemas.model import Schema
@@ -22,6 +23,7 @@ def page(plan: Plan, schema: Schema | None) -> Iterator[str]:
         width = max(len(name) for name, _, _ in rows)
         yield from [""] * bool(branch.operations)
         yield from (f"  {name:{width}}  {what:9} {_one_line(how)}".rstrip() for name, what, how in rows)
+    yield from sent_to_servers(plan, schema)
     yield ""
     if not (letters := pipeline.dead_letter):
         yield "A failed record stops the worker."

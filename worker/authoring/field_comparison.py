@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from worker.operations.effects import NamePattern
-from worker.planning.lineage import KEY, TIMESTAMP, TOPIC, Exposure, Traced, ValueSource, lineage
+from worker.planning.lineage import KEY, TIMESTAMP, TOPIC, Exposure, Lineage, Traced, ValueSource, lineage
 from worker.planning.outline import OTHERS, NamedFields, Outline
 from worker.planning.plan import Branch
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath, Part
+from worker.records.values import Value
 from worker.schemas.model import Schema
 from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, MASKED, REDACTED
 
@@ -79,16 +80,22 @@ class FieldComparison:
                     source.path.names[-2:-1],
                     source.inner[-1:],
                 )
-                yield f"{subject} {what}" + (f", in {self._spelled(way.place)}" if moved else "")
+                yield f"{subject} {what}" + (
+                    f", in {self._spelled(way.place)}" if moved and way.place.parts else ""
+                )
         yield from self._changed_regexes()
 
     def _ways(self, branch: Branch) -> dict[ValueSource, list[_Way]]:
         traced = lineage(branch, self._named, self._outline.specimen(Traced.input))
         ways = defaultdict(list)
-        for place, leaf in (traced.fields | traced.message).items():
+        for place, leaf in self._leaving(branch, traced):
             for source, exposure in leaf.sources.items() if isinstance(leaf, Traced) else ():
                 ways[source].append(_Way(place, exposure))
         return ways
+
+    def _leaving(self, branch: Branch, traced: Lineage) -> list[tuple[FieldPath, Value]]:
+        """The values to compare, each with its place. RECORD stands for no place worth naming."""
+        return list((traced.fields | traced.message).items())
 
     def _subject(self, source: ValueSource, changes: dict[ValueSource, tuple[str, _Way]]) -> str | None:
         """None for a made-up name whose neighbours leave too, which says all."""

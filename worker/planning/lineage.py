@@ -73,6 +73,7 @@ class Lineage:
     inputs: list[FieldPath] = field(default_factory=list)
     headers: dict[str, Traced] = field(default_factory=dict)  # Those that are set.
     topic: Traced | None = None  # If its name is computed.
+    requests: dict[Operation, Traced] = field(default_factory=dict)  # What each lookup asks its table for.
 
     @property
     def message(self) -> dict[FieldPath, Value]:
@@ -96,6 +97,7 @@ def lineage(branch: Branch, named: NamedFields, specimen: Record, *, is_exact: b
         [source.path for source in _sources_of([tracer.unwrapped]) if not source.table],
         {name: formula.of(record, tracer) for name, formula in branch.headers.items()},
         branch.topic.of(record, tracer) if branch.topic else None,
+        tracer.requests,
     )
 
 
@@ -117,6 +119,7 @@ class _LineageTracer(Tracer):
         self._is_exact = is_exact
         self._input = specimen
         self.unwrapped: Value = specimen
+        self.requests: dict[Operation, Traced] = {}
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
         if isinstance(operation.effects.encoding, JsonText):
@@ -142,6 +145,10 @@ class _LineageTracer(Tracer):
             for source, old in given.items():
                 new = Exposure(_after(old.treatment, treatment), (*old.steps, computation.text)[:_MOST_STEPS])
                 sources[source] = min(new, sources.get(source, new))
+        if self.operation and self.operation.effects.tables:
+            if isinstance(computation, Expression | Calculation):
+                return Traced(sources, computation)  # A part of the key, which has none of the row's fields.
+            self.requests[self.operation] = Traced(_sources_of([self.requests.get(self.operation), *values]))
         outline = self._named.of_result.get(self.operation.text) if self.operation else None
         if outline and outline.fields:
             return outline.specimen(partial(_part_of, sources, computation))
