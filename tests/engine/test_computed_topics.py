@@ -113,8 +113,10 @@ def test_preview_shows_each_name_and_audits_it(workers):
     output = {"topic": {"expression": "concat('t.', _input.kind)", "matches": "t.*"}}
     steps = [{"field_remover": {"remove": {"names": ["kind"]}}}]
     pipeline = workers.pipeline("in", output, "all", steps=steps, key="drop", headers="drop")
-    (samples := workers.folder / "samples.jsonl").write_text('{"kind":"oncology","a":1}\n')
-    ended = workers.start("preview", pipeline, samples, "--json", "--strict").exits(1)
+    (samples := workers.folder / "samples.jsonl").write_text(
+        '{"topic":"in","value":{"kind":"oncology","a":1}}\n'
+    )
+    ended = workers.start("preview", pipeline, samples, "--envelope", "--json", "--strict").exits(1)
     assert [json.loads(line)["topic"] for line in ended.stdout.splitlines()] == ["t.oncology", "all"]
     assert "/t.*/: the value of kind is hidden, but still leaves in the topic's name" in ended.stderr
     assert "oncology" not in ended.stderr

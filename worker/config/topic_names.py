@@ -51,7 +51,7 @@ class TopicNames:
 
     def why_illegal(self, topic: str, outputs: Iterable[str]) -> str | None:
         """The problem, if one of these outputs would get a name that Kafka refuses."""
-        for output in outputs:
+        for output in filter(is_template, outputs):
             if not is_topic_name(name := self.outputs_for(topic)[output]):
                 return (
                     f"for topic {topic}, output {output} would be {name!r}, which cannot be a topic's name; "
