@@ -63,6 +63,9 @@ def test_a_file_gives_the_same_values_however_it_was_saved(tmp_path, data):
         ("ids.csv", b"name,id\nDoe, Jo,c-1\n", "ids.csv:2: the row has more cells"),
         ("ids.csv", b'"c-1\nc-2\n', "a quote is not closed"),
         ("ids.csv", b"1.23457E+11\n", "a spreadsheet has rounded"),
+        ("ids.txt", b"c-1\tmoved away\n", "column names with 'id' among them"),
+        ("ids.txt", b'customer,asked\n"c-1",today\n', "column names with 'id' among them"),
+        ("ids.txt", b"c-1,today\nc-2,today\n", "column names with 'id' among them"),
         ("ids.json", b'["c-1"]', "more than a value"),
         ("ids.jsonl", b'{"id":"c-1"}\n', "more than a value"),
     ],
@@ -96,7 +99,7 @@ def test_no_value_is_taken_for_a_title_or_split_at_a_comma(tmp_path):
 
 @pytest.mark.parametrize(
     ("data", "doubt"),
-    [(b"", "has no bytes"), (b"c-1,today\nc-2,today\n", "column names"), (b"\n", ""), (b"a,b\nc\n", "")],
+    [(b"", "has no bytes"), (b"\n", ""), (b"a,b\nc\n", "")],
 )
 def test_a_file_that_probably_erases_nobody_is_doubted(tmp_path, data, doubt):
     assert [doubt in text for text in file_list(tmp_path, data).doubts()] == [True] * bool(doubt)

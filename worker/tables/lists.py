@@ -24,7 +24,6 @@ from worker.tables.topic import WRAPPED, unwrapped_key
 
 _LINES_BETWEEN_PAUSES = 10_000
 _is_fraction = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+").fullmatch
-_has_separator = re.compile(r"[,;](?! )|\t").search
 
 
 @dataclass(frozen=True)
@@ -150,11 +149,6 @@ class FileList(ListTable):
             yield (
                 f"{self.name} has no bytes, as after a failed export, so it erases nobody; "
                 "if that is meant, put an empty line in it"
-            )
-        elif len(self.texts) > 1 and all(map(_has_separator, self.texts)):
-            yield (
-                f"every value of {self.name} holds a comma, a semicolon or a tab; if those part columns, "
-                f"add a row of column names with {self.source.field!r} among them"
             )
 
 

@@ -16,6 +16,8 @@ from worker.tables.layout import TableError
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _SEPARATORS = ",;\t"
 _is_json = re.compile(r'\[\s*(["{0-9]|$)|\{\s*("|$)').match
+# A separator between two cells. One before a blank may be part of a name, as in `Acme, Inc.`.
+_has_cells = re.compile(r'("[^"]*"|[^",;\t]+)[,;\t]+[^\s,;]').match
 
 
 def list_values(file: Path, field: str) -> Iterator[str]:
@@ -29,6 +31,8 @@ def list_values(file: Path, field: str) -> Iterator[str]:
     header, column = _named_column(file, field) or (None, 0)
     if header and sum(map(bool, header.names)) > 1:
         values = _column(header, column)
+    elif not is_table and top and all(map(_has_cells, top)):
+        raise _more_than_a_value(f"{file}:1", field, "separator")
     else:
         values = _only_column(file, field) if is_table else _lines(file)
     for count, (line, text) in enumerate(values):
@@ -79,11 +83,15 @@ def _only_column(file: Path, field: str) -> Iterator[tuple[int, str]]:
     for line, cells in _rows(file, separator, 0):
         text, *more_cells = filter(None, cells)
         if more_cells:
-            raise TableError(
-                f"{file}:{line}: the line holds more than a value; add a row of column names with "
-                f"{field.rpartition('.')[2]!r} among them, or put quotes around a value with a {separator!r}"
-            )
+            raise _more_than_a_value(f"{file}:{line}", field, repr(separator))
         yield line, text
+
+
+def _more_than_a_value(place: str, field: str, separator: str) -> TableError:
+    return TableError(
+        f"{place}: the line holds more than a value; add a row of column names with "
+        f"{field.rpartition('.')[2]!r} among them, or put quotes around a value with a {separator}"
+    )
 
 
 def _rows(file: Path, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
