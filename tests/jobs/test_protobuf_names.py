@@ -4,7 +4,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.schema_registry import Schema
 
-from tests.formats.protobuf.support import remove
+from tests.formats.protobuf.support import PROTO3, remove
 from tests.formats.protobuf.test_aliases import CONSENT
 from tests.formats.protobuf.test_any import CARD, CARDS, ORDER, WITHOUT_PIN, shown
 from tests.formats.protobuf.test_indexes import BODY, OUTER
@@ -57,3 +57,19 @@ def test_javas_indexes_fail_until_they_are_stated_and_an_any_is_opened(topics, k
     workers.start("replay", topics.pipeline(*steps, source={"message_indexes": "java"}, **keys)).exits(0)
     card = kafka.values(topics.target)[1]
     assert (card[5:], "message Card" in topics.schema(card)) == (b"\4\0\0", True)
+
+
+def test_a_purge_finds_confluents_decimal_at_any_scale(topics, kafka, workers):
+    schema = PROTO3 + 'import "confluent/type/decimal.proto"; message Order {confluent.type.Decimal id = 1;}'
+    schema_id = topics.client.register_schema(f"{topics.source}-value", Schema(schema, "PROTOBUF"))
+    for key, digits, scale in (("a", 100400, 2), ("b", 1004, 0), ("c", 1004, 2)):
+        decimal = b"\x0a\3" + digits.to_bytes(3) + bytes([0x18, scale])
+        value = prefix_for(schema_id) + bytes([0, 0x0A, len(decimal)]) + decimal
+        kafka.write(topics.source, [{"key": key, "value": value}])
+    workers.catch_up(topics.pipeline())
+    kafka.delete_before(TopicPartition(topics.source, 0, 3))
+    workers.start("purge", topics.pipeline({"delete_record": {"field": "id", "value": 1004}}), "--yes").exits(
+        0
+    )
+    latest = {message.key(): message.value() for message in kafka.read(topics.target)}
+    assert [key for key, value in latest.items() if value is not None] == [b"c"]

@@ -37,6 +37,12 @@ pseudonym = keyed_digest(SECRET)
         ("7", {"value": {"id": 7.0}}, "id"),
         ("7", {"key": "70", "value": {"n": 7.5, "version": "1.7.2"}}, None),
         ("1004", {"value": {"url": "/customers/1004"}}, "url"),
+        ("1004", {"value": {"ID": {"scale": 0, "value": "A+w="}}}, "ID"),
+        ("1004", {"key": {"ID": {"scale": 0, "value": "A+w="}}}, "_kafka.key"),
+        ("1004", {"value": {"ID": {"scale": 0, "value": "A+0="}}}, None),
+        (ANN, {"headers": [("link", b"/confirm?to=ann%40example.org")]}, "_kafka.headers.link"),
+        ("Zoë", {"key": '{"name":"Zo\\u00eb"}'}, "_kafka.key"),
+        ("2024-03-01", {"key": "19783"}, "_kafka.key"),
     ],
 )
 def test_the_places_that_show_a_subject(subject, message, place):

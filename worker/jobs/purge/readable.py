@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
+from urllib.parse import unquote
 
 from worker.config.settings import Settings
 from worker.encryption.ciphertexts import as_ciphertext
@@ -17,11 +18,13 @@ from worker.planning.output_delete_rules import delete_rules, spellings
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
+from worker.records.recoded import Recoded, struct_decimal
 from worker.records.types import BINARY
 from worker.records.values import Typed, Value
 from worker.sql.digest import keyed_digest
 from worker.sql.secrets import scoped
 from worker.tables.matching import match_key
+from worker.tables.topic import unwrapped_key
 
 KEY, HEADERS = ("_kafka", "key"), ("_kafka", "headers")
 # A number with fewer digits is part of too many dates and versions to count inside a field's text.
@@ -41,8 +44,8 @@ class _Forms:
     def __init__(self, digests: Collection[Digest], subjects: Iterable[str]) -> None:
         self._subjects: dict[str, tuple[str, ...]] = {}
         for subject in subjects:
-            forms = {subject}
-            for spelling in (*spellings([subject], has_decimals=False), *map(str, raw_times(subject))):
+            forms = {subject, *map(str, raw_times(subject))}
+            for spelling in {*forms, *spellings([subject], has_decimals=False)}:
                 for digest in digests:
                     with suppress(RecordError):
                         forms.add(match_key(digest(spelling)))
@@ -58,6 +61,18 @@ class _Forms:
             return {subject for text in texts for subject in self.shown_by(text, is_field=is_field)}
         if value is None or as_ciphertext(value):
             return set()
+        if isinstance(value, Recoded):  # A list may name it by what its format stores.
+            typed = Typed(value.type, value.value)
+            return self.shown_by(typed, is_field=is_field) | self.shown_by(value.raw, is_field=is_field)
+        shown = self._in_words(value, is_field=is_field)
+        if isinstance(value, str):
+            if "%" in value:
+                shown |= self._in_words(unquote(value), is_field=is_field)
+            if (parsed := unwrapped_key(value)) != value:  # JSON may spell it with escapes, or as an object.
+                shown.update(subject for subject, _ in _search(self, parsed, (), is_field=is_field))
+        return shown
+
+    def _in_words(self, value: Value, *, is_field: bool) -> set[str]:
         words = _words(match_key(value))
         forms = [" ".join(words)]
         if isinstance(value, str):
@@ -114,7 +129,7 @@ class ReadableSubjects:
 def _search(
     forms: _Forms, node: Value, path: tuple[str, ...], *, is_field: bool
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
-    if isinstance(node, dict):
+    if isinstance(node, dict) and struct_decimal(node) is None:
         for name, inner in node.items():
             named = forms.shown_by(name, is_field=True)
             place = (*path, EVERY_FIELD if named else name)  # A receipt must not show the subject.
