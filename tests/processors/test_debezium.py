@@ -35,7 +35,9 @@ def errors(outcome):
 
 
 @every_recording
-@pytest.mark.parametrize("key", [BY_REGION, "concat(opened, id)", "pseudonym(balance, id)"])
+@pytest.mark.parametrize(
+    "key", [BY_REGION, "concat(opened, id)", "pseudonym(balance, id)", "md5(to_json(_record))"]
+)
 def test_no_key_is_computed_from_fillers_or_from_an_unknown_earlier_row(format, key):
     outcome = copy(format, "accounts", key=key)
     [first] = keys(outcome)

@@ -72,18 +72,22 @@ class DeleteEvent(ChangeEventGate):
     def check_key(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> None:
         """A database may log only a deleted row's primary key. Debezium makes up the other columns."""
         if not (self._has_full_rows and isinstance(record.get("before"), dict)):
-            _check_logged(_columns(reads), record, scope)
+            _check_logged(_columns(reads, record), record, scope)
 
     def as_delete(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> Record | None:
         if record.get("op") != "u" or not isinstance(record.get("after"), dict):
             return None
         if isinstance(record.get("before"), dict):  # An update has the whole earlier row, or none of it.
             return record | {"op": "d"}
-        _check_logged(_columns(reads), record, scope)
+        _check_logged(_columns(reads, record), record, scope)
         return None  # A change of the primary key comes as a delete and an insert.
 
 
-def _columns(reads: Sequence[FieldPath]) -> list[str]:
+def _columns(reads: Sequence[FieldPath], event: Record) -> list[str]:
+    """The columns that a key is computed from. One that reads the whole row takes them all."""
+    if any(map(_BEFORE.lies_in, reads)):
+        row = event.get("before") or event.get("after")
+        return sorted(row) if isinstance(row, dict) else []
     return sorted({path.names[1] for path in reads if path.lies_in(_BEFORE) and path.names[1:]})
 
 
