@@ -6,6 +6,13 @@ import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
 
 from tests.servers.client import unique
+from worker.config.settings import load_settings
+from worker.delivery.runtime import Runtime
+from worker.delivery.sinks import KafkaSink
+from worker.jobs.computed_topics import LiveTopics
+from worker.jobs.topics import check_topics
+from worker.planning.loader import load_pipeline
+from worker.records.errors import RecordError
 
 
 @pytest.fixture
@@ -129,3 +136,30 @@ def test_each_topic_has_subjects_of_its_own(kafka, workers, registry_url, prefix
     output = routed(prefix, "_input.value", format="avro", key="drop", headers="drop")
     pipeline = workers.pipeline({"topic": source, "format": "text"}, output, steps=changed)
     assert f"{prefix}." in workers.start("check", pipeline, "--connect").exits(1).stderr
+
+
+def test_the_limit_counts_the_topics_that_others_have_made(kafka, workers, prefix):
+    pipeline = load_pipeline(workers.pipeline(kafka.topic(), routed(prefix, "kind")))
+    runtime = Runtime(load_settings(bootstrap_servers=workers.settings["bootstrap_servers"]))
+    kafka.create(f"{prefix}.a")
+    topics = LiveTopics(runtime, pipeline, check_topics(runtime, pipeline), create=True, most_topics=3)
+    topics.serve(KafkaSink(runtime, runtime.output_cluster, {}), on_change=lambda: None)
+    kafka.create(f"{prefix}.b")
+    output = pipeline.outputs[0].topic
+    topics.admit(output, f"{prefix}.c")
+    with pytest.raises(RecordError, match="LIMIT_EXCEEDED"):
+        topics.admit(output, f"{prefix}.d")
+    topics.admit(output, f"{prefix}.b")
+    assert topics.usable[output] == {f"{prefix}.{name}" for name in "abc"}
+
+
+@pytest.mark.slow
+def test_a_topic_that_is_deleted_under_a_worker_is_made_again(kafka, workers, prefix):
+    source = kafka.topic()
+    worker = workers.start("run", workers.pipeline(source, routed(prefix, "kind")), "--create-topics").ready()
+    kafka.write(source, ['{"kind":"a"}'])
+    worker.until(lambda: worker.metric("tailrace_records_produced_total"))
+    kafka.delete(f"{prefix}.a")
+    kafka.write(source, ['{"kind":"a","n":2}'])
+    worker.until(lambda: worker.metric("tailrace_records_produced_total") == 2)
+    assert kafka.records(f"{prefix}.a") == [{"kind": "a", "n": 2}]
