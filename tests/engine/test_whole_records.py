@@ -83,6 +83,13 @@ def test_explain_and_its_comparison_show_what_leaves_through_input():
     assert any("pin" in line for line in more_exposed(engine(FROM_INPUT).plan, old, None))
 
 
+def test_explain_shows_a_hashed_field_that_leaves_unhashed_through_input():
+    steps = [{"field_replacer": {"field": "id", "expression": "pseudonym(_value)"}}]
+    headers = {"raw": "_input.id", "hashed": "pseudonym(_input.id)", "copied": "concat(id)"}
+    label, how = explained({"steps": steps, "headers": {"set": headers}})["id"]
+    assert (label, how) == ("hashed", "pseudonym(_value); but goes unhidden into the header raw")
+
+
 def test_a_tombstone_has_no_input():
     assert "reads the value" in mistakes({"key": {"expression": "_input.id"}})[0]
     made = engine({"headers": {"set": {"id": "coalesce(_input.id, 0)"}}})

@@ -36,6 +36,7 @@ def test_formats_and_roots_must_be_stated():
     assert "add root: FIELD" in mistakes({"format": "text"})[0]
     removed = [{"field_remover": {"remove": {"names": ["a"]}}}]
     assert "has removed it" in mistakes({"steps": removed, "root": "a"})[0]
+    assert "is all in value" in mistakes({"input": TEXT, "format": "json", "steps": removed})[0]
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[Explain
         if not isinstance(leaf, Traced):
             yield ExplainedField(str(path), label, encode_value(leaf).decode())
         elif leaf.computation:
-            yield _computed(str(path), label, leaf)
+            yield _with_escapes(_computed(str(path), label, leaf), leaf, traced)
             for used in {each.path for each in leaf.sources if not each.table}:
                 users[used].append(str(path))
         else:
@@ -70,6 +70,23 @@ def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[Explain
             yield ExplainedField(
                 str(path), "removed", f"but goes into {', '.join(users[path])}" if users[path] else ""
             )
+
+
+def _with_escapes(field: ExplainedField, leaf: Traced, traced: Lineage) -> ExplainedField:
+    """A field that the steps hide may still reach a part of the message unhidden, as through `_input`."""
+    hidden = [
+        source
+        for source, exposure in leaf.sources.items()
+        if exposure.treatment.hidden and exposure.treatment < CONDITION
+    ]
+    parts = [
+        message_part(path)
+        for path, part in traced.message.items()
+        if isinstance(part, Traced)
+        and part.computation
+        and any(source in part.sources and not part.sources[source].treatment.hidden for source in hidden)
+    ]
+    return field._replace(how=f"{field.how}; but goes unhidden into {', '.join(parts)}") if parts else field
 
 
 def message_part(path: FieldPath) -> str:
@@ -116,7 +133,7 @@ def _patterns(branch: Branch) -> Iterator[ExplainedField]:
 
 def _message(branch: Branch, traced: Lineage) -> Iterator[ExplainedField]:
     if branch.output.root:
-        yield ExplainedField("the value", "replaced", f"by {branch.output.root} alone")
+        yield ExplainedField("the value", "replaced", f"by the field {branch.output.root} alone")
     if traced.topic:
         yield _computed("the topic", "computed", traced.topic)
     if traced.key and traced.key.computation:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from worker.config.spec import Input
+from worker.formats.catalog import FORMATS
 from worker.operations.effects import Effects, JsonText, Verdict
 from worker.operations.operation import Operation
 from worker.planning.field_flow import last_writes, needed_for
@@ -14,12 +16,12 @@ _DIGEST = re.compile("[0-9a-f]{32,}")
 
 
 def blind_rules(
-    branch: Branch, case_sensitive: bool, root: str | None
+    branch: Branch, case_sensitive: bool, source: Input
 ) -> Iterator[tuple[Operation | None, str]]:
     """Each rule that looks for a field where a step above has left none. None stands for the output."""
     changes: list[Operation] = []  # The operations so far that change a record.
-    if root is not None:
-        yield from _beside_root(branch.chain, FieldPath((root,)))
+    if source.root is not None:
+        yield from _beside_root(branch.chain, FieldPath((source.root,)), source.format)
     for operation in branch.chain:
         effects = operation.effects
         # To remove or overwrite what is gone does no harm, unless it lives on under another name.
@@ -227,7 +229,7 @@ def _outside_rules(unwrap: Operation, above: Sequence[Operation]) -> Iterator[tu
                 )
 
 
-def _beside_root(chain: Sequence[Operation], root: FieldPath) -> Iterator[tuple[Operation, str]]:
+def _beside_root(chain: Sequence[Operation], root: FieldPath, format: str) -> Iterator[tuple[Operation, str]]:
     """Each rule that hides or erases by a field beside the only one that a record has."""
     known = [root]
     for operation in chain:
@@ -236,6 +238,10 @@ def _beside_root(chain: Sequence[Operation], root: FieldPath) -> Iterator[tuple[
         for path in dict.fromkeys(effects.reads if erases else effects.hides):
             if not any(map(path.overlaps, (*known, *(effects.targets if effects.creates else ())))):
                 problem = f"input.root has put the whole value in {root}; write {root}.{path}"
+                if FORMATS[format].is_plain:
+                    problem = (
+                        f"the input is {format}, which is all in {root}; take the field out of that first"
+                    )
                 yield operation, f"{operation.step} looks for {path}, but {problem}"
         known += effects.targets
 

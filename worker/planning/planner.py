@@ -96,9 +96,7 @@ class _Planner:
         return output.topic in self._services.compacted or output.topic in self._services.topics.compacted
 
     def _mistakes(self, branch: Branch) -> Iterator[Mistake]:
-        for operation, problem in blind_rules(
-            branch, self._pipeline.case_sensitive, self._pipeline.input.root
-        ):
+        for operation, problem in blind_rules(branch, self._pipeline.case_sensitive, self._pipeline.input):
             yield Mistake(
                 self._lines.get(operation, branch.output.line) if operation else branch.output.line, problem
             )
