@@ -22,7 +22,7 @@ def failure(expression, record=None):
         ("1 + max(a)", "aggregate", 4),
         ("row_number() OVER (ORDER BY a)", "window", None),
         ("a IN (SELECT 1)", "subquer", None),
-        ("xxhash64(a)", "Spark's function 'xxhash64' is not supported", 0),
+        ("parse_json(a)", "Spark's function 'parse_json' is not supported", 0),
         (r"a RLIKE '\\b{g}'", "not supported", None),
     ],
 )

@@ -43,17 +43,17 @@ _TYPE_OF_CLASS: dict[type, DataType] = {
 
 def type_of(value: Value) -> DataType:
     """The type that Spark would infer for this value."""
-    return _mixed_as_text(held_type(value))
+    return mixed_as_text(held_type(value))
 
 
-def _mixed_as_text(kind: DataType) -> DataType:
+def mixed_as_text(kind: DataType) -> DataType:
     match kind:
         case ArrayType(element):
-            return ArrayType(_mixed_as_text(element))
+            return ArrayType(mixed_as_text(element))
         case MapType(key, entry):
-            return MapType(key, _mixed_as_text(entry))
+            return MapType(key, mixed_as_text(entry))
         case StructType(fields):
-            return StructType(tuple([(name, _mixed_as_text(field)) for name, field in fields]))
+            return StructType(tuple([(name, mixed_as_text(field)) for name, field in fields]))
     return STRING if kind is MIXED else kind
 
 
@@ -75,7 +75,12 @@ def held_type(value: Value) -> DataType:
 
 
 def _type_of_all(values: Iterable[Value]) -> DataType:
-    return reduce(_merged, dict.fromkeys(map(held_type, values)) or [NULL])
+    return value_type(map(held_type, values))
+
+
+def value_type(types: Iterable[DataType]) -> DataType:
+    """The type of an array's elements, or of a map's values, that have these types."""
+    return reduce(_merged, dict.fromkeys(types) or [NULL])
 
 
 def _merged(left: DataType, right: DataType) -> DataType:
@@ -169,6 +174,10 @@ def to_record(kind: DataType) -> Converter | None:
                 None if value is None else MapValue(zip(value, map(write_entry, value.values()), strict=True))
             )
         case StructType(fields):
+            if not any(to_record(field) for _, field in fields):
+                names = [name for name, _ in fields]
+                # A keyword would make `zip` slower.
+                return lambda value: None if value is None else dict(zip(names, value))  # noqa: B905
             writers = [(index, name, to_record(field)) for index, (name, field) in enumerate(fields)]
             return lambda value: (
                 None

@@ -7,7 +7,7 @@ from typing import Any
 from worker.records.types import NULL, describe
 from worker.sql.call import Call, template_for
 from worker.sql.code import Code, Lambda
-from worker.sql.declare import CONSTANT, EXACT, Checked, Parameter, Prepared, SqlFunction
+from worker.sql.declare import AS_MAP, CONSTANT, EXACT, Checked, Parameter, Prepared, SqlFunction
 from worker.sql.errors import ExpressionError
 
 
@@ -15,6 +15,8 @@ def fit(call: Call, parameter: Parameter, argument: Code) -> Code:
     """Casts an argument to its parameter's type, and prepares it if it is a pattern."""
     if EXACT in parameter.marks and argument.type not in (*parameter.types, NULL):
         raise call.wrong_type(argument, " or ".join(map(describe, parameter.types)))
+    if AS_MAP in parameter.marks:
+        argument = call.object_as_map(argument)
     if parameter.types:
         argument = call.implicit(argument, *parameter.types)
     if CONSTANT in parameter.marks and not argument.is_constant:

@@ -4,15 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from worker.records.conversion import from_record, to_record, value_type
 from worker.records.types import (
     DATE,
     DOUBLE,
     NULL,
+    STRING,
     TIMESTAMP,
     TIMESTAMP_NTZ,
     ArrayType,
     DataType,
     MapType,
+    StructType,
     describe,
     is_nested,
 )
@@ -120,6 +123,14 @@ class Call:
         if code.type is NULL:
             return MapType(NULL, NULL)
         raise self.wrong_type(code, "a MAP")
+
+    def object_as_map(self, code: Code, values: DataType | None = None) -> Code:
+        """Makes a struct into a map, whose values are typed as an array's would be. Leaves anything else."""
+        if not isinstance(code.type, StructType):
+            return code
+        kind = MapType(STRING, values or value_type(field for _, field in code.type.fields))
+        write, read = to_record(code.type) or casts.unchanged, from_record(kind)
+        return self.apply(kind, lambda struct: read(write(struct)), code)
 
     def wrong_type(self, code: Code, expected: str) -> ExpressionError:
         return self.mismatch(f"needs {expected}, not {describe(code.type)}")

@@ -66,6 +66,8 @@ DECIDES = "decides"
 PASSES = "passes"
 # Marks an argument that can be read from the result, although the function hides its others.
 SHOWN = "shown"
+# Marks an argument that is a map, and for which an object will do.
+AS_MAP = "as map"
 _TAKES_NULL = "takes null"
 
 Boolean = Annotated[bool, types.BOOLEAN]

@@ -6,14 +6,14 @@ from functools import lru_cache
 
 from worker.records.conversion import held_type
 from worker.records.types import DataType
-from worker.records.values import Value
+from worker.records.values import MapValue, Value
 from worker.sql import catalog
 from worker.sql.analysis import Analysis
 from worker.sql.calendar.zones import zone_named
 from worker.sql.dialect import Dialect
 from worker.sql.dispatch import Dispatcher
 from worker.sql.emit import CompiledExpression, Emitter, Form, check_condition
-from worker.sql.flow import Flow, compared_texts, hashed_reference, treatments
+from worker.sql.flow import Flow, compared_texts, hashed_reference, read_as_maps, treatments
 from worker.sql.limits import MAX_SPECIALISATIONS, within_stack
 from worker.sql.syntax.parser import parse
 from worker.sql.syntax.tree import Apply, Node, depth_of
@@ -93,8 +93,21 @@ class Expression:
         def typed_in_full(*values: Value) -> Value:
             return specialise(tuple(map(held_type, values))).function(*values)
 
+        maps = read_as_maps(tree)
+
+        def typed_as_maps(*values: Value) -> Value:
+            """Otherwise each new set of names would be a new type, with code of its own."""
+            pairs = zip(self.references, values, strict=True)
+            return typed_in_full(
+                *[
+                    MapValue(value) if names in maps and type(value) is dict else value
+                    for names, value in pairs
+                ]
+            )
+
         if self.references:
-            self._dispatcher = Dispatcher(emitter, list(analysis.references.values()), typed_in_full)
+            in_full = typed_as_maps if maps else typed_in_full
+            self._dispatcher = Dispatcher(emitter, list(analysis.references.values()), in_full)
             self.evaluate, self.function_for_class = self._dispatcher.evaluate, self._dispatcher.functions
         else:
             self.evaluate = specialise(()).function

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from worker.records.names import fold
-from worker.sql.declare import DECIDES, PASSES, SHOWN
+from worker.sql.declare import AS_MAP, DECIDES, PASSES, SHOWN
 from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, literal_of, unwind
 from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, HASHED, Treatment
 
@@ -87,6 +87,23 @@ def compared_texts(tree: Node) -> dict[Reference, list[str]]:
             for name in (argument for argument in node.arguments if isinstance(argument, Name)):
                 found.setdefault(name.parts, []).extend(str(text) for text in texts if text not in (None, ""))
     return found
+
+
+def read_as_maps(tree: Node) -> set[Reference]:
+    """The references that only map functions read, so that the names in an object there need no types."""
+    as_map: dict[Reference, bool] = {}
+    nodes = [(tree, False)]
+    while nodes:
+        match nodes.pop():
+            case Name(parts=parts), is_map:
+                as_map[parts] = is_map and as_map.get(parts, True)
+            case Arrow(body=inner) | Aliased(value=inner), _:
+                nodes.append((inner, False))
+            case Apply(name="[]", arguments=(container, Name() as key)), _:
+                nodes += [(container, True), (key, False)]
+            case Apply(function=function, arguments=arguments), _:
+                nodes += [(node, AS_MAP in function.parameter(at).marks) for at, node in enumerate(arguments)]
+    return {reference for reference, is_map in as_map.items() if is_map}
 
 
 def hashed_reference(tree: Node) -> Reference | None:

@@ -15,26 +15,18 @@ NOT_SCALAR = {
 }
 
 NOT_BUILT = {
-    "Math": "acosh asinh atanh cot csc sec uniform vector_*",
-    "Strings": """
-        collate collation from_base32 is_valid_utf8 jaro_winkler_similarity make_valid_utf8 quote randstr
-        sentences to_base32 to_binary to_char to_number to_varchar try_to_binary try_to_number
-        try_validate_utf8 validate_utf8""",
-    "Dates and times": """
-        convert_timezone curdate current_time current_timezone datepart localtime localtimestamp
-        make_*interval make_time make_timestamp_* time time_* timestamp_nanos to_time to_timestamp_*
-        try_make_* try_to_time unix_nanos""",
-    "Arrays and maps": """
-        array_insert arrays_zip map_entries map_filter map_from_entries map_zip_with shuffle transform_keys
-        transform_values""",
-    "Hashes and sketches": "bitmap_* hash hll_* kll_* theta_* try_aes_decrypt tuple_* xxhash64",
-    "Other formats": """
-        from_avro from_csv from_protobuf from_xml parse_json schema_of_* st_* to_avro to_csv to_protobuf
-        to_xml try_parse_json *variant* xpath*""",
+    "Variants": "parse_json try_parse_json *variant*",
+    "Sketches": "bitmap_* hll_* kll_* theta_* tuple_*",
+    "Geometry and vectors": "st_* vector_*",
+    "Collations": "collate collation",
+    "The type TIME": """
+        current_time localtime make_time time time_diff time_from_* time_to_* time_trunc to_time
+        try_to_time""",
+    "Nanoseconds": "timestamp_nanos unix_nanos",
+    "Avro and Protobuf in a field": "from_avro from_protobuf schema_of_avro to_avro to_protobuf",
     "The session and the JVM": """
         current_catalog current_database current_schema current_user input_file_* java_method
-        monotonically_increasing_id reflect session_user spark_partition_id try_reflect typeof user
-        version""",
+        monotonically_increasing_id reflect session_user spark_partition_id try_reflect user version""",
 }
 
 

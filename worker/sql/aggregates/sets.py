@@ -12,13 +12,12 @@ import msgspec
 
 from worker.records.conversion import from_record, held_type
 from worker.records.precise import digits_of
-from worker.records.types import BIGINT, STRING, ArrayType, DataType, is_numeric
+from worker.records.types import BIGINT, STRING, ArrayType, DataType, MapType, is_numeric
 from worker.records.values import Value
 from worker.sql import limits
 from worker.sql.aggregates.accumulator import Accumulator, GroupTooLargeError, State
 from worker.sql.aggregates.packing import pack, unpack
 from worker.sql.decimals import EXACT
-from worker.sql.ordering import sort_key
 
 _NUMBER_BYTES = 9
 
@@ -44,8 +43,9 @@ def _canonical(value: Value) -> Any:
         ]
     kind = held_type(value)
     bare = from_record(kind)(value)
+    if isinstance(kind, MapType):
+        return "map", sorted(map(repr, bare.items()))
     if not is_numeric(kind):
-        sort_key(kind)  # It refuses maps.
         return bare if kind is STRING else (str(kind), bare)
     number = digits_of(bare) if isinstance(bare, float) else Decimal(bare)
     if number.is_finite() and -(2**63) <= number < 2**63 and number == int(number):
@@ -53,13 +53,16 @@ def _canonical(value: Value) -> Any:
     return "number", str(EXACT.normalize(number))
 
 
+def _empty() -> State:
+    return 0, 0, {}
+
+
 class _Distinct(Accumulator):
     def add(self, state: State, value: Value) -> State:
         if value is None:
             return state
         key = value if type(value) is str else identity(value)
-        members: dict[Any, Any]
-        count, size, members = state or (0, 0, {})
+        count, size, members = state or _empty()
         if len(members) > count:
             self.roll_back(state)
         if key in members:
@@ -107,7 +110,7 @@ class CollectSet(_Distinct):
     gives_a_member = True
 
     def result(self, state: State) -> Value:
-        count, _, members = state or (0, 0, {})
+        count, _, members = state or _empty()
         return [key if kept is None else unpack(kept) for key, kept in islice(members.items(), count)]
 
     def result_type(self, *types: DataType) -> DataType:

@@ -13,6 +13,7 @@ from worker.records.types import (
     MAX_PRECISION,
     NULL,
     STRING,
+    TIMESTAMP,
     DataType,
     DecimalType,
     IntervalType,
@@ -21,11 +22,13 @@ from worker.records.types import (
 from worker.records.values import Typed, Value
 from worker.sql.aggregates.accumulator import Accumulator, State
 from worker.sql.aggregates.packing import pack, unpack
+from worker.sql.calendar.days import SECOND
 from worker.sql.casts import converter
 from worker.sql.coercion import common_type_without_text
 from worker.sql.decimals import EXACT, fitter
 from worker.sql.errors import overflow
 
+_READ_AS_DOUBLE = (STRING, TIMESTAMP, NULL)
 _SUM_DIGITS = 10  # What Spark adds to the precision of a decimal for its sum,
 _AVERAGE_DIGITS = 4  # and to both precision and scale for its average.
 
@@ -39,6 +42,12 @@ def typed_number(value: Value) -> tuple[DataType, Any]:
     return kind, float(number) if kind in FLOATING else number
 
 
+def _addend(value: Value) -> tuple[DataType, Any]:
+    """As `typed_number`, but a timestamp is its seconds since 1970."""
+    kind, number = typed_number(value)
+    return (DOUBLE, number / SECOND) if kind is TIMESTAMP else (kind, number)
+
+
 def _wider(kind: DecimalType, precision: int, scale: int = 0) -> DecimalType:
     return DecimalType(min(kind.precision + precision, MAX_PRECISION), min(kind.scale + scale, MAX_PRECISION))
 
@@ -49,7 +58,7 @@ class _Totalling(Accumulator):
     parameters = ("number",)
 
     def plus(self, total: Any, value: Value) -> Any:
-        kind, number = typed_number(value)
+        kind, number = _addend(value)
         self.result_type(kind)
         if total is not None:
             earlier_kind, earlier = _typed_total(total)
@@ -72,7 +81,7 @@ class _Totalling(Accumulator):
         return number if kind in INTEGER_BITS else pack(Typed(kind, number))
 
     def check(self, kind: DataType) -> None:
-        if not (is_numeric(kind) or kind in (STRING, NULL) or isinstance(kind, IntervalType)):
+        if not (is_numeric(kind) or kind in _READ_AS_DOUBLE or isinstance(kind, IntervalType)):
             raise self.wrong_type(kind, "numbers or intervals")
 
 
@@ -175,7 +184,7 @@ class Variance(Accumulator):
         if value is None:
             return state
         if type(value) is not float and not (type(value) is int and -(2**63) <= value < 2**63):
-            kind, number = typed_number(value)
+            kind, number = _addend(value)
             self.result_type(kind)
             value = float(number)
         count, mean, squares = state or (0, 0.0, 0.0)
@@ -192,7 +201,7 @@ class Variance(Accumulator):
         return record_double(variance)
 
     def result_type(self, *types: DataType) -> DataType:
-        if not (is_numeric(types[0]) or types[0] in (STRING, NULL)):
+        if not (is_numeric(types[0]) or types[0] in _READ_AS_DOUBLE):
             raise self.wrong_type(types[0], "numbers")
         return DOUBLE
 

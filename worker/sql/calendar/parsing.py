@@ -65,7 +65,7 @@ _ZONE_NAMES = {
 
 
 @lru_cache(maxsize=256)
-def parser(pattern: str) -> Callable[[str, Zone], int | None]:
+def parser(pattern: str, obeys_zones: bool = True) -> Callable[[str, Zone], int | None]:
     """A function of a text and the zone to assume. It gives an instant, or None if the text does not fit."""
     parts = list(pieces(pattern))
     source, readers = [], []
@@ -97,6 +97,8 @@ def parser(pattern: str) -> Callable[[str, Zone], int | None]:
             local = _date(fields) * DAY + _time(fields)
         except ValueError:
             return None
+        if not obeys_zones:
+            return checked_timestamp(local)
         # A named zone wins over an offset.
         return checked_timestamp(zones.get(True, zones.get(False, zone)).to_instant(local))
 

@@ -18,7 +18,7 @@ from worker.sql.functions.array_arguments import (
     shared_type,
     text_argument,
 )
-from worker.sql.functions.maps import map_element
+from worker.sql.functions.maps import Map, map_element
 from worker.sql.limits import reserve_elements, reserve_text
 
 
@@ -100,7 +100,7 @@ def _flatten(arrays: Array) -> Array | None:
 
 
 @family.rule("cardinality")
-def size(call: Call, collection: Code) -> Code:
+def size(call: Call, collection: Map) -> Code:
     """How many elements an array has, or entries a map.
 
     size(array('a', NULL)) => 2
@@ -121,7 +121,7 @@ def array_size(call: Call, array: Code) -> Code:
 
 
 @family.rule("try_element_at")
-def element_at(call: Call, collection: Code, index: Code) -> Code:
+def element_at(call: Call, collection: Map, index: Code) -> Code:
     """An array's element, counting from 1, or from the end if negative; or a map's value for a key,
     else null. Past an array's end it fails, and the `try_` form gives null.
 

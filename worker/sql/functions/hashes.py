@@ -161,3 +161,17 @@ def aes_decrypt(
     except ValueError:
         message = "'aes_decrypt' was given the wrong key, mode or additional data, or a damaged value"
         raise ExpressionError("INVALID_PARAMETER_VALUE.AES_CRYPTO_ERROR", message) from None
+
+
+@family.function(reveals=ENCRYPTED)
+def try_aes_decrypt(
+    data: Binary, key: Binary, mode: String = "GCM", padding: String = "DEFAULT", aad: Binary = b""
+) -> Binary | None:
+    """As `aes_decrypt`, but null for what cannot be decrypted.
+
+    try_aes_decrypt(x'00', '0123456789abcdef') => null
+    """
+    try:
+        return aes_decrypt(data, key, mode, padding, aad)
+    except ExpressionError:
+        return None

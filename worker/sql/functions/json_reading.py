@@ -25,14 +25,13 @@ from worker.records.types import (
     is_nested,
 )
 from worker.sql import casts
-from worker.sql.calendar import parsing, text
-from worker.sql.calendar.days import DAY, SECOND
-from worker.sql.calendar.zones import UTC, Zone
+from worker.sql.calendar import text
+from worker.sql.calendar.days import SECOND
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import CONSTANT, Family, Prepared
 from worker.sql.errors import ExpressionError
-from worker.sql.functions.json_options import JsonOptions
+from worker.sql.functions.format_options import FormatOptions
 from worker.sql.functions.json_queries import json_text
 from worker.sql.java import utf16
 from worker.sql.java.jackson import BLANKS, INFINITIES, JacksonReader, JsonNumber, rewritten
@@ -43,7 +42,7 @@ from worker.sql.syntax.parser import parse_schema
 family = Family("JSON and URLs")
 
 # Each option's field of JacksonReader, and its default.
-_LENIENCIES = {
+LENIENCIES = {
     "allowBackslashEscapingAnyCharacter": ("any_escape", False),
     "allowComments": ("comments", False),
     "allowNonNumericNumbers": ("non_numeric_numbers", True),
@@ -54,7 +53,6 @@ _LENIENCIES = {
 }
 _NOT_FINITE = {"NaN": "NaN", "Infinity": "Infinity", "-Infinity": "-Infinity", **INFINITIES}
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
-_ZONE_AFTER_TIME = re.compile(r":[0-9.]*+\s*+[^0-9:\s]")
 
 # Makes a parsed value into a typed one, or raises ValueError. The list notes the fields left null.
 _Convert = Callable[[Any, list[str]], Any]
@@ -80,36 +78,28 @@ def from_json(
         raise ExpressionError("INVALID_SCHEMA", "'from_json' needs a schema that is not null")
     if not is_nested(schema.value):
         raise call.mismatch("needs the schema of a STRUCT, ARRAY or MAP")
-    chosen = JsonOptions(call, options, "mode", "columnNameOfCorruptRecord", *_LENIENCIES)
+    chosen = FormatOptions(call, options, "mode", "columnNameOfCorruptRecord", *LENIENCIES)
     return call.apply(
         schema.value, _JsonParser(call, schema.value, chosen).parse, json_text(call, json), nullable=True
     )
 
 
+def lenient_reader(options: FormatOptions) -> JacksonReader:
+    return JacksonReader(**{field: options.flag(name, usual) for name, (field, usual) in LENIENCIES.items()})
+
+
 class _JsonParser:
-    def __init__(self, call: Call, schema: DataType, options: JsonOptions) -> None:
-        mode = (options.text("mode") or "PERMISSIVE").upper()
-        if mode not in ("PERMISSIVE", "FAILFAST"):
-            raise ExpressionError(
-                "PARSE_MODE_UNSUPPORTED", "'from_json' has the modes PERMISSIVE and FAILFAST"
-            )
-        self._fails_fast = mode == "FAILFAST"
+    def __init__(self, call: Call, schema: DataType, options: FormatOptions) -> None:
+        self._fails_fast = options.fails_fast()
         self._call = call
         self._options = options
-        self._reader = JacksonReader(
-            **{field: options.flag(name, usual) for name, (field, usual) in _LENIENCIES.items()}
-        )
+        self._reader = lenient_reader(options)
         self._convert = self._converter(schema)
         self._takes_lone_struct = isinstance(schema, ArrayType) and isinstance(schema.element, StructType)
 
         fields = schema.fields if isinstance(schema, StructType) else None
         self._unreadable = None if fields is None else (None,) * len(fields)
-        corrupt = options.text("columnNameOfCorruptRecord") or "_corrupt_record"
-        self._corrupt_index = next((at for at, (name, _) in enumerate(fields or ()) if name == corrupt), None)
-        if fields and self._corrupt_index is not None and fields[self._corrupt_index][1] is not STRING:
-            raise ExpressionError(
-                "INVALID_CORRUPT_RECORD_TYPE", "the field for a corrupt record must be a STRING"
-            )
+        self._corrupt_index = options.corrupt_index(schema)
 
     def parse(self, written: str) -> Any:
         if not written.strip(BLANKS):
@@ -180,26 +170,15 @@ class _JsonParser:
         if kind is BINARY:
             return {str: lambda written: b64decode(written.strip(BLANKS), validate=True)}
         if kind is DATE:
-            return {str: self._date_reader()}
+            return {str: self._options.time_reader(kind) if self._options.text("dateFormat") else _date}
         if kind is TIMESTAMP:
             return {
-                str: self._time_reader("timestampFormat", text.parse_timestamp, self._options.zone),
+                str: self._options.time_reader(kind),
                 int: lambda seconds: wrap(seconds * SECOND, 64) if seconds == wrap(seconds, 64) else None,
             }
         if kind is TIMESTAMP_NTZ:
-            return {str: self._time_reader("timestampNTZFormat", _local_timestamp, UTC)}
+            return {str: self._options.time_reader(kind)}
         raise ExpressionError("UNSUPPORTED_FEATURE.JSON_TYPE", f"'from_json' cannot read {describe(kind)}")
-
-    def _time_reader(self, option: str, usual: Callable[[str, Zone], int | None], zone: Zone) -> _Leaf:
-        pattern = self._options.text(option)
-        read = parsing.parser(pattern) if pattern else usual
-        return lambda written: read(written, zone)
-
-    def _date_reader(self) -> _Leaf:
-        if pattern := self._options.text("dateFormat"):
-            read = parsing.parser(pattern)
-            return lambda written: None if (instant := read(written, UTC)) is None else instant // DAY
-        return _date
 
 
 def _date(written: str) -> int | None:
@@ -208,10 +187,6 @@ def _date(written: str) -> int | None:
     if days is None and re.fullmatch("[+-]?[0-9]{1,9}", written):
         return int(written)
     return days
-
-
-def _local_timestamp(written: str, _: Zone) -> int | None:
-    return None if _ZONE_AFTER_TIME.search(written) else text.parse_timestamp_ntz(written)
 
 
 def _decimal(written: str, fit: Callable[[str], Decimal]) -> Decimal | None:

@@ -7,13 +7,10 @@ from typing import Annotated, Any
 
 from worker.records.types import (
     BOOLEAN,
-    DATE,
     FLOATING,
     MIXED,
     NULL,
     STRING,
-    TIMESTAMP,
-    TIMESTAMP_NTZ,
     ArrayType,
     DataType,
     MapType,
@@ -21,13 +18,10 @@ from worker.records.types import (
     is_nested,
     is_numeric,
 )
-from worker.sql.calendar.formatting import formatter
-from worker.sql.calendar.text import timestamp_json
-from worker.sql.calendar.zones import UTC
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import CONSTANT, Family
-from worker.sql.functions.json_options import JsonOptions
+from worker.sql.functions.format_options import FormatOptions
 from worker.sql.java.formatter import stored_text
 from worker.sql.java.jackson import quoted
 from worker.sql.json_text import encoder, leaf_text
@@ -51,7 +45,7 @@ def to_json(call: Call, value: Code, options: Annotated[Code, CONSTANT] | None =
     """
     if not is_nested(value.type) and value.type is not NULL:
         raise call.wrong_type(value, "a STRUCT, ARRAY or MAP")
-    write = _Writers(JsonOptions(call, options, "ignoreNullFields", "pretty", "sortKeys")).of(value.type, 0)
+    write = _Writers(FormatOptions(call, options, "ignoreNullFields", "pretty", "sortKeys")).of(value.type, 0)
 
     def json_text(whole: Any) -> str:
         output = TextBuilder()
@@ -62,7 +56,7 @@ def to_json(call: Call, value: Code, options: Annotated[Code, CONSTANT] | None =
 
 
 class _Writers:
-    def __init__(self, options: JsonOptions) -> None:
+    def __init__(self, options: FormatOptions) -> None:
         self._options = options
         self._pretty = options.flag("pretty")
         self._sorted = options.flag("sortKeys")
@@ -130,16 +124,5 @@ class _Writers:
             return lambda number: (str if math.isfinite(number) else quoted)(leaf_text(kind, number))
         if kind is BOOLEAN or is_numeric(kind):
             return lambda value: leaf_text(kind, value)
-        zone = self._options.zone
-        if kind is DATE and (pattern := self._options.text("dateFormat")):
-            write = formatter(pattern)
-            return lambda days: quoted(write(UTC.start_of(days), UTC))
-        if kind is TIMESTAMP and (pattern := self._options.text("timestampFormat")):
-            write = formatter(pattern)
-            return lambda instant: quoted(write(instant, zone))
-        if kind is TIMESTAMP_NTZ and (pattern := self._options.text("timestampNTZFormat")):
-            write = formatter(pattern)
-            return lambda local: quoted(write(local, UTC))
-        if kind in (TIMESTAMP, TIMESTAMP_NTZ):
-            return lambda at: quoted(timestamp_json(at, zone if kind is TIMESTAMP else None, micros=False))
-        return lambda value: quoted(leaf_text(kind, value))
+        write = self._options.leaf_writer(kind)
+        return lambda value: quoted(write(value))

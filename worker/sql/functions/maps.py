@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Annotated, Any
 
+from worker.records.conversion import value_type
 from worker.records.types import (
     BOOLEAN,
     NULL,
@@ -17,7 +18,7 @@ from worker.records.types import (
 )
 from worker.sql.call import Call
 from worker.sql.code import Code
-from worker.sql.declare import Family, Prepared
+from worker.sql.declare import AS_MAP, Family, Prepared
 from worker.sql.errors import ExpressionError
 from worker.sql.functions.array_arguments import Array, is_written_null, shared_type, sought, text_argument
 from worker.sql.java.regex import JavaPattern, compile_java
@@ -26,6 +27,7 @@ from worker.sql.limits import reserve_elements
 family = Family("Maps and structs")
 
 Entries = dict[Any, Any]
+Map = Annotated[Code, AS_MAP]
 Separator = Annotated[Code, STRING, Prepared(compile_java)]
 
 
@@ -36,9 +38,9 @@ def map_(call: Call, *keys_and_values: Code) -> Code:
     map('a', 1, 'b', 2) => {"a":1,"b":2}
     """
     keys, values = (call.unify(*codes) for codes in _pairs(call, keys_and_values))
-    kind = _map_type(call, keys[0].type, values[0].type) if keys else MapType(NULL, NULL)
+    kind = new_map_type(call, keys[0].type, values[0].type) if keys else MapType(NULL, NULL)
     pairs = ", ".join(f"({key.source}, {value.source})" for key, value in zip(keys, values, strict=True))
-    return Code(kind, f"{call.program.bind(_entries)}([{pairs}])", nullable=False)
+    return Code(kind, f"{call.program.bind(entries_of)}([{pairs}])", nullable=False)
 
 
 @family.rule()
@@ -47,7 +49,7 @@ def map_from_arrays(call: Call, keys: Code, values: Code) -> Code:
 
     map_from_arrays(array('a', 'b'), array(1, 2)) => {"a":1,"b":2}
     """
-    kind = _map_type(call, call.array_type(keys).element, call.array_type(values).element)
+    kind = new_map_type(call, call.array_type(keys).element, call.array_type(values).element)
     return call.apply(kind, _zipped, keys, values)
 
 
@@ -67,7 +69,7 @@ def str_to_map(
 def _split(text: str, between_entries: JavaPattern, after_key: JavaPattern) -> Entries:
     entries = between_entries.split(text)
     reserve_elements(len(entries))
-    return _entries((*after_key.split(entry, 2), None)[:2] for entry in entries)
+    return entries_of((*after_key.split(entry, 2), None)[:2] for entry in entries)
 
 
 @family.rule()
@@ -78,30 +80,34 @@ def map_concat(call: Call, *maps: Code) -> Code:
     """
     if any(map(is_written_null, maps)):
         raise call.mismatch("needs maps, not NULL")
+    # Objects share one type of value first, so that a number beside a text stays a number.
+    objects = [argument.type for argument in maps if isinstance(argument.type, StructType)]
+    shared = value_type(kind for struct in objects for _, kind in struct.fields)
+    maps = tuple(call.object_as_map(argument, shared) for argument in maps)
     kind = call.common_type(*map(call.map_type, maps)) if maps else MapType(STRING, STRING)
     return call.apply(kind, _concatenated, *(call.cast(argument, kind) for argument in maps))
 
 
 @family.rule()
-def map_keys(call: Call, map_: Code) -> Code:
+def map_keys(call: Call, map_: Map) -> Code:
     """The keys of a map, in order.
 
     map_keys(map('a', 1, 'b', 2)) => ["a","b"]
     """
-    return call.apply(ArrayType(call.map_type(map_).key), _listed, map_)
+    return call.apply(ArrayType(call.map_type(map_).key), listed, map_)
 
 
 @family.rule()
-def map_values(call: Call, map_: Code) -> Code:
+def map_values(call: Call, map_: Map) -> Code:
     """The values of a map, in order.
 
     map_values(map('a', 1, 'b', 2)) => [1,2]
     """
-    return call.apply(ArrayType(call.map_type(map_).value), lambda entries: _listed(entries.values()), map_)
+    return call.apply(ArrayType(call.map_type(map_).value), lambda entries: listed(entries.values()), map_)
 
 
 @family.rule()
-def map_contains_key(call: Call, map_: Code, key: Code) -> Code:
+def map_contains_key(call: Call, map_: Map, key: Code) -> Code:
     """Whether the map has this key.
 
     map_contains_key(map('a', NULL), 'a') => true
@@ -112,6 +118,7 @@ def map_contains_key(call: Call, map_: Code, key: Code) -> Code:
 
 
 def map_element(call: Call, map_: Code, key: Code) -> Code:
+    map_ = call.object_as_map(map_)
     kind = call.map_type(map_).value
     return call.apply(kind, "{0}.get({1})", *_with_key(call, map_, key, exact=True), nullable=True)
 
@@ -148,7 +155,7 @@ def _pairs(call: Call, arguments: tuple[Code, ...]) -> tuple[tuple[Code, ...], t
     return arguments[::2], arguments[1::2]
 
 
-def _map_type(call: Call, key: DataType, value: DataType) -> MapType:
+def new_map_type(call: Call, key: DataType, value: DataType) -> MapType:
     if is_nested(key):
         raise ExpressionError(
             "UNSUPPORTED_FEATURE", f"in '{call.name}', a key cannot be an array, map or struct"
@@ -160,7 +167,7 @@ def _with_key(call: Call, map_: Code, key: Code, *, exact: bool) -> tuple[Code, 
     kind = call.map_type(map_)
     shared = shared_type(call, kind.key, key.type, exact=exact)
     key = call.cast(key, shared)
-    return call.cast(map_, _map_type(call, shared, kind.value)), call.apply(shared, _as_key, key)
+    return call.cast(map_, new_map_type(call, shared, kind.value)), call.apply(shared, _as_key, key)
 
 
 def _as_key(key: Any) -> Any:
@@ -170,7 +177,7 @@ def _as_key(key: Any) -> Any:
     return key
 
 
-def _entries(pairs: Iterable[tuple[Any, ...]]) -> Entries:
+def entries_of(pairs: Iterable[tuple[Any, ...]]) -> Entries:
     entries: Entries = {}
     for key, value in pairs:
         if key is None:
@@ -186,14 +193,14 @@ def _zipped(keys: Array, values: Array) -> Entries:
     if len(keys) != len(values):
         raise ExpressionError("INVALID_PARAMETER_VALUE", "map_from_arrays needs as many values as keys")
     reserve_elements(len(keys))
-    return _entries(zip(keys, values, strict=True))
+    return entries_of(zip(keys, values, strict=True))
 
 
 def _concatenated(*maps: Entries) -> Entries:
     reserve_elements(sum(map(len, maps)))
-    return _entries(chain.from_iterable(entries.items() for entries in maps))
+    return entries_of(chain.from_iterable(entries.items() for entries in maps))
 
 
-def _listed(items: Any) -> Array:
+def listed(items: Any) -> Array:
     reserve_elements(len(items))
     return list(items)

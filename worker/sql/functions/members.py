@@ -25,7 +25,7 @@ operators = Family("Operators")
 @operators.rule(name="[]")
 def member(call: Call, container: Code, key: Code) -> Code:
     """An array's element, counted from 0; a map's value; or a struct's field, also written `struct.field`.
-    A position outside the array fails the record.
+    An object also takes a computed name, as a map does. A position outside the array fails the record.
 
     array('a', 'b')[1] => "b"
     map('a', 1)['b'] => null
@@ -49,14 +49,14 @@ def member(call: Call, container: Code, key: Code) -> Code:
             if key.type not in (*INTEGER_BITS, NULL):
                 raise call.wrong_type(key, "an integer as an array's position")
             return call.apply(element, _element, container, key, nullable=True)
+        case StructType() if not key.is_constant:
+            return map_element(call, container, call.implicit(key, STRING))
         case MapType():
             return map_element(call, container, key if kind.key is NULL else call.implicit(key, kind.key))
     if kind is NULL:
         return Code(NULL, container.source, name=key.value if is_name else None, absent=True)
     problem = (
-        "needs a constant name for a field"
-        if isinstance(kind, StructType)
-        else f"finds nothing in {describe(kind)}"
+        "needs a name for a field" if isinstance(kind, StructType) else f"finds nothing in {describe(kind)}"
     )
     raise ExpressionError("INVALID_EXTRACT_BASE_FIELD_TYPE", f"'.' or '[]' {problem}")
 

@@ -251,3 +251,64 @@ def _total(function: Callable[[float], float]) -> Callable[[float], float]:
             return math.copysign(math.inf, function(math.copysign(1, number)))
 
     return compute
+
+
+@family.function()
+def cot(radians: Double) -> Double:
+    """The cotangent.
+
+    round(cot(1), 3) => 0.642
+    """
+    return _reciprocal(math.tan, radians)
+
+
+@family.function()
+def csc(radians: Double) -> Double:
+    """The cosecant.
+
+    round(csc(1), 3) => 1.188
+    """
+    return _reciprocal(math.sin, radians)
+
+
+@family.function()
+def sec(radians: Double) -> Double:
+    """The secant.
+
+    sec(0) => 1.0
+    """
+    return _reciprocal(math.cos, radians)
+
+
+def _reciprocal(function: Callable[[float], float], radians: float) -> float:
+    value = function(radians) if math.isfinite(radians) else math.nan
+    return 1 / value if value else math.copysign(math.inf, value)
+
+
+@family.function()
+def asinh(number: Double) -> Double:
+    """The inverse hyperbolic sine.
+
+    asinh(0) => 0.0
+    """
+    return math.asinh(number)
+
+
+@family.function()
+def acosh(number: Double) -> Double:
+    """The inverse hyperbolic cosine, or NaN below 1.
+
+    acosh(1) => 0.0
+    """
+    return math.acosh(number) if number >= 1 else math.nan
+
+
+@family.function()
+def atanh(number: Double) -> Double:
+    """The inverse hyperbolic tangent, or NaN beyond -1 and 1.
+
+    atanh(0) => 0.0
+    """
+    if abs(number) < 1:
+        return math.atanh(number)
+    return math.copysign(math.inf, number) if abs(number) == 1 else math.nan

@@ -1,12 +1,18 @@
 """Functions that take one of Java's regular expressions."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import islice
 from typing import Annotated
 
-from worker.records.types import INT, STRING
-from worker.sql.declare import CONSTANT, Boolean, Family, Int, Prepared, String, Strings
-from worker.sql.errors import ExpressionError
+from worker.records.types import INT, STRING, StructType
+from worker.sql.call import Call
+from worker.sql.code import Code
+from worker.sql.declare import CONSTANT, Boolean, Checked, Family, Int, Prepared, String, Strings
+from worker.sql.errors import ExpressionError, invalid_argument
 from worker.sql.java.regex import JavaPattern, compile_java
+from worker.sql.java.regex_first_try import first_try
+from worker.sql.java.regex_syntax import Translation
 from worker.sql.limits import MAX_ELEMENTS, reserve_elements, reserve_text
 
 family = Family("Regular expressions")
@@ -121,3 +127,37 @@ def split(text: String, pattern: Regex, limit: Int = -1) -> Strings:
     split('a.b.c', '[.]', 2) => ["a","b.c"]
     """
     return [*pattern.split(text, limit)]
+
+
+@lru_cache(maxsize=64)
+def _group_reader(pattern: str) -> tuple[StructType, Callable[[str], tuple[str | None, ...] | None]]:
+    translation = Translation(pattern, free_names=True)
+    if not (numbers := [*translation.group_numbers.values()]):
+        raise invalid_argument("'regexp_groups' needs a pattern with a named group, such as (?<port>[0-9]+)")
+    find = JavaPattern(pattern, free_names=True).find
+    try_first, longest = first_try(translation.parts) or (find, -1)
+    all_are_named = len(numbers) == translation.group_count
+
+    def groups(text: str) -> tuple[str | None, ...] | None:
+        found = (len(text) <= longest and text.isascii() and try_first(text)) or find(text)
+        if found is None:
+            return None
+        return found.groups() if all_are_named else tuple(map(found.group, numbers))
+
+    return StructType(tuple((name, STRING) for name in translation.group_numbers)), groups
+
+
+@family.rule(spends=True)
+def regexp_groups(
+    call: Call,
+    text: Annotated[Code, STRING],
+    pattern: Annotated[Code, STRING, CONSTANT, Checked(_group_reader)],
+) -> Code:
+    """A struct of the named groups of the first match, or null if there is none. A group that takes no part
+    is null. Unlike elsewhere, a name may have underscores, and `(?P<name>…)` works too.
+
+    regexp_groups('10.0.0.7 REJECT', '(?<ip>[^ ]+) (?<action>[A-Z]+)') => {"ip":"10.0.0.7","action":"REJECT"}
+    regexp_groups('none', '(?<port>[0-9]+)') => null
+    """
+    kind, groups = _group_reader(pattern.value or "")
+    return call.apply(kind, groups, text, nullable=True)

@@ -3,13 +3,15 @@
 import binascii
 import codecs
 import re
-from base64 import encodebytes
+from base64 import b32decode, b32encode, encodebytes
+from collections.abc import Callable
 from typing import Annotated
 
-from worker.records.types import BINARY, STRING
+from worker.records.types import BINARY, BOOLEAN, STRING
 from worker.sql.call import Call
+from worker.sql.casts import null_on_error
 from worker.sql.code import Code
-from worker.sql.declare import Binary, Family, Prepared, String
+from worker.sql.declare import CONSTANT, Binary, Family, Prepared, String
 from worker.sql.errors import ExpressionError
 from worker.sql.functions.comparison import equal_null
 from worker.sql.functions.conditional import case
@@ -75,7 +77,7 @@ def encode(text: String, charset: Annotated[str, STRING, Prepared(_charset)]) ->
     return data
 
 
-def _decoded(data: bytes, name: str) -> str:
+def decoded(data: bytes, name: str) -> str:
     charset = _charset(name)
     marks = {
         "utf-16": (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE),
@@ -102,4 +104,102 @@ def decode(call: Call, value: Code, charset_or_search: Code, *results_and_search
     charset = call.implicit(charset_or_search, STRING)
     if charset.is_constant and charset.value is not None:
         _charset(charset.value)
-    return call.apply(STRING, _decoded, call.implicit(value, BINARY), charset)
+    return call.apply(STRING, decoded, call.implicit(value, BINARY), charset)
+
+
+@family.function()
+def to_base32(data: Binary) -> String:
+    """In Base32.
+
+    to_base32('pump') => "OB2W24A="
+    """
+    reserve_text(len(data) * 8 // 5)
+    return b32encode(data).decode()
+
+
+@family.function()
+def from_base32(text: String) -> Binary:
+    """The bytes that a Base32 text stands for. Characters outside its alphabet are skipped.
+
+    string(from_base32('OB2W24A=')) => "pump"
+    """
+    digits = re.sub("[^A-Za-z2-7]+", "", text.partition("=")[0])
+    return b32decode(digits + "A" * (-len(digits) % 8), casefold=True)[: len(digits) * 5 // 8]
+
+
+@family.rule("try_to_binary")
+def to_binary(
+    call: Call, text: Annotated[Code, STRING], format_: Annotated[Code, STRING, CONSTANT] | None = None
+) -> Code:
+    """The bytes that a text stands for in `hex`, which is the default, `base64` or `utf-8`.
+    The `try_` form gives null for bad text.
+
+    string(to_binary('70756D70')) => "pump"
+    try_to_binary('a!', 'base64') => null
+    """
+    name, is_try = format_.value if format_ else "hex", call.name.startswith("try_")
+    read = _BINARY_READERS.get(str(name).lower())
+    if name is None or (is_try and not read):
+        return call.constant(BINARY, None)
+    if not read:
+        raise call.mismatch("has the formats hex, base64 and utf-8")
+    return call.apply(BINARY, null_on_error(read) if is_try else read, text, nullable=is_try)
+
+
+def _from_hex(text: str) -> bytes:
+    if not re.fullmatch("[0-9A-Fa-f]*", text):
+        raise ExpressionError("CONVERSION_INVALID_INPUT", "the text is not hex; try_to_binary gives null")
+    return bytes.fromhex("0" * (len(text) % 2) + text)
+
+
+def _from_base64(text: str) -> bytes:
+    if re.search(r"[^A-Za-z0-9+/=\s]", text):
+        raise ExpressionError("CONVERSION_INVALID_INPUT", "the text is not Base64; try_to_binary gives null")
+    return unbase64(text)
+
+
+_BINARY_READERS: dict[str, Callable[[str], bytes]] = {
+    "hex": _from_hex,
+    "base64": _from_base64,
+    "utf-8": str.encode,
+    "utf8": str.encode,
+}
+
+
+@family.rule("try_validate_utf8")
+def validate_utf8(call: Call, data: Annotated[Code, STRING, BINARY]) -> Code:
+    """Bytes as text. If they are not UTF-8 it fails, and the `try_` form gives null.
+
+    validate_utf8(x'C3A9') => "é"
+    try_validate_utf8(x'80') => null
+    """
+    if data.type is not BINARY:
+        return data
+    is_try = call.name.startswith("try_")
+    return call.apply(STRING, null_on_error(_utf8) if is_try else _utf8, data, nullable=is_try)
+
+
+@family.rule()
+def is_valid_utf8(call: Call, data: Annotated[Code, STRING, BINARY]) -> Code:
+    """Whether bytes are UTF-8.
+
+    is_valid_utf8(x'80') => false
+    """
+    attempt = null_on_error(_utf8)
+    return call.apply(BOOLEAN, lambda given: isinstance(given, str) or attempt(given) is not None, data)
+
+
+@family.function()
+def make_valid_utf8(data: String) -> String:
+    """Bytes as text, with U+FFFD in place of what is not UTF-8.
+
+    hex(make_valid_utf8(x'6180')) => "61EFBFBD"
+    """
+    return data
+
+
+def _utf8(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeError:
+        raise ExpressionError("INVALID_UTF8_STRING", "the bytes are not UTF-8") from None

@@ -2,13 +2,27 @@
 
 from typing import Annotated
 
-from worker.records.types import INT, NULL, SMALLINT, STRING, TIMESTAMP, TIMESTAMP_NTZ, TINYINT, DataType
+from worker.records.types import (
+    BIGINT,
+    INT,
+    NULL,
+    SMALLINT,
+    STRING,
+    TIMESTAMP,
+    TIMESTAMP_NTZ,
+    TINYINT,
+    DataType,
+    StructType,
+)
 from worker.sql.calendar.zones import UTC, Zone, zone_named
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.declare import Family, Prepared, Setting
 
 family = Family("Dates and times")
+
+# What stands for Spark's calendar interval.
+MONTHS_AND_DAYS = StructType((("months", INT), ("days", INT), ("microseconds", BIGINT)))
 
 SessionZone = Annotated[Zone, Setting(lambda dialect: zone_named(dialect.timezone))]
 NamedZone = Annotated[Zone, STRING, Prepared(zone_named)]

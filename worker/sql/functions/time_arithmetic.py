@@ -23,7 +23,7 @@ from worker.sql.calendar.intervals import DAY_TO_SECOND, YEAR_TO_MONTH, fitted
 from worker.sql.call import Call
 from worker.sql.code import Code
 from worker.sql.errors import ExpressionError
-from worker.sql.functions.time_arguments import zone_of
+from worker.sql.functions.time_arguments import MONTHS_AND_DAYS, zone_of
 from worker.sql.functions.time_moves import date_add, date_sub
 
 _DAYS = IntervalType("day", "day")
@@ -58,6 +58,8 @@ def _sum(call: Call, sign: int, left: Code, right: Code) -> Code | None:
         kind = call.common_type(*kinds)
         assert isinstance(kind, IntervalType)
         return call.apply(kind, lambda first, second: fitted(first + sign * second, kind), left, right)
+    if right.type == MONTHS_AND_DAYS:
+        return _moved_by_parts(call, sign, left, right)
     if isinstance(right.type, IntervalType):
         return _moved(call, sign, left, right, right.type)
     if sign > 0:
@@ -69,6 +71,25 @@ def _sum(call: Call, sign: int, left: Code, right: Code) -> Code | None:
     if not set(kinds) <= {DATE, *_TIMESTAMPS, STRING, NULL}:
         return None
     return _difference(call, left, right)
+
+
+def _moved_by_parts(call: Call, sign: int, time: Code, interval: Code) -> Code | None:
+    if time.type not in (DATE, *_TIMESTAMPS, NULL):
+        return None
+    zone, is_date = zone_of(call, time.type), time.type is DATE
+
+    def moved(start: int, parts: tuple[int, int, int]) -> int:
+        months, days, micros = (sign * part for part in parts)
+        if is_date and micros:
+            raise ExpressionError("INVALID_INTERVAL_WITH_MICROSECONDS_ADDITION", "a DATE moves by whole days")
+        if is_date:
+            return arithmetic.checked_date(plus_months(start, months) + days)
+        if months or days:
+            day, time_of_day = divmod(zone.to_local(start), DAY)
+            start = zone.to_instant((plus_months(day, months) + days) * DAY + time_of_day)
+        return arithmetic.checked_timestamp(start + micros)
+
+    return call.apply(TIMESTAMP if time.type is NULL else time.type, moved, time, interval)
 
 
 def _moved(call: Call, sign: int, time: Code, interval: Code, kind: IntervalType) -> Code | None:

@@ -37,6 +37,7 @@ DEFAULT_PATTERN = "yyyy-MM-dd HH:mm:ss"
 
 Formatter = Annotated[Callable[[int, Zone], str], STRING, Prepared(formatter)]
 Parser = Annotated[Code, STRING, Prepared(parser)]
+LocalParser = Annotated[Code, STRING, Prepared(lambda pattern: parser(pattern, obeys_zones=False))]
 
 
 @family.function("now", deterministic=False)
@@ -48,7 +49,7 @@ def current_timestamp() -> Timestamp:
     return text.now()
 
 
-@family.function(deterministic=False)
+@family.function("curdate", deterministic=False)
 def current_date(*, zone: SessionZone) -> Date:
     """The day on which the record is processed.
 
@@ -66,7 +67,13 @@ def make_date(year: Int, month: Int, day: Int) -> Date:
     return checked_date(_existing_day(year, month, day))
 
 
-@family.rule()
+@family.rule(
+    "try_make_timestamp",
+    "make_timestamp_ltz",
+    "try_make_timestamp_ltz",
+    "make_timestamp_ntz",
+    "try_make_timestamp_ntz",
+)
 def make_timestamp(
     call: Call,
     year: Code,
@@ -78,18 +85,22 @@ def make_timestamp(
     timezone: Annotated[Code, STRING, Prepared(zone_named)] | None = None,
 ) -> Code:
     """The timestamp with these six parts, in a time zone if one is named, or the start of one DATE.
+    The `try_` forms give null for parts that do not exist, and the `_ntz` forms a time without a zone.
 
     make_timestamp(2024, 2, 29, 21, 8, 24.915, 'Europe/Paris') => "2024-02-29T20:08:24.915Z"
     """
-    if month is None:
+    if month is None and not call.name.endswith("tz"):
         return call.cast(_exactly(call, year, DATE), TIMESTAMP)
-    if day is None or hour is None or minute is None or second is None:
+    if month is None or day is None or hour is None or minute is None or second is None:
         raise call.mismatch("needs one DATE or six numbers; TIME is not supported")
     parts = [call.implicit(part, INT) for part in (year, month, day, hour, minute)]
     seconds = call.implicit(second, DecimalType(16, 6))
-    return call.apply(
-        TIMESTAMP, _from_parts, *parts, seconds, timezone or call.constant(STRING, zone_of(call))
-    )
+    kind = TIMESTAMP_NTZ if call.name.endswith("_ntz") else TIMESTAMP
+    if timezone and kind is TIMESTAMP_NTZ:
+        raise ExpressionError("WRONG_NUM_ARGS", f"'{call.name}' takes no time zone")
+    zone = timezone or call.constant(STRING, zone_of(call, kind))
+    build = null_on_error(_from_parts) if _is_try(call) else _from_parts
+    return call.apply(kind, build, *parts, seconds, zone, nullable=_is_try(call))
 
 
 @family.function()
@@ -110,7 +121,7 @@ def from_unixtime(seconds: Long, pattern: Formatter | None = None, *, zone: Sess
     return (pattern or formatter(DEFAULT_PATTERN))(wrapped(seconds * SECOND, 64), zone)
 
 
-@family.rule("try_to_timestamp")
+@family.rule("try_to_timestamp", "to_timestamp_ltz")
 def to_timestamp(call: Call, text: Code, pattern: Parser | None = None) -> Code:
     """Reads a timestamp by a pattern, or without one as a cast does. The `try_` form gives null for bad text.
 
@@ -124,6 +135,18 @@ def to_timestamp(call: Call, text: Code, pattern: Parser | None = None) -> Code:
     if text.type in FLOATING and _is_try(call):
         return timestamp_seconds(call, text)
     return _cast(call, text, TIMESTAMP)
+
+
+@family.rule()
+def to_timestamp_ntz(call: Call, text: Code, pattern: LocalParser | None = None) -> Code:
+    """As `to_timestamp`, but a time without a zone.
+
+    to_timestamp_ntz('29/02/2024 21:08', 'dd/MM/yyyy HH:mm') => "2024-02-29T21:08:00.000"
+    """
+    text = call.implicit(text, STRING, DATE, TIMESTAMP, TIMESTAMP_NTZ)
+    if pattern is None or text.type is not STRING:
+        return call.cast(text, TIMESTAMP_NTZ)
+    return _parsed(call, text, pattern, TIMESTAMP_NTZ)
 
 
 @family.rule("try_to_date")
@@ -244,14 +267,14 @@ def _cast(call: Call, code: Code, target: DataType) -> Code:
     return call.special_time(code, target) or call.apply(target, convert, code, nullable=True)
 
 
-def _parsed(call: Call, text: Code, pattern: Code) -> Code:
+def _parsed(call: Call, text: Code, pattern: Code, kind: DataType = TIMESTAMP) -> Code:
     if text.type in (DATE, TIMESTAMP):
         return call.cast(text, TIMESTAMP)
     if text.type is TIMESTAMP_NTZ:
         return call.apply(TIMESTAMP, "{0}", text)
     if text.type not in (STRING, NULL):
         raise call.wrong_type(text, "a STRING, DATE or TIMESTAMP")
-    zone, is_try = zone_of(call), _is_try(call)
+    zone, is_try = zone_of(call, kind), _is_try(call)
 
     def parse(written: str, read: Callable[[str, Zone], int | None]) -> int | None:
         instant = read(written, zone)
@@ -260,7 +283,7 @@ def _parsed(call: Call, text: Code, pattern: Code) -> Code:
             raise ExpressionError("CANNOT_PARSE_TIMESTAMP", message)
         return instant
 
-    return call.apply(TIMESTAMP, parse, text, pattern, nullable=is_try)
+    return call.apply(kind, parse, text, pattern, nullable=is_try)
 
 
 def _from_count(call: Call, count: Code, size: int) -> Code:

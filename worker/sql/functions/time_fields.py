@@ -171,7 +171,7 @@ def _field_named(name: str) -> str:
     return _FIELD_NAMES[name.lower()]
 
 
-@family.rule("extract")
+@family.rule("datepart", "extract")
 def date_part(
     call: Call, field: Annotated[Code, STRING, CONSTANT, Prepared(_field_named)], source: Code
 ) -> Code:

@@ -27,8 +27,8 @@ _REPLACEMENT_PART = re.compile(r"([^\\$]+)|\\(.)|\$\{([A-Za-z][A-Za-z0-9]*)\}|\$
 
 @final
 class JavaPattern:
-    def __init__(self, pattern: str) -> None:
-        translation = Translation(pattern)
+    def __init__(self, pattern: str, free_names: bool = False) -> None:
+        translation = Translation(pattern, free_names)
         piece = translation.piece
         self._compiled = regex.compile(piece.text, regex.VERSION1, cache_pattern=False)
         self._search = self._compiled.search

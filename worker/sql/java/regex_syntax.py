@@ -48,10 +48,12 @@ def _unquoted(escape: re.Match[str]) -> str:
 
 
 class Translation:
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, free_names: bool = False) -> None:
+        """With `free_names`, groups may also be named as in Python and Go."""
         if len(pattern) > MAX_LENGTH:
             raise _too_large(f"is longer than {MAX_LENGTH:,} characters")
         self._pattern = _ESCAPE.sub(_unquoted, pattern)
+        self._free_names = free_names
         self._at = 0
         self._depth = 0
         self._size = 0
@@ -59,6 +61,7 @@ class Translation:
         self._closed_groups: set[int] = set()
         self.group_count = 0
         self.group_numbers: dict[str, int] = {}
+        self.parts: list[Piece] = []  # The pieces that follow one another at the top.
         self.piece = self._choice()
         if self._peek():
             raise self._invalid("unmatched closing ')'")
@@ -104,6 +107,8 @@ class Translation:
         branches = [self._sequence()]
         while self._take("|"):
             branches.append(self._sequence())
+        if branches[1:] and not self._depth:
+            self.parts = [pieces.enclosed("(?:", pieces.choice(branches))]
         return pieces.choice(branches)
 
     def _sequence(self) -> Piece:
@@ -114,6 +119,8 @@ class Translation:
                 parts.append(self._repeat(atom))
                 self._size = size_before
                 self._grow(parts[-1].size)
+        if not self._depth:
+            self.parts = parts
         return pieces.sequence(parts)
 
     def _atom(self) -> Piece | None:
@@ -170,7 +177,7 @@ class Translation:
             opening = "("
         elif found := self._scan("[:=!>]|<[=!]"):
             opening = f"(?{found[0]}"
-        elif self._peek() == "<":
+        elif self._peek() == "<" or (self._free_names and self._take("P")):
             name = self._group_name()
             if name in self.group_numbers:
                 raise self._invalid("a group name used twice")
@@ -206,7 +213,8 @@ class Translation:
         return pieces.lookaround(opening, body)
 
     def _group_name(self) -> str:
-        return self._expect("<([A-Za-z][A-Za-z0-9]*)>", "a group name that is not letters and digits")[1]
+        name = "[A-Za-z_][A-Za-z0-9_]*" if self._free_names else "[A-Za-z][A-Za-z0-9]*"
+        return self._expect(f"<({name})>", "a group name that is not letters and digits")[1]
 
     def _set_flags(self) -> None:
         while letter := self._take("".join(_FLAGS)):
