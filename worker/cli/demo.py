@@ -24,7 +24,9 @@ def demo() -> None:
     """
     package = Path(worker.__file__).parent
     # A wheel has the pipelines inside the package, and a checkout has them beside it.
-    folder = next(each for each in (package / "pipelines", package.parent / "pipelines") if each.is_dir())
+    folder = next(
+        candidate for candidate in (package / "pipelines", package.parent / "pipelines") if candidate.is_dir()
+    )
     file = folder / "sensor-anonymization.yaml"
     lines = (folder / "sensors.jsonl").read_bytes().splitlines()
     events = [(decode_record(line)["sensorId"].encode(), line) for line in lines]

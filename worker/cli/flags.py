@@ -29,8 +29,12 @@ def settings_flags(*names: str) -> Callable[[Command], Command]:
             flags = {name: arguments.pop(name) for name in names}
             command(flags=flags, **arguments)
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != "flags"]
-        with_flags.__signature__ = inspect.Signature([*own, *map(_parameter, names)])  # type: ignore[attr-defined]
+        declared = [
+            parameter
+            for parameter in inspect.signature(command).parameters.values()
+            if parameter.name != "flags"
+        ]
+        with_flags.__signature__ = inspect.Signature([*declared, *map(_parameter, names)])  # type: ignore[attr-defined]
         return with_flags
 
     return add_flags

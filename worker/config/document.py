@@ -21,11 +21,13 @@ MAX_DEPTH = 50
 MAX_VALUES = 200_000  # Aliases can multiply a small file.
 
 EXPRESSION_KEYS = frozenset({"expression", "when", "condition"}).union(
-    *(each.expression_keys for each in PROCESSORS.values())
+    *(processor.expression_keys for processor in PROCESSORS.values())
 )
 NAMED_EXPRESSIONS = "set"  # It holds an expression under each name.
 # Below these, a key is the user's field name, not one of ours.
-DATA_KEYS = frozenset({"value", NAMED_EXPRESSIONS}).union(*(each.data_keys for each in PROCESSORS.values()))
+DATA_KEYS = frozenset({"value", NAMED_EXPRESSIONS}).union(
+    *(processor.data_keys for processor in PROCESSORS.values())
+)
 
 _PROSE_KEYS = frozenset({"name", "description"})
 
@@ -111,7 +113,9 @@ def _syntax_mistake(error: MarkedYAMLError, lines: list[bytes]) -> Mistake:
         fix = "indent with spaces, not tabs"
     elif line.startswith(b"```"):
         fix = "remove the lines of backticks, which belong to Markdown"
-    elif odd := [each for each in lines[:number] if re.search(rb"(^ *|:|-)\xc2\xa0", each)]:
+    elif odd := [
+        earlier_line for earlier_line in lines[:number] if re.search(rb"(^ *|:|-)\xc2\xa0", earlier_line)
+    ]:
         number, fix = lines.index(odd[-1]) + 1, "replace the no-break space with a plain one"
     elif b"${" in line:
         fix = 'put "${VAR}" in quotes inside braces and brackets'

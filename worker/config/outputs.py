@@ -54,34 +54,34 @@ class KeyExpression(OutputExpression):
     )
 
 
-def _header_name(given: Any) -> str:
-    if not (name := as_text(given)) or not name.isprintable():
+def _header_name(stated_value: Any) -> str:
+    if not (name := as_text(stated_value)) or not name.isprintable():
         raise ValueError("a header's name is printable text; write one")
     if name in (KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER):
         raise ValueError(f"{name} tells readers how to decode the message, so it cannot be set; remove it")
     return name
 
 
-def _header_expression(given: Any, info: ValidationInfo) -> str:
-    if isinstance(given, Quoted) and re.fullmatch(
-        r"[^\W\d][\w-]*|0[0-9]+|[0-9]+\.[0-9]*0", text := given.strip()
+def _header_expression(stated_value: Any, info: ValidationInfo) -> str:
+    if isinstance(stated_value, Quoted) and re.fullmatch(
+        r"[^\W\d][\w-]*|0[0-9]+|[0-9]+\.[0-9]*0", text := stated_value.strip()
     ):
         raise ValueError(
             f"YAML takes the quotes off, so {text} would not be a string; "
             f"for the text, write \"'{text}'\"; for an expression, write it without quotes"
         )
-    return checked_expression(given, info, has_input=True)
+    return checked_expression(stated_value, info, has_input=True)
 
 
-def _not_all(given: Any) -> Any:
-    if given == "all":
+def _not_all(stated_value: Any) -> Any:
+    if stated_value == "all":
         raise ValueError("to remove them all, write headers: drop; for one header of that name, write [all]")
-    return given
+    return stated_value
 
 
 _AllOrNames = Annotated[
     Annotated[Literal["all"], Tag("word")] | Annotated[NamePieces, Tag("mapping")],
-    Discriminator(lambda given: "word" if given == "all" else "mapping"),
+    Discriminator(lambda stated_value: "word" if stated_value == "all" else "mapping"),
 ]
 
 
@@ -116,7 +116,9 @@ class HeaderSelection(Options):
 
 
 _KeepOrDrop = Annotated[Literal["keep", "drop"], Tag("word")]
-_WORD_OR_MAPPING = Discriminator(lambda given: "mapping" if isinstance(given, dict | Options) else "word")
+_WORD_OR_MAPPING = Discriminator(
+    lambda stated_value: "mapping" if isinstance(stated_value, dict | Options) else "word"
+)
 KeyRule = Annotated[_KeepOrDrop | Annotated[KeyExpression, Tag("mapping")], _WORD_OR_MAPPING]
 TimestampRule = Annotated[
     Annotated[Literal["keep", "now"], Tag("word")] | Annotated[OutputExpression, Tag("mapping")],
@@ -125,13 +127,13 @@ TimestampRule = Annotated[
 HeaderRule = Annotated[_KeepOrDrop | Annotated[HeaderSelection, Tag("mapping")], _WORD_OR_MAPPING]
 
 
-def _schema_file(given: Any, info: ValidationInfo) -> SchemaText | None:
+def _schema_file(stated_value: Any, info: ValidationInfo) -> SchemaText | None:
     """The file is in the nearest stated format that has schemas, since a format can be inherited."""
-    name, top = as_text(given), info.context.document if info.context else {}
+    name, top = as_text(stated_value), info.context.document if info.context else {}
     sections = [info.data, top, top.get("input"), *as_list(top.get("outputs"))]
     option = "key_format" if info.field_name == "key_schema_file" else "format"
     stated = [FORMATS.get(str(section.get(option))) for section in sections if isinstance(section, dict)]
-    if not (format := next((each for each in stated if each and each.has_schema), None)):
+    if not (format := next((candidate for candidate in stated if candidate and candidate.has_schema), None)):
         return None
     try:
         return format.read_schema_file(info.context.folder / name if info.context else Path(name))
@@ -208,14 +210,20 @@ class Delivery(Options):
     )
 
 
-def _when(given: Any, info: ValidationInfo) -> str:
-    return OTHERWISE if str(given).lower() == OTHERWISE else checked_expression(given, info, condition=True)
+def _when(stated_value: Any, info: ValidationInfo) -> str:
+    return (
+        OTHERWISE
+        if str(stated_value).lower() == OTHERWISE
+        else checked_expression(stated_value, info, condition=True)
+    )
 
 
-def _output_topic(given: Any) -> str:
-    if isinstance(given, dict) and list(given.values()) == [None]:
-        raise ValueError(f"YAML reads the braces as a mapping; write '{{{next(iter(given))}}}' in quotes")
-    if not is_topic_name(PLACEHOLDER.sub("x", text := as_text(given))):
+def _output_topic(stated_value: Any) -> str:
+    if isinstance(stated_value, dict) and list(stated_value.values()) == [None]:
+        raise ValueError(
+            f"YAML reads the braces as a mapping; write '{{{next(iter(stated_value))}}}' in quotes"
+        )
+    if not is_topic_name(PLACEHOLDER.sub("x", text := as_text(stated_value))):
         allowed = "letters, digits, '.', '_' or '-'" + ", and {name} for a named group" * ("{" in text)
         raise ValueError(f"{text!r} cannot be a topic's name; use up to 249 {allowed}")
     return text
@@ -230,10 +238,10 @@ class TopicExpression(OutputExpression):
     )
 
 
-def _kind_of_topic(given: Any) -> str:
+def _kind_of_topic(stated_value: Any) -> str:
     """YAML reads an unquoted `{name}` as a mapping without a value."""
-    is_mapping = isinstance(given, dict) and list(given.values()) != [None]
-    return "mapping" if is_mapping or isinstance(given, Options) else "word"
+    is_mapping = isinstance(stated_value, dict) and list(stated_value.values()) != [None]
+    return "mapping" if is_mapping or isinstance(stated_value, Options) else "word"
 
 
 class Output(Delivery):

@@ -19,7 +19,7 @@ PREFIX = "TAILRACE_"
 MIN_SECRET_BYTES = 16
 DEFAULT_PROPERTIES = Path("client.properties")
 
-_Word = BeforeValidator(lambda given: given.strip().lower().replace("_", "-"))
+_Word = BeforeValidator(lambda word: word.strip().lower().replace("_", "-"))
 
 
 class Settings(BaseSettings):
@@ -161,14 +161,14 @@ class Settings(BaseSettings):
         return secret
 
     def previous_secrets(self) -> tuple[bytes, ...]:
-        given = self.previous_hash_secrets.get_secret_value() if self.previous_hash_secrets else ""
-        secrets = [os.fsencode(each.strip()) for each in given.split(",") if each.strip()]
-        if any(len(each) < MIN_SECRET_BYTES for each in secrets):
+        listed = self.previous_hash_secrets.get_secret_value() if self.previous_hash_secrets else ""
+        secrets = [os.fsencode(secret.strip()) for secret in listed.split(",") if secret.strip()]
+        if any(len(secret) < MIN_SECRET_BYTES for secret in secrets):
             raise SettingsError(
                 f"{PREFIX}PREVIOUS_HASH_SECRETS holds one of under {MIN_SECRET_BYTES} bytes, which cannot "
                 "have been in use; give each secret whole, with commas between them"
             )
-        return tuple(each for each in dict.fromkeys(secrets) if each != self.secret(required=False))
+        return tuple(secret for secret in dict.fromkeys(secrets) if secret != self.secret(required=False))
 
     def named_connections(self) -> dict[str, Connection]:
         headers = {name.lower(): lines.get_secret_value() for name, lines in self.connection_headers.items()}
@@ -212,11 +212,11 @@ class Settings(BaseSettings):
                 f"{PREFIX}OUTPUT_SCHEMA_REGISTRY__* is set, but the outputs have no registry of their own; "
                 f"set {PREFIX}OUTPUT_SCHEMA_REGISTRY_URL"
             )
-        own = {
+        registry_settings = {
             "schema_registry_url": self.output_schema_registry_url,
             "schema_registry": self.output_schema_registry,
         }
-        return self.model_copy(update=own) if self.output_schema_registry_url else None
+        return self.model_copy(update=registry_settings) if self.output_schema_registry_url else None
 
 
 def _as_properties(variables: Mapping[str, SecretStr]) -> dict[str, str]:
@@ -233,14 +233,16 @@ def names_second_cluster(environment: Mapping[str, str]) -> bool:
 
 def load_settings(**flags: Any) -> Settings:
     """Flags come first (those that are not None), then the environment, `.env` and the folder of secrets."""
-    given = {name: value for name, value in flags.items() if value is not None}
+    overrides = {name: value for name, value in flags.items() if value is not None}
     _refuse_misspellings()
     try:
-        settings = Settings(**given)
+        settings = Settings(**overrides)
         if settings.secrets_dir:
-            settings = Settings(_secrets_dir=settings.secrets_dir, **given)  # type: ignore[call-arg]
+            settings = Settings(_secrets_dir=settings.secrets_dir, **overrides)  # type: ignore[call-arg]
     except ValidationError as error:
-        mistakes = [f"{PREFIX}{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors()]
+        mistakes = [
+            f"{PREFIX}{str(mistake['loc'][0]).upper()}: {mistake['msg']}" for mistake in error.errors()
+        ]
         raise SettingsError("\n".join(mistakes)) from None
     except UnicodeDecodeError:
         raise SettingsError(".env or a file of secrets is not UTF-8 text; save it as that") from None
@@ -254,13 +256,14 @@ def load_settings(**flags: Any) -> Settings:
 def _refuse_misspellings() -> None:
     """Only near misses: Kubernetes and pipeline files have variables with this prefix too."""
     known = [name.upper() for name in Settings.model_fields]
-    for name in (each.removeprefix(PREFIX) for each in os.environ if each.startswith(PREFIX)):
+    for name in (variable.removeprefix(PREFIX) for variable in os.environ if variable.startswith(PREFIX)):
         if name.removeprefix("OUTPUT_").startswith(("KAFKA_SECURITY_", "KAFKA_SASL_", "KAFKA_SSL_")):
             meant = [name.replace("KAFKA_", "KAFKA__", 1)]
         else:
             group, nested, member = name.partition("__")
             meant = [
-                each + nested + member for each in difflib.get_close_matches(group, known, 1, cutoff=0.9)
+                close_name + nested + member
+                for close_name in difflib.get_close_matches(group, known, 1, cutoff=0.9)
             ]
         if meant and meant != [name]:
             raise SettingsError(f"{PREFIX}{name} is not a setting; did you mean {PREFIX}{meant[0]}?")

@@ -40,8 +40,8 @@ from worker.sql.calendar.zones import zone_named
 from worker.sql.errors import ExpressionError
 
 
-def _root(given: Any) -> str:
-    name, *rest = record_path(as_text(given)).parts
+def _root(stated: Any) -> str:
+    name, *rest = record_path(as_text(stated)).parts
     if rest or name == EVERY_FIELD:
         raise ValueError("this is the name to give the whole value, not a path into it; write one word")
     return str(name)
@@ -102,7 +102,7 @@ class DeadLetter(Options):
 # Unlike a step's path, it may name `_kafka.key` or a header.
 _Reviewed = Annotated[
     FieldPath,
-    PlainValidator(lambda given: FieldPath.parse(as_text(given))),
+    PlainValidator(lambda stated: FieldPath.parse(as_text(stated))),
     WithJsonSchema({"type": "string"}),
 ]
 
@@ -221,7 +221,7 @@ class Pipeline(Delivery):
 
     @property
     def needs_registry(self) -> bool:
-        formats = [str(each.format) for each in self.outputs if each.framing != "none"]
+        formats = [str(output.format) for output in self.outputs if output.framing != "none"]
         formats += [self.input.format, self.input.key_format] if self.input.framing != "none" else []
         return any(KEY_FORMATS[name].uses_registry for name in (*formats, *self._needs.formats))
 
@@ -232,10 +232,13 @@ class Pipeline(Delivery):
     @property
     def topic_names(self) -> TopicNames:
         is_beside = not self._has_second_cluster
-        own = {*self._needs.topics, *([self.dead_letter.topic] if self.dead_letter and is_beside else [])}
-        outputs = dict.fromkeys(each.topic for each in self.outputs)
+        other_topics = {
+            *self._needs.topics,
+            *([self.dead_letter.topic] if self.dead_letter and is_beside else []),
+        }
+        outputs = dict.fromkeys(output.topic for output in self.outputs)
         letters = self.dead_letter.topic if self.dead_letter else None
-        return TopicNames(self.input.topics, self.input.pattern, outputs, own, is_beside, letters)
+        return TopicNames(self.input.topics, self.input.pattern, outputs, other_topics, is_beside, letters)
 
     @property
     def group(self) -> str:

@@ -25,11 +25,11 @@ class _Step(Options):
 
     @model_validator(mode="after")
     def _has_one_processor(self) -> Self:
-        given = [name for name in PROCESSORS if name in self.model_fields_set]
-        if not given:
+        named = [name for name in PROCESSORS if name in self.model_fields_set]
+        if not named:
             raise ValueError(f"the step has no processor; add one of {', '.join(PROCESSORS)}")
-        if len(given) > 1:
-            raise ValueError(f"one step has {' and '.join(given)}; start a new step with '- ' for each")
+        if len(named) > 1:
+            raise ValueError(f"one step has {' and '.join(named)}; start a new step with '- ' for each")
         return self
 
     @property
@@ -47,8 +47,11 @@ else:
     Step = create_model(
         "Step",
         __base__=_Step,
-        **{name: (each.options, Field(None, description=each.summary)) for name, each in PROCESSORS.items()},
+        **{
+            name: (processor.options, Field(None, description=processor.summary))
+            for name, processor in PROCESSORS.items()
+        },
     )
 
 # `steps:` with every step commented out is null to YAML.
-Steps = Annotated[list[Step], Field(max_length=MAX_STEPS), BeforeValidator(lambda given: given or [])]
+Steps = Annotated[list[Step], Field(max_length=MAX_STEPS), BeforeValidator(lambda steps: steps or [])]

@@ -46,8 +46,8 @@ class TopicNames:
         """The name of each output for this input topic. They stay as they are if it is no input."""
         groups = compile_java(self.pattern).named_groups(topic) if self.pattern else {}
         if groups is None or topic == ANY_TOPIC:
-            return {each: each for each in self.outputs}
-        return {each: _filled(each, {WHOLE_NAME: topic, **groups}) for each in self.outputs}
+            return {output: output for output in self.outputs}
+        return {output: _filled(output, {WHOLE_NAME: topic, **groups}) for output in self.outputs}
 
     def why_illegal(self, topic: str, outputs: Iterable[str]) -> str | None:
         """The problem, if one of these outputs would get a name that Kafka refuses."""
@@ -101,7 +101,7 @@ class TopicNames:
     def inputs_among(self, topics: Iterable[str]) -> list[str]:
         inputs = set(filter(self.is_input, topics))
         if self.writes_beside_input:
-            inputs -= {name for each in inputs for name in self.outputs_for(each).values()}
+            inputs -= {name for source in inputs for name in self.outputs_for(source).values()}
         return sorted(inputs)
 
     def may_name(self, output: str, topic: str) -> bool:

@@ -68,14 +68,16 @@ def _wording(error: ErrorDetails, name: str) -> str:
         case "value_error":
             return f"{name}: {details['error']}"
         case "literal_error":
-            given = str(error["input"])
-            meant = error["input"] is not None and nearest(given, re.findall("'(.*?)'", details["expected"]))
+            written = str(error["input"])
+            meant = error["input"] is not None and nearest(
+                written, re.findall("'(.*?)'", details["expected"])
+            )
             fix = f"did you mean {meant!r}?" if meant else f"write {details['expected']}"
             if name in ("'key'", "'headers'") and not meant:
                 fix += ", or " + ("{expression: …}" if name == "'key'" else "{keep: […]} or {remove: […]}")
             if name == "'timestamp'" and not meant:
                 fix += ", or {expression: …}"
-            shown = repr(given) if isinstance(error["input"], str) else "that"
+            shown = repr(written) if isinstance(error["input"], str) else "that"
             problem = "has no value" if error["input"] is None else f"cannot be {shown}"
             return f"{name} {problem}; {fix}"
         case "model_type" | "dict_type":

@@ -128,7 +128,7 @@ class ClusterMonitor:
         ):
             provide_offset_topics(self._runtime.output_cluster, inputs)
         # Of every partition, so that one which has just been assigned has its lag at once.
-        partitions = [each for topic in inputs.values() for each in topic.partitions]
+        partitions = [partition for topic in inputs.values() for partition in topic.partitions]
         self._ends = cluster.ends(partitions, committed_only=False)
         self._note_blocked(cluster.ends(partitions))
 

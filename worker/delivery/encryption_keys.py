@@ -38,7 +38,7 @@ def checked_key_topic(cluster: Cluster, name: str) -> Topic:
         raise ServiceRefused(
             f"the broker will not say whether the key topic {name} is compacted; grant DescribeConfigs on it"
         )
-    if {each.strip() for each in config["cleanup.policy"].split(",")} != {"compact"}:
+    if {policy.strip() for policy in config["cleanup.policy"].split(",")} != {"compact"}:
         raise ServiceRefused(
             f"the key topic {name} could lose keys, since its cleanup.policy is {config['cleanup.policy']}; "
             "set it to compact alone"

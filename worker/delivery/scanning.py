@@ -32,7 +32,7 @@ def scan(
     progress: ScanProgress | None = None,
 ) -> Iterator[list[Message]]:
     """All that lies from `starts` to before `ends`, in order within each partition."""
-    unfinished = {each: start for each, start in starts.items() if start < ends[each]}
+    unfinished = {partition: start for partition, start in starts.items() if start < ends[partition]}
     if not unfinished:
         return
     topics = {topic for topic, _ in unfinished}
@@ -47,15 +47,19 @@ def scan(
 
     with closing(reader):
         reader.assign(unfinished)
-        size = sum(ends[each] - start for each, start in unfinished.items())
+        size = sum(ends[partition] - start for partition, start in unfinished.items())
         while unfinished:
             records, reached = retrier.retry(read_some, SILENCE_SECONDS, interval=0)
-            if done := [each for each, offset in reached.items() if offset >= ends[each]]:
-                records = [each for each in records if offset_of(each) < ends[partition_of(each)]]
+            if done := [partition for partition, offset in reached.items() if offset >= ends[partition]]:
+                records = [record for record in records if offset_of(record) < ends[partition_of(record)]]
                 reader.pause(done)
-            unfinished = {each: reached.get(each, at) for each, at in unfinished.items() if each not in done}
+            unfinished = {
+                partition: reached.get(partition, at)
+                for partition, at in unfinished.items()
+                if partition not in done
+            }
             if progress:
-                progress(size - sum(ends[each] - at for each, at in unfinished.items()), size)
+                progress(size - sum(ends[partition] - at for partition, at in unfinished.items()), size)
             if records:
                 yield records
 
@@ -94,13 +98,13 @@ def records_at(
 ) -> dict[tuple[str, int, int], Message]:
     """Those of the records that the log still holds."""
     found = {}
-    waiting = {each: sorted(offsets, reverse=True) for each, offsets in wanted.items()}
-    while waiting := {each: offsets for each, offsets in waiting.items() if offsets}:
-        starts = {each: offsets[-1] for each, offsets in waiting.items()}
-        ends = {each: start + 1 for each, start in starts.items()}
-        for each, offsets in waiting.items():
-            while offsets and offsets[-1] < ends[each] + WORTH_A_SEEK:
-                ends[each] = offsets.pop() + 1
+    waiting = {partition: sorted(offsets, reverse=True) for partition, offsets in wanted.items()}
+    while waiting := {partition: offsets for partition, offsets in waiting.items() if offsets}:
+        starts = {partition: offsets[-1] for partition, offsets in waiting.items()}
+        ends = {partition: start + 1 for partition, start in starts.items()}
+        for partition, offsets in waiting.items():
+            while offsets and offsets[-1] < ends[partition] + WORTH_A_SEEK:
+                ends[partition] = offsets.pop() + 1
         for records in scan(cluster, retrier, group, starts, ends):
             for record in records:
                 if offset_of(record) in wanted[partition_of(record)]:

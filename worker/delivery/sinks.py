@@ -39,7 +39,8 @@ class KafkaSink:
         number = self._number
         ceiling = min(number("message.max.bytes", 10**9), number("queue.buffering.max.kbytes") << 10)
         self.limits |= {
-            topic: replace(each, max_bytes=min(each.max_bytes, ceiling)) for topic, each in limits.items()
+            topic: replace(topic_limits, max_bytes=min(topic_limits.max_bytes, ceiling))
+            for topic, topic_limits in limits.items()
         }
 
     @property

@@ -146,11 +146,11 @@ class GroupSource:
         if not self.topics:
             return True
         ours = self.positions
-        if self._unheard != set() or any(ours[each] < ends.get(each, 0) for each in ours):
+        if self._unheard != set() or any(ours[partition] < ends.get(partition, 0) for partition in ours):
             return False
-        others = [each for each in ends if each not in ours and each[0] in self.topics]
+        others = [partition for partition in ends if partition not in ours and partition[0] in self.topics]
         theirs = offsets_of(self._retrier.wait_for(lambda: self._consumer.committed(others)))
-        return all(theirs.get(each, -1) >= ends[each] for each in others)
+        return all(theirs.get(partition, -1) >= ends[partition] for partition in others)
 
     def commit(self, offsets: InputOffsets) -> None:
         """Commits outside any transaction."""
@@ -185,7 +185,11 @@ class GroupSource:
         return self._topic_check
 
     def _new(self, reached: Commits) -> Commits:
-        return {each: at for each, at in reached.items() if at.offset > self._committed.get(each, -1)}
+        return {
+            partition: at
+            for partition, at in reached.items()
+            if at.offset > self._committed.get(partition, -1)
+        }
 
     def _gather(self, max_records: int) -> MicroBatch:
         """Waits for one message, then until the batch is full or has waited long enough."""
@@ -224,8 +228,12 @@ class GroupSource:
     def _on_revoke(self, partitions: list[Partition]) -> None:
         self._consumer.resume(self._holds.take_all())  # A pause would outlast the next assignment.
         gone = set(partitions)
-        self._positions = {each: at for each, at in self._positions.items() if each not in gone}
-        self._committed = {each: offset for each, offset in self._committed.items() if each not in gone}
+        self._positions = {
+            partition: at for partition, at in self._positions.items() if partition not in gone
+        }
+        self._committed = {
+            partition: offset for partition, offset in self._committed.items() if partition not in gone
+        }
         if self._unheard:
             self._unheard -= gone
         self._rebalanced = True

@@ -39,11 +39,11 @@ class StartOffsets:
             topic_id = self._topic_ids.get(topic)
             return {**self._metadata, **({TOPIC_ID: topic_id} if topic_id else {})}
 
-        return {each: at._replace(metadata=metadata(each[0])) for each, at in commits.items()}
+        return {partition: at._replace(metadata=metadata(partition[0])) for partition, at in commits.items()}
 
     def recreated(self, topics: Mapping[str, Topic]) -> set[str]:
         """Those of the topics that are not the ones that this worker has been reading."""
-        return {name for name, each in topics.items() if _differ(each.id, self._topic_ids.get(name))}
+        return {name for name, topic in topics.items() if _differ(topic.id, self._topic_ids.get(name))}
 
     def prefer(self, consumer: GroupConsumer, offsets: Offsets) -> None:
         """Commits these offsets in the topics where the group has none.
@@ -52,8 +52,10 @@ class StartOffsets:
         """
         self._note_ids(self._cluster.topics(topic for topic, _ in offsets))
         known = {topic for topic, _ in consumer.committed(offsets)}
-        self._preferred = {each: offset for each, offset in offsets.items() if each[0] not in known}
-        if commits := {each: Commit(offset) for each, offset in self._preferred.items()}:
+        self._preferred = {
+            partition: offset for partition, offset in offsets.items() if partition[0] not in known
+        }
+        if commits := {partition: Commit(offset) for partition, offset in self._preferred.items()}:
             consumer.commit_if_idle(self.with_metadata(commits))
 
     def find(self, consumer: GroupConsumer, partitions: list[Partition]) -> tuple[Commits, Offsets]:
@@ -89,34 +91,40 @@ class StartOffsets:
                 starts[partition] = max(first, truncated_at)
             elif offset > ends.get(partition, offset):
                 losses[partition] = f"it ends at {ends[partition]}, before the committed offset {offset}"
-        if dropped := [each for each in losses if each not in committed and not self._accepts_loss]:
+        if dropped := [
+            assigned for assigned in losses if assigned not in committed and not self._accepts_loss
+        ]:
             # Kafka dropped the offsets with the topic. These name the old id, so a restart sees the loss too.
             with suppress(Aborted):
                 consumer.commit(
-                    consumer.as_stored(self.with_metadata({each: Commit(starts[each]) for each in dropped}))
+                    consumer.as_stored(
+                        self.with_metadata({assigned: Commit(starts[assigned]) for assigned in dropped})
+                    )
                 )
         if losses:
             self._accept(losses)
-        self._preferred = {each: at for each, at in self._preferred.items() if each[0] not in recreated}
+        self._preferred = {
+            assigned: at for assigned, at in self._preferred.items() if assigned[0] not in recreated
+        }
         self._note_ids(topics)
-        sound = {each: commit for each, commit in committed.items() if each not in losses}
-        return {each: Commit(offset) for each, offset in starts.items()} | sound, offsets_of(sound)
+        sound = {assigned: commit for assigned, commit in committed.items() if assigned not in losses}
+        return {assigned: Commit(offset) for assigned, offset in starts.items()} | sound, offsets_of(sound)
 
     def _note_ids(self, topics: Mapping[str, Topic]) -> None:
         self._topic_ids |= {name: topic.id for name, topic in topics.items() if topic.id}
 
     def _accept(self, losses: dict[Partition, str]) -> None:
-        what = "; ".join(f"{partition_name(partition)}: {loss}" for partition, loss in losses.items())
+        described = "; ".join(f"{partition_name(partition)}: {loss}" for partition, loss in losses.items())
         if not self._accepts_loss:
             raise CannotContinue(
-                f"data loss in {what}. To go on with the records that are left, "
+                f"data loss in {described}. To go on with the records that are left, "
                 "run once with --accept-data-loss or TAILRACE_ACCEPT_DATA_LOSS=true"
             )
-        log.warning("data loss accepted", loss=what)
+        log.warning("data loss accepted", loss=described)
 
 
-def _differ(one: str | None, other: str | None) -> bool:
-    return bool(one and other and one != other)
+def _differ(first_id: str | None, second_id: str | None) -> bool:
+    return bool(first_id and second_id and first_id != second_id)
 
 
 def group_starts(

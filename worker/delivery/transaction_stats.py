@@ -52,7 +52,7 @@ class TransactionStats:
         metrics.deleted.inc(self._deleted)
         metrics.skipped.inc(self._skipped)
         metrics.failed.inc(len(self.failures))
-        for labels, count in Counter((each.step, each.error) for *_, each in self.failures).items():
+        for labels, count in Counter((failure.step, failure.error) for *_, failure in self.failures).items():
             metrics.failures.labels(*labels).inc(count)
         for topic, count in self._consumed.items():
             metrics.consumed.labels(topic).inc(count)

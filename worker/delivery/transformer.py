@@ -109,7 +109,9 @@ class PendingBatch:
         batch = as_batch(self._records[rows.start : rows.stop], self._headers[rows.start : rows.stop])
         batch.seconds_waited = self._seconds_waited
         originals = batch.values
-        failures = {row - rows.start: each._replace(row=row - rows.start) for row, each in self._known(rows)}
+        failures = {
+            row - rows.start: known._replace(row=row - rows.start) for row, known in self._known(rows)
+        }
         if failures:
             batch.values = [b"" if row in failures else value for row, value in enumerate(originals)]
 
@@ -124,10 +126,10 @@ class PendingBatch:
                 pairs = zip(emitted.keys, emitted.values, strict=True)
                 outcome.emitted[index] = emitted.only([pair != (None, None) for pair in pairs])
         rejections = [
-            each
+            rejection
             for emitted in outcome.emitted
             if emitted.rows
-            for each in self._transformer.limits[emitted.topic].rejections(emitted)
+            for rejection in self._transformer.limits[emitted.topic].rejections(emitted)
         ]
         withheld = {failure.row for failure in rejections} | failures.keys()
         for failure in (*outcome.failures, *rejections):
@@ -144,7 +146,7 @@ class PendingBatch:
             withheld = set(range(outcome.done, len(rows)))
         if withheld:
             outcome.emitted = [
-                each.only([row not in withheld for row in each.rows]) for each in outcome.emitted
+                output.only([row not in withheld for row in output.rows]) for output in outcome.emitted
             ]
             outcome.deleted_rows = [row for row in outcome.deleted_rows if row not in withheld]
             outcome.skipped_rows = [row for row in outcome.skipped_rows if row not in withheld]

@@ -12,7 +12,7 @@ CURRENT, EARLIER = "secret", "earlier_secrets"
 
 
 def stored(commits: Commits, name: str) -> set[str]:
-    return {each for commit in commits.values() for each in commit.metadata.get(name, "").split()}
+    return {entry for commit in commits.values() for entry in commit.metadata.get(name, "").split()}
 
 
 def as_metadata(current: set[str], earlier: set[str]) -> dict[str, str]:

@@ -30,7 +30,7 @@ def create_topics(
     input_config = cache(partial(_input_config, runtime))
     configs: dict[str, dict[str, str]] = {}
     for name, output in outputs.items():
-        sources = [input_config(each) for each in output.inputs or inputs if name in names]
+        sources = [input_config(input_name) for input_name in output.inputs or inputs if name in names]
         # Nobody knows yet which topics a pattern will send to an output that they all share.
         is_open = bool(pipeline.input.pattern) and name in output.stated_as
         if name not in names:
@@ -45,8 +45,8 @@ def create_topics(
     plan(pipeline, Services(compacted=set().union(*compacted)))
 
     for name in names:
-        own = outputs[name].inputs if name in outputs and name not in outputs[name].stated_as else inputs
-        _create_like(runtime, {source: inputs[source] for source in own}, name, configs.get(name, {}))
+        feeding = outputs[name].inputs if name in outputs and name not in outputs[name].stated_as else inputs
+        _create_like(runtime, {source: inputs[source] for source in feeding}, name, configs.get(name, {}))
     runtime.retrier.retry(lambda: cluster.wait_until_known(dict.fromkeys(names, 1)))
 
 

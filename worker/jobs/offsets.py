@@ -60,7 +60,7 @@ def commit_start(runtime: Runtime, pipeline: Pipeline, topics: Topics, source: G
     outputs = runtime.output_cluster.topics(topics.outputs).values()
     # In these cases `check_group` would take what a crash in the first batch leaves for results.
     crash_leaves_records = runtime.settings.guarantee == "at-least-once" or not all(
-        "READ" in (each.operations or ()) for each in outputs
+        "READ" in (topic.operations or ()) for topic in outputs
     )
     if pipeline.input.start != "earliest" or crash_leaves_records:
         source.start_new_topics_at(_offsets_at(runtime, pipeline, partitions, pipeline.input.start))
@@ -82,19 +82,21 @@ def move_offsets(
     if commit:
         remembered = retry(lambda: _secret_metadata(runtime, pipeline, topics, old, secret, accept_secret))
         new = {}
-        for each in moved or old:
-            at = old.get(each, Commit(0))
+        for partition in moved or old:
+            at = old.get(partition, Commit(0))
             if moved:
-                at = Commit(moved[each], None, {**at.metadata, TOPIC_ID: topics[each[0]].id or ""})
+                at = Commit(moved[partition], None, {**at.metadata, TOPIC_ID: topics[partition[0]].id or ""})
             others = {name: text for name, text in at.metadata.items() if name not in (CURRENT, EARLIER)}
-            new[each] = at._replace(metadata=others | remembered)
+            new[partition] = at._replace(metadata=others | remembered)
         retry(lambda: provide_for_offsets(runtime, topics))
         _commit(runtime, pipeline.group, new)
     offsets = offsets_of(old)
-    lags = {each: max(0, ends[each] - offset) for each, offset in offsets.items()}
+    lags = {partition: max(0, ends[partition] - offset) for partition, offset in offsets.items()}
     return [
-        PartitionOffsets(*each, offsets.get(each), ends[each], lags.get(each), moved.get(each))
-        for each in partitions
+        PartitionOffsets(
+            *partition, offsets.get(partition), ends[partition], lags.get(partition), moved.get(partition)
+        )
+        for partition in partitions
     ]
 
 

@@ -16,9 +16,9 @@ def wait_for_open_transactions(cluster: Cluster, retrier: Retrier, partitions: l
 
     def check() -> None:
         hidden = [
-            f"{partition_name(each)} can be read only up to offset {end} of {written[each]}"
-            for each, end in sorted(cluster.ends(partitions).items())
-            if end < written[each]
+            f"{partition_name(partition)} can be read only up to offset {end} of {written[partition]}"
+            for partition, end in sorted(cluster.ends(partitions).items())
+            if end < written[partition]
         ]
         if hidden:
             raise OpenTransaction(f"a transaction is still open, so {', and '.join(hidden)}")

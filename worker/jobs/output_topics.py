@@ -21,7 +21,7 @@ class WrittenTopic(NamedTuple):
 
     @property
     def stated_as(self) -> set[str]:
-        return {each.output.topic for each in self.branches}
+        return {branch.output.topic for branch in self.branches}
 
     @property
     def is_computed(self) -> bool:
@@ -33,8 +33,8 @@ class WrittenTopic(NamedTuple):
 
     @property
     def stated_compaction(self) -> bool | None:
-        stated = (each.output.compacted for each in self.branches)
-        return next((each for each in stated if each is not None), None)
+        stated = (branch.output.compacted for branch in self.branches)
+        return next((is_compacted for is_compacted in stated if is_compacted is not None), None)
 
 
 def output_topics(pipeline: Pipeline, inputs: Collection[str]) -> dict[str, WrittenTopic]:
@@ -83,7 +83,9 @@ def published_topics(
     topics = output_topics(pipeline, inputs)
     topics |= runtime.retrier.retry(lambda: computed_topics(runtime, pipeline, inputs))
     existing = runtime.retrier.retry(lambda: runtime.output_cluster.topics(topics))
-    return {name: each for name, each in topics.items() if name in existing or name in each.stated_as}
+    return {
+        name: written for name, written in topics.items() if name in existing or name in written.stated_as
+    }
 
 
 def orphaned_topics(runtime: Runtime, pipeline: Pipeline, known: Collection[str]) -> dict[str, WrittenTopic]:

@@ -19,14 +19,14 @@ def latest_samples(runtime: Runtime, topics: Sequence[str], group: str, count: i
     return [
         Sample(
             row + 1,
-            each,
-            each.key(),
-            each.value(),
+            record,
+            record.key(),
+            record.value(),
             headers[row],
-            each.timestamp()[1],
+            record.timestamp()[1],
             bad_header if row in unreadable else None,
         )
-        for row, each in enumerate(records)
+        for row, record in enumerate(records)
     ]
 
 
@@ -36,15 +36,15 @@ def _latest_records(runtime: Runtime, topics: Sequence[str], group: str, count: 
     found = runtime.retrier.retry(lambda: cluster.topics(topics))
     if missing := [name for name in topics if name not in found]:
         raise ServiceRefused(f"input topic {', '.join(missing)} does not exist; correct its name")
-    partitions = [each for topic in found.values() for each in topic.partitions]
+    partitions = [partition for topic in found.values() for partition in topic.partitions]
     firsts, ends = runtime.retrier.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
     newest: list[Message] = []
     # Transaction markers and compaction leave offsets without records, so it may take several looks.
     span = count
     while len(newest) < count and ends != firsts:
-        starts = {each: max(firsts[each], end - span) for each, end in ends.items()}
+        starts = {partition: max(firsts[partition], end - span) for partition, end in ends.items()}
         for records in scan(cluster, runtime.retrier, group, starts, ends):
-            newest = sorted([*newest, *records], key=lambda each: (each.timestamp()[1], each.offset()))[
+            newest = sorted([*newest, *records], key=lambda record: (record.timestamp()[1], record.offset()))[
                 -count:
             ]
         ends, span = starts, span * 4

@@ -54,16 +54,16 @@ def _registries(settings: Settings, pipeline: Pipeline) -> tuple[Registry | None
     """The input's, and the outputs' if they have their own."""
     if not pipeline.needs_registry:
         return None, None
-    if not (own := settings.for_output_registry()):
+    if not (output_settings := settings.for_output_registry()):
         return open_registry(settings), None
     if KEY_FORMATS[pipeline.input.key_format].uses_registry:
-        for output in (each for each in pipeline.outputs if each.key == "keep"):
+        for output in (candidate for candidate in pipeline.outputs if candidate.key == "keep"):
             raise SetupError(
                 f"{pipeline.file}: output {output.topic!r} keeps keys that name their schema by its id "
                 "in the input's registry, but has another registry; add key: {expression: _kafka.key}"
             )
     inputs_need_one = pipeline.model_copy(update={"outputs": []}).needs_registry
-    return open_registry(settings) if inputs_need_one else None, open_registry(own)
+    return open_registry(settings) if inputs_need_one else None, open_registry(output_settings)
 
 
 def open_registry(settings: Settings) -> Registry:

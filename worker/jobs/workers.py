@@ -33,7 +33,7 @@ MEMBER_STOPPED = 128 + signal.SIGTERM
 
 def member_number() -> int | None:
     """None unless this process is one of `--workers`."""
-    return int(given.split()[0]) if (given := os.environ.get(_MEMBER_VARIABLE)) else None
+    return int(variable.split()[0]) if (variable := os.environ.get(_MEMBER_VARIABLE)) else None
 
 
 def supervise(runtime: Runtime) -> int:
@@ -47,7 +47,7 @@ def supervise(runtime: Runtime) -> int:
         try:
             while members:
                 runtime.retrier.check()
-                wait([each.socket for each in members if each.socket], 0.1)
+                wait([listening.socket for listening in members if listening.socket], 0.1)
                 for member in list(members):
                     if (status := member.poll()) is None or runtime.retrier.stopping:
                         continue

@@ -36,26 +36,28 @@ class ErasedBytes(NamedTuple):
 def wait_for_compaction(runtime: Runtime, group: str, topics: list[ErasedBytes]) -> None:
     """A topic that is not worth waiting for gets a problem."""
     retrier, waiting, pause = runtime.retrier, topics, 0.5
-    limits = {each.topic: Limits(each.topic) for each in topics}
+    limits = {erased.topic: Limits(erased.topic) for erased in topics}
     with closing(TransactionalSink(runtime, runtime.output_cluster, limits, f"{group}::purge-wait")) as sink:
         while waiting:
             looked_at, waiting = waiting, []
-            for each in looked_at:
-                if not (left := each.left_in_log()):
+            for erased in looked_at:
+                if not (left := erased.left_in_log()):
                     continue
-                if _has_no_deadline(each.config):
-                    each.problems.append(
-                        f"the compaction of {each.topic} has no deadline, so the erased bytes may stay for "
+                if _has_no_deadline(erased.config):
+                    erased.problems.append(
+                        f"the compaction of {erased.topic} has no deadline, so the erased bytes may stay for "
                         "ever; set max.compaction.lag.ms on it, and purge again"
                     )
                     continue
-                log.info("waiting for compaction", topic=each.topic, records=left.total())
-                waiting.append(each)
-                _append_markers(sink, each.topic, [number for _, number in left])
+                log.info("waiting for compaction", topic=erased.topic, records=left.total())
+                waiting.append(erased)
+                _append_markers(sink, erased.topic, [number for _, number in left])
             retrier.sleep_in_steps(pause if waiting else 0)
             pause = min(pause * 1.2, LONGEST_PAUSE_SECONDS)
     # Also if nothing was left, since compaction may have ended a moment ago.
-    delays = [int(each.config.get("file.delete.delay.ms", 60_000)) for each in topics if not each.problems]
+    delays = [
+        int(erased.config.get("file.delete.delay.ms", 60_000)) for erased in topics if not erased.problems
+    ]
     if delays:
         log.info("waiting for the broker to delete the old segments' files", seconds=max(delays) / 1000)
         retrier.sleep_in_steps(max(delays) / 1000 + 1)

@@ -166,8 +166,8 @@ class SubjectKeys:
         """Each goes to the partition where its key lies, even if partitions have been added since."""
         waiting = iter(self._live)
         try:
-            while some := list(islice(waiting, KEYS_IN_A_TRANSACTION)):
-                (partitions, names), size = zip(*some, strict=True), len(some)
+            while chunk := list(islice(waiting, KEYS_IN_A_TRANSACTION)):
+                (partitions, names), size = zip(*chunk, strict=True), len(chunk)
                 markers = [self._wrapping.marker] * size
                 sink.send(
                     Emitted(self.topic, range(size), names, markers, [None] * size, [NOW] * size), partitions
@@ -199,9 +199,9 @@ class EncryptedRecords:
             for each in branches
             for path in ciphertext_places(each, case_sensitive)
         ]
-        usable = [each.topic for each in keys if each.serves_every_rule]
+        usable = [topic_keys.topic for topic_keys in keys if topic_keys.serves_every_rule]
         self._has_only_subject_rules = all(
-            any(rule in subject_rules(branch, each, case_sensitive) for each in usable)
+            any(rule in subject_rules(branch, key_topic, case_sensitive) for key_topic in usable)
             for branch in branches
             for rule in delete_rules(branch)
         )
@@ -229,10 +229,12 @@ class EncryptedRecords:
                 continue
             value = self._json_texts.parse(value)
             readable: set[str] = set()
-            found = [as_ciphertext(each) for each in self._encrypted(value, self._places, (), readable)]
+            found = [
+                as_ciphertext(encrypted) for encrypted in self._encrypted(value, self._places, (), readable)
+            ]
             if None in found or not isinstance(value, dict):
                 continue
-            ids = [each.key_id for each in found if each]
+            ids = [ciphertext.key_id for ciphertext in found if ciphertext]
             subjects = {keys.ids[id] for keys in self._keys for id in ids if id in keys.ids}
             is_erased, is_telling = bool(subjects), bool(found) and self._has_one_subject
             if result is RuleResult.UNKNOWN and is_telling and (is_erased or self._has_only_subject_rules):
@@ -253,7 +255,7 @@ class EncryptedRecords:
         return rows
 
     def _is_destroyed(self, key_id: bytes) -> bool:
-        return any(key_id in each.ids for each in self._keys)
+        return any(key_id in topic_keys.ids for topic_keys in self._keys)
 
     def _encrypted(
         self, node: Value, places: list[tuple[Part, ...]], path: tuple[str, ...], readable: set[str]
@@ -267,17 +269,17 @@ class EncryptedRecords:
         elif places and isinstance(node, list):
             for index, element in enumerate(node):
                 inside = [
-                    each[1:] if each[0] == index else each
-                    for each in places
-                    if each[0] == index or isinstance(each[0], str)
+                    place[1:] if place[0] == index else place
+                    for place in places
+                    if place[0] == index or isinstance(place[0], str)
                 ]
                 yield from self._encrypted(element, inside, path, readable)
         elif places and isinstance(node, dict):
             for name, value in node.items():
                 [folded] = FieldPath((name,)).folded(self._case_sensitive)
-                matching = [each for each in places if each[0] in (folded, EVERY_FIELD)]
+                matching = [place for place in places if place[0] in (folded, EVERY_FIELD)]
                 # A name that `*` stands for may itself be somebody's id.
-                shown = EVERY_FIELD if any(each[0] == EVERY_FIELD for each in matching) else name
-                yield from self._encrypted(value, [each[1:] for each in matching], (*path, shown), readable)
+                shown = EVERY_FIELD if any(place[0] == EVERY_FIELD for place in matching) else name
+                yield from self._encrypted(value, [place[1:] for place in matching], (*path, shown), readable)
         elif node is not None:
             readable.add(str(FieldPath(path)))

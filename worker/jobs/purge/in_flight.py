@@ -26,7 +26,10 @@ def wait_for_batches_in_flight(runtime: Runtime, group: str, partitions: list[Pa
         while True:
             committed = offsets_of(retrier.retry(lambda: consumer.committed(partitions)))
             # A partition that has passed its end says nothing of one that is stuck.
-            latest = {each: min(committed.get(each, starts[each]), ends[each]) for each in partitions}
+            latest = {
+                partition: min(committed.get(partition, starts[partition]), ends[partition])
+                for partition in partitions
+            }
             if latest != reached:
                 reached, moved_at = latest, now()
             if not (problem := _why_in_flight(runtime, group, reached, ends)):
@@ -47,7 +50,7 @@ def _why_in_flight(runtime: Runtime, group: str, reached: Offsets, ends: Offsets
         return f"a worker may be running, and the brokers do not say: {outage}; purge again"
     if replay in running:
         return "a replay is running, and may yet publish a subject; purge again when it has ended"
-    behind = [each for each in sorted(ends) if reached[each] < ends[each]]
+    behind = [partition for partition in sorted(ends) if reached[partition] < ends[partition]]
     # Only a transaction keeps a frozen worker from publishing after the group has dropped it.
     if not behind or (group not in running and runtime.settings.guarantee == "exactly-once"):
         return None

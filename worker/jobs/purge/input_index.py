@@ -159,7 +159,7 @@ class InputIndex:
         """As `has_field`, for a header or a field of the key."""
         if names not in self._has_message_field:
             binding, case_sensitive = self._engine.codecs.untyped, self._engine.plan.pipeline.case_sensitive
-            batches = (as_batch(each, read_headers(each)[0]) for each in self._whole_input())
+            batches = (as_batch(messages, read_headers(messages)[0]) for messages in self._whole_input())
             self._has_message_field[names] = any(
                 has_message_field(MessageScope(batch, row, binding), names, case_sensitive)
                 for batch in batches

@@ -63,14 +63,14 @@ def purge_history(
         engine = stack.enter_context(
             open_engine(runtime, _tombstoning_deletes(pipeline), read_only=True, keys=live, topics=any_topic)
         )
-        if not (ruled := {each.output.topic for each in engine.plan.branches if delete_rules(each)}):
+        if not (ruled := {branch.output.topic for branch in engine.plan.branches if delete_rules(branch)}):
             raise SetupError(f"{pipeline.file}: there is nothing to purge by; add a delete_record step")
         inputs = retry(lambda: runtime.input_cluster.topics(input_names(runtime, pipeline)))
         secret.check(input_commits(runtime, group, partitions_of(inputs)))
         in_flight = wait_for_batches_in_flight(runtime, group, partitions_of(inputs))
         outputs = published_topics(runtime, pipeline, pipeline.input.topics or inputs)
         outputs |= orphaned_topics(runtime, pipeline, outputs)
-        names = [name for name, each in outputs.items() if each.stated_as & ruled]
+        names = [name for name, written in outputs.items() if written.stated_as & ruled]
         if not names:
             why = f"no topic that matches {pipeline.input.pattern} has an output"
             if computed := sorted(filter(is_computed, ruled)):
@@ -114,15 +114,15 @@ def purge_history(
                 subjects.at_best = UNKNOWN
             scans.append(output)
             receipts.append(topic_receipt(output, configs[name], obstacle, problems, acted=act))
-        for each in keys if act and not interruption else ():
-            each.destroy()
-        key_receipts = [each.receipt(acted=act) for each in keys]
+        for topic_keys in keys if act and not interruption else ():
+            topic_keys.destroy()
+        key_receipts = [topic_keys.receipt(acted=act) for topic_keys in keys]
         is_gone = wait and not interruption and _wait(runtime, group, scans, receipts, keys, key_receipts)
         for output in scans:
             _add_subjects(subjects, output, is_gone=is_gone)
-        for subject in {subject for each in keys for subject in each.subjects_with_live_keys()}:
+        for subject in {subject for topic_keys in keys for subject in topic_keys.subjects_with_live_keys()}:
             subjects.add(subject, 0, TO_ERASE)
-        if not all(each.is_read_to_end for each in keys):
+        if not all(topic_keys.is_read_to_end for topic_keys in keys):
             subjects.at_best = UNKNOWN
     finished_at = datetime.now(UTC).isoformat(timespec="seconds")
     return Receipt(
@@ -149,9 +149,9 @@ def _wait(
 ) -> bool:
     """Whether all that was erased has left the log. Why not is told in the receipts."""
     outputs = [
-        (*each, each[1].keys_to_erase) for each in zip(scans, receipts, strict=True) if each[0].is_erasable
+        (*pair, pair[1].keys_to_erase) for pair in zip(scans, receipts, strict=True) if pair[0].is_erasable
     ]
-    key_topics = [(*each, each[1].keys_to_destroy) for each in zip(keys, key_receipts, strict=True)]
+    key_topics = [(*pair, pair[1].keys_to_destroy) for pair in zip(keys, key_receipts, strict=True)]
     both: list[tuple[OutputScan | SubjectKeys, TopicReceipt | KeyReceipt, int]] = [*outputs, *key_topics]
     for _, receipt, unerased in both:
         if unerased and not receipt.problems:
@@ -171,7 +171,9 @@ def _wait(
     for _, topic, _ in outputs:
         if not topic.problems:
             topic.records_awaiting_compaction, topic.idle_partitions = 0, []
-    return not any(each.problems for each in receipts) and not any(each.problems for each in key_receipts)
+    return not any(result.problems for result in receipts) and not any(
+        result.problems for result in key_receipts
+    )
 
 
 def _add_subjects(subjects: SubjectResults, output: OutputScan, *, is_gone: bool) -> None:
@@ -179,7 +181,7 @@ def _add_subjects(subjects: SubjectResults, output: OutputScan, *, is_gone: bool
     for subject, found in output.subjects.items():
         if found.has_unerasable:
             result = NOT_ERASED
-        elif any(each in unerased for each in found.keys):
+        elif any(message_key in unerased for message_key in found.keys):
             result = TO_ERASE
         else:
             result = ERASED if is_gone else AWAITING_COMPACTION
@@ -204,5 +206,5 @@ def _purge_topic(output: OutputScan, progress: ScanProgress, writer: TombstoneWr
 def _tombstoning_deletes(pipeline: Pipeline) -> Pipeline:
     """A copy whose steps run as written, and whose only tombstones show the keys of deleted records."""
     changes = {"compacted": True, "tombstones": "deletes", "unmatched": "ignore"}
-    outputs = [each.model_copy(update=changes) for each in pipeline.outputs]
+    outputs = [output.model_copy(update=changes) for output in pipeline.outputs]
     return pipeline.model_copy(update={"outputs": outputs, "pushdown": False}).for_purge()

@@ -43,10 +43,10 @@ class KnownFields:
         if self._stored is None:
             self._stored, runtime = [], self._runtime
             with suppress(ServiceRefused):
-                for each in group_commits(
+                for commit in group_commits(
                     runtime, runtime.output_cluster, self._group, [self._partition]
                 ).values():
-                    self._stored = each.metadata.get(FIELDS, "").split()
+                    self._stored = commit.metadata.get(FIELDS, "").split()
         return self._stored
 
 

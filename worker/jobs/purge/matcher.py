@@ -148,15 +148,15 @@ class RuleMatcher:
 
     def _finding(self, record: Message, batch: Batch, row: int) -> RuleResult:
         value = self._value(batch, row) if self._tests else None
-        own = RuleResult.UNKNOWN if value is None else self._by_value(value, batch, row)
+        own_result = RuleResult.UNKNOWN if value is None else self._by_value(value, batch, row)
         # The steps of another day may have put a field elsewhere.
         is_suspect = (
-            own is RuleResult.CLEAN
+            own_result is RuleResult.CLEAN
             and not all(has_field(value, path.names, self._case_sensitive) for path in self._places)
             and bool(self.readable.places(batch, row))
         )
-        is_settled = self._is_exact and own is not RuleResult.UNKNOWN and not is_suspect
-        finding = own if is_settled else self._by_input(record, own)
+        is_settled = self._is_exact and own_result is not RuleResult.UNKNOWN and not is_suspect
+        finding = own_result if is_settled else self._by_input(record, own_result)
         if finding is RuleResult.CLEAN and (is_suspect or self._needs_input):
             finding = RuleResult.UNKNOWN if self._has_escaped(record, batch, row) else finding
         has_digest = (self._has_digest_in_key and batch.keys[row] is not None) or any(
@@ -217,7 +217,7 @@ class RuleMatcher:
             is_sure = is_sure and matches is not None
         return RuleResult.CLEAN if is_sure else RuleResult.UNKNOWN
 
-    def _by_input(self, record: Message, own: RuleResult) -> RuleResult | None:
+    def _by_input(self, record: Message, own_result: RuleResult) -> RuleResult | None:
         """The input overrules what a record shows by itself, where it can be sure.
 
         None if the record seems clean, and the input has nothing to confirm that.
@@ -225,13 +225,19 @@ class RuleMatcher:
         self.input.catch_up()
         is_restamped = self._is_restamped(record)
         finding = RuleResult.UNKNOWN if is_restamped else self.input.by_timestamp(record)
-        if finding is RuleResult.UNKNOWN and (is_restamped or own is RuleResult.UNKNOWN):
+        if finding is RuleResult.UNKNOWN and (is_restamped or own_result is RuleResult.UNKNOWN):
             finding = self.input.by_key(record, is_restamped=is_restamped)
         if finding is not RuleResult.MATCHES and self.input.may_fail(record, is_restamped=is_restamped):
-            return own if own is RuleResult.MATCHES else RuleResult.UNKNOWN
-        if own is RuleResult.UNKNOWN or finding not in (RuleResult.UNKNOWN, RuleResult.MAY_BE_REPLACED, own):
+            return own_result if own_result is RuleResult.MATCHES else RuleResult.UNKNOWN
+        if own_result is RuleResult.UNKNOWN or finding not in (
+            RuleResult.UNKNOWN,
+            RuleResult.MAY_BE_REPLACED,
+            own_result,
+        ):
             self.methods.add("input")
             return finding
         self._unconfirmed += finding is RuleResult.UNKNOWN
-        is_confirmed = own is RuleResult.MATCHES or finding is own or self.input.gives_value(record)
-        return own if is_confirmed else None
+        is_confirmed = (
+            own_result is RuleResult.MATCHES or finding is own_result or self.input.gives_value(record)
+        )
+        return own_result if is_confirmed else None

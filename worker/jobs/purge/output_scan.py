@@ -132,15 +132,15 @@ class OutputScan:
         else:
             wanted, left = self._left, dict[Partition, set[int]]()
             starts, ends = (
-                {each: min(at) for each, at in wanted.items()},
-                {each: max(at) + 1 for each, at in wanted.items()},
+                {topic_partition: min(at) for topic_partition, at in wanted.items()},
+                {topic_partition: max(at) + 1 for topic_partition, at in wanted.items()},
             )
             for records in self.scanner.scan(starts, ends, committed_only=False):
                 for record in records:
                     if offset_of(record) in wanted[partition_of(record)]:
                         left.setdefault(partition_of(record), set()).add(offset_of(record))
             self._left = left
-        return Counter({each: len(offsets) for each, offsets in self._left.items()})
+        return Counter({topic_partition: len(offsets) for topic_partition, offsets in self._left.items()})
 
     def _take(self, records: list[Message]) -> None:
         batch = as_batch(records, read_headers(records)[0])
@@ -149,7 +149,9 @@ class OutputScan:
         self.records_read += len(records) - batch.values.count(None)
         self._unknown += findings.count(RuleResult.UNKNOWN)
         if self.scanner.positions:
-            self.busy_partitions.update(partition_of(each)[1] for each in records if each.value() is not None)
+            self.busy_partitions.update(
+                partition_of(record)[1] for record in records if record.value() is not None
+            )
         for row, (key, finding) in enumerate(zip(batch.keys, findings, strict=True)):
             if finding is not RuleResult.CLEAN or key in self._noted_keys:
                 self._note(partition_of(records[row])[1], key, batch.headers[row], finding)
@@ -201,6 +203,6 @@ class OutputScan:
             match.is_latest = False
 
     def _match(self, partition: int, key: bytes, headers: Headers) -> None:
-        schema_headers = [each for each in headers or () if each[0] == KEY_SCHEMA_HEADER]
+        schema_headers = [header for header in headers or () if header[0] == KEY_SCHEMA_HEADER]
         self.matches.setdefault((partition, key), MatchedKey(schema_headers or None)).is_latest = True
         self._noted_keys.add(key)

@@ -79,7 +79,9 @@ class Receipt(msgspec.Struct):
 
     @property
     def has_problems(self) -> bool:
-        return any(each.problems for each in self.topics) or any(each.problems for each in self.key_topics)
+        return any(topic_receipt.problems for topic_receipt in self.topics) or any(
+            topic_receipt.problems for topic_receipt in self.key_topics
+        )
 
 
 def why_not_erasable(written: WrittenTopic, topic: str, config: Config) -> str | None:
@@ -94,7 +96,7 @@ def why_not_erasable(written: WrittenTopic, topic: str, config: Config) -> str |
             f"the input of {topic} is gone, so it may be another pipeline's; "
             "delete it, or create that input again and purge again"
         )
-    if any(each.output.tombstones == "none" for each in written.branches):
+    if any(branch.output.tombstones == "none" for branch in written.branches):
         return f"the output {topic} says `tombstones: none`; change that to `deletes`"
     return None
 
@@ -136,7 +138,7 @@ def topic_receipt(
         records_not_judged=output.records_not_judged,
         keys_to_erase=to_erase,
         keys_erased=sum(
-            each.tombstones_written > 0 and not each.is_latest for each in output.matches.values()
+            match.tombstones_written > 0 and not match.is_latest for match in output.matches.values()
         ),
         records_awaiting_compaction=matching - not_erasable - encrypted,
         records_encrypted=encrypted,
@@ -146,8 +148,8 @@ def topic_receipt(
         idle_partitions=[] if obstacle else sorted(output.matching_records.keys() - output.busy_partitions),
         problems=problems,
         offsets_read=[
-            OffsetsRead(each[1], output.scanner.starts[each], end)
-            for each, end in sorted(output.scanner.positions.items())
+            OffsetsRead(topic_partition[1], output.scanner.starts[topic_partition], end)
+            for topic_partition, end in sorted(output.scanner.positions.items())
         ],
         not_erasable=[
             Unerasable(partition, offsets, *_expiry(config, output.unerasable_until[partition]))
@@ -171,7 +173,7 @@ def _time(milliseconds: int) -> str | None:
 
 def other_places(pipeline: Pipeline, purged: list[str]) -> list[str]:
     places = [f"the input, {pipeline.input.title}, which Tailrace never changes"]
-    if others := sorted({each.topic for each in pipeline.outputs} - set(purged)):
+    if others := sorted({output.topic for output in pipeline.outputs} - set(purged)):
         places.append(f"the outputs that lie below no delete rule: {', '.join(others)}")
     if pipeline.input.pattern and any(map(is_template, purged)):
         places.append("the outputs of input topics that no longer match the pattern")
@@ -193,14 +195,14 @@ def lines(receipt: Receipt) -> Iterator[str]:
         yield ""
     for keys in receipt.key_topics:
         yield from keys.lines(receipt.acted)
-    results = Counter(each.result for each in receipt.subjects)
+    results = Counter(subject.result for subject in receipt.subjects)
     if len(receipt.subjects) > 1:
         yield f"Subjects: {', '.join(f'{count:,} {result}' for result, count in sorted(results.items()))}"
     if receipt.bytes_gone:
         yield "The erased bytes are out of the log."
     if not receipt.acted:
-        has_work = any(each.keys_to_erase for each in receipt.topics)
-        has_work |= any(each.keys_to_destroy for each in receipt.key_topics)
+        has_work = any(topic_receipt.keys_to_erase for topic_receipt in receipt.topics)
+        has_work |= any(topic_receipt.keys_to_destroy for topic_receipt in receipt.key_topics)
         yield "Nothing was written. Add --yes to erase." if has_work else "Nothing was written."
     yield receipt.assumption
     yield "The data may also be in:"
@@ -216,10 +218,10 @@ def _findings(topic: TopicReceipt, acted: bool) -> Iterator[str]:
     if topic.records_encrypted:
         yield f"destroying keys erases the encrypted fields of {_counted(topic.records_encrypted, 'record')}"
         yield f"these stay readable: {', '.join(topic.fields_left_readable) or 'no fields'}"
-    for each in topic.not_erasable:
-        more = " and more" if each.offsets[10:] else ""
-        when = f"; retention takes them after {each.expires_from}" if each.expires_from else ""
-        yield f"partition {each.partition}, offsets {', '.join(map(str, each.offsets[:10]))}{more}{when}"
+    for unerasable in topic.not_erasable:
+        more = " and more" if unerasable.offsets[10:] else ""
+        when = f"; retention takes them after {unerasable.expires_from}" if unerasable.expires_from else ""
+        yield f"partition {unerasable.partition}, offsets {', '.join(map(str, unerasable.offsets[:10]))}{more}{when}"
     if topic.keys_erased:
         yield f"{_counted(topic.keys_erased, 'key')} tombstoned, and read back"
     if topic.keys_to_erase and not acted:

@@ -44,7 +44,7 @@ class SubjectResults:
 
     def __init__(self, settings: Settings, plan: Plan) -> None:
         self._plan = plan
-        self._rules = list(dict.fromkeys(rule for each in plan.branches for rule in delete_rules(each)))
+        self._rules = list(dict.fromkeys(rule for branch in plan.branches for rule in delete_rules(branch)))
         self._secret = settings.secret(required=False)
         self._records: Counter[str] = Counter()
         self._results: dict[str, str] = {}
@@ -69,17 +69,21 @@ class SubjectResults:
     def digests(self) -> tuple[str, str]:
         """Of the pipeline's file, and of its delete rules with their values."""
         rules = sorted({rule.text for rule in self._rules})
-        values = [sorted(each.effects.listed.texts) for each in self._rules if each.effects.listed]
+        values = [
+            sorted(delete_rule.effects.listed.texts)
+            for delete_rule in self._rules
+            if delete_rule.effects.listed
+        ]
         parts = self._plan.pipeline.file.read_bytes(), ascii([rules, sorted(values)]).encode()
         # Both may hold ids, which a plain digest would let anyone guess.
         file, listed = (
-            hmac.digest(self._secret, b"\xffreceipt" + each, "sha256")
+            hmac.digest(self._secret, b"\xffreceipt" + part, "sha256")
             if self._secret
-            else hashlib.sha256(each).digest()
-            for each in parts
+            else hashlib.sha256(part).digest()
+            for part in parts
         )
         return file.hex(), listed.hex()
 
     def _subjects(self) -> list[str]:
         lists = [rule.effects.listed for rule in self._rules]
-        return sorted({text for each in lists if each for text in each.texts})
+        return sorted({text for listed in lists if listed for text in listed.texts})

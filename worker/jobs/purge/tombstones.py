@@ -44,7 +44,7 @@ class TombstoneWriter:
         failures = 0
         while failures < MOST_FAILURES_IN_A_ROW:
             due = output.to_erase().items()
-            worth_a_try = (each for each in due if each[1].tombstones_written < MOST_TOMBSTONES_FOR_A_KEY)
+            worth_a_try = (entry for entry in due if entry[1].tombstones_written < MOST_TOMBSTONES_FOR_A_KEY)
             if not (keys := dict(islice(worth_a_try, KEYS_IN_A_TRANSACTION))):
                 return
             try:
@@ -62,7 +62,7 @@ class TombstoneWriter:
         )
         self._sink.send(tombstones, [partition for partition, _ in keys])
         ends = self._sink.flush()
-        starts = {each: output.scanner.positions[each] for each in ends}
+        starts = {topic_partition: output.scanner.positions[topic_partition] for topic_partition in ends}
         meanwhile = output.scanner.scan(starts, ends, committed_only=False)
         if any(
             record.value() is not None and (record.partition(), record.key()) in keys

@@ -50,12 +50,14 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
         wait_for_open_transactions(cluster, retrier, partitions)
     beginnings, ends = retrier.retry(lambda: (cluster.beginnings(partitions), cluster.ends(partitions)))
     log = LetterLog(pipeline, ends, scan(cluster, retrier, group, beginnings, ends))
-    starts = {each: max(first, log.replayed.get(each, 0)) for each, first in beginnings.items()}
+    starts = {
+        partition: max(first, log.replayed.get(partition, 0)) for partition, first in beginnings.items()
+    }
 
     unread = group_starts(runtime, cluster, group, partitions) if has_offsets else starts
     originals = OriginalRecords(runtime, pipeline, topics.input_partitions)
-    records = (originals.of(each).records for each in scan(cluster, retrier, group, unread, ends))
-    compacted = {name for name, each in topics.outputs.items() if each.stated_compaction} | (
+    records = (originals.of(letters).records for letters in scan(cluster, retrier, group, unread, ends))
+    compacted = {name for name, written in topics.outputs.items() if written.stated_compaction} | (
         topics.compacted - {topic}
     )
     with ExitStack() as stack:
@@ -64,7 +66,9 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
             transformer = stack.enter_context(_read_only(runtime, pipeline, topics))
         if compacted:
             newer = NewerRecords(runtime, transformer, topics, compacted)
-            newer.expect(originals.of(each).records for each in scan(cluster, retrier, group, unread, ends))
+            newer.expect(
+                originals.of(letters).records for letters in scan(cluster, retrier, group, unread, ends)
+            )
         only_newest = newer.filter if newer else None
         if dry_run:
             passed, failed = _dry_run(replace(transformer, filter=only_newest), records)

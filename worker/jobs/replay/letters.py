@@ -105,10 +105,10 @@ class LetterSource(GroupSource):
 
     def read(self, max_records: int) -> MicroBatch:
         read, ends = super().read(max_records), self._ends
-        due = [each for each in read.records if offset_of(each) < ends.get(partition_of(each), 0)]
+        due = [letter for letter in read.records if offset_of(letter) < ends.get(partition_of(letter), 0)]
         batch = self._originals.of(due)
         batch.membership, batch.is_rewound = read.membership, read.is_rewound
-        for each, reached in (*commits_after(read.records).items(), *read.ends.items()):
-            offset = max(reached.offset, batch.ends.get(each, reached).offset)
-            batch.ends[each] = Commit(min(offset, ends.get(each, 0)))
+        for partition, reached in (*commits_after(read.records).items(), *read.ends.items()):
+            offset = max(reached.offset, batch.ends.get(partition, reached).offset)
+            batch.ends[partition] = Commit(min(offset, ends.get(partition, 0)))
         return batch

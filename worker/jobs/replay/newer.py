@@ -72,12 +72,12 @@ class NewerRecords:
                 continue
             places = [(emitted.topic, key) for key in emitted.keys]
             messages = list(zip(places, (_place(batch, row) for row in emitted.rows), strict=True))
-            if unexpected := [each for each in places if each not in self._versions]:
-                self._versions |= {each: {} for each in unexpected}
+            if unexpected := [output_key for output_key in places if output_key not in self._versions]:
+                self._versions |= {output_key: {} for output_key in unexpected}
                 self._inputs.forget()
                 self._outputs.forget()
                 self._read_on()
-            kept = [not self._has_newer(*each) for each in messages]
+            kept = [not self._has_newer(*candidate) for candidate in messages]
             for message, is_kept in zip(messages, kept, strict=True):
                 if is_kept:
                     self._sent.append(message)
@@ -92,19 +92,19 @@ class NewerRecords:
         sent, self._sent = self._sent, []
         if sent:
             self._read_on()
-        return any(self._has_newer(*each) for each in sent)
+        return any(self._has_newer(*message) for message in sent)
 
-    def _has_newer(self, key: OutputKey, record: InputPlace) -> bool:
-        versions = self._versions[key]
-        if any(each.follows(record) for each in versions):
+    def _has_newer(self, output_key: OutputKey, record: InputPlace) -> bool:
+        versions = self._versions[output_key]
+        if any(version.follows(record) for version in versions):
             return True
-        timestamp, is_tombstone = self._published.get(key, (-1, False))
+        timestamp, is_tombstone = self._published.get(output_key, (-1, False))
         if is_tombstone:
             # A delete's tombstone is stamped when it is written, so it may come from an earlier record.
-            earlier = [erases for each, erases in versions.items() if record.follows(each)]
+            earlier = [erases for version, erases in versions.items() if record.follows(version)]
             return timestamp >= record.timestamp and earlier[-1:] != [True]
         is_shown = self._whole_from.get(record.partition, record.offset + 2) <= record.offset + 1 and not any(
-            each.follows(record) for each in self._failing.get(record.key, ())
+            version.follows(record) for version in self._failing.get(record.key, ())
         )
         return not is_shown and timestamp > record.timestamp
 
@@ -117,31 +117,33 @@ class NewerRecords:
         if not self._outputs.positions:
             wait_for_open_transactions(outputs, runtime.retrier, partitions)
         for records in self._outputs.read_on(partitions):
-            for each in records:
-                if (key := (str(each.topic()), each.key())) in self._versions:
-                    self._published[key] = each.timestamp()[1], each.value() is None
+            for record in records:
+                if (output_key := (str(record.topic()), record.key())) in self._versions:
+                    self._published[output_key] = record.timestamp()[1], record.value() is None
         is_first = not self._inputs.positions
         for records in self._inputs.read_on(self._topics.input_partitions):
             self._note(records, is_wanted=False)
         if is_first:
             configs = retry(lambda: {name: inputs.config(name) for name in self._topics.inputs})
             plain = {
-                name for name, each in configs.items() if each and "compact" not in each["cleanup.policy"]
+                name
+                for name, config in configs.items()
+                if config and "compact" not in config["cleanup.policy"]
             }
-            wanted = [each for each in self._topics.input_partitions if each[0] in plain]
+            wanted = [partition for partition in self._topics.input_partitions if partition[0] in plain]
             self._whole_from = retry(lambda: inputs.beginnings(wanted))
 
     def _note(self, records: list[Message], *, is_wanted: bool) -> None:
         pending, rows = PendingBatch(self._transformer, records), range(len(records))
         places = [
-            InputPlace(partition_of(each), offset_of(each), each.timestamp()[1], each.key())
-            for each in records
+            InputPlace(partition_of(record), offset_of(record), record.timestamp()[1], record.key())
+            for record in records
         ]
         if is_wanted:
-            self._failing |= {each.key: [] for each in places}
+            self._failing |= {new_place.key: [] for new_place in places}
         while rows:
             outcome = pending.outcome(rows)
-            for emitted in (each for each in outcome.emitted if each.topic in self._compacted):
+            for emitted in (output for output in outcome.emitted if output.topic in self._compacted):
                 for row, key, value in zip(emitted.rows, emitted.keys, emitted.values, strict=True):
                     if is_wanted or (emitted.topic, key) in self._versions:
                         self._versions.setdefault((emitted.topic, key), {})[places[rows[row]]] = value is None

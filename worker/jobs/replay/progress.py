@@ -129,9 +129,9 @@ class ReplayProgress(Participant):
         """Sends the letters, with a header in each partition that has moved on. False if none has."""
         log, topic = self._log, self._topic
         moved = {
-            each[1]: (REPLAYED_HEADER, b"%d" % offset)
-            for each, offset in offsets.items()
-            if log.count(each, log.replayed.get(each, 0), offset)
+            partition[1]: (REPLAYED_HEADER, b"%d" % offset)
+            for partition, offset in offsets.items()
+            if log.count(partition, log.replayed.get(partition, 0), offset)
         }
         has_moved = bool(moved)
         for emitted in new_letters:

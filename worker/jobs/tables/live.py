@@ -65,7 +65,7 @@ class LiveTables(Tables):
     def _open(self, source: TableSource) -> Table:
         table = self._followed(source)
         # Two lookups may take different columns of one file, and each needs its own series.
-        if others := sum(each.name == source.name for each in self.opened):
+        if others := sum(opened.name == source.name for opened in self.opened):
             table.name += f" #{others + 1}"
         if isinstance(table, RemoteTable):
             table.on_fetch = self._runtime.metrics.table_fetch_duration.labels(table.name).observe
