@@ -1,1 +1,1 @@
-"""The command line: one module a command, wiring only."""
+"""The command line. Each command has a module, which only parses arguments and calls the other packages."""

@@ -1,3 +1,5 @@
+"""`tailrace check`: finds the mistakes in pipeline files and, if asked, tries their connections."""
+
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -58,7 +60,7 @@ def check(
 
 
 def _engine(pipeline: Pipeline) -> Engine:
-    """The pipeline's engine. Only `detokenize` is right or wrong by the secrets that are set."""
+    """Builds the engine, with the real secrets only if `detokenize` must be checked against them."""
     engine = offline_engine(pipeline)
     if not any(formula.expression.assumes_secret for formula in engine.plan.formulas):
         return engine

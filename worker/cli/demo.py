@@ -1,3 +1,5 @@
+"""`tailrace demo`: runs a sample pipeline on an embedded broker, and shows its records."""
+
 import sys
 import time
 from collections.abc import Iterator

@@ -1,3 +1,5 @@
+"""`tailrace eval`: prints the result of one SQL expression for each record."""
+
 import os
 import sys
 from collections.abc import Iterator

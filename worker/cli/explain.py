@@ -1,3 +1,5 @@
+"""`tailrace explain`: prints a pipeline's plan, and which fields reach which topic."""
+
 from pathlib import Path
 from typing import Annotated
 

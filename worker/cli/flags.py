@@ -1,4 +1,4 @@
-"""The flags that override settings. Each takes its name, type and help from the setting."""
+"""The command-line flags that override settings. Each takes its name, type and help from the setting."""
 
 import inspect
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import typer
 
 from worker.config.settings import Settings
 
-# By the setting's name. One that was not given is None.
+# The flags' values, by setting name. A flag that was not given is None.
 Flags: TypeAlias = dict[str, Any]
 Command: TypeAlias = Callable[..., None]
 

@@ -1,3 +1,5 @@
+"""`tailrace init`: drafts a first pipeline from sample records."""
+
 from pathlib import Path
 from typing import Annotated
 

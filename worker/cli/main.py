@@ -1,4 +1,4 @@
-"""The `tailrace` command."""
+"""The entry point of `tailrace`: loads the chosen command, and turns errors into exit statuses."""
 
 import atexit
 import gc
@@ -14,7 +14,7 @@ import typer
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 from worker.sql.plugins import load_plugins
 
-# Each is a function of that name, in a module of that name.
+# Each command is a function of its name, in a module of its name.
 COMMANDS = (
     "demo",
     "init",

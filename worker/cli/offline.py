@@ -1,4 +1,4 @@
-"""What the commands that need no broker share."""
+"""Builds an engine, and finds its schemas, for the commands that need no broker."""
 
 import os
 from pathlib import Path
@@ -24,7 +24,10 @@ SchemaFile: TypeAlias = Annotated[
 
 
 def pipelines_among(files: list[Path]) -> list[Path]:
-    """A pattern such as `*.yaml` takes in the files of test cases too. Each stands for its pipeline."""
+    """Returns the pipeline files, each once.
+
+    A file of test cases, which `*.yaml` takes too, stands for its pipeline.
+    """
     named = [f.with_stem(f.stem.removesuffix(".test")) if is_cases_file(f) else f for f in files]
     return list({os.path.realpath(file): file for file in named}.values())
 
@@ -40,9 +43,9 @@ def offline_engine(
     tables: Tables | None = None,
     repeatable: bool = False,
 ) -> Engine:
-    """It reads from the registry, if there is one, and never writes to it.
+    """Builds an engine that reads from the registry, if there is one, and never writes to it.
 
-    Its encryption keys are throwaway ones, which give the same ciphertexts each time if it is `repeatable`.
+    Its encryption keys are throwaway ones, which give the same ciphertexts each time if `repeatable`.
     """
     source, read_only, files = pipeline.input, ReadOnlyRegistry(registry), {}
     if schema:

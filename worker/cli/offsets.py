@@ -1,3 +1,5 @@
+"""`tailrace offsets`: shows or moves the offsets of a pipeline's consumer group."""
+
 from typing import Annotated
 
 import typer

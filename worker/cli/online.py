@@ -1,4 +1,4 @@
-"""What the commands that work on a cluster share: logs, signals and exit status."""
+"""Sets up logs, signals and the exit status for the commands that connect to Kafka."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,10 @@ from worker.records.errors import ServiceRefused, ServiceUnavailable
 
 @contextmanager
 def connect(flags: Flags, *, stopped_status: int = 1) -> Iterator[Runtime]:
-    """Ends the command with one log line if it fails. SIGTERM or Ctrl-C ends it at its next pause."""
+    """Yields a command's Runtime, and turns a failure into one log line and an exit status.
+
+    SIGTERM or Ctrl-C ends the command at its next pause.
+    """
     runtime = Runtime(load_settings(**flags))
     configure_logs(runtime.settings.log_level, runtime.settings.log_format, worker=member_number())
     stop_on_signals(runtime, stopped_status)

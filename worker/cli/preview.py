@@ -1,3 +1,5 @@
+"""`tailrace preview`: shows and audits what each output would get from sample records."""
+
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager

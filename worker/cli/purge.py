@@ -1,3 +1,5 @@
+"""`tailrace purge`: finds and erases the published records that the delete rules match."""
+
 from typing import Annotated
 
 import msgspec

@@ -1,3 +1,5 @@
+"""`tailrace replay`: sends dead-lettered records through the pipeline again."""
+
 from itertools import groupby
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`tailrace run`: runs a pipeline against Kafka, in one worker or several."""
+
 from typing import Annotated
 
 import typer

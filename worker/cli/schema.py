@@ -1,3 +1,5 @@
+"""`tailrace schema`: prints the JSON Schema of pipeline files, for editors."""
+
 import json
 
 from worker.config.spec import Pipeline

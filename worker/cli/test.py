@@ -1,3 +1,5 @@
+"""`tailrace test`: runs the test cases that lie beside pipeline files."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,1 +1,1 @@
-"""The pipeline file and the settings, as checked values."""
+"""Reads and validates the pipeline file and the worker's settings."""

@@ -23,8 +23,8 @@ MAX_VALUES = 200_000  # Aliases can multiply a small file.
 EXPRESSION_KEYS = frozenset({"expression", "when", "condition"}).union(
     *(processor.expression_keys for processor in PROCESSORS.values())
 )
-NAMED_EXPRESSIONS = "set"  # It holds an expression under each name.
-# Below these, a key is the user's field name, not one of ours.
+NAMED_EXPRESSIONS = "set"  # The key under which every name holds an expression.
+# Below these YAML keys, a key is the user's field name, not an option.
 DATA_KEYS = frozenset({"value", NAMED_EXPRESSIONS}).union(
     *(processor.data_keys for processor in PROCESSORS.values())
 )
@@ -75,7 +75,7 @@ def read_document(file: Path, environment: Mapping[str, str] | None) -> tuple[An
 
 
 class _Unreadable(Exception):
-    """A line, and the mistake there that ends the reading."""
+    """A mistake that ends the reading. Its arguments are the line and the text."""
 
 
 def _compose(file: Path) -> Node | None:
@@ -173,12 +173,12 @@ class _Builder:
                 value_node, depth + 1, fill and not verbatim, ours and key not in DATA_KEYS
             )
             if verbatim and key_node.style and isinstance(named := section[key], Section):
-                # As in JSON, where all text has quotes and they say nothing about what is meant.
+                # A quoted key suggests JSON, where all text has quotes and they say nothing of what is meant.
                 named.update({name: str(text) for name, text in named.items() if isinstance(text, Quoted)})
         return section
 
     def _check_spelling(self, nodes: list[Node]) -> None:
-        """Text pasted from a web page or a word processor can look right, and match nothing."""
+        """Notes invisible characters and curly quotes, with which pasted text matches nothing."""
         for node in nodes:
             if isinstance(node, ScalarNode) and not node.style:
                 if odd := _UNSEEN_EDGE.search(node.value):

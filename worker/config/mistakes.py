@@ -1,4 +1,4 @@
-"""What is wrong with a pipeline file, for its author."""
+"""The errors that tell a pipeline's author what is wrong in the file, and on which line."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""An output of the pipeline file, as checked values."""
+"""The model of an output in the pipeline file: its topic, format, key, headers and tombstones."""
 
 import re
 from pathlib import Path
@@ -128,7 +128,7 @@ HeaderRule = Annotated[_KeepOrDrop | Annotated[HeaderSelection, Tag("mapping")],
 
 
 def _schema_file(stated_value: Any, info: ValidationInfo) -> SchemaText | None:
-    """The file is in the nearest stated format that has schemas, since a format can be inherited."""
+    """Reads a schema file in the nearest stated format that has schemas, since a format can be inherited."""
     name, top = as_text(stated_value), info.context.document if info.context else {}
     sections = [info.data, top, top.get("input"), *as_list(top.get("outputs"))]
     option = "key_format" if info.field_name == "key_schema_file" else "format"

@@ -1,4 +1,4 @@
-"""Where and how the worker runs. Every setting is declared here, once."""
+"""The worker's settings, such as brokers and secrets, read from flags and `TAILRACE_` variables."""
 
 import difflib
 import os
@@ -141,7 +141,10 @@ class Settings(BaseSettings):
         return init_settings, env_settings, dotenv_settings, NestedSecretsSettingsSource(file_secret_settings)
 
     def secret(self, *, required: bool) -> bytes | None:
-        """The hash secret, for a pipeline that does or does not need one."""
+        """Returns the hash secret.
+
+        If it is `required`, raises SettingsError when it is missing or too short.
+        """
         secret = os.fsencode(self.hash_secret.get_secret_value()) if self.hash_secret else None
         if required and len(secret or b"") < MIN_SECRET_BYTES:
             raise SettingsError(
@@ -194,7 +197,7 @@ class Settings(BaseSettings):
         return "bootstrap_servers" in self.model_fields_set or not is_default
 
     def output_kafka_properties(self) -> dict[str, str] | None:
-        """Those of the second cluster, if there is one."""
+        """The librdkafka properties of the second cluster, or None if there is only one."""
         properties = _as_properties(self.output_kafka)
         if self.output_bootstrap_servers:
             properties["bootstrap.servers"] = self.output_bootstrap_servers
@@ -206,7 +209,7 @@ class Settings(BaseSettings):
         return properties or None
 
     def for_output_registry(self) -> Self | None:
-        """With the outputs' registry in place of the input's, if they have their own."""
+        """A copy with the outputs' registry in place of the input's, or None if they share that one."""
         if self.output_schema_registry and not self.output_schema_registry_url:
             raise SettingsError(
                 f"{PREFIX}OUTPUT_SCHEMA_REGISTRY__* is set, but the outputs have no registry of their own; "
@@ -224,7 +227,7 @@ def _as_properties(variables: Mapping[str, SecretStr]) -> dict[str, str]:
 
 
 def names_second_cluster(environment: Mapping[str, str]) -> bool:
-    """Wrong settings are left for the commands that use them to report."""
+    """Whether the outputs are in a second cluster. Wrong settings are left for later commands to report."""
     with suppress(SettingsError):
         if environment is os.environ:
             return load_settings().output_kafka_properties() is not None
@@ -232,7 +235,7 @@ def names_second_cluster(environment: Mapping[str, str]) -> bool:
 
 
 def load_settings(**flags: Any) -> Settings:
-    """Flags come first (those that are not None), then the environment, `.env` and the folder of secrets."""
+    """Loads the settings: flags that are not None win, then the environment, `.env` and secret files."""
     overrides = {name: value for name, value in flags.items() if value is not None}
     _refuse_misspellings()
     try:
@@ -254,7 +257,10 @@ def load_settings(**flags: Any) -> Settings:
 
 
 def _refuse_misspellings() -> None:
-    """Only near misses: Kubernetes and pipeline files have variables with this prefix too."""
+    """Refuses variables that nearly name a setting.
+
+    Others pass, since Kubernetes and pipelines use the prefix too.
+    """
     known = [name.upper() for name in Settings.model_fields]
     for name in (variable.removeprefix(PREFIX) for variable in os.environ if variable.startswith(PREFIX)):
         if name.removeprefix("OUTPUT_").startswith(("KAFKA_SECURITY_", "KAFKA_SASL_", "KAFKA_SSL_")):

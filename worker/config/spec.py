@@ -1,4 +1,4 @@
-"""The pipeline file, as checked values."""
+"""The model of the whole pipeline file: its input, dead letters, batching and top-level options."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -90,7 +90,7 @@ class Input(Options):
 
     @property
     def first_topic(self) -> str:
-        """Where a sample comes from, unless it says."""
+        """The topic that a sample record comes from, unless the sample names one."""
         return self.topics[0] if self.topics else ANY_TOPIC
 
 
@@ -99,7 +99,7 @@ class DeadLetter(Options):
     include_record: Flag = Field(False, description="adds the original key, value and headers in base64")
 
 
-# Unlike a step's path, it may name `_kafka.key` or a header.
+# A path that the audit's options name. Unlike a step's path, it may be `_kafka.key` or a header.
 _Reviewed = Annotated[
     FieldPath,
     PlainValidator(lambda stated: FieldPath.parse(as_text(stated))),
@@ -127,7 +127,7 @@ class Batching(Options):
 
     @property
     def shares_commits(self) -> bool:
-        return "max_records" not in self.model_fields_set  # Stated, it bounds a transaction.
+        return "max_records" not in self.model_fields_set  # A stated size bounds a transaction.
 
 
 def _known_zone(name: str) -> str:
@@ -142,8 +142,8 @@ class Needs(NamedTuple):
     """What a pipeline's steps need of the place where it runs."""
 
     secret: bool = False
-    formats: frozenset[str] = frozenset()  # Of the topics that they read.
-    topics: frozenset[str] = frozenset()  # Those that they read or write. A pattern never takes them.
+    formats: frozenset[str] = frozenset()  # The formats of the topics that the steps read.
+    topics: frozenset[str] = frozenset()  # The topics that the steps read or write. No pattern takes them.
     keys: frozenset[KeyUse] = frozenset()
 
 
@@ -170,7 +170,7 @@ class Pipeline(Delivery):
     _is_for_purge: bool = PrivateAttr(False)
 
     def with_defaults(self, file: Path, environment: Mapping[str, str], second_cluster: bool = False) -> Self:
-        """With what is stated at the top handed down to each output."""
+        """Returns a copy in which each output inherits what is stated at the top of the file."""
         stated = {
             name: getattr(self, name) for name in Delivery.model_fields if name in self.model_fields_set
         }
@@ -193,7 +193,7 @@ class Pipeline(Delivery):
         return pipeline
 
     def for_purge(self) -> Self:
-        """A copy that writes nothing, and whose outputs only seem compacted."""
+        """Returns a copy for `purge`, which writes nothing, and whose outputs only seem compacted."""
         pipeline = self.model_copy()
         pipeline._is_for_purge = True
         return pipeline
@@ -208,7 +208,7 @@ class Pipeline(Delivery):
 
     @property
     def environment(self) -> Mapping[str, str]:
-        """What fills `${VAR}` in its expressions."""
+        """The variables that fill `${VAR}` in the pipeline's expressions."""
         return self._environment
 
     @property

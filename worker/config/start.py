@@ -1,4 +1,4 @@
-"""Where in the input to start, as `input.start` and `tailrace offsets --to` give it."""
+"""Parses where in the input to start: `earliest`, `latest` or an ISO time."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -17,8 +17,8 @@ def checked_start(text: str) -> str:
 
 
 def epoch_ms(iso_time: str, timezone: str) -> int:
-    """As a Kafka timestamp. `timezone` is for a time that names none."""
+    """Converts an ISO time to a Kafka timestamp. `timezone` applies if the time names no zone."""
     time = datetime.fromisoformat(iso_time)
     micros = (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
-    # Kafka takes a negative time for a request of another kind.
+    # Kafka reads a negative time as a request for a special offset, such as the latest.
     return max(0, (micros if time.tzinfo else zone_named(timezone).to_instant(micros)) // 1000)

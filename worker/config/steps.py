@@ -1,4 +1,4 @@
-"""A step of the pipeline file, as checked values."""
+"""The model of a step in the pipeline file: a name, and the options of exactly one processor."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Self
 

@@ -1,4 +1,4 @@
-"""Which topics a pattern takes, and which topics an output with `{name}` or a computed topic may write."""
+"""Decides which topics an input pattern takes, and fills `{name}` in the outputs' topic names."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -9,11 +9,11 @@ from worker.sql.java.regex import compile_java
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z][A-Za-z0-9]*)\}")
 WHOLE_NAME = "topic"
-# Where a sample comes from if it names no topic, and the input has a pattern.
+# The topic of a sample record that names none, if the input has a pattern.
 ANY_TOPIC = "{topic}"
-# Of the topics in a second cluster that the input's offsets are stored under.
+# Starts the names of the topics in a second cluster that the input's offsets are stored under.
 OFFSET_TOPIC_PREFIX = "tailrace-offsets."
-# Kafka's own, those of Confluent's registry and tools, and ours.
+# The internal topics of Kafka, of Confluent's registry and tools, and of Tailrace.
 _INTERNAL = re.compile(rf"__.*|_schemas|_confluent.*|{re.escape(OFFSET_TOPIC_PREFIX)}.*")
 
 
@@ -37,13 +37,13 @@ class TopicNames:
     listed: Collection[str]
     pattern: str | None
     outputs: Collection[str]
-    # The other topics that it uses beside its input: dead letters, keys and lookups.
+    # The pipeline's other topics in the input's cluster: dead letters, encryption keys and lookups.
     own: Collection[str] = ()
     writes_beside_input: bool = True  # False if the outputs are in another cluster.
     dead_letters: str | None = None
 
     def outputs_for(self, topic: str) -> dict[str, str]:
-        """The name of each output for this input topic. They stay as they are if it is no input."""
+        """Maps each output to its topic for this input topic. Placeholders stay if the topic is no input."""
         groups = compile_java(self.pattern).named_groups(topic) if self.pattern else {}
         if groups is None or topic == ANY_TOPIC:
             return {output: output for output in self.outputs}
@@ -118,7 +118,7 @@ class TopicNames:
         return compile_java(str(self.pattern)).matches(topic)
 
     def _is_output(self, topic: str) -> bool:
-        """It goes by the name alone, so that an output stays one after its input has been deleted."""
+        """Whether a topic is an output. Only its name counts, so it stays one after its input is deleted."""
         return self.writes_beside_input and any(
             re.fullmatch(".*".join(map(re.escape, PLACEHOLDER.split(template)[::2])), topic)
             and self._matches(name)

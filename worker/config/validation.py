@@ -1,4 +1,4 @@
-"""Checks a document against a model, and words each error for the file's author."""
+"""Validates a YAML document against a Pydantic model, and words each error for the file's author."""
 
 import re
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""All that commits together: the results, the input's offsets, and whatever the participants add."""
+"""Commits a batch's results, the input's offsets and other participants' writes in one transaction."""
 
 from collections.abc import Iterable, Sequence
 
@@ -55,7 +55,10 @@ class Checkpoint:
             participant.start_batch()
 
     def send(self, outcome: Outcome) -> None:
-        """Leaves in `outcome` the messages that were sent."""
+        """Sends the results, after what must precede them.
+
+        `outcome` is left with the messages that were sent.
+        """
         for participant in self._participants:
             participant.take_results(outcome)
         if not (results := [emitted for emitted in outcome.emitted if emitted.rows]):

@@ -1,4 +1,4 @@
-"""Looks at the clusters from beside the loop, which hears nothing of an outage while idle or blocked."""
+"""A thread that watches Kafka for outages, lag and deleted topics, even while the loop is idle or blocked."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ INTERVAL_SECONDS = 2
 # A broker that has just started may not know every topic yet.
 LOOKS_BEFORE_A_TOPIC_IS_GONE = 3
 BLOCKED_WARNING_SECONDS = 60
-# A search lists every topic of the cluster.
+# How often a pattern's topics are searched for. A search lists every topic of the cluster.
 SEARCH_SECONDS = 5
 
 
@@ -112,7 +112,7 @@ class ClusterMonitor:
                 self.inputs_have_changed = set(self._find_inputs()) != names
                 self._next_search = time.monotonic() + SEARCH_SECONDS
             names = set(inputs)
-        # A stand-in that was deleted has taken the offsets with it, so it must not be made anew here.
+        # An offset topic that was deleted has taken the offsets with it, so it must not be made anew here.
         offset_topics = {
             offset_topic(name): inputs[name] for name in inputs if self._runtime.has_second_cluster
         }
@@ -127,7 +127,7 @@ class ClusterMonitor:
             outputs[name].partition_count < topic.partition_count for name, topic in offset_topics.items()
         ):
             provide_offset_topics(self._runtime.output_cluster, inputs)
-        # Of every partition, so that one which has just been assigned has its lag at once.
+        # The ends of all partitions are asked for, so that a newly assigned one has its lag at once.
         partitions = [partition for topic in inputs.values() for partition in topic.partitions]
         self._ends = cluster.ends(partitions, committed_only=False)
         self._note_blocked(cluster.ends(partitions))

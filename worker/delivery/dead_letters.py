@@ -1,4 +1,4 @@
-"""The report of a failed record: where it is and why it failed, and the record itself only if asked."""
+"""Builds dead letters, which say where a failed record is and why it failed, and quote it only if asked."""
 
 from collections.abc import Container, Sequence
 from typing import Annotated
@@ -22,7 +22,7 @@ class Header(msgspec.Struct):
 
 
 class Letter(msgspec.Struct):
-    """As JSON, with bytes in base64."""
+    """The value of a dead letter. It is written as JSON, with bytes in base64."""
 
     topic: str
     partition: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]

@@ -24,12 +24,15 @@ CHECK_SECONDS = 5
 
 
 def cluster_of(runtime: Runtime, use: KeyUse) -> Cluster:
-    """Keys lie beside their ciphertexts."""
+    """The cluster of a key topic. Encryption keys lie in the same cluster as their ciphertexts."""
     return runtime.output_cluster if use.encrypts else runtime.input_cluster
 
 
 def checked_key_topic(cluster: Cluster, name: str) -> Topic:
-    """Raises ServiceRefused unless the topic can be read, and keeps every key."""
+    """Describes a topic of encryption keys.
+
+    Raises ServiceRefused unless it can be read, and keeps every key.
+    """
     if not (topic := cluster.topics([name]).get(name)):
         cure = "correct its name, or run the pipeline that encrypts with --create-topics"
         raise ServiceRefused(f"the key topic {name} does not exist; {cure}")
@@ -61,7 +64,7 @@ class KeyTopic:
         self._follower.close()
 
     def arrived(self) -> list[KeyMessage]:
-        """What the client has fetched already."""
+        """The messages that the client has fetched already, without waiting."""
         return _key_messages(self._follower.read(0))
 
     def committed(self) -> Iterator[KeyMessage]:
@@ -71,7 +74,10 @@ class KeyTopic:
         return self._read_to_end(committed_only=False)
 
     def _read_to_end(self, *, committed_only: bool) -> Iterator[KeyMessage]:
-        """Raises ServiceRefused if the topic has lost its keys, or could."""
+        """Yields the messages up to the end.
+
+        Raises ServiceRefused if the topic has lost its keys, or could.
+        """
         topic, ends = current_ends(self._cluster, self._known, committed_only=committed_only)
         if not topic:
             self._retrier.sleep(1)  # A broker that has just started may not know every topic yet.
@@ -93,7 +99,10 @@ def _key_messages(records: list[Message]) -> list[KeyMessage]:
 
 
 class LiveKeys(Participant):
-    """A pipeline's real keys. A new key is sent ahead of its first use, and forgotten unless that commits."""
+    """A pipeline's encryption keys.
+
+    A new key is sent ahead of its first use, and forgotten unless that commits.
+    """
 
     def __init__(self) -> None:
         self.rings: dict[KeyUse, KeyRing] = {}
@@ -124,7 +133,7 @@ class LiveKeys(Participant):
 
 @contextmanager
 def open_keys(runtime: Runtime, pipeline: Pipeline) -> Iterator[LiveKeys]:
-    """Reads every key, and so raises ServiceRefused under a wrong secret."""
+    """Loads every encryption key of the pipeline. Raises ServiceRefused under a wrong wrapping secret."""
     keys, retrier = LiveKeys(), runtime.retrier
     uses_of: dict[tuple[Cluster, str], list[KeyUse]] = {}
     for use in sorted(pipeline.key_uses):

@@ -87,7 +87,10 @@ def partitions_behind(positions: Offsets, ends: Offsets) -> list[Partition]:
 
 
 def current_ends(cluster: Cluster, known: Topic, *, committed_only: bool) -> tuple[Topic | None, Offsets]:
-    """A topic as it is now, or None if it is gone, and its ends. Unless it has changed, one round trip."""
+    """Returns a topic as it is now, or None if it is gone, and its ends.
+
+    An unchanged topic costs one round trip.
+    """
     ends = in_background(partial(cluster.ends, known.partitions, committed_only=committed_only))
     if (topic := cluster.topics([known.name]).get(known.name)) == known:
         return topic, ends.result()

@@ -1,4 +1,4 @@
-"""Keeps a partition at a record that waits for its row, while the worker goes on with the others.
+"""Pauses a partition at a record that waits for its lookup row, while the worker goes on with the others.
 
 The partition is paused, and is read again from that record once the wait is over. So a held record takes no
 memory and no transaction, and passes through the whole pipeline afresh, erasure lists included.
@@ -20,7 +20,7 @@ from worker.kafka.offsets import Commit, Commits, Offsets, Partition, offset_of,
 from worker.kafka.producer import in_background
 from worker.records.errors import ServiceRefused, ServiceUnavailable, Wait
 
-# How often the broker is asked what has arrived behind the held records: so many times in a long wait.
+# The broker is asked what has arrived behind held records at this interval, or this often in a long wait.
 ARRIVAL_SECONDS = 0.2
 ARRIVAL_QUESTIONS = 100
 
@@ -83,7 +83,7 @@ class Holds:
         return partitions
 
     def _watch_arrivals(self) -> None:
-        """A record's wait begins while its partition is paused, or waits would add up."""
+        """Notes when records arrive in paused partitions. Their waits begin then, or waits would add up."""
         now = time.time()
         if self._ends is None:
             shortest = min(hold.wait.seconds for hold in self._holds.values())

@@ -1,4 +1,7 @@
-"""All that the loop knows of the outside. Kafka stands behind these in a worker, and lists do in tests."""
+"""The interfaces of the delivery loop: Source, Sink and Clock.
+
+Kafka implements them, and lists do in tests.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +15,7 @@ from worker.records.errors import Wait
 
 
 class Clock(Protocol):
-    """The `time` module is one."""
+    """Tells the time and sleeps, as the `time` module does."""
 
     def monotonic(self) -> float: ...
     def sleep(self, seconds: float, /) -> None: ...
@@ -20,7 +23,7 @@ class Clock(Protocol):
 
 @dataclass
 class MicroBatch:
-    """What one read gave. It carries all that its commit needs, whatever is read after it."""
+    """The records of one read, with all that their commit needs, whatever is read afterwards."""
 
     records: list[Message] = field(default_factory=list)
     # For each record, the message to commit once it is delivered. In a replay, that is its dead letter.
@@ -33,7 +36,7 @@ class MicroBatch:
     is_rewound: bool = False
     # More records are known to be waiting.
     has_backlog: bool = False
-    # It ended at its size, and not for lack of records.
+    # The batch ended at its size limit, and not for lack of records.
     is_full: bool = False
     # How long a record has waited, by its origin and timestamp. None if the source cannot hold a record.
     seconds_waited: Callable[[Origin, int], float] | None = None
@@ -65,7 +68,7 @@ class Source(Protocol):
         """The partitions that stand at a record which waits."""
 
     def offsets_to_commit(self, reached: Commits, membership: object) -> InputOffsets:
-        """What to commit for these places: those that are new, with their metadata."""
+        """Returns the offsets that are not committed yet among `reached`, with their metadata."""
 
     def advance(self, reached: Commits) -> None:
         """Takes note that everything before these places is committed."""
@@ -92,7 +95,7 @@ class Sink(Protocol):
     def open(self) -> None: ...
 
     def send(self, emitted: Emitted, partitions: Sequence[int] | None = None) -> None:
-        """Without `partitions`, each message goes where its key belongs."""
+        """Sends messages. Without `partitions`, each goes where its key belongs."""
 
     def barrier(self) -> None:
         """Makes sure that no later message is stored without the messages sent so far."""

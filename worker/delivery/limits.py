@@ -1,4 +1,4 @@
-"""What a topic accepts. Checked before a record's first message is produced, so that all go, or none."""
+"""Checks messages against a topic's limits before any is sent, so that all of a record's go, or none."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ UNLIMITED = 2**63 - 1
 class Limits:
     topic: str
     compacted: bool = False
-    # Counted before compression, so that a record's fate does not depend on its neighbours.
+    # Counted before compression, so that whether a record fails does not depend on its neighbours.
     max_bytes: int = 1_048_588
     max_ms_ahead: int = UNLIMITED
     max_ms_behind: int = UNLIMITED
@@ -55,7 +55,7 @@ class Limits:
                 yield Failure(row, step, "INVALID_TIMESTAMP", problem)
 
     def _surely_accepts(self, emitted: Emitted, now: int) -> bool:
-        """Judges the worst of each column, which is quick."""
+        """A quick test of whether even the largest sizes and the most extreme timestamps are within limits."""
         largest = MESSAGE_FRAMING + longest(emitted.keys) + longest(emitted.values)
         return (
             largest + _most_header_bytes(emitted.headers) <= self.max_bytes

@@ -1,4 +1,4 @@
-"""The delivery story.
+"""The worker's main loop: reads a micro-batch, transforms it, and commits the results exactly once.
 
 1. Read a micro-batch. Partitions change hands only during this step.
 2. Run it through the pipeline. A record that fails anywhere, or that one of its topics would refuse, is
@@ -117,7 +117,7 @@ class Loop:
             self._runtime.retrier.sleep(0.5)
 
     def _deliver(self, batch: MicroBatch) -> None:
-        """Usually in one transaction."""
+        """Transforms, sends and commits a batch, usually in one transaction."""
         pending = PendingBatch(self._transformer, batch.records, batch.seconds_waited)
         # A backlog is read a slice at a time, which stays in the processor's cache until it is sent.
         is_behind = batch.is_full and batch.has_backlog and self._prefers_small_batches
@@ -152,7 +152,7 @@ class Loop:
             self._resize(len(batch.records))
 
     def _send(self, batch: MicroBatch, pending: PendingBatch, rows: range, transaction: Transaction) -> int:
-        """Sends the rows' results, or as many as there is time for. Gives the first row that it has not."""
+        """Sends the results of as many rows as there is time for, and returns the first row not done."""
         done = rows.start
         deadline = max(self._now() + BUDGET_SECONDS, transaction.began + self._checkpoint.commit_interval)
         while done < rows.stop:
@@ -198,7 +198,7 @@ class Loop:
 
     @property
     def _prefers_small_batches(self) -> bool:
-        """Not if each batch costs a commit, or a question to a broker."""
+        """Whether to read a backlog in small batches: not if each costs a commit or a broker request."""
         return self._batching.shares_commits and not self._transformer.engine.asks_for_each_batch
 
     def _takes_more(self, batch: MicroBatch, transaction: Transaction) -> bool:
@@ -217,7 +217,7 @@ class Loop:
         self._open = None
         transaction.stats.count(self._runtime.metrics, self._runtime.health, self._now() - transaction.began)
         if self._must_stop(transaction):
-            # Kafka's own tool would hold the offset to the end of the stand-in topic, which is 0.
+            # Kafka's own tool would limit the offset to the end of the empty offset topic, which is 0.
             group = None if self._runtime.has_second_cluster else self._source.group
             raise CannotContinue(_how_to_go_on(group, *transaction.stats.failures[0]))
         transaction.stats.log_failures(self._failure_lines)
@@ -226,7 +226,7 @@ class Loop:
         return bool(transaction.stats.failures) and not self._transformer.dead_letters
 
     def _abort(self) -> None:
-        with suppress(MessageRefused):  # It will be refused again, and then be looked for.
+        with suppress(MessageRefused):  # The message will be refused again, and then be looked for.
             self._checkpoint.abort()
         self._forget_transaction()
 
@@ -237,7 +237,10 @@ class Loop:
             self._open = None
 
     def _resize(self, records: int) -> None:
-        """A slow commit does not shrink a batch, since a smaller one would wait as long for Kafka."""
+        """Sizes the next batch by the pipeline's own work.
+
+        A slow commit does not shrink a batch, since a smaller one would wait as long for Kafka.
+        """
         if not records:
             return
         wanted = records // 2
@@ -249,7 +252,7 @@ class Loop:
 
 
 def _blame(pending: PendingBatch, row: int, stats: TransactionStats, error: str) -> None:
-    """The broker has refused what a single record became."""
+    """Fails the one record whose message the broker has refused, or shortens its refused dead letter."""
     if not stats.failures:
         pending.fail(Failure(row, "write", error, "the broker refused one of the record's messages"))
     elif not pending.shorten_letter(row):

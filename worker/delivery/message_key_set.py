@@ -1,4 +1,4 @@
-"""A set of message keys in eight bytes each."""
+"""A compact set of message keys, which takes eight bytes for each key."""
 
 from collections import defaultdict
 
@@ -21,12 +21,12 @@ class KeySet:
         return self._size
 
     def __contains__(self, key: bytes) -> bool:
-        """Whether it is in any partition."""
+        """Whether the key is in any partition."""
         bucket, fingerprint = self._locate(key)
         return _find(bucket, fingerprint) >= 0
 
     def put(self, key: bytes, partition: int, is_held: bool) -> None:
-        """Adds or removes it."""
+        """Adds the key to a partition if `is_held`, and otherwise removes it."""
         bucket, fingerprint = self._locate(key)
         entry = fingerprint + partition.to_bytes(4)[-_PARTITION_BYTES:]
         at = _find(bucket, entry)

@@ -1,4 +1,4 @@
-"""Gives a selective output a tombstone only for a key that it holds, so that it never shows who else exists.
+"""Tracks the message keys of compacted outputs below a condition, so that no tombstone shows a new key.
 
 Three things say whether an output holds a key:
 
@@ -33,7 +33,10 @@ FOLLOW_SECONDS = 1
 
 
 class OutputKeys(Participant):
-    """The keys of all selective outputs. `open_reader` is told whether to read committed records only."""
+    """Takes out the tombstones of keys that a selective output (compacted, below a condition) does not hold.
+
+    The second argument of `open_reader` says whether to read committed records only.
+    """
 
     def __init__(
         self,
@@ -81,13 +84,13 @@ class OutputKeys(Participant):
         outcome.emitted = list(map(self._filter, outcome.emitted))
 
     def committed(self) -> None:
-        """The committed messages are read back like anyone's, so nothing is kept of the transaction."""
+        """Forgets what the transaction sent, since committed messages are read back like anyone else's."""
         self._sent, self._has_caught_up = {}, False
 
     aborted = committed
 
     def _filter(self, emitted: Emitted) -> Emitted:
-        """Without the tombstones of keys that the output does not hold. The rest is taken as sent."""
+        """Leaves out the tombstones of keys that the output does not hold, and notes the rest as sent."""
         if not (prefix := self._prefixes.get(emitted.topic)):
             return emitted
         sent = self._sent.setdefault(emitted.topic, {})

@@ -1,4 +1,4 @@
-"""The one way to wait and to retry. Every wait shows that the process is alive, and ends on a stop."""
+"""Waits and retries through outages. Every wait shows that the process is alive, and ends on a stop."""
 
 import math
 import time
@@ -23,7 +23,10 @@ class Retrier:
         self._guard = guard
 
     def check(self) -> None:
-        """For long work to call now and then. Raises StopRequested once a stop is asked for."""
+        """Shows that the process is alive, and raises StopRequested on a stop.
+
+        Long work calls it now and then.
+        """
         self._health.beat()
         self._guard()
         if self.stopping:
@@ -34,7 +37,7 @@ class Retrier:
         self.clock.sleep(seconds)
 
     def sleep_in_steps(self, seconds: float) -> None:
-        """For a long wait, which a signal must end at once."""
+        """Sleeps in short steps, so that a signal ends a long wait at once."""
         for _ in range(round(seconds * 10)):
             self.sleep(0.1)
 

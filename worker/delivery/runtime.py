@@ -1,4 +1,4 @@
-"""What the parts of one running command share."""
+"""What the parts of one running command share: settings, Kafka clusters, metrics, health and retries."""
 
 import time
 from collections.abc import Sequence
@@ -15,14 +15,14 @@ from worker.monitoring.metrics import Metrics
 
 
 class Runtime:
-    """Its settings, clusters, metrics and health, and its way to wait. Making one connects to nothing."""
+    """A command's settings, clusters, metrics, health and retrier. Making one connects to nothing."""
 
     def __init__(self, settings: Settings, clock: Clock = time, cluster: Cluster | None = None) -> None:
         self.settings = settings
         debug = settings.log_level == "debug"
-        # Of the inputs and the lookups' topics.
+        # The cluster of the inputs and the lookups' topics.
         self.input_cluster = cluster or Cluster(Clients(settings.kafka_properties(), debug=debug))
-        # Of the outputs, the dead letters, the transactions and the consumer groups.
+        # The output cluster has the outputs, the dead letters, the transactions and the consumer groups.
         second = settings.output_kafka_properties()
         self.output_cluster = Cluster(Clients(second, debug=debug)) if second else self.input_cluster
         self.has_second_cluster = bool(second)
@@ -33,7 +33,7 @@ class Runtime:
     def consumer(
         self, cluster: Cluster, group: str, topics: Sequence[str] = (), *, spreads: bool = False
     ) -> GroupConsumer:
-        """For topics of `cluster`. Its group is where the outputs are."""
+        """Makes a consumer for topics of `cluster`. Its group lives in the output cluster."""
         if self.has_second_cluster and cluster is self.input_cluster:
             return SecondClusterConsumer(cluster, self.output_cluster, group, topics, spreads=spreads)
         return GroupConsumer(cluster, group, topics, spreads=spreads)

@@ -17,7 +17,7 @@ SILENCE_SECONDS = 30
 # Reading on this far takes about as long as asking for another offset.
 WORTH_A_SEEK = 20_000
 
-# Is told how many offsets have been read, and how many there are.
+# A callback that is told how many offsets have been read, and how many there are.
 ScanProgress: TypeAlias = Callable[[int, int], None]
 
 
@@ -31,7 +31,7 @@ def scan(
     committed_only: bool = True,
     progress: ScanProgress | None = None,
 ) -> Iterator[list[Message]]:
-    """All that lies from `starts` to before `ends`, in order within each partition."""
+    """Yields the records from `starts` to before `ends`, in order within each partition."""
     unfinished = {partition: start for partition, start in starts.items() if start < ends[partition]}
     if not unfinished:
         return
@@ -70,7 +70,7 @@ class Scanner:
     def __init__(self, cluster: Cluster, retrier: Retrier, group: str) -> None:
         self._cluster, self._retrier = cluster, retrier
         self.scan = partial(scan, cluster, retrier, group)
-        # All that lies between these has been read.
+        # All that lies between `starts` and `positions` has been read.
         self.starts: Offsets = {}
         self.positions: Offsets = {}
 
@@ -96,7 +96,7 @@ class Scanner:
 def records_at(
     cluster: Cluster, retrier: Retrier, group: str, wanted: Mapping[Partition, set[int]]
 ) -> dict[tuple[str, int, int], Message]:
-    """Those of the records that the log still holds."""
+    """Fetches the records at the wanted offsets, as far as the log still holds them."""
     found = {}
     waiting = {partition: sorted(offsets, reverse=True) for partition, offsets in wanted.items()}
     while waiting := {partition: offsets for partition, offsets in waiting.items() if offsets}:

@@ -1,4 +1,4 @@
-"""Writes to Kafka. `TransactionalSink` is the one transaction that run, replay and purge share."""
+"""The sinks that write to Kafka: in transactions for exactly once, or without them for at least once."""
 
 import math
 import uuid
@@ -23,7 +23,7 @@ ROUND_TRIPS_IN_A_TRANSACTION = 25
 
 
 class KafkaSink:
-    """What both sinks share. `limits` has each topic that is written, and is read again at every `open`."""
+    """The base of both sinks. `limits` has each topic that is written, and is read again at every `open`."""
 
     _writer: MessageWriter | None = None
 
@@ -121,10 +121,10 @@ class TransactionalSink(KafkaSink):
             writer.send(emitted, partitions)
 
     def barrier(self) -> None:
-        """A transaction stores all of its messages or none."""
+        """Does nothing, since a transaction stores all of its messages or none."""
 
     def flush(self) -> Offsets:
-        """With `track_offsets`: where the messages sent so far end, for a look before the commit."""
+        """Waits for the messages sent so far and, with `track_offsets`, returns their end offsets."""
         with self._in_transaction() as writer:
             return writer.flush()
 
@@ -186,14 +186,17 @@ class TransactionalSink(KafkaSink):
             raise
 
     def _retry(self, call: Callable[[], None]) -> None:
-        """Giving up is safe, since the next producer fences this one before anything else happens."""
+        """Retries a call, then raises InDoubt.
+
+        That is safe, since the next producer first fences this one.
+        """
         try:
             self._runtime.retrier.retry(call, LONGEST_CALL_SECONDS, interval=0.05)
         except ServiceUnavailable as error:
             raise InDoubt(str(error)) from None
 
     def _note_fencing(self) -> None:
-        """A transaction that is fenced before it could time out was fenced by a worker with the same id."""
+        """Stops the worker if it is fenced again and again before any timeout: another worker has its id."""
         now = self._now()
         if now - (self._began or now) < self._timeout_ms / 1000:
             self._early_fencings.append(now)
@@ -228,7 +231,7 @@ class AtLeastOnceSink(KafkaSink):
             self._source.commit(offsets)
 
     def abort(self) -> None:
-        """What is sent cannot be taken back. It is waited for, so that it cannot overtake its repeat."""
+        """Waits for what was sent, which cannot be taken back, so that it cannot overtake its repeat."""
         self.barrier()
 
     def barrier(self) -> None:

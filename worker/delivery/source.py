@@ -1,4 +1,4 @@
-"""Reads as a member of a consumer group: which partitions are ours, and where we are in each."""
+"""Reads micro-batches as a member of a consumer group, and tracks the position in each assigned partition."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
@@ -21,14 +21,16 @@ from worker.monitoring.logs import log
 from worker.records.errors import ServiceUnavailable, Wait
 
 IDLE_SECONDS = 0.2
-HOLDING_SECONDS = 0.05  # In place of that, while a record waits.
+HOLDING_SECONDS = 0.05  # Replaces IDLE_SECONDS while a record waits for its row.
 LONGEST_ASSIGNMENT_SECONDS = 15
 # A commit waits this long to hear that its topics are still the same. It names their ids in any case.
 TOPIC_CHECK_SECONDS = 1
 
 
 class GroupSource:
-    """Partitions change hands only inside `read`, which then goes back to the last commit.
+    """A consumer group's member.
+
+    Partitions change hands only inside `read`, which then rewinds to the last commit.
 
     Every commit carries `metadata`. `check_commits` sees what the group has stored for the partitions of
     each assignment, and may raise.
@@ -62,7 +64,7 @@ class GroupSource:
         # The partitions from which nothing has come yet, not even their end. None before any assignment.
         self._unheard: set[Partition] | None = None
         self._rebalanced = self._has_backlog = self._has_advanced = False
-        self._membership: object = None  # At the first read since the last commit.
+        self._membership: object = None  # The generation at the first read since the last commit.
         self._topic_check: Future[dict[str, Topic]] | None = None
         self._unchecked: set[str] = set()  # The topics that have been read since the last commit.
         self._holds = Holds(cluster)
@@ -70,7 +72,7 @@ class GroupSource:
 
     @property
     def positions(self) -> Offsets:
-        """Other threads may read it."""
+        """The first undelivered offset of each assigned partition. Other threads may read it."""
         return offsets_of(self._positions)
 
     @property
@@ -78,7 +80,7 @@ class GroupSource:
         return self._holds.partitions
 
     def start_new_topics_at(self, offsets: Offsets) -> None:
-        """Call it before joining."""
+        """Commits these offsets in the topics where the group has none. Call it before joining."""
         self._retrier.wait_for(lambda: self._starts.prefer(self._consumer, offsets))
 
     def join(self) -> None:
@@ -86,7 +88,10 @@ class GroupSource:
             self._consumer.subscribe(self.topics, self._on_assign, self._on_revoke)
 
     def switch_to(self, topics: Sequence[str]) -> None:
-        """Call it between transactions. It leaves the group, so that nothing fetched earlier is read."""
+        """Changes the topics, between transactions.
+
+        It rejoins the group, so nothing fetched earlier is read.
+        """
         self.topics = list(topics)
         self.rejoin()
 
@@ -180,7 +185,7 @@ class GroupSource:
         )
 
     def _check_topics(self) -> Future[dict[str, Topic]]:
-        """Asked after the last read and heard before the commit, so nothing of a recreated topic gets out."""
+        """Asks for the topics' ids between the last read and the commit, to catch a recreated topic."""
         self._topic_check = self._topic_check or in_background(self._cluster.topics, list(self._unchecked))
         return self._topic_check
 

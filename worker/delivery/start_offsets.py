@@ -1,4 +1,4 @@
-"""Where to start in a partition: at the group's offset, unless records were lost there."""
+"""Finds where to start in each assigned partition, and notices if records were lost at the group's offset."""
 
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
@@ -42,7 +42,7 @@ class StartOffsets:
         return {partition: at._replace(metadata=metadata(partition[0])) for partition, at in commits.items()}
 
     def recreated(self, topics: Mapping[str, Topic]) -> set[str]:
-        """Those of the topics that are not the ones that this worker has been reading."""
+        """Names the topics that were deleted and created again since this worker began to read them."""
         return {name for name, topic in topics.items() if _differ(topic.id, self._topic_ids.get(name))}
 
     def prefer(self, consumer: GroupConsumer, offsets: Offsets) -> None:
@@ -78,7 +78,7 @@ class StartOffsets:
             ):
                 if not self._topics_come_and_go:
                     losses[partition] = "the topic was deleted and created again"
-                elif commit:  # To a pattern it is a new topic, and the offset is the old one's.
+                elif commit:  # To a pattern this is a new topic, and the offset belongs to the old one.
                     del committed[partition]
             elif commit is None:
                 starts[partition] = max(first, self._preferred.get(partition, first))

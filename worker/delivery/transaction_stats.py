@@ -1,4 +1,4 @@
-"""What one transaction did. It reaches the metrics and the log only once it is committed."""
+"""Counts what one transaction did, for the metrics and the log, which get it only once it is committed."""
 
 import time
 from collections import Counter
@@ -16,7 +16,7 @@ from worker.monitoring.metrics import Metrics
 
 class TransactionStats:
     def __init__(self) -> None:
-        # Each with the partition and the offset of its record.
+        # Each failure has the partition and the offset of its record.
         self.failures: list[tuple[Partition, int, Failure]] = []
         self._deleted = self._skipped = 0
         self._first_timestamp = 0

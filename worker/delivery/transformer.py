@@ -1,4 +1,4 @@
-"""Runs records through the pipeline, and holds back all of any record that could not be written whole."""
+"""Runs a batch through the pipeline, and turns a record that fails for any output into a dead letter."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -47,7 +47,7 @@ class Transformer:
 
 
 class PendingBatch:
-    """One micro-batch. It keeps what it learns about a row from one attempt to the next."""
+    """A micro-batch on its way through the pipeline. It remembers its failed rows from attempt to attempt."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What can be learnt from a cluster without consuming anything or committing."""
+"""Checks a pipeline's topics, permissions and schemas on a live cluster, without consuming or committing."""
 
 from worker.config.spec import Pipeline
 from worker.delivery.encryption_keys import open_keys
@@ -15,7 +15,7 @@ from worker.monitoring.logs import log
 
 
 def check_connection(runtime: Runtime, pipeline: Pipeline) -> Topics:
-    """Raises what would stop a worker at its start."""
+    """Raises any error that would stop a worker at its start, and otherwise returns the topics."""
     cluster = runtime.input_cluster
     topics = runtime.retrier.retry(lambda: check_topics(runtime, pipeline))
     if not topics.inputs:
@@ -31,7 +31,7 @@ def check_connection(runtime: Runtime, pipeline: Pipeline) -> Topics:
         topics_come_and_go=bool(pipeline.input.pattern),
     )
     if runtime.settings.guarantee == "exactly-once":
-        # An id of its own, since a live worker's would be fenced.
+        # The check has its own transactional id, since using a live worker's would fence that worker.
         TransactionalSink(runtime, runtime.output_cluster, {}, f"{pipeline.group}::check").open(seconds=10)
     if runtime.settings.wrapping_secret:
         with open_keys(runtime, pipeline):

@@ -1,4 +1,4 @@
-"""The worker's own loop against librdkafka's mock cluster, which needs no Java and no Docker.
+"""Runs the worker's loop for the demo, on librdkafka's mock cluster, which needs no Java and no Docker.
 
 The mock has no isolation and answers no admin call, so this shows the work and proves no guarantee.
 """
@@ -54,7 +54,10 @@ class Demo:
             loop.run(finished=lambda: next(script, True) is True)
 
     def feed(self, events: Sequence[tuple[bytes, bytes]], count: int) -> None:
-        """Each event's timestamp is its number in minutes, which its results then have too."""
+        """Produces `count` events.
+
+        An event's timestamp is its number in minutes, and its results keep that.
+        """
         for number, (key, value) in enumerate(islice(cycle(events), count), self._fed + 1):
             self._feeder.produce(self._pipeline.input.topics[0], value, key, timestamp=number * MINUTE)
         self._feeder.poll(0)

@@ -10,7 +10,7 @@ from worker.jobs.new_topics import MAX_COMPACTION_LAG_MS
 from worker.jobs.replication import MAX_COMPACTION_LAG, Replication, create_topic
 from worker.kafka.cluster import Topic
 
-# Every worker reads all of the topic, so more would gain nothing.
+# Every worker reads the whole topic, so more partitions would gain nothing.
 PARTITIONS = 1
 CONFIG = {"cleanup.policy": "compact", MAX_COMPACTION_LAG: str(MAX_COMPACTION_LAG_MS)}
 
@@ -18,7 +18,10 @@ CONFIG = {"cleanup.policy": "compact", MAX_COMPACTION_LAG: str(MAX_COMPACTION_LA
 def check_key_topics(
     runtime: Runtime, pipeline: Pipeline, inputs: Mapping[str, Topic], *, create: bool
 ) -> dict[str, Limits]:
-    """Raises ServiceRefused if one could lose keys, or may not be used. Gives those that are written."""
+    """Returns the limits of the key topics that are written.
+
+    Raises ServiceRefused if a key topic could lose keys, or may not be used.
+    """
     limits = {}
     for use in sorted(pipeline.key_uses, reverse=True):
         cluster, name = cluster_of(runtime, use), use.topic

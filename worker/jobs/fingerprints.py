@@ -1,4 +1,4 @@
-"""A group's commits remember the hash secret, since another one would give other digests in silence."""
+"""Notices a changed hash secret, by keeping its fingerprint in the metadata of the group's commits."""
 
 from worker.config.settings import Settings
 from worker.config.spec import Pipeline
@@ -21,7 +21,10 @@ def as_metadata(current: set[str], earlier: set[str]) -> dict[str, str]:
 
 
 class SecretGuard:
-    """Refuses commits that were made under another secret. `metadata` is for our own commits."""
+    """Refuses to go on from commits that were made under another hash secret, which gave other digests.
+
+    `metadata` is what this worker's own commits must carry.
+    """
 
     def __init__(self, settings: Settings, pipeline: Pipeline, *, required: bool = True) -> None:
         secret = settings.secret(required=required and pipeline.needs_secret)

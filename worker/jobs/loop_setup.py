@@ -1,4 +1,4 @@
-"""Puts a loop together, and takes it apart in the right order."""
+"""Assembles the delivery loop from its source, engine and sink, and closes them in the right order."""
 
 import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -37,13 +37,13 @@ class Assembly:
     engine: Engine
     sink: TransactionalSink | AtLeastOnceSink
     output_keys: OutputKeys
-    compacted: set[str]  # The engine asks this.
+    compacted: set[str]  # The compacted topics. The engine reads this same set, so it changes in place.
 
     def run(self, finished: Callable[[], bool]) -> None:
         self.loop.run(finished)
 
     def switch_to(self, inputs: Sequence[str], limits: Mapping[str, Limits]) -> None:
-        """Call it between transactions."""
+        """Prepares for another set of input topics. Call it between transactions."""
         self.sink.set_limits(limits)
         self.sink.open()
         self.prepare(inputs, limits)
@@ -71,12 +71,12 @@ def open_loop(
     filter: Callable[[Batch, Outcome], None] | None = None,
     topics: TopicDirectory | None = None,
 ) -> Iterator[Assembly]:
-    """`inputs` are the topics that the records come from, unless those are the source's."""
+    """Yields a loop that is ready to run. `inputs` are the records' topics, if the source reads others."""
     sink = sink_for(runtime, limits, source)
     metrics, limits = runtime.metrics, sink.limits
     compacted = {topic for topic in limits if limits[topic].compacted}
 
-    # First of all: it ends a predecessor's transaction, which holds back readers and the group's offsets.
+    # Opening comes first: it ends a predecessor's transaction, which holds back readers and offsets.
     sink.open()
     with (
         closing(source),

@@ -1,4 +1,4 @@
-"""A group's commits remember the id of each key topic, so that a restart notices when the keys are gone."""
+"""Notices that a topic of encryption keys was recreated, by keeping its id in the group's commits."""
 
 from worker.config.spec import Pipeline
 from worker.delivery.encryption_keys import checked_key_topic, cluster_of
@@ -8,7 +8,7 @@ from worker.kafka.errors import CannotContinue
 from worker.kafka.offsets import Commits
 from worker.monitoring.logs import log
 
-# In a commit's metadata, this and a key topic's name give the topic's id.
+# In a commit's metadata, a key topic's id is stored under this prefix and the topic's name.
 PREFIX = "key_topic_id."
 
 

@@ -1,4 +1,4 @@
-"""Creates the topics that a pipeline writes, so that they keep what their inputs keep."""
+"""Creates a pipeline's missing output topics, with the partitions and retention of their inputs."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -25,7 +25,7 @@ def create_topics(
     outputs: Mapping[str, WrittenTopic],
     names: list[str],
 ) -> None:
-    """Raises PipelineMistakes, and creates none, if the pipeline could not run on them."""
+    """Creates the topics in `names`. Raises PipelineMistakes first if the pipeline could not run on them."""
     cluster = runtime.output_cluster
     input_config = cache(partial(_input_config, runtime))
     configs: dict[str, dict[str, str]] = {}
@@ -99,7 +99,10 @@ def _output_config(sources: Sequence[Mapping[str, str]], is_compacted: bool) -> 
 
 
 def _key_follows_input_key(branch: Branch) -> bool:
-    """If not, compaction could keep only one of several records that the input keeps apart."""
+    """Whether the output's key comes from the input's key alone.
+
+    If not, compaction could keep only one of several records that the input keeps apart.
+    """
     if any(operation.effects.multiplies for operation in branch.chain) or not branch.keeps_keys_together:
         return False
     if key := branch.key:

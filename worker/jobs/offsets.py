@@ -1,4 +1,4 @@
-"""Where a pipeline's consumer group starts, and how an operator moves it."""
+"""Checks a consumer group's offsets, sets where a new group starts, and moves the offsets on request."""
 
 from collections.abc import Collection
 from contextlib import closing
@@ -69,7 +69,7 @@ def commit_start(runtime: Runtime, pipeline: Pipeline, topics: Topics, source: G
 def move_offsets(
     runtime: Runtime, pipeline: Pipeline, to: str | None, *, accept_secret: bool, commit: bool
 ) -> list[PartitionOffsets]:
-    """Gives the offsets as they were, and as `to` makes them. Only `commit` changes anything."""
+    """Returns each partition's offset, and where `to` would move it. Nothing changes unless `commit`."""
     retry = runtime.retrier.retry
     secret = SecretGuard(runtime.settings, pipeline, required=accept_secret)
     topics = retry(lambda: input_topics(runtime, pipeline))
@@ -141,7 +141,10 @@ def _offsets_at(runtime: Runtime, pipeline: Pipeline, partitions: list[Partition
 
 
 def _output_with_results(runtime: Runtime, pipeline: Pipeline, outputs: Collection[str]) -> str | None:
-    """An output that holds a committed record. Aborted records and markers take up offsets too."""
+    """Finds an output that holds a committed record.
+
+    It reads, since aborted records and markers have offsets too.
+    """
     cluster = runtime.output_cluster
     for name, topic in cluster.topics(outputs).items():
         starts, ends = cluster.beginnings(topic.partitions), cluster.ends(topic.partitions)

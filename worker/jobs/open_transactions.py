@@ -1,4 +1,4 @@
-"""A reader of committed records sees nothing past a transaction that is still open."""
+"""Waits for open transactions to end, since a reader of committed records sees nothing past one."""
 
 from worker.delivery.retrying import Retrier
 from worker.kafka.cluster import Cluster
@@ -7,7 +7,7 @@ from worker.records.errors import ServiceUnavailable
 
 
 class OpenTransaction(ServiceUnavailable):
-    """It hides the end of a partition."""
+    """A transaction that is still open hides the end of a partition."""
 
 
 def wait_for_open_transactions(cluster: Cluster, retrier: Retrier, partitions: list[Partition]) -> None:
@@ -26,5 +26,5 @@ def wait_for_open_transactions(cluster: Cluster, retrier: Retrier, partitions: l
     try:
         retrier.retry(check, 1, interval=0.05)  # A live worker's transaction is not worth a line in the log.
     except OpenTransaction:
-        # Long enough for the broker to abort that of a worker which has crashed.
+        # Long enough for the broker to abort the transaction of a worker that has crashed.
         retrier.wait_for(check, 3 * cluster.clients.number("transaction.timeout.ms") / 1000)

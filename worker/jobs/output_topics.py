@@ -1,4 +1,4 @@
-"""The topics that a pipeline's outputs come to, once its input topics are known."""
+"""Works out which topics a pipeline writes, once its input topics are known."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -38,7 +38,10 @@ class WrittenTopic(NamedTuple):
 
 
 def output_topics(pipeline: Pipeline, inputs: Collection[str]) -> dict[str, WrittenTopic]:
-    """An output with `{name}` has no topic for an input that its conditions never let through."""
+    """Returns the written topics by name.
+
+    A `{name}` output has none for an input that its conditions exclude.
+    """
     names, topics = pipeline.topic_names, dict[str, WrittenTopic]()
     letters = pipeline.dead_letter and pipeline.dead_letter.topic
     for branch in (branch for branch in plan(pipeline, Services()).branches if not branch.topic):
@@ -79,7 +82,7 @@ def _add(topics: dict[str, WrittenTopic], name: str, branch: Branch, sources: li
 def published_topics(
     runtime: Runtime, pipeline: Pipeline, inputs: Collection[str]
 ) -> dict[str, WrittenTopic]:
-    """Without the computed topics, and those of `{name}` outputs, that no worker has needed yet."""
+    """Returns the written topics, without those of `{name}` outputs that no worker has created yet."""
     topics = output_topics(pipeline, inputs)
     topics |= runtime.retrier.retry(lambda: computed_topics(runtime, pipeline, inputs))
     existing = runtime.retrier.retry(lambda: runtime.output_cluster.topics(topics))
@@ -89,7 +92,7 @@ def published_topics(
 
 
 def orphaned_topics(runtime: Runtime, pipeline: Pipeline, known: Collection[str]) -> dict[str, WrittenTopic]:
-    """The other topics whose names fit a `{name}` output, as that of a deleted input topic does."""
+    """Finds the topics outside `known` whose names fit a `{name}` output, as a deleted input leaves them."""
     if not (pipeline.input.pattern and any(is_template(output.topic) for output in pipeline.outputs)):
         return {}
     names, branches = pipeline.topic_names, plan(pipeline, Services()).branches

@@ -1,4 +1,4 @@
-"""Keeps a running worker on the topics that its pattern takes."""
+"""Switches a running worker to new input topics when the topics that match its pattern change."""
 
 from functools import partial
 
@@ -19,7 +19,10 @@ def follow_pattern(
     *,
     create: bool,
 ) -> Topics:
-    """Call it between transactions. A topic that cannot be served raises, before any of it is read."""
+    """Prepares the loop for the topics that match now, and returns them.
+
+    Call it between transactions. A topic that cannot be served raises, before any of it is read.
+    """
     wait_for = runtime.retrier.wait_for
     if not source.topics:
         wait_for(partial(_commit_beginnings, runtime, pipeline, source))
@@ -37,7 +40,10 @@ def follow_pattern(
 
 
 def _commit_beginnings(runtime: Runtime, pipeline: Pipeline, source: GroupSource) -> None:
-    """Without any offset the group would count as new after a restart, and `input.start` would apply."""
+    """Commits the topics' first offsets.
+
+    Without any, a restart would find the group new and apply `input.start`.
+    """
     inputs = input_topics(runtime, pipeline)
     provide_for_offsets(runtime, inputs)
     source.start_new_topics_at(runtime.input_cluster.beginnings(partitions_of(inputs)))

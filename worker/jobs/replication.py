@@ -1,4 +1,4 @@
-"""Creates a topic that is as safe as the inputs are, as far as its cluster allows."""
+"""Creates a topic with the replication of the input topics, as far as its cluster allows."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Replication:
 
     @classmethod
     def of(cls, cluster: Cluster, inputs: Mapping[str, Topic]) -> "Replication":
-        """The highest among the inputs."""
+        """Takes the highest replica count and the highest `min.insync.replicas` among the inputs."""
         configs = [cluster.config(name) or {} for name in inputs]
         return cls(
             max((topic.replica_count for topic in inputs.values()), default=REPLICAS_WITHOUT_AN_INPUT),
@@ -39,7 +39,10 @@ class Replication:
 def create_topic(
     cluster: Cluster, name: str, partitions: int, config: Mapping[str, str], replication: Replication
 ) -> None:
-    """A cluster may have fewer brokers than the inputs', and a managed one keeps some settings to itself."""
+    """Creates a topic with the best settings that the cluster accepts.
+
+    A cluster may have fewer brokers than the inputs', and a managed one keeps some settings to itself.
+    """
     refusals: list[TopicSettingsRefused] = []
     for replicas, settings in _attempts(config, replication):
         try:

@@ -1,4 +1,4 @@
-"""A worker from start to stop: checks, probes, and the loop."""
+"""Runs one worker: checks the topics, serves the health probes and runs the delivery loop."""
 
 from collections import ChainMap
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ from worker.monitoring.progress import totals
 
 
 def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, until_caught_up: bool) -> None:
-    """Returns once caught up, if that is asked for. Otherwise it ends by raising, as with StopRequested."""
+    """Runs until caught up, if that is asked for. Otherwise it ends by raising, as with StopRequested."""
     log.info("starting", version=version("tailrace"), json_reader=READER)
     secret = SecretGuard(runtime.settings, pipeline)
     runtime.health.report("start", "starting")

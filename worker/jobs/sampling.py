@@ -1,4 +1,4 @@
-"""Takes samples from a live topic. It commits nothing, and joins no group."""
+"""Reads the newest records of live topics as samples. It commits nothing, and joins no group."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from worker.records.errors import RecordError, ServiceRefused
 
 
 def latest_samples(runtime: Runtime, topics: Sequence[str], group: str, count: int) -> list[Sample]:
-    """The group is only a name that the client needs."""
+    """Returns the topics' newest records as samples. `group` is only a name that the client needs."""
     records = _latest_records(runtime, topics, group, count)
     headers, unreadable = read_headers(records)
     bad_header = RecordError("INVALID_HEADER", "a header's name is not UTF-8")
@@ -31,7 +31,7 @@ def latest_samples(runtime: Runtime, topics: Sequence[str], group: str, count: i
 
 
 def _latest_records(runtime: Runtime, topics: Sequence[str], group: str, count: int) -> list[Message]:
-    """The newest of the input, oldest first."""
+    """Returns the newest `count` records of the topics, oldest first."""
     cluster = runtime.input_cluster
     found = runtime.retrier.retry(lambda: cluster.topics(topics))
     if missing := [name for name in topics if name not in found]:

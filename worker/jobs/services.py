@@ -1,4 +1,4 @@
-"""The one place where a pipeline's engine gets what it needs from outside."""
+"""Opens a pipeline's engine with what it needs from outside: secrets, registries, tables and keys."""
 
 from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
@@ -29,7 +29,7 @@ def open_engine(
     keys: LiveKeys | None = None,
     topics: TopicDirectory | None = None,
 ) -> Iterator[Engine]:
-    """Connects only to what the pipeline uses. Services last as long as the block.
+    """Yields an engine that is connected to what the pipeline uses, until the block ends.
 
     `compacted` holds the outputs that a broker says are compacted. `read_only` registers no schema,
     and takes the values of `values_from` as they are at the start.
@@ -51,7 +51,7 @@ def open_engine(
 
 
 def _registries(settings: Settings, pipeline: Pipeline) -> tuple[Registry | None, Registry | None]:
-    """The input's, and the outputs' if they have their own."""
+    """Opens the input's schema registry, and the outputs' if they have their own."""
     if not pipeline.needs_registry:
         return None, None
     if not (output_settings := settings.for_output_registry()):

@@ -8,7 +8,7 @@ import threading
 from worker.delivery.runtime import Runtime
 from worker.monitoring.logs import log
 
-# With Kafka down, the client's calls can block for minutes. Leaving them is as safe as any crash.
+# With Kafka down, the client's calls can block for minutes. Exiting during one is as safe as any crash.
 GRACE_SECONDS = 10
 
 

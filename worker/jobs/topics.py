@@ -27,7 +27,7 @@ class Topics:
 
     inputs: dict[str, Topic]
     outputs: dict[str, WrittenTopic]
-    # For each output, and the topics of dead letters and of keys.
+    # The limits of each output, and of the topics of dead letters and of encryption keys.
     limits: dict[str, Limits]
     # The outputs with a computed topic whose topics are compacted, or will be once they are created.
     compacted_computed: frozenset[str] = frozenset()
@@ -53,7 +53,10 @@ class Topics:
 def check_topics(
     runtime: Runtime, pipeline: Pipeline, *, create: bool = False, known: Mapping[str, Limits] = {}
 ) -> Topics:
-    """Raises ServiceRefused if a topic is missing or may not be used. `known` limits are not read again."""
+    """Describes the pipeline's topics, and raises ServiceRefused if one is missing or may not be used.
+
+    Limits in `known` are not read again.
+    """
     if runtime.has_second_cluster and pipeline.dead_letter and pipeline.dead_letter.include_record:
         raise SetupError(f"{pipeline.file}: {RECORDS_WOULD_LEAVE}")
     cluster, inputs = runtime.output_cluster, input_topics(runtime, pipeline)
@@ -103,7 +106,7 @@ def input_names(runtime: Runtime, pipeline: Pipeline) -> list[str]:
 
 
 def input_topics(runtime: Runtime, pipeline: Pipeline) -> dict[str, Topic]:
-    """Those that the pattern takes now, or else the listed ones, which must exist."""
+    """Returns the topics that the pattern takes now, or else the listed ones, which must exist."""
     cluster, names = runtime.input_cluster, input_names(runtime, pipeline)
     return cluster.topics(names) if pipeline.input.pattern else existing_topics(cluster, names)
 
@@ -111,13 +114,16 @@ def input_topics(runtime: Runtime, pipeline: Pipeline) -> dict[str, Topic]:
 def provide_for_offsets(
     runtime: Runtime, inputs: Mapping[str, Topic], *, validate_only: bool = False
 ) -> None:
-    """Call it before committing offsets of these topics."""
+    """Makes the topics that a second cluster stores the inputs' offsets under. Call it before committing."""
     if runtime.has_second_cluster:
         provide_offset_topics(runtime.output_cluster, inputs, validate_only=validate_only)
 
 
 def refuse_circles(runtime: Runtime, pipeline: Pipeline, written: Mapping[str, Topic]) -> None:
-    """Two addresses may lead to one cluster, and two clusters may have one id. A topic's id is its own."""
+    """Refuses a topic that is both read and written, because two addresses lead to one cluster.
+
+    It compares the topics' ids, since two clusters may have one cluster id.
+    """
     if runtime.has_second_cluster:
         for name, topic in runtime.input_cluster.topics(
             filter(pipeline.topic_names.is_input, written)

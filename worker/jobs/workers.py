@@ -1,4 +1,4 @@
-"""`run --workers N`: one process keeps N members of the group running, and answers the probes for all.
+"""Supervises the processes of `run --workers N`: restarts them, and answers the health probes for all.
 
 Each member is the same command, started again with its number and a socket to its parent. It reports over
 that socket in place of serving HTTP, and stops when the socket closes.
@@ -32,12 +32,15 @@ MEMBER_STOPPED = 128 + signal.SIGTERM
 
 
 def member_number() -> int | None:
-    """None unless this process is one of `--workers`."""
+    """This process's number among those of `--workers`, or None if it is not one of them."""
     return int(variable.split()[0]) if (variable := os.environ.get(_MEMBER_VARIABLE)) else None
 
 
 def supervise(runtime: Runtime) -> int:
-    """Gives the exit status of the first member whose fault is final, or 0 once all have caught up."""
+    """Runs the members.
+
+    Returns the exit status of the first whose fault is final, or 0 once all have caught up.
+    """
     settings = runtime.settings
     reports = MemberReports(settings.workers, settings.stall_seconds)
     # A name that outlasts a member lets its successor end its transaction at once.
@@ -73,7 +76,7 @@ class _Member:
         self.socket: Connection | None = None
         self._reports = reports
         self._start_at = self._delay = 0.0
-        # The first has the ids of a single worker, so it takes over from one.
+        # The first member has the ids of a single worker, so it takes over from one.
         suffix = f".{number}" if number else ""
         self._flags = ["--instance-id", instance_id + suffix]
         self._environment = dict(os.environ)
@@ -82,7 +85,10 @@ class _Member:
             self._environment[f"TAILRACE_{prefix}__GROUP_INSTANCE_ID"] = static_id + suffix
 
     def poll(self) -> int | None:
-        """Starts it when that is due, and takes its reports. Gives its exit status once it has ended."""
+        """Starts the member when that is due, and takes its reports.
+
+        Returns its exit status once it has ended.
+        """
         if not self.process and time.monotonic() >= self._start_at:
             self._start()
         try:
@@ -112,7 +118,7 @@ class _Member:
 
 
 def _stop(processes: list[subprocess.Popen[bytes]]) -> None:
-    deadline = time.monotonic() + GRACE_SECONDS - 1  # This process has no longer than they.
+    deadline = time.monotonic() + GRACE_SECONDS - 1  # Ends before this process's own grace does.
     for process in processes:
         process.terminate()
     for process in processes:
@@ -125,7 +131,7 @@ def _stop(processes: list[subprocess.Popen[bytes]]) -> None:
 
 @contextmanager
 def report_to_parent(runtime: Runtime) -> Iterator[None]:
-    """In a member, in place of the HTTP port."""
+    """Sends a member's metrics and health to its parent, in place of serving them over HTTP."""
     socket = Connection(int(os.environ[_MEMBER_VARIABLE].split()[1]))
     health = runtime.health
 

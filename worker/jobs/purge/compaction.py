@@ -1,4 +1,4 @@
-"""Waits until erased bytes are out of the log.
+"""Waits until log compaction has removed the records that a purge erased.
 
 A broker compacts only closed segments, and closes one only when something is appended. So an idle partition
 is sent a message without a key, which a compacted topic refuses. That appends the marker of an aborted
@@ -25,16 +25,19 @@ LONGEST_SEGMENT_MS = 3_600_000
 
 
 class ErasedBytes(NamedTuple):
-    """Those of one compacted topic."""
+    """The erased records of one compacted topic, which wait for compaction."""
 
     topic: str
     config: Mapping[str, str]
     left_in_log: Callable[[], Counter[Partition]]
-    problems: list[str]  # Of its receipt.
+    problems: list[str]  # The list in the topic's receipt, which the wait adds to.
 
 
 def wait_for_compaction(runtime: Runtime, group: str, topics: list[ErasedBytes]) -> None:
-    """A topic that is not worth waiting for gets a problem."""
+    """Waits until the erased records are gone.
+
+    A topic without a compaction deadline gets a problem instead.
+    """
     retrier, waiting, pause = runtime.retrier, topics, 0.5
     limits = {erased.topic: Limits(erased.topic) for erased in topics}
     with closing(TransactionalSink(runtime, runtime.output_cluster, limits, f"{group}::purge-wait")) as sink:
@@ -54,7 +57,7 @@ def wait_for_compaction(runtime: Runtime, group: str, topics: list[ErasedBytes])
                 _append_markers(sink, erased.topic, [number for _, number in left])
             retrier.sleep_in_steps(pause if waiting else 0)
             pause = min(pause * 1.2, LONGEST_PAUSE_SECONDS)
-    # Also if nothing was left, since compaction may have ended a moment ago.
+    # Wait for the files even if nothing was left, since compaction may have ended a moment ago.
     delays = [
         int(erased.config.get("file.delete.delay.ms", 60_000)) for erased in topics if not erased.problems
     ]

@@ -1,6 +1,7 @@
-"""Whether a digest that equals no listed value's clears its record.
+"""Decides whether a purge may trust a published hash to show that a record is not the subject's.
 
-It does only if it was taken under one of our secrets, and of a plain value. Neither shows in the digest.
+A digest that equals no listed value's clears its record only if it was taken under a known secret, and of a
+plain value. Neither shows in the digest.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from worker.records.paths import FieldPath
 
 
 class DigestEvidence:
-    """For one output, and those of its rules that are tested by a digest."""
+    """What a purge has learnt of one output's digests, for the delete rules that are tested by a digest."""
 
     def __init__(self, index: InputIndex, rules: list[tuple[Branch, Gate]], case_sensitive: bool) -> None:
         self._input, self._rules, self._case_sensitive = index, rules, case_sensitive

@@ -1,4 +1,4 @@
-"""Destroys the keys of erased subjects, and checks in the outputs what that makes unreadable."""
+"""Destroys the encryption keys of erased subjects, and checks what that makes unreadable in the outputs."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -61,12 +61,12 @@ class KeyReceipt(msgspec.Struct):
 
 
 class SubjectKeys:
-    """The keys in one topic of the subjects that the rules name."""
+    """The encryption keys, in one key topic, of the subjects that the delete rules name."""
 
     def __init__(self, runtime: Runtime, engine: Engine, topic: str, *, acts: bool) -> None:
         plan, previous = engine.plan, [earlier.plan for earlier in engine.previous]
         self.topic = topic
-        self.ids: dict[bytes, str] = {}  # Of them all, destroyed or not, with their subjects.
+        self.ids: dict[bytes, str] = {}  # The subject of each key id, whether or not the key is destroyed.
         self._runtime, self._group = runtime, plan.pipeline.group
         self._cluster, self._retrier = runtime.output_cluster, runtime.retrier
         self._wrapping = Wrapping(runtime.settings.secret_for_wrapping())
@@ -93,7 +93,7 @@ class SubjectKeys:
         return {self.ids[name.key_id] for name in names if name}
 
     def destroy(self) -> None:
-        """A marker takes each key's place. What stops that is told in the receipt."""
+        """Replaces each live key with a marker. Any failure goes into the receipt."""
         if self.why_none:
             return
         try:
@@ -163,7 +163,7 @@ class SubjectKeys:
             raise unreadable_keys(self.topic)
 
     def _write_markers(self, sink: TransactionalSink) -> None:
-        """Each goes to the partition where its key lies, even if partitions have been added since."""
+        """Writes each marker to the partition where its key lies, even if partitions were added since."""
         waiting = iter(self._live)
         try:
             while chunk := list(islice(waiting, KEYS_IN_A_TRANSACTION)):
@@ -178,13 +178,16 @@ class SubjectKeys:
 
 
 def subject_keys(runtime: Runtime, engine: Engine, *, acts: bool) -> list[SubjectKeys]:
-    """For each topic of keys that the plan encrypts with."""
+    """Returns the erased subjects' keys in each key topic that the plan encrypts with."""
     topics = sorted(use.topic for use in engine.plan.pipeline.key_uses if use.encrypts)
     return [SubjectKeys(runtime, engine, topic, acts=acts) for topic in topics]
 
 
 class EncryptedRecords:
-    """Looks into an output's matching records. One from before the field_encryptor holds plain values."""
+    """Finds which matching records of an output are erased by destroying encryption keys.
+
+    A record from before the field_encryptor was added holds plain values, and is not.
+    """
 
     def __init__(self, engine: Engine, keys: Sequence[SubjectKeys], stated_as: set[str]) -> None:
         self.erased = 0  # The matching records that the destroyed keys account for.
@@ -215,9 +218,9 @@ class EncryptedRecords:
         return any(keys.ids for keys in self._keys)
 
     def review(self, batch: Batch, results: list[RuleResult]) -> dict[int, set[str]]:
-        """Gives the rows that destroyed keys erase, with their subjects.
+        """Returns the rows that destroyed keys erase, with their subjects.
 
-        It settles by its key what the rules could not.
+        Where the rules could not judge a row, its ciphertexts' key ids settle its entry in `results`.
         """
         rows = {}
         for row, result in enumerate(results) if self._places else ():

@@ -1,4 +1,4 @@
-"""Whether a record has a field that a delete rule reads. If none has, the rule is probably misspelt."""
+"""Looks in records for a field that a delete rule reads, so that a purge notices a misspelt rule."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,7 +11,7 @@ from worker.records.values import Value
 
 
 def values_at(value: Value, names: Sequence[str], case_sensitive: bool) -> Iterator[Value]:
-    """The field's value in each element of an array, even if it is null."""
+    """Yields the values at a path, in every element of an array, even if they are null."""
     if not names:
         yield value
     elif isinstance(value, list):

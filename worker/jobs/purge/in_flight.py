@@ -1,4 +1,4 @@
-"""Waits for the batches that workers began before a request arrived, since those may publish its subject."""
+"""Makes a purge wait for batches that began before an erasure request, and may still publish its subject."""
 
 from contextlib import closing
 
@@ -13,7 +13,9 @@ TRANSACTION_TIMEOUTS_WITHOUT_PROGRESS = 3
 
 
 def wait_for_batches_in_flight(runtime: Runtime, group: str, partitions: list[Partition]) -> str | None:
-    """Call it once the lists are read. Gives the problem, if such a batch may still be published.
+    """Waits for the batches in flight, and returns a problem if one may still be published.
+
+    Call it once the erasure lists are read.
 
     A worker reads the lists after it has fetched a batch, so only what the input holds now can escape them.
     """

@@ -1,6 +1,7 @@
-"""What the delete rules say of each input record, filed under the key that it has in each output.
+"""An index of the input for a purge: what the delete rules say of each record, by its key in each output.
 
-It lies in a temporary file, so that memory does not grow with the topic. It has only digests of keys.
+The index lies in a temporary SQLite file, so that memory does not grow with the topic. It holds only digests
+of message keys.
 """
 
 import os
@@ -61,7 +62,8 @@ class RuleResult(Enum):
 
     CLEAN = auto()
     MATCHES = auto()
-    # A version that matches was followed by a valid one with the same timestamp, and this is not the latter.
+    # The input has a matching version and then a valid one with the same timestamp, and the record's value is
+    # not the valid one's.
     MAY_BE_REPLACED = auto()
     UNKNOWN = auto()
 
@@ -70,7 +72,10 @@ _BY_CERTAINTY = (RuleResult.MATCHES, RuleResult.CLEAN, RuleResult.MAY_BE_REPLACE
 
 
 class InputIndex:
-    """Its engine must give a tombstone to every deleted record, and to no other."""
+    """Judges published records by the input records that they came from.
+
+    The engine must give a tombstone to every deleted record, and to no other.
+    """
 
     def __init__(
         self, runtime: Runtime, engine: Engine, progress: Callable[[str], ScanProgress], topics: list[str]
@@ -112,7 +117,10 @@ class InputIndex:
         self._database.close()
 
     def expire(self) -> None:
-        """To be called when an output's end has been fixed, so that all its records' inputs are read."""
+        """Makes the next `catch_up` read on.
+
+        Call it once an output's end is fixed, to cover all its records.
+        """
         self._is_current = False
         self._absences_noted.clear()
 
@@ -134,7 +142,7 @@ class InputIndex:
         self._is_current = True
 
     def has_field(self, paths: list[FieldPath]) -> bool:
-        """Reads the input until a record has one of these, once for all outputs."""
+        """Whether any input record has one of the paths. The answer is kept for all outputs."""
         if (asked := tuple(paths)) not in self._has_field:
             self._has_field[asked] = self._look_for(paths)
         return self._has_field[asked]
@@ -156,7 +164,7 @@ class InputIndex:
                         yield from through(record, MessageScope(batch, row, binding))
 
     def has_message_field(self, names: tuple[str, ...]) -> bool:
-        """As `has_field`, for a header or a field of the key."""
+        """Whether any input record has this header, or this field in its key."""
         if names not in self._has_message_field:
             binding, case_sensitive = self._engine.codecs.untyped, self._engine.plan.pipeline.case_sensitive
             batches = (as_batch(messages, read_headers(messages)[0]) for messages in self._whole_input())
@@ -168,18 +176,18 @@ class InputIndex:
         return self._has_message_field[names]
 
     def subjects(self, record: Message) -> set[str]:
-        """The listed values for which its input record, or else any with its key, is deleted."""
+        """The listed values for which the record's input record, or else any with its key, is deleted."""
         for place in self._places(record):
             if versions := self._subjects.get(place):
                 return versions.get(record.timestamp()[1]) or set().union(*versions.values())
         return set()
 
     def by_timestamp(self, record: Message) -> RuleResult:
-        """For a record that has its input's timestamp, which tells one version of a key from another."""
+        """Judges a record that kept its input's timestamp, which tells one version of a key from another."""
         return _surest(self._by_timestamp(record, place) for place in self._places(record))
 
     def by_key(self, record: Message, *, is_restamped: bool) -> RuleResult:
-        """For a record whose own version the input does not show."""
+        """Judges a record by the latest version of its key, where the input does not show its own."""
         return _surest(self._by_key(record, place, is_restamped) for place in self._places(record))
 
     def _by_timestamp(self, record: Message, place: bytes) -> RuleResult:
@@ -219,7 +227,7 @@ class InputIndex:
         )
 
     def may_fail(self, record: Message, *, is_restamped: bool) -> bool:
-        """Whether its input record may be one that fails today before the rules have judged it."""
+        """Whether the record may come from an input record that fails today before the rules judge it."""
         query = "SELECT 1 FROM failures" + ("" if is_restamped else " WHERE timestamp = ?")
         found = self._database.execute(query, () if is_restamped else (record.timestamp()[1],)).fetchone()
         return found is not None and not self.gives_value(record)
@@ -235,7 +243,7 @@ class InputIndex:
         return self._progress(self._engine.plan.pipeline.input.title)
 
     def may_lack_field(self, record: Message, branch: Branch, rule: Gate, *, is_restamped: bool) -> bool:
-        """Whether its input record may be one that passes the rule only because the field is not there."""
+        """Whether the record may come from an input record that passes only for lack of the rule's field."""
         if rule not in self._absences_noted:
             self._note_absences(branch, rule)
         query = "SELECT 1 FROM absences WHERE rule = ? AND (? OR timestamp = ?)"
@@ -257,7 +265,7 @@ class InputIndex:
         self._absences_noted.add(rule)
 
     def _add(self, records: list[Message], headers: list[Headers], secret: int) -> int:
-        """Gives how many of the records it has done."""
+        """Indexes records under the secret with this number, and returns how many of them it has done."""
         batch = as_batch(records, headers)
         outcome = self._engines[secret].under_own_secret(batch)
         subjects = {row: self._listed(batch, row) for row in outcome.deleted_rows if self._finders}

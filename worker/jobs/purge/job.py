@@ -1,4 +1,4 @@
-"""A purge from start to finish."""
+"""Runs a purge: scans each output, writes tombstones, destroys encryption keys and returns the receipt."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -51,7 +51,10 @@ def purge_history(
     wait: bool = False,
     request: str | None = None,
 ) -> Receipt:
-    """Once it has begun to read, whatever stops it is told in the receipt."""
+    """Finds what the delete rules match in the outputs, and with `act` erases it.
+
+    Once the reading has begun, a failure goes into the receipt and is not raised.
+    """
     cluster, retry, group = runtime.output_cluster, runtime.retrier.retry, pipeline.group
     secret = SecretGuard(runtime.settings, pipeline)
     with ExitStack() as stack:
@@ -147,7 +150,7 @@ def _wait(
     keys: list[SubjectKeys],
     key_receipts: list[KeyReceipt],
 ) -> bool:
-    """Whether all that was erased has left the log. Why not is told in the receipts."""
+    """Waits for compaction, and returns whether all that was erased is gone. The receipts say why not."""
     outputs = [
         (*pair, pair[1].keys_to_erase) for pair in zip(scans, receipts, strict=True) if pair[0].is_erasable
     ]

@@ -1,4 +1,4 @@
-"""Remembers what records have shown of a rule's field, since erasing may take the last one that had it."""
+"""Remembers between purges that a delete rule's field exists, since the last record with it may be erased."""
 
 import hashlib
 from contextlib import closing, suppress
@@ -13,7 +13,11 @@ MOST_FIELDS = 200  # A broker takes 4,096 bytes of metadata.
 
 
 class KnownFields:
-    """They lie in the metadata of a commit of the group GROUP::purge, on the output's first partition."""
+    """What earlier purges have seen of the delete rules' fields in one output.
+
+    Digests of these facts lie in the metadata of a commit of the group GROUP::purge, on the output's first
+    partition.
+    """
 
     def __init__(self, runtime: Runtime, group: str, topic: str) -> None:
         self._runtime, self._group, self._partition = runtime, f"{group}::purge", (topic, 0)
@@ -27,7 +31,10 @@ class KnownFields:
         self._added.add(fact)
 
     def save(self) -> None:
-        """It may fail, as without Read on the group. A later purge then errs towards exit 1."""
+        """Commits the new facts if it can.
+
+        If not, as without Read on the group, a later purge errs towards exit 1.
+        """
         if not self._added:
             return
         runtime = self._runtime

@@ -117,7 +117,7 @@ class RuleMatcher:
         return shown or self.input.subjects(record)
 
     def blind_spots(self, known: KnownFields) -> list[str]:
-        """Why records that seemed clean may match all the same. What it learns is added to `known`."""
+        """Lists why records that seemed clean may match all the same, and adds what it learns to `known`."""
         if not self._judged:
             return []
         problems = []
@@ -149,7 +149,7 @@ class RuleMatcher:
     def _finding(self, record: Message, batch: Batch, row: int) -> RuleResult:
         value = self._value(batch, row) if self._tests else None
         own_result = RuleResult.UNKNOWN if value is None else self._by_value(value, batch, row)
-        # The steps of another day may have put a field elsewhere.
+        # An earlier version of the pipeline may have put the field elsewhere.
         is_suspect = (
             own_result is RuleResult.CLEAN
             and not all(has_field(value, path.names, self._case_sensitive) for path in self._places)
@@ -199,7 +199,7 @@ class RuleMatcher:
         return Published(batch.keys[row], value, MessageScope(batch, row, self._codecs.untyped))
 
     def _by_value(self, value: Record, batch: Batch, row: int) -> RuleResult:
-        """What the record shows by itself."""
+        """Judges a published record by what it shows itself, without the input."""
         for field, (published, _) in list(self._unseen.items()):
             if published and has_field(value, published.names, self._case_sensitive):
                 del self._unseen[field]
@@ -218,7 +218,7 @@ class RuleMatcher:
         return RuleResult.CLEAN if is_sure else RuleResult.UNKNOWN
 
     def _by_input(self, record: Message, own_result: RuleResult) -> RuleResult | None:
-        """The input overrules what a record shows by itself, where it can be sure.
+        """Judges a record by the input, which overrules the record's own result where it can be sure.
 
         None if the record seems clean, and the input has nothing to confirm that.
         """

@@ -1,4 +1,4 @@
-"""Adding partitions moves keys. A tombstone in a key's new partition does not reach its old one."""
+"""Finds the records that a deleted key left in its old partition when partitions were added to the topic."""
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class LeftBehind:
 
     headers: Headers
     records: int = 0
-    is_latest: bool = False  # In that partition, so that compaction would keep one for ever.
+    is_latest: bool = False  # Whether one is the key's latest there, which compaction would keep.
 
 
 def has_moved(record: Message, partitions: int) -> bool:
@@ -27,7 +27,10 @@ def has_moved(record: Message, partitions: int) -> bool:
 def left_behind(
     read: Callable[[], Iterable[list[Message]]], partitions: int, matching: Container[tuple[int, bytes]]
 ) -> dict[tuple[int, bytes], LeftBehind]:
-    """By partition and key. It reads the topic twice, so that it need remember only the deleted keys."""
+    """Finds the records that no tombstone in a key's new partition reaches, by old partition and key.
+
+    It reads the topic twice, so that it need remember only the deleted keys.
+    """
 
     def keyed(*, moved: bool) -> Iterator[tuple[int, bytes, Message]]:
         for records in read():

@@ -1,4 +1,4 @@
-"""Reads an output's log, and keeps the keys that the delete rules match in it."""
+"""Reads an output topic for a purge, and collects the message keys that the delete rules match."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _MATCHING = (RuleResult.MATCHES, RuleResult.MAY_BE_REPLACED)
 
 @dataclass(slots=True)
 class MatchedKey:
-    """A key that has matched in one partition. Compaction looks no further than a partition."""
+    """A message key that has matched in one partition. Compaction looks no further than a partition."""
 
     headers: Headers  # What a reader needs to decode the key.
     is_latest: bool = True  # Whether the key's latest record there matches.
@@ -54,7 +54,7 @@ class OutputScan:
         self.encrypted = encrypted
         self._cluster, self._retrier = runtime.output_cluster, runtime.retrier
         self.scanner = Scanner(self._cluster, self._retrier, group)
-        self.is_erasable = is_erasable  # By tombstones.
+        self.is_erasable = is_erasable  # Whether tombstones can erase in this topic.
         self.matches: Matches = {}
         self.subjects: defaultdict[str, SubjectRecords] = defaultdict(SubjectRecords)
         # By partition, the offsets of the matching records that nothing erases, and their latest timestamp.
@@ -80,7 +80,7 @@ class OutputScan:
         return {place: match for place, match in self.matches.items() if match.is_latest}
 
     def blind_spots(self, secret: SecretGuard, known: KnownFields) -> list[str]:
-        """Why records that seemed clean may match all the same. What it learns is added to `known`."""
+        """Lists why records that seemed clean may match all the same, and adds what it learns to `known`."""
         if not self.records_read:
             return []
         digests = self.matcher.digests
@@ -90,7 +90,10 @@ class OutputScan:
         return [*self.matcher.blind_spots(known), *digests.doubts(self.topic, secret, known)]
 
     def read_on(self, progress: ScanProgress | None = None) -> None:
-        """Reads to the end of the log. If that stays hidden, it reads what it can and raises."""
+        """Reads to the end of the log.
+
+        If an open transaction hides the end, it reads what it can and raises.
+        """
         cluster, retry, hidden = self._cluster, self._retrier.retry, None
         partitions = retry(lambda: cluster.topics([self.topic]))[self.topic].partitions
         try:
@@ -163,7 +166,7 @@ class OutputScan:
                 self._search(records[row], batch, row, set())
 
     def _search(self, record: Message, batch: Batch, row: int, subjects: set[str]) -> None:
-        """For a record that gets no tombstone. If its subjects are not known, any listed value counts."""
+        """Notes where a record that gets no tombstone shows its subjects or, if unknown, any listed value."""
         if places := self._retrier.retry(lambda: self.matcher.readable.places(batch, row, subjects)):
             key = batch.keys[row] if self.is_erasable else None
             self.still_shown[partition_of(record)[1], offset_of(record) if key is None else key] = places
@@ -171,7 +174,10 @@ class OutputScan:
                 self._noted_keys.add(key)
 
     def _account_for(self, record: Message, batch: Batch, row: int, key_owners: set[str] | None) -> set[str]:
-        """Gives its subjects. `key_owners` is None unless destroying keys erases the record."""
+        """Counts a matching record, and returns its subjects.
+
+        `key_owners` is None unless destroying encryption keys erases the record.
+        """
         partition, key = partition_of(record)[1], batch.keys[row]
         if is_unerasable := key is None if self.is_erasable else key_owners is None:
             self.unerasable.setdefault(partition, []).append(offset_of(record))

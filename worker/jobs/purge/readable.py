@@ -84,7 +84,7 @@ class _Forms:
 
 
 class ReadableSubjects:
-    """Searches one output's records in their keys, their headers and all their fields."""
+    """Searches one output's records for erased subjects: in their keys, headers and fields."""
 
     def __init__(self, settings: Settings, engine: Engine, stated_as: set[str]) -> None:
         self._codecs, self._topic = engine.codecs, min(stated_as)
@@ -99,7 +99,7 @@ class ReadableSubjects:
         return _Forms(self._digests, {text for listed in lists if listed for text in listed.texts})
 
     def places(self, batch: Batch, row: int, subjects: Collection[str] = ()) -> dict[str, set[str]]:
-        """For each of the subjects, or else each listed value, that the record shows: where it does."""
+        """Returns where the record shows each of the subjects or, if none is given, each listed value."""
         forms = self._forms_of(frozenset(subjects)) if subjects else self._all_forms
         found = defaultdict[str, set[str]](set)
         for path, part in self._parts(batch.keys[row], batch.values[row] or b"", batch.headers[row]):
@@ -143,7 +143,7 @@ def _search(
 
 
 def _digests(settings: Settings, engine: Engine, stated_as: set[str]) -> Iterator[Digest]:
-    """The usual ones, whatever today's steps are, and those that the steps take, with their salts."""
+    """Yields the usual hash functions, whatever today's steps are, and the steps' own, with their salts."""
     yield from (partial(_plain_digest, name) for name in ("md5", "sha1", "sha256"))
     outputs = [output for output in engine.plan.pipeline.outputs if output.topic in stated_as]
     for secret in filter(None, [settings.secret(required=False), *settings.previous_secrets()]):

@@ -1,4 +1,4 @@
-"""What a purge found and did. It holds counts and names, and no record's contents."""
+"""The receipt of a purge: what it found and did, in counts and names, without any record's contents."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ Config: TypeAlias = Mapping[str, str] | None
 
 
 class OffsetsRead(msgspec.Struct):
-    """From `start` to before `end`."""
+    """The offsets that were read in one partition, from `start` to before `end`."""
 
     partition: int
     start: int
@@ -51,7 +51,7 @@ class TopicReceipt(msgspec.Struct):
     keys_to_erase: int
     keys_erased: int
     records_awaiting_compaction: int
-    # Those that a destroyed key erases where no tombstone can, and the fields that it leaves.
+    # The records that a destroyed encryption key erases where no tombstone can, and the fields it leaves.
     records_encrypted: int
     fields_left_readable: list[str]
     # Where records that stay still show a listed value, or its digest.
@@ -74,7 +74,7 @@ class Receipt(msgspec.Struct):
     pipeline_digest: str
     rules_digest: str
     subjects: list[SubjectReceipt]
-    bytes_gone: bool  # Whether it has waited, and seen every erased record and key leave the log.
+    bytes_gone: bool  # Whether the purge waited, and saw every erased record and key leave the log.
     assumption: str = "This assumes that all was published with today's steps."
 
     @property
@@ -85,7 +85,7 @@ class Receipt(msgspec.Struct):
 
 
 def why_not_erasable(written: WrittenTopic, topic: str, config: Config) -> str | None:
-    """None if tombstones can erase in this topic."""
+    """Says why tombstones cannot erase in this topic, or returns None if they can."""
     if config is None:
         return f"the broker will not say whether {topic} is compacted; grant DescribeConfigs on it"
     if "compact" not in config["cleanup.policy"]:
@@ -221,7 +221,8 @@ def _findings(topic: TopicReceipt, acted: bool) -> Iterator[str]:
     for unerasable in topic.not_erasable:
         more = " and more" if unerasable.offsets[10:] else ""
         when = f"; retention takes them after {unerasable.expires_from}" if unerasable.expires_from else ""
-        yield f"partition {unerasable.partition}, offsets {', '.join(map(str, unerasable.offsets[:10]))}{more}{when}"
+        offsets = ", ".join(map(str, unerasable.offsets[:10]))
+        yield f"partition {unerasable.partition}, offsets {offsets}{more}{when}"
     if topic.keys_erased:
         yield f"{_counted(topic.keys_erased, 'key')} tombstoned, and read back"
     if topic.keys_to_erase and not acted:

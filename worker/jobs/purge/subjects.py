@@ -1,4 +1,4 @@
-"""What a purge found of each listed value. A receipt names a subject only by its pseudonym."""
+"""Sums up a purge's result for each subject to be erased. A receipt names a subject only by its pseudonym."""
 
 import hashlib
 import hmac
@@ -26,10 +26,10 @@ RESULTS = NOTHING_FOUND, ERASED, AWAITING_COMPACTION, TO_ERASE, UNKNOWN, NOT_ERA
 
 @dataclass(slots=True)
 class SubjectRecords:
-    """One subject's, in one topic."""
+    """One subject's matching records in one topic."""
 
     count: int = 0
-    keys: set[tuple[int, bytes]] = field(default_factory=set)  # With their partitions.
+    keys: set[tuple[int, bytes]] = field(default_factory=set)  # Partitions and message keys.
     has_unerasable: bool = False
 
 
@@ -40,7 +40,7 @@ class SubjectReceipt(msgspec.Struct):
 
 
 class SubjectResults:
-    """Gathers them from topic to topic."""
+    """Gathers each subject's record count and worst result over all topics."""
 
     def __init__(self, settings: Settings, plan: Plan) -> None:
         self._plan = plan
@@ -55,7 +55,10 @@ class SubjectResults:
         self._results[subject] = max(result, self._results.get(subject, result), key=RESULTS.index)
 
     def receipts(self) -> list[SubjectReceipt]:
-        """Without a secret, any digest of an id could be guessed, so it is under one that nobody keeps."""
+        """Returns a receipt for each subject, under a pseudonym.
+
+        Without a hash secret, a digest of an id could be guessed, so a random secret is used and not kept.
+        """
         digest, at_best = keyed_digest(self._secret or os.urandom(32)), self.at_best
         return [
             SubjectReceipt(
@@ -67,7 +70,7 @@ class SubjectResults:
         ]
 
     def digests(self) -> tuple[str, str]:
-        """Of the pipeline's file, and of its delete rules with their values."""
+        """Returns the digests of the pipeline's file, and of its delete rules with their values."""
         rules = sorted({rule.text for rule in self._rules})
         values = [
             sorted(delete_rule.effects.listed.texts)

@@ -1,4 +1,4 @@
-"""Writes tombstones beside live workers, without burying a record that arrives meanwhile.
+"""Writes a purge's tombstones beside live workers, without burying a record that arrives meanwhile.
 
 The tombstones go in a transaction. Before it commits, the log is read from where the scan stopped up to
 the last of them, uncommitted records included. If anyone has written one of the keys there, it is aborted,
@@ -40,7 +40,7 @@ class TombstoneWriter:
         self._sink.close()
 
     def erase(self, output: OutputScan) -> None:
-        """Returns once the scan has read every tombstone back, or there is no more that it can do."""
+        """Tombstones the matching keys, until every tombstone is read back or no more can be done."""
         failures = 0
         while failures < MOST_FAILURES_IN_A_ROW:
             due = output.to_erase().items()
@@ -55,7 +55,7 @@ class TombstoneWriter:
             output.read_on()
 
     def _write(self, output: OutputScan, keys: Matches) -> bool:
-        """False if the transaction had to be aborted."""
+        """Writes one transaction of tombstones. Returns False if it had to be aborted."""
         size, headers = len(keys), [match.headers for match in keys.values()]
         tombstones = Emitted(
             output.topic, range(size), [key for _, key in keys], [None] * size, headers, [NOW] * size

@@ -1,4 +1,4 @@
-"""A replay from start to finish."""
+"""Runs a replay: sends the records of dead letters through the pipeline again, and counts the results."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -43,7 +43,7 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
     topics = retrier.retry(lambda: check_topics(runtime, pipeline))
     secret.check(input_commits(runtime, pipeline.group, topics.input_partitions))
 
-    # The group says where to start. Once Kafka has forgotten it, the headers among the letters do.
+    # The group's offsets say where to start. Once Kafka has forgotten them, the progress headers do.
     group = f"{pipeline.group}::replay"
     partitions = retrier.retry(lambda: cluster.topics([topic]))[topic].partitions
     if not (has_offsets := bool(group_commits(runtime, cluster, group, partitions))):

@@ -22,12 +22,15 @@ Place: TypeAlias = tuple[str, int, int]
 
 # Its value is the offset before which the letters of that message's partition have been replayed.
 REPLAYED_HEADER = "tailrace.replayed"
-# Letters are small, and say nothing of the size of their records.
+# Dead letters are small, and say nothing of the size of their records, so a batch takes few.
 LETTERS_IN_A_BATCH = 200
 
 
 def own_letter(pipeline: Pipeline, message: Message, headers: Headers) -> Letter | None:
-    """None for any other message, since pipelines may share a topic for their letters."""
+    """Decodes a dead letter of this pipeline.
+
+    Any other message gives None, since pipelines may share the topic.
+    """
     try:
         letter = msgspec.json.decode(message.value() or b"", type=Letter)
     except (msgspec.DecodeError, ValueError, RecursionError):
@@ -40,7 +43,7 @@ def own_letter(pipeline: Pipeline, message: Message, headers: Headers) -> Letter
 
 
 class OriginalRecords:
-    """Takes each letter's record from the letter, or else from the input."""
+    """Finds the record of each dead letter: in the letter itself, or else in the input topic."""
 
     def __init__(self, runtime: Runtime, pipeline: Pipeline, input_partitions: list[Partition]) -> None:
         self._runtime = runtime
@@ -94,7 +97,10 @@ def _included_record(letter: Letter) -> Message:
 
 
 class LetterSource(GroupSource):
-    """Reads letters and hands on their records. What fails again lands past `ends`, for the next replay."""
+    """A source that reads dead letters and gives their records.
+
+    A record that fails again gets a new letter past `ends`, for the next replay.
+    """
 
     def __init__(self, runtime: Runtime, group: str, ends: Offsets, originals: OriginalRecords) -> None:
         topics = list({topic for topic, _ in ends})

@@ -1,4 +1,4 @@
-"""In a compacted output, a replayed record must not bury a newer one, or bring back an erased one.
+"""Keeps a replayed record from overwriting a newer one in a compacted output, or reviving an erased one.
 
 The input says which record is the newest for a key. The output adds what the input cannot show: a purge's
 tombstones, and the results of records that the input has lost or that fail today.
@@ -30,14 +30,17 @@ class InputPlace(NamedTuple):
     key: bytes | None
 
     def follows(self, other: "InputPlace") -> bool:
-        """Kafka orders nothing between partitions, so there the timestamps decide."""
+        """Whether this record is the later one. Between partitions, the timestamps decide."""
         if self.partition == other.partition:
             return self.offset > other.offset
         return self.timestamp > other.timestamp
 
 
 class NewerRecords:
-    """Its transformer must have no effect outside, and go on past a record that fails."""
+    """Knows which replayed records have a newer record for their key.
+
+    The transformer must have no effect outside, and go on past a record that fails.
+    """
 
     def __init__(
         self, runtime: Runtime, transformer: Transformer, topics: Topics, compacted: set[str]
@@ -45,21 +48,21 @@ class NewerRecords:
         self._runtime, self._transformer, self._topics = runtime, transformer, topics
         self._compacted = compacted
         group = transformer.engine.plan.pipeline.group
-        # For each key that a letter's record has, the input records that give it, and if as a tombstone.
+        # For each output key of a replayed record: the input records that give it, and if as a tombstone.
         self._versions: dict[OutputKey, dict[InputPlace, bool]] = {}
-        # Those input records that fail today, by their own key, if a letter's record has that too.
+        # The input records that fail today, by input key, for the input keys of the replayed records.
         self._failing: dict[bytes | None, list[InputPlace]] = {}
         # The timestamp of each key's latest message in the output, and whether that is a tombstone.
         self._published: dict[OutputKey, tuple[int, bool]] = {}
         self._inputs = Scanner(runtime.input_cluster, runtime.retrier, group)
         self._outputs = Scanner(runtime.output_cluster, runtime.retrier, group)
-        self._whole_from: Offsets = {}  # Where the input has no gaps.
+        self._whole_from: Offsets = {}  # The offset from which each input partition has no gaps.
         self._sent: list[tuple[OutputKey, InputPlace]] = []
-        self.skipped: set[InputPlace] = set()  # By at least one output.
-        self.unsent: set[InputPlace] = set()  # By every output that they were to go to.
+        self.skipped: set[InputPlace] = set()  # The records that at least one output did not get.
+        self.unsent: set[InputPlace] = set()  # The records that none of their outputs got.
 
     def expect(self, letters: Iterable[list[Message]]) -> None:
-        """Is shown the letters' records beforehand, so that it reads the topics once for all their keys."""
+        """Notes the records to be replayed beforehand, so that one read serves all their keys."""
         for records in letters:
             self._note(records, is_wanted=True)
         self._read_on()

@@ -1,4 +1,4 @@
-"""Keeps a replay's progress among the letters, where it lasts as long as they do.
+"""Stores a replay's progress in headers in the dead letter topic, where it lasts as long as the letters.
 
 Kafka forgets an idle consumer group after a week, and a replay's group is idle nearly always.
 """
@@ -47,7 +47,7 @@ class LetterLog:
                     self.replayed[partition] = max(int(text), self.replayed.get(partition, 0))
 
     def count(self, partition: Partition, start: int, end: int) -> int:
-        """The letters from `start` to before `end`."""
+        """Counts the pipeline's dead letters from `start` to before `end`."""
         offsets = self._offsets[partition]
         return max(0, bisect_left(offsets, end) - bisect_left(offsets, start))
 
@@ -76,7 +76,7 @@ class ReplayProgress(Participant):
         self._source = source
         self._log = log
         self._topic = topic
-        # They wait for the commit, whose offsets they may have to carry.
+        # New dead letters wait for the commit, since one may have to carry the progress header.
         self._new_letters: list[Emitted] = []
         self._attempt: _Attempt | None = None
         self.letters = self.failed_again = 0
@@ -108,7 +108,7 @@ class ReplayProgress(Participant):
         self._attempt = None
 
     def aborted(self) -> None:
-        """A commit that had no answer may have landed, and the group's offsets say whether it did."""
+        """Counts the attempt after all if the group's offsets show that an unanswered commit has landed."""
         self._new_letters = []
         if self._attempt:
             wanted, runtime = self._attempt.offsets, self._runtime

@@ -1,1 +1,1 @@
-"""Keeps tables up to date. Following a file or a topic knows nothing of how the rows are stored."""
+"""Keeps a running worker's lookup tables and erasure lists up to date with their files and topics."""

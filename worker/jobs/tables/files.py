@@ -1,4 +1,4 @@
-"""Reads a file again whenever it has changed."""
+"""Watches the file of a lookup table or an erasure list, and reloads it whenever it has changed."""
 
 import threading
 from collections.abc import Callable
@@ -13,7 +13,7 @@ LOOK_SECONDS = 1
 
 
 class Reloadable(Protocol):
-    """What was read from a file."""
+    """A table or list that was read from a file, and can be read again."""
 
     name: str
     stale: bool
@@ -22,11 +22,17 @@ class Reloadable(Protocol):
     def size(self) -> int: ...
 
     def reload(self, pause: Callable[[], None]) -> Callable[[], None]:
-        """Reads the file again, and gives what puts the new contents in use. Raises TableError."""
+        """Reads the file again, and returns a function that puts the new contents in use.
+
+        Raises TableError.
+        """
 
 
 class FileFollower:
-    """Make it before the file is first read, so that it sees a change during that read."""
+    """Reloads a table when its file changes.
+
+    Make it before the file is first read, so that it sees a change during that read.
+    """
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -62,7 +68,7 @@ class FileFollower:
                 log.info("table reloaded", table=table.name, rows=table.size())
 
     def _version(self) -> tuple[int, ...] | None:
-        """Through any links, so that Kubernetes' swap of one is seen."""
+        """Identifies the file's version. Links are followed, so that Kubernetes' swap of one is seen."""
         try:
             status = self._file.stat()
         except OSError:

@@ -1,4 +1,4 @@
-"""Opens and follows the lists of `values_from`. No batch is processed on a list that is behind."""
+"""Opens and follows the erasure lists of `values_from`. No batch is processed on a list that is behind."""
 
 import threading
 from collections.abc import Callable
@@ -24,7 +24,10 @@ Follow: TypeAlias = Callable[[threading.Event], None] | None
 def open_list(
     runtime: Runtime, group: str, source: ListSource, registry: Registry, *, is_live: bool
 ) -> tuple[ListTable, Follow]:
-    """A live list is waited for if it cannot be read. Any other is read once, or raises."""
+    """Opens an erasure list.
+
+    A live one is waited for if it cannot be read; any other is read once, or raises.
+    """
 
     def load() -> tuple[ListTable, Follow]:
         if source.file:
@@ -41,7 +44,7 @@ def open_list(
 
 
 class _NoTopic(ServiceRefused):
-    """It may yet be created."""
+    """A list's topic does not exist, but may yet be created."""
 
 
 def _open_file(runtime: Runtime, source: ListSource, file: Path, is_live: bool) -> tuple[ListTable, Follow]:
@@ -82,7 +85,7 @@ def _existing(runtime: Runtime, name: str) -> Topic:
 
 
 def _check_retention(runtime: Runtime, topic: Topic) -> None:
-    """Whoever starts after a request has expired would let its subject's records through."""
+    """Refuses a list with expired requests, whose subjects would pass, or warns that they will expire."""
     config = runtime.input_cluster.config(topic.name)
     if not config or "delete" not in config["cleanup.policy"]:
         return

@@ -1,4 +1,4 @@
-"""A worker's tables, with their threads and metrics."""
+"""Opens a running worker's lookup tables and erasure lists, with threads that follow them, and metrics."""
 
 import threading
 import time
@@ -23,7 +23,7 @@ from worker.tables.topic import TopicSource, TopicTable
 
 
 class LiveTables(Tables):
-    """A table is loaded when it is first asked for, and followed until this is closed."""
+    """A worker's tables. Each is loaded when it is first asked for, and followed until `close`."""
 
     def __init__(
         self,

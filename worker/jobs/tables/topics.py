@@ -24,7 +24,7 @@ LOOK_SECONDS = 5
 
 
 class TopicStore(Protocol):
-    """What is kept of a topic's messages."""
+    """A lookup table or an erasure list that is filled from a topic's messages."""
 
     name: str
     stale: bool
@@ -33,12 +33,12 @@ class TopicStore(Protocol):
     def size(self) -> int: ...
 
     def begin_load(self) -> None:
-        """The topic is read from its start. What is stored stays in use until `end_load`."""
+        """Begins a load from the topic's start. What is stored stays in use until `end_load`."""
 
     def end_load(self) -> None: ...
 
     def apply(self, key: bytes | None, value: bytes | None, headers: Headers, /) -> None:
-        """Raises RecordError or BadRow for a message that is unreadable."""
+        """Stores one message. Raises RecordError or BadRow if it is unreadable."""
 
 
 class _Loaded(NamedTuple):
@@ -124,7 +124,10 @@ class TopicLoader:
         self._load_ends = ends
 
     def _read_some(self) -> None:
-        """After an outage of the registry, this goes on with the message that it had come to."""
+        """Applies the next messages.
+
+        After an outage of the registry, it goes on with the one it had come to.
+        """
         if not self._unapplied:
             records = self._follower.read(0.1)
             self._unapplied += zip(records, read_headers(records)[0], strict=True)
