@@ -45,9 +45,15 @@ def _script(running: Demo, events: list[tuple[bytes, bytes]], console: Console) 
     published = sorted(running.published(), key=lambda message: str(message.topic()), reverse=True)
     for number, (key, value) in enumerate(events, 1):
         sent = [
-            Shown(str(each.topic()), (each.key() or b"").decode(), each.value(), None, number * MINUTE)
-            for each in published
-            if each.timestamp()[1] == number * MINUTE
+            Shown(
+                str(sent_message.topic()),
+                (sent_message.key() or b"").decode(),
+                sent_message.value(),
+                None,
+                number * MINUTE,
+            )
+            for sent_message in published
+            if sent_message.timestamp()[1] == number * MINUTE
         ]
         sample = Sample(number, Position("", 0, 0), key, value, None, number * MINUTE)
         result = Result(sample, key.decode(), value, sent, deleted=not sent)

@@ -84,14 +84,14 @@ def _suits_compaction(branches: Sequence[Branch], sources: Sequence[Mapping[str,
 def _output_config(sources: Sequence[Mapping[str, str]], is_compacted: bool) -> dict[str, str]:
     sources = sources or [UNKNOWN_INPUT]
     are_compacted = all(_has_policy(source, "compact") for source in sources)
-    all_expire = all(_has_policy(each, "delete") for each in sources)
+    all_expire = all(_has_policy(source_config, "delete") for source_config in sources)
 
     config = {"cleanup.policy": "delete"}
     if is_compacted:
         config["cleanup.policy"] = "compact,delete" if are_compacted and all_expire else "compact"
         config[MAX_COMPACTION_LAG] = str(MAX_COMPACTION_LAG_MS)
     for name, combine in (("retention.ms", max), ("retention.bytes", sum)):
-        limits = [int(each.get(name, -1)) for each in sources]
+        limits = [int(source_config.get(name, -1)) for source_config in sources]
         # Results keep their timestamps, so any limit would delete the old records of a compacted input.
         is_unlimited = min(limits) < 0 or not (all_expire or is_compacted)
         config[name] = str(-1 if is_unlimited else combine(limits))

@@ -195,12 +195,14 @@ class EncryptedRecords:
         self.readable_fields: set[str] = set()
         self._topic, self._read, self._keys = min(stated_as), engine.codecs.read_output, keys
         self._case_sensitive = case_sensitive = engine.plan.pipeline.case_sensitive
-        branches = [each for each in engine.plan.branches if each.output.topic in stated_as]
+        branches = [
+            output_branch for output_branch in engine.plan.branches if output_branch.output.topic in stated_as
+        ]
         self._json_texts = JsonTexts.written_by(branches, case_sensitive)
         self._places = [
             path.folded(case_sensitive)
-            for each in branches
-            for path in ciphertext_places(each, case_sensitive)
+            for output_branch in branches
+            for path in ciphertext_places(output_branch, case_sensitive)
         ]
         usable = [topic_keys.topic for topic_keys in keys if topic_keys.serves_every_rule]
         self._has_only_subject_rules = all(
@@ -210,7 +212,7 @@ class EncryptedRecords:
         )
         # With a buyer and a seller, say, a key does not show which of them a rule would have found.
         self._has_one_subject = all(
-            len({subject for *_, subject in encryptors(each)}) <= 1 for each in branches
+            len({subject for *_, subject in encryptors(output_branch)}) <= 1 for output_branch in branches
         )
 
     @property

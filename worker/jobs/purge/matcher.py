@@ -31,9 +31,11 @@ class RuleMatcher:
         self._codecs = engine.codecs
         pipeline = engine.plan.pipeline
         self._case_sensitive = pipeline.case_sensitive
-        branches = [each for each in engine.plan.branches if each.output.topic in stated_as]
+        branches = [
+            output_branch for output_branch in engine.plan.branches if output_branch.output.topic in stated_as
+        ]
         self._json_texts = JsonTexts.written_by(branches, self._case_sensitive)
-        self._restamps = any(each.output.timestamp != "keep" for each in branches)
+        self._restamps = any(output_branch.output.timestamp != "keep" for output_branch in branches)
         checks, aliases = engine.plan.miss_checks, engine.codecs.latest_aliases.names
         # Where outputs share a topic, a record does not show which of them wrote it.
         rules = [
