@@ -80,7 +80,7 @@ class Audit:
 
     def _leaks(self, before: Contents, outputs: list[str], messages: list[Shown]) -> Iterator[str]:
         for tracer in [
-            each for each in self._tracers if each.branch.output.topic in outputs
+            candidate for candidate in self._tracers if candidate.branch.output.topic in outputs
         ] or self._tracers:
             written = self._written[tracer.branch]
             opened = [
@@ -91,9 +91,9 @@ class Audit:
             if tracer.branch.topic:
                 spots.append(Spot("topic", TOPIC.names, {messages[0].topic}))
             hiding = tracer.hiding(tuple(before.values))
-            for spot, what in personal_forms(hiding, spots):
+            for spot, description in personal_forms(hiding, spots):
                 if not self._is_allowed(spot.names):
-                    yield f"{spot} looks like {what}"
+                    yield f"{spot} looks like {description}"
             for names, spot in escapes(before, hiding, spots):
                 if not (self._is_allowed(spot.names) or self._is_allowed(names)):
                     yield f"the value of {spelled(names)} is hidden, but still leaves in {spot}"

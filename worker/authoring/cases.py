@@ -97,7 +97,7 @@ class CaseTables(Tables):
             source.name,
             *([source.target, source.connection] if isinstance(source, RemoteSource) else []),
         ]
-        if (given := next((self._given[name] for name in names if name in self._given), None)) is None:
+        if (stated_rows := next((self._given[name] for name in names if name in self._given), None)) is None:
             fix = f"add `tables: {{{source.name}: [{{key: 1, value: {{}}}}]}}`"
             return UnreachableTable(
                 source.name, source.layout, f"the test file has no rows for a lookup; {fix}"
@@ -106,7 +106,7 @@ class CaseTables(Tables):
         rows = VersionedRows(source.layout, math.inf) if has_versions else new_rows(source.layout)
         shaped = shaper(source.layout)
         try:
-            for row in given:
+            for row in stated_rows:
                 if row.value is None or row.key is None:
                     continue
                 if isinstance(rows, VersionedRows):
@@ -127,10 +127,10 @@ class CaseTables(Tables):
         return table
 
 
-def _filed_key(source: TableSource, key: Value) -> Value:
+def _filed_key(source: TableSource, row_key: Value) -> Value:
     if isinstance(source, RemoteSource) and source.posts:
-        return encode_value(key).decode()
-    return tuple(key) if isinstance(key, list) else key
+        return encode_value(row_key).decode()
+    return tuple(row_key) if isinstance(row_key, list) else row_key
 
 
 def cases_file(pipeline_file: Path) -> Path:
@@ -153,12 +153,12 @@ def load_cases(file: Path) -> Cases:
 
 def differences(engine: Engine, case: Case) -> list[str]:
     """Empty if the case passes."""
-    given = case.input
-    key = given.key
+    message = case.input
+    key = message.key
     if key is not None and engine.plan.pipeline.input.key_format == "text" and not isinstance(key, str):
         key = encode_value(key).decode()
-    line = encode_value(dict(given) | {"key": key})
-    [result] = try_out(engine, [Sampler(engine, given.timestamp).sample(1, line, envelope=True)])
+    line = encode_value(dict(message) | {"key": key})
+    [result] = try_out(engine, [Sampler(engine, message.timestamp).sample(1, line, envelope=True)])
     if failure := result.failure:
         problem = f"failed in {failure.step}: [{failure.error}] {failure.message}"
         return [] if failure.error == case.error else [problem]
@@ -175,7 +175,7 @@ def _first(lines: Iterator[str]) -> list[str]:
 def _compare(case: Case, result: Result) -> Iterator[str]:
     unexpected = list(result.sent)
     for expected in case.outputs:
-        if sent := next((each for each in unexpected if each.topic == expected.topic), None):
+        if sent := next((message for message in unexpected if message.topic == expected.topic), None):
             unexpected.remove(sent)
             yield from (f"{sent.topic}: {line}" for line in _compare_message(expected, sent))
         else:
@@ -191,9 +191,9 @@ def _compare_message(expected: OutputMessage, sent: Shown) -> Iterator[str]:
     wanted = _texts({part: getattr(expected, part) for part in compared})
     got = _texts({part: actual[part] for part in compared})
     for path in wanted | got:
-        one, other = (side.get(path, "no such field") for side in (wanted, got))
-        if one != other:
-            yield f"{path}: expected {one}, got {other}"
+        expected_text, actual_text = (side.get(path, "no such field") for side in (wanted, got))
+        if expected_text != actual_text:
+            yield f"{path}: expected {expected_text}, got {actual_text}"
 
 
 def _texts(message: Value) -> dict[str, str]:

@@ -13,10 +13,10 @@ def check_own_name(pipeline: Pipeline, others: Iterable[Pipeline]) -> None:
         if other.name == pipeline.name or other.group == pipeline.group:
             document, _ = read_document(pipeline.file, None)
             if other.name == pipeline.name:
-                line, key, shared = document.lines["name"], "name", f"name {pipeline.name!r}"
+                line, option, shared = document.lines["name"], "name", f"name {pipeline.name!r}"
             else:
                 line = document["input"].lines.get("group", document.lines["name"])
-                key, shared = "input.group", f"consumer group {pipeline.group!r}"
+                option, shared = "input.group", f"consumer group {pipeline.group!r}"
             harm = "offsets and partitions" if other.group == pipeline.group else "dead letters and metrics"
             problem = f"{other.file} has the {shared} too, so the two would mix up their {harm}"
-            raise PipelineMistakes(pipeline.file, [Mistake(line, f"{problem}; give each its own {key}")])
+            raise PipelineMistakes(pipeline.file, [Mistake(line, f"{problem}; give each its own {option}")])

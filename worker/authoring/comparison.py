@@ -20,9 +20,9 @@ def more_exposed(new: Plan, old: Plan, schema: Schema | None) -> list[str]:
     lines = list(_whole_pipeline(new, old))
     for branch in new.branches:
         topic = branch.output.topic
-        earlier = [each for each in old.branches if each.output.topic == topic]
+        earlier = [old_branch for old_branch in old.branches if old_branch.output.topic == topic]
         # Of several outputs to one topic, it is enough that one let out as much.
-        changes = [[*_one_output(new, branch, old, each, schema)] for each in earlier]
+        changes = [[*_one_output(new, branch, old, old_branch, schema)] for old_branch in earlier]
         found = (
             min(changes, key=len)
             if changes
@@ -58,15 +58,15 @@ def _one_output(
     yield from _headers(new.output, old.output)
     conditions = _conditions(new_plan, new)
     for condition in _conditions(old_plan, old):
-        if not any(_stops_as_many(each, condition) for each in conditions):
+        if not any(_stops_as_many(new_condition, condition) for new_condition in conditions):
             text = condition if isinstance(condition, str) else f"delete by the old list of {condition.field}"
             yield f"records may leave now that this held back: {text}"
     yield from _erasure(new, old)
     if (scope := new.output.hash_scope) != old.output.hash_scope and _is_keyed(new):
         others = [
-            each.output.topic
-            for each in new_plan.branches
-            if each is not new and each.output.hash_scope == scope
+            branch.output.topic
+            for branch in new_plan.branches
+            if branch is not new and branch.output.hash_scope == scope
         ]
         if others or scope is None:
             others = others or ["any output without a hash_scope"]
@@ -107,9 +107,11 @@ def _header_rule(output: Output) -> tuple[bool, set[str]]:
 
 
 def _conditions(plan: Plan, branch: Branch) -> list[str | ValueList]:
-    conditions = [each for operation in branch.chain for each in _parts(operation)]
+    conditions = [part for operation in branch.chain for part in _parts(operation)]
     if branch.output.when == OTHERWISE:
-        whens = [each.output.when for each in plan.branches if each.output.when not in (None, OTHERWISE)]
+        whens = [
+            sibling.output.when for sibling in plan.branches if sibling.output.when not in (None, OTHERWISE)
+        ]
         conditions += [f"not ({when})" for when in whens]
     return conditions
 

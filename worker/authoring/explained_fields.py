@@ -30,14 +30,14 @@ class ExplainedField(NamedTuple):
 
 def explained_fields(branch: Branch, schema: Schema | None) -> list[ExplainedField]:
     named = NamedFields([branch])
-    specimen = named.input_outline(schema).specimen(Traced.input)
+    example = named.input_outline(schema).specimen(Traced.input)
     try:
-        traced = lineage(branch, named, specimen)
+        traced = lineage(branch, named, example)
     except RecordError as error:
         return [ExplainedField("(fields)", "unknown", f"the steps could not be followed: {error}")]
     fields = sorted(
-        _fields(traced, dict(traced_leaves(specimen))),
-        key=lambda fate: (fate.label == "removed", OTHERS in fate.subject),
+        _fields(traced, dict(traced_leaves(example))),
+        key=lambda explained: (explained.label == "removed", OTHERS in explained.subject),
     )
     return [*fields, *_patterns(branch), *_message(branch, traced), *_tombstones(branch)]
 
@@ -50,7 +50,7 @@ def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[Explain
             yield ExplainedField(str(path), label, encode_value(leaf).decode())
         elif leaf.computation:
             yield _with_escapes(_computed(str(path), label, leaf), leaf, traced)
-            for used in {each.path for each in leaf.sources if not each.table}:
+            for used in {origin.path for origin in leaf.sources if not origin.table}:
                 users[used].append(str(path))
         else:
             moved.update(source.path for source in leaf.sources)
@@ -99,7 +99,9 @@ def _computed(subject: str, label: str, leaf: Traced) -> ExplainedField:
     computation, treatment = leaf.computation, leaf.treatment
     assert computation
     shown = {
-        str(source): each.treatment for source, each in leaf.sources.items() if each.treatment < CONDITION
+        str(source): exposure.treatment
+        for source, exposure in leaf.sources.items()
+        if exposure.treatment < CONDITION
     }
     if isinstance(computation, Calculation) and treatment.hidden:
         return ExplainedField(subject, treatment.label, f"{computation.text} of {', '.join(shown)}")
@@ -108,10 +110,12 @@ def _computed(subject: str, label: str, leaf: Traced) -> ExplainedField:
         return ExplainedField(
             subject, treatment.label, computation.text + ("" if is_plain_digest else f": {treatment.phrase}")
         )
-    if any(each.hidden for each in shown.values()) or (
+    if any(source_treatment.hidden for source_treatment in shown.values()) or (
         isinstance(computation, Expression) and computation.hides
     ):
-        readable = ", ".join(source for source, each in shown.items() if not each.hidden)
+        readable = ", ".join(
+            source for source, source_treatment in shown.items() if not source_treatment.hidden
+        )
         return ExplainedField(
             subject, label, computation.text + (f": it does not hide {readable}" if readable else "")
         )
@@ -163,7 +167,9 @@ def _tombstones(branch: Branch) -> Iterator[ExplainedField]:
         and not branch.passes_tombstones
     )
     if branch.passes_tombstones or is_undecided:
-        limits = [_IF_COMPACTED] * is_undecided + [f"only where {each}" for each in _route_texts(route)]
+        limits = [_IF_COMPACTED] * is_undecided + [
+            f"only where {condition}" for condition in _route_texts(route)
+        ]
         limits += (
             ["only for keys that the topic holds"] * route.depends_on_record * (output.compacted is not False)
         )
@@ -172,7 +178,7 @@ def _tombstones(branch: Branch) -> Iterator[ExplainedField]:
         yield ExplainedField("tombstones", "removed")
     may_erase = branch.keeps_keys_together and output.compacted is not False and output.tombstones != "none"
     erased = ("removed", "" if output.compacted else _IF_COMPACTED) if may_erase else ("kept", "")
-    if any(each.effects.stops is Verdict.DELETED for each in branch.chain):
+    if any(operation.effects.stops is Verdict.DELETED for operation in branch.chain):
         yield ExplainedField("a deleted key's past", *erased)
     if route.depends_on_record and output.unmatched:
         yield ExplainedField(

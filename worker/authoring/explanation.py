@@ -22,7 +22,7 @@ def page(plan: Plan, schema: Schema | None) -> Iterator[str]:
         rows = explained_fields(branch, schema)
         width = max(len(name) for name, _, _ in rows)
         yield from [""] * bool(branch.operations)
-        yield from (f"  {name:{width}}  {what:9} {_one_line(how)}".rstrip() for name, what, how in rows)
+        yield from (f"  {name:{width}}  {label:9} {_one_line(how)}".rstrip() for name, label, how in rows)
     yield from sent_to_servers(plan, schema)
     yield ""
     if not (letters := pipeline.dead_letter):
@@ -34,7 +34,10 @@ def page(plan: Plan, schema: Schema | None) -> Iterator[str]:
 
 
 def _steps(operations: list[Operation]) -> list[str]:
-    return [f"  {number}. {_one_line(each.text)}  [{each.step}]" for number, each in enumerate(operations, 1)]
+    return [
+        f"  {number}. {_one_line(operation.text)}  [{operation.step}]"
+        for number, operation in enumerate(operations, 1)
+    ]
 
 
 def _one_line(text: str) -> str:

@@ -71,7 +71,7 @@ class FieldComparison:
             source: change for source, ways in new.items() if (change := _change(ways, _earlier(old, source)))
         }
         seen = set[str]()
-        for source, (what, way) in changes.items():
+        for source, (description, way) in changes.items():
             subject = self._subject(source, changes)
             if subject and subject not in seen:
                 seen.add(subject)
@@ -80,7 +80,7 @@ class FieldComparison:
                     source.path.names[-2:-1],
                     source.inner[-1:],
                 )
-                yield f"{subject} {what}" + (
+                yield f"{subject} {description}" + (
                     f", in {self._spelled(way.place)}" if moved and way.place.parts else ""
                 )
         yield from self._changed_regexes()
@@ -116,16 +116,18 @@ class FieldComparison:
         """No name can be made up for a regular expression, so any change to one counts."""
         if not self._old or not self._outline.is_open:
             return
-        for keeps, one, other in (True, self._new, self._old), (False, self._old, self._new):
-            same = {pattern.text for pattern in _patterns(other, keeps)}
-            for pattern in _patterns(one, keeps):
+        for keeps, wider, narrower in (True, self._new, self._old), (False, self._old, self._new):
+            same = {pattern.text for pattern in _patterns(narrower, keeps)}
+            for pattern in _patterns(wider, keeps):
                 if pattern.is_regex and pattern.text not in same:
                     yield f"a field that matches {pattern.text} may leave now"
 
 
 def _patterns(branch: Branch, keeps: bool) -> list[NamePattern]:
     removals = [operation.effects.removal for operation in branch.chain]
-    return [pattern for each in removals if each and each.keeps == keeps for pattern in each.patterns]
+    return [
+        pattern for removal in removals if removal and removal.keeps == keeps for pattern in removal.patterns
+    ]
 
 
 def _examples(pattern: NamePattern) -> list[str]:
@@ -149,7 +151,7 @@ def _earlier(old: dict[ValueSource, list[_Way]], source: ValueSource) -> list[Ex
 
 def _change(ways: list[_Way], before: list[Exposure]) -> tuple[str, _Way] | None:
     ways = sorted(ways, key=lambda way: way.exposure.treatment)
-    now, then = ways[0].exposure.treatment, min((each.treatment for each in before), default=None)
+    now, then = ways[0].exposure.treatment, min((earlier.treatment for earlier in before), default=None)
     if then is None or then == CONDITION > now:
         return f"leaves now, {_phrase(ways[0].exposure)}", ways[0]
     least = min(before)
@@ -157,7 +159,7 @@ def _change(ways: list[_Way], before: list[Exposure]) -> tuple[str, _Way] | None
         return f"leaves less hidden: {_phrase(ways[0].exposure)}, and before {_phrase(least)}", ways[0]
     for way in ways if then != AS_IS else ():
         if way.exposure.treatment.rank in _PARTIAL and not any(
-            _shows_no_more(way.exposure, each) for each in before
+            _shows_no_more(way.exposure, earlier) for earlier in before
         ):
             return f"may leave less hidden: {_through(way.exposure)}, and before {_through(least)}", way
     return None
@@ -168,8 +170,15 @@ def _shows_no_more(new: Exposure, old: Exposure) -> bool:
     if old.treatment > new.treatment or len(old.steps) > len(new.steps):
         return False
     for now, then in zip(new.steps, old.steps, strict=False):
-        one, other = (re.fullmatch(r"(round ?\(.*,)(-?\d+)\)", compact(text)) for text in (now, then))
-        is_coarser = one and other and one[1] == other[1] and int(one[2]) <= int(other[2])
+        new_rounding, old_rounding = (
+            re.fullmatch(r"(round ?\(.*,)(-?\d+)\)", compact(text)) for text in (now, then)
+        )
+        is_coarser = (
+            new_rounding
+            and old_rounding
+            and new_rounding[1] == old_rounding[1]
+            and int(new_rounding[2]) <= int(old_rounding[2])
+        )
         if new.treatment.rank == old.treatment.rank not in _UNRANKED:
             # The strengths come from the numbers that are left out here.
             is_as_strong = new.treatment.second_strength >= old.treatment.second_strength

@@ -95,7 +95,7 @@ def _is_expected(hiding: Hiding, names: Names, spot: Spot) -> bool:
 
 def escapes(before: Contents, hiding: Hiding, spots: list[Spot]) -> Iterator[tuple[Names, Spot]]:
     """Each hidden field whose value leaves all the same, and where."""
-    own = {spot.names: spot.texts for spot in spots if spot.kind == "field"}
+    field_texts = {spot.names: spot.texts for spot in spots if spot.kind == "field"}
     exact = set[str]().union(*(spot.texts for spot in spots))
     outside = [spot.texts for spot in spots if spot.kind in ("key", "header", "topic")]
     everything = "\n".join(exact).lower()
@@ -106,9 +106,11 @@ def escapes(before: Contents, hiding: Hiding, spots: list[Spot]) -> Iterator[tup
             continue
         suspects = []
         for value in dict.fromkeys(values):
-            if type(value) is bool or (text := str(value)) in own.get(names, ()):
+            if type(value) is bool or (text := str(value)) in field_texts.get(names, ()):
                 continue  # The step left this one as it was.
-            if text in exact and (len(text) >= SHORTEST_TEXT or any(text in each for each in outside)):
+            if text in exact and (
+                len(text) >= SHORTEST_TEXT or any(text in outside_texts for outside_texts in outside)
+            ):
                 suspects.append(value)
             elif len(text) >= SHORTEST_PART and searches:
                 searches -= 1

@@ -224,10 +224,10 @@ class _Decoder:
     """Reads messages back from their formats, as JSON."""
 
     def __init__(self, engine: Engine, input_topic: str) -> None:
-        way = engine.for_topic(input_topic)
-        self._codecs = way.codecs
-        self._as_stated = {name: output for output, name in way.outputs.items()}
-        names, outputs = engine.plan.pipeline.topic_names, list(way.outputs)
+        topic_engine = engine.for_topic(input_topic)
+        self._codecs = topic_engine.codecs
+        self._as_stated = {name: output for output, name in topic_engine.outputs.items()}
+        names, outputs = engine.plan.pipeline.topic_names, list(topic_engine.outputs)
         self.position = cache(lambda topic: outputs.index(names.stated_as(topic, input_topic)[0]))
         self._encode = json.encoder(engine.plan.pipeline.timezone)
 

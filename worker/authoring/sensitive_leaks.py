@@ -43,12 +43,12 @@ def _leaks(
     named = NamedFields([branch])
     outline = named.input_outline(schema)
     outline.add_all(seen)
-    specimen = outline.specimen(Traced.input)
+    example = outline.specimen(Traced.input)
     in_input, in_tables = SensitiveFields([schema]), SensitiveFields()
     try:
-        traced = lineage(branch, named, specimen)
+        traced = lineage(branch, named, example)
     except RecordError:
-        for path, _ in traced_leaves(specimen):
+        for path, _ in traced_leaves(example):
             if (found := in_input.find(path)) and not is_allowed(path.names):
                 yield f"{found[0]} may leave, since the steps could not be followed, and {found[1]}"
         return

@@ -106,25 +106,25 @@ def joined(outcomes: list[Outcome]) -> Outcome:
         return outcomes[0]
     by_topic: dict[str, list[Emitted]] = {}
     for outcome in outcomes:
-        for each in outcome.emitted:
-            by_topic.setdefault(each.topic, []).append(each)
+        for emitted in outcome.emitted:
+            by_topic.setdefault(emitted.topic, []).append(emitted)
     return Outcome(
         [
             Emitted(
                 topic,
-                _chained([each.rows for each in parts]),
-                _chained([each.keys for each in parts]),
-                _chained([each.values for each in parts]),
-                _chained([each.headers for each in parts]),
-                _chained([each.timestamps for each in parts]),
+                _chained([part.rows for part in parts]),
+                _chained([part.keys for part in parts]),
+                _chained([part.values for part in parts]),
+                _chained([part.headers for part in parts]),
+                _chained([part.timestamps for part in parts]),
                 _chained_partitions(parts),
             )
             for topic, parts in by_topic.items()
         ],
-        _chained([each.failures for each in outcomes]),
-        _chained([each.deleted_rows for each in outcomes]),
+        _chained([slice_outcome.failures for slice_outcome in outcomes]),
+        _chained([slice_outcome.deleted_rows for slice_outcome in outcomes]),
         outcomes[-1].done,
-        _chained([each.skipped_rows for each in outcomes]),
+        _chained([slice_outcome.skipped_rows for slice_outcome in outcomes]),
         outcomes[-1].wait,
     )
 
@@ -145,17 +145,17 @@ def _chained_partitions(parts: list[Emitted]) -> list[int] | None:
 
 def total_length(column: Sequence[Sized | None]) -> int:
     total = 0
-    for each in _as_list(column):
-        if each is not None:
-            total += len(each)
+    for cell in _as_list(column):
+        if cell is not None:
+            total += len(cell)
     return total
 
 
 def longest(column: Sequence[Sized | None]) -> int:
     most = 0
-    for each in _as_list(column):
-        if each is not None:
-            most = max(most, len(each))
+    for cell in _as_list(column):
+        if cell is not None:
+            most = max(most, len(cell))
     return most
 
 

@@ -192,13 +192,16 @@ class Codecs:
             return None  # The record fails if a step comes to read its key.
 
     def _typed_binding(
-        self, source: Schema | None, key: Schema | None, results: tuple[tuple[Computation, Schema], ...] = ()
+        self,
+        source: Schema | None,
+        key_schema: Schema | None,
+        results: tuple[tuple[Computation, Schema], ...] = (),
     ) -> Binding:
-        has_aliases = bool(Aliases([source, key]))
+        has_aliases = bool(Aliases([source, key_schema]))
         needs_schemas = any(FORMATS[str(output.format)].has_schema for output in self._plan.pipeline.outputs)
         if self._plan.has_lookups and not needs_schemas:
             return self._untyped(has_aliases)  # A table's rows need no common type then, and may have none.
-        derivation = derive(self._plan, source, self._key_as_steps_see_it(key), dict(results))
+        derivation = derive(self._plan, source, self._key_as_steps_see_it(key_schema), dict(results))
         functions = knowing_aliases(self._plan, derivation.functions) if has_aliases else derivation.functions
         binding = self._binding(functions, derivation.outputs, source)
 
@@ -207,20 +210,20 @@ class Codecs:
                 if computation not in (known := self._published_types):
                     known[computation] = published_type(self._plan, computation, self._latest_of)
                 schema = known[computation]
-            return self.for_schemas(source, key, (*results, (computation, schema)))
+            return self.for_schemas(source, key_schema, (*results, (computation, schema)))
 
         return replace(binding, retyped=retyped)
 
-    def _key_as_steps_see_it(self, key: Schema | None) -> Schema | None:
+    def _key_as_steps_see_it(self, key_schema: Schema | None) -> Schema | None:
         """None if each key has a type of its own."""
         if not self._reads_key:
             return NULL
         # A null key has the type of the topic's other keys, or the output's schema would differ for it.
         with suppress(RecordError):
-            key = key or next(iter(self.keys.latest_schemas()), None)
-        if key is None:
+            key_schema = key_schema or next(iter(self.keys.latest_schemas()), None)
+        if key_schema is None:
             return NULL if self.key_format.has_schema and not self.key_format.schema_is_optional else None
-        return nullable(key if self.key_format is self.format else without_attributes(key))
+        return nullable(key_schema if self.key_format is self.format else without_attributes(key_schema))
 
     def _binding(
         self,

@@ -15,14 +15,14 @@ def published_type(plan: Plan, computation: Computation, latest: Callable[[Outpu
     """The one in an output's latest schema, since the registry would refuse another. Or else a string."""
     case_sensitive = plan.pipeline.case_sensitive
     found = (
-        each
+        field_schema
         for branch in plan.branches
         for after, operation in enumerate(branch.chain, 1)
         if operation.effects.decryption is computation
         for place in plain_places(operation.effects.writes[0], branch.chain[after:], case_sensitive)
         if not place.has_positions and branch.publishes(place)
         for schema in latest(branch.output)
-        for each in _schemas_at(schema, place.names[_depth(branch.output) :], case_sensitive)
+        for field_schema in _schemas_at(schema, place.names[_depth(branch.output) :], case_sensitive)
     )
     # Without names and field numbers, as a ciphertext would give it.
     return described_schema(describe_schema(next(found, STRING))) or STRING

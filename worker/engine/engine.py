@@ -58,19 +58,23 @@ class Engine:
         self._fitting_rows = 0  # How many rows to take together, once a whole batch was too much.
 
         self._services = services
-        self._templates = [each.topic for each in pipeline.outputs if is_template(each.topic)]
+        self._templates = [output.topic for output in pipeline.outputs if is_template(output.topic)]
         self._varies_by_topic = bool(self._templates or (pipeline.input.pattern and pipeline.needs_registry))
-        self._for_all = TopicEngine(self, self.codecs, {each.topic: each.topic for each in pipeline.outputs})
+        self._for_all = TopicEngine(
+            self, self.codecs, {output.topic: output.topic for output in pipeline.outputs}
+        )
         self._by_topic: dict[str, TopicEngine] = {}
         self._by_compaction: dict[frozenset[str], Engine] = {}
         self._selective_topics = self._fixed_selective_topics()
         self._selective_computed = [*filter(is_computed, self.plan.selective_topics)]
         # The same pipeline under each previous hash secret.
         self.previous = [
-            Engine(pipeline, replace(services, hash_secret=each, previous_secrets=()), projects=projects)
-            for each in services.previous_secrets
+            Engine(pipeline, replace(services, hash_secret=secret, previous_secrets=()), projects=projects)
+            for secret in services.previous_secrets
         ]
-        self._erasing_too = [each.under_own_secret for each in self.previous if self.plan.has_keyed_keys]
+        self._erasing_too = [
+            earlier.under_own_secret for earlier in self.previous if self.plan.has_keyed_keys
+        ]
 
     def for_topic(self, topic: str) -> TopicEngine:
         """Topics whose outputs are compacted alike share a plan. Raises PipelineMistakes."""
@@ -79,7 +83,7 @@ class Engine:
         if topic not in self._by_topic:
             pipeline = self.plan.pipeline
             names = pipeline.topic_names.outputs_for(topic)
-            compacted = frozenset(each for each in names if names[each] in self._services.compacted)
+            compacted = frozenset(stated for stated in names if names[stated] in self._services.compacted)
             engine = self if compacted.isdisjoint(self._templates) else self._compacting(compacted)
             codecs = engine.codecs
             if pipeline.needs_registry:  # Each topic has subjects of its own.
@@ -91,11 +95,13 @@ class Engine:
         """Prepares for these input topics, and forgets the others. Raises PipelineMistakes."""
         self._by_topic = {topic: self.for_topic(topic) for topic in topics if self._varies_by_topic}
         self._selective_topics = self._fixed_selective_topics()
-        for each in self.previous:
-            each.use_topics(topics)
-        for topic, way in self._by_topic.items():
-            taking = way.engine.plan.selective_topics.intersection(self.plan.outputs_taking(topic))
-            self._selective_topics.update(way.outputs[output] for output in taking if not is_computed(output))
+        for earlier in self.previous:
+            earlier.use_topics(topics)
+        for topic, topic_engine in self._by_topic.items():
+            taking = topic_engine.engine.plan.selective_topics.intersection(self.plan.outputs_taking(topic))
+            self._selective_topics.update(
+                topic_engine.outputs[output] for output in taking if not is_computed(output)
+            )
 
     def _fixed_selective_topics(self) -> set[str]:
         return {
@@ -159,12 +165,12 @@ class Engine:
         outcomes: list[Outcome] = []
         start = growth = 0
         while True:
-            part, way = batch.rows(start, start + step), self._for_all
+            part, topic_engine = batch.rows(start, start + step), self._for_all
             if self._varies_by_topic and part.origins:
-                part, way = _first_topic(part), self.for_topic(str(part.origins[0].topic()))
+                part, topic_engine = _first_topic(part), self.for_topic(str(part.origins[0].topic()))
             progress = BatchProgress(len(part.values), growth, len(self._writers))
             try:
-                outcomes.append(way.engine._process(part, start, progress, way))
+                outcomes.append(topic_engine.engine._process(part, start, progress, topic_engine))
             except BatchTooLarge as error:
                 if len(part.values) > 1:
                     step = self._fitting_rows = max(1, len(part.values) // 4)
@@ -176,16 +182,18 @@ class Engine:
             if start == size or progress.is_full or progress.end < len(part.values):
                 return joined(outcomes)
 
-    def _process(self, batch: Batch, first_row: int, progress: BatchProgress, way: TopicEngine) -> Outcome:
-        records, tombstones = decode(batch, way.codecs, progress)
-        self._placeholders.guard(batch, way.codecs, progress)
+    def _process(
+        self, batch: Batch, first_row: int, progress: BatchProgress, topic_engine: TopicEngine
+    ) -> Outcome:
+        records, tombstones = decode(batch, topic_engine.codecs, progress)
+        self._placeholders.guard(batch, topic_engine.codecs, progress)
         shared = {trunk: run_stages(stages, records, progress) for trunk, stages in self._trunks.items()}
         by_topic: dict[str | None, list[tuple[OutputWriter, list[Outgoing]]]] = {}
         encoded: Encoded = {}
         counted: dict[Verdict, set[int]] = {Verdict.DELETED: set(), Verdict.SKIPPED: set()}
         for writer in self._writers:
             messages, arrived = writer.messages(shared[writer.branch.trunk], tombstones, encoded, progress)
-            topic = None if writer.branch.topic else way.outputs[writer.topic]
+            topic = None if writer.branch.topic else topic_engine.outputs[writer.topic]
             by_topic.setdefault(topic, []).append((writer, messages))
             for operation, stopped in arrived.stopped.items():
                 if (verdict := operation.effects.stops) is not None and verdict in counted:

@@ -32,7 +32,9 @@ class HeaderFilter:
             return [None] * len(column)
         if passing == names:
             return column
-        return [(each and [header for header in each if header[0] in passing]) or None for each in column]
+        return [
+            (headers and [header for header in headers if header[0] in passing]) or None for headers in column
+        ]
 
     def _passes(self, name: str) -> bool:
         # A schema id describes the bytes that it came with: it must go with them, and with no others.
@@ -42,9 +44,11 @@ class HeaderFilter:
             return False
         if self._keeps_listed:
             return folded in self._listed
-        return folded not in self._listed and not any(differ_in_separators(name, own) for own in self._names)
+        return folded not in self._listed and not any(
+            differ_in_separators(name, listed_name) for listed_name in self._names
+        )
 
 
 def key_headers(headers: Headers) -> Headers:
     """Those that a reader needs to decode the key."""
-    return [each for each in headers or () if each[0] == KEY_SCHEMA_HEADER] or None
+    return [header for header in headers or () if header[0] == KEY_SCHEMA_HEADER] or None

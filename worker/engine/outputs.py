@@ -59,11 +59,11 @@ class OutputWriter:
             causes += [Verdict.DROPPED, Verdict.NOT_WANTED]
         # For each operation whose stopped records get a tombstone, what must still run to find their key.
         self._erasing = {
-            each: [*map(Stage, branch.key_operations(each))]
-            for each in branch.chain
-            if each.effects.stops in causes
+            operation: [*map(Stage, branch.key_operations(operation))]
+            for operation in branch.chain
+            if operation.effects.stops in causes
         }
-        self._key_reads = {each: branch.key_reads(each) for each in self._erasing}
+        self._key_reads = {operation: branch.key_reads(operation) for operation in self._erasing}
         self._updating = branch.change_events if plan.erases_old_keys and branch.can_move_rows else []
 
     def messages(
@@ -84,17 +84,17 @@ class OutputWriter:
         messages = self._values(arrived, encoded, progress)
         if len(encoded) > _MANY_ENCODED and arrived is not shared:
             _forget_unshared(encoded, known, shared)
-        others = (
+        erasures = (
             list(self._passed_tombstones(tombstones, progress))
             if tombstones and self.branch.passes_tombstones
             else []
         )
         for operation, stopped in arrived.stopped.items():
             if operation in self._erasing:
-                others += self._new_tombstones(operation, stopped, progress)
+                erasures += self._new_tombstones(operation, stopped, progress)
         for gate in self._updating:
-            others += self._old_keys(gate, progress)
-        return in_input_order(messages + others) if others else messages, arrived
+            erasures += self._old_keys(gate, progress)
+        return in_input_order(messages + erasures) if erasures else messages, arrived
 
     def _values(self, arrived: Records, encoded: Encoded, progress: BatchProgress) -> list[Outgoing]:
         messages = []
@@ -163,7 +163,9 @@ class OutputWriter:
                 except Exception as error:
                     progress.fail(scope.row, f"{self.topic} key", error)
         keyed = run_stages(
-            self._erasing[operation], Records([records[each] for each in scopes], scopes), progress
+            self._erasing[operation],
+            Records([records[stopped_scope] for stopped_scope in scopes], scopes),
+            progress,
         )
         for record, scope in zip(keyed.records, keyed.scopes, strict=True):
             try:
@@ -252,17 +254,17 @@ class OutputWriter:
 
 
 def _encoded_once(record: Record, encode: Callable[[Record], bytes], encoded: Encoded) -> bytes:
-    if not (known := encoded.get(key := (id(record), id(encode)))):
-        known = encoded[key] = record, encode(record)
+    if not (known := encoded.get(identities := (id(record), id(encode)))):
+        known = encoded[identities] = record, encode(record)
     return known[1]
 
 
 def _forget_unshared(encoded: Encoded, start: int, shared: Records) -> None:
     """Lets go of the records that one output's own steps have made, among the entries from `start` on."""
     identities = {id(record) for record in shared.records}
-    for key in list(encoded)[start:]:
-        if key[0] not in identities:
-            del encoded[key]
+    for cache_key in list(encoded)[start:]:
+        if cache_key[0] not in identities:
+            del encoded[cache_key]
 
 
 def _milliseconds(time: Value) -> int:

@@ -9,11 +9,11 @@ from worker.engine.batch import Batch, Emitted, Outcome
 
 def add_tombstones(outcome: Outcome, batch: Batch, engines: Sequence[Callable[[Batch], Outcome]]) -> None:
     """Takes the rows that erase anything through the pipeline again, under each previous secret."""
-    erasing = [each for each in outcome.emitted if None in each.values]
-    rows = sorted({row for each in erasing for row, _, value, *_ in _messages(each) if value is None})
+    erasing = [output for output in outcome.emitted if None in output.values]
+    rows = sorted({row for output in erasing for row, _, value, *_ in _messages(output) if value is None})
     if not rows:
         return
-    by_topic = {each.topic: list(_messages(each)) for each in outcome.emitted}
+    by_topic = {output.topic: list(_messages(output)) for output in outcome.emitted}
     written = {(topic, *message[:2]) for topic, messages in by_topic.items() for message in messages}
     for process in engines:
         left = rows

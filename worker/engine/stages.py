@@ -55,7 +55,7 @@ class Records:
 class Guard:
     """Stands around one step, or before one output, for a batch in which some rows need care there."""
 
-    def before(self, given: Records, progress: "BatchProgress") -> Records:
+    def before(self, incoming: Records, progress: "BatchProgress") -> Records:
         raise NotImplementedError
 
     def after(self, passed: Records) -> Records:
@@ -143,27 +143,27 @@ class Stage:
         self._bit: i64 = shortcut.bit if shortcut else 0
         self._shortcut = operation.shortcut(shortcut.assumes) if shortcut else self._in_full
 
-    def run(self, given: Records, progress: BatchProgress) -> Records:
+    def run(self, incoming: Records, progress: BatchProgress) -> Records:
         if self._reads_changes:
-            progress.change_events[self._operation] = given
+            progress.change_events[self._operation] = incoming
         if (guard := progress.guards.get(self._operation)) is not None:
-            return guard.after(self._run(guard.before(given, progress), progress))
-        return self._run(given, progress)
+            return guard.after(self._run(guard.before(incoming, progress), progress))
+        return self._run(incoming, progress)
 
-    def _run(self, given: Records, progress: BatchProgress) -> Records:
+    def _run(self, incoming: Records, progress: BatchProgress) -> Records:
         if self._only_removes and self._bit and not progress.pending & self._bit:
-            return given
-        passed = Records([], [], given.stopped)
+            return incoming
+        passed = Records([], [], incoming.stopped)
         stopped: list[Stopped] = []
-        self._operation.prepare(given.records, given.scopes)
+        self._operation.prepare(incoming.records, incoming.scopes)
         # Most records pass as the very same object, and each run of those is taken over at once.
         run_start: i64 = 0
-        for index in range(i64(len(given.scopes))):
-            record, scope = given.records[index], given.scopes[index]
+        for index in range(i64(len(incoming.scopes))):
+            record, scope = incoming.records[index], incoming.scopes[index]
             result = self._result(record, scope, progress)
             if result is record:
                 continue
-            passed.take(given, run_start, index)
+            passed.take(incoming, run_start, index)
             run_start = index + 1
             if isinstance(result, dict):
                 passed.records.append(result)
@@ -175,10 +175,10 @@ class Stage:
             elif result is not None:
                 stopped.append((record, scope))
         if run_start == 0:
-            return given
-        passed.take(given, run_start, len(given.scopes))
+            return incoming
+        passed.take(incoming, run_start, len(incoming.scopes))
         if stopped:
-            passed.stopped = {**given.stopped, self._operation: stopped}
+            passed.stopped = {**incoming.stopped, self._operation: stopped}
         return passed
 
     def _result(self, record: Record, scope: MessageScope, progress: BatchProgress) -> Value:
@@ -206,10 +206,10 @@ class Stage:
         return result
 
 
-def run_stages(stages: Sequence[Stage], given: Records, progress: BatchProgress) -> Records:
+def run_stages(stages: Sequence[Stage], incoming: Records, progress: BatchProgress) -> Records:
     for stage in stages:
-        given = stage.run(given, progress)
-    return given
+        incoming = stage.run(incoming, progress)
+    return incoming
 
 
 def decode(batch: Batch, codecs: Codecs, progress: BatchProgress) -> tuple[Records, list[MessageScope]]:

@@ -136,9 +136,9 @@ class _PlaceholderGuard(Guard):
         else:
             self._passing.setdefault(row, []).append(field)
 
-    def before(self, given: Records, progress: BatchProgress) -> Records:
+    def before(self, incoming: Records, progress: BatchProgress) -> Records:
         records = []
-        for record, scope in zip(given.records, given.scopes, strict=True):
+        for record, scope in zip(incoming.records, incoming.scopes, strict=True):
             if columns := self._failing.get(scope.row):
                 progress.fail(scope.row, self._step, _unavailable(columns))
             if fields := self._passing.get(scope.row):
@@ -146,7 +146,7 @@ class _PlaceholderGuard(Guard):
                 for field in fields:
                     record.pop(field, None)
             records.append(record)
-        return Records(records, given.scopes, given.stopped)
+        return Records(records, incoming.scopes, incoming.stopped)
 
     def after(self, passed: Records) -> Records:
         records = []

@@ -32,12 +32,12 @@ _KEY = FieldPath(("_kafka", "key"))
 _STATE_FORMAT = "set input.key_format to its format"
 
 
-def _listed_value(given: Any) -> str | Number:
-    if given is None:
+def _listed_value(stated: Any) -> str | Number:
+    if stated is None:
         raise ValueError(
             "null matches nothing; to delete where a field is null, use condition: FIELD IS NULL"
         )
-    return given if isinstance(given, Number) else as_text(given)
+    return stated if isinstance(stated, Number) else as_text(stated)
 
 
 ListedValues = Annotated[
@@ -48,8 +48,8 @@ ListedValues = Annotated[
 ]
 
 
-def _compared_field(given: Any) -> FieldPath:
-    text = as_text(given)
+def _compared_field(stated: Any) -> FieldPath:
+    text = as_text(stated)
     return FieldPath.parse(text) if text.lower().split(".")[:2] == [*_KEY.names] else record_path(text)
 
 
@@ -184,14 +184,14 @@ class DeleteMatching(Gate):
         if struct_decimal(value) is not None:
             return
         if isinstance(value, dict) or (isinstance(value, Typed) and isinstance(value.type, MapType)):
-            what, cure = "an object", f"name the field within it, or write {field}.* for any"
+            description, cure = "an object", f"name the field within it, or write {field}.* for any"
         elif _is_binary(value) and not self._compares_bytes:
-            what = "binary"
+            description = "binary"
             cure = f"delete by a field that a field_adder computes, as with hex({field}) or string({field})"
         else:
             return
         raise RecordError(
-            "RULE_WOULD_MISS", f"{field} is {what}, which cannot be compared with a list; {cure}"
+            "RULE_WOULD_MISS", f"{field} is {description}, which cannot be compared with a list; {cure}"
         )
 
     def _contains(self, value: Value) -> bool:

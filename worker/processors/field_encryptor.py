@@ -39,10 +39,10 @@ class CipherOptions(Options):
 
     @model_validator(mode="after")
     def _names_each_field_once(self) -> Self:
-        for one, other in combinations(self.fields, 2):
-            positions = zip(one.parts, other.parts, strict=False)
-            if one.overlaps(other) and not any(type(a) is type(b) is int and a != b for a, b in positions):
-                raise ValueError(f"{one} and {other} overlap; list only one of them")
+        for first, second in combinations(self.fields, 2):
+            positions = zip(first.parts, second.parts, strict=False)
+            if first.overlaps(second) and not any(type(a) is type(b) is int and a != b for a, b in positions):
+                raise ValueError(f"{first} and {second} overlap; list only one of them")
         return self
 
 
@@ -108,20 +108,20 @@ class Encrypt(Operation):
             editor(
                 path.parts,
                 self._case_sensitive,
-                partial(_encrypted, rule, each),
+                partial(_encrypted, rule, encryption),
                 Creates.NOTHING,
                 assumes,
                 twins=True,
             )
-            for path, rule, each in zip(fields, self.rules, self._encrypts, strict=True)
+            for path, rule, encryption in zip(fields, self.rules, self._encrypts, strict=True)
         ]
 
         def edit(node: Record, scope: Scope) -> Record:
             if (value := find_subject(node)) is MISSING:
                 raise self._without_subject("is missing")
             passed = scope, scope.compute(self._key_of, value)
-            for each in edits:
-                node = each(node, passed)
+            for field_edit in edits:
+                node = field_edit(node, passed)
             return node
 
         if assumes is not Assumes.OWNERSHIP or any(path.parts[1:] for path in fields):
@@ -132,10 +132,10 @@ class Encrypt(Operation):
         def edit_in_place(node: Record, scope: Scope) -> Record:
             if not scope.only_evaluates or (value := find_subject(node)) is MISSING:
                 return edit(node, scope)
-            key = subject_key(value)
+            encryption_key = subject_key(value)
             for name, rule in named:
                 if name in node:
-                    node[name], rule.matched = encrypt(key, node[name]), True
+                    node[name], rule.matched = encrypt(encryption_key, node[name]), True
             return node
 
         return edit_in_place
@@ -158,9 +158,9 @@ class Encrypt(Operation):
 def _encrypted(
     rule: Rule, encrypt: Calculation, value: Value, parent: Value, passed: tuple[Scope, Value]
 ) -> Value:
-    scope, key = passed
+    scope, encryption_key = passed
     rule.matched = True
-    return scope.compute(encrypt, key, value)
+    return scope.compute(encrypt, encryption_key, value)
 
 
 FIELD_ENCRYPTOR = Processor(

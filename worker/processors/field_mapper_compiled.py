@@ -70,8 +70,8 @@ class Hasher:
 
     def _values(self, node: Record) -> list[Value]:
         values = []
-        for each in self._getters:
-            value = each.get(node)
+        for field_getter in self._getters:
+            value = field_getter.get(node)
             if value is not MISSING:
                 values.append(value)
             elif self._missing_is_null:

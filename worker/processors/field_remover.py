@@ -76,11 +76,11 @@ class Prune(Operation):
     def __init__(self, options: RemoverOptions, context: StepContext) -> None:
         self.step = context.step
         case_sensitive, keeps = context.case_sensitive, "keep" in options.model_fields_set
-        given = options.keep if keeps else options.remove
+        selection = options.keep if keeps else options.remove
         plain = tuple(options.keep.values)
-        names, patterns = (*given.names, *plain), tuple(given.patterns(case_sensitive))
+        names, patterns = (*selection.names, *plain), tuple(selection.patterns(case_sensitive))
         nested = bool(patterns) and (not keeps if options.nested is None else options.nested)
-        self._has_regex = bool(given.regexes)
+        self._has_regex = bool(selection.regexes)
         removal = FieldSelection(names, patterns, keeps, nested, plain)
         self.effects = Effects(removal=removal, hides=() if keeps else names)
 

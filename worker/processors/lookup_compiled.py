@@ -31,7 +31,7 @@ def _key(values: KeyValues) -> Key | None:
     value = values[0]
     if len(values) == 1 and (type(value) is str or type(value) is int):
         return value
-    if any(each is None or isinstance(each, list) for each in values):
+    if any(column is None or isinstance(column, list) for column in values):
         return None
     return as_key(value if len(values) == 1 else values)
 
@@ -49,7 +49,7 @@ class Fetch:
 
     def ask(self, batch: list[KeyValues]) -> list[Answer]:
         """Gives each one's answer."""
-        asked = [_key(each) for each in batch]
+        asked = [_key(key_values) for key_values in batch]
         self._answers = answers = dict.fromkeys(asked)
         if keys := [key for key in answers if key is not None]:
             answers.update(self.table.get_many(keys).items())
@@ -61,7 +61,7 @@ class Fetch:
 
     def evaluate(self, *values: Value) -> Value:
         if (key := _key(values)) is None:
-            if any(isinstance(each, list) for each in values):
+            if any(isinstance(column, list) for column in values):
                 raise RecordError("LOOKUP_KEY", _KEY_IS_ARRAY)
             row = None
         else:

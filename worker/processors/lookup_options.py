@@ -84,8 +84,8 @@ ASKS_IN_A_WAIT = 10
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
-def _table_file(given: Any, info: ValidationInfo) -> pathlib.Path:
-    file = pathlib.Path(as_text(given))
+def _table_file(stated: Any, info: ValidationInfo) -> pathlib.Path:
+    file = pathlib.Path(as_text(stated))
     if file.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise ValueError("a workbook cannot be read; save the sheet as CSV in UTF-8")
     # Links are left unresolved, since Kubernetes changes a file by pointing one elsewhere.
@@ -102,8 +102,8 @@ def _named_type(text: str) -> DataType:
     return kind
 
 
-def _cell_type(given: Any) -> DataType:
-    kind = _named_type(text := as_text(given))
+def _cell_type(stated: Any) -> DataType:
+    kind = _named_type(text := as_text(stated))
     if not isinstance(kind, Atomic | DecimalType) or kind in (NULL, BINARY):
         raise ValueError(
             f"{text!r} is not a type for a cell; use string, boolean, int, bigint, double, "
@@ -112,10 +112,10 @@ def _cell_type(given: Any) -> DataType:
     return kind
 
 
-def _row_type(given: Any) -> DataType:
-    kind = _named_type(text := as_text(given))
+def _row_type(stated: Any) -> DataType:
+    kind = _named_type(text := as_text(stated))
     if not isinstance(kind, ArrayType | MapType | StructType):
-        return _cell_type(given)
+        return _cell_type(stated)
     if not _is_of_json(kind):
         raise ValueError(f"{text!r} holds a type that JSON lacks; use string, boolean or a number inside it")
     return kind
@@ -138,14 +138,14 @@ def _connection_name(name: str) -> str:
     return name
 
 
-def _seconds(given: Any) -> float:
-    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text := as_text(given)):
+def _seconds(stated: Any) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text := as_text(stated)):
         raise ValueError("this is not a number of seconds; write one such as 30 or 0.5")
     return float(text)
 
 
-def _status(given: Any) -> int:
-    if not re.fullmatch(r"[2-5][0-9][0-9]", text := as_text(given)) or text == "200":
+def _status(stated: Any) -> int:
+    if not re.fullmatch(r"[2-5][0-9][0-9]", text := as_text(stated)) or text == "200":
         raise ValueError("this is not an HTTP status from 201 to 599; write one such as 403")
     return int(text)
 
@@ -156,7 +156,7 @@ CellType = Annotated[DataType, PlainValidator(_cell_type), _TEXT_SCHEMA]
 RowTypes = Annotated[
     Annotated[dict[Column, CellType], Tag("mapping")]
     | Annotated[DataType, PlainValidator(_row_type), _TEXT_SCHEMA, Tag("word")],
-    Discriminator(lambda given: "mapping" if isinstance(given, dict | list) else "word"),
+    Discriminator(lambda stated: "mapping" if isinstance(stated, dict | list) else "word"),
 ]
 ConnectionName = Annotated[Text, AfterValidator(_connection_name)]
 Seconds = Annotated[float, PlainValidator(_seconds), WithJsonSchema({"type": ["number", "string"]})]
@@ -223,8 +223,10 @@ class LookupOptions(Options):
         self.exactly_one_of("file", "topic", "connection")
         if not (self.file or self.topic or self.connection):
             raise ValueError("the table has no name; fill in 'file', 'topic' or 'connection'")
-        for kind, own in _OWN_OPTIONS.items():
-            if getattr(self, kind) is None and (stray := sorted(self.model_fields_set.intersection(own))):
+        for kind, kind_options in _OWN_OPTIONS.items():
+            if getattr(self, kind) is None and (
+                stray := sorted(self.model_fields_set.intersection(kind_options))
+            ):
                 raise ValueError(f"{stray[0]!r} is for a lookup with {kind!r}; remove it")
         self._check_key()
         if isinstance(self.types, DataType) and (self.file or self.table or self.fields or self.unwrap):
@@ -296,8 +298,8 @@ class LookupOptions(Options):
     def _target(self) -> tuple[str, str]:
         """The option that says what to ask the server, and its text."""
         for option in SERVERS:
-            if given := getattr(self, option):
-                return option, str(given)
+            if stated := getattr(self, option):
+                return option, str(stated)
         raise ValueError("there is nothing to ask the server; fill in 'table', 'key' or 'path'")
 
     def source(self, dialect: Dialect) -> TableSource:

@@ -43,11 +43,13 @@ class Unwrap(Operation):
     def apply(self, record: Record, scope: Scope) -> Record:
         if isinstance(inner := self._find(record), dict):
             return inner
-        what = "missing" if inner is MISSING else "null" if inner is None else "not an object"
+        state = "missing" if inner is MISSING else "null" if inner is None else "not an object"
         advice = way_out(record, self._field, self._case_sensitive)
         if not advice and isinstance(inner, list):
             advice = "; for a record from each element of an array, add an explode step above this one"
-        raise RecordError("NOT_AN_OBJECT", f"{self._field} is {what}, so it cannot become the record{advice}")
+        raise RecordError(
+            "NOT_AN_OBJECT", f"{self._field} is {state}, so it cannot become the record{advice}"
+        )
 
 
 def _build(options: UnwrapOptions | str, context: StepContext) -> list[Operation]:
@@ -73,7 +75,7 @@ The steps below name fields from the new record: `email`, not `after.email`.
 """,
     options=Annotated[
         Annotated[Literal["debezium"], Tag("word")] | Annotated[UnwrapOptions, Tag("mapping")],
-        Discriminator(lambda given: "mapping" if isinstance(given, dict | Options) else "word"),
+        Discriminator(lambda stated: "mapping" if isinstance(stated, dict | Options) else "word"),
     ],
     example=Example(
         step="unwrap: debezium",

@@ -111,7 +111,9 @@ class ChangedRow(Operation):
         if op in _ROW_OPS and isinstance(row := record.get("after"), dict):
             return row
         if op is None:
-            if record.keys() == _HEARTBEAT or any(all(map(record.__contains__, each)) for each in _NOTICES):
+            if record.keys() == _HEARTBEAT or any(
+                all(map(record.__contains__, notice_fields)) for notice_fields in _NOTICES
+            ):
                 return Verdict.SKIPPED
             raise _no_event(record)
         if op in ("t", "m") and not _has_envelope(record):

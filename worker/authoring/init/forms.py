@@ -48,8 +48,8 @@ def is_epoch(number: float) -> bool:
 
 def are_degrees(numbers: Collection[float], decimals: int) -> bool:
     """Whether all could be latitudes or longitudes, and most have that many decimals or more."""
-    return all(abs(each) <= 180 for each in numbers) and most(
-        numbers, lambda each: round(each, decimals - 1) != each
+    return all(abs(number) <= 180 for number in numbers) and most(
+        numbers, lambda number: round(number, decimals - 1) != number
     )
 
 
@@ -65,7 +65,7 @@ def are_position_pairs(numbers: Collection[float]) -> bool:
 
 def are_position_triples(numbers: Collection[float]) -> bool:
     """Whether they are degrees in one region, with a coarser height. Three axes under gravity are smaller."""
-    precise = [each for each in numbers if round(each, 3) != each]
+    precise = [number for number in numbers if round(number, 3) != number]
     if 2 * len(precise) <= len(numbers):
         return False
     return 15 < max(map(abs, precise)) <= 180 and _is_regional(precise)
@@ -73,7 +73,7 @@ def are_position_triples(numbers: Collection[float]) -> bool:
 
 def _is_regional(degrees: Collection[float]) -> bool:
     low, high = min(degrees), max(degrees)
-    return high - low > 6 and all(each - low < 3 or high - each < 3 for each in degrees)
+    return high - low > 6 and all(number - low < 3 or high - number < 3 for number in degrees)
 
 
 def are_birthdays(times: Collection[str]) -> bool:

@@ -110,16 +110,16 @@ class FieldJudge:
 
     def _position(self, numbers: list[float], is_measured: bool) -> str | None:
         name, lengths = self._name, self._field.lengths
-        if names_a_coordinate(name) and not (is_measured and all(each.is_integer() for each in numbers)):
+        if names_a_coordinate(name) and not (is_measured and all(degree.is_integer() for degree in numbers)):
             return "its name says that it is a position"
         if is_measured or words.COORDINATE.is_in(name):
             return None
         if any(map(names_a_coordinate, self._parents[-1:])):
             return "the name of the object around it says that it is a position"
-        in_place = any(words.PLACE.is_in(each) or words.GEO.is_in(each) for each in self._parents[-1:])
+        in_place = any(words.PLACE.is_in(parent) or words.GEO.is_in(parent) for parent in self._parents[-1:])
         # The third number of a GeoJSON position is a height.
         degrees = (
-            [each for each in numbers if not each.is_integer() and abs(each) <= 180]
+            [degree for degree in numbers if not degree.is_integer() and abs(degree) <= 180]
             if 3 in lengths
             else numbers
         )
@@ -130,7 +130,7 @@ class FieldJudge:
         is_named = is_named or words.GEO.is_in(name)
         if (is_named or in_place) and degrees and forms.are_degrees(degrees, 2 if lengths else 4):
             return "it looks like a position"
-        if in_place and is_axis and most(numbers, lambda each: abs(each) > 1e5):
+        if in_place and is_axis and most(numbers, lambda degree: abs(degree) > 1e5):
             return "it looks like a position"
         if any(map(words.MEASUREMENT.is_in, self._parents[-1:])):
             return None
@@ -161,9 +161,9 @@ class FieldJudge:
             return personal("it looks like a date of birth") if forms.are_birthdays(texts) else KEEP
         if self._is_named_as_id(False) and not most(texts, lambda text: " " in text):
             return self._hashed("its name says that it is an id")
-        if what := forms.personal_form(texts):
-            hint = "; ip_prefix(_value) would keep its network" if "IP" in what else ""
-            return personal(f"some of it looks like {what}{hint}")
+        if form := forms.personal_form(texts):
+            hint = "; ip_prefix(_value) would keep its network" if "IP" in form else ""
+            return personal(f"some of it looks like {form}{hint}")
         if all(map(forms.is_quantity, texts)) and (
             words.MEASUREMENT.is_in(name) or most(texts, _has_fraction)
         ):
@@ -215,12 +215,12 @@ class FieldJudge:
         return words.SUBJECT.ends(subject) and not is_measured and not is_count and name[0] != "num"
 
     def _by_name(self) -> Judgement | None:
-        what = _personal_kind(self._name)
-        return personal(f"its name says that it is {what}") if what else None
+        kind = _personal_kind(self._name)
+        return personal(f"its name says that it is {kind}") if kind else None
 
     def _by_parents(self) -> Judgement | None:
-        what = next(filter(None, map(_personal_kind, self._parents)), None)
-        return personal(f"the name of the object around it says that it is {what}") if what else None
+        kind = next(filter(None, map(_personal_kind, self._parents)), None)
+        return personal(f"the name of the object around it says that it is {kind}") if kind else None
 
     def _hashed(self, why: str) -> Judgement:
         return self._treated(why, "pseudonym({})")
@@ -237,7 +237,7 @@ class FieldJudge:
 
 
 def _personal_kind(name: Words) -> str | None:
-    return next((what for what, vocabulary in words.PERSONAL.items() if vocabulary.is_in(name)), None)
+    return next((kind for kind, vocabulary in words.PERSONAL.items() if vocabulary.is_in(name)), None)
 
 
 def _is_value(name: Words) -> bool:
@@ -247,7 +247,7 @@ def _is_value(name: Words) -> bool:
 def _is_identifying(name: Words) -> bool:
     if names_a_coordinate(name) or _personal_kind(name[-1:]):
         return True
-    return any(each.ends(name) for each in (words.ID, words.DEVICE_ID, words.GEO, words.PLACE))
+    return any(vocabulary.ends(name) for vocabulary in (words.ID, words.DEVICE_ID, words.GEO, words.PLACE))
 
 
 def names_a_coordinate(name: Words) -> bool:
@@ -256,7 +256,7 @@ def names_a_coordinate(name: Words) -> bool:
 
 
 def _tells_of_an_id(name: Words) -> bool:
-    is_id = any(each.ends(name) for each in (words.DEVICE_ID, words.NUMBER, words.SUBJECT))
+    is_id = any(vocabulary.ends(name) for vocabulary in (words.DEVICE_ID, words.NUMBER, words.SUBJECT))
     return words.DEVICE_ID.is_in(name[:-1]) and not (is_id or words.ID.is_in(name))
 
 
@@ -266,7 +266,7 @@ def _name_measurements(name: Words, texts: list[str]) -> bool:
         return False
     known = (words.MEASUREMENT, words.COORDINATE, words.SUBJECT, words.LABEL)
     if not words.VALUE_NAME.ends(name) and not all(
-        any(each.has(word) for each in known) for text in texts for word in words_of(text)[:-1]
+        any(vocabulary.has(word) for vocabulary in known) for text in texts for word in words_of(text)[:-1]
     ):
         return False
     return most(texts, _names_a_measurement)
@@ -284,10 +284,10 @@ def _has_fraction(text: str) -> bool:
 def coordinate_pairs(parent: SeenField) -> set[str]:
     """Neighbouring fields that vary as a latitude and a longitude do, under names that say nothing."""
     found = set[str]()
-    for (one, first), (other, second) in pairwise(parent.fields.items()):
-        are_axes = _is_axis(one, first.values) and _is_axis(other, second.values)
+    for (first_name, first), (second_name, second) in pairwise(parent.fields.items()):
+        are_axes = _is_axis(first_name, first.values) and _is_axis(second_name, second.values)
         if are_axes and forms.is_inhabited([*first.values, *second.values]):
-            found |= {one, other}
+            found |= {first_name, second_name}
     return found
 
 
@@ -295,7 +295,7 @@ def _is_axis(name: str, values: Collection[Value]) -> bool:
     if (
         not values
         or words.MEASUREMENT.is_in(words_of(name))
-        or not all(type(each) in (int, float) for each in values)
+        or not all(type(value) in (int, float) for value in values)
     ):
         return False
     has_gps_digits = forms.are_degrees(values, 5) and not forms.are_degrees(values, 9)

@@ -21,40 +21,47 @@ _FIELD_WORDS = (
 def data_names(name: str, parent: SeenField) -> set[str]:
     """The names in an object that are sampled values, and so must not be written in the pipeline."""
     fields = parent.fields
-    plain = {each for each in fields if _is_data(each) and not _is_channel(each, parent)} | _of_one_subject(
-        parent
-    )
+    plain = {
+        field_name for field_name in fields if _is_data(field_name) and not _is_channel(field_name, parent)
+    } | _of_one_subject(parent)
     # A field that most such objects have, under a name that is known, is no key even if its neighbours are.
     keys = plain | {
-        each for each in fields if not (_is_field_name(each) and 2 * fields[each].count > parent.objects)
+        field_name
+        for field_name in fields
+        if not (_is_field_name(field_name) and 2 * fields[field_name].count > parent.objects)
     }
     if 2 * len(plain) > len(fields) or FURTHER_NAMES in fields:
         return keys
-    unknown = [each for each in fields if each not in plain and not _is_field_name(each)]
+    unknown = [
+        field_name for field_name in fields if field_name not in plain and not _is_field_name(field_name)
+    ]
     if (
         not unknown
         or 2 * len(unknown) <= len(fields) - len(plain)
-        or not _are_alike([fields[each] for each in unknown])
+        or not _are_alike([fields[field_name] for field_name in unknown])
     ):
         return plain
-    presence = sum(fields[each].count for each in unknown) / len(unknown) / parent.objects
-    hold_objects = any(fields[each].fields for each in unknown)
+    presence = sum(fields[field_name].count for field_name in unknown) / len(unknown) / parent.objects
+    hold_objects = any(fields[field_name].fields for field_name in unknown)
     # As in `users` or `by_driver`.
-    own = words_of(name)
+    name_words = words_of(name)
     is_collection = (
-        "by" in own
-        or "per" in own
+        "by" in name_words
+        or "per" in name_words
         or (
-            words.SUBJECT.ends(own)
-            and (own[-1].endswith("s") or (hold_objects and len(unknown) == len(fields) > 1))
+            words.SUBJECT.ends(name_words)
+            and (name_words[-1].endswith("s") or (hold_objects and len(unknown) == len(fields) > 1))
         )
     )
     is_sparse = len(unknown) >= 3 and presence < (0.7 if hold_objects else 0.45)
     # As in {"Ana": …, "Bo Li": …}, where the stream's own names start with small letters.
     are_proper = name[:1].islower() and all(
-        (each[:1].isupper() and not each.isupper()) or not each.isascii() for each in unknown
+        (field_name[:1].isupper() and not field_name.isupper()) or not field_name.isascii()
+        for field_name in unknown
     )
-    are_proper = are_proper and any(each[:1].isupper() for each in unknown) and len(unknown) == len(fields)
+    are_proper = (
+        are_proper and any(field_name[:1].isupper() for field_name in unknown) and len(unknown) == len(fields)
+    )
     return keys if is_collection or is_sparse or are_proper else plain
 
 
@@ -82,17 +89,17 @@ def _of_one_subject(parent: SeenField) -> set[str]:
 def _is_data(name: str) -> bool:
     if name == FURTHER_NAMES or name.isdecimal() or len(name) > 100 or forms.personal_form([name]):
         return True
-    own = words_of(name)
-    is_numbered = bool(re.search(r"\d$", name)) and len(own) == 1 and words.SUBJECT.ends(own)
-    return bool(_LONG_ID.search(name) and not words.MEASUREMENT.is_in(own)) or (
+    name_words = words_of(name)
+    is_numbered = bool(re.search(r"\d$", name)) and len(name_words) == 1 and words.SUBJECT.ends(name_words)
+    return bool(_LONG_ID.search(name) and not words.MEASUREMENT.is_in(name_words)) or (
         is_numbered and not name.isalnum()
     )
 
 
 def _is_field_name(name: str) -> bool:
-    own = words_of(name)
-    return not (re.search(r"\d", name) and words.SUBJECT.is_in(own) and len(own) == 1) and any(
-        each.is_in(own) for each in _FIELD_WORDS
+    name_words = words_of(name)
+    return not (re.search(r"\d", name) and words.SUBJECT.is_in(name_words) and len(name_words) == 1) and any(
+        vocabulary.is_in(name_words) for vocabulary in _FIELD_WORDS
     )
 
 

@@ -19,8 +19,8 @@ def coarsen_named_positions(proposals: list[Proposal]) -> None:
     for label in proposals:
         if not any(type(text) is str and _is_coordinate(text) for text in _few_values(label.field)):
             continue
-        for each in _values_beside(label, proposals):
-            name, field = label.path.names[-1], each.field
+        for proposal in _values_beside(label, proposals):
+            name, field = label.path.names[-1], proposal.field
             why = f"it is a position where {label.path} says so"
             if (
                 label.leaves_as_it_came
@@ -28,20 +28,20 @@ def coarsen_named_positions(proposals: list[Proposal]) -> None:
                 and not (field.arrays or label.field.arrays)
                 and all(type(value) in (int, float) for value in field.values)
                 and all(_is_matched(text) for text in label.field.values if _is_coordinate(str(text)))
-                and EVERY_FIELD not in each.path.names
+                and EVERY_FIELD not in proposal.path.names
             ):
                 test = f"_parent.`{name}` rlike '{_COORDINATE_NAME}'"
-                each.judgement = Judgement(True, why, f"if({test}, bucket(_value, {DEGREES}), _value)")
-                each.allowed = "its other readings stay as they are"
+                proposal.judgement = Judgement(True, why, f"if({test}, bucket(_value, {DEGREES}), _value)")
+                proposal.allowed = "its other readings stay as they are"
             else:
-                each.judgement = personal(why)
+                proposal.judgement = personal(why)
 
 
 def _values_beside(label: Proposal, proposals: list[Proposal]) -> Iterator[Proposal]:
-    for each in proposals:
-        is_beside = each is not label and each.path.names[:-1] == label.path.names[:-1]
-        if is_beside and each.leaves_as_it_came and words.VALUE.is_in(_name(each)):
-            yield each
+    for proposal in proposals:
+        is_beside = proposal is not label and proposal.path.names[:-1] == label.path.names[:-1]
+        if is_beside and proposal.leaves_as_it_came and words.VALUE.is_in(_name(proposal)):
+            yield proposal
 
 
 def _is_coordinate(text: str) -> bool:

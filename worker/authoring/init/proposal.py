@@ -61,11 +61,11 @@ def _keyed_object(
             entry.merge(inner)
     inside = list(proposals(entry, sensitive, (*names, EVERY_FIELD)))
     can_stay = bool(names) and len(keys) == len(field.fields) and not field.arrays
-    can_stay = can_stay and not any(sensitive.find(FieldPath((*names, key))) for key in keys)
-    kind = _map_type(entry, {id(each.field): each for each in inside}) if can_stay else None
-    for each in inside:
-        if not kind or (each.judgement.keeps and not _is_plain(each)):
-            each.judgement = each.judgement._replace(
+    can_stay = can_stay and not any(sensitive.find(FieldPath((*names, entry_name))) for entry_name in keys)
+    kind = _map_type(entry, {id(proposal.field): proposal for proposal in inside}) if can_stay else None
+    for proposal in inside:
+        if not kind or (proposal.judgement.keeps and not _is_plain(proposal)):
+            proposal.judgement = proposal.judgement._replace(
                 keeps=False, expression=None, why="it lies under names that look like data"
             )
     yield from inside
@@ -78,14 +78,17 @@ def _keyed_object(
 
 def leave_out_emptied(found: list[Proposal]) -> None:
     """A keyed object goes once nothing in its entries stays."""
-    kept = [each.path for each in found if each.judgement.keeps and each.field.values]
-    for each in found:
+    kept = [proposal.path for proposal in found if proposal.judgement.keeps and proposal.field.values]
+    for proposal in found:
         if (
-            each.judgement.keeps
-            and not each.field.values
-            and not any(path.lies_in(each.path) for path in kept)
+            proposal.judgement.keeps
+            and not proposal.field.values
+            and not any(path.lies_in(proposal.path) for path in kept)
         ):
-            each.judgement, each.allowed = Judgement(False, "its names look like data, such as ids"), None
+            proposal.judgement, proposal.allowed = (
+                Judgement(False, "its names look like data, such as ids"),
+                None,
+            )
 
 
 def _map_type(entry: SeenField, by_field: dict[int, Proposal]) -> str | None:

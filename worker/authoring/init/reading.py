@@ -57,7 +57,7 @@ def file_input(file: Path | None, schema: Path | None, *, envelope: bool) -> Sam
         format, message, reader = _reader_for(schema, options, first)
         source |= {"format": format.name, "schema": str(schema)} | ({"message": message} if message else {})
         return _sampled(
-            chain(first, messages), lambda each: reader.read(reader.sample(each.data), None), source
+            chain(first, messages), lambda encoded: reader.read(reader.sample(encoded.data), None), source
         )
     first = list(islice(messages, _TRIED))
     # A line has no schema id in front of it.
@@ -65,12 +65,16 @@ def file_input(file: Path | None, schema: Path | None, *, envelope: bool) -> Sam
         first, options, [format for format in RECORD_FORMATS.values() if not format.uses_registry]
     )
     reader = format.reader(options)
-    return _sampled(chain(first, messages), lambda each: reader.read(*each), source | {"format": format.name})
+    return _sampled(
+        chain(first, messages), lambda encoded: reader.read(*encoded), source | {"format": format.name}
+    )
 
 
 def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None) -> SampledInput:
-    values = [_Encoded(each.value, each.headers) for each in reversed(samples) if each.value is not None]
-    keys = [_Encoded(each.key, each.headers) for each in reversed(samples) if each.key is not None]
+    values = [
+        _Encoded(sample.value, sample.headers) for sample in reversed(samples) if sample.value is not None
+    ]
+    keys = [_Encoded(sample.key, sample.headers) for sample in reversed(samples) if sample.key is not None]
     options = FormatOptions("value", (topic,), ReadOnlyRegistry(registry))
     format = _recognise(values[:_TRIED], options, list(RECORD_FORMATS.values()))
     source = {"topic": topic, "format": format.name}
@@ -83,7 +87,7 @@ def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None
         with suppress(RecordError):
             if isinstance(schema := reader.schema_of(*values[0]), model.Record) and schema.name:
                 source["message"] = schema.name
-    return _sampled(values, lambda each: reader.read(*each), source)
+    return _sampled(values, lambda encoded: reader.read(*encoded), source)
 
 
 def _sampled(messages: Iterable[_Encoded], read: _Read, source: dict[str, str]) -> SampledInput:
@@ -91,7 +95,7 @@ def _sampled(messages: Iterable[_Encoded], read: _Read, source: dict[str, str]) 
     schemas = set[model.Schema | None]()
     values = _records(messages, read, schemas)
     first = list(islice(values, _TRIED))
-    if 2 * sum(isinstance(each, list) for each in first) > len(first):
+    if 2 * sum(isinstance(early_value, list) for early_value in first) > len(first):
         records = ({_ROOT: value} for value in chain(first, values))
         return SampledInput(records, source | {"root": _ROOT}, schemas)
     return SampledInput((value for value in chain(first, values) if isinstance(value, dict)), source, schemas)
@@ -109,7 +113,7 @@ def _reader_for(
 ) -> tuple[Format, str | None, Reader]:
     """Where the file has several messages, the one that the most lines fit."""
     problems = []
-    for format in [each for each in FORMATS.values() if each.has_schema]:
+    for format in [candidate for candidate in FORMATS.values() if candidate.has_schema]:
         try:
             text = format.read_schema_file(file)
         except SetupError as error:
@@ -119,7 +123,7 @@ def _reader_for(
             options = replace(options, registry=registry, schema_file=text)
             names: Sequence[str | None] = format.likely_messages(text) or (None,)
             readers = {name: format.reader(replace(options, message=name)) for name in names}
-            return format, *max(readers.items(), key=lambda each: _fitting(lines, each[1]))
+            return format, *max(readers.items(), key=lambda named_reader: _fitting(lines, named_reader[1]))
     raise SetupError("\n".join(dict.fromkeys(problems)))
 
 
@@ -137,7 +141,7 @@ def _recognise(messages: list[_Encoded], options: FormatOptions, formats: list[F
     if not messages:
         raise SetupError("There are no records to draft a pipeline from.")
     problems: dict[Format, list[str]] = {}
-    for format in sorted(formats, key=lambda each: not each.has_schema):
+    for format in sorted(formats, key=lambda candidate: not candidate.has_schema):
         reader, problems[format] = format.reader(options), []
         for message in messages:
             try:
@@ -148,7 +152,7 @@ def _recognise(messages: list[_Encoded], options: FormatOptions, formats: list[F
     if 2 * len(problems[best]) > len(messages):
         causes = [f"  as {format.title}: {max(found, key=found.count)}" for format, found in problems.items()]
         hint = "If their schemas are in a registry, set TAILRACE_SCHEMA_REGISTRY_URL."
-        needs_hint = any(each.uses_registry for each in formats)
+        needs_hint = any(candidate.uses_registry for candidate in formats)
         raise SetupError("\n".join(["No format reads these records:", *causes, *[hint] * needs_hint]))
     return best
 

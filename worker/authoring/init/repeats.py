@@ -15,12 +15,12 @@ _RARE = 0.02
 
 def settle_repeats(proposals: list[Proposal]) -> None:
     """Leaves out each field that shows a personal value, and has the audit accept harmless matches."""
-    kept = [each for each in proposals if each.leaves_as_it_came]
-    for each in kept:
-        if what := forms.personal_form(each.field.values):
-            each.allowed = f"some of it looks like {what}, which it does not seem to be"
+    kept = [proposal for proposal in proposals if proposal.leaves_as_it_came]
+    for proposal in kept:
+        if form := forms.personal_form(proposal.field.values):
+            proposal.allowed = f"some of it looks like {form}, which it does not seem to be"
     records = _KeptTexts(kept)
-    hidden = [each for each in proposals if not each.leaves_as_it_came]
+    hidden = [proposal for proposal in proposals if not proposal.leaves_as_it_came]
     repeating = []
     for source in hidden:
         for shown, count in records.showing(source).items():
@@ -68,7 +68,9 @@ class _KeptTexts:
                     entry = text.lower(), text, proposal
                     for row in rows:
                         self._texts[row].append(entry)
-        self._joined = {row: "\n".join([each[0] for each in texts]) for row, texts in self._texts.items()}
+        self._joined = {
+            row: "\n".join([kept_text[0] for kept_text in texts]) for row, texts in self._texts.items()
+        }
 
     def showing(self, source: Proposal) -> Counter[Proposal]:
         """The kept fields that show a value of the source, and in how many records."""

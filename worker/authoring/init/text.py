@@ -19,7 +19,10 @@ def pipeline_lines(proposals: list[Proposal], survey: SeenField, source: dict[st
     """`source` has the keys of `input`."""
     records = survey.objects
     optional = dict.fromkeys(
-        filter(None, (_optional_part(each.path, survey) for each in proposals if each.judgement.keeps))
+        filter(
+            None,
+            (_optional_part(proposal.path, survey) for proposal in proposals if proposal.judgement.keeps),
+        )
     )
     topic = source["topic"][:_LONGEST_TOPIC]
     spell = _Speller(proposals)
@@ -27,7 +30,7 @@ def pipeline_lines(proposals: list[Proposal], survey: SeenField, source: dict[st
     yield "# It judged each field by its name and its form alone, so read this through before you run it."
     yield f"name: {_scalar(topic + '-anonymized')}"
     yield "input:"
-    yield from (f"  {key}: {_scalar(value)}" for key, value in source.items())
+    yield from (f"  {option}: {_scalar(value)}" for option, value in source.items())
     if _needs_case(survey):
         yield "case_sensitive: true  # Some names differ only in their case."
     yield from (
@@ -40,24 +43,28 @@ def pipeline_lines(proposals: list[Proposal], survey: SeenField, source: dict[st
     )
     # A keyed object is kept through its entries.
     yield from (
-        f"          - {spell(each.path)}" for each in proposals if each.judgement.keeps and each.field.values
+        f"          - {spell(proposal.path)}"
+        for proposal in proposals
+        if proposal.judgement.keeps and proposal.field.values
     )
-    yield from _left_out([each for each in proposals if not each.judgement.keeps], spell)
-    if treated := [each for each in proposals if each.judgement.expression]:
+    yield from _left_out([proposal for proposal in proposals if not proposal.judgement.keeps], spell)
+    if treated := [proposal for proposal in proposals if proposal.judgement.expression]:
         yield from ("", "  - name: hash ids and coarsen positions", "    field_replacer:")
-        for each in treated:
-            rule = f"field: {spell(each.path)}, expression: {_scalar(str(each.judgement.expression))}"
-            yield f"      - {{{rule}}}  # {_comment(each.judgement.why)}"
+        for proposal in treated:
+            rule = f"field: {spell(proposal.path)}, expression: {_scalar(str(proposal.judgement.expression))}"
+            yield f"      - {{{rule}}}  # {_comment(proposal.judgement.why)}"
     yield from ("", "# A key is often an id, and headers could hold anything.")
     yield from ("key: {expression: pseudonym(_kafka.key)}", "headers: drop", "", "outputs:")
     yield f"  - topic: {_scalar(topic + '.anonymized')}"
     yield from ("dead_letter:", f"  topic: {_scalar(topic + '.anonymized.failed')}")
-    allowed = [each for each in proposals if each.allowed]
+    allowed = [proposal for proposal in proposals if proposal.allowed]
     if allowed or optional:
         yield from ("", "audit:")
     if allowed:
         yield from ("  # `tailrace preview` would report these. Confirm that each is harmless.", "  allow:")
-        yield from (f"    - {spell(each.path)}  # {_comment(str(each.allowed))}" for each in allowed)
+        yield from (
+            f"    - {spell(proposal.path)}  # {_comment(str(proposal.allowed))}" for proposal in allowed
+        )
     if optional:
         yield from ("  # Only some records have these.", "  optional:")
         yield from (f"    - {spell(path)}" for path in optional)
@@ -88,11 +95,11 @@ def _left_out(proposals: list[Proposal], spell: "_Speller") -> Iterator[str]:
     if proposals:
         yield f"{indent}# These are left out:"
     # If some must go unlisted, the personal ones are those to know about.
-    listed = set(sorted(proposals, key=lambda each: not each.judgement.is_personal)[:_MOST_COMMENTS])
+    listed = set(sorted(proposals, key=lambda proposal: not proposal.judgement.is_personal)[:_MOST_COMMENTS])
     yield from (
-        f"{indent}# - {spell(each.path)}  # {_comment(each.judgement.why)}"
-        for each in proposals
-        if each in listed
+        f"{indent}# - {spell(proposal.path)}  # {_comment(proposal.judgement.why)}"
+        for proposal in proposals
+        if proposal in listed
     )
     if len(listed) < len(proposals):
         yield f"{indent}# So are {len(proposals) - len(listed):,} more."
@@ -104,7 +111,10 @@ class _Speller:
     def __init__(self, proposals: list[Proposal]) -> None:
         # Beside a name with a dot in it, only backticks say which of the two a path means.
         self._dotted = {
-            name.split(".")[0].lower() for each in proposals for name in each.path.names if "." in name
+            name.split(".")[0].lower()
+            for proposal in proposals
+            for name in proposal.path.names
+            if "." in name
         }
 
     def __call__(self, path: FieldPath) -> str:
