@@ -1,4 +1,4 @@
-"""Looks through a sample's results for what its author probably did not mean to let out."""
+"""The audit of `preview`: finds leaked personal values and unmatched rules in the results of samples."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -139,7 +139,7 @@ class Audit:
                 yield f"no sample found a row by {rule.text}"
 
     def _has_any(self, paths: list[FieldPath]) -> bool:
-        """Whether a sample has one of these fields. Without any, the value does not come from a field."""
+        """Whether a sample has one of these fields. No paths at all count as found."""
         if not paths or len(self._fields) >= MOST_FIELDS:
             return True
         return any(FieldPath(names).lies_in(path) for names in self._fields for path in paths)

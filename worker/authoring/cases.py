@@ -1,4 +1,4 @@
-"""A pipeline's test cases, in the file beside it."""
+"""Loads a pipeline's test cases from the file beside it, runs them, and lists the differences."""
 
 import json
 import math
@@ -152,7 +152,7 @@ def load_cases(file: Path) -> Cases:
 
 
 def differences(engine: Engine, case: Case) -> list[str]:
-    """Empty if the case passes."""
+    """Runs a case, and lists how its results differ from the expected ones. Empty if it passes."""
     message = case.input
     key = message.key
     if key is not None and engine.plan.pipeline.input.key_format == "text" and not isinstance(key, str):
@@ -197,6 +197,6 @@ def _compare_message(expected: OutputMessage, sent: Shown) -> Iterator[str]:
 
 
 def _texts(message: Value) -> dict[str, str]:
-    """`7.25` is `7.2500`, but `40` is not `40.0`."""
+    """Returns each leaf's JSON text by path, in which `7.25` equals `7.2500`, but `40` is not `40.0`."""
     plain = json.loads(encode_value(message))
     return {str(path): json.dumps(leaf, ensure_ascii=False) for path, leaf in leaves(plain)}

@@ -1,4 +1,4 @@
-"""What two pipeline files must not have in common."""
+"""Refuses two pipeline files that share a name or a consumer group."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from worker.config.spec import Pipeline
 
 
 def check_own_name(pipeline: Pipeline, others: Iterable[Pipeline]) -> None:
-    """Two pipelines in one consumer group would each get only a part of the input."""
+    """Raises PipelineMistakes on a clash, since two pipelines in one group would split the input."""
     for other in others:
         if other.name == pipeline.name or other.group == pipeline.group:
             document, _ = read_document(pipeline.file, None)

@@ -1,4 +1,4 @@
-"""What a new version of a pipeline lets out that the old one did not.
+"""`explain --diff`: lists what a new version of a pipeline lets out that the old one did not.
 
 Where it cannot be shown that a change lets out no more, as with a rewritten condition, it is listed too.
 """
@@ -16,7 +16,7 @@ from worker.schemas.model import Schema
 
 
 def more_exposed(new: Plan, old: Plan, schema: Schema | None) -> list[str]:
-    """A line for each change. `schema` is the input's, if it is known."""
+    """Returns a line for each change that lets out more. `schema` is the input's, if it is known."""
     lines = list(_whole_pipeline(new, old))
     for branch in new.branches:
         topic = branch.output.topic
@@ -74,7 +74,7 @@ def _one_output(
 
 
 def _objects(new: Branch, old: Branch, case_sensitive: bool) -> Iterator[str]:
-    """Each field that was kept only as a plain value, and may now be an object."""
+    """Yields a line for each field that was kept only as a plain value, and may now be an object."""
     still_plain = _plain_fields(new)
     for path in _plain_fields(old):
         is_gone = any(operation.effects.discards(path, case_sensitive) for operation in new.chain)
@@ -137,7 +137,7 @@ def _stops_as_many(new: str | ValueList, old: str | ValueList) -> bool:
 
 
 def _origin(listed: ValueList) -> tuple[object, ...] | None:
-    """A file goes by its name, since the old pipeline is often a copy in another folder."""
+    """Identifies a list's source. A file goes by its name, since the old pipeline may lie elsewhere."""
     source = None if listed.table is None else listed.table.source
     return (source.name, source.file is None, source.key_format) if source else None
 

@@ -1,4 +1,4 @@
-"""The values of a record, gathered by field, so that a long array costs no more than its values."""
+"""Gathers the values of a record by field for the audit, with all of an array's elements together."""
 
 import json
 from functools import lru_cache
@@ -11,7 +11,7 @@ from worker.records.values import Value
 Place: TypeAlias = tuple[Part, ...]
 
 MOST_FIELDS = 5_000
-# Stands for the name of each field that a record has beyond the most.
+# The name under which a record's fields beyond MOST_FIELDS are gathered.
 OVERFLOW = "*"
 
 

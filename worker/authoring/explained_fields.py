@@ -1,4 +1,4 @@
-"""What becomes of each field and each part of a message, in the words of `explain`."""
+"""Describes, for `explain`, what becomes of each field and each part of a message in one output."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -95,7 +95,7 @@ def message_part(path: FieldPath) -> str:
 
 
 def _computed(subject: str, label: str, leaf: Traced) -> ExplainedField:
-    """It is labelled as hidden only if every value that goes into it is."""
+    """Describes a computed field. It is labelled as hidden only if every value that goes into it is."""
     computation, treatment = leaf.computation, leaf.treatment
     assert computation
     shown = {
@@ -123,7 +123,7 @@ def _computed(subject: str, label: str, leaf: Traced) -> ExplainedField:
 
 
 def _patterns(branch: Branch) -> Iterator[ExplainedField]:
-    """They take fields whose names are not known beforehand, and come before "any other"."""
+    """Describes the rules that take fields whose names are not known beforehand, such as patterns."""
     for operation in branch.chain:
         if operation.effects.unwraps:
             yield ExplainedField(

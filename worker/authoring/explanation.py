@@ -1,4 +1,4 @@
-"""A plan in words, for whoever must vouch for what it lets out, and as a chart."""
+"""Writes the output of `explain`: a pipeline's plan as a page of text, or as a Mermaid chart."""
 
 import re
 from collections.abc import Generator, Iterator
@@ -68,5 +68,5 @@ def _chain(last: str, stem: str, operations: list[Operation]) -> Generator[str, 
 
 
 def _label(text: str) -> str:
-    """Users' text must not be read as Mermaid, Markdown or HTML."""
+    """Quotes and escapes a label, so that a user's text is not read as Mermaid, Markdown or HTML."""
     return '"' + re.sub(r"[^\w .,:'()=/+-]", lambda found: f"#{ord(found[0])};", _one_line(text)) + '"'

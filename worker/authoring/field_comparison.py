@@ -1,4 +1,4 @@
-"""Which values one output lets out, compared with an earlier version of it."""
+"""Compares two versions of one output, to find the values that now leave or are less hidden."""
 
 import re
 from collections import defaultdict
@@ -17,15 +17,15 @@ from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, MASKED, REDACTED
 
 # Stands for any text in a made-up name.
 _ANY = "…"
-# With these, how much is hidden depends on the arguments, in ways that their rank does not tell.
+# The ranks of treatments that hide more or less by their arguments, which the rank does not tell.
 _UNRANKED = (COMPUTED.rank, REDACTED.rank, MASKED.rank)
-# These leave a part of a value readable. Nothing says that one kind hides more than another.
+# The ranks that leave a part of a value readable. No one of them surely hides more than another.
 _PARTIAL = range(COMPUTED.rank, MASKED.rank + 1)
 _MESSAGE_PARTS = {KEY: "the key", TIMESTAMP: "the timestamp", TOPIC: "the topic"}
 
 
 class _Way(NamedTuple):
-    """One way in which a source leaves."""
+    """One place where a source value leaves, and how it is treated there."""
 
     place: FieldPath
     exposure: Exposure
@@ -98,7 +98,7 @@ class FieldComparison:
         return list((traced.fields | traced.message).items())
 
     def _subject(self, source: ValueSource, changes: dict[ValueSource, tuple[str, _Way]]) -> str | None:
-        """None for a made-up name whose neighbours leave too, which says all."""
+        """Names a source for the report. None for a made-up name whose neighbours are reported too."""
         parts = source.path.parts
         if not source.table and parts and (pattern := self._probes.get(str(parts[-1]))):
             neighbours = source._replace(path=FieldPath((*parts[:-1], OTHERS)))
@@ -113,7 +113,7 @@ class FieldComparison:
         return _MESSAGE_PARTS.get(path) or str(path)
 
     def _changed_regexes(self) -> Iterator[str]:
-        """No name can be made up for a regular expression, so any change to one counts."""
+        """Reports every changed regular expression, since no matching name can be made up for one."""
         if not self._old or not self._outline.is_open:
             return
         for keeps, wider, narrower in (True, self._new, self._old), (False, self._old, self._new):
@@ -166,7 +166,7 @@ def _change(ways: list[_Way], before: list[Exposure]) -> tuple[str, _Way] | None
 
 
 def _shows_no_more(new: Exposure, old: Exposure) -> bool:
-    """It is computed as before, or from that result, or more coarsely by the same function."""
+    """Whether the new value is computed as before, or from that result, or more coarsely by one function."""
     if old.treatment > new.treatment or len(old.steps) > len(new.steps):
         return False
     for now, then in zip(new.steps, old.steps, strict=False):
@@ -189,7 +189,7 @@ def _shows_no_more(new: Exposure, old: Exposure) -> bool:
 
 
 def _without_sizes(expression: str) -> str:
-    """`bucket(a, 10)` and `bucket(_value, 50)` give the same, since a way has one source."""
+    """Strips a call's field and sizes, so that `bucket(a, 10)` equals `bucket(_value, 50)`."""
     return re.sub(r"(?:,[\d.]+)+\)", ")", re.sub(r"^(\w+\()[\w.]+(?=[,)])", r"\1", compact(expression)))
 
 
@@ -202,7 +202,7 @@ def _through(exposure: Exposure) -> str:
 
 
 def compact(expression: str) -> str:
-    """Without the spaces and the capitals that make no difference."""
+    """Returns an expression without the spaces and the capitals that make no difference."""
     pieces = re.split(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`)""", expression)
     pieces[::2] = [re.sub(r"\s*(\W)\s*", r"\1", piece).lower() for piece in pieces[::2]]
     return "".join(pieces)

@@ -1,4 +1,4 @@
-"""Which fields of a sample an output hides, found by tracing a record of its shape."""
+"""Finds which fields of a sample an output hides, by tracing a record of the same shape."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -28,7 +28,7 @@ class Hiding(NamedTuple):
 
 
 class ShapeTracer:
-    """Traces each shape of record once."""
+    """Finds what one output hides of each shape of record, and remembers the answer."""
 
     def __init__(self, branch: Branch) -> None:
         self.branch = branch

@@ -1,4 +1,4 @@
-"""An expression as a function from JSON to JSON, outside any pipeline."""
+"""Evaluates one SQL expression on JSON records, outside any pipeline, as `tailrace eval` does."""
 
 from functools import lru_cache
 

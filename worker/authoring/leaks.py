@@ -1,4 +1,4 @@
-"""Looks in the messages that one record became for values that should not be there."""
+"""Searches a sample's output messages for values that were hidden, or that look personal."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -43,7 +43,7 @@ class Spot(NamedTuple):
 
 
 def spots_in(messages: list[Shown], own_names: set[str]) -> list[Spot]:
-    """`own_names` are those that the pipeline file spells out, and so are not data."""
+    """Gathers the texts that leave, by place. `own_names` are field names in the pipeline, so no data."""
     contents = Contents(b"[%b]" % b",".join(sent.value or b"null" for sent in messages))
     spots = [Spot("field", names_in(place), _texts(values)) for place, values in contents.values.items()]
     for place, names in contents.names.items():

@@ -1,4 +1,4 @@
-"""Prints what becomes of each sample, and then what the audit found."""
+"""Prints the output of `preview`: what becomes of each sample, and then what the audit found."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ from worker.records.errors import SetupError
 
 
 def show_preview(engine: Engine, samples: Iterable[Sample], *, json: bool, strict: bool) -> bool:
-    """Whether no record failed and, if `strict`, the audit found nothing."""
+    """Prints the preview. Returns True if no record failed and, if `strict`, the audit found nothing."""
     audit, failed = Audit(engine.plan, is_exhaustive=strict), False
     for result in try_out(engine, samples):
         failed |= result.failure is not None

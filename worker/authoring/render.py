@@ -1,4 +1,4 @@
-"""Shows people what a pipeline did to a record."""
+"""Prints a record before and after the pipeline, field by field and in colour, for a terminal."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -31,7 +31,7 @@ def print_lines(lines: Iterable[Line], stream: TextIO) -> None:
 
 
 def printable(text: str) -> str:
-    """A record's text must not be able to steer the terminal."""
+    """Escapes control characters, so that a record's text cannot steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

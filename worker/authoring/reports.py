@@ -1,4 +1,4 @@
-"""The results of test cases, for people and as JUnit XML."""
+"""Reports the results of a pipeline's test cases, as text and as JUnit XML."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What a pipeline's lookups send to each server, for `explain`."""
+"""Describes, for `explain`, which values a pipeline's lookups send to each server."""
 
 from collections.abc import Iterator
 

@@ -90,7 +90,7 @@ class Result:
     deleted: bool = False
     skipped: bool = False
     failure: Failure | None = None
-    schema: Schema | None = None  # Of its value.
+    schema: Schema | None = None  # The schema of the sample's value.
 
 
 class Envelope(msgspec.Struct):
@@ -173,7 +173,7 @@ def unless_null(raw: msgspec.Raw) -> bytes | None:
 
 
 def try_out(engine: Engine, samples: Iterable[Sample]) -> Iterator[Result]:
-    """Takes them in batches, so that a long file needs no more memory than a short one."""
+    """Yields each sample's result. It works in batches, so a long file needs no more memory."""
     waiting, size = list[Sample](), 0
     for sample in samples:
         if not sample.problem:
@@ -264,7 +264,7 @@ class _Decoder:
             return b'{"(not shown)":"JSON cannot hold one of its values"}'
 
     def _key(self, key: bytes, decode: Callable[[], Value]) -> Value:
-        """In base64 if it cannot be decoded."""
+        """Decodes a message key for display, or gives it in base64 if it cannot be decoded."""
         try:
             return json.decode_value(self._json(decode()))
         except (RecordError, UnicodeDecodeError):

@@ -1,4 +1,4 @@
-"""The fields that must not leave unreviewed, known by their names or by their schema's tags."""
+"""Recognizes sensitive fields, such as health or income, by their names or their schema's tags."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
 from worker.schemas.model import Array, Field, Map, Record, Schema, branches_of
 
-# Those that Confluent recommends for personal data.
+# The schema tags that Confluent recommends for personal data.
 TAGS = frozenset({"PII", "PHI", "PCI", "SENSITIVE", "PRIVATE"})
 
 _KINDS = {

@@ -16,7 +16,7 @@ from worker.sql.treatment import COMPUTED
 
 
 class SensitiveLeaks:
-    """Goes by names and schemas, so it also finds a field that was null in every sample."""
+    """Finds leaks by names and schemas, and so also a field that was null in every sample."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan

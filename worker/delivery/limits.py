@@ -55,7 +55,7 @@ class Limits:
                 yield Failure(row, step, "INVALID_TIMESTAMP", problem)
 
     def _surely_accepts(self, emitted: Emitted, now: int) -> bool:
-        """A quick test of whether even the largest sizes and the most extreme timestamps are within limits."""
+        """Tests quickly whether the largest sizes and the most extreme timestamps are within limits."""
         largest = MESSAGE_FRAMING + longest(emitted.keys) + longest(emitted.values)
         return (
             largest + _most_header_bytes(emitted.headers) <= self.max_bytes

@@ -1,1 +1,1 @@
-"""Messages in, results out. It knows no Kafka."""
+"""Runs a planned pipeline over batches of messages, from bytes to bytes, without any Kafka client."""

@@ -1,4 +1,4 @@
-"""Lets rules know an enum's value by any of its names, though steps and outputs see only the first."""
+"""Lets rules match a Protobuf enum's value by any of its aliases, though outputs see only the first."""
 
 from collections.abc import Callable, Iterable
 
@@ -27,7 +27,7 @@ class Aliases:
         return bool(self._by_name)
 
     def restore(self, value: Value) -> Value:
-        """A record of an output whose format has kept only the first name, with the others again."""
+        """Gives the enum values in a published record their other names again, which its format has lost."""
         if type(value) is str:
             return self._by_name.get(value, value)
         if isinstance(value, list):

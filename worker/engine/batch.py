@@ -1,4 +1,4 @@
-"""What goes into a pipeline and what comes out. Messages travel as columns, which cost least to fill."""
+"""The engine's input and output: a Batch of messages and its Outcome, both held as columns for speed."""
 
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, field
@@ -96,12 +96,12 @@ class Outcome:
     deleted_rows: list[int] = field(default_factory=list)
     # How many rows it covers, from the first.
     done: int = 0
-    skipped_rows: list[int] = field(default_factory=list)  # They held no record, as a heartbeat does.
-    wait: Wait | None = None  # If it ends early because the next row is held.
+    skipped_rows: list[int] = field(default_factory=list)  # Rows without a record, such as heartbeats.
+    wait: Wait | None = None  # Set if the outcome ends early because the next row is held.
 
 
 def joined(outcomes: list[Outcome]) -> Outcome:
-    """Those of a batch's slices, as one."""
+    """Joins the outcomes of a batch's slices into one."""
     if len(outcomes) == 1:
         return outcomes[0]
     by_topic: dict[str, list[Emitted]] = {}
@@ -160,5 +160,5 @@ def longest(column: Sequence[Sized | None]) -> int:
 
 
 def _as_list(column: Sequence[T]) -> list[T]:
-    """Compiled, a loop over a list needs no iterator."""
+    """Returns the column as a list, over which a compiled loop needs no iterator."""
     return column if isinstance(column, list) else list(column)

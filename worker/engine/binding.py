@@ -1,4 +1,4 @@
-"""What a plan needs for the records of one schema. It is apart from `Codecs` so that it can be compiled."""
+"""A Binding: the typed functions and the encoders that a plan uses for records of one input schema."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class Binding:
     functions: dict[Computation, Callable[..., Value]]
     value_encoders: list[Callable[[Record], bytes]] = field(default_factory=list)
     key_encoders: list[Callable[[Value], bytes | None]] = field(default_factory=list)
-    # In their place, for each branch whose computed topics have subjects of their own: by topic.
+    # The encoders by topic, for each branch whose computed topics have subjects of their own.
     topic_encoders: dict[int, Callable[[str], Encoders]] = field(default_factory=dict)
     # What would be registered, and the mistakes that the schema shows without any record.
     registrations: list[Registration] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Joins a plan to its formats: how the input is read, and how each output is written."""
+"""Sets up the decoders of a plan's input and the encoders of its outputs, for each input schema."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,7 +31,7 @@ from worker.schemas.registry import ReadOnlyRegistry, context_of
 
 
 def input_options(pipeline: Pipeline, part: Part, topic: str | None = None) -> FormatOptions:
-    """With `topic`, for that one of the input's topics."""
+    """The format options of the input's keys or values. With `topic`, they are for that topic alone."""
     source = pipeline.input
     # Without a registry, a file's schema stands for every topic's.
     has_file = source.key_schema_file if part == "key" else source.schema_file
@@ -50,13 +50,13 @@ class Codecs:
     def __init__(
         self, plan: Plan, services: Services, projection: Projection | None = None, topic: str | None = None
     ) -> None:
-        """With `topic`, they use the subjects of that input topic and of its outputs."""
+        """With `topic`, the codecs use the subjects of that input topic and of its outputs."""
         self._plan = plan
         self._topics = services.topics
         pipeline = plan.pipeline
         self._names = pipeline.topic_names.outputs_for(topic or ANY_TOPIC)
         registry = services.registry or ReadOnlyRegistry()
-        self.registry = services.output_registry or registry  # The outputs'.
+        self.registry = services.output_registry or registry  # The outputs' registry.
         self.format, self.key_format = FORMATS[pipeline.input.format], KEY_FORMATS[pipeline.input.key_format]
         unpacks = _reaches_into_any(plan)
         options = replace(input_options(pipeline, "value", topic), registry=registry, unpacks=unpacks)
@@ -105,7 +105,7 @@ class Codecs:
 
     @cached_property
     def untyped(self) -> Binding:
-        """For records that have no schema, and for those that are read back from an output."""
+        """The binding for records that have no schema, and for those that are read back from an output."""
         return self._untyped(bool(self.latest_aliases))
 
     @cached_property
@@ -131,7 +131,7 @@ class Codecs:
         return self.for_schemas(schema, self._key_schema(key, headers))
 
     def with_advice(self, error: Exception) -> Exception:
-        """For an error in decoding an input's value."""
+        """Adds a hint about `input.root` to the error for a value that is no record."""
         if isinstance(error, RecordError) and error.message == self.format.not_a_record().message:
             return RecordError(error.code, f"{error.message}; input.root reads it as a field")
         return error
@@ -172,7 +172,7 @@ class Codecs:
         return last, last_reader.read(data, headers)[0]
 
     def _readers_of(self, topic: str, part: Part) -> list[tuple[Output, Reader]]:
-        """`topic` is an output's as it is stated, or a name that was computed."""
+        """The readers of the outputs that may write a topic, whose name is as stated or was computed."""
         pipeline = self._plan.pipeline
         stated = [topic] if topic in self._names else pipeline.topic_names.stated_as(topic, ANY_TOPIC)
         outputs = [codec for codec in self._outputs if codec.output.topic in stated]
@@ -215,7 +215,7 @@ class Codecs:
         return replace(binding, retyped=retyped)
 
     def _key_as_steps_see_it(self, key_schema: Schema | None) -> Schema | None:
-        """None if each key has a type of its own."""
+        """The message key's schema as expressions see it, or None if each key has a type of its own."""
         if not self._reads_key:
             return NULL
         # A null key has the type of the topic's other keys, or the output's schema would differ for it.
@@ -272,7 +272,7 @@ def _reaches_into_any(plan: Plan) -> bool:
 
 
 def _is_typed_early(branch: Branch) -> bool:
-    """If not, the output's schema is known only once there is a record."""
+    """Whether an output's schema is known before there is a record."""
     return bool(branch.output.schema_file) or not any(
         operation.effects.decryption for operation in branch.chain
     )

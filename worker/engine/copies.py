@@ -1,4 +1,4 @@
-"""The limits on the records that steps make of one message."""
+"""Limits the number and the memory of the records that steps such as `explode` make of one message."""
 
 from typing import Final, final
 
@@ -18,7 +18,7 @@ _UNMEASURED_BYTES: Final = 1 << 20
 
 @final
 class Copies:
-    """What the records of one message share. It refers to none of them, so it makes no cycle to collect."""
+    """The counts that one message's records share. It refers to no record, so it makes no cycle."""
 
     def __init__(self, message_bytes: int, budget: Budget | None) -> None:
         self.budget = budget

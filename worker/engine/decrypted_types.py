@@ -1,4 +1,4 @@
-"""The type of a decrypted field in a record that lacks it, before any record has shown one."""
+"""Chooses the schema of a decrypted field for a record that lacks it, before any record has shown one."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,10 @@ from worker.schemas.model import STRING, Array, Record, Schema, branches_of
 
 
 def published_type(plan: Plan, computation: Computation, latest: Callable[[Output], list[Schema]]) -> Schema:
-    """The one in an output's latest schema, since the registry would refuse another. Or else a string."""
+    """Returns the field's type in an output's latest schema, or else a string.
+
+    The registry would refuse a change of type.
+    """
     case_sensitive = plan.pipeline.case_sensitive
     found = (
         field_schema

@@ -1,4 +1,4 @@
-"""A pipeline as one function over a batch."""
+"""The Engine, which turns a batch of input messages into each output's messages and the failures."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -44,7 +44,7 @@ class Engine:
         self.codecs = Codecs(self.plan, services, self.projection)
 
         def stages(operations: list[Operation]) -> list[Stage]:
-            return [Stage(each, self.plan.miss_checks.get(each), shortcuts.get(each)) for each in operations]
+            return [Stage(step, self.plan.miss_checks.get(step), shortcuts.get(step)) for step in operations]
 
         branches = self.plan.branches
         self._trunks = {trunk: stages(trunk.operations) for trunk in self.plan.trunks}
@@ -77,7 +77,10 @@ class Engine:
         ]
 
     def for_topic(self, topic: str) -> TopicEngine:
-        """Topics whose outputs are compacted alike share a plan. Raises PipelineMistakes."""
+        """Returns the engine and codecs for an input topic, or raises PipelineMistakes.
+
+        Topics whose outputs are compacted alike share a plan.
+        """
         if not self._varies_by_topic:
             return self._for_all
         if topic not in self._by_topic:
@@ -112,7 +115,7 @@ class Engine:
 
     @property
     def selective_topics(self) -> set[str]:
-        """As the plan's, but by the names that they have in Kafka, as far as those are known."""
+        """The outputs that get a tombstone only for a key they hold, by their known names in Kafka."""
         usable = self._services.topics.usable
         return self._selective_topics.union(*[usable[output] for output in self._selective_computed])
 
@@ -133,7 +136,7 @@ class Engine:
 
     @property
     def reads_headers(self) -> bool:
-        """If not, a batch may come without them."""
+        """Whether the pipeline reads or passes on headers. If not, a batch may come without them."""
         return (
             self.codecs.reads_headers
             or any(b.output.headers != "drop" or b.output.key == "keep" for b in self.plan.branches)
@@ -141,14 +144,16 @@ class Engine:
         )
 
     def start_batch(self) -> None:
-        """Call it after records are read, so that a request or a row from before any of them counts."""
+        """Catches the lists and tables up. Call it after the read, so that all that came before counts."""
         for listed in self.plan.lists:
             listed.catch_up()
         if self._services.tables:
             self._services.tables.start_batch()
 
     def process(self, batch: Batch) -> Outcome:
-        """Has no effect outside, so a batch can be processed again after an abort.
+        """Runs a batch through the pipeline.
+
+        It has no effect outside, so an abort may repeat it.
 
         It stops early if the results grow large. `Outcome.done` says where.
         """
@@ -158,7 +163,7 @@ class Engine:
         return outcome
 
     def under_own_secret(self, batch: Batch) -> Outcome:
-        """As `process`, without the tombstones for previous secrets."""
+        """Does what `process` does, without the tombstones for previous hash secrets."""
         size = len(batch.values)
         self._fitting_rows = min(self._fitting_rows + (self._fitting_rows + 15) // 16, 1_000_000)
         step = (self._fitting_rows or size) if self._needs_whole_batch else SLICE_ROWS

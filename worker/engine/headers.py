@@ -1,4 +1,4 @@
-"""Which headers an output's messages keep."""
+"""Decides which of the input's headers an output's messages keep."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -23,7 +23,7 @@ class HeaderFilter:
         self._case_sensitive = case_sensitive
 
     def passing(self, column: Sequence[Headers]) -> Sequence[Headers]:
-        """Each name is judged once for a batch, and mostly all stay or all go."""
+        """Returns each row's headers that stay. A name is judged once a batch, and mostly all stay or go."""
         if not any(column):
             return [None] * len(column)
         names = set(map(itemgetter(0), chain.from_iterable(filter(None, column))))
@@ -50,5 +50,5 @@ class HeaderFilter:
 
 
 def key_headers(headers: Headers) -> Headers:
-    """Those that a reader needs to decode the key."""
+    """Returns the headers that a reader needs to decode the message's key."""
     return [header for header in headers or () if header[0] == KEY_SCHEMA_HEADER] or None

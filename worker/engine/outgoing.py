@@ -1,4 +1,4 @@
-"""A message on its way out, between the output that made it and its topic's columns."""
+"""One message for an output, and the functions that sort such messages and turn them into columns."""
 
 from typing import final
 

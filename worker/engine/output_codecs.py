@@ -1,4 +1,4 @@
-"""Joins one output to its format: how its values and keys are written, and read back."""
+"""Makes the encoders of one output's values and keys, and the readers that read them back."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -61,7 +61,10 @@ class OutputCodec:
         return KEY_FORMATS[self._number_format] if part == "key" and self._number_format else self._format
 
     def encoders(self, derived: Derived, source: Schema | None, topic: str | None = None) -> Encoders:
-        """Raises RecordError if the format cannot express the schema. `topic` is a name that was computed."""
+        """Makes the encoders, or raises RecordError if the format cannot express the schema.
+
+        `topic` is a name that was computed.
+        """
         values = self._value_writer(derived, source, topic)
         has_key_schema = derived.key and not _is_bare(self.output) and not self._number_format
         return self._encoders(
@@ -69,7 +72,7 @@ class OutputCodec:
         )
 
     def failing(self, error: RecordError) -> Encoders:
-        """For an output that has no schema. Only the records that reach it fail."""
+        """Makes encoders for an output that has no schema. They fail only the records that reach it."""
         return self._encoders(_failing(error), None, None)
 
     def reader(self, part: Part) -> Reader:
@@ -77,7 +80,7 @@ class OutputCodec:
         return self.format_of(part).reader(replace(self._options(part), counting=None))
 
     def latest_schemas(self) -> list[Schema]:
-        """Those that the output has registered, unless a file gives its schema."""
+        """The latest schemas that the output has registered, unless a file gives its schema."""
         if not self._format.uses_registry or self.output.schema_file or _is_bare(self.output):
             return []
         with suppress(RecordError):
@@ -161,7 +164,7 @@ def has_subject_for_each_topic(output: Output) -> bool:
 
 
 def _is_bare(output: Output) -> bool:
-    """Such an output has nowhere to publish a key's schema, so its keys are JSON."""
+    """Whether an output writes no schema ids. It cannot publish a key's schema, so its keys are JSON."""
     return output.framing == "none" and FORMATS[str(output.format)].uses_registry
 
 

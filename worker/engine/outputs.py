@@ -153,7 +153,7 @@ class OutputWriter:
     def _new_tombstones(
         self, operation: Operation, stopped: list[Stopped], progress: BatchProgress
     ) -> Iterator[Outgoing]:
-        """Each is under the key that its record would have had here."""
+        """Yields a tombstone for each stopped record, under the key that it would have had in this output."""
         records = {scope: record for record, scope in stopped}
         scopes = list(self._routed(records, progress))
         if isinstance(operation, ChangeEventGate) and self._key_reads[operation]:
@@ -200,7 +200,10 @@ class OutputWriter:
     def _keys_of(
         self, operation: Operation, events: Records, progress: BatchProgress
     ) -> dict[tuple[int, str, bytes], MessageScope]:
-        """By row and topic. A version without a computable key was never published, and fails nothing."""
+        """Computes the events' keys, with row and topic.
+
+        One without a key was never published, and is left out.
+        """
         trial = BatchProgress(len(events.scopes[0].batch.values) if events.scopes else 0)
         keyed = run_stages(self._erasing[operation], events, trial)
         if events.scopes and trial.end <= events.scopes[-1].row:
@@ -223,7 +226,10 @@ class OutputWriter:
                 progress.fail(scope.row, f"{self.topic} when", error)
 
     def _topic_to_erase_in(self, record: Record, scope: MessageScope) -> str | None:
-        """None if the record names no topic that could hold it. Failing would keep it in a dead letter."""
+        """The topic for a record's tombstone, or None if it names none.
+
+        Failing would keep it in a dead letter.
+        """
         if self._chooser is None:
             return ""
         with suppress(InvalidTopicName):
@@ -238,7 +244,7 @@ class OutputWriter:
         return scope.batch.keys[scope.row] if self._keeps_key else None
 
     def _headers(self, record: Record | None, scope: MessageScope) -> Headers:
-        """Those that the output sets. A tombstone has no record, and gets those that need none."""
+        """Computes the headers that the output sets. A tombstone gets only those that need no record."""
         headers: list[tuple[str, bytes | None]] = []
         for name, formula in self._header_formulas.items():
             if record is not None or not formula.needs_value:

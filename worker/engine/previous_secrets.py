@@ -1,4 +1,4 @@
-"""A key that was published under a previous hash secret needs a tombstone of its own."""
+"""Adds a tombstone for each key that a deleted record had under a previous hash secret."""
 
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter

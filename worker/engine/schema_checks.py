@@ -10,7 +10,10 @@ from worker.records.errors import RecordError, SetupError
 
 
 def check_schemas(pipeline: Pipeline, codecs: Codecs) -> list[Binding]:
-    """Raises SetupError for a type mistake, and ServiceRefused for what the registry would refuse."""
+    """Checks a pipeline against the input's latest schemas, and returns their bindings.
+
+    Raises SetupError for a type mistake, and ServiceRefused for what the registry would refuse.
+    """
     if not codecs.is_typed:
         bindings = [codecs.untyped]
     else:
@@ -32,6 +35,6 @@ def check_schemas(pipeline: Pipeline, codecs: Codecs) -> list[Binding]:
 
 
 def check_topic_schemas(engine: Engine, topics: Sequence[str]) -> list[Binding]:
-    """The same for each of these input topics."""
+    """Runs `check_schemas` for each of these input topics."""
     distinct = dict.fromkeys(engine.for_topic(topic).codecs for topic in topics)
     return [binding for codecs in distinct for binding in check_schemas(engine.plan.pipeline, codecs)]

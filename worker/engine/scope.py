@@ -1,4 +1,4 @@
-"""The scope of a real record: the message that it came in."""
+"""Gives steps access to a record's Kafka message (key, headers, timestamp) and to its memory budget."""
 
 from collections.abc import Callable
 from typing import Final, final
@@ -22,7 +22,7 @@ _LONG_TEXT: Final = 1_000
 
 @final
 class MessageScope(Scope):
-    """One row of a batch or, once a step has made several records of that, one of those."""
+    """The scope of one row of a batch or, once a step has made several records of it, of one of those."""
 
     def __init__(self, batch: Batch, row: int, binding: Binding, pending: i64 = ALL_PENDING) -> None:
         self.batch = batch
@@ -30,7 +30,7 @@ class MessageScope(Scope):
         self.binding = binding
         self.only_evaluates = len(binding.functions) == 0
         self.typed_functions = binding.functions
-        self.pending = pending  # The operations that can take no shortcut with it.
+        self.pending = pending  # A bit for each operation that can take no shortcut with the record.
         self.position: tuple[int, ...] = ()  # Among the row's records.
         # Made when first needed. All the records of one row share it.
         self.budget: Budget | None = None
@@ -38,7 +38,10 @@ class MessageScope(Scope):
         self._parts: list[MessageScope] | None = None
 
     def parts(self, count: int) -> "list[MessageScope]":
-        """They are the same however often the shared steps run, so `otherwise` sees what `when` took."""
+        """Returns the scopes of the records that a step makes of this one.
+
+        They are the same however often the shared steps run, so `otherwise` sees what `when` took.
+        """
         parts = self._parts = self._parts or []
         copies = self._all_copies()
         for index in range(len(parts), count):

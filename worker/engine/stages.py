@@ -29,7 +29,7 @@ Stopped = tuple[Record, MessageScope]
 
 @final
 class Records:
-    """Those that are still on their way, in input order, and those that each operation has stopped."""
+    """The records that are still on their way, in input order, and those that each operation stopped."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Records:
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Guard:
-    """Stands around one step, or before one output, for a batch in which some rows need care there."""
+    """Hooks that run around one step, or before one output, if some of a batch's rows need care there."""
 
     def before(self, incoming: Records, progress: "BatchProgress") -> Records:
         raise NotImplementedError
@@ -71,7 +71,7 @@ class BatchProgress:
         self.pending: i64 = 0  # The operations that can take no shortcut with some record.
         self.growth = growth
         self.is_full = False
-        self.has_gaps = False  # Until it has, every row is live.
+        self.has_gaps = False  # While this is false, every row is live.
         self.guards: dict[object, Guard] = {}  # By operation or branch.
         self.change_events: dict[Operation, Records] = {}  # What each operation that reads them was given.
         self.waits: dict[int, Wait] = {}  # By row. Only the one at `end` counts.
@@ -82,7 +82,7 @@ class BatchProgress:
         self._growth_when_full = max(0, MAX_BATCH_GROWTH - 4 * MAX_BATCH_GROWTH // outputs)
 
     def fail(self, row: int, step: str, error: Exception) -> None:
-        """Raises the error again if it is no fault of the record."""
+        """Notes a row's failure or wait. Raises the error again if it is no fault of the record."""
         if isinstance(error, NO_FAULT_OF_THE_RECORD):
             raise error
         if isinstance(error, RecordHeld):
@@ -97,7 +97,7 @@ class BatchProgress:
         self.failures.setdefault(row, Failure(row, step, error.code, error.message))
 
     def grow(self, row: int, size: int) -> None:
-        """Leaves the later rows to the next batch, once this one holds enough."""
+        """Counts a row's growth, and leaves the later rows to the next batch once this one holds enough."""
         self.growth += size
         if self.growth > MAX_BATCH_GROWTH:
             self.end, self.growth = min(self.end, row + 1), self._growth_when_full

@@ -1,4 +1,4 @@
-"""Gives each message of an output with a computed topic its topic."""
+"""Computes and checks the topic name of each message, for an output whose topic is an expression."""
 
 from typing import final
 
@@ -12,7 +12,7 @@ from worker.records.values import Record, Typed, Value
 
 @final
 class TopicChooser:
-    """Checks each name only once, so that a record costs its expression and one look in a set."""
+    """Chooses one output's topics. It checks each name once, so a record costs little but its expression."""
 
     def __init__(self, output: str, formula: Formula, names: TopicNames, directory: TopicDirectory) -> None:
         self._output = output
@@ -31,7 +31,7 @@ class TopicChooser:
         return topic
 
     def for_tombstone(self, record: Record, scope: MessageScope) -> str | None:
-        """None if the topic does not exist."""
+        """Returns the topic for a tombstone, or None if that topic does not exist."""
         name = self._evaluation.of(record, scope)
         if type(name) is str and name in self._usable:
             return name

@@ -1,4 +1,4 @@
-"""Keeps Debezium's placeholder for a large value that an update left out from being taken for data.
+"""Keeps steps and outputs from taking Debezium's placeholder for an unchanged large value as data.
 
 A reader builds only the fields that steps touch, so the messages' bytes are searched. Each column that holds
 the placeholder is then followed through the plan, to the steps and outputs that it would meet.
@@ -83,7 +83,7 @@ class PlaceholderSearch:
             yield branch, None
 
     def _place_after(self, operation: Operation, path: FieldPath) -> FieldPath | None:
-        """None once the field is gone."""
+        """Where a field lies after an operation, or None if it is gone."""
         effects = operation.effects
         for move in effects.usual_moves:
             if move.old.covers(path, self._case_sensitive):
@@ -110,7 +110,7 @@ def _is_in_row(path: FieldPath) -> bool:
 
 
 def _computes_with(operation: Operation, path: FieldPath) -> bool:
-    """A condition on the whole row, such as `after IS NOT NULL`, does not."""
+    """Whether an operation reads the field's value. `after IS NOT NULL`, on the whole row, does not."""
     effects = operation.effects
     used = effects.sources if effects.multiplies else effects.reads
     return any(field.overlaps(path) if effects.writes else field.lies_in(path) for field in used)

@@ -1,4 +1,4 @@
-"""Every processor, under the name that users type."""
+"""The table of all processors (the kinds of step), by the name that users type."""
 
 from worker.operations.declaration import Processor
 from worker.processors.delete_record import DELETE_RECORD

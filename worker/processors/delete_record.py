@@ -1,3 +1,5 @@
+"""The `delete_record` step: takes a record out of the stream, by a field's value or by a condition."""
+
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -179,7 +181,7 @@ class DeleteMatching(Gate):
         )
 
     def _require_comparable(self, value: Value) -> None:
-        """An object or bytes may stand for a listed value in a way that no text shows."""
+        """Fails on an object or bytes, which may stand for a listed value in a way that no text shows."""
         field = self._field
         if struct_decimal(value) is not None:
             return

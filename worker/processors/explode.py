@@ -1,3 +1,5 @@
+"""The `explode` step: makes one record for each element of an array."""
+
 from typing import Self
 
 from pydantic import Field, model_validator

@@ -1,4 +1,4 @@
-"""What `explode` does with each record. It is apart from the step's options so that it can be compiled."""
+"""The compiled half of the `explode` step, which splits one record into one for each array element."""
 
 from typing import final
 
@@ -79,7 +79,7 @@ class Splitter(RecordFunction):
         return node
 
     def _copied_fields(self, record: Record) -> int:
-        """Each result has its own copy of the objects on the way to the element."""
+        """Counts the fields that each result copies: those of the objects on the way to the element."""
         node: Value = record
         count = len(record)
         for step_down in self._parents:

@@ -1,3 +1,5 @@
+"""The `field_adder` step: creates or overwrites fields with constants or expressions."""
+
 from worker.operations.assignment import Assignment, AssignmentRule, AssignmentRules
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.operation import Operation

@@ -1,3 +1,5 @@
+"""The `field_decryptor` step: gives back the values that `field_encryptor` encrypted."""
+
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -36,7 +38,7 @@ class Decrypt(Operation):
         self._decrypt = Calculation(f"decrypted with the keys in {topic}", MIXED, self._decrypted, DECRYPTED)
         self.effects = Effects(uses=(field,), writes=(field,), encoding=Cipher(use, decryption=self._decrypt))
         self._edit = editor(field.parts, context.case_sensitive, self._replace, Creates.NOTHING, twins=True)
-        # That of the last value. It also serves a record without the field, so that the schema stays.
+        # The last value's schema. It also serves a record without the field, so that the schema stays.
         self._schema: Schema | None = None
         self._look_ahead = editor(
             field.parts, context.case_sensitive, self._note_schema, Creates.NOTHING, twins=True

@@ -1,3 +1,5 @@
+"""The `field_encryptor` step: encrypts fields under a key for each subject, which a purge can destroy."""
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import combinations

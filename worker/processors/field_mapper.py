@@ -1,3 +1,5 @@
+"""The `field_mapper` step: hashes fields into one new field, and removes them."""
+
 from collections.abc import Callable
 from typing import Literal, Self
 

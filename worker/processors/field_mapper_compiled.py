@@ -1,4 +1,4 @@
-"""What `field_mapper` does with each record. It is apart from the step's options so that it is compiled."""
+"""The compiled half of the `field_mapper` step, which replaces a record's fields with their digest."""
 
 from collections.abc import Sequence
 from typing import final
@@ -57,7 +57,7 @@ class Hasher:
         values = self._values(node)
         is_found = False
         for value in values:
-            if isinstance(value, list):  # It may be what a path gives that is in none of an array's elements.
+            if isinstance(value, list):  # A path that is in none of an array's elements gives a list too.
                 return self.apply(node, scope)
             is_found = is_found or value is not None
         if self._digest is None or not is_found:

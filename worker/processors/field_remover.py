@@ -1,3 +1,5 @@
+"""The `field_remover` step: removes the listed fields, or all the others."""
+
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -71,7 +73,7 @@ class RemoverOptions(Options):
 
 
 class Prune(Operation):
-    """Reads no value, so it is cheap, and a record alone decides what it does."""
+    """Removes or keeps fields by name. It reads no value, so it is cheap and needs only the record."""
 
     def __init__(self, options: RemoverOptions, context: StepContext) -> None:
         self.step = context.step

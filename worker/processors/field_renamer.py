@@ -1,3 +1,5 @@
+"""The `field_renamer` step: renames or moves fields."""
+
 from collections.abc import Callable
 from typing import Annotated
 

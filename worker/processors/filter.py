@@ -1,3 +1,5 @@
+"""The `filter` step: passes a record only when a condition is true."""
+
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Verdict
 from worker.operations.formula import Condition

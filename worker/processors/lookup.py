@@ -1,3 +1,5 @@
+"""The `lookup` step: adds a row from a file, a topic, a database or an HTTP API to each record."""
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import cast
@@ -94,7 +96,7 @@ class Lookup(Operation):
 
 
 class ElementLookup(Lookup):
-    """Reads `_parent` or `_value`, and so has a key of its own for each object that gets a row."""
+    """A lookup that reads `_parent` or `_value`, and so has a key for each object that gets a row."""
 
     def __init__(self, options: LookupOptions, context: StepContext, matches: list[Formula]) -> None:
         super().__init__(options, context, matches)

@@ -1,4 +1,4 @@
-"""How a lookup finds each record's row. It is apart from the step's options so that it can be compiled."""
+"""The compiled half of the `lookup` step, which fetches a batch's rows and puts them into its records."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -27,7 +27,7 @@ Answer: TypeAlias = Value
 
 
 def _key(values: KeyValues) -> Key | None:
-    """None if it can have no row."""
+    """Makes a table's key from the values of `match`, or returns None if no row can have it."""
     value = values[0]
     if len(values) == 1 and (type(value) is str or type(value) is int):
         return value
@@ -45,10 +45,10 @@ class Fetch:
         self.spends = False
         self.text = f"row of {table.name}"
         self._answers: dict[Key | None, Answer] = {}
-        self._missed: KeyValues = ()  # The latest that had no row.
+        self._missed: KeyValues = ()  # The latest key values that had no row.
 
     def ask(self, batch: list[KeyValues]) -> list[Answer]:
-        """Gives each one's answer."""
+        """Asks the table for a batch's keys at once, and returns the answers in the same order."""
         asked = [_key(key_values) for key_values in batch]
         self._answers = answers = dict.fromkeys(asked)
         if keys := [key for key in answers if key is not None]:
@@ -72,7 +72,7 @@ class Fetch:
             self.table.misses += 1
             self._missed = values
         elif isinstance(row, RecordError):
-            raise RecordError(row.code, row.message)  # A cached one would collect tracebacks.
+            raise RecordError(row.code, row.message)  # A cached error would collect tracebacks.
         else:
             self.table.hits += 1
         return row
@@ -81,7 +81,7 @@ class Fetch:
         """Raises RecordHeld for the record that has just missed, unless its key can have no row."""
         values = self._missed
         if (key := _key(values)) is not None:
-            self.table.misses -= 1  # It is none until the wait is over.
+            self.table.misses -= 1  # A miss counts only once the wait is over.
             keys = [key, *alias_keys(values[0] if len(values) == 1 else values)]
             raise RecordHeld(Wait(seconds, partial(self.table.has_answer, keys)))
 
@@ -145,7 +145,7 @@ class RowFinder:
 
 @final
 class Enricher(RecordFunction):
-    """Puts its row into a record."""
+    """Puts a record's row into it, or handles the miss."""
 
     def __init__(
         self, finder: RowFinder, put: Edit, after_miss: Callable[[Record, Scope], Record | Verdict]

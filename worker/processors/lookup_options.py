@@ -1,4 +1,4 @@
-"""The options of `lookup`, and the table that they name."""
+"""Declares and validates the options of the `lookup` step, and describes the table that they name."""
 
 import pathlib
 import re
@@ -65,7 +65,7 @@ class Server(NamedTuple):
     library: str
 
 
-# By the option that says what to ask it.
+# The kinds of server, by the option that says what to ask one.
 SERVERS = {
     "table": Server("postgres", "psycopg"),
     "key": Server("redis", "redis"),
@@ -93,7 +93,7 @@ def _table_file(stated: Any, info: ValidationInfo) -> pathlib.Path:
 
 
 def _named_type(text: str) -> DataType:
-    """NULL if the text names no type."""
+    """Parses a SQL type, or returns NULL if the text names none."""
     try:
         kind = read_type(tokens := Tokens(text))
         tokens.expect_end("the type's end")
@@ -259,7 +259,7 @@ class LookupOptions(Options):
 
     @property
     def expressions(self) -> list[str]:
-        """All that give a part of what the table is asked for."""
+        """All the expressions that give a part of what the table is asked for."""
         return [*self.match, *filter(None, (self.as_of, self.post))]
 
     def _check_file(self, source: FileSource) -> None:

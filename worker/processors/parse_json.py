@@ -1,3 +1,5 @@
+"""The `parse_json` step: turns a field's JSON text into a value that later steps can reach into."""
+
 from pydantic import Field
 
 from worker.formats.json import decode_value
@@ -19,7 +21,7 @@ class ParseOptions(Options):
 
 
 class ParseJson(Operation):
-    """Puts the value that a field's text spells in the place of that text."""
+    """Replaces a field's JSON text with the parsed value."""
 
     def __init__(self, field: FieldPath, context: StepContext) -> None:
         self._field = field

@@ -1,3 +1,5 @@
+"""The `unwrap` step: makes one object in the record, or the row of a Debezium event, the record."""
+
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator

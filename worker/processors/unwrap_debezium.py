@@ -1,4 +1,4 @@
-"""Debezium's change events, and the other messages that it writes beside them."""
+"""`unwrap: debezium`: takes the row out of a change event, erases on a delete, and skips heartbeats."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -70,7 +70,7 @@ class DeleteEvent(ChangeEventGate):
         return True
 
     def check_key(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> None:
-        """A database may log only a deleted row's primary key. Debezium makes up the other columns."""
+        """Refuses a key from columns that a database may not log for a delete, and Debezium makes up."""
         if not (self._has_full_rows and isinstance(record.get("before"), dict)):
             _check_logged(_columns(reads, record), record, scope)
 
@@ -143,7 +143,7 @@ class ChangedRow(Operation):
 
 
 def _has_envelope(record: Record) -> bool:
-    """A flattened row may have a column named `op`."""
+    """Whether a record is a change event, and not a flattened row with a column named `op`."""
     return not record.keys().isdisjoint(_SIGNS) or record.keys() <= {"op", *_HEARTBEAT}
 
 

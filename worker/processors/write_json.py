@@ -1,3 +1,5 @@
+"""The `write_json` step: turns a field's value into JSON text."""
+
 from pydantic import Field
 
 from worker.formats.json import encoder

@@ -1,4 +1,4 @@
-"""From records to the text of a pipeline."""
+"""Drafts the text of a pipeline from sample records: surveys their fields, judges each, and writes YAML."""
 
 from worker.authoring.init.neighbours import coarsen_named_positions
 from worker.authoring.init.proposal import leave_out_emptied, proposals

@@ -1,4 +1,4 @@
-"""What the form of a field's values says about them."""
+"""Tests what a field's values look like, such as times, ids, quantities or positions, for `init`."""
 
 import re
 from collections.abc import Callable, Collection
@@ -54,7 +54,7 @@ def are_degrees(numbers: Collection[float], decimals: int) -> bool:
 
 
 def is_inhabited(degrees: Collection[float]) -> bool:
-    """Small numbers alone would be a place in the Gulf of Guinea."""
+    """Whether some degrees are large enough to be a place. Small ones would lie in the Gulf of Guinea."""
     return max(map(abs, degrees)) > 5
 
 
@@ -77,6 +77,6 @@ def _is_regional(degrees: Collection[float]) -> bool:
 
 
 def are_birthdays(times: Collection[str]) -> bool:
-    """A stream's own times lie within a few years."""
+    """Whether most of the dates lie between 1900 and 2010, and so are not a stream's own times."""
     years = [int(found[0]) for text in times if (found := re.search(r"\b(?:19|20)\d\d\b", text))]
     return most(years, lambda year: 1900 < year < 2010 and year != 1970)

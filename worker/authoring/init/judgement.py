@@ -1,4 +1,4 @@
-"""Whether to keep, treat or leave out one field, by its name and its values.
+"""Decides for `init` whether to keep, hide or leave out one field, by its name and its values.
 
 Fractions and booleans are kept unless something speaks against them. Whole numbers and text are left out
 unless something speaks for them.
@@ -25,7 +25,7 @@ _NO_NUMBER = {"", "-", "n/a", "na", "nan", "null", "none", "unknown", "infinity"
 class Judgement(NamedTuple):
     keeps: bool
     why: str = ""
-    expression: str | None = None  # Of `_value`.
+    expression: str | None = None  # The SQL over `_value` that hides the field.
     # Whether its values point to someone, so that no other field may show them either.
     is_personal: bool = False
 
@@ -251,7 +251,7 @@ def _is_identifying(name: Words) -> bool:
 
 
 def names_a_coordinate(name: Words) -> bool:
-    """As `gps_lat` does, unlike `lat_accel` and `lat_ms`."""
+    """Whether a name means a latitude or longitude, as `gps_lat` does and `lat_accel` does not."""
     return words.COORDINATE.is_in(name) and not words.NO_COORDINATE.ends(name)
 
 
@@ -261,7 +261,7 @@ def _tells_of_an_id(name: Words) -> bool:
 
 
 def _name_measurements(name: Words, texts: list[str]) -> bool:
-    """`home/okafor/temp` and `Ana's pulse` end in a measurement too, but say whose it is."""
+    """Whether the texts name measurements. `home/okafor/temp` does not, since it says whose it is."""
     if any(re.search(r"[/:'\u2019]", text) for text in texts):
         return False
     known = (words.MEASUREMENT, words.COORDINATE, words.SUBJECT, words.LABEL)

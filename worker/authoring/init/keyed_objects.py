@@ -1,4 +1,4 @@
-"""Finds the objects whose names are data, such as ids or email addresses."""
+"""Finds, for `init`, the objects whose field names are data, such as ids or email addresses."""
 
 import re
 from collections import Counter, defaultdict

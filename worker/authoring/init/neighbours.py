@@ -1,4 +1,4 @@
-"""Judges numbers whose own names say nothing, by the fields around them."""
+"""Has `init` coarsen a number that the field beside it names as a latitude or a longitude."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _COORDINATE_NAME = "(?i)(^|[^a-z]|gps|(?-i:(?=L)))(lat|long?|lng)(itud|lon|lng|l
 
 
 def coarsen_named_positions(proposals: list[Proposal]) -> None:
-    """As in {"name": "latitude", "value": 52.520008}, where other records hold other readings."""
+    """Coarsens positions such as {"name": "latitude", "value": 52.520008} among other readings."""
     for label in proposals:
         if not any(type(text) is str and _is_coordinate(text) for text in _few_values(label.field)):
             continue

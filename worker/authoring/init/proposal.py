@@ -1,4 +1,4 @@
-"""What to do with each field of a survey."""
+"""Walks the fields that `init` has seen, and proposes to keep, hide or leave out each one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ def proposals(
 def _keyed_object(
     field: SeenField, sensitive: SensitiveFields, names: tuple[str, ...], keys: set[str]
 ) -> Iterator[Proposal]:
-    """Its numbers can stay, under pseudonyms of its keys."""
+    """Proposes for an object whose names are data. Its numbers can stay, under pseudonyms of the names."""
     entry = SeenField()
     for name, inner in field.fields.items():
         if name in keys:
@@ -77,7 +77,7 @@ def _keyed_object(
 
 
 def leave_out_emptied(found: list[Proposal]) -> None:
-    """A keyed object goes once nothing in its entries stays."""
+    """Leaves out each object whose names are data, once nothing in its entries stays."""
     kept = [proposal.path for proposal in found if proposal.judgement.keeps and proposal.field.values]
     for proposal in found:
         if (

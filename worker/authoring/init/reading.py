@@ -1,4 +1,4 @@
-"""The records that `init` looks at. Their format is found by asking each format to read them."""
+"""Reads the sample records of `init` from a file or a topic, and finds their format by trying each."""
 
 import re
 import sys
@@ -46,7 +46,7 @@ _Read = Callable[[_Encoded], tuple[Value, model.Schema | None]]
 
 
 def file_input(file: Path | None, schema: Path | None, *, envelope: bool) -> SampledInput:
-    """The topic is named after the file."""
+    """Reads samples from a file. The input topic is named after the file."""
     topic = re.sub(r"[^A-Za-z0-9._-]", "_", file.stem[:200]).strip("._-") if file else ""
     source = {"topic": topic or "events"}
     lines = (_value_in(text) if envelope else text for _, text in record_lines(file))
@@ -91,7 +91,7 @@ def topic_input(topic: str, samples: Sequence[Sample], registry: Registry | None
 
 
 def _sampled(messages: Iterable[_Encoded], read: _Read, source: dict[str, str]) -> SampledInput:
-    """A message that is an array, as in SenML, is read as the one field of a record."""
+    """Decodes messages into records. An array, as in SenML, is read as the one field of a record."""
     schemas = set[model.Schema | None]()
     values = _records(messages, read, schemas)
     first = list(islice(values, _TRIED))
@@ -111,7 +111,7 @@ def _value_in(line: bytes) -> bytes | None:
 def _reader_for(
     file: Path, options: FormatOptions, lines: list[_Encoded]
 ) -> tuple[Format, str | None, Reader]:
-    """Where the file has several messages, the one that the most lines fit."""
+    """Finds a schema file's format and reader. Of several messages, it takes the one that most lines fit."""
     problems = []
     for format in [candidate for candidate in FORMATS.values() if candidate.has_schema]:
         try:
@@ -137,7 +137,7 @@ def _fitting(lines: list[_Encoded], reader: Reader) -> int:
 
 
 def _recognise(messages: list[_Encoded], options: FormatOptions, formats: list[Format]) -> Format:
-    """The format that reads the most of them. In a tie one with a schema wins, as the more particular."""
+    """Returns the format that reads the most messages. In a tie, one with a schema wins."""
     if not messages:
         raise SetupError("There are no records to draft a pipeline from.")
     problems: dict[Format, list[str]] = {}

@@ -1,4 +1,4 @@
-"""Finds what the audit would: a value that is hidden in one field, and leaves in another."""
+"""Finds, for `init`, the values that are hidden in one field and would still leave in another."""
 
 from collections import Counter, defaultdict
 

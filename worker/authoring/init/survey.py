@@ -1,4 +1,4 @@
-"""Every field that some records have, with the values that it had in each."""
+"""Collects, for `init`, every field of the sample records with the values that it had."""
 
 from collections import defaultdict
 
@@ -10,7 +10,7 @@ FURTHER_NAMES = "\0"
 
 
 class SeenField:
-    """An array's elements count as values of its field, as they do in a path."""
+    """One field of the samples. An array's elements count as values of its field, as in a path."""
 
     __slots__ = ("arrays", "count", "deepest", "depths", "fields", "lengths", "objects", "values")
 

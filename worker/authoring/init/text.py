@@ -1,4 +1,4 @@
-"""Writes the proposals as a pipeline file, with a comment on each decision."""
+"""Writes the proposals of `init` as a pipeline file, with a comment on each decision."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _LONGEST_TOPIC = 230
 
 
 def pipeline_lines(proposals: list[Proposal], survey: SeenField, source: dict[str, str]) -> Iterator[str]:
-    """`source` has the keys of `input`."""
+    """Yields the lines of the pipeline file. `source` holds the options of its `input`."""
     records = survey.objects
     optional = dict.fromkeys(
         filter(

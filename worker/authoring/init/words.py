@@ -1,4 +1,4 @@
-"""What the words in a field's name say about its values, in English and some other common languages."""
+"""The word lists by which `init` guesses what a field holds from its name, in several languages."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 @lru_cache(20_000)
 def words_of(name: str) -> Words:
-    """`devEUI`, `dev_eui` and `Dév-EUI 2` all have the words `dev` and `eui`."""
+    """Splits a name into words: `devEUI`, `dev_eui` and `Dév-EUI 2` all give `dev` and `eui`."""
     return tuple(_WORD.findall(_plain(_CAMEL_HUMP.sub(" ", name))))
 
 
@@ -39,7 +39,7 @@ class Vocabulary:
         return self.is_in(words[-1:])
 
 
-# By what a comment calls each.
+# The words of each kind of personal data, by what the draft's comments call that kind.
 ADDRESS, TRAIT = "a part of an address", "a fact about a person"
 PERSONAL = {
     "a balance, which may be someone's money": Vocabulary("balance saldo solde kontostand guthaben"),
