@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import time
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from tests.offline import batch, engine, mistakes
 from tests.tables.support import FedTables, rows_of
 from worker.authoring.cases import CaseTables, differences, load_cases
-from worker.jobs.tables.versions import Losses
+from worker.jobs.tables.versions import INTERRUPTION_SECONDS, Losses
 from worker.tables.layout import BadRow
 from worker.tables.versions import Loss, Stamp
 
@@ -145,3 +146,22 @@ def test_a_record_whose_version_was_compacted_away_fails(kafka, workers):
     workers.catch_up(workers.pipeline(source, target, steps=steps, dead_letter={"topic": letters}))
     assert [record.get("row") for record in kafka.records(target)] == [2, None, 0]
     assert [(letter["offset"], letter["error"]) for letter in kafka.records(letters)] == [(0, LOST)]
+
+
+@pytest.mark.slow
+def test_a_version_that_is_compacted_away_while_the_worker_stands_still_fails_its_record(kafka, workers):
+    table = kafka.topic(cleanup_policy="compact", segment_ms=100, min_cleanable_dirty_ratio=0)
+    source, target, letters = (kafka.topic() for _ in range(3))
+    steps = [{"lookup": LOOKUP | {"topic": table}}]
+    pipeline = workers.pipeline(source, target, steps=steps, dead_letter={"topic": letters})
+    kafka.write(table, [{"key": "a", "value": "30", "timestamp": NOW - 30 * MINUTE}])
+    worker = workers.start("run", pipeline).ready()
+    worker.process.send_signal(signal.SIGSTOP)
+    time.sleep(INTERRUPTION_SECONDS)
+    kafka.write(table, [{"key": "a", "value": str(ago), "timestamp": NOW - ago * MINUTE} for ago in (20, 10)])
+    kafka.compact(table, until=lambda: b"20" not in kafka.values(table))
+    worker.process.send_signal(signal.SIGCONT)
+    kafka.write(source, [json.dumps({"k": "a", "at": NOW - ago * MINUTE}) for ago in (15, 5)])
+    worker.until(lambda: kafka.committed(pipeline.stem, source) == kafka.ends(source))
+    assert [record["row"] for record in kafka.records(target)] == [10]
+    assert [letter["error"] for letter in kafka.records(letters)] == [LOST]

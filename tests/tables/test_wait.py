@@ -153,3 +153,29 @@ def test_a_record_waits_for_a_file_and_for_a_server_but_not_in_a_preview(kafka, 
         rows["/2"] = {"left": 3}
         worker.exits(0)
     assert kafka.records(target) == [{"k": 2, "site": {"id": "2"}, "item": {"left": 3}}]
+
+
+def test_failures_keep_their_records_beside_a_held_one_and_neither_replay_nor_purge_waits(kafka, workers):
+    table, source = kafka.topic(cleanup_policy="compact"), kafka.topic(partitions=2)
+    target, letters = kafka.topic(), kafka.topic()
+
+    def pipeline(wait):
+        steps = [waits_for(table, wait, missing="fail"), {"delete_record": {"field": "row.n", "value": 9}}]
+        keys = {"key": "keep", "timestamp": "keep", "unmatched": "ignore", "dead_letter": {"topic": letters}}
+        return workers.pipeline(source, target, name=source, steps=steps, **keys)
+
+    workers.settings["max_record_bytes"] = 2000
+    kafka.write(table, [customer(1)])
+    ahead = int(time.time() * 1000) + HOUR // 2
+    for partition in (0, 1):
+        ids = enumerate([1, "x" * 3000, 2, "x" * 3000, 1])
+        place = {"partition": partition, "timestamp": ahead}
+        kafka.write(source, [order(k, key=f"{partition}-{n}", **place) for n, k in ids])
+    workers.catch_up(pipeline("300ms"))
+    errors = {1: "RECORD_TOO_LARGE", 2: "LOOKUP_MISSING", 3: "RECORD_TOO_LARGE"}
+    failed = [(letter["partition"], letter["offset"], letter["error"]) for letter in kafka.records(letters)]
+    assert sorted(failed) == [(partition, *error) for partition in (0, 1) for error in errors.items()]
+    assert kafka.records(target) == [{"k": 1, "row": {"n": 1}}] * 4
+
+    assert "0 replayed, 6 failed again" in workers.start("replay", pipeline("7d")).exits(0).stdout
+    assert "nothing found" in workers.start("purge", pipeline("7d")).exits(0).stdout

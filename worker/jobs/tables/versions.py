@@ -70,13 +70,20 @@ class VersionLoader(TopicLoader):
         super()._begin_load(topic)
 
     def _read_some(self) -> None:
-        began = time.monotonic()
-        if began - self._read_at > INTERRUPTION_SECONDS and self._load_ends is None:
-            self._losses.note_interruption(self._cluster.ends(self._topic.partitions))
         super()._read_some()
-        self._read_at = began
+        self._note_progress()
+
+    def _note_progress(self) -> None:
+        """Notices an outage, or a process that stood still, by the time since the last call."""
+        now = time.monotonic()
+        if now - self._read_at > INTERRUPTION_SECONDS and self._load_ends is None:
+            self._losses.note_interruption(self._cluster.ends(self._topic.partitions))
+        self._read_at = now
 
     def _apply(self, message: Message, headers: Headers) -> None:
+        # Not at each message, since one that is tried again during a registry's outage is no progress.
+        if time.monotonic() - self._read_at > INTERRUPTION_SECONDS:
+            self._note_progress()
         timestamp, is_loading = message.timestamp()[1], self._load_ends is not None
         loss = self._losses.before(
             partition_of(message), offset_of(message), timestamp, is_loading=is_loading
