@@ -198,6 +198,31 @@ def test_an_expression_computes_with_a_decimal(format):
     assert as_json(format, steps, schema=DECIMALS[format][0], row={"id": DECIMALS[format][1]})["next"] == 1005
 
 
+@pytest.mark.parametrize("format", DECIMALS)
+@pytest.mark.parametrize(
+    ("expression", "answer"),
+    [
+        ("id = 1005", False),
+        ("id in (7, 1004.5)", False),
+        ("id between 1003.9 and 1004.1", True),
+        ("id > 1000", True),
+        ("double(coalesce(id, 0))", 1004),
+        ("double(greatest(id, 7))", 1004),
+        ("double(id + 0.5)", 1004.5),
+        ("double(id * 2)", 2008),
+        ("double(id / 8)", 125.5),
+        ("double(id % 1000)", 4),
+        ("double(-id)", -1004),
+        ("double(round(id, 1))", 1004),
+        ("double(floor(id))", 1004),
+        ("double(bucket(id, 100))", 1000),
+    ],
+)
+def test_a_decimal_wider_than_sparks_loses_no_digit(format, expression, answer):
+    schema, number = DECIMALS[format]
+    assert as_json(format, [add("found", expression)], schema=schema, row={"id": number})["found"] == answer
+
+
 @pytest.mark.parametrize("digest", ["pseudonym(_value)", "sha2(_value, 256)"])
 def test_a_purge_knows_the_digest_and_the_key_of_a_number_that_came_as_bytes(digest):
     encrypt = {"field_encryptor": {"fields": ["name"], "subject": "id", "keys": "keys"}}

@@ -24,6 +24,7 @@ from worker.records.types import (
     is_nested,
     is_numeric,
 )
+from worker.sql.decimals import fits_spark
 
 _DATETIMES: list[DataType] = [DATE, TIMESTAMP_NTZ, TIMESTAMP]
 _INTERVAL_UNITS = ["year", "month", "day", "hour", "minute", "second"]
@@ -134,5 +135,7 @@ def _wider(left: DataType, right: DataType) -> DataType | None:
 
 def _wider_decimal(left: DecimalType, right: DecimalType) -> DecimalType:
     whole = max(left.precision - left.scale, right.precision - right.scale)
-    scale = min(max(left.scale, right.scale), MAX_PRECISION - whole)
+    scale = max(left.scale, right.scale)
+    if fits_spark(left, right):
+        scale = min(scale, MAX_PRECISION - whole)
     return DecimalType(whole + scale, scale)

@@ -36,6 +36,11 @@ def type_of_literal(number: Decimal) -> DecimalType:
     return DecimalType(max(len(digits) + max(0, int(exponent)), scale), scale)
 
 
+def fits_spark(*kinds: DecimalType) -> bool:
+    """False for a schema's decimal of over 38 digits, such as Oracle's NUMBER, which must lose none."""
+    return all(kind.precision <= MAX_PRECISION for kind in kinds)
+
+
 def result_type(operator: str, left: DecimalType, right: DecimalType) -> DecimalType:
     """The type of `left + right` and so on. Past 38 digits, Spark gives up scale, down to 6."""
     left_whole, right_whole = left.precision - left.scale, right.precision - right.scale
@@ -50,6 +55,6 @@ def result_type(operator: str, left: DecimalType, right: DecimalType) -> Decimal
             scale = max(_LEAST_ADJUSTED_SCALE, left.scale + right.precision + 1)
         case _:
             whole = min(left_whole, right_whole)
-    if whole + scale <= MAX_PRECISION:
+    if whole + scale <= MAX_PRECISION or not fits_spark(left, right):
         return DecimalType(whole + scale, scale)
     return DecimalType(MAX_PRECISION, max(MAX_PRECISION - whole, min(scale, _LEAST_ADJUSTED_SCALE)))
