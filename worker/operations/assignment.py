@@ -19,9 +19,9 @@ from worker.records.paths import FieldPath
 from worker.records.values import Record
 
 
-def _expression(given: Any, info: ValidationInfo) -> str:
-    if isinstance(given, Quoted):
-        text = given.strip()
+def _expression(stated: Any, info: ValidationInfo) -> str:
+    if isinstance(stated, Quoted):
+        text = stated.strip()
         as_string = f'for the text, write value: "{text}" or expression: \'"{text}"\''
         if re.fullmatch(r"[^\W\d]\w*", text):
             raise ValueError(
@@ -32,7 +32,7 @@ def _expression(given: Any, info: ValidationInfo) -> str:
             raise ValueError(
                 f"YAML takes the quotes off, so {text} would be a number and lose its zero; {as_string}"
             )
-    return checked_expression(given, info, has_target=True)
+    return checked_expression(stated, info, has_target=True)
 
 
 class AssignmentRule(Options):

@@ -25,7 +25,9 @@ def holds_match(node: Value, removal: FieldSelection) -> bool:
         and text_holds(
             text,
             lambda parsed: holds_match(parsed, removal),
-            lambda broken: any(removal.matches(each.rpartition('"')[2]) for each in broken.split('":')[:-1]),
+            lambda broken: any(
+                removal.matches(before_colon.rpartition('"')[2]) for before_colon in broken.split('":')[:-1]
+            ),
         )
     )
 

@@ -137,7 +137,7 @@ class Formula:
 
 
 def checked_expression(
-    given: Any,
+    stated: Any,
     info: ValidationInfo,
     *,
     condition: bool = False,
@@ -145,7 +145,7 @@ def checked_expression(
     has_input: bool = False,
 ) -> str:
     """The text of an expression, once everything is checked that can be without a record."""
-    text = "NULL" if given is None else as_text(given)
+    text = "NULL" if stated is None else as_text(stated)
     dialect = Dialect(variables=info.context.document.environment if info.context else None)
     try:
         target = FieldPath(("",)) if has_target else None
@@ -157,13 +157,13 @@ def checked_expression(
 
 SQL_SCHEMA = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 
-Sql = Annotated[str, PlainValidator(lambda given, info: checked_expression(given, info)), SQL_SCHEMA]
+Sql = Annotated[str, PlainValidator(lambda stated, info: checked_expression(stated, info)), SQL_SCHEMA]
 OutputSql = Annotated[
-    str, PlainValidator(lambda given, info: checked_expression(given, info, has_input=True)), SQL_SCHEMA
+    str, PlainValidator(lambda stated, info: checked_expression(stated, info, has_input=True)), SQL_SCHEMA
 ]
 TargetedSql = Annotated[
-    str, PlainValidator(lambda given, info: checked_expression(given, info, has_target=True)), SQL_SCHEMA
+    str, PlainValidator(lambda stated, info: checked_expression(stated, info, has_target=True)), SQL_SCHEMA
 ]
 Condition = Annotated[
-    str, PlainValidator(lambda given, info: checked_expression(given, info, condition=True)), SQL_SCHEMA
+    str, PlainValidator(lambda stated, info: checked_expression(stated, info, condition=True)), SQL_SCHEMA
 ]

@@ -85,7 +85,7 @@ class HeaderCheck:
     def inspect(self, present: list[str]) -> None:
         for name, bare in self._names.items():
             if name not in present and any(
-                other not in self._taken and without_separators(other) == bare for other in present
+                header not in self._taken and without_separators(header) == bare for header in present
             ):
                 raise missed(
                     f"the message lacks the header {name}, and has one that differs from it only in "

@@ -56,11 +56,11 @@ class Mover:
     def _renamed(self, node: Record, old: list[str], overwritten: list[str], value: Value) -> Record:
         renamed = node.copy()
         renamed.clear()
-        for name, other in node.items():
+        for name, field_value in node.items():
             if _is_among(name, old):
                 renamed[self._new_name] = value
             elif not _is_among(name, overwritten):
-                renamed[name] = other
+                renamed[name] = field_value
         return renamed
 
 

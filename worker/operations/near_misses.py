@@ -47,25 +47,26 @@ class TakenFields:
         """There is a selection for each output, and a field is taken only if all of them list it."""
         self._ways = ways
         self._case_sensitive = case_sensitive
-        self.has_regex = any(pattern.is_regex for way in ways for pattern in way.patterns)
+        self.has_regex = any(pattern.is_regex for selection in ways for pattern in selection.patterns)
 
     def has(self, parts: Parts) -> bool:
         path = FieldPath(parts)
-        return all(self._lists(way, path) for way in self._ways)
+        return all(self._lists(selection, path) for selection in self._ways)
 
     def has_name(self, name: str) -> bool:
         """As `has`, wherever the field lies."""
         folded = fold(name, self._case_sensitive)
         return all(
-            way.matches(name) or any(folded in path.folded(self._case_sensitive)[-1:] for path in way.names)
-            for way in self._ways
+            selection.matches(name)
+            or any(folded in path.folded(self._case_sensitive)[-1:] for path in selection.names)
+            for selection in self._ways
         )
 
-    def _lists(self, way: FieldSelection, path: FieldPath) -> bool:
+    def _lists(self, selection: FieldSelection, path: FieldPath) -> bool:
         folded = path.folded(self._case_sensitive)
-        return any(way.matches(name) for name in path.names) or any(
+        return any(selection.matches(name) for name in path.names) or any(
             listed.covers(path, self._case_sensitive) or listed.folded(self._case_sensitive) == folded
-            for listed in way.names
+            for listed in selection.names
         )
 
 

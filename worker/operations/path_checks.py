@@ -86,13 +86,13 @@ class PathCheck:
         if end := self._flattened_end(node):
             joined = _joined(parts[depth:end])
             if NameTest.equal_to(joined, self._case_sensitive).among(node) and end > depth + 1:
-                what = f"a field whose own name spells {joined}"
+                found_form = f"a field whose own name spells {joined}"
                 cure = f"write {FieldPath((*parts[:depth], joined, *parts[end:]))}"
             else:
-                what = f"a flattened field for {joined} or a part of it"
+                found_form = f"a flattened field for {joined} or a part of it"
                 cure = "write its whole name in backticks, or a pattern,"
             raise missed(
-                f"the record has {what}, which the path {self.path} does not reach; "
+                f"the record has {found_form}, which the path {self.path} does not reach; "
                 f"{cure} for that field, and {self.path.quoted()} for the nested one"
             )
         if is_packed(packed := node.get("value")) and not self._spellings.among(node):
@@ -120,9 +120,9 @@ class PathCheck:
         for element in array:
             self.inspect(element)
 
-    def _refuse(self, what: str, instead: tuple[Part, ...]) -> None:
+    def _refuse(self, shape: str, instead: tuple[Part, ...]) -> None:
         before, after = self.path.parts[: self._depth], self.path.parts[self._depth + 1 :]
-        raise missed(f"{FieldPath(before)} is {what}; write {FieldPath(before + instead + after)}")
+        raise missed(f"{FieldPath(before)} is {shape}; write {FieldPath(before + instead + after)}")
 
     def _is_in(self, node: Value) -> bool:
         """Whether the field is there, in any of its forms."""
@@ -146,9 +146,9 @@ def is_packed(value: Value) -> bool:
     return isinstance(value, Packed) and bool(value.value)
 
 
-def in_packed(what: str, cure: str) -> RecordError:
+def in_packed(subject: str, cure: str) -> RecordError:
     return missed(
-        f"{what} may lie inside a google.protobuf.Any, which a pattern or a path through its `value` "
+        f"{subject} may lie inside a google.protobuf.Any, which a pattern or a path through its `value` "
         f"opens only if the schema imports its message; or else {cure}"
     )
 
@@ -158,9 +158,9 @@ def _joined(parts: Sequence[Part]) -> str:
     return spelled[1:].replace(EVERY_FIELD, "*")
 
 
-def in_envelope(what: str, format_key: str, other_way: str) -> RecordError:
+def in_envelope(subject: str, format_key: str, other_way: str) -> RecordError:
     return missed(
-        f"{what} lies inside Kafka Connect's envelope of schema and payload; "
+        f"{subject} lies inside Kafka Connect's envelope of schema and payload; "
         f"set the input's {format_key}: connect-json, or write {other_way}"
     )
 

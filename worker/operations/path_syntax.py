@@ -53,10 +53,10 @@ def record_path(text: str) -> FieldPath:
 
 def whole_name_regex(text: str) -> str:
     """Raises ValueError for a glob, or for a regex that was written to search within a name."""
-    for mistaken, key in _MISTAKEN_REGEXES:
+    for mistaken, option in _MISTAKEN_REGEXES:
         if found := re.fullmatch(mistaken, text):
             raise ValueError(
-                f"a regex must match the whole name, so {text!r} would miss; write {key}: [{found[1]}]"
+                f"a regex must match the whole name, so {text!r} would miss; write {option}: [{found[1]}]"
             )
     return text
 
@@ -64,9 +64,9 @@ def whole_name_regex(text: str) -> str:
 def pattern_for(text: str) -> str:
     """How a remover spells what a glob means."""
     own_name = re.split(r"\.(?!\*$)", text)[-1]
-    for glob, key in _PATTERN_KEYS:
+    for glob, option in _PATTERN_KEYS:
         if found := re.fullmatch(glob, own_name):
-            return f"{key}: [{found[1]}]"
+            return f"{option}: [{found[1]}]"
     return "regexes: ['{}']".format(re.sub(r"\.?\*+", ".*", own_name))
 
 

@@ -72,7 +72,7 @@ def _left_readable(planned: Plan, branch: Branch) -> str:
 
 
 def _why_input_is_needed(planned: Plan, branch: Branch) -> str | None:
-    if sum(other.output.topic == branch.output.topic for other in planned.branches) > 1:
+    if sum(sibling.output.topic == branch.output.topic for sibling in planned.branches) > 1:
         return "several outputs share the topic"
     for rule in delete_rules(branch):
         if published_test(rule, branch, planned.pipeline):

@@ -56,7 +56,7 @@ def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) 
         fields = guard.paths
         mixups = [*_slashed(fields), *_wrapped(operation, plan)]
     above, below = _neighbours(operation, plan)
-    looks_in_events = not all(any(later.effects.unwraps for later in way) for way in below)
+    looks_in_events = not all(any(later.effects.unwraps for later in onward) for onward in below)
     near_misses = [
         NearMissCheck(
             path, 0, taken, looks_in_events, case_sensitive, _earlier_row(path, operation, guard, plan)
@@ -68,13 +68,13 @@ def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) 
     compared = effects.reads if _erases(effects) and not effects.listed else ()
     single = [*effects.unambiguous, *compared, *(() if effects.unwraps else guard.passed_on)]
     twins = TwinCheck([path for path in dict.fromkeys(single) if path.parts], case_sensitive)
-    key = _key_check(effects, plan) if guard.decides else None
+    key_check = _key_check(effects, plan) if guard.decides else None
     headers = _header_check(effects, plan) if guard.decides else None
     removal = effects.removal
     patterns = removal if removal and removal.patterns and not removal.keeps else None
-    if not (fields or mixups or twins.paths or key or headers or patterns):
+    if not (fields or mixups or twins.paths or key_check or headers or patterns):
         return None
-    check = MissCheck(fields, near_misses, twins, mixups, key, headers, patterns, taken, case_sensitive)
+    check = MissCheck(fields, near_misses, twins, mixups, key_check, headers, patterns, taken, case_sensitive)
     made = [path for earlier in above if earlier.effects.creates for path in earlier.effects.targets]
     check.meets_made_names = any(near.suspects_any(path.names) for near in near_misses for path in made)
     return check
@@ -84,12 +84,12 @@ def _earlier_row(path: FieldPath, operation: Operation, guard: _Guard, plan: Pla
     if not (earlier := in_earlier_row(path)):
         return EarlierRow.IGNORED
     effects, (above, below) = operation.effects, _neighbours(operation, plan)
-    ways = [way for way in below if not any(later.effects.unwraps for later in way)]
+    ways = [onward for onward in below if not any(later.effects.unwraps for later in onward)]
     if guard.decides:
         return EarlierRow.DECIDES if ways else EarlierRow.IGNORED
     case_sensitive = plan.pipeline.case_sensitive
     stays = path in plain_places(path, [operation], case_sensitive)
-    leaves = any(plain_places(earlier, [*above, operation, *way], case_sensitive) for way in ways)
+    leaves = any(plain_places(earlier, [*above, operation, *onward], case_sensitive) for onward in ways)
     return EarlierRow.LEAKS if leaves and not (stays or _only_computes(effects)) else EarlierRow.IGNORED
 
 
@@ -224,7 +224,7 @@ def _wrapped(operation: Operation, plan: Plan) -> Iterator[Mixup]:
     for below in _neighbours(operation, plan)[1]:
         for position, unwrap in enumerate(below, 1):
             for path in operation.effects.reads if unwrap.effects.unwraps else ():
-                moves = [each for each in below[:position] if each.effects.moves]
+                moves = [step for step in below[:position] if step.effects.moves]
                 for meant in traced_back([path], moves) if path.parts and not path.is_quoted else ():
                     message = (
                         f"{path} lies inside the envelope that {unwrap.step} takes off; move the rule below "

@@ -71,8 +71,8 @@ class Outline:
                 self.is_open = True
             elif isinstance(branch, model.Record):
                 self.is_open |= branch.others is not None
-                for each in branch.fields:
-                    self.child(each.name).describe(each.schema, (*within, branch))
+                for declared in branch.fields:
+                    self.child(declared.name).describe(declared.schema, (*within, branch))
 
     def has(self, names: tuple[str, ...]) -> bool | None:
         """Whether a field lies at this path. None if it may be one of those that are not known."""
@@ -153,7 +153,7 @@ class NamedFields:
                 want([FieldPath((*effects.moves[0].old.parts, OTHERS))], step)
             want(_named(effects), step)
             parents = [path.parent for path in effects.targets if effects.creates and path.names[1:]]
-            want([FieldPath((*each.names, _OBJECT)) for each in parents], step)
+            want([FieldPath((*parent.names, _OBJECT)) for parent in parents], step)
         left = {path for group in wanted.values() for path in group}
         self.of_input += [path for path in branch.input_reads if path.parts]
         self.of_input += sorted(filter(left.__contains__, order), key=order.__getitem__)

@@ -54,8 +54,8 @@ class PublishedTest(NamedTuple):
 
 
 def delete_rules(branch: Branch) -> list[Gate]:
-    gates = [each for each in branch.chain if isinstance(each, Gate)]
-    return [each for each in gates if each.effects.stops is Verdict.DELETED and each.effects.is_rule]
+    gates = [operation for operation in branch.chain if isinstance(operation, Gate)]
+    return [gate for gate in gates if gate.effects.stops is Verdict.DELETED and gate.effects.is_rule]
 
 
 def published_test(
@@ -73,9 +73,15 @@ def _test_of_fields(
     sources, later = needed_for(effects.reads, branch.chain[:position]), branch.chain[position + 1 :]
     shown = {part for part in ("key", "headers", "timestamp") if getattr(output, part) == "keep"}
     # What was published of a table's row is not what the table says today.
-    if any(each.effects.tables for each in sources) or any(f.metadata - shown for f in effects.formulas):
+    if any(operation.effects.tables for operation in sources) or any(
+        f.metadata - shown for f in effects.formulas
+    ):
         return None
-    removers = [each.effects.removal for each in later if each.effects.only_removes and each.effects.removal]
+    removers = [
+        operation.effects.removal
+        for operation in later
+        if operation.effects.only_removes and operation.effects.removal
+    ]
     places = {
         path: [
             place
@@ -84,14 +90,17 @@ def _test_of_fields(
         ]
         for path in effects.reads
     }
-    plain = {path: [each.path for each in found if not each.digest] for path, found in places.items()}
+    plain = {
+        path: [candidate.path for candidate in found if not candidate.digest]
+        for path, found in places.items()
+    }
     if all(plain.values()):
         first = {path: found[0] for path, found in plain.items()}
         # Another field may have had the new name, and a value may have had a type that the output lacks.
         is_exact = (
             all(path == place for path, place in first.items()) and output.format == pipeline.input.format
         )
-        is_exact &= all(each.effects.only_removes for each in sources)
+        is_exact &= all(operation.effects.only_removes for operation in sources)
         test = _by_value(rule, check, first, removers, pipeline.case_sensitive)
         find = listed_in(effects.listed, first.values(), pipeline.case_sensitive)
         return PublishedTest("value", test, is_exact, first, lambda shown: find(shown.value, shown.scope))
@@ -132,7 +141,7 @@ def records_at_rule(rule: Gate, branch: Branch) -> Callable[[Record, Scope], lis
     def run_sources(record: Record, scope: Scope) -> list[Record]:
         records = [record]
         for operation in sources:
-            results, records = [operation.apply(given, scope) for given in records], []
+            results, records = [operation.apply(earlier, scope) for earlier in records], []
             for result in results:
                 if not isinstance(result, Verdict):
                     records += result if isinstance(result, list) else [result]
@@ -142,7 +151,7 @@ def records_at_rule(rule: Gate, branch: Branch) -> Callable[[Record, Scope], lis
 
 
 def _has_regexes(removers: list[FieldSelection]) -> bool:
-    return any(pattern.is_regex for each in removers for pattern in each.patterns)
+    return any(pattern.is_regex for remover in removers for pattern in remover.patterns)
 
 
 def _by_value(
@@ -160,7 +169,7 @@ def _by_value(
     has_moved = any(path != place for path, place in places.items())
     # A regex sees the record's own spelling of a name, so a field that is missing may have been removed.
     may_be_removed = _has_regexes(removers)
-    may_be_hollowed = any(each.nested or each.keeps for each in removers)
+    may_be_hollowed = any(remover.nested or remover.keeps for remover in removers)
 
     def test(shown: Published) -> bool | None:
         record = shown.value
@@ -207,7 +216,7 @@ def _by_digest(
 
     def subjects(value: Value) -> list[str]:
         if isinstance(value, list):
-            return [text for each in value for text in subjects(each)]
+            return [text for element in value for text in subjects(element)]
         return [digests[value]] if isinstance(value, str) and value in digests else []
 
     def test(shown: Published) -> bool | None:

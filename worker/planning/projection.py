@@ -83,31 +83,33 @@ class _Place(Projection):
     def __init__(self, ways: frozenset[Needs], places: _Places) -> None:
         self._ways = ways
         self._places = places
-        needs = {need for way in ways for need in way}
+        needs = {need for output_needs in ways for need in output_needs}
         for need in needs:
             # What is moved out of an object that was built whole may concern any later operation.
             is_move = isinstance(need, PathNeed) and need.destination
             self.pending |= ALL_PENDING if is_move else need.bit
-        if any(isinstance(each, EnvelopeNeed) for each in needs):
+        if any(isinstance(wanted, EnvelopeNeed) for wanted in needs):
             self.together = ENVELOPE
-        selections = [each for each in needs if isinstance(each, SelectionNeed)]
+        selections = [wanted for wanted in needs if isinstance(wanted, SelectionNeed)]
         may_be_row = any(isinstance(need, RowNeed) for need in needs)
         if may_be_row:
             self.pending = READ_WHOLE
         self.checks_unquoted_text = may_be_row or any(
-            isinstance(each, PathNeed) and each.use is Use.CHECK for each in needs
+            isinstance(wanted, PathNeed) and wanted.use is Use.CHECK for wanted in needs
         )
-        self._checked = list(dict.fromkeys(each.selection for each in selections if each.checks_text))
+        self._checked = list(
+            dict.fromkeys(selecting.selection for selecting in selections if selecting.checks_text)
+        )
         self.checks_text = self.checks_unquoted_text or bool(self._checked)
         # Outputs can share a copy only if they remove the same from it.
         removals = {
-            frozenset(each.removes for each in way if isinstance(each, SelectionNeed))
-            for way in ways
-            if GONE not in way or any(isinstance(each, SelectionNeed) for each in way)
+            frozenset(wanted.removes for wanted in output_needs if isinstance(wanted, SelectionNeed))
+            for output_needs in ways
+            if GONE not in output_needs or any(isinstance(wanted, SelectionNeed) for wanted in output_needs)
         }
         self._is_shared = len(removals) <= 1
-        self._heads = tuple(head for each in needs for head in each.heads(places.case_sensitive))
-        self._patterns = [pattern for each in selections for pattern, _ in each.patterns]
+        self._heads = tuple(head for wanted in needs for head in wanted.heads(places.case_sensitive))
+        self._patterns = [pattern for selecting in selections for pattern, _ in selecting.patterns]
         self._near_misses = [near.check for near in needs if isinstance(near, NearMissNeed)]
         self._other: Choice | None = None
 
@@ -126,118 +128,122 @@ class _Place(Projection):
         return self._other
 
     def _choose(self, name: str) -> Choice:
-        fates = [self._fate(way, name) for way in self._ways]
-        if any(fate.pending == READ_WHOLE for fate in fates):
+        handlings = [self._fate(output_needs, name) for output_needs in self._ways]
+        if any(handling.pending == READ_WHOLE for handling in handlings):
             return Choice(Action.READ, pending=READ_WHOLE)
-        need = max(fate.need for fate in fates)
-        matters = need is _Need.PARTS or any(need is not GONE for fate in fates for need in fate.inside)
-        inside = self._places[frozenset(tuple(fate.inside) for fate in fates)] if matters else None
-        unmatched = [rule for fate in fates for rule in fate.rules if rule and not rule.matched]
+        need = max(handling.need for handling in handlings)
+        matters = need is _Need.PARTS or any(
+            need is not GONE for handling in handlings for need in handling.inside
+        )
+        inside = (
+            self._places[frozenset(tuple(handling.inside) for handling in handlings)] if matters else None
+        )
+        unmatched = [rule for handling in handlings for rule in handling.rules if rule and not rule.matched]
         provisional = partial(_has_any_matched, unmatched) if unmatched else None
-        if not need and all(fate.is_gone for fate in fates):
+        if not need and all(handling.is_gone for handling in handlings):
             return Choice(Action.DROP, inside, provisional)
         if need is _Need.VALUE:
             action = Action.READ
         elif inside and (need is _Need.PARTS or not inside._is_shared):
             action = Action.OPEN
-        elif need or any(fate.remover for fate in fates):
+        elif need or any(handling.remover for handling in handlings):
             action = Action.MOVE
         else:
             action = Action.COPY
         pending = 0
-        for fate in fates:
-            pending |= fate.pending | fate.remover
+        for handling in handlings:
+            pending |= handling.pending | handling.remover
         return Choice(action, inside, provisional, pending)
 
-    def _fate(self, way: Needs, name: str) -> _Fate:
-        fate = _Fate()
-        for need in way:
+    def _fate(self, output_needs: Needs, name: str) -> _Fate:
+        handling = _Fate()
+        for need in output_needs:
             if isinstance(need, PathNeed):
-                if not self._follow_path(need, name, fate):
+                if not self._follow_path(need, name, handling):
                     break
             elif isinstance(need, NearMissNeed):
-                self._follow_near_miss(need, name, fate)
+                self._follow_near_miss(need, name, handling)
             elif isinstance(need, RowNeed):
-                fate.pending = READ_WHOLE
+                handling.pending = READ_WHOLE
             elif need is GONE or (
-                isinstance(need, SelectionNeed) and not self._follow_selection(need, name, fate)
+                isinstance(need, SelectionNeed) and not self._follow_selection(need, name, handling)
             ):
-                fate.is_gone = True
-                fate.inside.append(GONE)
+                handling.is_gone = True
+                handling.inside.append(GONE)
                 break
-        return fate
+        return handling
 
-    def _follow_path(self, need: PathNeed, name: str, fate: _Fate) -> bool:
+    def _follow_path(self, need: PathNeed, name: str, handling: _Fate) -> bool:
         """Returns whether later operations still find the field where it was."""
         case_sensitive = self._places.case_sensitive
         if need.use is Use.CHECK and need.may_be_flattened_to(name, case_sensitive):
-            fate.need = _Need.VALUE
-            fate.pending |= need.bit
+            handling.need = _Need.VALUE
+            handling.pending |= need.bit
         if not need.starts_with(name, case_sensitive):
             return True
         if name != need.names[0]:
             if need.use is Use.MOVE:
                 # The field moves only if it has no twin that is spelled exactly.
-                fate.need = _Need.VALUE
-                fate.pending |= ALL_PENDING
+                handling.need = _Need.VALUE
+                handling.pending |= ALL_PENDING
                 return True
             if need.use in (Use.CHANGE, Use.SPELLING):
-                fate.pending |= need.bit
+                handling.pending |= need.bit
         if len(need.names) > 1:
-            fate.inside.append(replace(need, names=need.names[1:]))
+            handling.inside.append(replace(need, names=need.names[1:]))
             if need.use not in (Use.CHECK, Use.SPELLING):
-                fate.need = max(fate.need, _Need.PARTS)
+                handling.need = max(handling.need, _Need.PARTS)
         elif need.destination:
-            self._follow_move(need.destination, fate)
+            self._follow_move(need.destination, handling)
             return False
         elif need.use is Use.SENSE:
-            fate.need = max(fate.need, _Need.ENTRY)
+            handling.need = max(handling.need, _Need.ENTRY)
         elif need.use not in (Use.CHECK, Use.SPELLING):
-            fate.need = _Need.VALUE
-            fate.rules.append(need.rule)
+            handling.need = _Need.VALUE
+            handling.rules.append(need.rule)
         return True
 
-    def _follow_near_miss(self, need: NearMissNeed, name: str, fate: _Fate) -> None:
+    def _follow_near_miss(self, need: NearMissNeed, name: str, handling: _Fate) -> None:
         if not need.check.suspects(name):
             if inside := need.inside(name, self._places.case_sensitive):
-                fate.inside.append(inside)
+                handling.inside.append(inside)
         elif need.check.is_near(name):
-            fate.pending = READ_WHOLE
+            handling.pending = READ_WHOLE
         else:
-            fate.inside.append(RowNeed(need.bit))
+            handling.inside.append(RowNeed(need.bit))
 
-    def _follow_move(self, destination: Destination, fate: _Fate) -> None:
+    def _follow_move(self, destination: Destination, handling: _Fate) -> None:
         """What later operations want of the new place, they want of this field."""
-        need, way = _Need.NOTHING, destination.later
+        need, output_needs = _Need.NOTHING, destination.later
         for name in destination.names:
-            there = self._fate(way, name)
-            need, way = need if need is _Need.VALUE else there.need, tuple(there.inside)
-            fate.pending |= there.pending | there.remover
-            fate.rules += there.rules
-        fate.need = max(fate.need, need, _Need.PARTS if destination.is_opened else _Need.ENTRY)
-        fate.inside += way
+            there = self._fate(output_needs, name)
+            need, output_needs = need if need is _Need.VALUE else there.need, tuple(there.inside)
+            handling.pending |= there.pending | there.remover
+            handling.rules += there.rules
+        handling.need = max(handling.need, need, _Need.PARTS if destination.is_opened else _Need.ENTRY)
+        handling.inside += output_needs
 
-    def _follow_selection(self, need: SelectionNeed, name: str, fate: _Fate) -> bool:
+    def _follow_selection(self, need: SelectionNeed, name: str, handling: _Fate) -> bool:
         """Returns whether the field stays."""
         rules = need.rules_listing(name, self._places.case_sensitive)
-        fate.rules += rules
+        handling.rules += rules
         keeps = need.selection.keeps
         if rules and keeps:
             if need.selection.nested:  # Its parents stay only because it is there.
-                fate.need = max(fate.need, _Need.ENTRY)
+                handling.need = max(handling.need, _Need.ENTRY)
             return True
         inside = None if rules else need.inside(name, self._places.case_sensitive)
         if rules or (keeps and not inside):
-            fate.remover = need.bit
+            handling.remover = need.bit
             return False
         if inside:
-            fate.inside.append(inside)
+            handling.inside.append(inside)
         if need.patterns and not keeps and matches_part(name, need.selection):
-            fate.need = _Need.VALUE
-            fate.pending |= need.bit
+            handling.need = _Need.VALUE
+            handling.pending |= need.bit
         if keeps:  # Whether a parent stays depends on what kind of value it has.
-            fate.need = max(fate.need, _Need.PARTS)
-            fate.pending |= need.bit
+            handling.need = max(handling.need, _Need.PARTS)
+            handling.pending |= need.bit
         return True
 
 

@@ -86,7 +86,7 @@ def route_through(operations: Sequence[Operation], whens: Sequence[When] = ()) -
     """`whens` are the conditions of all the outputs."""
     parts: list[Formula] = []
     rivals: list[Route] = []
-    conditions = [each for each in operations if each.effects.stops in (Verdict.DROPPED, Verdict.NOT_WANTED)]
+    conditions = [step for step in operations if step.effects.stops in (Verdict.DROPPED, Verdict.NOT_WANTED)]
     depends_on_record = False
     for operation in conditions:
         if isinstance(operation, Otherwise):

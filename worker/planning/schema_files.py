@@ -21,12 +21,12 @@ def schema_file_mistakes(pipeline: Pipeline) -> Iterator[Mistake]:
         problems.append(f"{values.title} has no framing; state the format, or remove framing")
     if source.message_indexes and not (values.has_messages or keys.has_messages):
         problems.append(f"{values.title} has no message indexes; remove message_indexes")
-    for message, format, key in (
+    for message, format, option in (
         (source.message, values, "message"),
         (source.key_message, keys, "key_message"),
     ):
         if message and not format.has_messages:
-            problems.append(f"{format.title} has no messages to choose from; remove {key}")
+            problems.append(f"{format.title} has no messages to choose from; remove {option}")
     yield from (Mistake(source.line, f"the input: {problem}") for problem in problems)
     for output in pipeline.outputs:
         format = FORMATS[str(output.format)]

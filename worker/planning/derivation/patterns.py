@@ -46,7 +46,7 @@ def entered(schema: Schema, paths: Paths) -> Paths:
             if isinstance(branch, Array):
                 yield from within(branch.items, at)
             fields = (
-                [(each.name, each.schema) for each in branch.fields] if isinstance(branch, Record) else []
+                [(field.name, field.schema) for field in branch.fields] if isinstance(branch, Record) else []
             )
             fields += [(key, branch.items) for key in sorted(keys)] if isinstance(branch, Map) else []
             for name, inner in fields:
@@ -56,14 +56,14 @@ def entered(schema: Schema, paths: Paths) -> Paths:
     return list(dict.fromkeys(within(schema, ())))
 
 
-def after_keeping(specimen: Value, keep: Callable[[Value], Value]) -> Value:
+def after_keeping(example: Value, keep: Callable[[Value], Value]) -> Value:
     """What `keep` leaves of a specimen in which every pattern finds all that it can."""
-    return _mapped(keep(_mapped(specimen, _shown)), _what_stays)
+    return _mapped(keep(_mapped(example, _shown)), _what_stays)
 
 
-def emptied(specimen: Value) -> Value:
+def emptied(example: Value) -> Value:
     """A record of which nothing is kept is still a record of its type."""
-    (empty := specimen.copy()).clear()
+    (empty := example.copy()).clear()
     return empty
 
 
@@ -86,9 +86,9 @@ def _what_stays(value: Value) -> Value:
 
 def _mapped(value: Value, change: Callable[[Value], Value]) -> Value:
     if isinstance(value, list):
-        return [_mapped(each, change) for each in value]
+        return [_mapped(element, change) for element in value]
     if isinstance(value, dict) and not isinstance(value, _Names):
         copy = value.copy()
-        copy.update({name: _mapped(each, change) for name, each in value.items()})
+        copy.update({name: _mapped(inner, change) for name, inner in value.items()})
         return copy
     return change(value)

@@ -96,7 +96,7 @@ class Choices:
         match schema:
             case Union() if schema.branches:
                 branches = sorted(schema.branches, key=is_null)
-                chosen = self.choose(at, len(branches), sum(not is_null(each) for each in branches) or 1)
+                chosen = self.choose(at, len(branches), sum(not is_null(branch) for branch in branches) or 1)
                 return self.specimen(branches[chosen], paths, (*at, chosen))
             case Record():
                 record = _RecordSpecimen(self._fields(schema.fields, schema.others, paths, at))
@@ -147,8 +147,8 @@ class Choices:
             self.specimen(items, inner, (*at, "[]")) for _ in range(min(longest, longest + 1 - chosen))
         ]
         if chosen == 1:
-            for other in (Choices({}), Choices({}, emptiest=True)):
-                elements += [other.specimen(branch, inner) for branch in branches_of(items)]
+            for extreme in (Choices({}), Choices({}, emptiest=True)):
+                elements += [extreme.specimen(branch, inner) for branch in branches_of(items)]
         return elements
 
 
@@ -190,10 +190,10 @@ def schema_of(value: Value) -> Schema:
         return schema_for(type_of(value))
     before = value.schema if isinstance(value, _RecordSpecimen) else Record(None, [])
     record, known = Record(before.name, [], before.attributes), {field.name for field in before.fields}
-    for name, each in value.items():
-        schema = schema_of(each)
+    for name, inner in value.items():
+        schema = schema_of(inner)
         if name == ANY_KEY or (schema is before.others and name not in known):
             record.others = merged(record.others or NOTHING, schema)
         else:
-            record.fields.append(Field(name, schema, optional=isinstance(each, Opaque) and each.optional))
+            record.fields.append(Field(name, schema, optional=isinstance(inner, Opaque) and inner.optional))
     return record

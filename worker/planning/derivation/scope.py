@@ -141,7 +141,7 @@ class SchemaScope(Scope):
         has_changed = False
         for computation in called if self._static else ():
             before, seen = self._signatures.pop(computation, None), self._seen[computation]
-            kinds = [reduce(same_type, each) for each in zip(*seen, strict=True)]
+            kinds = [reduce(same_type, argument_types) for argument_types in zip(*seen, strict=True)]
             if computation not in self._untyped and not any(kind is None or has_gaps(kind) for kind in kinds):
                 with suppress(RecordError):  # Left untyped, it fails only the records that it must.
                     computation.specialise(signature := cast(Signature, tuple(kinds)))
@@ -152,12 +152,14 @@ class SchemaScope(Scope):
     def functions(self, doubles_may_be_integers: bool) -> dict[Computation, Callable[..., Value]]:
         """Where a DOUBLE may be an integer, each record gives the type, so that 5 does not become 5.0."""
         typed = {
-            each: each.specialise(signature).function
-            for each, signature in self._signatures.items()
+            computation: computation.specialise(signature).function
+            for computation, signature in self._signatures.items()
             if not (doubles_may_be_integers and any(map(_holds_double, signature)))
         }
         return typed | {
-            each: each.for_schema(given) for each, given in self._arguments.items() if each.for_schema
+            computation: computation.for_schema(schema)
+            for computation, schema in self._arguments.items()
+            if computation.for_schema
         }
 
 
