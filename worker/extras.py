@@ -1,4 +1,4 @@
-"""The heavy libraries that only some pipelines need."""
+"""Checks whether an optional library is installed, and names the pip extra that installs it."""
 
 from importlib.util import find_spec
 

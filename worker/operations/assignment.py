@@ -1,4 +1,4 @@
-"""The rules that `field_replacer` and `field_adder` share: a field, and what to put there."""
+"""Sets a field to a literal or an expression's result, for `field_replacer` and `field_adder`."""
 
 import re
 from functools import partial

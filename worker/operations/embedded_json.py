@@ -1,4 +1,4 @@
-"""Looks into text that holds JSON, which no rule reaches until `parse_json` has parsed it."""
+"""Searches text that holds JSON for field names, which no rule reaches until `parse_json` has run."""
 
 import json
 from collections.abc import Callable
@@ -33,7 +33,7 @@ def holds_match(node: Value, removal: FieldSelection) -> bool:
 
 
 def _may_spell_match(text: str, removal: FieldSelection) -> bool:
-    """Most text can be cleared without parsing it."""
+    """Whether a pattern could match a name in the text. This clears most text without parsing it."""
     if '"' not in text:
         return False
     if "\\u" in text or not text.isascii():
@@ -56,7 +56,7 @@ def json_text(value: Value) -> str | None:
 
 
 def text_holds(text: str, test: Callable[[Value], bool], test_broken: Callable[[str], bool]) -> bool:
-    """JSON that is cut off or malformed shows its fields to a person all the same."""
+    """Applies `test` to the parsed text, or `test_broken` to malformed JSON, which still shows fields."""
     try:
         return test(json.loads(text.lstrip("\ufeff")))
     except (ValueError, RecursionError):

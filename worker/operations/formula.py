@@ -1,4 +1,4 @@
-"""An expression tied to a record: where each of its names is read from."""
+"""Binds a SQL expression to the record fields and the message parts that its names read."""
 
 from dataclasses import replace
 from difflib import get_close_matches
@@ -19,7 +19,7 @@ _CUTTING = frozenset(
     {"left", "right", "substr", "substring", "substring_index", "split", "split_part"}
     | {"overlay", "replace", "translate", "regexp_extract", "regexp_replace", "regexp_substr"}
 )
-# Those with which people coarsen a number or a time. Beside any other function, they only tidy a result.
+# The functions that coarsen a number or a time. Beside any other function, they only tidy a result.
 _ROUNDING = frozenset({"round", "bround", "floor", "ceil", "ceiling", "trunc", "date_trunc"})
 
 
@@ -144,7 +144,7 @@ def checked_expression(
     has_target: bool = False,
     has_input: bool = False,
 ) -> str:
-    """The text of an expression, once everything is checked that can be without a record."""
+    """Validates an expression as far as is possible without a record, and returns its text."""
     text = "NULL" if stated is None else as_text(stated)
     dialect = Dialect(variables=info.context.document.environment if info.context else None)
     try:

@@ -1,4 +1,4 @@
-"""The kinds of gate that the planner and the engine make or tell apart."""
+"""Operations that pass or stop a record (gates): by a SQL condition, or as a database's delete event."""
 
 from abc import abstractmethod
 from collections.abc import Sequence

@@ -42,7 +42,7 @@ class KeyCheck:
         taken: TakenFields,
         case_sensitive: bool,
     ) -> None:
-        """`texts` are those that the whole key is compared with. None says that it may be wrapped."""
+        """`texts` are what the whole key is compared with, or None if a wrapped key is no mistake."""
         self._texts = texts
         self._checks = [PathCheck(path, 0, case_sensitive) for path in paths]
         self._near_misses = [NearMissCheck(path, 0, taken, False, case_sensitive) for path in paths]
@@ -95,7 +95,7 @@ class HeaderCheck:
 
 
 class MissCheck:
-    """Looks at a record on its way through one operation. Each method raises RecordError."""
+    """Checks that one operation misses no field of a record, and raises RecordError if it would."""
 
     def __init__(
         self,
@@ -137,7 +137,7 @@ class MissCheck:
 
     @property
     def needs_every_record(self) -> bool:
-        """If so, no reader can vouch for a record in its place."""
+        """Whether every record must be inspected, since no reader can vouch for one."""
         are_all_flattened = all(mixup.is_flattened for mixup in self.mixups)
         reads_message = self._key is not None or self._headers is not None
         return reads_message or self.needs_whole_record or not are_all_flattened
@@ -148,7 +148,7 @@ class MissCheck:
         return outside or bool(self.removal and not self.removal.nested)
 
     def inspect(self, record: Record, left: Record, scope: Scope) -> None:
-        """`left` is what an operation that only removes fields has left. For any other it is the record."""
+        """Checks a record. `left` is what remains of it if the operation only removes, else the record."""
         _inspect_fields(left, self._checks, "format")
         for named, meant, message in self._mixups:
             if meant.has_field(left) and not named.has_field(left):
@@ -183,7 +183,7 @@ class MissCheck:
             raise in_envelope("a field that a pattern matches", "format", "nested: true")
 
     def _inspect_nested(self, node: Value, removal: FieldSelection) -> None:
-        """Patterns reach into every object, but not into text."""
+        """Fails on a match inside JSON text or a packed Any, which patterns do not reach."""
         if isinstance(node, dict):
             self._inspect_flat_names(node)
             for value in node.values():

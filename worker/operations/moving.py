@@ -1,4 +1,4 @@
-"""Moves a field to another place in its record, for the steps that rename or split. Written for mypyc."""
+"""The compiled code that moves a field within its record, for the steps that rename or split."""
 
 from typing import final
 

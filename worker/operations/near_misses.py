@@ -44,7 +44,7 @@ class TakenFields:
     """The fields that the pipeline's rules hide or erase by, so that none of them counts as a miss."""
 
     def __init__(self, ways: Sequence[FieldSelection], case_sensitive: bool) -> None:
-        """There is a selection for each output, and a field is taken only if all of them list it."""
+        """`selections` has one for each output, and a field is taken only if all of them list it."""
         self._ways = ways
         self._case_sensitive = case_sensitive
         self.has_regex = any(pattern.is_regex for selection in ways for pattern in selection.patterns)
@@ -54,7 +54,7 @@ class TakenFields:
         return all(self._lists(selection, path) for selection in self._ways)
 
     def has_name(self, name: str) -> bool:
-        """As `has`, wherever the field lies."""
+        """Whether a field of this name is taken, wherever it lies."""
         folded = fold(name, self._case_sensitive)
         return all(
             selection.matches(name)
@@ -73,7 +73,7 @@ class TakenFields:
 class NearMissCheck:
     """Fails a record that lacks a rule's field, and has it with other separators or in a change event.
 
-    It is for what is left of the path from one of its parts on.
+    One instance checks the path from the part at `depth` on.
     """
 
     def __init__(
@@ -203,7 +203,7 @@ class TwinCheck:
 
 
 class _TwinLevel:
-    """For what is left of a path from one of its names on. `spelled` has the names that the rule takes."""
+    """Checks a path from its name at `depth` on. `spelled` has the names that the rule takes."""
 
     def __init__(self, path: FieldPath, depth: int, spelled: frozenset[str]) -> None:
         self._path = path

@@ -1,4 +1,4 @@
-"""What a step becomes once its options are checked: operations on one record."""
+"""The base classes of the operations on one record, which every step is built into."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Operation(ABC):
 
     @property
     def needs_whole_batch(self) -> bool:
-        """If no operation does, the engine takes a slice of the batch at a time."""
+        """Whether `prepare` must see the whole batch. If no operation's must, the engine takes slices."""
         return type(self).prepare is not Operation.prepare
 
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:  # noqa: B027
@@ -32,7 +32,7 @@ class Operation(ABC):
 
     @abstractmethod
     def apply(self, record: Record, scope: Scope) -> Record | list[Record] | Verdict:
-        """Never changes the record that it is given."""
+        """Returns the changed record, several records, or why it stops. It never changes its argument."""
 
     def shortcut(self, assumes: Assumes) -> RecordFunction:
         """As `apply`, for records that are as it `assumes`. Override this only where it is quicker."""
@@ -59,7 +59,7 @@ class Gate(Operation):
 
 @final
 class Stopper(RecordFunction):
-    """What a gate does with its condition's answer."""
+    """Passes or stops a record, by the answer of a gate's condition."""
 
     def __init__(self, condition: RecordFunction, effects: Effects) -> None:
         assert effects.stops is not None

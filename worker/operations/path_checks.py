@@ -15,7 +15,7 @@ FLAT_SEPARATOR: Final = re.compile(r"\]?[.\[]|\]\Z")
 
 
 class PathCheck:
-    """For what is left of a path from one of its parts on."""
+    """Checks that a record has no unreachable form of a path, from the part at `depth` on."""
 
     def __init__(self, path: FieldPath, depth: int, case_sensitive: bool) -> None:
         self.path = path

@@ -1,4 +1,4 @@
-"""Refuses the paths that other tools use, which here would be taken for plain names and match nothing."""
+"""Parses field paths, and refuses JSONPath, globs and other notations that would match nothing here."""
 
 import re
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ def pattern_for(text: str) -> str:
 
 
 def check_destination(sources: Sequence[FieldPath], destination: FieldPath) -> None:
-    """One value must not go to every field of an object."""
+    """Refuses a destination with a `*` of its own, since one value must not go to every field."""
     if EVERY_FIELD in destination.parts[common_depth([*sources, destination], False) :]:
         raise ValueError(
             f"{destination} is no single field; name one beside the others, as in users.*.pin_hash, "

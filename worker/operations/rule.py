@@ -1,4 +1,4 @@
-"""The parts of a step that name fields, each of which notes whether it has ever found one."""
+"""Tracks whether a step's rule has ever matched a field, for the audit and the metrics."""
 
 from worker.records.paths import FieldPath
 

@@ -1,4 +1,4 @@
-"""What an operation computes with: the computations that it asks for, and the scope that carries them out.
+"""The interface through which an operation computes values and reads its message's metadata.
 
 An operation never looks at a leaf itself. It moves leaves around and has its scope compute with them.
 So the same code runs on a record's values, and on the placeholders that give derived schemas and lineage.
@@ -99,11 +99,11 @@ class Scope(ABC):
         return
 
     def is_known(self, value: Value) -> bool:
-        """False of a placeholder."""
+        """Whether a value is real, and not a placeholder."""
         return True
 
     def elements(self, value: Value) -> list[Value] | None:
-        """None unless the value is an array."""
+        """The elements of an array, or None for any other value."""
         return value if isinstance(value, list) else None
 
     def count_copies(self, operation: object, count: int, fields: int, shared: Record) -> None:

@@ -1,4 +1,4 @@
-"""What to tell the author when a step finds no object or array where it needs one."""
+"""Words the advice in the error of a step that finds no object or array where it needs one."""
 
 from worker.operations.embedded_json import json_text
 from worker.operations.misses import connect_payload
@@ -7,7 +7,7 @@ from worker.records.values import Record
 
 
 def way_out(record: Record, path: FieldPath, case_sensitive: bool) -> str:
-    """The end of a message, or nothing if the record does not show the cause."""
+    """Returns advice to end an error message with, or nothing if the record does not show the cause."""
     for end in range(1, len(path.parts) + 1):
         if json_text(finder(path.parts[:end], case_sensitive)(record)) is not None:
             holder = FieldPath(path.parts[:end])

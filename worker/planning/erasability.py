@@ -1,4 +1,4 @@
-"""How a purge could erase a subject from each output, as far as the pipeline shows beforehand."""
+"""Says, for `check`, how a purge could erase a subject from each output of a pipeline."""
 
 import os
 from collections.abc import Container, Iterator
@@ -13,7 +13,7 @@ from worker.planning.subjects import encryptors, erased_subjects, subject_rules
 
 
 def ways_to_erase(pipeline: Pipeline, compacted: Container[str] | None = None) -> Iterator[str]:
-    """A sentence for each output, if the pipeline has a delete rule. `compacted` is the broker's word."""
+    """Yields a sentence for each output, if there is a delete rule. `compacted` is what a broker says."""
     # A purge runs the steps as they are written. No digest is looked at here, so any secret will do.
     planned = plan(pipeline.model_copy(update={"pushdown": False}), Services(os.urandom(32)))
     if not any(map(delete_rules, planned.branches)):

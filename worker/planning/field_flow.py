@@ -1,4 +1,4 @@
-"""Where a field goes, and where it comes from, by what the operations on its way declare.
+"""Follows a field forwards or backwards through operations, by the effects that they declare.
 
 Whatever follows a field through several operations does so here: pushdown, the checks, `explain` and `purge`.
 """

@@ -1,4 +1,4 @@
-"""Which operations must not miss a field, and what each record is searched for on their behalf."""
+"""Builds the checks that fail a record in which a rule that hides or erases would miss its field."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -26,7 +26,7 @@ class _Guard(NamedTuple):
 
 
 def miss_checks(plan: Plan) -> Iterator[tuple[Operation, MissCheck]]:
-    """For each operation that hides or erases, or brings a value to where another does."""
+    """Yields a check for each operation that hides or erases, or brings a value to where another does."""
     guards = dict(_guards(plan))
     for operation, guard in guards.items():
         if check := _check(operation, guard, _taken(operation, guards, plan), plan):
@@ -50,7 +50,7 @@ def _guards(plan: Plan) -> Iterator[tuple[Operation, _Guard]]:
 def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) -> MissCheck | None:
     effects, case_sensitive = operation.effects, plan.pipeline.case_sensitive
     if effects.unwraps or effects.multiplies:
-        # It finds the other causes itself.
+        # Such an operation finds the other causes itself.
         fields, mixups = [], [*_flattened(effects), *_left_outside(operation, plan)]
     else:
         fields = guard.paths
@@ -94,7 +94,7 @@ def _earlier_row(path: FieldPath, operation: Operation, guard: _Guard, plan: Pla
 
 
 def _only_computes(effects: Effects) -> bool:
-    """As `upper(_value)` does, which hides nothing."""
+    """Whether a rule computes without hiding, as `upper(_value)` does."""
     return any(
         formula.reads and not (formula.expression.hides or formula.coarsens) for formula in effects.formulas
     )
@@ -108,7 +108,7 @@ def _neighbours(operation: Operation, plan: Plan) -> tuple[list[Operation], list
 
 
 def _taken(operation: Operation, guards: Mapping[Operation, _Guard], plan: Plan) -> TakenFields:
-    """To hide a field does not make up for a delete that misses it, nor the other way round."""
+    """The fields that other rules of the same kind take. Hiding makes up for no delete, nor the reverse."""
     above, below = _neighbours(operation, plan)
     ways = []
     for later in below:
@@ -170,7 +170,7 @@ def _guarded(effects: Effects) -> tuple[FieldPath, ...]:
 
 
 def _slashed(paths: Sequence[FieldPath]) -> Iterator[Mixup]:
-    """A name may well hold a slash, so only a record shows that a path was meant."""
+    """Yields a mixup for each path with a slash. A name may hold one, so only a record can tell."""
     for path in paths:
         meant = FieldPath(tuple(piece for name in path.names for piece in name.split("/")))
         if meant.names != path.names and not path.is_quoted:
@@ -179,7 +179,7 @@ def _slashed(paths: Sequence[FieldPath]) -> Iterator[Mixup]:
 
 
 def _flattened(effects: Effects) -> Iterator[Mixup]:
-    """An array that is not found gives no records, so they would be lost."""
+    """Yields a mixup for an exploded array under a flattened name, whose records would be lost."""
     for path, _ in effects.moves if effects.multiplies else ():
         if path.names[1:] and not path.is_quoted:
             meant = FieldPath((".".join(path.names),))
@@ -188,7 +188,7 @@ def _flattened(effects: Effects) -> Iterator[Mixup]:
 
 
 def _left_outside(unwrap: Operation, plan: Plan) -> Iterator[Mixup]:
-    """A field that is read below an unwrap, and lies only in the envelope, would be null in silence."""
+    """Yields a mixup for each field read below an unwrap, which is null if it lay only in the envelope."""
     if not unwrap.effects.unwraps or unwrap.effects.envelope:
         return  # The fields of a known envelope are checked when the file is loaded.
     inner, mixups = unwrap.effects.moves[0].old, dict[FieldPath, Mixup]()
@@ -217,7 +217,7 @@ def _made_by(effects: Effects) -> list[FieldPath]:
 
 
 def _wrapped(operation: Operation, plan: Plan) -> Iterator[Mixup]:
-    """An envelope may have any field, so only a record shows that a delete meant one inside it."""
+    """Yields a mixup for each field of a delete above an unwrap, which may lie inside the envelope."""
     if not _erases(operation.effects):
         return
     mixups: dict[FieldPath, Mixup] = {}

@@ -1,4 +1,4 @@
-"""What is known of a record's shape before any is read: a schema's fields, and those that steps name."""
+"""Outlines a record's shape before any is read, from a schema's fields and those that steps name."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable

@@ -61,7 +61,10 @@ def delete_rules(branch: Branch) -> list[Gate]:
 def published_test(
     rule: Gate, branch: Branch, pipeline: Pipeline, check: MissCheck | None = None, aliases: EnumNames = ()
 ) -> PublishedTest | None:
-    """None if only the input can tell. A test raises RecordError where the rule or its `check` would."""
+    """Builds a rule's test for published records, or returns None if only the input can tell.
+
+    A test raises RecordError where the rule or its `check` would.
+    """
     return _test_of_fields(rule, check, branch, pipeline, aliases) or _by_key_digest(rule, branch, pipeline)
 
 
@@ -114,7 +117,7 @@ def _test_of_fields(
 def listed_in(
     listed: ValueList | None, paths: Iterable[FieldPath], case_sensitive: bool
 ) -> Callable[[Record, Scope], list[str]]:
-    """Gives what finds the listed values that a record has in these fields, or in the key if it is listed."""
+    """Returns a function that finds a record's listed values in these fields, or else in its key."""
     is_of_key = listed is not None and listed.is_of_key
     places = [listed.field.parts[2:]] if listed and is_of_key else [path.parts for path in paths]
     finders = [finder(parts, case_sensitive, twins=True) for parts in places]
@@ -128,14 +131,14 @@ def listed_in(
 
 
 def listed_in_input(rule: Gate, branch: Branch, case_sensitive: bool) -> Callable[[Record, Scope], list[str]]:
-    """As `listed_in`, for an input record."""
+    """Returns a function that finds the listed values that an input record has when it meets the rule."""
     at_rule = records_at_rule(rule, branch)
     find = listed_in(rule.effects.listed, rule.effects.uses, case_sensitive)
     return lambda record, scope: [text for seen in at_rule(record, scope) for text in find(seen, scope)]
 
 
 def records_at_rule(rule: Gate, branch: Branch) -> Callable[[Record, Scope], list[Record]]:
-    """Gives what takes an input record through the steps that make the rule's fields."""
+    """Returns a function that takes an input record through the steps that make the rule's fields."""
     sources = needed_for(rule.effects.reads, branch.chain[: branch.chain.index(rule)])
 
     def run_sources(record: Record, scope: Scope) -> list[Record]:

@@ -1,7 +1,7 @@
-"""Works out what a reader must build of a record, from the operations' effects alone.
+"""Works out which fields a reader must build of a record and which it may skip, from operations' effects.
 
-On the way to each output, operations take a need in fields, in some order. The choice for a field
-follows from the needs that name it, and those that go deeper make up the projection inside it.
+On the way to each output, operations have needs for fields, in some order. The choice for a field follows
+from the needs that name it, and those that go deeper make up the projection inside it.
 """
 
 from dataclasses import dataclass, field, replace
@@ -68,7 +68,7 @@ class _Fate:
 
 
 class _Places(dict[frozenset[Needs], "_Place"]):
-    """There is one place for each set of needs, so there are only so many however deep records go."""
+    """The projections, one for each set of needs, so that their number is bounded however deep records go."""
 
     def __init__(self, case_sensitive: bool) -> None:
         self.case_sensitive = case_sensitive
@@ -213,7 +213,7 @@ class _Place(Projection):
             handling.inside.append(RowNeed(need.bit))
 
     def _follow_move(self, destination: Destination, handling: _Fate) -> None:
-        """What later operations want of the new place, they want of this field."""
+        """Gives a moved field the needs that later operations have of its new place."""
         need, output_needs = _Need.NOTHING, destination.later
         for name in destination.names:
             there = self._fate(output_needs, name)

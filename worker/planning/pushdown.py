@@ -1,4 +1,4 @@
-"""Rearranges operations so that less is computed, and every record that passed still comes out the same."""
+"""Moves filters earlier and skips unneeded values, so that less is computed for the same results."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Which outputs a tombstone goes to.
+"""Decides which outputs a tombstone goes to, by the conditions on the way to each.
 
 A tombstone has no value, so it cannot pass a condition as a record does. It follows the parts of each
 condition that read only its topic and its key, and is taken to pass the rest.
@@ -83,7 +83,7 @@ class _TopicScope(Scope):
 
 
 def route_through(operations: Sequence[Operation], whens: Sequence[When] = ()) -> Route:
-    """`whens` are the conditions of all the outputs."""
+    """Builds the route through some operations. `whens` are the conditions of all the outputs."""
     parts: list[Formula] = []
     rivals: list[Route] = []
     conditions = [step for step in operations if step.effects.stops in (Verdict.DROPPED, Verdict.NOT_WANTED)]

@@ -1,4 +1,4 @@
-"""The mistakes in `framing` and `message`, which depend on the format and the schema's file."""
+"""Finds the mistakes in the options `framing` and `message`, by the format and the schema's file."""
 
 from collections.abc import Iterator
 

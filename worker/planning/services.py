@@ -1,4 +1,4 @@
-"""What a pipeline is handed by the place where it runs."""
+"""What a pipeline is given from outside: secrets, schema registries, lookup tables and encryption keys."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Whose keys a plan's delete rules destroy, and where its outputs hold ciphertexts."""
+"""Finds whose encryption keys a plan's delete rules destroy, and where its outputs hold ciphertexts."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -67,7 +67,7 @@ def hashed_subject_rules(branch: Branch, case_sensitive: bool) -> set[Operation]
 
 
 class ErasedSubjects(NamedTuple):
-    """Those whose keys in one topic are to be destroyed."""
+    """The subjects whose encryption keys in one topic are to be destroyed."""
 
     texts: dict[str, str]  # The listed values, by the texts that their keys were made for.
     are_all_listed: bool = False  # If not, an output's rule names a subject whose key stays.
@@ -75,7 +75,7 @@ class ErasedSubjects(NamedTuple):
 
 
 def erased_subjects(plan: Plan, topic: str, previous: Sequence[Plan] = ()) -> ErasedSubjects:
-    """A key serves every output that encrypts with it, so all of them must erase its subject.
+    """Finds the subjects that every output erases, since a key serves all that encrypt with it.
 
     `previous` holds the plan under each previous hash secret.
     """

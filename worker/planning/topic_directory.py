@@ -1,4 +1,4 @@
-"""Which topics the outputs with a computed topic may write to."""
+"""Tracks which topics the outputs with a computed topic name may write to."""
 
 from collections import defaultdict
 

@@ -1,4 +1,4 @@
-"""A nested pattern reaches into all of a record, so it is applied to what a specimen leaves opaque."""
+"""Applies a field_remover's nested name patterns to a schema, when an output's schema is derived."""
 
 from collections.abc import Callable, Iterator
 
@@ -57,12 +57,12 @@ def entered(schema: Schema, paths: Paths) -> Paths:
 
 
 def after_keeping(example: Value, keep: Callable[[Value], Value]) -> Value:
-    """What `keep` leaves of a specimen in which every pattern finds all that it can."""
+    """What `keep` leaves of an example record in which every pattern finds all that it can."""
     return _mapped(keep(_mapped(example, _shown)), _what_stays)
 
 
 def emptied(example: Value) -> Value:
-    """A record of which nothing is kept is still a record of its type."""
+    """Returns an empty record of the same type, for when nothing is kept."""
     (empty := example.copy()).clear()
     return empty
 

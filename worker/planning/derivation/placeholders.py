@@ -1,8 +1,8 @@
-"""Records of placeholders that together stand for all the records of a schema.
+"""Builds example records of placeholders that together stand for all the records of a schema.
 
 No one record can: a union takes one branch, a field may be absent, and an array may be empty. Each such
-choice along an operation's paths gets a specimen of its own. What no path enters stays one placeholder,
-which also ends recursion.
+choice along an operation's paths gets an example of its own. What no path enters stays one placeholder, which
+also ends recursion.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -66,7 +66,7 @@ class _AnyObject(MapValue):
 
 
 class Choices:
-    """An option for each choice in a specimen. Where none is given it takes the first, or else the last."""
+    """An option for each choice in an example. Where none is given it takes the first, or else the last."""
 
     case_sensitive = False
 
@@ -77,7 +77,7 @@ class Choices:
         self.is_full = True  # Whether nothing that was chosen is null, absent or empty.
 
     def choose(self, position: Position, options: int, full: int = 1) -> int:
-        """The first `full` options leave nothing out."""
+        """Picks one of `options` at a position. The first `full` options leave nothing out."""
         self.met[position] = options
         chosen = self.given.get(position, options - 1 if self._emptiest else 0)
         self.is_full = self.is_full and chosen < full
@@ -177,7 +177,7 @@ def all_choices() -> Iterator[Choices]:
 
 
 def schema_of(value: Value) -> Schema:
-    """The schema of a specimen that an operation has worked on."""
+    """The schema of an example record that an operation has worked on."""
     if isinstance(value, Opaque):
         return value.schema
     if isinstance(value, _AnyObject):

@@ -1,4 +1,4 @@
-"""What an operation computes with when it runs on a specimen: types in place of values."""
+"""The scope in which operations run while schemas are derived: it computes types in place of values."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -136,7 +136,7 @@ class SchemaScope(Scope):
         return Opaque(result)
 
     def update_signatures(self) -> bool:
-        """A null has its field's type, which is known only after a run. True if that can change a result."""
+        """Fixes argument types after a run, so a null gets its field's. True if that can change a result."""
         called, self._called = self._called, set()
         has_changed = False
         for computation in called if self._static else ():
@@ -150,7 +150,10 @@ class SchemaScope(Scope):
         return has_changed
 
     def functions(self, doubles_may_be_integers: bool) -> dict[Computation, Callable[..., Value]]:
-        """Where a DOUBLE may be an integer, each record gives the type, so that 5 does not become 5.0."""
+        """The typed function of each computation.
+
+        Where a DOUBLE may be an integer, each record gives the type, so that 5 does not become 5.0.
+        """
         typed = {
             computation: computation.specialise(signature).function
             for computation, signature in self._signatures.items()
