@@ -24,7 +24,7 @@ _PARTIAL = range(COMPUTED.rank, MASKED.rank + 1)
 _MESSAGE_PARTS = {KEY: "the key", TIMESTAMP: "the timestamp", TOPIC: "the topic"}
 
 
-class _Way(NamedTuple):
+class _Exit(NamedTuple):
     """One place where a source value leaves, and how it is treated there."""
 
     place: FieldPath
@@ -63,41 +63,43 @@ class FieldComparison:
 
     def changes(self) -> Iterator[str]:
         try:
-            new, old = self._ways(self._new), self._ways(self._old) if self._old else {}
+            new, old = self._exits(self._new), self._exits(self._old) if self._old else {}
         except RecordError as error:
             yield f"the steps could not be followed, so anything may leave: {error}"
             return
         changes = {
-            source: change for source, ways in new.items() if (change := _change(ways, _earlier(old, source)))
+            source: change
+            for source, exits in new.items()
+            if (change := _change(exits, _earlier(old, source)))
         }
         seen = set[str]()
-        for source, (description, way) in changes.items():
+        for source, (description, leaving) in changes.items():
             subject = self._subject(source, changes)
             if subject and subject not in seen:
                 seen.add(subject)
-                moved = way.place.names[:1] != source.path.names[:1] or way.place.names[-1:] not in (
+                moved = leaving.place.names[:1] != source.path.names[:1] or leaving.place.names[-1:] not in (
                     source.path.names[-1:],
                     source.path.names[-2:-1],
                     source.inner[-1:],
                 )
                 yield f"{subject} {description}" + (
-                    f", in {self._spelled(way.place)}" if moved and way.place.parts else ""
+                    f", in {self._spelled(leaving.place)}" if moved and leaving.place.parts else ""
                 )
         yield from self._changed_regexes()
 
-    def _ways(self, branch: Branch) -> dict[ValueSource, list[_Way]]:
+    def _exits(self, branch: Branch) -> dict[ValueSource, list[_Exit]]:
         traced = lineage(branch, self._named, self._outline.specimen(Traced.input))
-        ways = defaultdict(list)
+        exits = defaultdict(list)
         for place, leaf in self._leaving(branch, traced):
             for source, exposure in leaf.sources.items() if isinstance(leaf, Traced) else ():
-                ways[source].append(_Way(place, exposure))
-        return ways
+                exits[source].append(_Exit(place, exposure))
+        return exits
 
     def _leaving(self, branch: Branch, traced: Lineage) -> list[tuple[FieldPath, Value]]:
         """The values to compare, each with its place. RECORD stands for no place worth naming."""
         return list((traced.fields | traced.message).items())
 
-    def _subject(self, source: ValueSource, changes: dict[ValueSource, tuple[str, _Way]]) -> str | None:
+    def _subject(self, source: ValueSource, changes: dict[ValueSource, tuple[str, _Exit]]) -> str | None:
         """Names a source for the report. None for a made-up name whose neighbours are reported too."""
         parts = source.path.parts
         if not source.table and parts and (pattern := self._probes.get(str(parts[-1]))):
@@ -139,29 +141,32 @@ def _examples(pattern: NamePattern) -> list[str]:
     )
 
 
-def _earlier(old: dict[ValueSource, list[_Way]], source: ValueSource) -> list[Exposure]:
+def _earlier(old: dict[ValueSource, list[_Exit]], source: ValueSource) -> list[Exposure]:
     """How the source left before, by itself or as a part of something larger."""
     wholes = [source._replace(inner=source.inner[:end]) for end in range(len(source.inner) + 1)]
     wholes += [
         ValueSource(FieldPath(source.path.parts[:end]), (), source.table)
         for end in range(len(source.path.parts))
     ]
-    return [way.exposure for whole in wholes for way in old.get(whole, ())]
+    return [leaving.exposure for whole in wholes for leaving in old.get(whole, ())]
 
 
-def _change(ways: list[_Way], before: list[Exposure]) -> tuple[str, _Way] | None:
-    ways = sorted(ways, key=lambda way: way.exposure.treatment)
-    now, then = ways[0].exposure.treatment, min((earlier.treatment for earlier in before), default=None)
+def _change(exits: list[_Exit], before: list[Exposure]) -> tuple[str, _Exit] | None:
+    exits = sorted(exits, key=lambda leaving: leaving.exposure.treatment)
+    now, then = exits[0].exposure.treatment, min((earlier.treatment for earlier in before), default=None)
     if then is None or then == CONDITION > now:
-        return f"leaves now, {_phrase(ways[0].exposure)}", ways[0]
+        return f"leaves now, {_phrase(exits[0].exposure)}", exits[0]
     least = min(before)
     if now < then:
-        return f"leaves less hidden: {_phrase(ways[0].exposure)}, and before {_phrase(least)}", ways[0]
-    for way in ways if then != AS_IS else ():
-        if way.exposure.treatment.rank in _PARTIAL and not any(
-            _shows_no_more(way.exposure, earlier) for earlier in before
+        return f"leaves less hidden: {_phrase(exits[0].exposure)}, and before {_phrase(least)}", exits[0]
+    for leaving in exits if then != AS_IS else ():
+        if leaving.exposure.treatment.rank in _PARTIAL and not any(
+            _shows_no_more(leaving.exposure, earlier) for earlier in before
         ):
-            return f"may leave less hidden: {_through(way.exposure)}, and before {_through(least)}", way
+            return (
+                f"may leave less hidden: {_through(leaving.exposure)}, and before {_through(least)}",
+                leaving,
+            )
     return None
 
 

@@ -46,7 +46,7 @@ class ShapeTracer:
     def _hiding(self, places: tuple[Place, ...]) -> Hiding:
         try:
             traced = lineage(
-                self.branch, self._named, self._specimen(places, ()) if places else {}, is_exact=True
+                self.branch, self._named, self._example(places, ()) if places else {}, is_exact=True
             )
         except RecordError:
             return Hiding(set(), {}, {})
@@ -69,14 +69,14 @@ class ShapeTracer:
             },
         )
 
-    def _specimen(self, places: Iterable[Place], parts: tuple[Part, ...]) -> Value:
+    def _example(self, places: Iterable[Place], parts: tuple[Part, ...]) -> Value:
         inside: dict[Part, list[Place]] = {}
         for place in places:
             if place:
                 inside.setdefault(place[0], []).append(place[1:])
         if 0 in inside:
             length = self._lengths.get(names_in(parts), 1)
-            return [self._specimen(inside[0], (*parts, index)) for index in range(length)]
+            return [self._example(inside[0], (*parts, index)) for index in range(length)]
         if not inside:
             return Traced.input(FieldPath(parts))
-        return {name: self._specimen(rest, (*parts, name)) for name, rest in inside.items()}
+        return {name: self._example(rest, (*parts, name)) for name, rest in inside.items()}

@@ -126,7 +126,7 @@ class MissCheck:
             for named, meant, message, _ in mixups
         ]
         # Such a pattern suits a name with dots in it, and may have been meant for a path.
-        self.dotted = [each for each in removal.patterns if each.has_dot] if removal else []
+        self.dotted = [candidate for candidate in removal.patterns if candidate.has_dot] if removal else []
         self._has_regex = taken.has_regex or any(
             pattern.is_regex for pattern in (removal.patterns if removal else ())
         )

@@ -43,15 +43,15 @@ def _is_event(node: Record) -> bool:
 class TakenFields:
     """The fields that the pipeline's rules hide or erase by, so that none of them counts as a miss."""
 
-    def __init__(self, ways: Sequence[FieldSelection], case_sensitive: bool) -> None:
+    def __init__(self, selections: Sequence[FieldSelection], case_sensitive: bool) -> None:
         """`selections` has one for each output, and a field is taken only if all of them list it."""
-        self._ways = ways
+        self._selections = selections
         self._case_sensitive = case_sensitive
-        self.has_regex = any(pattern.is_regex for selection in ways for pattern in selection.patterns)
+        self.has_regex = any(pattern.is_regex for selection in selections for pattern in selection.patterns)
 
     def has(self, parts: Parts) -> bool:
         path = FieldPath(parts)
-        return all(self._lists(selection, path) for selection in self._ways)
+        return all(self._lists(selection, path) for selection in self._selections)
 
     def has_name(self, name: str) -> bool:
         """Whether a field of this name is taken, wherever it lies."""
@@ -59,7 +59,7 @@ class TakenFields:
         return all(
             selection.matches(name)
             or any(folded in path.folded(self._case_sensitive)[-1:] for path in selection.names)
-            for selection in self._ways
+            for selection in self._selections
         )
 
     def _lists(self, selection: FieldSelection, path: FieldPath) -> bool:

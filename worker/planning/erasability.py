@@ -26,11 +26,11 @@ def ways_to_erase(pipeline: Pipeline, compacted: Container[str] | None = None) -
         elif is_compacted is None and compacted is not None and not is_template(topic):
             # An output with a computed topic may have no topic yet.
             is_compacted = topic in compacted or (None if branch.topic else False)
-        sentences.append(f"erasing {topic}: {_way(planned, branch, is_compacted)}")
+        sentences.append(f"erasing {topic}: {_how_to_erase(planned, branch, is_compacted)}")
     yield from dict.fromkeys(sentences)
 
 
-def _way(planned: Plan, branch: Branch, is_compacted: bool | None) -> str:
+def _how_to_erase(planned: Plan, branch: Branch, is_compacted: bool | None) -> str:
     if not delete_rules(branch):
         return "not at all, since it lies below no delete_record"
     obstacle, by_key = _why_no_tombstones(branch, is_compacted), _has_keys_to_destroy(planned, branch)

@@ -84,12 +84,12 @@ def _earlier_row(path: FieldPath, operation: Operation, guard: _Guard, plan: Pla
     if not (earlier := in_earlier_row(path)):
         return EarlierRow.IGNORED
     effects, (above, below) = operation.effects, _neighbours(operation, plan)
-    ways = [onward for onward in below if not any(later.effects.unwraps for later in onward)]
+    by_output = [onward for onward in below if not any(later.effects.unwraps for later in onward)]
     if guard.decides:
-        return EarlierRow.DECIDES if ways else EarlierRow.IGNORED
+        return EarlierRow.DECIDES if by_output else EarlierRow.IGNORED
     case_sensitive = plan.pipeline.case_sensitive
     stays = path in plain_places(path, [operation], case_sensitive)
-    leaves = any(plain_places(earlier, [*above, operation, *onward], case_sensitive) for onward in ways)
+    leaves = any(plain_places(earlier, [*above, operation, *onward], case_sensitive) for onward in by_output)
     return EarlierRow.LEAKS if leaves and not (stays or _only_computes(effects)) else EarlierRow.IGNORED
 
 
@@ -110,19 +110,19 @@ def _neighbours(operation: Operation, plan: Plan) -> tuple[list[Operation], list
 def _taken(operation: Operation, guards: Mapping[Operation, _Guard], plan: Plan) -> TakenFields:
     """The fields that other rules of the same kind take. Hiding makes up for no delete, nor the reverse."""
     above, below = _neighbours(operation, plan)
-    ways = []
+    by_output = []
     for later in below:
         rules = [(rule.effects, guards[rule]) for rule in (*above, operation, *later) if rule in guards]
         if guards[operation].decides:
             names = [path for _, guard in rules if guard.decides for path in guard.paths]
-            ways.append(FieldSelection(tuple(names)))
+            by_output.append(FieldSelection(tuple(names)))
             continue
         names = [path for effects, guard in rules if not _erases(effects) for path in guard.paths]
         names += [path for effects, _ in rules if effects.creates for path in effects.writes]
         removals = [effects.removal for effects, _ in rules if effects.removal and not effects.removal.keeps]
         patterns = [pattern for removal in removals if removal.nested for pattern in removal.patterns]
-        ways.append(FieldSelection(tuple(names), tuple(patterns)))
-    return TakenFields(ways, plan.pipeline.case_sensitive)
+        by_output.append(FieldSelection(tuple(names), tuple(patterns)))
+    return TakenFields(by_output, plan.pipeline.case_sensitive)
 
 
 def _key_check(effects: Effects, plan: Plan) -> KeyCheck | None:

@@ -42,8 +42,8 @@ class Projected(NamedTuple):
 def project(plan: Plan) -> Projected:
     shortcuts = shortcuts_of(plan)
     places = _Places(plan.pipeline.case_sensitive)
-    ways = frozenset(needs_of(plan, branch, shortcuts) for branch in plan.branches)
-    return Projected(places[ways], shortcuts)
+    needs_by_output = frozenset(needs_of(plan, branch, shortcuts) for branch in plan.branches)
+    return Projected(places[needs_by_output], shortcuts)
 
 
 class _Need(IntEnum):
@@ -56,7 +56,7 @@ class _Need(IntEnum):
 
 
 @dataclass
-class _Fate:
+class _Handling:
     """What becomes of one field on the way to one output."""
 
     need: _Need = _Need.NOTHING
@@ -73,17 +73,17 @@ class _Places(dict[frozenset[Needs], "_Place"]):
     def __init__(self, case_sensitive: bool) -> None:
         self.case_sensitive = case_sensitive
 
-    def __missing__(self, ways: frozenset[Needs]) -> "_Place":
-        return self.setdefault(ways, _Place(ways, self))
+    def __missing__(self, needs_by_output: frozenset[Needs]) -> "_Place":
+        return self.setdefault(needs_by_output, _Place(needs_by_output, self))
 
 
 class _Place(Projection):
     """The objects at one place, and the needs that reach them on the way to each output."""
 
-    def __init__(self, ways: frozenset[Needs], places: _Places) -> None:
-        self._ways = ways
+    def __init__(self, needs_by_output: frozenset[Needs], places: _Places) -> None:
+        self._needs_by_output = needs_by_output
         self._places = places
-        needs = {need for output_needs in ways for need in output_needs}
+        needs = {need for output_needs in needs_by_output for need in output_needs}
         for need in needs:
             # What is moved out of an object that was built whole may concern any later operation.
             is_move = isinstance(need, PathNeed) and need.destination
@@ -104,7 +104,7 @@ class _Place(Projection):
         # Outputs can share a copy only if they remove the same from it.
         removals = {
             frozenset(wanted.removes for wanted in output_needs if isinstance(wanted, SelectionNeed))
-            for output_needs in ways
+            for output_needs in needs_by_output
             if GONE not in output_needs or any(isinstance(wanted, SelectionNeed) for wanted in output_needs)
         }
         self._is_shared = len(removals) <= 1
@@ -128,7 +128,7 @@ class _Place(Projection):
         return self._other
 
     def _choose(self, name: str) -> Choice:
-        handlings = [self._fate(output_needs, name) for output_needs in self._ways]
+        handlings = [self._handling(output_needs, name) for output_needs in self._needs_by_output]
         if any(handling.pending == READ_WHOLE for handling in handlings):
             return Choice(Action.READ, pending=READ_WHOLE)
         need = max(handling.need for handling in handlings)
@@ -155,8 +155,8 @@ class _Place(Projection):
             pending |= handling.pending | handling.remover
         return Choice(action, inside, provisional, pending)
 
-    def _fate(self, output_needs: Needs, name: str) -> _Fate:
-        handling = _Fate()
+    def _handling(self, output_needs: Needs, name: str) -> _Handling:
+        handling = _Handling()
         for need in output_needs:
             if isinstance(need, PathNeed):
                 if not self._follow_path(need, name, handling):
@@ -173,7 +173,7 @@ class _Place(Projection):
                 break
         return handling
 
-    def _follow_path(self, need: PathNeed, name: str, handling: _Fate) -> bool:
+    def _follow_path(self, need: PathNeed, name: str, handling: _Handling) -> bool:
         """Returns whether later operations still find the field where it was."""
         case_sensitive = self._places.case_sensitive
         if need.use is Use.CHECK and need.may_be_flattened_to(name, case_sensitive):
@@ -203,7 +203,7 @@ class _Place(Projection):
             handling.rules.append(need.rule)
         return True
 
-    def _follow_near_miss(self, need: NearMissNeed, name: str, handling: _Fate) -> None:
+    def _follow_near_miss(self, need: NearMissNeed, name: str, handling: _Handling) -> None:
         if not need.check.suspects(name):
             if inside := need.inside(name, self._places.case_sensitive):
                 handling.inside.append(inside)
@@ -212,18 +212,18 @@ class _Place(Projection):
         else:
             handling.inside.append(RowNeed(need.bit))
 
-    def _follow_move(self, destination: Destination, handling: _Fate) -> None:
+    def _follow_move(self, destination: Destination, handling: _Handling) -> None:
         """Gives a moved field the needs that later operations have of its new place."""
         need, output_needs = _Need.NOTHING, destination.later
         for name in destination.names:
-            there = self._fate(output_needs, name)
+            there = self._handling(output_needs, name)
             need, output_needs = need if need is _Need.VALUE else there.need, tuple(there.inside)
             handling.pending |= there.pending | there.remover
             handling.rules += there.rules
         handling.need = max(handling.need, need, _Need.PARTS if destination.is_opened else _Need.ENTRY)
         handling.inside += output_needs
 
-    def _follow_selection(self, need: SelectionNeed, name: str, handling: _Fate) -> bool:
+    def _follow_selection(self, need: SelectionNeed, name: str, handling: _Handling) -> bool:
         """Returns whether the field stays."""
         rules = need.rules_listing(name, self._places.case_sensitive)
         handling.rules += rules

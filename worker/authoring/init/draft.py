@@ -20,7 +20,7 @@ def draft_pipeline(sampled: SampledInput) -> str:
     coarsen_named_positions(found)
     settle_repeats(found)
     leave_out_emptied(found)
-    if not any(proposal.judgement.keeps for proposal in found):
+    if not any(proposal.decision.keeps for proposal in found):
         raise SetupError("No field of these records looks safe to publish; write the pipeline by hand.")
     text = "\n".join(pipeline_lines(found, survey, sampled.source))
     if len(text.encode()) >= MAX_BYTES:

@@ -22,7 +22,7 @@ _MOST_LABELS = 300
 _NO_NUMBER = {"", "-", "n/a", "na", "nan", "null", "none", "unknown", "infinity", "-infinity"}
 
 
-class Judgement(NamedTuple):
+class Decision(NamedTuple):
     keeps: bool
     why: str = ""
     expression: str | None = None  # The SQL over `_value` that hides the field.
@@ -30,11 +30,11 @@ class Judgement(NamedTuple):
     is_personal: bool = False
 
 
-KEEP = Judgement(True)
+KEEP = Decision(True)
 
 
-def personal(why: str) -> Judgement:
-    return Judgement(False, why, is_personal=True)
+def personal(why: str) -> Decision:
+    return Decision(False, why, is_personal=True)
 
 
 class FieldJudge:
@@ -54,9 +54,9 @@ class FieldJudge:
         self._is_one_of_a_pair = is_one_of_a_pair
         self._values = [value for value in field.values if type(value) is not bool]
 
-    def judgement(self) -> Judgement:
+    def decision(self) -> Decision:
         if not self._field.values or self._values == [""]:
-            return Judgement(False, "it was always empty, so nothing is known of it")
+            return Decision(False, "it was always empty, so nothing is known of it")
         texts = [value for value in self._values if type(value) is str]
         # Numbers come as text too, and a missing one as a word.
         odd = [text for text in texts if not forms.is_number(text)]
@@ -71,7 +71,7 @@ class FieldJudge:
             )
         return self._texts([str(value) for value in self._values if value != ""])
 
-    def _numbers(self, numbers: list[float], is_text: bool, has_gaps: bool) -> Judgement:
+    def _numbers(self, numbers: list[float], is_text: bool, has_gaps: bool) -> Decision:
         name = self._name
         is_measured = words.MEASUREMENT.is_in(
             tuple(filterfalse(words.VAGUE_MEASUREMENT.has, name)) if _personal_kind(name) else name
@@ -101,7 +101,7 @@ class FieldJudge:
             return KEEP
         if any(map(words.MEASUREMENT.ends, self._parents[-1:])):
             return KEEP
-        return Judgement(False, "it is a whole number that could be anything, such as a short id")
+        return Decision(False, "it is a whole number that could be anything, such as a short id")
 
     @property
     def _label_name(self) -> Words:
@@ -138,7 +138,7 @@ class FieldJudge:
         is_triple = lengths == {3} and forms.are_position_triples(numbers)
         return "it looks like a position" if is_pair or is_triple else None
 
-    def _texts(self, texts: list[str]) -> Judgement:
+    def _texts(self, texts: list[str]) -> Decision:
         name = self._name
         if all(forms.is_position(str(value)) for value in self._field.values):
             rounded = f"transform(split({{}}, ','), part -> string(bucket(double(trim(part)), {DEGREES})))"
@@ -152,7 +152,7 @@ class FieldJudge:
         if self._is_labels(texts) and not self._describes_a_person():
             # As in {"type": "blood_glucose", "value": 5.4}.
             kind = next(filter(None, map(sensitive_kind, texts)), None)
-            return Judgement(False, f"some of its values are about {kind}") if kind else KEEP
+            return Decision(False, f"some of its values are about {kind}") if kind else KEEP
         if words.DEVICE_ID.is_in(name):
             return self._hashed("its name says that it is an id")
         if found := self._by_name() or self._by_parents():
@@ -173,10 +173,10 @@ class FieldJudge:
         if self._is_unnamed_labels(texts):
             return KEEP
         if most(texts, forms.is_json):
-            return Judgement(False, "it is text that holds JSON; open it with parse_json to keep some of it")
+            return Decision(False, "it is text that holds JSON; open it with parse_json to keep some of it")
         if words.SUBJECT.is_in(name):
             return personal("its name says that it may tell who or what this is")
-        return Judgement(False, "it is text that could hold anything, such as a name")
+        return Decision(False, "it is text that could hold anything, such as a name")
 
     def _is_labels(self, texts: list[str]) -> bool:
         name = self._label_name
@@ -214,18 +214,18 @@ class FieldJudge:
         is_count = subject[-1:] and subject[-1].endswith("s") and not self._field.arrays
         return words.SUBJECT.ends(subject) and not is_measured and not is_count and name[0] != "num"
 
-    def _by_name(self) -> Judgement | None:
+    def _by_name(self) -> Decision | None:
         kind = _personal_kind(self._name)
         return personal(f"its name says that it is {kind}") if kind else None
 
-    def _by_parents(self) -> Judgement | None:
+    def _by_parents(self) -> Decision | None:
         kind = next(filter(None, map(_personal_kind, self._parents)), None)
         return personal(f"the name of the object around it says that it is {kind}") if kind else None
 
-    def _hashed(self, why: str) -> Judgement:
+    def _hashed(self, why: str) -> Decision:
         return self._treated(why, "pseudonym({})")
 
-    def _treated(self, why: str, template: str) -> Judgement:
+    def _treated(self, why: str, template: str) -> Decision:
         """Applies the expression to the value, or to each element of its arrays."""
         if not self._field.has_one_shape:
             return personal(f"{why}, and it does not always have the same shape")
@@ -233,7 +233,7 @@ class FieldJudge:
         expression = template.format(variables[-1])
         for array, element in reversed(list(pairwise(variables))):
             expression = f"transform({array}, {element} -> {expression})"
-        return Judgement(True, why, expression, is_personal=True)
+        return Decision(True, why, expression, is_personal=True)
 
 
 def _personal_kind(name: Words) -> str | None:
