@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from worker.authoring.init import words
-from worker.authoring.init.judgement import DEGREES, Judgement, names_a_coordinate, personal
+from worker.authoring.init.decision import DEGREES, Decision, names_a_coordinate, personal
 from worker.authoring.init.proposal import Proposal
 from worker.authoring.init.survey import SeenField
 from worker.authoring.init.words import Words, words_of
@@ -31,10 +31,10 @@ def coarsen_named_positions(proposals: list[Proposal]) -> None:
                 and EVERY_FIELD not in proposal.path.names
             ):
                 test = f"_parent.`{name}` rlike '{_COORDINATE_NAME}'"
-                proposal.judgement = Judgement(True, why, f"if({test}, bucket(_value, {DEGREES}), _value)")
+                proposal.decision = Decision(True, why, f"if({test}, bucket(_value, {DEGREES}), _value)")
                 proposal.allowed = "its other readings stay as they are"
             else:
-                proposal.judgement = personal(why)
+                proposal.decision = personal(why)
 
 
 def _values_beside(label: Proposal, proposals: list[Proposal]) -> Iterator[Proposal]:

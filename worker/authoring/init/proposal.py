@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from worker.authoring.init.judgement import KEEP, FieldJudge, Judgement, coordinate_pairs, personal
+from worker.authoring.init.decision import KEEP, Decision, FieldJudge, coordinate_pairs, personal
 from worker.authoring.init.keyed_objects import data_names
 from worker.authoring.init.survey import SeenField
 from worker.authoring.sensitive import SensitiveFields
@@ -17,13 +17,13 @@ class Proposal:
 
     path: FieldPath
     field: SeenField
-    judgement: Judgement
+    decision: Decision
     # Why the audit is to accept what it finds here.
     allowed: str | None = None
 
     @property
     def leaves_as_it_came(self) -> bool:
-        return self.judgement.keeps and not self.judgement.expression
+        return self.decision.keeps and not self.decision.expression
 
 
 def proposals(
@@ -33,15 +33,15 @@ def proposals(
     if not field.fields:
         if found := sensitive.find(path):
             holder, why = found
-            judgement = personal(why if holder == path else f"it lies in {holder}, and {why}")
+            decision = personal(why if holder == path else f"it lies in {holder}, and {why}")
         elif field.objects and field.values:
-            judgement = Judgement(False, "it is sometimes an object")
+            decision = Decision(False, "it is sometimes an object")
         else:
-            judgement = FieldJudge(names, field, is_one_of_a_pair).judgement()
-        yield Proposal(path, field, judgement)
+            decision = FieldJudge(names, field, is_one_of_a_pair).decision()
+        yield Proposal(path, field, decision)
         return
     if field.values:
-        yield Proposal(path, field, Judgement(False, "this stands for where it was no object"))
+        yield Proposal(path, field, Decision(False, "this stands for where it was no object"))
     withheld = data_names(names[-1] if names else "", field)
     pairs = coordinate_pairs(field)
     for name, inner in field.fields.items():
@@ -64,29 +64,29 @@ def _keyed_object(
     can_stay = can_stay and not any(sensitive.find(FieldPath((*names, entry_name))) for entry_name in keys)
     kind = _map_type(entry, {id(proposal.field): proposal for proposal in inside}) if can_stay else None
     for proposal in inside:
-        if not kind or (proposal.judgement.keeps and not _is_plain(proposal)):
-            proposal.judgement = proposal.judgement._replace(
+        if not kind or (proposal.decision.keeps and not _is_plain(proposal)):
+            proposal.decision = proposal.decision._replace(
                 keeps=False, expression=None, why="it lies under names that look like data"
             )
     yield from inside
     if kind:
         entries = f"from_json(to_json(_value), 'map<string,{kind}>')"
         hashed = f"map_from_arrays(transform(map_keys({entries}), k -> pseudonym(k)), map_values({entries}))"
-        judgement = Judgement(True, "its names look like data, such as ids", hashed)
-        yield Proposal(FieldPath(names), SeenField(), judgement, "its values move to hashed names")
+        decision = Decision(True, "its names look like data, such as ids", hashed)
+        yield Proposal(FieldPath(names), SeenField(), decision, "its values move to hashed names")
 
 
 def leave_out_emptied(found: list[Proposal]) -> None:
     """Leaves out each object whose names are data, once nothing in its entries stays."""
-    kept = [proposal.path for proposal in found if proposal.judgement.keeps and proposal.field.values]
+    kept = [proposal.path for proposal in found if proposal.decision.keeps and proposal.field.values]
     for proposal in found:
         if (
-            proposal.judgement.keeps
+            proposal.decision.keeps
             and not proposal.field.values
             and not any(path.lies_in(proposal.path) for path in kept)
         ):
-            proposal.judgement, proposal.allowed = (
-                Judgement(False, "its names look like data, such as ids"),
+            proposal.decision, proposal.allowed = (
+                Decision(False, "its names look like data, such as ids"),
                 None,
             )
 
@@ -107,4 +107,4 @@ def _map_type(entry: SeenField, by_field: dict[int, Proposal]) -> str | None:
 def _is_plain(proposal: Proposal) -> bool:
     """Whether it is kept, and its type and its names can be written in SQL."""
     below = proposal.path.names[proposal.path.names.index(EVERY_FIELD) + 1 :]
-    return proposal.judgement == KEEP and proposal.field.has_one_shape and all(map(str.isidentifier, below))
+    return proposal.decision == KEEP and proposal.field.has_one_shape and all(map(str.isidentifier, below))

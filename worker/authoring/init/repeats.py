@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from worker.authoring.init import forms, words
-from worker.authoring.init.judgement import Judgement
+from worker.authoring.init.decision import Decision
 from worker.authoring.init.proposal import Proposal
 from worker.authoring.leaks import SHORTEST_PART, SHORTEST_TEXT, shows
 
@@ -26,12 +26,12 @@ def settle_repeats(proposals: list[Proposal]) -> None:
         for shown, count in records.showing(source).items():
             is_chance = count < _CHANCE * min(shown.field.total, source.field.total)
             is_rare = is_chance or count < _RARE * shown.field.total
-            if _is_common(shown) or (is_rare and not source.judgement.is_personal):
+            if _is_common(shown) or (is_rare and not source.decision.is_personal):
                 _allow(source, shown)
             elif is_chance and _is_measured(shown):
                 shown.allowed = f"it sometimes matches {source.path}, probably by chance"
             else:
-                shown.judgement, shown.allowed = Judgement(False, f"it repeats values of {source.path}"), None
+                shown.decision, shown.allowed = Decision(False, f"it repeats values of {source.path}"), None
                 repeating.append(shown)
     # Their personal values were sought just now. The others may stay in the fields that are left.
     for source in repeating:

@@ -21,7 +21,7 @@ def pipeline_lines(proposals: list[Proposal], survey: SeenField, source: dict[st
     optional = dict.fromkeys(
         filter(
             None,
-            (_optional_part(proposal.path, survey) for proposal in proposals if proposal.judgement.keeps),
+            (_optional_part(proposal.path, survey) for proposal in proposals if proposal.decision.keeps),
         )
     )
     topic = source["topic"][:_LONGEST_TOPIC]
@@ -45,14 +45,14 @@ def pipeline_lines(proposals: list[Proposal], survey: SeenField, source: dict[st
     yield from (
         f"          - {spell(proposal.path)}"
         for proposal in proposals
-        if proposal.judgement.keeps and proposal.field.values
+        if proposal.decision.keeps and proposal.field.values
     )
-    yield from _left_out([proposal for proposal in proposals if not proposal.judgement.keeps], spell)
-    if treated := [proposal for proposal in proposals if proposal.judgement.expression]:
+    yield from _left_out([proposal for proposal in proposals if not proposal.decision.keeps], spell)
+    if treated := [proposal for proposal in proposals if proposal.decision.expression]:
         yield from ("", "  - name: hash ids and coarsen positions", "    field_replacer:")
         for proposal in treated:
-            rule = f"field: {spell(proposal.path)}, expression: {_scalar(str(proposal.judgement.expression))}"
-            yield f"      - {{{rule}}}  # {_comment(proposal.judgement.why)}"
+            rule = f"field: {spell(proposal.path)}, expression: {_scalar(str(proposal.decision.expression))}"
+            yield f"      - {{{rule}}}  # {_comment(proposal.decision.why)}"
     yield from ("", "# A key is often an id, and headers could hold anything.")
     yield from ("key: {expression: pseudonym(_kafka.key)}", "headers: drop", "", "outputs:")
     yield f"  - topic: {_scalar(topic + '.anonymized')}"
@@ -95,9 +95,9 @@ def _left_out(proposals: list[Proposal], spell: "_Speller") -> Iterator[str]:
     if proposals:
         yield f"{indent}# These are left out:"
     # If some must go unlisted, the personal ones are those to know about.
-    listed = set(sorted(proposals, key=lambda proposal: not proposal.judgement.is_personal)[:_MOST_COMMENTS])
+    listed = set(sorted(proposals, key=lambda proposal: not proposal.decision.is_personal)[:_MOST_COMMENTS])
     yield from (
-        f"{indent}# - {spell(proposal.path)}  # {_comment(proposal.judgement.why)}"
+        f"{indent}# - {spell(proposal.path)}  # {_comment(proposal.decision.why)}"
         for proposal in proposals
         if proposal in listed
     )
