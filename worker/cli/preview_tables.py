@@ -1,4 +1,4 @@
-"""The tables of a preview on a file of samples."""
+"""Opens the lookup tables for `tailrace preview` on a file of samples."""
 
 from contextlib import ExitStack, closing
 

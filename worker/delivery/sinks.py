@@ -87,7 +87,7 @@ class KafkaSink:
 
 
 class TransactionalSink(KafkaSink):
-    """Exactly once: messages and offsets are one Kafka transaction."""
+    """A sink that writes exactly once, with the messages and the offsets in one Kafka transaction."""
 
     def __init__(
         self,
@@ -209,7 +209,7 @@ class TransactionalSink(KafkaSink):
 
 
 class AtLeastOnceSink(KafkaSink):
-    """Without transactions: the source commits its offsets after the brokers have every message."""
+    """A sink without transactions. The source commits its offsets after the brokers have every message."""
 
     def __init__(
         self, runtime: Runtime, cluster: Cluster, limits: Mapping[str, Limits], source: GroupSource

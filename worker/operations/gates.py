@@ -43,7 +43,7 @@ class ChangeEventGate(Gate):
 
     @abstractmethod
     def as_delete(self, record: Record, scope: Scope, reads: Sequence[FieldPath]) -> Record | None:
-        """For a change event that replaces a row, one that deletes the row as it was.
+        """Turns an update event into one that deletes the row as it was, or returns None.
 
         Raises RecordError if the event cannot show whether a key made of these fields has changed.
         """

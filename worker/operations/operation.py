@@ -35,7 +35,7 @@ class Operation(ABC):
         """Returns the changed record, several records, or why it stops. It never changes its argument."""
 
     def shortcut(self, assumes: Assumes) -> RecordFunction:
-        """As `apply`, for records that are as it `assumes`. Override this only where it is quicker."""
+        """Returns a quicker `apply` for records that are as it `assumes`. Override it only to gain speed."""
         return Calling(self.apply)
 
     def without_value(self) -> "Operation":

@@ -44,7 +44,7 @@ class PathCheck:
         return 0 if self._part == EVERY_FIELD and end == self._depth + 1 else end
 
     def _flattened_end(self, node: Record) -> int:
-        """As `_spelled_by`, for a name of this object that holds the field or a part of it."""
+        """How many of the path's parts a flattened name in this object spells, or 0 if none does."""
         for name in self._flattened.among(node) if self._flattened else ():
             end, rest = self._spelled_by(name), self._next
             while rest and rest._depth < end:

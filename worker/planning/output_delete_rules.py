@@ -239,7 +239,7 @@ def _by_digest(
 
 
 def _by_key_digest(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
-    """For an output whose key is a digest of just the part of the input's key that the rule compares."""
+    """Tests by the output's key, if that is a digest of just the input key's part that the rule reads."""
     listed, key = rule.effects.listed, branch.key
     if not (listed and listed.is_of_key and listed.is_exact and key and key.expression.digest_of):
         return None

@@ -59,7 +59,7 @@ class Route:
         )
 
     def may_take(self, topic: str) -> bool:
-        """False if nothing from this input topic goes there, whatever its key."""
+        """Whether any message from this input topic may take the route, under some key."""
         try:
             return self.takes(_TopicScope(topic))
         except (_KeyIsRead, RecordError):

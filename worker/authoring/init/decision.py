@@ -194,7 +194,7 @@ class FieldJudge:
         return is_named and not forms.personal_form(texts)
 
     def _describes_a_person(self) -> bool:
-        """As the `state` of an address does, unlike the `type` of a card."""
+        """Whether the field describes a person, as an address's `state` does and a card's `type` does not."""
         kinds = set(map(_personal_kind, self._parents))
         return "country" not in self._name and not kinds.isdisjoint({words.ADDRESS, words.TRAIT})
 
