@@ -7,6 +7,8 @@ from tests.formats.avro.support import Run, read, record, remove, replace
 from tests.offline import batch, engine, mistakes, result, sent, step
 from worker.authoring.explained_fields import explained_fields
 from worker.engine.copies import MAX_RECORDS
+from worker.records.types import BIGINT
+from worker.schemas import model
 
 
 def explode(field, into=None):
@@ -27,7 +29,9 @@ def values(outcome, topic="out"):
         ("field: r, into: r.x", '{"r":[1,2]}', ['{"r":{"x":1}}', '{"r":{"x":2}}']),
         ("field: a.r, into: a", '{"a":{"r":[1,2],"n":0}}', ['{"a":1}', '{"a":2}']),
         *(("field: a.r", given, []) for given in ('{"a":{"r":[]}}', '{"a":{"r":null}}', '{"a":{}}', '{"a":null}', "{}")),
-        *(("field: r", f'{{"r":{other}}}', ["NOT_AN_ARRAY"]) for other in ("0", '""', "{}", "false")),
+        *(("field: r", f'{{"r":{other}}}', ["NOT_AN_ARRAY"]) for other in ("0", '""', "false")),
+        ("field: r", '{"r":{}}', []),
+        ("field: r, into: x", '{"r":{"a":1.50,"b":{}},"g":1}', ['{"x":{"key":"a","value":1.50},"g":1}', '{"x":{"key":"b","value":{}},"g":1}']),
         ("field: a.r", '{"a":[{"r":[1]}]}', ["NOT_AN_OBJECT"]),
         ("field: a.r", '{"a":7}', ["NOT_AN_OBJECT"]),
         ("field: r, into: a.x", '{"r":[1],"a":[{},{}]}', ["NOT_AN_OBJECT"]),
@@ -156,3 +160,56 @@ def test_explain_follows_an_element_into_an_object_that_a_later_step_names_whole
         fate.subject: fate.how for fate in explained_fields(engine({"steps": steps}).plan.branches[0], None)
     }
     assert (rows["place.r"], rows["place.(any other)"]) == ("from r", "from site.(any other)")
+
+
+VALS = {"id": 1, "vals": {"t": 21, "email": "CANARY", "value": {"n": 2, "pin": 3}}}
+BY_PATTERN = {"field_remover": {"remove": {"contains": ["mail"]}}}
+
+
+@pytest.mark.parametrize("pushdown", [True, False])
+@pytest.mark.parametrize(
+    ("above", "below", "expected"),
+    [
+        ([], [{"field_remover": {"keep": {"names": ["r.key"]}}}], [{"key": name} for name in VALS["vals"]]),
+        ([], [{"filter": "r.key = 'value'"}, remove("r.value.pin")], [{"key": "value", "value": {"n": 2}}]),
+        ([BY_PATTERN], [remove("r.value")], [{"key": "t"}, {"key": "value"}]),
+        ([], [remove("r.email")], "NOT_AN_ARRAY"),
+        ([], [{"field_renamer": {"r": "s"}}, replace("s.email", "'x'")], "NOT_AN_ARRAY"),
+        ([], [BY_PATTERN], "NOT_AN_ARRAY"),
+        ([], [{"filter": "r.key != 't'"}, BY_PATTERN], "RULE_WOULD_MISS"),
+    ],
+)
+def test_no_rule_misses_a_field_that_has_become_an_entry(above, below, expected, pushdown):
+    pipeline = {"steps": [*above, explode("vals", "r"), *below], "pushdown": pushdown}
+    outcome = engine(pipeline).process(batch([VALS] * 3))
+    if isinstance(expected, str):
+        assert [failure.error for failure in outcome.failures] == [expected] * 3
+        assert not values(outcome)
+    else:
+        assert [value["r"] for value in values(outcome)] == expected * 3
+
+
+@pytest.mark.parametrize("kind", [{"type": "map", "values": "long"}, record("V", a="long", b="long")])
+def test_the_entries_of_an_avro_map_or_record_have_a_schema(kind):
+    added = {"field_adder": {"field": "twice", "expression": "size(vals) * vals[name]"}}
+    steps = [added, explode("vals", "r"), {"filter": "r.value > 1"}]
+    run = Run(record("R", name="string", vals=kind), steps)
+    assert run.value({"name": "b", "vals": {"a": 1, "b": 2}}) == {
+        "name": "b",
+        "r": {"key": "b", "value": 2},
+        "twice": 4,
+    }
+
+
+PAIR = model.Record(None, [model.Field(name, model.Scalar(BIGINT)) for name in ("pin", "value")])
+
+
+@pytest.mark.parametrize(
+    ("kind", "stays_out"), [(None, set()), (PAIR, set()), (model.Array(PAIR), {"vals.pin"})]
+)
+def test_explain_knows_that_an_entrys_value_may_be_any_field(kind, stays_out):
+    steps = [explode("vals", "r"), {"field_remover": {"keep": {"names": ["r.value"]}}}]
+    schema = kind and model.Record(None, [model.Field("vals", kind)])
+    rows = explained_fields(engine({"steps": steps}).plan.branches[0], schema)
+    gone = {row.subject for row in rows if (row.label, row.how) == ("removed", "")}
+    assert {subject for subject in gone if "vals" in subject} == stays_out

@@ -31,6 +31,14 @@ class Move:
         return path.lies_in(self.new)
 
 
+@dataclass(frozen=True)
+class EntryMove(Move):
+    """An object whose fields may each become a `key` and a `value`, so that any may be in either."""
+
+    def before(self, path: FieldPath) -> list[FieldPath]:
+        return [*super().before(path), self.old] if path.lies_in(self.new) else super().before(path)
+
+
 def _rebased(path: FieldPath, start: FieldPath, end: FieldPath) -> FieldPath:
     """A path that lies in `start`, as it reads in `end`. It keeps its element of an array around both."""
     shared = 0

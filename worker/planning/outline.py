@@ -20,6 +20,13 @@ _OBJECT = "\0object"
 _LONGEST_ARRAY = 20
 
 
+class Element(dict[str, Value]):
+    """In a specimen, an object that stands for each element of what a schema says is an array."""
+
+    def copy(self) -> "Element":
+        return Element(self)
+
+
 @dataclass
 class Outline:
     """A field: the fields within it, and how many of its elements are told apart."""
@@ -28,6 +35,7 @@ class Outline:
     fields: "dict[str, tuple[str, Outline]]" = field(default_factory=dict)
     length: int = 0
     is_open: bool = True  # It may have fields that are not known.
+    is_array: bool = False  # Its schema allows arrays, and no object.
 
     def child(self, name: str) -> "Outline":
         return self.fields.setdefault(name.lower(), (name, Outline()))[1]
@@ -73,6 +81,8 @@ class Outline:
                 self.is_open |= branch.others is not None
                 for declared in branch.fields:
                     self.child(declared.name).describe(declared.schema, (*within, branch))
+        kinds = set(map(type, model.branches_of(schema)))
+        self.is_array = model.Array in kinds and not kinds & {model.Map, model.Record}
 
     def has(self, names: tuple[str, ...]) -> bool | None:
         """Whether a field lies at this path. None if it may be one of those that are not known."""
@@ -91,7 +101,7 @@ class Outline:
         record = {name: inner.specimen(leaf, (*parts, name)) for name, inner in self.fields.values()}
         if self.is_open and OTHERS not in record:
             record[OTHERS] = leaf(FieldPath((*parts, OTHERS)))
-        return record
+        return Element(record) if self.is_array else record
 
 
 class NamedFields:

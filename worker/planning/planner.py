@@ -11,6 +11,7 @@ from worker.operations.declaration import StepContext
 from worker.operations.formula import Formula
 from worker.operations.operation import Operation
 from worker.operations.rule import Rule
+from worker.planning.exploded_objects import admit_objects
 from worker.planning.miss_checks import miss_checks
 from worker.planning.plan import Branch, Plan, Trunk
 from worker.planning.plan_checks import (
@@ -52,6 +53,7 @@ class _Planner:
             Mistake(self._lines[each], text) for each, text in dict.fromkeys(key_topic_mistakes(plan))
         ]:
             raise PipelineMistakes(self._pipeline.file, mistakes)
+        admit_objects(plan)
         for trunk in plan.trunks:
             self._optimize(trunk, [branch for branch in branches if branch.trunk is trunk])
         plan.miss_checks = dict(miss_checks(plan))

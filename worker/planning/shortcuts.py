@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from worker.operations.effects import Effects
 from worker.operations.misses import ENVELOPE, MissCheck
+from worker.operations.moves import Move
 from worker.operations.operation import Operation
 from worker.planning.plan import Branch, Plan
 from worker.records.editing import Assumes
@@ -54,7 +55,10 @@ def can_follow_moves(branch: Branch) -> bool:
 
 
 def has_plain_moves(effects: Effects) -> bool:
-    return all(is_plain(old) and (is_plain(new) or not new.parts) for old, new in effects.moves)
+    return all(
+        type(move) is Move and is_plain(move.old) and (is_plain(move.new) or not move.new.parts)
+        for move in effects.moves
+    )
 
 
 def is_plain(path: FieldPath) -> bool:

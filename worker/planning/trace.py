@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from worker.operations.effects import Verdict
+from worker.operations.moves import EntryMove
 from worker.operations.operation import Gate, Operation
-from worker.operations.scope import Computation, Scope
+from worker.operations.scope import Calculation, Computation, Scope
+from worker.planning.outline import OTHERS
 from worker.planning.plan import Branch
+from worker.records.types import MIXED
 from worker.records.values import Record, Value
+from worker.sql.treatment import AS_IS
 
 
 class Placeholder:
@@ -25,6 +29,9 @@ class Computed(Placeholder):
     step: str
     computation: Computation
     arguments: tuple[Value, ...]  # Each is a placeholder, a literal, or a tree of them.
+
+
+_ANY_FIELD = Calculation("an entry's value", MIXED, lambda *fields: fields[0], AS_IS)
 
 
 class Trace(NamedTuple):
@@ -51,7 +58,18 @@ class Tracer(Scope):
 
     def elements(self, value: Value) -> list[Value]:
         """A path goes through arrays without naming them, so what it finds stands for each element."""
+        moves = self.operation.effects.moves if self.operation else ()
+        if any(isinstance(move, EntryMove) for move in moves) and type(value) is dict:
+            return [self._entry(value)]
         return value if isinstance(value, list) else [value]
+
+    def _entry(self, fields: Record) -> Record:
+        """An element of an array, or an entry of an object, whose `value` may be any of the fields."""
+        any_field = self.compute(_ANY_FIELD, *fields.values())
+        if OTHERS not in fields:  # A schema says that it is an object.
+            return {"key": "", "value": any_field}
+        inner = fields.get("value")
+        return fields | {"value": _filled(inner, any_field)} if "value" in fields else fields
 
     def trace_branch(self, branch: Branch, record: Record, operations: list[Operation]) -> Trace:
         """Passes every gate. Raises RecordError if every record like this would fail; `step` says where."""
@@ -68,3 +86,10 @@ class Tracer(Scope):
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
         return operation.apply(record, self)
+
+
+def _filled(shape: Value, leaf: Value) -> Value:
+    """A value of this shape, with one placeholder at each of its leaves."""
+    if isinstance(shape, dict):
+        return {name: _filled(inner, leaf) for name, inner in shape.items()}
+    return [_filled(element, leaf) for element in shape] if isinstance(shape, list) else leaf

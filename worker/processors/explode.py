@@ -1,13 +1,14 @@
-"""The `explode` step: makes one record for each element of an array."""
+"""The `explode` step: makes one record for each element of an array, or field of an object."""
 
+from dataclasses import replace
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from worker.operations.declaration import Example, Processor, StepContext
-from worker.operations.effects import Effects, Verdict
-from worker.operations.moves import Move
-from worker.operations.operation import Operation
+from worker.operations.effects import Effects, FieldSelection, Verdict
+from worker.operations.exploding import Exploding
+from worker.operations.moves import EntryMove, Move
 from worker.operations.options import OnePath, Options
 from worker.operations.scope import Scope
 from worker.processors.explode_compiled import Splitter
@@ -17,7 +18,7 @@ from worker.records.values import Record
 
 
 class ExplodeOptions(Options):
-    field: OnePath = Field(description="the array")
+    field: OnePath = Field(description="the array or object")
     into: OnePath | None = Field(None, description="the field that gets the element; the array's by default")
 
     @model_validator(mode="after")
@@ -31,8 +32,8 @@ class ExplodeOptions(Options):
         return self
 
 
-class Explode(Operation):
-    """Makes a record of each of an array's elements, beside all the other fields."""
+class Explode(Exploding):
+    """Makes a record of each of an array's elements or an object's entries, beside all the other fields."""
 
     def __init__(self, field: FieldPath, into: FieldPath, context: StepContext) -> None:
         self._case_sensitive = context.case_sensitive
@@ -45,6 +46,13 @@ class Explode(Operation):
             multiplies=True,
             stops=Verdict.SKIPPED,
         )
+        self._guarded: FieldSelection | None = None
+        self._split = self.shortcut(Assumes.NOTHING)
+
+    def admit_objects(self, guarded: FieldSelection, *, is_entered: bool) -> None:
+        self._guarded = guarded
+        if is_entered:
+            self.effects = replace(self.effects, moves=(EntryMove(*self.effects.moves[0]),))
         self._split = self.shortcut(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> list[Record] | Verdict:
@@ -53,7 +61,7 @@ class Explode(Operation):
 
     def shortcut(self, assumes: Assumes) -> RecordFunction:
         [move] = self.effects.moves
-        return Splitter(self, move.old, move.new, self._case_sensitive, assumes)
+        return Splitter(self, move.old, move.new, self._guarded, self._case_sensitive, assumes)
 
 
 EXPLODE = Processor(
@@ -61,8 +69,8 @@ EXPLODE = Processor(
     summary="Makes one record for each element of an array.",
     details="""
 Each record has the element at `into` and all the other fields, but not the array. An empty, null or missing
-array gives no record, and is counted as skipped. Any other value fails. If one of a message's records fails,
-none of them is written.
+array gives no record, and is counted as skipped. An object gives `{key, value}` for each field. Any other
+value fails. If one of a message's records fails, none of them is written.
 
 One message may become 100,000 records. For an array within an array, explode the outer one first.
 [The manual](../streams.md) has the details.

@@ -2,7 +2,7 @@
 
 from typing import final
 
-from worker.operations.effects import Verdict
+from worker.operations.effects import FieldSelection, Verdict
 from worker.operations.moving import Mover
 from worker.operations.operation import Operation
 from worker.operations.scope import Scope
@@ -19,9 +19,16 @@ class Splitter(RecordFunction):
     """Moves the array to where its elements go, and then puts each of them in a copy of the record."""
 
     def __init__(
-        self, operation: Operation, field: FieldPath, into: FieldPath, case_sensitive: bool, assumes: Assumes
+        self,
+        operation: Operation,
+        field: FieldPath,
+        into: FieldPath,
+        guarded: FieldSelection | None,
+        case_sensitive: bool,
+        assumes: Assumes,
     ) -> None:
         self._operation = operation
+        self._guarded = guarded  # None if it takes no object.
         self._rule = operation.rules[0]
         self._field, self._into = field, into
         self._case_sensitive = case_sensitive
@@ -44,13 +51,32 @@ class Splitter(RecordFunction):
             return Verdict.SKIPPED
         elements = scope.elements(array)
         if elements is None:
-            advice = way_out(record, self._field, self._case_sensitive)
-            raise RecordError("NOT_AN_ARRAY", f"{self._field} is not an array{advice}")
+            elements = self._entries(array, record)
         if not elements:
             return Verdict.SKIPPED
         shared = self._make_room.apply(self._without_array(record, scope), None)
         scope.count_copies(self._operation, len(elements), self._copied_fields(shared), shared)
         return [self._put.apply(shared, element) for element in elements]
+
+    def _entries(self, value: Value, record: Record) -> list[Value]:
+        if not isinstance(value, dict):
+            advice = way_out(record, self._field, self._case_sensitive)
+            raise RecordError("NOT_AN_ARRAY", f"{self._field} is neither an array nor an object{advice}")
+        guarded = self._guarded
+        if guarded is None:
+            message = (
+                f"{self._field} is an object, but the steps below look in {self._into} for the fields of "
+                f"an array's element; for entries, name only {self._into}.key and {self._into}.value, "
+                "and remove fields by pattern above this step"
+            )
+            raise RecordError("NOT_AN_ARRAY", message)
+        for name in value if guarded.names or guarded.patterns else ():
+            if guarded.lists(FieldPath((name,)), self._case_sensitive):
+                message = (
+                    f"a rule below would miss a field of {self._field} once that is an entry; move it above"
+                )
+                raise RecordError("RULE_WOULD_MISS", message)
+        return [{"key": name, "value": field} for name, field in value.items()]
 
     def _without_array(self, record: Record, scope: Scope) -> Value:
         if self._mover is None:

@@ -28,7 +28,6 @@ from worker.sql.coercion import common_type_without_text
 from worker.sql.decimals import EXACT, fitter
 from worker.sql.errors import overflow
 
-_READ_AS_DOUBLE = (STRING, TIMESTAMP, NULL)
 _SUM_DIGITS = 10  # What Spark adds to the precision of a decimal for its sum,
 _AVERAGE_DIGITS = 4  # and to both precision and scale for its average.
 
@@ -81,7 +80,7 @@ class _Totalling(Accumulator):
         return number if kind in INTEGER_BITS else pack(Typed(kind, number))
 
     def check(self, kind: DataType) -> None:
-        if not (is_numeric(kind) or kind in _READ_AS_DOUBLE or isinstance(kind, IntervalType)):
+        if not (is_numeric(kind) or kind in (STRING, TIMESTAMP, NULL) or isinstance(kind, IntervalType)):
             raise self.wrong_type(kind, "numbers or intervals")
 
 
@@ -184,7 +183,7 @@ class Variance(Accumulator):
         if value is None:
             return state
         if type(value) is not float and not (type(value) is int and -(2**63) <= value < 2**63):
-            kind, number = _addend(value)
+            kind, number = typed_number(value)
             self.result_type(kind)
             value = float(number)
         count, mean, squares = state or (0, 0.0, 0.0)
@@ -201,7 +200,7 @@ class Variance(Accumulator):
         return record_double(variance)
 
     def result_type(self, *types: DataType) -> DataType:
-        if not (is_numeric(types[0]) or types[0] in _READ_AS_DOUBLE):
+        if not (is_numeric(types[0]) or types[0] in (STRING, NULL)):
             raise self.wrong_type(types[0], "numbers")
         return DOUBLE
 

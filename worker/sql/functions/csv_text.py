@@ -108,7 +108,11 @@ def from_csv(
                 fits &= value is not None
         if fails_fast and not fits:
             raise ExpressionError("MALFORMED_RECORD_IN_PARSING", "the text is not CSV that fits the schema")
-        return tuple(row) if corrupt is None else (*row[:corrupt], None if fits else written, *row[corrupt:])
+        return (
+            tuple(row)
+            if corrupt is None
+            else (*row[:corrupt], None if fits else written or None, *row[corrupt:])
+        )
 
     return call.apply(kind, parse, line)
 
