@@ -42,8 +42,8 @@ class EntryMove(Move):
 def _rebased(path: FieldPath, start: FieldPath, end: FieldPath) -> FieldPath:
     """A path that lies in `start`, as it reads in `end`. It keeps its element of an array around both."""
     shared = 0
-    for one, other in zip(start.parts[:-1], end.parts[:-1], strict=False):
-        if one != other or isinstance(one, int):
+    for start_part, end_part in zip(start.parts[:-1], end.parts[:-1], strict=False):
+        if start_part != end_part or isinstance(start_part, int):
             break
         shared += 1
     holder = end.parts[:shared]

@@ -50,7 +50,8 @@ class _Planner:
         plan = Plan(self._pipeline, list(dict.fromkeys(trunks)), branches)
         mistakes = [mistake for branch in branches for mistake in self._mistakes(branch)]
         if mistakes := mistakes + [
-            Mistake(self._lines[each], text) for each, text in dict.fromkeys(key_topic_mistakes(plan))
+            Mistake(self._lines[operation], text)
+            for operation, text in dict.fromkeys(key_topic_mistakes(plan))
         ]:
             raise PipelineMistakes(self._pipeline.file, mistakes)
         admit_objects(plan)
@@ -65,7 +66,8 @@ class _Planner:
         # Shared digests differ from scope to scope, or partners could join on them.
         is_keyed = any(operation.effects.needs_secret for operation in first.operations)
         groups = [
-            (each.hash_scope if is_keyed else None) if self._pipeline.cache else id(each) for each in outputs
+            (grouped.hash_scope if is_keyed else None) if self._pipeline.cache else id(grouped)
+            for grouped in outputs
         ]
         trunks = {groups[0]: first}
         for group, output in zip(groups, outputs, strict=True):

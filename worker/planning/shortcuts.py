@@ -82,10 +82,10 @@ def _meets_only_input(
         return False
     if computed and removal and (removal.patterns or removal.keeps):
         return False
-    created = [path for each in earlier if each.creates for path in each.targets]
+    created = [path for step in earlier if step.creates for path in step.targets]
     if check and any(map(_could_mislead, created)):
         return False
-    return not any(_clash(one, other) for one in computed for other in paths)
+    return not any(_clash(computed_path, touched) for computed_path in computed for touched in paths)
 
 
 def _could_mislead(created: FieldPath) -> bool:
@@ -112,12 +112,12 @@ def _may_share_parts(effects: Effects, earlier: Sequence[Effects]) -> bool:
         *(move.old for move in effects.moves),
         *(effects.removal.names if effects.removal else ()),
     ]
-    copied = [source for each in earlier if each.writes for source in each.reads]
+    copied = [source for step in earlier if step.writes for source in step.reads]
     # A value that is moved into an array lies in each of its elements.
-    copied += [move.new for each in earlier for move in each.moves if len(move.new.parts) > 1]
-    if copied and any(each.moves for each in earlier):
+    copied += [move.new for step in earlier for move in step.moves if len(move.new.parts) > 1]
+    if copied and any(step.moves for step in earlier):
         # What was copied may have gone anywhere since, and may even have become the record.
-        copied = [FieldPath(()) if any(each.unwraps for each in earlier) else FieldPath((EVERY_FIELD,))]
-    return any(each.multiplies for each in earlier) or any(
+        copied = [FieldPath(()) if any(step.unwraps for step in earlier) else FieldPath((EVERY_FIELD,))]
+    return any(step.multiplies for step in earlier) or any(
         path.parent.lies_in(source) for path in changed for source in copied
     )
