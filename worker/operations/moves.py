@@ -1,4 +1,4 @@
-"""The ways in which an operation gives values other places, followed forwards and backwards."""
+"""Describes how an operation moves a field, and maps paths through that move in both directions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

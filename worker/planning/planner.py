@@ -1,4 +1,4 @@
-"""Makes a pipeline's plan."""
+"""Builds a pipeline's plan: turns steps into operations, checks them, and applies pushdown."""
 
 from collections.abc import Iterator, Sequence
 
@@ -31,7 +31,7 @@ from worker.sql.secrets import fingerprint, scoped, which_secret
 
 
 def plan(pipeline: Pipeline, services: Services, rules: Sequence[Rule] = ()) -> Plan:
-    """Raises PipelineMistakes. It shares `rules` with another plan of the same pipeline."""
+    """Returns the plan, or raises PipelineMistakes. It shares `rules` with another plan of the pipeline."""
     return _Planner(pipeline, services, rules).plan()
 
 

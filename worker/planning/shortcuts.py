@@ -1,4 +1,4 @@
-"""Finds the operations that can take a shortcut: those that meet only fields as the input had them."""
+"""Finds the operations that may run a faster variant, since they meet only fields as the input had them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
