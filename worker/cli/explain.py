@@ -1,5 +1,6 @@
 """`tailrace explain`: prints a pipeline's plan, and which fields reach which topic."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from worker.authoring import explanation
 from worker.authoring.comparison import more_exposed
+from worker.authoring.inventory import inventory
 from worker.authoring.render import printable
 from worker.cli.arguments import PipelineFile
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
@@ -27,6 +29,9 @@ def explain(
         ),
     ] = None,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Draw the pipeline as a Mermaid chart.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print each output's fields, sources and treatments as JSON.")
+    ] = False,
 ) -> None:
     """Show the plan after pushdown, and which fields reach which topic. Needs no broker and no secret.
 
@@ -34,11 +39,16 @@ def explain(
     """
     if diff and mermaid:
         raise SetupError("--diff prints a list, not a chart; leave out --mermaid.")
+    if as_json and (diff or mermaid):
+        raise SetupError("--json prints the inventory alone; leave out --diff and --mermaid.")
     pipeline = load_pipeline(pipeline_file)
     engine = offline_engine(
         pipeline, registry=input_registry(pipeline, load_settings(), schema), schema=schema
     )
     input_schema = None if mermaid else next(iter(engine.codecs.values.latest_schemas()), None)
+    if as_json:
+        print(json.dumps(inventory(engine.plan, input_schema), indent=2))
+        return
     if diff:
         changes = more_exposed(engine.plan, plan(load_pipeline(diff), Services()), input_schema)
         print(*map(printable, changes or [f"Nothing leaves that did not in {diff}."]), sep="\n")
