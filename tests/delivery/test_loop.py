@@ -104,7 +104,7 @@ def test_a_row_with_several_results_reaches_no_output_if_one_is_too_large(memory
     loop = memory.loop(source, target, other, dead_letter={"topic": letters})
     process = loop.engine.process
 
-    def multiply(batch):
+    def multiply(batch, _failed):
         outcome = process(batch)
         first = outcome.emitted[0]
         for column in ("rows", "keys", "values", "headers", "timestamps"):
@@ -128,7 +128,9 @@ def test_it_goes_on_where_the_engine_stopped_early(memory):
     loop = memory.loop(source, target, dead_letter={"topic": letters})
     process = loop.engine.process
     columns = ("origins", "keys", "values", "headers", "timestamps")
-    loop.engine.process = lambda batch: process(type(batch)(*(getattr(batch, each)[:2] for each in columns)))
+    loop.engine.process = lambda batch, _failed: process(
+        type(batch)(*(getattr(batch, each)[:2] for each in columns))
+    )
     loop.catch_up()
     assert memory.read(target) == numbered(7)
     failed = [(each["offset"], each["error"]) for _, each in memory.read(letters)]

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.offline import ROOT, batch, engine, sent, step
+from worker.authoring.samples import Sampler, try_out
 from worker.processors.catalog import PROCESSORS
 
 every_processor = pytest.mark.parametrize("processor", PROCESSORS.values(), ids=PROCESSORS)
@@ -14,14 +15,20 @@ def text_of(processor):
 
 @every_processor
 def test_its_example_is_true(processor):
-    assert step(text_of(processor), processor.example.before) == processor.example.after
+    pipeline = engine("steps:\n- " + text_of(processor).replace("\n", "\n  "))
+    lines = processor.example.before.encode().splitlines()
+    samples = [Sampler(pipeline, 1_586_380_104_915).sample(1, line, envelope=False) for line in lines]
+    results = list(try_out(pipeline, samples))
+    assert not any(result.failure for result in results)
+    written = "\n".join(message.value.decode() for result in results for message in result.sent)
+    assert (written or None) == processor.example.after
 
 
 @every_processor
 def test_a_tombstone_passes_it(processor):
     steps = "steps:\n- " + text_of(processor).replace("\n", "\n  ")
     outcome = engine(f"{steps}\ntombstones: all").process(batch([None], ["d1"]))
-    assert sent(outcome) == {"out": [(b"d1", None)]}
+    assert sent(outcome) == ({} if processor.gives_results else {"out": [(b"d1", None)]})
 
 
 @pytest.mark.parametrize("name", sorted(PROCESSORS.keys() - {"unwrap", "field_encryptor"}))

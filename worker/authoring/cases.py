@@ -11,7 +11,7 @@ import msgspec
 from pydantic import Field, model_validator
 
 from worker.authoring.render import cut
-from worker.authoring.samples import Result, Sampler, Shown, try_out
+from worker.authoring.samples import Sample, Sampler, Shown, try_out
 from worker.config.document import Section, read_document
 from worker.config.mistakes import Mistake, PipelineMistakes
 from worker.config.outputs import OutputTopic
@@ -57,13 +57,25 @@ class OutputMessage(Message):
 
 class Case(Options):
     name: Text = Field(description="what the case shows")
-    input: InputMessage = Field(description="one message, as in `input: {value: {id: 7}}`")
+    input: InputMessage | None = Field(None, description="one message, as in `input: {value: {id: 7}}`")
+    inputs: list[InputMessage] = Field(
+        [],
+        min_length=1,
+        description="in place of `input`: messages in order; all windows close after the last",
+    )
     outputs: list[OutputMessage] = Field([], description="every message that it becomes; `[]` for none")
-    error: Text | None = Field(None, description="in place of `outputs`: the error class that it fails with")
+    error: Text | None = Field(
+        None,
+        description="in place of `outputs`, or beside them with `inputs`: the error class that it fails with",
+    )
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
-        self.exactly_one_of("outputs", "error")
+        self.exactly_one_of("input", "inputs")
+        if not (self.input or self.inputs):
+            raise ValueError("there is no message; write one, as in input: {value: {id: 7}}")
+        if self.input or not {"outputs", "error"} <= self.model_fields_set:
+            self.exactly_one_of("outputs", "error")
         return self
 
 
@@ -153,18 +165,24 @@ def load_cases(file: Path) -> Cases:
 
 def differences(engine: Engine, case: Case) -> list[str]:
     """Runs a case, and lists how its results differ from the expected ones. Empty if it passes."""
-    message = case.input
+    messages = enumerate([case.input] if case.input else case.inputs, 1)
+    results = list(try_out(engine, [_sample(engine, number, message) for number, message in messages]))
+    failures = [result.failure for result in results if result.failure]
+    for failure in failures:
+        if failure.error != case.error:
+            return [f"failed in {failure.step}: [{failure.error}] {failure.message}"]
+    if case.error and not failures:
+        return [f"expected the error {case.error}, but it passed"]
+    sent = [shown for result in results for shown in result.sent]
+    return _first(_compare(case, sent)) if "outputs" in case.model_fields_set else []
+
+
+def _sample(engine: Engine, number: int, message: InputMessage) -> Sample:
     key = message.key
     if key is not None and engine.plan.pipeline.input.key_format == "text" and not isinstance(key, str):
         key = encode_value(key).decode()
     line = encode_value(dict(message) | {"key": key})
-    [result] = try_out(engine, [Sampler(engine, message.timestamp).sample(1, line, envelope=True)])
-    if failure := result.failure:
-        problem = f"failed in {failure.step}: [{failure.error}] {failure.message}"
-        return [] if failure.error == case.error else [problem]
-    return (
-        [f"expected the error {case.error}, but it passed"] if case.error else _first(_compare(case, result))
-    )
+    return Sampler(engine, message.timestamp).sample(number, line, envelope=True)
 
 
 def _first(lines: Iterator[str]) -> list[str]:
@@ -172,8 +190,8 @@ def _first(lines: Iterator[str]) -> list[str]:
     return [*shown, "… and more"] if next(lines, None) else shown
 
 
-def _compare(case: Case, result: Result) -> Iterator[str]:
-    unexpected = list(result.sent)
+def _compare(case: Case, messages: list[Shown]) -> Iterator[str]:
+    unexpected = list(messages)
     for expected in case.outputs:
         if sent := next((message for message in unexpected if message.topic == expected.topic), None):
             unexpected.remove(sent)

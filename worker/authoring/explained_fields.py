@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from worker.config.outputs import HeaderSelection
 from worker.formats.json import encode_value
+from worker.operations.aggregating import Withholding
 from worker.operations.effects import Verdict
 from worker.operations.scope import Calculation
 from worker.planning.lineage import Lineage, Traced, lineage, traced_leaves
@@ -103,6 +104,10 @@ def _computed(subject: str, label: str, leaf: Traced) -> ExplainedField:
         for source, exposure in leaf.sources.items()
         if exposure.treatment < CONDITION
     }
+    if isinstance(computation, Withholding) and computation.treatment.hidden:
+        return ExplainedField(
+            subject, computation.treatment.label, f"{computation.text}: {computation.treatment.phrase}"
+        )
     if isinstance(computation, Calculation) and treatment.hidden:
         return ExplainedField(subject, treatment.label, f"{computation.text} of {', '.join(shown)}")
     if treatment.hidden:
@@ -150,7 +155,9 @@ def _message(branch: Branch, traced: Lineage) -> Iterator[ExplainedField]:
         exceptions = f"all but {', '.join(headers.listed)}" if headers.listed else ""
         yield ExplainedField("the headers", "kept" if headers.keeps_unlisted else "removed", exceptions)
     yield from (_computed(f"the header {name}", "added", leaf) for name, leaf in traced.headers.items())
-    if not traced.timestamp:
+    if branch.aggregate and branch.output.timestamp == "keep":
+        yield ExplainedField("the timestamp", "replaced", "by the window's start")
+    elif not traced.timestamp:
         yield ExplainedField("the timestamp", "replaced", "by the time of writing")
     elif traced.timestamp.computation:
         yield _computed("the timestamp", "replaced", traced.timestamp)
@@ -178,7 +185,7 @@ def _tombstones(branch: Branch) -> Iterator[ExplainedField]:
         yield ExplainedField("tombstones", "removed")
     may_erase = branch.keeps_keys_together and output.compacted is not False and output.tombstones != "none"
     erased = ("removed", "" if output.compacted else _IF_COMPACTED) if may_erase else ("kept", "")
-    if any(operation.effects.stops is Verdict.DELETED for operation in branch.chain):
+    if any(operation.effects.stops is Verdict.DELETED for operation in branch.below_aggregates):
         yield ExplainedField("a deleted key's past", *erased)
     if route.depends_on_record and output.unmatched:
         yield ExplainedField(

@@ -7,6 +7,7 @@ from worker.authoring.explained_fields import explained_fields
 from worker.authoring.requests import sent_to_servers
 from worker.operations.operation import Operation
 from worker.planning.plan import Plan
+from worker.planning.state import why_not_partitioned
 from worker.schemas.model import Schema
 
 
@@ -25,12 +26,25 @@ def page(plan: Plan, schema: Schema | None) -> Iterator[str]:
         yield from (f"  {name:{width}}  {label:9} {_one_line(how)}".rstrip() for name, label, how in rows)
     yield from sent_to_servers(plan, schema)
     yield ""
+    yield from _state_lines(plan)
     if not (letters := pipeline.dead_letter):
         yield "A failed record stops the worker."
     elif letters.include_record:
         yield f"A failed record goes to {letters.topic} WHOLE: its key, value and headers as they came."
     else:
         yield f"A failed record is reported to {letters.topic}, by its position and the cause alone."
+
+
+def _state_lines(plan: Plan) -> Iterator[str]:
+    if not (needs := plan.pipeline.state_needs):
+        return
+    protection = "encrypted under the hash secret" if needs.is_secret else "not encrypted"
+    protection += " unless a hash secret is set" * (needs.has_small_groups and not needs.is_secret)
+    yield f"The state lies in {plan.pipeline.state_topic}, {protection}."
+    if reason := why_not_partitioned(plan):
+        yield f"One worker takes all partitions and the others stand by, since {reason}."
+    else:
+        yield "It is partitioned: each partition has its own state, and the workers share the partitions."
 
 
 def _steps(operations: list[Operation]) -> list[str]:

@@ -25,7 +25,12 @@ def show_preview(engine: Engine, samples: Iterable[Sample], *, json: bool, stric
         if json:
             sys.stdout.buffer.writelines(_json_lines(result))
         else:
-            print_lines(result_lines(result, f"Line {result.sample.line}"), sys.stdout)
+            print_lines(
+                result_lines(
+                    result, f"Window {result.window}" if result.window else f"Line {result.sample.line}"
+                ),
+                sys.stdout,
+            )
     sys.stdout.flush()
     findings = audit.findings()
     if findings or not json:
@@ -51,7 +56,8 @@ def show_schemas(engine: Engine) -> None:
 def _json_lines(result: Result) -> Iterator[bytes]:
     if failure := result.failure:
         _, step, error, message = failure
-        yield encode_value({"line": result.sample.line, "step": step, "error": error, "message": message})
+        place = {"window": result.window} if result.window else {"line": result.sample.line}
+        yield encode_value({**place, "step": step, "error": error, "message": message})
         yield b"\n"
     for sent in result.sent:
         value = sent.value and msgspec.Raw(sent.value)

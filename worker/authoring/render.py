@@ -42,6 +42,8 @@ def result_lines(result: Result, title: str) -> Iterator[Line]:
         yield "red", f"{title}  deleted"
     elif result.skipped and not result.sent:
         yield "dim", f"{title}  skipped: it holds no row or element"
+    elif not result.sent and result.has_met_state:
+        yield "dim", f"{title}  no message: a step with state has taken or dropped it, or no output wants it"
     elif not result.sent:
         yield "yellow", f"{title}  reaches no output"
     else:

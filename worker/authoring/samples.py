@@ -18,6 +18,8 @@ from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
 from worker.records.values import Value
 from worker.schemas.model import Schema
+from worker.state.store import ClosingGroups
+from worker.state.windows import bounds_as_text
 
 _BATCH_RECORDS, _BATCH_BYTES = 500, 1 << 20
 
@@ -91,6 +93,8 @@ class Result:
     skipped: bool = False
     failure: Failure | None = None
     schema: Schema | None = None  # The schema of the sample's value.
+    has_met_state: bool = False
+    window: str | None = None  # Its start and end, if this is a group's result and no sample's.
 
 
 class Envelope(msgspec.Struct):
@@ -174,7 +178,7 @@ def unless_null(raw: msgspec.Raw) -> bytes | None:
 
 def try_out(engine: Engine, samples: Iterable[Sample]) -> Iterator[Result]:
     """Yields each sample's result. It works in batches, so a long file needs no more memory."""
-    waiting, size = list[Sample](), 0
+    waiting, size, store = list[Sample](), 0, engine.use_new_store()
     for sample in samples:
         if not sample.problem:
             waiting.append(sample)
@@ -185,6 +189,16 @@ def try_out(engine: Engine, samples: Iterable[Sample]) -> Iterator[Result]:
         if problem := sample.problem:
             yield Result(sample, failure=Failure(0, "decode", problem.code, problem.message))
     yield from _results(engine, waiting)
+    for groups in store.remaining_groups(_BATCH_RECORDS) if store else ():
+        yield from _window_results(engine, groups)
+
+
+def _window_results(engine: Engine, groups: ClosingGroups) -> Iterator[Result]:
+    outcome = engine.close(groups)
+    blank = Sample(0, Position(*groups.shard.partitions[0], -1), None, None, None, groups.window[1])
+    for result in _by_sample(engine, [blank] * outcome.done, outcome):
+        result.window = "{} to {}".format(*bounds_as_text(groups.window))
+        yield result
 
 
 def _results(engine: Engine, samples: list[Sample]) -> Iterator[Result]:
@@ -205,6 +219,8 @@ def _results(engine: Engine, samples: list[Sample]) -> Iterator[Result]:
 
 def _by_sample(engine: Engine, samples: list[Sample], outcome: Outcome) -> Iterator[Result]:
     failures, deleted = {failure.row: failure for failure in outcome.failures}, set(outcome.deleted_rows)
+    if outcome.state_writes:
+        outcome.state_writes.apply()
     messages: list[list[tuple[Emitted, int]]] = [[] for _ in samples]
     for emitted in outcome.emitted:
         for index, row in enumerate(emitted.rows):
@@ -216,6 +232,7 @@ def _by_sample(engine: Engine, samples: list[Sample], outcome: Outcome) -> Itera
         messages[row].sort(key=lambda message: show.position(message[0].topic))
         result = show.input(sample, failures.get(row))
         result.deleted, result.skipped = row in deleted, row in outcome.skipped_rows
+        result.has_met_state = outcome.state_writes is not None
         result.sent = [show.output(result, emitted, index) for emitted, index in messages[row]]
         yield result
 

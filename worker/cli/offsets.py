@@ -39,6 +39,8 @@ def offsets(
     with connect(flags) as context:
         partitions = move_offsets(context, pipeline, start, accept_secret=accept_secret, commit=yes)
     _print_table(partitions)
+    if to and pipeline.state_needs:
+        print(f"Moving the offsets resets the state in {pipeline.state_topic}, open windows included.")
     if is_change:
         print("Committed." if yes else "Nothing was committed. Add --yes to commit this.")
 

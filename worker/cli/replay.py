@@ -35,6 +35,8 @@ def replay(
         print(f"{report.passed} replayed, {report.failed_again} failed again and have new dead letters.")
     if report.skipped:
         print(f"{report.skipped} skipped in compacted outputs, where their key is newer or erased.")
+    if report.results:
+        print(f"{report.results} skipped: they are results of windows that have closed, and have no record.")
     if report.gone:
         print(f"{len(report.gone)} cannot be replayed, since the input no longer has them:")
         for partition, places in groupby(report.gone, key=lambda place: place[:2]):

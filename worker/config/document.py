@@ -133,6 +133,7 @@ class _Builder:
         self.mistakes: list[Mistake] = []
         self._environment = environment
         self._values = 0
+        self._own_expression_keys: tuple[str, ...] = ()  # Of the step that is being read.
 
     def build(self, node: Node, depth: int, fill: bool, ours: bool) -> Any:
         self._values += 1
@@ -167,11 +168,15 @@ class _Builder:
                 self._note(key_node, f"{key!r} has no value; write an expression")
             if not (ours and key in _PROSE_KEYS):
                 self._check_spelling([key_node, value_node])
-            verbatim = ours and (key in EXPRESSION_KEYS or key == NAMED_EXPRESSIONS)
-            section.lines[key] = _line(key_node)
-            section[key] = self.build(
-                value_node, depth + 1, fill and not verbatim, ours and key not in DATA_KEYS
+            outer_keys = self._own_expression_keys
+            verbatim = ours and (key in EXPRESSION_KEYS or key == NAMED_EXPRESSIONS or key in outer_keys)
+            holds_ours = ours and key not in DATA_KEYS and key not in outer_keys
+            self._own_expression_keys = (
+                PROCESSORS[key].own_expression_keys if ours and key in PROCESSORS else ()
             )
+            section.lines[key] = _line(key_node)
+            section[key] = self.build(value_node, depth + 1, fill and not verbatim, holds_ours)
+            self._own_expression_keys = outer_keys
             if verbatim and key_node.style and isinstance(named := section[key], Section):
                 # A quoted key suggests JSON, where all text has quotes and they say nothing of what is meant.
                 named.update({name: str(text) for name, text in named.items() if isinstance(text, Quoted)})

@@ -130,6 +130,24 @@ class Batching(Options):
         return "max_records" not in self.model_fields_set  # A stated size bounds a transaction.
 
 
+class StateOptions(Options):
+    topic: Topic | None = Field(
+        None, description="the compacted topic that holds it; `GROUP.state` by default"
+    )
+    partitioned: Flag | None = Field(
+        None, description="false has one worker take all partitions, even if every `by` has `_kafka.key`"
+    )
+    max_mib: Count = Field(1024, ge=1, description="the MiB of entries at which a worker stops")
+
+
+class StateNeeds(NamedTuple):
+    """What a pipeline's state needs of the place where it runs."""
+
+    is_partitioned: bool
+    is_secret: bool  # The pipeline hides something, so the state needs the hash secret and is encrypted.
+    has_small_groups: bool  # It holds what `at_least` withholds, and is encrypted if there is a secret.
+
+
 def _known_zone(name: str) -> str:
     try:
         zone_named(name)
@@ -145,6 +163,7 @@ class Needs(NamedTuple):
     formats: frozenset[str] = frozenset()  # The formats of the topics that the steps read.
     topics: frozenset[str] = frozenset()  # The topics that the steps read or write. No pattern takes them.
     keys: frozenset[KeyUse] = frozenset()
+    state: StateNeeds | None = None
 
 
 class Pipeline(Delivery):
@@ -156,6 +175,9 @@ class Pipeline(Delivery):
     steps: Steps = Field([], description="the steps that all outputs share")
     outputs: list[Output] = Field(min_length=1, description="where to write, as in `outputs: [{topic: out}]`")
     dead_letter: DeadLetter | None = Field(None, description="without it, a failed record stops the worker")
+    state: StateOptions = Field(
+        StateOptions.model_construct(), description="for what `dedupe`, `previous` and `aggregate` remember"
+    )
     audit: AuditOptions | None = Field(None, description="for the audit of `preview`; it changes no record")
     batch: Batching = Field(Batching.model_construct(), description="the size of micro-batches")
     cache: Flag = Field(True, description="whether the shared steps run once, or again for each output")
@@ -218,6 +240,15 @@ class Pipeline(Delivery):
     @property
     def key_uses(self) -> frozenset[KeyUse]:
         return self._needs.keys
+
+    @property
+    def state_needs(self) -> StateNeeds | None:
+        """None if no step has state."""
+        return self._needs.state
+
+    @property
+    def state_topic(self) -> str:
+        return self.state.topic or f"{self.group}.state"
 
     @property
     def needs_registry(self) -> bool:

@@ -24,6 +24,10 @@ class Participant:
         """The messages without which the next results must not be stored."""
         return ()
 
+    def mark_offsets(self, reached: Commits) -> Commits:
+        """The places to commit with metadata of its own, whether or not they have moved."""
+        return {}
+
     def before_commit(self, sink: Sink, offsets: InputOffsets) -> None:
         """Sends the pending writes that could wait until the transaction's end."""
 
@@ -72,6 +76,8 @@ class Checkpoint:
 
     def commit(self, reached: Commits, membership: object) -> bool:
         """Commits all that the records before `reached` gave. False if that is committed already."""
+        for participant in self._participants:
+            reached = reached | participant.mark_offsets(reached)
         offsets = self._source.offsets_to_commit(reached, membership)
         if offsets.commits:
             for participant in self._participants:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from typing import Annotated
+from uuid import uuid4
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -36,6 +37,20 @@ class Letter(msgspec.Struct):
     timestamp: Annotated[int, msgspec.Meta(ge=-1, lt=2**62)] | UnsetType = UNSET
 
 
+class WindowBounds(msgspec.Struct):
+    start: str
+    end: str
+
+
+class ResultLetter(msgspec.Struct):
+    """For an aggregate's result, which no single record stands behind."""
+
+    window: WindowBounds
+    step: str
+    error: str
+    message: str
+
+
 class DeadLetters:
     """Makes the dead letters of a batch's failures."""
 
@@ -46,6 +61,20 @@ class DeadLetters:
         # One key keeps a partition's letters in order for a replay, but compaction would leave only the last.
         self._key = "{}/{}/{}" if limits.compacted else "{}/{}"
         self._group = group.encode()
+
+    def result_letters(self, bounds: tuple[str, str], failures: Sequence[Failure]) -> Emitted:
+        """For results of the window with this start and end. They do not say which group they are about."""
+        values = [
+            msgspec.json.encode(
+                ResultLetter(WindowBounds(*bounds), step, error, message[:MAX_MESSAGE_CHARACTERS])
+            )
+            for _, step, error, message in failures
+        ]
+        keys = [f"window/{bounds[0]}/{uuid4().hex}".encode() for _ in failures]
+        headers: list[Headers] = [[(GROUP_HEADER, self._group)]] * len(failures)
+        return Emitted(
+            self.topic, [failure.row for failure in failures], keys, values, headers, [NOW] * len(keys)
+        )
 
     def letters(self, batch: Batch, failures: Sequence[Failure], unquotable: Container[int]) -> Emitted:
         keys, values = [], []

@@ -3,13 +3,13 @@
 Kafka implements them, and lists do in tests.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from confluent_kafka import Message
 
-from worker.engine.batch import Emitted, Origin
+from worker.engine.batch import Emitted, Origin, Outcome
 from worker.kafka.offsets import Commits, Partition
 from worker.records.errors import Wait
 
@@ -80,6 +80,22 @@ class Source(Protocol):
         """Forgets every position, and goes on from the offsets that the group has."""
 
     def close(self) -> None: ...
+
+
+class TimedWork(Protocol):
+    """What comes due with time and not with a record, as a window's results do."""
+
+    def is_due(self) -> bool:
+        """Whether there is anything to commit. It is asked between transactions."""
+
+    @property
+    def has_results(self) -> bool: ...
+
+    def results(self) -> Iterator[Outcome]:
+        """Those for one transaction, which may end after any of them."""
+
+    def refused(self, reason: str) -> None:
+        """Takes note that the broker has refused a message of that transaction."""
 
 
 class Sink(Protocol):

@@ -8,6 +8,7 @@
 4. Commit the checkpoint: the results, the input's offsets and its participants' writes, under the group
    generation of step 1. The broker refuses this if the worker has lost its partitions since. While there is
    a backlog, several batches share one commit, so that the worker hardly waits for Kafka.
+5. Commit the results of any windows that are due by now, in the same way but without input.
 
 Nothing is remembered but what is committed, so each way that this can fail has one remedy:
 
@@ -25,7 +26,7 @@ from dataclasses import dataclass, field
 
 from worker.config.spec import Batching
 from worker.delivery.checkpoint import Checkpoint
-from worker.delivery.interfaces import MicroBatch, Source
+from worker.delivery.interfaces import MicroBatch, Source, TimedWork
 from worker.delivery.runtime import Runtime
 from worker.delivery.transaction_stats import TransactionStats
 from worker.delivery.transformer import PendingBatch, Transformer
@@ -64,7 +65,9 @@ class Loop:
         transformer: Transformer,
         checkpoint: Checkpoint,
         batching: Batching,
+        timed_work: TimedWork | None = None,
     ) -> None:
+        self._timed_work = timed_work
         self._runtime = runtime
         self._source = source
         self._transformer = transformer
@@ -83,7 +86,7 @@ class Loop:
     def run(self, finished: Callable[[], bool]) -> None:
         retrier = self._runtime.retrier
         self._source.join()
-        while self._open or not finished():
+        while self._open or (self._timed_work and self._timed_work.has_results) or not finished():
             if not (self._open and retrier.stopping):
                 retrier.check()
             try:
@@ -104,6 +107,8 @@ class Loop:
                 self._abort()
             elif batch.records or batch.ends or self._open:
                 self._deliver(batch)
+            if self._timed_work and batch.membership is not None and not self._open:
+                self._commit_timed_work(self._timed_work, batch.membership)
         except (Aborted, MessageRefused) as abort:
             log.info("reading again from the last commit", reason=str(abort))
             self._abort()
@@ -184,6 +189,24 @@ class Loop:
         )
         transaction.stats.add_inputs(inputs)
         return done
+
+    def _commit_timed_work(self, work: TimedWork, membership: object) -> None:
+        """No input is read until all that is due is out, so closed windows do not pile up in memory."""
+        is_due = work.is_due()
+        while is_due:
+            self._runtime.retrier.check()
+            transaction = self._open = Transaction(self._now(), membership)
+            try:
+                for outcome in work.results():
+                    self._checkpoint.send(outcome)
+                    transaction.stats.add_window_results(outcome)
+                    if self._now() - transaction.began > BUDGET_SECONDS:
+                        break
+                self._commit(transaction)
+            except MessageRefused as refusal:
+                work.refused(str(refusal))
+                raise
+            is_due = work.has_results
 
     def _hold(self, batch: MicroBatch, pending: PendingBatch, first: int, wait: Wait) -> None:
         """Takes a row out of the batch, with the later rows of its partition."""

@@ -10,6 +10,7 @@ from worker.kafka.clients import Clients
 from worker.kafka.cluster import Cluster
 from worker.kafka.consumer import GroupConsumer
 from worker.kafka.offset_topics import SecondClusterConsumer
+from worker.kafka.sole_reader import SoleReader
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import Metrics
 
@@ -31,9 +32,17 @@ class Runtime:
         self.retrier = Retrier(self.health, clock, self._raise_if_rejected)
 
     def consumer(
-        self, cluster: Cluster, group: str, topics: Sequence[str] = (), *, spreads: bool = False
+        self,
+        cluster: Cluster,
+        group: str,
+        topics: Sequence[str] = (),
+        *,
+        spreads: bool = False,
+        election_topic: str | None = None,
     ) -> GroupConsumer:
         """Makes a consumer for topics of `cluster`. Its group lives in the output cluster."""
+        if election_topic:
+            return SoleReader(cluster, self.output_cluster, group, topics, election_topic)
         if self.has_second_cluster and cluster is self.input_cluster:
             return SecondClusterConsumer(cluster, self.output_cluster, group, topics, spreads=spreads)
         return GroupConsumer(cluster, group, topics, spreads=spreads)

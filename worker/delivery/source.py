@@ -33,7 +33,7 @@ class GroupSource:
     Partitions change hands only inside `read`, which then rewinds to the last commit.
 
     Every commit carries `metadata`. `check_commits` sees what the group has stored for the partitions of
-    each assignment, and may raise.
+    each assignment, and may raise. With an `election_topic`, one member reads all partitions.
     """
 
     def __init__(
@@ -47,7 +47,10 @@ class GroupSource:
         metadata: Mapping[str, str] | None = None,
         check_commits: Callable[[Commits], None] | None = None,
         topics_come_and_go: bool = False,
+        election_topic: str | None = None,
     ) -> None:
+        self.commits_unprompted = False  # If so, an empty batch has a membership too.
+        self._election_topic = election_topic
         self.topics_come_and_go = topics_come_and_go
         self.group = group
         self.topics = list(topics)
@@ -63,7 +66,7 @@ class GroupSource:
         self._committed: Offsets = {}
         # The partitions from which nothing has come yet, not even their end. None before any assignment.
         self._unheard: set[Partition] | None = None
-        self._rebalanced = self._has_backlog = self._has_advanced = False
+        self._rebalanced = self._has_backlog = self._has_advanced = self._awaits_assignment = False
         self._membership: object = None  # The generation at the first read since the last commit.
         self._topic_check: Future[dict[str, Topic]] | None = None
         self._unchecked: set[str] = set()  # The topics that have been read since the last commit.
@@ -74,6 +77,11 @@ class GroupSource:
     def positions(self) -> Offsets:
         """The first undelivered offset of each assigned partition. Other threads may read it."""
         return offsets_of(self._positions)
+
+    def owned(self) -> Commits | None:
+        """The committed place in each partition that we own. None while the group is sharing them out."""
+        is_unsettled = self._unheard is None or (self._awaits_assignment and not self._positions)
+        return None if is_unsettled else self._positions
 
     @property
     def held(self) -> Collection[Partition]:
@@ -121,6 +129,8 @@ class GroupSource:
             self._topic_check = None
             if not (batch.is_full and self.batching.shares_commits):  # Its commit is likely to be next.
                 self._check_topics()
+        if self.commits_unprompted and batch.membership is None:
+            batch.membership = self._consumer.membership()
         batch.has_backlog = self._has_backlog
         self._holds.note_read()
         batch.seconds_waited = self._holds.seconds_waited
@@ -180,7 +190,11 @@ class GroupSource:
     def _new_consumer(self) -> GroupConsumer:
         return self._retrier.wait_for(
             lambda: self._runtime.consumer(
-                self._cluster, self.group, self.topics, spreads=self.topics_come_and_go
+                self._cluster,
+                self.group,
+                self.topics,
+                spreads=self.topics_come_and_go,
+                election_topic=self._election_topic,
             )
         )
 
@@ -190,10 +204,11 @@ class GroupSource:
         return self._topic_check
 
     def _new(self, reached: Commits) -> Commits:
+        """The places that have moved, or that a participant has marked."""
         return {
             partition: at
             for partition, at in reached.items()
-            if at.offset > self._committed.get(partition, -1)
+            if at.offset > self._committed.get(partition, -1) or at.metadata
         }
 
     def _gather(self, max_records: int) -> MicroBatch:
@@ -225,7 +240,7 @@ class GroupSource:
         self._positions = self._positions | starts
         self._committed |= committed
         self._unheard = (self._unheard or set()) | starts.keys()
-        self._rebalanced = True
+        self._rebalanced, self._awaits_assignment = True, False
         self._runtime.metrics.rebalances.inc()
         log.info("partitions assigned", partitions=[f"{topic}/{number}" for topic, number in self._positions])
         return starts
@@ -241,4 +256,4 @@ class GroupSource:
         }
         if self._unheard:
             self._unheard -= gone
-        self._rebalanced = True
+        self._rebalanced = self._awaits_assignment = True

@@ -39,7 +39,10 @@ class StartOffsets:
             topic_id = self._topic_ids.get(topic)
             return {**self._metadata, **({TOPIC_ID: topic_id} if topic_id else {})}
 
-        return {partition: at._replace(metadata=metadata(partition[0])) for partition, at in commits.items()}
+        return {
+            partition: at._replace(metadata={**metadata(partition[0]), **at.metadata})
+            for partition, at in commits.items()
+        }
 
     def recreated(self, topics: Mapping[str, Topic]) -> set[str]:
         """Names the topics that were deleted and created again since this worker began to read them."""

@@ -18,6 +18,7 @@ class TransactionStats:
     def __init__(self) -> None:
         # Each failure has the partition and the offset of its record.
         self.failures: list[tuple[Partition, int, Failure]] = []
+        self._failed_results: list[Failure] = []
         self._deleted = self._skipped = 0
         self._first_timestamp = 0
         self._consumed: Counter[str] = Counter()
@@ -29,6 +30,13 @@ class TransactionStats:
         for failure in outcome.failures:
             record = records[first_row + failure.row]
             self.failures.append((partition_of(record), offset_of(record), failure))
+        self._add_messages(outcome)
+
+    def add_window_results(self, outcome: Outcome) -> None:
+        self._failed_results += outcome.failures
+        self._add_messages(outcome)
+
+    def _add_messages(self, outcome: Outcome) -> None:
         self._deleted += len(outcome.deleted_rows)
         self._skipped += len(outcome.skipped_rows)
         for emitted in filter(attrgetter("rows"), outcome.emitted):
@@ -51,8 +59,9 @@ class TransactionStats:
             metrics.bytes_produced.labels(topic).inc(self._bytes_produced[topic])
         metrics.deleted.inc(self._deleted)
         metrics.skipped.inc(self._skipped)
-        metrics.failed.inc(len(self.failures))
-        for labels, count in Counter((failure.step, failure.error) for *_, failure in self.failures).items():
+        failures = [failure for *_, failure in self.failures] + self._failed_results
+        metrics.failed.inc(len(failures))
+        for labels, count in Counter((failure.step, failure.error) for failure in failures).items():
             metrics.failures.labels(*labels).inc(count)
         for topic, count in self._consumed.items():
             metrics.consumed.labels(topic).inc(count)
@@ -64,6 +73,10 @@ class TransactionStats:
             metrics.delay.observe(max(0, time.time() - self._first_timestamp / 1000))
 
     def log_failures(self, lines: RateLimit) -> None:
+        for _, step, error, message in self._failed_results[: lines.take(len(self._failed_results))]:
+            log.warning(
+                "a window's result failed, and has a dead letter", step=step, error=error, message=message
+            )
         for (topic, partition), offset, failure in self.failures[: lines.take(len(self.failures))]:
             log.warning(
                 "a record failed, and has a dead letter",

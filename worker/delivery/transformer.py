@@ -45,6 +45,21 @@ class Transformer:
     filter: Callable[[Batch, Outcome], None] | None = None
     pace: Pace = field(default_factory=Pace)
 
+    def rejections(self, outcome: Outcome) -> list[Failure]:
+        """The rows of which a topic would refuse a message."""
+        selective_topics = self.engine.selective_topics
+        for index, emitted in enumerate(outcome.emitted):
+            if emitted.topic in selective_topics and None in emitted.keys:
+                # A tombstone without a key has nothing to erase, and must not fail its record.
+                pairs = zip(emitted.keys, emitted.values, strict=True)
+                outcome.emitted[index] = emitted.only([pair != (None, None) for pair in pairs])
+        return [
+            rejection
+            for emitted in outcome.emitted
+            if emitted.rows
+            for rejection in self.limits[emitted.topic].rejections(emitted)
+        ]
+
 
 class PendingBatch:
     """A micro-batch on its way through the pipeline. It remembers its failed rows from attempt to attempt."""
@@ -116,21 +131,12 @@ class PendingBatch:
             batch.values = [b"" if row in failures else value for row, value in enumerate(originals)]
 
         began = time.monotonic()
-        outcome = self._transformer.engine.process(batch)
+        outcome = self._transformer.engine.process(batch, failures)
         self._transformer.pace.note(outcome.done, time.monotonic() - began)
         failures = {row: failure for row, failure in failures.items() if row < outcome.done}
-        selective_topics = self._transformer.engine.selective_topics
-        for index, emitted in enumerate(outcome.emitted):
-            if emitted.topic in selective_topics and None in emitted.keys:
-                # A tombstone without a key has nothing to erase, and must not fail its record.
-                pairs = zip(emitted.keys, emitted.values, strict=True)
-                outcome.emitted[index] = emitted.only([pair != (None, None) for pair in pairs])
-        rejections = [
-            rejection
-            for emitted in outcome.emitted
-            if emitted.rows
-            for rejection in self._transformer.limits[emitted.topic].rejections(emitted)
-        ]
+        rejections = self._transformer.rejections(outcome)
+        if outcome.state_writes and (fewer := self._rows_for_state(rows, outcome, rejections)):
+            return self.outcome(fewer)
         withheld = {failure.row for failure in rejections} | failures.keys()
         for failure in (*outcome.failures, *rejections):
             failures.setdefault(failure.row, failure)
@@ -157,6 +163,21 @@ class PendingBatch:
                 self._transformer.dead_letters.letters(batch, outcome.failures, unquotable)
             )
         return outcome
+
+    def _rows_for_state(self, rows: range, outcome: Outcome, rejections: list[Failure]) -> range | None:
+        """The rows to take again, if the state's writes include a row that will not be delivered."""
+        ends = [rejection.row + 1 for rejection in rejections]
+        if rejections:
+            first = min(rejections)
+            self.fail(first._replace(row=rows.start + first.row))
+            self._transformer.pace.rows = max(FEWEST_PACED_ROWS, first.row)  # More may follow.
+        if (
+            outcome.failures
+            and not self._transformer.dead_letters
+            and outcome.done > outcome.failures[0].row + 1
+        ):
+            ends.append(outcome.failures[0].row + 1)
+        return rows[: min(ends)] if ends else None
 
     def _known(self, rows: range) -> list[tuple[int, Failure]]:
         return [(row, failure) for row, failure in self._failures.items() if row in rows]

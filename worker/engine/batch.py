@@ -6,6 +6,7 @@ from itertools import compress
 from typing import Final, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from worker.records.errors import Wait
+from worker.state.draft import Draft
 
 T = TypeVar("T")
 
@@ -98,6 +99,7 @@ class Outcome:
     done: int = 0
     skipped_rows: list[int] = field(default_factory=list)  # Rows without a record, such as heartbeats.
     wait: Wait | None = None  # Set if the outcome ends early because the next row is held.
+    state_writes: Draft | None = None  # What the rows change in the state, for the caller to apply.
 
 
 def joined(outcomes: list[Outcome]) -> Outcome:

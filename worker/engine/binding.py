@@ -37,5 +37,8 @@ class Binding:
     registrations: list[Registration] = field(default_factory=list)
     embedded_schemas: dict[str, SchemaText] = field(default_factory=dict)  # By TOPIC-value or TOPIC-key.
     problems: list[Problem] = field(default_factory=list)
+    result_schemas: dict[object, bytes] = field(
+        default_factory=dict
+    )  # By aggregate, as the state stores them.
     # The binding for the records in which a computation's result has this schema. NOTHING is unknown.
     retyped: "Callable[[Computation, Schema], Binding] | None" = None

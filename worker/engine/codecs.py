@@ -8,6 +8,7 @@ from functools import cache, cached_property, lru_cache, partial
 from worker.config.outputs import Output
 from worker.config.spec import Pipeline
 from worker.config.topic_names import ANY_TOPIC, is_computed
+from worker.encryption.plaintexts import described_schema
 from worker.engine.aliases import Aliases, knowing_aliases
 from worker.engine.binding import Binding
 from worker.engine.decrypted_types import published_type
@@ -18,6 +19,7 @@ from worker.formats.framing import MOST_SCHEMAS
 from worker.formats.json import decode_value
 from worker.formats.message_keys import read_key
 from worker.formats.root import RootReader, at_root
+from worker.operations.operation import Operation
 from worker.operations.scope import Computation
 from worker.planning.derivation.derive import Derived, Problem, derive
 from worker.planning.plan import Branch, Plan
@@ -141,6 +143,11 @@ class Codecs:
             return self.untyped
         return self.for_schemas(None, self._key_schema(key, headers))
 
+    def for_results(self, aggregate: Operation, description: bytes | None) -> Binding:
+        """For the results of a window, by the schema that their group has stored."""
+        schema = description and described_schema(description)
+        return self.for_schemas(schema, None, (), aggregate) if schema else self.untyped
+
     def decode_key(self, key: bytes, headers: Headers) -> Value:
         return read_key(self.keys, key, headers)
 
@@ -196,12 +203,13 @@ class Codecs:
         source: Schema | None,
         key_schema: Schema | None,
         results: tuple[tuple[Computation, Schema], ...] = (),
+        below: Operation | None = None,
     ) -> Binding:
         has_aliases = bool(Aliases([source, key_schema]))
         needs_schemas = any(FORMATS[str(output.format)].has_schema for output in self._plan.pipeline.outputs)
         if self._plan.has_lookups and not needs_schemas:
             return self._untyped(has_aliases)  # A table's rows need no common type then, and may have none.
-        derivation = derive(self._plan, source, self._key_as_steps_see_it(key_schema), dict(results))
+        derivation = derive(self._plan, source, self._key_as_steps_see_it(key_schema), dict(results), below)
         functions = knowing_aliases(self._plan, derivation.functions) if has_aliases else derivation.functions
         binding = self._binding(functions, derivation.outputs, source)
 
@@ -210,9 +218,9 @@ class Codecs:
                 if computation not in (known := self._published_types):
                     known[computation] = published_type(self._plan, computation, self._latest_of)
                 schema = known[computation]
-            return self.for_schemas(source, key_schema, (*results, (computation, schema)))
+            return self.for_schemas(source, key_schema, (*results, (computation, schema)), below)
 
-        return replace(binding, retyped=retyped)
+        return replace(binding, retyped=retyped, result_schemas=derivation.result_schemas)
 
     def _key_as_steps_see_it(self, key_schema: Schema | None) -> Schema | None:
         """The message key's schema as expressions see it, or None if each key has a type of its own."""
@@ -234,10 +242,11 @@ class Codecs:
         binding = Binding(self.decode_key, self._decode_input, functions)
         for index, (branch, derived) in enumerate(zip(self._plan.branches, outputs, strict=True)):
             codec, problem = self._outputs[index], derived.problem
+            original = None if branch.aggregate else source  # A result is no version of the input's record.
             if has_subject_for_each_topic(branch.output):
-                binding.topic_encoders[index] = cache(partial(codec.encoders, derived, source))
+                binding.topic_encoders[index] = cache(partial(codec.encoders, derived, original))
             try:
-                encoders = codec.encoders(derived, source)
+                encoders = codec.encoders(derived, original)
             except RecordError as error:
                 problem, encoders = Problem(f"{branch.output.topic} encode", error), codec.failing(error)
             binding.value_encoders.append(encoders.value)

@@ -1,6 +1,6 @@
 """The Engine, which turns a batch of input messages into each output's messages and the failures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from worker.config.spec import Pipeline
@@ -10,7 +10,9 @@ from worker.engine.codecs import Codecs
 from worker.engine.outgoing import Outgoing
 from worker.engine.outputs import Encoded, OutputWriter, topic_messages
 from worker.engine.previous_secrets import add_tombstones
-from worker.engine.stages import BatchProgress, Stage, decode, run_stages
+from worker.engine.stages import BatchProgress, Records, Runner, Stage, decode, run_stages
+from worker.engine.state.attempt import Attempt, StateSlice
+from worker.engine.state.runner import StateRunner
 from worker.engine.unavailable_values import PlaceholderSearch
 from worker.operations.effects import Verdict
 from worker.operations.operation import Operation
@@ -19,6 +21,7 @@ from worker.planning.planner import plan
 from worker.planning.projection import project
 from worker.planning.services import Services
 from worker.records.errors import BatchTooLarge
+from worker.state.store import ClosingGroups, StateStore
 
 # A batch is worked through in slices, so that the records stay in the processor's cache from step to step.
 SLICE_ROWS = 128
@@ -43,8 +46,12 @@ class Engine:
         self.projection = projection if projects else None
         self.codecs = Codecs(self.plan, services, self.projection)
 
-        def stages(operations: list[Operation]) -> list[Stage]:
-            return [Stage(step, self.plan.miss_checks.get(step), shortcuts.get(step)) for step in operations]
+        self._state = StateRunner(self.plan, self.under_own_secret)
+        self.store: StateStore | None = None  # Without one, the steps with state remember nothing.
+
+        def stages(operations: list[Operation]) -> list[Runner]:
+            plain = [Stage(step, self.plan.miss_checks.get(step), shortcuts.get(step)) for step in operations]
+            return list(map(self._state.stage_for, operations, plain))
 
         branches = self.plan.branches
         self._trunks = {trunk: stages(trunk.operations) for trunk in self.plan.trunks}
@@ -150,19 +157,33 @@ class Engine:
         if self._services.tables:
             self._services.tables.start_batch()
 
-    def process(self, batch: Batch) -> Outcome:
+    def use_new_store(self) -> StateStore | None:
+        """Gives the steps with state an empty store, and returns it. None if there are no such steps."""
+        self.store = self._state.new_store() if self.plan.stateful else None
+        return self.store
+
+    def close(self, groups: ClosingGroups, failed: Mapping[int, Failure] = {}) -> Outcome:
+        """Does what `process` does for the results of some groups of a window. Each row is a group."""
+        assert self.store
+        return self._state.close(self.store, groups, failed)
+
+    def process(self, batch: Batch, failed: Mapping[int, Failure] = {}) -> Outcome:
         """Runs a batch through the pipeline.
 
-        It has no effect outside, so an abort may repeat it.
+        It has no effect outside, so an abort may repeat it. The state's writes are part of the outcome, and
+        have nothing of the rows that are known to have `failed`.
 
-        It stops early if the results grow large. `Outcome.done` says where.
+        It stops early if the results grow large, or a record fails that has met a step with state.
+        `Outcome.done` says where.
         """
-        outcome = self.under_own_secret(batch)
+        outcome = (
+            self._state.process(self.store, batch, failed) if self.store else self.under_own_secret(batch)
+        )
         if self._erasing_too:
             add_tombstones(outcome, batch, self._erasing_too)
         return outcome
 
-    def under_own_secret(self, batch: Batch) -> Outcome:
+    def under_own_secret(self, batch: Batch, attempt: Attempt | None = None) -> Outcome:
         """Does what `process` does, without the tombstones for previous hash secrets."""
         size = len(batch.values)
         self._fitting_rows = min(self._fitting_rows + (self._fitting_rows + 15) // 16, 1_000_000)
@@ -171,14 +192,18 @@ class Engine:
         start = growth = 0
         while True:
             part, topic_engine = batch.rows(start, start + step), self._for_all
-            if self._varies_by_topic and part.origins:
+            if self._varies_by_topic and part.origins and not (attempt and attempt.closing):
                 part, topic_engine = _first_topic(part), self.for_topic(str(part.origins[0].topic()))
             progress = BatchProgress(len(part.values), growth, len(self._writers))
+            if attempt:
+                progress.use_state(StateSlice(attempt, part, start, topic_engine.codecs))
             try:
                 outcomes.append(topic_engine.engine._process(part, start, progress, topic_engine))
             except BatchTooLarge as error:
                 if len(part.values) > 1:
                     step = self._fitting_rows = max(1, len(part.values) // 4)
+                    if attempt:  # Its draft has seen these rows.
+                        raise
                     continue
                 outcomes.append(
                     Outcome([], [Failure(start, "lookup", "LIMIT_EXCEEDED", str(error))], [], start + 1)
@@ -190,7 +215,12 @@ class Engine:
     def _process(
         self, batch: Batch, first_row: int, progress: BatchProgress, topic_engine: TopicEngine
     ) -> Outcome:
-        records, tombstones = decode(batch, topic_engine.codecs, progress)
+        is_closing = progress.state and progress.state.attempt.closing  # Its aggregate makes the records.
+        records, tombstones = (
+            (Records([], []), []) if is_closing else decode(batch, topic_engine.codecs, progress)
+        )
+        if progress.state:
+            progress.state.tombstones = tombstones
         self._placeholders.guard(batch, topic_engine.codecs, progress)
         shared = {trunk: run_stages(stages, records, progress) for trunk, stages in self._trunks.items()}
         by_topic: dict[str | None, list[tuple[OutputWriter, list[Outgoing]]]] = {}

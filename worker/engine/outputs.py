@@ -9,7 +9,7 @@ from worker.engine.headers import HeaderFilter, key_headers
 from worker.engine.outgoing import Outgoing, as_columns, by_computed_topic, in_input_order
 from worker.engine.output_codecs import has_subject_for_each_topic
 from worker.engine.scope import MessageScope
-from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Stage, Stopped, run_stages
+from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Runner, Stage, Stopped, run_stages
 from worker.engine.topic_choice import TopicChooser
 from worker.formats.message_keys import scalar_key
 from worker.operations.effects import Verdict
@@ -39,7 +39,7 @@ _NULL_KEY = (
 
 
 class OutputWriter:
-    def __init__(self, plan: Plan, index: int, stages: list[Stage], topics: TopicDirectory) -> None:
+    def __init__(self, plan: Plan, index: int, stages: list[Runner], topics: TopicDirectory) -> None:
         self.branch = branch = plan.branches[index]
         self.topic = branch.output.topic
         self.headers = HeaderFilter(branch.output, plan.pipeline.case_sensitive)
@@ -60,7 +60,7 @@ class OutputWriter:
         # For each operation whose stopped records get a tombstone, what must still run to find their key.
         self._erasing = {
             operation: [*map(Stage, branch.key_operations(operation))]
-            for operation in branch.chain
+            for operation in branch.below_aggregates
             if operation.effects.stops in causes
         }
         self._key_reads = {operation: branch.key_reads(operation) for operation in self._erasing}

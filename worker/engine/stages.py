@@ -8,6 +8,7 @@ from mypy_extensions import i64, mypyc_attr
 from worker.engine.batch import Batch, Failure
 from worker.engine.codecs import Codecs
 from worker.engine.scope import MessageScope
+from worker.engine.state.attempt import StateSlice
 from worker.operations.gates import ChangeEventGate
 from worker.operations.misses import MissCheck
 from worker.operations.operation import Operation
@@ -75,11 +76,19 @@ class BatchProgress:
         self.guards: dict[object, Guard] = {}  # By operation or branch.
         self.change_events: dict[Operation, Records] = {}  # What each operation that reads them was given.
         self.waits: dict[int, Wait] = {}  # By row. Only the one at `end` counts.
+        self.state: StateSlice | None = None  # Without it, the steps with state remember nothing.
         self._held = [0] * size
         self._all_held = 0
         self._results: dict[int, int] = {}
         # Each later output adds to a batch that is full. Many outputs share the room of four.
         self._growth_when_full = max(0, MAX_BATCH_GROWTH - 4 * MAX_BATCH_GROWTH // outputs)
+
+    def use_state(self, state: StateSlice) -> None:
+        self.state = state
+        for row, failure in state.attempt.failed.items():
+            if 0 <= row - state.first_row < self.end:
+                self.has_gaps = True
+                self.failures[row - state.first_row] = failure._replace(row=row - state.first_row)
 
     def fail(self, row: int, step: str, error: Exception) -> None:
         """Notes a row's failure or wait. Raises the error again if it is no fault of the record."""
@@ -128,8 +137,15 @@ class BatchProgress:
         return row < self.end and row not in self.failures
 
 
+class Runner:
+    """Takes a slice's records through one operation."""
+
+    def run(self, given: Records, progress: BatchProgress) -> Records:
+        raise NotImplementedError
+
+
 @final
-class Stage:
+class Stage(Runner):
     """An operation, with the check that its rules do not miss, and its shortcut."""
 
     def __init__(
@@ -206,7 +222,7 @@ class Stage:
         return result
 
 
-def run_stages(stages: Sequence[Stage], incoming: Records, progress: BatchProgress) -> Records:
+def run_stages(stages: Sequence[Runner], incoming: Records, progress: BatchProgress) -> Records:
     for stage in stages:
         incoming = stage.run(incoming, progress)
     return incoming

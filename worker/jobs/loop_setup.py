@@ -16,12 +16,16 @@ from worker.delivery.output_message_keys import OutputKeys, output_keys_for
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import AtLeastOnceSink, TransactionalSink, sink_for
 from worker.delivery.source import GroupSource
+from worker.delivery.state.closing import WindowCloser
+from worker.delivery.state.participant import LiveState
+from worker.delivery.state.restoring import StateTopic
 from worker.delivery.transformer import Transformer
 from worker.engine.batch import Batch, Outcome
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_topic_schemas
 from worker.jobs.computed_topics import LiveTopics
 from worker.jobs.services import open_engine
+from worker.kafka.offsets import Commits
 from worker.planning.topic_directory import TopicDirectory
 
 # More objects than a batch holds. They make no cycles, so the collector would visit them for nothing.
@@ -70,8 +74,13 @@ def open_loop(
     inputs: Sequence[str] | None = None,
     filter: Callable[[Batch, Outcome], None] | None = None,
     topics: TopicDirectory | None = None,
+    input_offsets: Commits | None = None,
 ) -> Iterator[Assembly]:
-    """Yields a loop that is ready to run. `inputs` are the records' topics, if the source reads others."""
+    """Yields a loop that is ready to run.
+
+    If the source reads other topics than the records', `inputs` names those, and `input_offsets` says for
+    which of their partitions, and up to where, the state is to be restored.
+    """
     sink = sink_for(runtime, limits, source)
     metrics, limits = runtime.metrics, sink.limits
     compacted = {topic for topic in limits if limits[topic].compacted}
@@ -87,13 +96,20 @@ def open_loop(
     ):
         if any(output.partition == "keep" for output in pipeline.outputs):
             participants = [KeptPartitions(runtime.output_cluster), *participants]
+        transformer, closer = replace(transformer_for(runtime, engine, limits), filter=filter), None
+        if store := engine.use_new_store():
+            topic = StateTopic(runtime, pipeline, limits[pipeline.state_topic].max_bytes)
+            owned = source.owned if input_offsets is None else lambda: input_offsets
+            state = LiveState(runtime, pipeline, store, topic, owned, moves_offsets=input_offsets is None)
+            participants = [state, *participants]
+            if input_offsets is None:
+                closer, source.commits_unprompted = WindowCloser(state, transformer), True
         participants = [keys, output_keys, *participants]
         if isinstance(topics, LiveTopics):
             topics.serve(sink, on_change=lambda: output_keys.load(engine.selective_topics))
             participants = [topics, *participants]
         checkpoint = Checkpoint(source, sink, participants)
-        transformer = replace(transformer_for(runtime, engine, limits), filter=filter)
-        loop = Loop(runtime, source, transformer, checkpoint, source.batching)
+        loop = Loop(runtime, source, transformer, checkpoint, source.batching, closer)
         assembly = Assembly(loop, runtime, engine, sink, output_keys, compacted)
         assembly.prepare(source.topics if inputs is None else inputs, limits)
         metrics.never_matched.read = lambda: [

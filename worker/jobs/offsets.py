@@ -10,9 +10,11 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import scan
 from worker.delivery.source import GroupSource
 from worker.delivery.start_offsets import TOPIC_ID, input_commits
+from worker.delivery.state.restoring import STATE_VERSION
 from worker.jobs.fingerprints import CURRENT, EARLIER, SecretGuard, as_metadata, stored
 from worker.jobs.lost_encryption_keys import check_key_topic_ids
 from worker.jobs.output_topics import output_topics
+from worker.jobs.state_topics import check_state_is_wanted, reset_state
 from worker.jobs.topics import Topics, input_topics, partitions_of, provide_for_offsets
 from worker.kafka.errors import CannotContinue
 from worker.kafka.offsets import Commit, Commits, Offsets, Partition, offsets_of
@@ -50,6 +52,7 @@ def check_group(runtime: Runtime, pipeline: Pipeline, topics: Topics, secret: Se
             )
     secret.check(found)
     check_key_topic_ids(runtime, pipeline, found)
+    check_state_is_wanted(runtime, pipeline, found)
 
 
 def commit_start(runtime: Runtime, pipeline: Pipeline, topics: Topics, source: GroupSource) -> None:
@@ -81,14 +84,16 @@ def move_offsets(
     ends = retry(lambda: runtime.input_cluster.ends(partitions))
     if commit:
         remembered = retry(lambda: _secret_metadata(runtime, pipeline, topics, old, secret, accept_secret))
-        new = {}
+        new, replaced = {}, (CURRENT, EARLIER, *([STATE_VERSION] if moved else ()))
         for partition in moved or old:
             at = old.get(partition, Commit(0))
             if moved:
                 at = Commit(moved[partition], None, {**at.metadata, TOPIC_ID: topics[partition[0]].id or ""})
-            others = {name: text for name, text in at.metadata.items() if name not in (CURRENT, EARLIER)}
+            others = {name: text for name, text in at.metadata.items() if name not in replaced}
             new[partition] = at._replace(metadata=others | remembered)
         retry(lambda: provide_for_offsets(runtime, topics))
+        if moved:
+            reset_state(runtime, pipeline)
         _commit(runtime, pipeline.group, new)
     offsets = offsets_of(old)
     lags = {partition: max(0, ends[partition] - offset) for partition, offset in offsets.items()}

@@ -32,7 +32,7 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
     log.info("starting", version=version("tailrace"), json_reader=READER)
     secret = SecretGuard(runtime.settings, pipeline)
     runtime.health.report("start", "starting")
-    cluster = runtime.input_cluster
+    cluster, state = runtime.input_cluster, pipeline.state_needs
     with _probes(runtime):
         topics, ends = runtime.retrier.wait_for(lambda: _topics_and_ends(runtime, pipeline, create_topics))
         if not topics.inputs:
@@ -47,6 +47,7 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
             metadata=ChainMap(secret.metadata, key_ids),
             check_commits=secret.check,
             topics_come_and_go=bool(pipeline.input.pattern),
+            election_topic=pipeline.state_topic if state and not state.is_partitioned else None,
         )
         find_inputs = partial(input_names, runtime, pipeline) if pipeline.input.pattern else None
         monitor = ClusterMonitor(runtime, source, lambda inputs: topics.needed_for(inputs), find_inputs)

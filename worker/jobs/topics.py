@@ -10,6 +10,7 @@ from worker.delivery.runtime import Runtime
 from worker.jobs.encryption_key_topics import check_key_topics
 from worker.jobs.new_topics import create_topics, is_created_compacted
 from worker.jobs.output_topics import WrittenTopic, computed_topics, output_topics
+from worker.jobs.state_topics import check_state_topic
 from worker.kafka.cluster import Cluster, Topic
 from worker.kafka.offset_topics import provide_offset_topics
 from worker.kafka.offsets import Partition
@@ -77,6 +78,7 @@ def check_topics(
             require_partitions(written[name], inputs[source].partition_count)
     limits = {name: known.get(name) or topic_limits(cluster, name, stated[name]) for name in stated}
     limits |= check_key_topics(runtime, pipeline, inputs, create=create)
+    limits |= check_state_topic(runtime, pipeline, inputs, create=create)
     topics = Topics(inputs, outputs, limits)
     if pipeline.computes_topics:
         topics = replace(topics, compacted_computed=_compacted_computed(runtime, pipeline, topics, create))

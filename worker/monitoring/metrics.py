@@ -115,6 +115,27 @@ class Metrics:
             "table",
             "fault",
         )
+        self.dropped = self._counter(
+            "records_dropped", "Records that `dedupe` or `previous` dropped.", "step"
+        )
+        self.late = self._counter("records_late", "Records dropped because their windows had closed.", "step")
+        self.withheld = self._counter(
+            "results_withheld", "Groups without a result: their subjects were too few, or all erased.", "step"
+        )
+        self.state_entries = self._live(
+            "state_entries",
+            "Entries in this worker's state, expired ones included until they are swept.",
+            "step",
+        )
+        self.state_bytes = self._live("state_bytes", "Bytes of those entries.", "step")
+        self.state_restoring = self._live("state_restoring", "1 while the state is being restored, else 0.")
+        self.event_time = self._live(
+            "event_time_seconds",
+            "How far a step with state has come, since 1970.",
+            "step",
+            "topic",
+            "partition",
+        )
         self.ready = self._live("ready", "1 while /readyz answers 200, else 0.")
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:

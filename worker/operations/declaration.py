@@ -55,7 +55,10 @@ class Processor:
     build: Callable[[Any, StepContext], list[Operation]]
     # Whether it is used to hide values, which the key and the headers may hold too.
     hides_values: bool = False
+    gives_results: bool = False  # Whether what it gives is made of many messages, and takes their place.
     # Its keys, or its own name, that hold SQL. `expression` and `condition` always do.
     expression_keys: tuple[str, ...] = ()
+    # The same, where another step's key of that name holds no SQL. Each may hold a list or mapping.
+    own_expression_keys: tuple[str, ...] = ()
     # Those that hold a mapping whose keys the user chooses. `value` always does.
     data_keys: tuple[str, ...] = ()

@@ -24,6 +24,7 @@ class Verdict(Enum):
     DELETED = auto()  # Its history goes too.
     NOT_WANTED = auto()  # By an output's `when`, which leaves it to `otherwise`.
     SKIPPED = auto()  # It held no record, as a heartbeat or an empty batch does.
+    ABSORBED = auto()  # By a step with state. It is no condition, and says nothing about the record's key.
 
 
 class NamePattern(NamedTuple):

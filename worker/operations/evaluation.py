@@ -69,7 +69,7 @@ class Evaluation(RecordFunction):
     def __init__(self, expression: Expression, arguments: list[Argument]) -> None:
         self.reads_record = any(each.from_record for each in arguments)
         self._call = ComputationCall(expression)
-        self._arguments = arguments
+        self.arguments = arguments
         self._only = arguments[0] if len(arguments) == 1 and not expression.spends else None
         self._reads_current = self._only is not None and self._only.is_current
         self._function_for = expression.function_for_class
@@ -83,7 +83,7 @@ class Evaluation(RecordFunction):
             if type(value) is not self._last_class:
                 self._last_function, self._last_class = self._function_for[type(value)], type(value)
             return self._last_function(value)
-        values = [each.of(record, scope, current, parent) for each in self._arguments]
+        values = [each.of(record, scope, current, parent) for each in self.arguments]
         return self._call.of(scope, values)
 
     def apply(self, record: Value, scope: Scope) -> Value:

@@ -108,7 +108,7 @@ def _as_whole_number(given: Any) -> int:
     raise ValueError("this is not a whole number; write digits only")
 
 
-def _as_milliseconds(given: Any) -> int:
+def as_milliseconds(given: Any) -> int:
     if not (duration := re.fullmatch(r"([0-9]{1,9})(ms|s|m|h|d)", as_text(given))):
         raise ValueError("this is not a duration; write a whole number and a unit: 500ms, 10s, 5m, 2h or 7d")
     return int(duration[1]) * _UNIT_MILLISECONDS[duration[2]]
@@ -203,7 +203,7 @@ Text = Annotated[str, BeforeValidator(as_text), AfterValidator(_not_empty), _TEX
 Flag = Annotated[bool, BeforeValidator(_as_flag, json_schema_input_type=bool | _VARIABLE)]
 Count = Annotated[int, BeforeValidator(_as_whole_number, json_schema_input_type=int | _VARIABLE)]
 # In milliseconds, as Kafka's timestamps are.
-Duration = Annotated[int, PlainValidator(_as_milliseconds), WithJsonSchema({"type": "string"})]
+Duration = Annotated[int, PlainValidator(as_milliseconds), WithJsonSchema({"type": "string"})]
 Topic = Annotated[Text, AfterValidator(_as_topic)]
 Path = Annotated[FieldPath, PlainValidator(lambda given: record_path(as_text(given))), _TEXT_SCHEMA]
 OnePath = Annotated[Path, AfterValidator(_one_field)]

@@ -99,6 +99,8 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
     computed = {key: stated.get(key) for key in ("key", "headers", "timestamp", "when", "topic")}
     dialect = Dialect(variables=document.environment)
     hiding = hiding or _hiding_function([steps, computed], dialect)
+    has_results = any(PROCESSORS[kind].gives_results for kind in kinds)  # They have no key or headers.
+    hiding = None if has_results else hiding
     if hiding and "key" not in stated:
         yield Mistake(
             output.line,
@@ -112,7 +114,7 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
             "hidden; add headers: drop, headers: keep or headers: {keep: [names]}",
         )
     key = _formula(_within(stated, "key").get("expression"), dialect)
-    if key and key.needs_value and stated.get("tombstones") in (None, "all"):
+    if key and key.needs_value and stated.get("tombstones") in (None, "all") and not has_results:
         yield Mistake(
             line_of("key"),
             f"the key of {name} reads the value, which the input's tombstones do not have; "

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import takewhile
 
+from worker.operations.aggregating import Aggregating
 from worker.operations.effects import Effects, FieldSelection, NamePattern
 from worker.operations.misses import ENVELOPE, MissCheck
 from worker.operations.moves import Move
@@ -154,7 +155,9 @@ def needs_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Shortcut]
         bit = shortcuts[operation].bit if operation in shortcuts else OTHERS
         effects = operation.effects
         checks = tuple(_checking(bit, check)) if (check := plan.miss_checks.get(operation)) else ()
-        if effects.only_removes:
+        if isinstance(operation, Aggregating):  # Nothing below it sees the record.
+            later = (*checks, *(_need(bit, Use.READ, path) for path in effects.reads), GONE)
+        elif effects.only_removes:
             # A near miss is looked for before the fields go, and any other in what is left.
             before: list[Need] = [near for near in checks if isinstance(near, NearMissNeed)]
             if check and check.meets_made_names:

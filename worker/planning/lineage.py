@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from worker.operations.aggregating import Withholding
 from worker.operations.effects import JsonText, Verdict
 from worker.operations.operation import Operation
 from worker.operations.scope import Calculation, Computation
@@ -13,8 +14,9 @@ from worker.planning.plan import Branch
 from worker.planning.trace import Placeholder, Tracer
 from worker.records.paths import FieldPath, Part
 from worker.records.values import Record, Value
+from worker.sql.aggregates.calls import AggregateCall
 from worker.sql.expression import Expression
-from worker.sql.treatment import AS_IS, CONDITION, DECRYPTED, ENCRYPTED, Treatment
+from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, DECRYPTED, ENCRYPTED, Treatment
 
 KEY = FieldPath(("_kafka", "key"))
 TIMESTAMP = FieldPath(("_kafka", "timestamp"))
@@ -162,8 +164,10 @@ class _LineageTracer(Tracer):
                 if names[0].lower() == "_kafka":
                     value = Traced.input(FieldPath(tuple(name.lower() for name in names)))
                 yield computation.treatment.get(names, CONDITION), _sources_of([value])
-        elif isinstance(computation, Calculation):
+        elif isinstance(computation, Calculation | Withholding):
             yield computation.treatment, _sources_of(values)
+        elif isinstance(computation, AggregateCall):
+            yield AS_IS if computation.gives_a_member else COMPUTED, _sources_of(values)
         elif self.operation:
             # A row shows nothing of the key that found it but what the table holds.
             for table in self.operation.effects.tables:

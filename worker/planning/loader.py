@@ -13,6 +13,7 @@ from worker.planning.checks import cross_check
 from worker.planning.planner import plan
 from worker.planning.schema_files import schema_file_mistakes
 from worker.planning.services import Services
+from worker.planning.state import state_needs
 from worker.tables.topic import TopicSource
 
 
@@ -42,4 +43,5 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
     formats |= {name for each in planned.lists for name in each.source.formats}
     topics |= {each.name for each in planned.lists if not each.source.file}
     keys = frozenset(each.cipher.keys for each in effects if each.cipher)
-    return pipeline.with_needs(Needs(secret, formats, topics | {use.topic for use in keys}, keys))
+    topics |= {use.topic for use in keys} | ({pipeline.state_topic} if planned.stateful else set())
+    return pipeline.with_needs(Needs(secret, formats, topics, keys, state_needs(planned)))

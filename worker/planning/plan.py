@@ -5,11 +5,13 @@ from functools import cached_property
 
 from worker.config.outputs import Output
 from worker.config.spec import Pipeline
+from worker.operations.aggregating import Aggregating
 from worker.operations.formula import Formula
 from worker.operations.gates import ChangeEventGate
 from worker.operations.misses import MissCheck
 from worker.operations.operation import Operation
 from worker.operations.rule import Rule
+from worker.operations.stateful import StatefulOperation
 from worker.planning.field_flow import needed_for, traced_back
 from worker.planning.routes import Route
 from worker.records.paths import FieldPath
@@ -41,6 +43,16 @@ class Branch:
     @property
     def chain(self) -> list[Operation]:
         return self.trunk.operations + self.operations
+
+    @property
+    def aggregate(self) -> Aggregating | None:
+        """The one whose results the output gets."""
+        return next((step for step in reversed(self.chain) if isinstance(step, Aggregating)), None)
+
+    @property
+    def below_aggregates(self) -> list[Operation]:
+        """The operations whose records are the output's own. No other can give it a tombstone."""
+        return self.chain[self.chain.index(self.aggregate) + 1 :] if self.aggregate else self.chain
 
     @property
     def formulas(self) -> list[Formula]:
@@ -103,7 +115,7 @@ class Branch:
     def can_move_rows(self) -> bool:
         """Whether an update can move a row to another key there, so that the old one needs a tombstone."""
         is_computed = self.key is not None and bool(self.key.reads) and self.key.expression.deterministic
-        return self.erases and is_computed and bool(self.change_events)
+        return self.erases and is_computed and bool(self.change_events) and not self.aggregate
 
     def key_operations(self, stop: Operation) -> list[Operation]:
         """The operations after one that stops records, which the key and the topic depend on."""
@@ -129,6 +141,10 @@ class Plan:
     def formulas(self) -> list[Formula]:
         own = [formula for branch in self.branches for formula in branch.formulas]
         return [formula for operation in self.operations for formula in operation.effects.formulas] + own
+
+    @property
+    def stateful(self) -> list[StatefulOperation]:
+        return [operation for operation in self.operations if isinstance(operation, StatefulOperation)]
 
     @property
     def erases_old_keys(self) -> bool:

@@ -42,7 +42,12 @@ def blind_rules(
             yield from _outside_rules(operation, branch.chain[: branch.chain.index(operation)])
         if effects.multiplies or effects.decryption:
             yield from _early_rules(operation, branch.chain[: branch.chain.index(operation)])
-        if effects.unwraps and effects.envelope and branch.erases and not branch.passes_tombstones:
+        if (
+            effects.unwraps
+            and effects.envelope
+            and branch.erases
+            and not (branch.passes_tombstones or branch.aggregate)
+        ):
             yield from _lost_deletes(operation, branch)
         for path in _compared_with_plain_values(effects):
             if hashing := _hashed_by(path, changes):

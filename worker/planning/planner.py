@@ -11,6 +11,7 @@ from worker.operations.declaration import StepContext
 from worker.operations.formula import Formula
 from worker.operations.operation import Operation
 from worker.operations.rule import Rule
+from worker.operations.stateful import StatefulOperation
 from worker.planning.exploded_objects import admit_objects
 from worker.planning.miss_checks import miss_checks
 from worker.planning.plan import Branch, Plan, Trunk
@@ -26,6 +27,8 @@ from worker.planning.plan_checks import (
 from worker.planning.pushdown import hoist_conditions, skip_unneeded_values
 from worker.planning.routes import Otherwise, When, route_through
 from worker.planning.services import Services
+from worker.planning.state import for_results
+from worker.planning.state_checks import state_mistakes
 from worker.sql.dialect import Dialect
 from worker.sql.secrets import fingerprint, scoped, which_secret
 
@@ -51,7 +54,7 @@ class _Planner:
         mistakes = [mistake for branch in branches for mistake in self._mistakes(branch)]
         if mistakes := mistakes + [
             Mistake(self._lines[operation], text)
-            for operation, text in dict.fromkeys(key_topic_mistakes(plan))
+            for operation, text in dict.fromkeys((*key_topic_mistakes(plan), *state_mistakes(plan)))
         ]:
             raise PipelineMistakes(self._pipeline.file, mistakes)
         admit_objects(plan)
@@ -65,10 +68,9 @@ class _Planner:
         first = Trunk(self._operations(self._pipeline.steps, "step", outputs[0]))
         # Shared digests differ from scope to scope, or partners could join on them.
         is_keyed = any(operation.effects.needs_secret for operation in first.operations)
-        groups = [
-            (grouped.hash_scope if is_keyed else None) if self._pipeline.cache else id(grouped)
-            for grouped in outputs
-        ]
+        # Steps with state run once whatever `cache` says, or each output would store the same.
+        shares = self._pipeline.cache or any(isinstance(step, StatefulOperation) for step in first.operations)
+        groups = [(output.hash_scope if is_keyed else None) if shares else id(output) for output in outputs]
         trunks = {groups[0]: first}
         for group, output in zip(groups, outputs, strict=True):
             if group not in trunks:
@@ -92,7 +94,11 @@ class _Planner:
         headers = {name: Formula(text, dialect, has_input=True) for name, text in texts.items()}
         route = route_through(trunk.operations + operations, self._whens)
         compacted = self._is_compacted(output)
-        return Branch(output, trunk, operations, key, timestamp, compacted, route, headers, topic)
+        branch = Branch(output, trunk, operations, key, timestamp, compacted, route, headers, topic)
+        if branch.aggregate:
+            branch.output = for_results(output)
+            branch.route = route_through(branch.below_aggregates, self._whens)
+        return branch
 
     def _is_compacted(self, output: Output) -> bool:
         if output.compacted is not None:
@@ -156,6 +162,10 @@ class _Planner:
             built = step.processor.build(step.options, context)
             self._lines |= dict.fromkeys(built, step.line)
             operations += built
+            for stateful in (operation for operation in built if isinstance(operation, StatefulOperation)):
+                is_keyed = any(operation.effects.needs_secret for operation in (*above, *operations))
+                own_output = output.topic if steps is output.steps else ""
+                stateful.place = f"{own_output}/{(output.hash_scope or '') if is_keyed else ''}"
         return operations
 
     def _dialect(self, output: Output) -> Dialect:

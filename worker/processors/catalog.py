@@ -1,6 +1,8 @@
 """The table of all processors (the kinds of step), by the name that users type."""
 
 from worker.operations.declaration import Processor
+from worker.processors.aggregate import AGGREGATE
+from worker.processors.dedupe import DEDUPE
 from worker.processors.delete_record import DELETE_RECORD
 from worker.processors.explode import EXPLODE
 from worker.processors.field_adder import FIELD_ADDER
@@ -13,6 +15,7 @@ from worker.processors.field_replacer import FIELD_REPLACER
 from worker.processors.filter import FILTER
 from worker.processors.lookup import LOOKUP
 from worker.processors.parse_json import PARSE_JSON
+from worker.processors.previous import PREVIOUS
 from worker.processors.unwrap import UNWRAP
 from worker.processors.write_json import WRITE_JSON
 
@@ -33,5 +36,8 @@ PROCESSORS: dict[str, Processor] = {
         EXPLODE,
         PARSE_JSON,
         WRITE_JSON,
+        DEDUPE,
+        PREVIOUS,
+        AGGREGATE,
     )
 }

@@ -40,7 +40,8 @@ HASHED = Treatment(8, 0, "hashed", "hashed without the secret")
 TOKENIZED = Treatment(9, 0, "tokenized", "tokenized with the secret")
 ENCRYPTED = Treatment(10, 0, "encrypted", "encrypted")
 KEYED = Treatment(11, 0, "hashed", "hashed with the secret")
-CONDITION = Treatment(12, 0, "tested", "only as a condition")
+AGGREGATED = Treatment(12, 0, "aggregated", "aggregated")
+CONDITION = Treatment(13, 0, "tested", "only as a condition")
 
 
 def is_number(literal: object) -> bool:

@@ -21,7 +21,9 @@ from worker.jobs.replay.letters import LetterSource, OriginalRecords, Place
 from worker.jobs.replay.newer import NewerRecords
 from worker.jobs.replay.progress import LetterLog, ReplayProgress
 from worker.jobs.services import open_engine
+from worker.jobs.state_topics import StoppedWorkers
 from worker.jobs.topics import Topics, check_topics
+from worker.kafka.offsets import Commit
 from worker.records.errors import SetupError
 
 
@@ -31,6 +33,7 @@ class ReplayReport(NamedTuple):
     gone: list[Place]  # The records that the input no longer has.
     foreign: int  # The messages that are not this pipeline's letters.
     skipped: int  # The records that a compacted output did not get, since their key has a newer one.
+    results: int = 0  # The letters for an aggregate's results.
 
 
 def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> ReplayReport:
@@ -41,7 +44,8 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
     cluster, retrier, topic = runtime.output_cluster, runtime.retrier, pipeline.dead_letter.topic
     secret = SecretGuard(runtime.settings, pipeline)
     topics = retrier.retry(lambda: check_topics(runtime, pipeline))
-    secret.check(input_commits(runtime, pipeline.group, topics.input_partitions))
+    guards = [StoppedWorkers(runtime, pipeline)] if pipeline.state_needs and not dry_run else []
+    secret.check(commits := input_commits(runtime, pipeline.group, topics.input_partitions))
 
     # The group's offsets say where to start. Once Kafka has forgotten them, the progress headers do.
     group = f"{pipeline.group}::replay"
@@ -58,7 +62,7 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
     originals = OriginalRecords(runtime, pipeline, topics.input_partitions)
     records = (originals.of(letters).records for letters in scan(cluster, retrier, group, unread, ends))
     compacted = {name for name, written in topics.outputs.items() if written.stated_compaction} | (
-        topics.compacted - {topic}
+        topics.compacted - {topic, pipeline.state_topic}
     )
     with ExitStack() as stack:
         newer = None
@@ -82,10 +86,11 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
                 pipeline,
                 source,
                 topics.limits,
-                [progress],
+                [*guards, progress],
                 inputs,
                 only_newest,
                 ExistingTopics(topics),
+                input_offsets=dict.fromkeys(topics.input_partitions, Commit(0)) | commits,
             ) as loop:
                 source.start_new_topics_at(starts)
                 loop.run(finished=lambda: source.has_passed(ends))
@@ -94,7 +99,9 @@ def replay_letters(runtime: Runtime, pipeline: Pipeline, *, dry_run: bool) -> Re
             passed = progress.letters - failed - len(originals.gone)
     gone = sorted(set(originals.gone.values()))
     skipped, unsent = (len(newer.skipped), len(newer.unsent)) if newer else (0, 0)
-    return ReplayReport(max(0, passed - unsent), failed, gone, len(originals.foreign), skipped)
+    return ReplayReport(
+        max(0, passed - unsent), failed, gone, len(originals.foreign), skipped, len(originals.results)
+    )
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import msgspec
 from confluent_kafka import TIMESTAMP_CREATE_TIME, Message
 
 from worker.config.spec import Batching, Pipeline
-from worker.delivery.dead_letters import GROUP_HEADER, TIMESTAMP_HEADER, Letter
+from worker.delivery.dead_letters import GROUP_HEADER, TIMESTAMP_HEADER, Letter, ResultLetter
 from worker.delivery.interfaces import MicroBatch
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import records_at
@@ -42,6 +42,14 @@ def own_letter(pipeline: Pipeline, message: Message, headers: Headers) -> Letter
     return letter if is_ours else None
 
 
+def _is_for_result(message: Message) -> bool:
+    try:
+        msgspec.json.decode(message.value() or b"", type=ResultLetter)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return False
+    return True
+
+
 class OriginalRecords:
     """Finds the record of each dead letter: in the letter itself, or else in the input topic."""
 
@@ -53,6 +61,7 @@ class OriginalRecords:
         self.gone: dict[Place, Place] = {}
         # The messages that are not this pipeline's letters.
         self.foreign: set[Place] = set()
+        self.results: set[Place] = set()  # The letters for an aggregate's results, which have no record.
 
     def of(self, messages: Sequence[Message]) -> MicroBatch:
         letters = []
@@ -63,6 +72,8 @@ class OriginalRecords:
                 letters.append((message, letter, named.get(TIMESTAMP_HEADER)))
                 if letter.value is msgspec.UNSET and (letter.topic, letter.partition) in self._partitions:
                     wanted[letter.topic, letter.partition].add(letter.offset)
+            elif named.get(GROUP_HEADER) == self._pipeline.group.encode() and _is_for_result(message):
+                self.results.add((*partition_of(message), offset_of(message)))
             elif REPLAYED_HEADER not in named:
                 self.foreign.add((*partition_of(message), offset_of(message)))
 

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple
 
+from worker.encryption.plaintexts import describe_schema, described_schema
 from worker.formats.catalog import FORMATS
+from worker.operations.aggregating import Aggregating
 from worker.operations.effects import Effects, Verdict
 from worker.operations.formula import Formula
 from worker.operations.operation import Gate, Operation
@@ -66,6 +68,8 @@ class Derivation:
     outputs: list[Derived]
     # The code for each computation whose arguments always have the same types, even when they are null.
     functions: dict[Computation, Callable[..., Value]]
+    # For each aggregate, the schema of its results in the form that the state stores.
+    result_schemas: dict[object, bytes]
 
 
 class _Records(NamedTuple):
@@ -76,12 +80,17 @@ class _Records(NamedTuple):
 
 
 def derive(
-    plan: Plan, value: Schema | None, key: Schema | None, results: Mapping[Computation, Schema] | None = None
+    plan: Plan,
+    value: Schema | None,
+    key: Schema | None,
+    results: Mapping[Computation, Schema] | None = None,
+    below: Operation | None = None,
 ) -> Derivation:
     """Without a schema for the value, it is for tombstones, which have only their keys mapped.
 
     Without one for the key, expressions are left to be typed record by record. `results` has the schemas
-    that a record has shown for the computations which are typed by record.
+    that a record has shown for the computations which are typed by record. With `below`, `value` is the
+    schema of that aggregate's results, and only what follows it is derived.
     """
     scope = SchemaScope(
         value or NULL,
@@ -98,17 +107,28 @@ def derive(
     named += [path.parts for formula in plan.formulas for path in formula.reads]
     named += [branch.output.root.parts for branch in plan.branches if branch.output.root]
 
+    result_schemas: dict[object, bytes] = {}
+
     def through(operations: Sequence[Operation], records: _Records) -> _Records:
         for operation in operations if value else ():
+            if below and value and records.schema is NOTHING:
+                records = _Records(value) if operation is below else records
+                continue
             records = records._replace(problem=records.problem or _left_outside(operation, records, plan))
             records = _after(operation, records, scope, removed, named)
+            if isinstance(operation, Aggregating) and records.schema is not NOTHING:
+                # A window may close in another process, and its results must get the same schema there.
+                result_schemas[operation] = describe_schema(records.schema)
+                records = records._replace(schema=described_schema(result_schemas[operation]) or NOTHING)
         return records
 
-    shared = {trunk: through(trunk.operations, _Records(value or Record(None, []))) for trunk in plan.trunks}
+    first = _Records(NOTHING if below else value or Record(None, []))
+    shared = {trunk: through(trunk.operations, first) for trunk in plan.trunks}
     outputs = [
         _output(each, through(each.operations, shared[each.trunk]), value, scope) for each in plan.branches
     ]
-    return Derivation(outputs, scope.functions(FORMATS[plan.pipeline.input.format].doubles_may_be_integers))
+    functions = scope.functions(FORMATS[plan.pipeline.input.format].doubles_may_be_integers)
+    return Derivation(outputs, functions, result_schemas)
 
 
 def _output(branch: Branch, records: _Records, source: Schema | None, scope: SchemaScope) -> Derived:
@@ -126,7 +146,7 @@ def _output(branch: Branch, records: _Records, source: Schema | None, scope: Sch
         written = _at_root(branch, records, scope)
         derived.problem = derived.problem or written.problem
         if written.schema is not NOTHING and not branch.output.schema_file:
-            derived.value = aligned(written.schema, source)
+            derived.value = aligned(written.schema, None if branch.aggregate else source)
         structs = (aligned(each, None) for each in branches_of(keys.schema) if isinstance(each, Record))
         derived.key = next(structs, None)
     return derived

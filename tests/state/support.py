@@ -1,0 +1,79 @@
+"""Takes a stream through a pipeline with state, as a worker does but without a broker."""
+
+import json
+from collections import Counter
+from typing import NamedTuple
+
+from tests.offline import as_bytes, engine
+from worker.authoring.samples import Position
+from worker.engine.batch import Batch
+from worker.state.store import Shard
+
+# 2020-09-13T12:00:00Z
+NOON = 1_599_998_400_000
+
+
+class Sent(NamedTuple):
+    """An input message. Its time is in seconds after NOON."""
+
+    seconds: float
+    value: object
+    key: str | None = "k"
+    partition: int = 0
+
+
+def as_batch(messages):
+    return Batch(
+        [Position("in", message.partition, offset) for offset, message in enumerate(messages)],
+        [as_bytes(message.key) for message in messages],
+        [as_bytes(message.value) for message in messages],
+        [[("trace", b"1")]] * len(messages),
+        [NOON + round(message.seconds * 1000) for message in messages],
+    )
+
+
+class Stream:
+    def __init__(self, pipeline, partitions=1, **services):
+        self.engine = engine(pipeline, **services)
+        self.store = store = self.engine.use_new_store()
+        for number in range(partitions):
+            shard = store.number_for(("in", number))
+            store.shards.setdefault(shard, Shard(shard, store.layouts, [])).partitions.append(("in", number))
+        self.messages, self.errors, self.counts = {}, [], Counter()
+        self.commit = store.commit
+
+    def send(self, *messages, batch_size=1_000):
+        messages = [Sent(*message) for message in messages]
+        while messages:
+            outcome = self._take(self.engine.process(as_batch(messages[:batch_size])))
+            messages = messages[outcome.done :]
+            self.close_due_windows()
+        return self
+
+    def close_due_windows(self):
+        self.commit()
+        while self.store.next_groups(1):
+            while groups := self.store.next_groups(3):
+                self._take(self.engine.close(groups))
+            self.commit()
+
+    def end(self):
+        for groups in self.store.remaining_groups(3):
+            self._take(self.engine.close(groups))
+        return self
+
+    def values(self, topic="out"):
+        return [value and json.loads(value) for _, value, *_ in self.messages.get(topic, [])]
+
+    def column(self, *names, topic="out"):
+        rows = [value and tuple(value[name] for name in names) for value in self.values(topic)]
+        return [row and row[0] for row in rows] if len(names) == 1 else rows
+
+    def _take(self, outcome):
+        outcome.state_writes.apply()
+        self.counts.update({event: count for (event, _), count in outcome.state_writes.counts.items()})
+        self.errors += [failure.error for failure in outcome.failures]
+        for emitted in outcome.emitted:
+            columns = zip(emitted.keys, emitted.values, emitted.headers, emitted.timestamps, strict=True)
+            self.messages.setdefault(emitted.topic, []).extend(columns)
+        return outcome

@@ -1,0 +1,1 @@
+"""Runs the steps with state, so that a batch gives what one record at a time would."""

@@ -1,0 +1,1 @@
+"""What `dedupe`, `previous` and `aggregate` remember, and the messages that store it. It knows no Kafka."""
