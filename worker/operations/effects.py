@@ -226,7 +226,7 @@ class Effects:
         """Whether reading `path`, or writing there, could give something else afterwards."""
         changed = [*self.targets, *(move.old for move in self.moves)]
         if self.creates is Creates.MISSING_OR_NULL:
-            changed += [each.parent for each in self.targets if len(each.names) > 1]
+            changed += [target.parent for target in self.targets if len(target.names) > 1]
         return any(map(path.overlaps, changed)) or bool(self.removal and self.removal.affects(path))
 
     def discards(self, path: FieldPath, case_sensitive: bool) -> bool:

@@ -67,7 +67,7 @@ class Evaluation(RecordFunction):
     """An expression, and where its arguments come from."""
 
     def __init__(self, expression: Expression, arguments: list[Argument]) -> None:
-        self.reads_record = any(each.from_record for each in arguments)
+        self.reads_record = any(argument.from_record for argument in arguments)
         self._call = ComputationCall(expression)
         self.arguments = arguments
         self._only = arguments[0] if len(arguments) == 1 and not expression.spends else None
@@ -83,7 +83,7 @@ class Evaluation(RecordFunction):
             if type(value) is not self._last_class:
                 self._last_function, self._last_class = self._function_for[type(value)], type(value)
             return self._last_function(value)
-        values = [each.of(record, scope, current, parent) for each in self.arguments]
+        values = [argument.of(record, scope, current, parent) for argument in self.arguments]
         return self._call.of(scope, values)
 
     def apply(self, record: Value, scope: Scope) -> Value:

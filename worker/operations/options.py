@@ -61,12 +61,12 @@ class Options(BaseModel):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _note_place(cls, given: Any, validate: Callable[[Any], Self], info: ValidationInfo) -> Self:
+    def _note_place(cls, stated: Any, validate: Callable[[Any], Self], info: ValidationInfo) -> Self:
         # An error names only a position. To suggest a key, the report needs to know what belongs there.
         if info.context is not None:
-            info.context.models[id(given)] = cls
-        options = validate(given)
-        options._line = getattr(given, "line", 1)
+            info.context.models[id(stated)] = cls
+        options = validate(stated)
+        options._line = getattr(stated, "line", 1)
         return options
 
     @property
@@ -75,41 +75,41 @@ class Options(BaseModel):
         return self._line
 
     def exactly_one_of(self, *names: str) -> None:
-        given = [name for name in names if name in self.model_fields_set]
+        present = [name for name in names if name in self.model_fields_set]
         choices = " or ".join(map(repr, names))
-        if not given:
+        if not present:
             raise ValueError(f"{choices} is missing; add one of them")
-        if len(given) > 1:
-            raise ValueError(f"{' and '.join(map(repr, given))} cannot go together; keep {choices}")
+        if len(present) > 1:
+            raise ValueError(f"{' and '.join(map(repr, present))} cannot go together; keep {choices}")
 
 
-def as_text(given: Any) -> str:
-    if isinstance(given, bool):
-        return str(given).lower()
-    if isinstance(given, str | Number):
-        return str(given)
-    if given is None:
+def as_text(stated: Any) -> str:
+    if isinstance(stated, bool):
+        return str(stated).lower()
+    if isinstance(stated, str | Number):
+        return str(stated)
+    if stated is None:
         raise ValueError("there is no value; write one, or remove the line")
     raise ValueError("this is a list or a mapping; write one piece of text, in quotes if it has brackets")
 
 
-def _as_flag(given: Any) -> bool:
+def _as_flag(stated: Any) -> bool:
     # Text is how `${VAR}` arrives.
-    if isinstance(given, bool) or given in ("true", "false"):
-        return given in (True, "true")
+    if isinstance(stated, bool) or stated in ("true", "false"):
+        return stated in (True, "true")
     raise ValueError("this is not a boolean; write true or false")
 
 
-def _as_whole_number(given: Any) -> int:
-    if isinstance(given, Number) and isinstance(given.value, int):
-        return given.value
-    if isinstance(given, str) and re.fullmatch("[0-9]{1,18}", given):
-        return int(given)
+def _as_whole_number(stated: Any) -> int:
+    if isinstance(stated, Number) and isinstance(stated.value, int):
+        return stated.value
+    if isinstance(stated, str) and re.fullmatch("[0-9]{1,18}", stated):
+        return int(stated)
     raise ValueError("this is not a whole number; write digits only")
 
 
-def as_milliseconds(given: Any) -> int:
-    if not (duration := re.fullmatch(r"([0-9]{1,9})(ms|s|m|h|d)", as_text(given))):
+def as_milliseconds(stated: Any) -> int:
+    if not (duration := re.fullmatch(r"([0-9]{1,9})(ms|s|m|h|d)", as_text(stated))):
         raise ValueError("this is not a duration; write a whole number and a unit: 500ms, 10s, 5m, 2h or 7d")
     return int(duration[1]) * _UNIT_MILLISECONDS[duration[2]]
 
@@ -164,34 +164,34 @@ def _one_field(path: FieldPath) -> FieldPath:
     return path
 
 
-def _literal(given: Any) -> Value:
-    if isinstance(given, Number):
-        if isinstance(given.value, float) and not math.isfinite(given.value):
-            raise ValueError(f"JSON has no number {given}; for the text, put it in quotes")
-        spelling = given.spelling if _JSON_NUMBER.fullmatch(given.spelling) else repr(given.value)
+def _literal(stated: Any) -> Value:
+    if isinstance(stated, Number):
+        if isinstance(stated.value, float) and not math.isfinite(stated.value):
+            raise ValueError(f"JSON has no number {stated}; for the text, put it in quotes")
+        spelling = stated.spelling if _JSON_NUMBER.fullmatch(stated.spelling) else repr(stated.value)
         return decode_value(spelling.encode())
-    if isinstance(given, dict):
-        return {name: _literal(value) for name, value in given.items()}
-    if isinstance(given, list):
-        return [_literal(element) for element in given]
-    return str(given) if isinstance(given, str) else given
+    if isinstance(stated, dict):
+        return {name: _literal(value) for name, value in stated.items()}
+    if isinstance(stated, list):
+        return [_literal(element) for element in stated]
+    return str(stated) if isinstance(stated, str) else stated
 
 
-def as_list(given: Any) -> Any:
+def as_list(stated: Any) -> Any:
     """A list's only item may stand alone."""
-    return given if isinstance(given, list) else [given]
+    return stated if isinstance(stated, list) else [stated]
 
 
 def _named_in(catalog: Mapping[str, base.Format]) -> tuple[PlainValidator, WithJsonSchema]:
-    def known(given: Any) -> str:
-        if not isinstance(given, str) or given not in catalog:
+    def known(stated: Any) -> str:
+        if not isinstance(stated, str) or stated not in catalog:
             *others, last = map(repr, catalog)
             raise PydanticKnownError("literal_error", {"expected": f"{', '.join(others)} or {last}"})
         try:
-            catalog[given].require_extra()
+            catalog[stated].require_extra()
         except SetupError as error:
             raise ValueError(str(error)) from None
-        return str(given)
+        return str(stated)
 
     return PlainValidator(known), WithJsonSchema({"enum": [*catalog], "type": "string"})
 
@@ -205,10 +205,10 @@ Count = Annotated[int, BeforeValidator(_as_whole_number, json_schema_input_type=
 # In milliseconds, as Kafka's timestamps are.
 Duration = Annotated[int, PlainValidator(as_milliseconds), WithJsonSchema({"type": "string"})]
 Topic = Annotated[Text, AfterValidator(_as_topic)]
-Path = Annotated[FieldPath, PlainValidator(lambda given: record_path(as_text(given))), _TEXT_SCHEMA]
+Path = Annotated[FieldPath, PlainValidator(lambda stated: record_path(as_text(stated))), _TEXT_SCHEMA]
 OnePath = Annotated[Path, AfterValidator(_one_field)]
 # A table's column, whose name may be any heading. A mistake in it shows when the table is read.
-Column = Annotated[FieldPath, PlainValidator(lambda given: FieldPath.parse(as_text(given))), _TEXT_SCHEMA]
+Column = Annotated[FieldPath, PlainValidator(lambda stated: FieldPath.parse(as_text(stated))), _TEXT_SCHEMA]
 _NamePiece = Annotated[Text, AfterValidator(_plain_text)]
 Format = Annotated[str, *_named_in(FORMATS)]
 KeyFormat = Annotated[str, *_named_in(KEY_FORMATS)]

@@ -64,7 +64,7 @@ def _check_pattern(document: Section, outputs: list[Section]) -> Iterator[Mistak
     for output in outputs:
         for name in PLACEHOLDER.findall(output["topic"]) if isinstance(output.get("topic"), str) else ():
             if name not in known:
-                choices = " or ".join(f"{{{each}}}" for each in known)
+                choices = " or ".join(f"{{{group}}}" for group in known)
                 problem = f"{_name(output)} has {{{name}}}, which is no group of input.pattern"
                 yield Mistake(output.lines["topic"], f"{problem}; add (?<{name}>…) there, or use {choices}")
 
@@ -133,7 +133,7 @@ def _check_delivery(document: Section, output: Section) -> Iterator[Mistake]:
         problem = f"{name} is {target.title}, and {source.title} has no schema to derive from"
         yield Mistake(line_of("format"), f"{problem}; add schema: FILE")
     if target and "schema" in output and not target.has_schema:
-        others = " or ".join(each.name for each in FORMATS.values() if each.has_schema)
+        others = " or ".join(format.name for format in FORMATS.values() if format.has_schema)
         problem = f"{name} is {target.title}, which takes no schema"
         yield Mistake(line_of("schema"), f"{problem}; add format: {others}, or remove it")
     if stated.get("key") == "drop" and stated.get("compacted") in (True, "true"):

@@ -176,11 +176,11 @@ def _checking(bit: int, check: MissCheck) -> Iterator[Need]:
     yield from (_need(bit, Use.CHECK, path) for path in check.paths)
     # A check cannot be left to the reader where it depends on an array's length or on its neighbours.
     yield from (_need(bit, Use.READ, _plain_start(path)) for path in check.paths if not is_plain(path))
-    for each in check.mixups:
-        if each.is_flattened:
-            yield _need(bit, Use.CHECK, each.named)
+    for mixup in check.mixups:
+        if mixup.is_flattened:
+            yield _need(bit, Use.CHECK, mixup.named)
         else:
-            yield from (_need(bit, Use.READ, path) for path in (each.named, each.meant))
+            yield from (_need(bit, Use.READ, path) for path in (mixup.named, mixup.meant))
     yield from (NearMissNeed(bit, near) for near in check.near_misses)
     yield from (_need(bit, Use.SPELLING, path) for path in check.twins.paths)
     if check.needs_whole_record:

@@ -61,7 +61,7 @@ class Traced(Placeholder):
     @property
     def treatment(self) -> Treatment:
         """That of the source which is least hidden."""
-        return min((each.treatment for each in self.sources.values()), default=CONDITION)
+        return min((exposure.treatment for exposure in self.sources.values()), default=CONDITION)
 
 
 @dataclass
@@ -80,17 +80,17 @@ class Lineage:
     @property
     def message(self) -> dict[FieldPath, Value]:
         """The parts beside the value."""
-        headers = {FieldPath(("_kafka", "headers", name)): each for name, each in self.headers.items()}
+        headers = {FieldPath(("_kafka", "headers", name)): leaf for name, leaf in self.headers.items()}
         return {KEY: self.key, TIMESTAMP: self.timestamp, **headers, TOPIC: self.topic}
 
 
-def lineage(branch: Branch, named: NamedFields, specimen: Record, *, is_exact: bool = False) -> Lineage:
+def lineage(branch: Branch, named: NamedFields, example: Record, *, is_exact: bool = False) -> Lineage:
     """The specimen's leaves are Traced. Unless it `is_exact`, a record may lack any of them.
 
     Raises RecordError if a record like it would fail.
     """
-    tracer = _LineageTracer(named, specimen, is_exact)
-    record, key = tracer.trace_branch(branch, specimen, branch.chain)
+    tracer = _LineageTracer(named, example, is_exact)
+    record, key = tracer.trace_branch(branch, example, branch.chain)
     timestamp = branch.timestamp.of(record, tracer) if branch.timestamp else None
     return Lineage(
         {path: leaf for path, leaf in traced_leaves(record) if branch.publishes(path)},
@@ -108,7 +108,7 @@ def traced_leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from traced_leaves(inner, (*parts, name))
-    elif isinstance(value, list) and any(isinstance(each, Traced | dict | list) for each in value):
+    elif isinstance(value, list) and any(isinstance(member, Traced | dict | list) for member in value):
         for index, element in enumerate(value):
             yield from traced_leaves(element, (*parts, index))
     else:
@@ -116,11 +116,11 @@ def traced_leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[
 
 
 class _LineageTracer(Tracer):
-    def __init__(self, named: NamedFields, specimen: Record, is_exact: bool) -> None:
+    def __init__(self, named: NamedFields, example: Record, is_exact: bool) -> None:
         self._named = named
         self._is_exact = is_exact
-        self._input = specimen
-        self.unwrapped: Value = specimen
+        self._input = example
+        self.unwrapped: Value = example
         self.requests: dict[Operation, Traced] = {}
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
@@ -143,8 +143,8 @@ class _LineageTracer(Tracer):
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         sources: Sources = {}
-        for treatment, given in self._arguments(computation, values):
-            for source, old in given.items():
+        for treatment, argument_sources in self._arguments(computation, values):
+            for source, old in argument_sources.items():
                 new = Exposure(_after(old.treatment, treatment), (*old.steps, computation.text)[:_MOST_STEPS])
                 sources[source] = min(new, sources.get(source, new))
         if self.operation and self.operation.effects.tables:
@@ -202,7 +202,7 @@ def _after(old: Treatment, new: Treatment) -> Treatment:
 
 def _part_of(sources: Sources, computation: Computation, path: FieldPath) -> Traced:
     return Traced(
-        {each._replace(inner=each.inner + path.parts): sources[each] for each in sources}, computation
+        {source._replace(inner=source.inner + path.parts): sources[source] for source in sources}, computation
     )
 
 
@@ -216,5 +216,5 @@ def _sources_of(values: Iterable[Value]) -> Sources:
         if not sources:
             sources = dict(found)
         else:
-            sources.update({each: min(new, sources.get(each, new)) for each, new in found.items()})
+            sources.update({source: min(new, sources.get(source, new)) for source, new in found.items()})
     return sources

@@ -37,11 +37,13 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
     if mistakes:
         raise PipelineMistakes(file, mistakes)
     effects = [operation.effects for operation in planned.operations]
-    secret = any(each.keyed for each in effects) or any(f.expression.needs_secret for f in planned.formulas)
-    formats = frozenset(name for each in effects for table in each.tables for name in table.formats)
-    topics = frozenset(t.name for each in effects for t in each.tables if isinstance(t, TopicSource))
-    formats |= {name for each in planned.lists for name in each.source.formats}
-    topics |= {each.name for each in planned.lists if not each.source.file}
-    keys = frozenset(each.cipher.keys for each in effects if each.cipher)
+    secret = any(declared.keyed for declared in effects) or any(
+        f.expression.needs_secret for f in planned.formulas
+    )
+    formats = frozenset(name for declared in effects for table in declared.tables for name in table.formats)
+    topics = frozenset(t.name for declared in effects for t in declared.tables if isinstance(t, TopicSource))
+    formats |= {name for listed in planned.lists for name in listed.source.formats}
+    topics |= {listed.name for listed in planned.lists if not listed.source.file}
+    keys = frozenset(declared.cipher.keys for declared in effects if declared.cipher)
     topics |= {use.topic for use in keys} | ({pipeline.state_topic} if planned.stateful else set())
     return pipeline.with_needs(Needs(secret, formats, topics, keys, state_needs(planned)))

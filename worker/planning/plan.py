@@ -139,8 +139,10 @@ class Plan:
 
     @property
     def formulas(self) -> list[Formula]:
-        own = [formula for branch in self.branches for formula in branch.formulas]
-        return [formula for operation in self.operations for formula in operation.effects.formulas] + own
+        of_outputs = [formula for branch in self.branches for formula in branch.formulas]
+        return [
+            formula for operation in self.operations for formula in operation.effects.formulas
+        ] + of_outputs
 
     @property
     def stateful(self) -> list[StatefulOperation]:
@@ -169,8 +171,8 @@ class Plan:
     @cached_property
     def lists(self) -> list[ListTable]:
         """Those that delete rules take from a file or a topic."""
-        listed = [each.effects.listed for each in self.operations]
-        return list(dict.fromkeys(each.table for each in listed if each and each.table is not None))
+        listed = [operation.effects.listed for operation in self.operations]
+        return list(dict.fromkeys(values.table for values in listed if values and values.table is not None))
 
     @property
     def rules(self) -> list[Rule]:
@@ -178,9 +180,13 @@ class Plan:
 
     def outputs_taking(self, topic: str) -> list[str]:
         """The outputs that something from this input topic may go to, as the file names them."""
-        return list(dict.fromkeys(each.output.topic for each in self.branches if each.route.may_take(topic)))
+        return list(
+            dict.fromkeys(branch.output.topic for branch in self.branches if branch.route.may_take(topic))
+        )
 
     @property
     def selective_topics(self) -> frozenset[str]:
         """These get tombstones only for keys that they hold, so that they never show who else exists."""
-        return frozenset(each.output.topic for each in self.branches if each.is_selective and each.erases)
+        return frozenset(
+            branch.output.topic for branch in self.branches if branch.is_selective and branch.erases
+        )

@@ -130,7 +130,7 @@ def key_topic_mistakes(plan: Plan) -> Iterator[tuple[Operation, str]]:
     pipeline, scopes = plan.pipeline, dict[str, str | None]()
     others = [
         *pipeline.input.topics,
-        *(each.topic for each in (*pipeline.outputs, pipeline.dead_letter) if each),
+        *(written.topic for written in (*pipeline.outputs, pipeline.dead_letter) if written),
     ]
     for branch in plan.branches:
         output = branch.output
@@ -219,8 +219,8 @@ def _outside_rules(unwrap: Operation, above: Sequence[Operation]) -> Iterator[tu
     for position, operation in enumerate(above):
         effects = operation.effects
         known = [move.old for move in moves] + [FieldPath((name,)) for name in envelope]
-        known += [path for each in above[:position] for path in each.effects.targets]
-        known += [path for each in above[position + 1 :] for path in each.effects.sources]
+        known += [path for neighbour in above[:position] for path in neighbour.effects.targets]
+        known += [path for neighbour in above[position + 1 :] for path in neighbour.effects.sources]
         if effects.stops is Verdict.DELETED:
             named = effects.reads if envelope else ()  # Any other envelope may have any field.
         else:
@@ -272,14 +272,16 @@ def _early_rules(opening: Operation, above: Sequence[Operation]) -> Iterator[tup
         effects, erases = operation.effects, operation.effects.stops is Verdict.DELETED
         for path in dict.fromkeys(effects.reads if erases else effects.hides):
             # To hide all of a ciphertext, or to clear the place for an element, does what it says.
-            places = [each for each in made if erases or len(path.names) > len(each.names)]
+            places = [place for place in made if erases or len(path.names) > len(place.names)]
             if not path.is_quoted and any(map(path.lies_in, places)):
                 yield (
                     operation,
                     f"{operation.step} looks for {path}, which gets its value only in {opening.step}; move "
                     f"it below that step, or write {path.quoted()} if the earlier value is meant",
                 )
-        made = [each for each in made if not (effects.subject and any(map(each.overlaps, effects.targets)))]
+        made = [
+            place for place in made if not (effects.subject and any(map(place.overlaps, effects.targets)))
+        ]
 
 
 def _lost_deletes(unwrap: Operation, branch: Branch) -> Iterator[tuple[Operation, str]]:

@@ -100,10 +100,10 @@ def derive(
         case_sensitive=plan.pipeline.case_sensitive,
     )
     # A condition that has moved ahead of a remover applies that remover to what it reads.
-    removals = [each.effects.removal for each in plan.operations if each.effects.removal]
+    removals = [planned.effects.removal for planned in plan.operations if planned.effects.removal]
     removed = [path.parts for removal in removals for path in removal.names]
-    named = [path for each in plan.operations for path in _paths(each.effects)]
-    named += [(*move.old.parts, ANY_KEY) for each in plan.operations for move in each.effects.moves]
+    named = [path for planned in plan.operations for path in _paths(planned.effects)]
+    named += [(*move.old.parts, ANY_KEY) for planned in plan.operations for move in planned.effects.moves]
     named += [path.parts for formula in plan.formulas for path in formula.reads]
     named += [branch.output.root.parts for branch in plan.branches if branch.output.root]
 
@@ -147,7 +147,11 @@ def _output(branch: Branch, records: _Records, source: Schema | None, scope: Sch
         derived.problem = derived.problem or written.problem
         if written.schema is not NOTHING and not branch.output.schema_file:
             derived.value = aligned(written.schema, None if branch.aggregate else source)
-        structs = (aligned(each, None) for each in branches_of(keys.schema) if isinstance(each, Record))
+        structs = (
+            aligned(alternative, None)
+            for alternative in branches_of(keys.schema)
+            if isinstance(alternative, Record)
+        )
         derived.key = next(structs, None)
     return derived
 
@@ -158,7 +162,7 @@ def _at_root(branch: Branch, records: _Records, scope: SchemaScope) -> _Records:
         return records
     find = reader(root.parts, scope.case_sensitive)
     paths, step = [(ANY_KEY,), root.parts], f"{branch.output.topic} root"
-    found = _run(step, Effects(), paths, lambda specimen: [find(specimen)], records, scope)
+    found = _run(step, Effects(), paths, lambda example: [find(example)], records, scope)
     kinds = [schema for schema in branches_of(found.schema) if schema is not NULL]
     return found._replace(schema=reduce(merged, kinds, NOTHING))
 
@@ -176,8 +180,8 @@ def _left_outside(unwrap: Operation, records: _Records, plan: Plan) -> Problem |
     return None
 
 
-def _result_of(formula: Formula, scope: SchemaScope, specimen: Value) -> list[Value]:
-    return [formula.of(specimen, scope)]
+def _result_of(formula: Formula, scope: SchemaScope, example: Value) -> list[Value]:
+    return [formula.of(example, scope)]
 
 
 def _after(
@@ -198,11 +202,11 @@ def _after(
     if nested and nested.keeps:
         paths = _paths(effects, entered(records.schema, named))
 
-    def results(specimen: Value) -> list[Value]:
-        result = operation.apply(specimen, scope)
+    def results(example: Value) -> list[Value]:
+        result = operation.apply(example, scope)
         if nested and nested.keeps:
-            fullest = after_keeping(specimen, lambda each: operation.apply(each, scope))
-            return [fullest or emptied(specimen), result or emptied(specimen)]
+            fullest = after_keeping(example, lambda shown: operation.apply(shown, scope))
+            return [fullest or emptied(example), result or emptied(example)]
         return [] if isinstance(result, Verdict) else result if isinstance(result, list) else [result]
 
     after = _run(operation.step, effects, paths, results, records, scope)
@@ -245,10 +249,10 @@ def _run(
             for number, scope.choices in enumerate(all_choices()):
                 scope.choices.case_sensitive = scope.case_sensitive
                 try:
-                    specimen = scope.choices.specimen(records.schema, paths)
-                    for result in results(specimen) if isinstance(specimen, dict) else ():
+                    example = scope.choices.specimen(records.schema, paths)
+                    for result in results(example) if isinstance(example, dict) else ():
                         schema = merged(schema, schema_of(result))
-                    some_pass = some_pass or (scope.choices.is_full and isinstance(specimen, dict))
+                    some_pass = some_pass or (scope.choices.is_full and isinstance(example, dict))
                 except RecordError as error:
                     problem = problem or (None if number else Problem(step, error))
         except RecordError as error:
