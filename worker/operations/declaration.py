@@ -1,4 +1,4 @@
-"""How a processor describes itself, and what it is given to build its operations."""
+"""Declares a kind of step (a Processor), and the context from which it builds its operations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -22,9 +22,9 @@ class StepContext:
     # A step is built once for each hash scope, and all the builds share its rules.
     known_rules: dict[tuple[str, str], Rule]
     tables: Tables | None
-    compacted: bool = False  # Whether any output below the step is.
+    compacted: bool = False  # Whether any output below the step is compacted.
     keys: KeySource = field(default_factory=lambda: ThrowawayKeys().source)
-    above: tuple[Effects, ...] = ()  # Of the operations that come before the step.
+    above: tuple[Effects, ...] = ()  # The effects of the operations that come before the step.
 
     @property
     def case_sensitive(self) -> bool:
@@ -56,9 +56,9 @@ class Processor:
     # Whether it is used to hide values, which the key and the headers may hold too.
     hides_values: bool = False
     gives_results: bool = False  # Whether what it gives is made of many messages, and takes their place.
-    # Its keys, or its own name, that hold SQL. `expression` and `condition` always do.
+    # The YAML keys that hold SQL, perhaps the step's own name. `expression` and `condition` always do.
     expression_keys: tuple[str, ...] = ()
     # The same, where another step's key of that name holds no SQL. Each may hold a list or mapping.
     own_expression_keys: tuple[str, ...] = ()
-    # Those that hold a mapping whose keys the user chooses. `value` always does.
+    # The YAML keys that hold a mapping whose keys the user chooses. `value` always does.
     data_keys: tuple[str, ...] = ()

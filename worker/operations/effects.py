@@ -1,4 +1,4 @@
-"""What an operation declares about itself. The planner knows nothing else about any step."""
+"""Declares what an operation reads, writes, moves and removes: all that the planner knows of a step."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -21,7 +21,7 @@ class Verdict(Enum):
     """Why a record went no further."""
 
     DROPPED = auto()
-    DELETED = auto()  # Its history goes too.
+    DELETED = auto()  # Its key's history is erased too.
     NOT_WANTED = auto()  # By an output's `when`, which leaves it to `otherwise`.
     SKIPPED = auto()  # It held no record, as a heartbeat or an empty batch does.
     ABSORBED = auto()  # By a step with state. It is no condition, and says nothing about the record's key.
@@ -33,7 +33,7 @@ class NamePattern(NamedTuple):
     text: str  # Such as "prefix debug_".
     matches: Callable[[str], bool]
     example: str  # A name that it probably matches. Unless it is a regex, every match holds this.
-    # It sees the record's spelling of a name, which may differ in letter case from a path's.
+    # A regex sees the record's spelling of a name, which may differ in letter case from a path's.
     is_regex: bool = False
 
     @property
@@ -107,7 +107,7 @@ class JsonText(Enum):
 class Envelope(NamedTuple):
     """What lies around the row in a database's change event."""
 
-    names: tuple[str, ...]  # Of all its fields.
+    names: tuple[str, ...]  # The names of all the event's fields.
     # The fields of which an operation asks only whether they are there, and whether any others are.
     sensed: tuple[str, ...]
 
@@ -163,7 +163,7 @@ class Effects:
 
     @property
     def subject(self) -> FieldPath | None:
-        """The field that chooses the key, if it encrypts."""
+        """The field that chooses the encryption key, if the operation encrypts."""
         return self.cipher.subject if self.cipher else None
 
     @property
@@ -172,7 +172,7 @@ class Effects:
 
     @property
     def is_rule(self) -> bool:
-        """False if the record itself says that it is a delete, so that a purge has no work."""
+        """False for the delete of a change event, which is no rule that a purge could apply."""
         return not (self.envelope and self.stops is Verdict.DELETED)
 
     @property
@@ -211,7 +211,7 @@ class Effects:
 
     @property
     def only_removes(self) -> bool:
-        """It then looks at no value, and cannot fail."""
+        """Whether the operation only removes fields, and so looks at no value and cannot fail."""
         return self.removal is not None and not (self.sources or self.targets or self.stops)
 
     def computes(self, path: FieldPath) -> bool:

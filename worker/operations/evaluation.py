@@ -1,4 +1,4 @@
-"""What the commonest steps do for each record. It is apart from their options so that it can be compiled."""
+"""The compiled code that evaluates expressions, assignments and field tests on each record."""
 
 from enum import Enum, auto
 from typing import Any, final
@@ -15,7 +15,7 @@ from worker.sql.expression import Expression
 
 @final
 class ComputationCall:
-    """Has a scope compute something, or does it itself where the scope would add nothing."""
+    """Calls a computation: through the scope, or directly where the scope would add nothing."""
 
     def __init__(self, computation: Computation) -> None:
         self._computation = computation
@@ -30,10 +30,10 @@ class ComputationCall:
 
 
 class Start(Enum):
-    """Where an expression's name starts."""
+    """Where a name in an expression is read from."""
 
     RECORD = auto()
-    VALUE = auto()  # Of the rule's own field.
+    VALUE = auto()  # The current value of the rule's own field.
     PARENT = auto()
     MESSAGE = auto()
 

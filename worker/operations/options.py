@@ -1,4 +1,4 @@
-"""The kinds of value that a pipeline file holds."""
+"""The Pydantic types for the options in a pipeline file, such as text, paths, topics and durations."""
 
 import math
 import re
@@ -178,7 +178,7 @@ def _literal(stated: Any) -> Value:
 
 
 def as_list(stated: Any) -> Any:
-    """A list's only item may stand alone."""
+    """Wraps a lone value in a list, since a list's only item may stand alone."""
     return stated if isinstance(stated, list) else [stated]
 
 

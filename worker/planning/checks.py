@@ -1,6 +1,6 @@
-"""The rules that tie one part of a pipeline file to another.
+"""Finds the mistakes that involve several parts of a pipeline file, such as an output that is the input.
 
-They read the document itself, not the model, so that they are reported together with other mistakes.
+The checks read the document itself, not the model, so that they are reported with other mistakes.
 """
 
 from collections.abc import Iterator

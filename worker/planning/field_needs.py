@@ -1,4 +1,4 @@
-"""What the operations on the way to one output want of the input's fields, in their order."""
+"""Lists what each operation needs of the input's fields, so that a reader can skip the other fields."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ class Use(Enum):
 class Need:
     """Something that one operation wants of the objects at some place."""
 
-    bit: int  # Of the operation.
+    bit: int  # The operation's bit among the shortcuts.
 
     def heads(self, case_sensitive: bool) -> list[str]:
         """How every name starts that it could mean, patterns aside."""
@@ -45,18 +45,18 @@ class Need:
 # An operation removes the object in which the field lies.
 GONE = Need(0)
 
-Needs = tuple[Need, ...]  # On the way to one output.
+Needs = tuple[Need, ...]  # All the needs on the way to one output.
 _PAYLOAD = FieldPath(ENVELOPE[1:])
 
 
 @dataclass(frozen=True)
 class EnvelopeNeed(Need):
-    """In whether an object is Kafka Connect's envelope."""
+    """A need to know whether an object is Kafka Connect's envelope."""
 
 
 @dataclass(frozen=True)
 class NearMissNeed(Need):
-    """In the names that a rule may have meant in place of its own."""
+    """A need to see the names that a rule may have meant in place of its own."""
 
     check: NearMissCheck
 
@@ -74,7 +74,7 @@ class NearMissNeed(Need):
 
 @dataclass(frozen=True)
 class RowNeed(Need):
-    """In whether a `before` or `after` holds fields at all, as the row of a change event does."""
+    """A need to know whether a `before` or `after` holds fields, as the row of a change event does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ class Destination:
 
 @dataclass(frozen=True)
 class PathNeed(Need):
-    """In one field."""
+    """A need for one field."""
 
     use: Use
     names: Names
@@ -108,7 +108,7 @@ class PathNeed(Need):
 
 @dataclass(frozen=True)
 class SelectionNeed(Need):
-    """Of an operation that only removes fields."""
+    """The need of an operation that only removes fields."""
 
     selection: FieldSelection
     paths: tuple[tuple[Names, Rule | None], ...]
@@ -120,7 +120,7 @@ class SelectionNeed(Need):
 
     @property
     def removes(self) -> object:
-        """Equal for those that do the same."""
+        """A value that is equal for the needs that remove the same fields."""
         texts = frozenset(pattern.text for pattern, _ in self.patterns)
         return self.selection.keeps, frozenset(names for names, _ in self.paths), texts
 
@@ -148,7 +148,7 @@ class SelectionNeed(Need):
 
 
 def needs_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Shortcut]) -> Needs:
-    """Worked out from the last operation back, since a move must know what happens after it."""
+    """Lists a branch's needs. It works from the last operation back, since a move must know the rest."""
     later: Needs = tuple(_need(OTHERS, Use.READ, path) for path in branch.reads)
     follows_moves = can_follow_moves(branch)
     for operation in reversed(branch.chain):
@@ -202,7 +202,7 @@ def _using(bit: int, operation: Operation, changed: Sequence[FieldPath]) -> Iter
     if removal := effects.removal:
         paths = [FieldPath(())] if removal.keeps or removal.patterns else removal.names
         yield from (_need(bit, Use.CHANGE, path, _rule(operation, str(path))) for path in paths)
-    # Where one of these does not find its field, it looks there for the cause.
+    # If unwrap or explode finds no field, its error checks for a Connect envelope, so read that too.
     if (effects.unwraps or effects.multiplies) and effects.moves[:1] != (Move(_PAYLOAD, FieldPath(())),):
         yield EnvelopeNeed(bit)
 

@@ -1,4 +1,4 @@
-"""Where each field of an output comes from, and how well its sources are hidden on the way."""
+"""Traces where each field of an output comes from, and how well its sources are hidden on the way."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -49,7 +49,7 @@ Sources: TypeAlias = dict[ValueSource, Exposure]
 
 @dataclass(eq=False)
 class Traced(Placeholder):
-    """A value by its sources. Without a computation, it is one of them as that came."""
+    """A placeholder that knows its sources. Without a computation, it is one of them unchanged."""
 
     sources: Sources
     computation: Computation | None = None
@@ -60,7 +60,7 @@ class Traced(Placeholder):
 
     @property
     def treatment(self) -> Treatment:
-        """That of the source which is least hidden."""
+        """The treatment of the source that is least hidden."""
         return min((exposure.treatment for exposure in self.sources.values()), default=CONDITION)
 
 
@@ -85,7 +85,9 @@ class Lineage:
 
 
 def lineage(branch: Branch, named: NamedFields, example: Record, *, is_exact: bool = False) -> Lineage:
-    """The specimen's leaves are Traced. Unless it `is_exact`, a record may lack any of them.
+    """Traces an example of Traced leaves to an output.
+
+    Unless `is_exact`, a record may lack any leaf.
 
     Raises RecordError if a record like it would fail.
     """
@@ -104,7 +106,7 @@ def lineage(branch: Branch, named: NamedFields, example: Record, *, is_exact: bo
 
 
 def traced_leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[FieldPath, Value]]:
-    """Objects that steps have emptied are left out, and a literal array is one leaf."""
+    """Yields each leaf with its path. Emptied objects are left out, and a literal array is one leaf."""
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from traced_leaves(inner, (*parts, name))
@@ -125,7 +127,7 @@ class _LineageTracer(Tracer):
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
         if isinstance(operation.effects.encoding, JsonText):
-            return record  # In the specimen, the fields within a text stand for that text.
+            return record  # In the example, the fields within a text stand for that text.
         result = super().apply(operation, record)
         if operation.effects.unwraps and isinstance(result, dict):
             self.unwrapped = result
@@ -139,7 +141,8 @@ class _LineageTracer(Tracer):
     def metadata(self, names: tuple[str, ...]) -> Value:
         if names == ("input",):
             return self._input
-        return None  # Which, unlike a placeholder, any field can be read from. `_arguments` makes up for it.
+        # Any field can be read from None, unlike from a placeholder. `_arguments` adds the source.
+        return None
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         sources: Sources = {}

@@ -1,4 +1,4 @@
-"""From a file to a checked pipeline."""
+"""Loads a pipeline file, and reports all its mistakes together."""
 
 import os
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from worker.tables.topic import TopicSource
 
 
 def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pipeline:
-    """Raises PipelineMistakes with all that is wrong. Needs no broker and no secret."""
+    """Returns the checked pipeline, or raises PipelineMistakes. It needs no broker and no secret."""
     document, mistakes = read_document(file, environment)
     if not isinstance(document, Section):
         problem = "the file is empty" if document is None else "the file is not a mapping"

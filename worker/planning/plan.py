@@ -1,4 +1,4 @@
-"""Which operations run for each output, in which order, and which of them outputs share."""
+"""The Plan of a pipeline: which operations run for each output, in which order, and which are shared."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,7 +56,7 @@ class Branch:
 
     @property
     def formulas(self) -> list[Formula]:
-        """Those that compute parts of its messages."""
+        """The expressions that compute the key, timestamp, headers and topic of the output's messages."""
         return [
             formula for formula in (self.key, self.timestamp, *self.headers.values(), self.topic) if formula
         ]
@@ -150,7 +150,7 @@ class Plan:
 
     @property
     def erases_old_keys(self) -> bool:
-        """A purge would take those tombstones for its rules' matches."""
+        """Whether a row's old key gets a tombstone. Not in a purge, which would take it for a match."""
         return not self.pipeline.is_for_purge and any(branch.can_move_rows for branch in self.branches)
 
     @property
@@ -170,7 +170,7 @@ class Plan:
 
     @cached_property
     def lists(self) -> list[ListTable]:
-        """Those that delete rules take from a file or a topic."""
+        """The erasure lists that delete rules take from a file or a topic."""
         listed = [operation.effects.listed for operation in self.operations]
         return list(dict.fromkeys(values.table for values in listed if values and values.table is not None))
 
@@ -186,7 +186,7 @@ class Plan:
 
     @property
     def selective_topics(self) -> frozenset[str]:
-        """These get tombstones only for keys that they hold, so that they never show who else exists."""
+        """The outputs that get tombstones only for keys they hold, and so never show who else exists."""
         return frozenset(
             branch.output.topic for branch in self.branches if branch.is_selective and branch.erases
         )

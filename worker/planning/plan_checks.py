@@ -1,4 +1,4 @@
-"""The mistakes that show in what a branch's operations declare."""
+"""Finds the mistakes that show in a plan, such as a rule on a field that an earlier step has removed."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -161,7 +161,7 @@ def key_topic_mistakes(plan: Plan) -> Iterator[tuple[Operation, str]]:
 def _why_gone(
     path: FieldPath, above: Sequence[Operation], case_sensitive: bool, *, is_read: bool, is_input: bool
 ) -> str | None:
-    """`is_input` says that something else is computed from the field, or decided by it."""
+    """Says why a field is gone, if it is. `is_input` means that a value or a decision depends on it."""
     is_parsed = False
     for operation in reversed(above) if path.parts else ():  # The record itself is never gone.
         effects = operation.effects

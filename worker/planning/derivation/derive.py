@@ -1,7 +1,7 @@
-"""Takes a schema through a plan, one operation at a time.
+"""Derives the schema of each output, by taking the input's schema through the plan's operations.
 
-An operation's effects tell which fields it enters. It runs on specimens that are open along those paths,
-and all that comes out is merged into the schema that the next operation gets.
+An operation's effects tell which fields it enters. It runs on records of placeholders that are open along
+those paths, and all that comes out is merged into the schema that the next operation gets.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -73,7 +73,7 @@ class Derivation:
 
 
 class _Records(NamedTuple):
-    """Those that get as far as some operation."""
+    """The schema of the records that get as far as some operation, and the first problem on their way."""
 
     schema: Schema
     problem: Problem | None = None
@@ -86,7 +86,9 @@ def derive(
     results: Mapping[Computation, Schema] | None = None,
     below: Operation | None = None,
 ) -> Derivation:
-    """Without a schema for the value, it is for tombstones, which have only their keys mapped.
+    """Derives the outputs' schemas.
+
+    Without a schema for the value, it maps only a tombstone's key.
 
     Without one for the key, expressions are left to be typed record by record. `results` has the schemas
     that a record has shown for the computations which are typed by record. With `below`, `value` is the
@@ -218,7 +220,7 @@ def _after(
 
 
 def _paths(effects: Effects, more: Paths = ()) -> Paths:
-    """Along which a specimen must be open for an operation with these effects."""
+    """The paths along which an example must be open for an operation with these effects."""
     named = [*effects.sources, *effects.targets, *effects.hides]
     named += effects.removal.names if effects.removal else ()
     paths = [(ANY_KEY,), *(path.parts for path in named), *more]  # The record itself is always open.
@@ -240,7 +242,7 @@ def _run(
     records: _Records,
     scope: SchemaScope,
 ) -> _Records:
-    """The schema of all that `results` gives for the specimens of these records."""
+    """The schema of all that `results` gives for the examples of these records."""
     scope.effects = effects
     while True:
         schema: Schema = NOTHING
