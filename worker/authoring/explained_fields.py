@@ -31,7 +31,7 @@ class ExplainedField(NamedTuple):
 
 def explained_fields(branch: Branch, schema: Schema | None) -> list[ExplainedField]:
     named = NamedFields([branch])
-    example = named.input_outline(schema).specimen(Traced.input)
+    example = named.input_outline(schema).make_example(Traced.input)
     try:
         traced = lineage(branch, named, example)
     except RecordError as error:

@@ -88,7 +88,7 @@ class FieldComparison:
         yield from self._changed_regexes()
 
     def _exits(self, branch: Branch) -> dict[ValueSource, list[_Exit]]:
-        traced = lineage(branch, self._named, self._outline.specimen(Traced.input))
+        traced = lineage(branch, self._named, self._outline.make_example(Traced.input))
         exits = defaultdict(list)
         for place, leaf in self._leaving(branch, traced):
             for source, exposure in leaf.sources.items() if isinstance(leaf, Traced) else ():

@@ -28,7 +28,7 @@ def inventory(plan: Plan, schema: Schema | None) -> Json:
 
 def _output(branch: Branch, schema: Schema | None) -> Json:
     named = NamedFields([branch])
-    example = named.input_outline(schema).specimen(Traced.input)
+    example = named.input_outline(schema).make_example(Traced.input)
     try:
         traced = lineage(branch, named, example)
     except RecordError:

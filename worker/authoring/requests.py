@@ -65,7 +65,7 @@ def _request(server: RemoteSource) -> str:
 def _sources(branch: Branch, operation: Operation, schema: Schema | None) -> list[str]:
     named = NamedFields([branch])
     try:
-        traced = lineage(branch, named, named.input_outline(schema).specimen(Traced.input))
+        traced = lineage(branch, named, named.input_outline(schema).make_example(Traced.input))
     except RecordError as error:
         return [f"    unknown, since the steps could not be followed: {error}"]
     sources = traced.requests.get(operation, Traced({})).sources

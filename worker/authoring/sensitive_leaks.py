@@ -43,7 +43,7 @@ def _leaks(
     named = NamedFields([branch])
     outline = named.input_outline(schema)
     outline.add_all(seen)
-    example = outline.specimen(Traced.input)
+    example = outline.make_example(Traced.input)
     in_input, in_tables = SensitiveFields([schema]), SensitiveFields()
     try:
         traced = lineage(branch, named, example)

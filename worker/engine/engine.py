@@ -40,7 +40,7 @@ class Engine:
     def __init__(
         self, pipeline: Pipeline, services: Services, *, projects: bool = True, rules: Sequence[Rule] = ()
     ) -> None:
-        """Unless it `projects`, it builds every record whole and takes no shortcut, for tests to compare."""
+        """Without `projects`, the engine builds records whole and takes no shortcut, for tests."""
         self.plan = plan(pipeline, services, rules)
         projection, shortcuts = project(self.plan)
         self.projection = projection if projects else None

@@ -156,7 +156,7 @@ class _LineageTracer(Tracer):
             self.requests[self.operation] = Traced(_sources_of([self.requests.get(self.operation), *values]))
         outline = self._named.of_result.get(self.operation.text) if self.operation else None
         if outline and outline.fields:
-            return outline.specimen(partial(_part_of, sources, computation))
+            return outline.make_example(partial(_part_of, sources, computation))
         return Traced(sources, computation)
 
     def _arguments(

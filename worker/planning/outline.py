@@ -21,7 +21,7 @@ _LONGEST_ARRAY = 20
 
 
 class Element(dict[str, Value]):
-    """In a specimen, an object that stands for each element of what a schema says is an array."""
+    """In an example, an object that stands for each element of what a schema says is an array."""
 
     def copy(self) -> "Element":
         return Element(self)
@@ -92,13 +92,13 @@ class Outline:
             return known[1].has(names[1:])
         return None if self.is_open else False
 
-    def specimen(self, leaf: Callable[[FieldPath], Value], parts: tuple[Part, ...] = ()) -> Value:
+    def make_example(self, leaf: Callable[[FieldPath], Value], parts: tuple[Part, ...] = ()) -> Value:
         """A record of this shape, with what `leaf` makes of each path."""
         if self.length and not (parts and isinstance(parts[-1], int)):
-            return [self.specimen(leaf, (*parts, index)) for index in range(self.length)]
+            return [self.make_example(leaf, (*parts, index)) for index in range(self.length)]
         if parts and not self.fields:
             return leaf(FieldPath(parts))
-        record = {name: inner.specimen(leaf, (*parts, name)) for name, inner in self.fields.values()}
+        record = {name: inner.make_example(leaf, (*parts, name)) for name, inner in self.fields.values()}
         if self.is_open and OTHERS not in record:
             record[OTHERS] = leaf(FieldPath((*parts, OTHERS)))
         return Element(record) if self.is_array else record

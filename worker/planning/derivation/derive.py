@@ -127,7 +127,8 @@ def derive(
     first = _Records(NOTHING if below else value or Record(None, []))
     shared = {trunk: through(trunk.operations, first) for trunk in plan.trunks}
     outputs = [
-        _output(each, through(each.operations, shared[each.trunk]), value, scope) for each in plan.branches
+        _output(output_branch, through(output_branch.operations, shared[output_branch.trunk]), value, scope)
+        for output_branch in plan.branches
     ]
     functions = scope.functions(FORMATS[plan.pipeline.input.format].doubles_may_be_integers)
     return Derivation(outputs, functions, result_schemas)
@@ -251,7 +252,7 @@ def _run(
             for number, scope.choices in enumerate(all_choices()):
                 scope.choices.case_sensitive = scope.case_sensitive
                 try:
-                    example = scope.choices.specimen(records.schema, paths)
+                    example = scope.choices.make_example(records.schema, paths)
                     for result in results(example) if isinstance(example, dict) else ():
                         schema = merged(schema, schema_of(result))
                     some_pass = some_pass or (scope.choices.is_full and isinstance(example, dict))

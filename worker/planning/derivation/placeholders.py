@@ -33,7 +33,7 @@ from worker.schemas.model import (
 )
 from worker.schemas.sql_types import schema_for
 
-MOST_SPECIMENS = 2_000
+MOST_EXAMPLES = 2_000
 MOST_COMBINATIONS = 500
 LONGEST_ARRAY = 50
 # The entries of a map, or the fields of an open record, that no path names.
@@ -52,7 +52,7 @@ class Opaque:
     optional: bool = False  # The field that holds it may be absent.
 
 
-class _RecordSpecimen(dict[str, Value]):
+class _RecordExample(dict[str, Value]):
     schema: Record
 
     def copy(self) -> Self:
@@ -90,16 +90,16 @@ class Choices:
         """The choices after the last that was given. Varying only these, no combination comes twice."""
         return list(takewhile(lambda at: at not in self.given, reversed(self.met)))
 
-    def specimen(self, schema: Schema, paths: Paths, at: Position = ()) -> Value:
+    def make_example(self, schema: Schema, paths: Paths, at: Position = ()) -> Value:
         if not any(paths):
             return Opaque(schema)
         match schema:
             case Union() if schema.branches:
                 branches = sorted(schema.branches, key=is_null)
                 chosen = self.choose(at, len(branches), sum(not is_null(branch) for branch in branches) or 1)
-                return self.specimen(branches[chosen], paths, (*at, chosen))
+                return self.make_example(branches[chosen], paths, (*at, chosen))
             case Record():
-                record = _RecordSpecimen(self._fields(schema.fields, schema.others, paths, at))
+                record = _RecordExample(self._fields(schema.fields, schema.others, paths, at))
                 record.schema = schema
                 return record
             case Map():
@@ -132,7 +132,7 @@ class Choices:
             if not rests:
                 values[field.name] = Opaque(field.schema, field.optional)
             elif not (field.optional and self.choose((*at, field.name, "absent"), 2)):
-                values[field.name] = self.specimen(field.schema, rests, (*at, field.name))
+                values[field.name] = self.make_example(field.schema, rests, (*at, field.name))
         return values
 
     def _elements(self, items: Schema, paths: Paths, at: Position) -> list[Value]:
@@ -144,11 +144,11 @@ class Choices:
         longest = min(LONGEST_ARRAY, sum(index + 1 for index in indexes) + 1)
         chosen = self.choose(at, longest + 2)
         elements = [
-            self.specimen(items, inner, (*at, "[]")) for _ in range(min(longest, longest + 1 - chosen))
+            self.make_example(items, inner, (*at, "[]")) for _ in range(min(longest, longest + 1 - chosen))
         ]
         if chosen == 1:
             for extreme in (Choices({}), Choices({}, emptiest=True)):
-                elements += [extreme.specimen(branch, inner) for branch in branches_of(items)]
+                elements += [extreme.make_example(branch, inner) for branch in branches_of(items)]
         return elements
 
 
@@ -160,8 +160,8 @@ def all_choices() -> Iterator[Choices]:
     known: set[Position] = set()
     single = [Choices({})]
     for choices in single:
-        if len(single) > MOST_SPECIMENS:
-            problem = f"the step enters more than {MOST_SPECIMENS:,} branches of the schema"
+        if len(single) > MOST_EXAMPLES:
+            problem = f"the step enters more than {MOST_EXAMPLES:,} branches of the schema"
             raise RecordError("SCHEMA_TOO_COMPLEX", problem)
         yield choices
         single += choices.variants([position for position in choices.met if position not in known])
@@ -188,7 +188,7 @@ def schema_of(value: Value) -> Schema:
         return Array(reduce(merged, map(schema_of, value), NOTHING))
     if not isinstance(value, dict):
         return schema_for(type_of(value))
-    before = value.schema if isinstance(value, _RecordSpecimen) else Record(None, [])
+    before = value.schema if isinstance(value, _RecordExample) else Record(None, [])
     record, known = Record(before.name, [], before.attributes), {field.name for field in before.fields}
     for name, inner in value.items():
         schema = schema_of(inner)

@@ -84,10 +84,10 @@ class SchemaScope(Scope):
     def metadata(self, names: tuple[str, ...]) -> Value:
         if names == ("key",):
             paths = [path.parts for formula in self.effects.formulas for path in formula.key_reads]
-            return self.choices.specimen(self._key, paths, ("_kafka",))
+            return self.choices.make_example(self._key, paths, ("_kafka",))
         if names == ("input",):
             paths = [path.parts for formula in self.effects.formulas for path in formula.input_reads]
-            return self.choices.specimen(self._value, paths, ("_input",))
+            return self.choices.make_example(self._value, paths, ("_input",))
         return Opaque(nullable(STRING) if names[1:] else _METADATA[names[0]])
 
     def exists(self, value: Value) -> bool:
