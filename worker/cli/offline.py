@@ -1,12 +1,15 @@
 """Builds an engine, and finds its schemas, for the commands that need no broker."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
 import typer
 
 from worker.authoring.cases import is_cases_file
+from worker.config.includes import read_pipeline
+from worker.config.mistakes import PipelineMistakes
 from worker.config.settings import Settings
 from worker.config.spec import Pipeline
 from worker.encryption.keys import ThrowawayKeys
@@ -26,10 +29,16 @@ SchemaFile: TypeAlias = Annotated[
 def pipelines_among(files: list[Path]) -> list[Path]:
     """Returns the pipeline files, each once.
 
-    A file of test cases, which `*.yaml` takes too, stands for its pipeline.
+    A file of test cases, which `*.yaml` takes too, stands for its pipeline. A file that another of
+    them includes is no pipeline.
     """
     named = [f.with_stem(f.stem.removesuffix(".test")) if is_cases_file(f) else f for f in files]
-    return list({os.path.realpath(file): file for file in named}.values())
+    others: list[Path] = []
+    for file in named if named[1:] else ():
+        with suppress(PipelineMistakes):  # Loading it reports them.
+            others += read_pipeline(file, os.environ).included
+    pipelines = {os.path.realpath(file): file for file in named}
+    return [pipelines[path] for path in pipelines if path not in map(os.path.realpath, others)]
 
 
 def offline_engine(

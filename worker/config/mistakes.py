@@ -4,11 +4,22 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from worker.records.errors import SetupError
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class IncludedLine(int):
+    """A line's number in a file that the pipeline file includes."""
+
+    file: Path
+
+    def __new__(cls, number: int, file: Path) -> Self:
+        line = super().__new__(cls, number)
+        line.file = file
+        return line
 
 
 class Mistake(NamedTuple):
@@ -17,16 +28,21 @@ class Mistake(NamedTuple):
 
 
 class PipelineMistakes(SetupError):
-    """Every mistake found in one file."""
+    """Every mistake found in one file, and in the files that it includes."""
 
     def __init__(self, file: Path, mistakes: Iterable[Mistake]) -> None:
         self.file = file
-        self.mistakes = sorted(dict.fromkeys(mistakes), key=lambda mistake: mistake.line)
+        self.mistakes = sorted(dict.fromkeys(mistakes), key=_place)
         super().__init__("\n".join(map(self._describe, self.mistakes)))
 
     def _describe(self, mistake: Mistake) -> str:
         text = _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], mistake.text)
-        return f"{self.file}:{mistake.line}: " + text.replace("\n", "\n    ")
+        file = mistake.line.file if isinstance(mistake.line, IncludedLine) else self.file
+        return f"{file}:{mistake.line}: " + text.replace("\n", "\n    ")
+
+
+def _place(mistake: Mistake) -> tuple[str, int]:
+    return str(mistake.line.file) if isinstance(mistake.line, IncludedLine) else "", mistake.line
 
 
 def nearest(wrong: str, choices: Iterable[str]) -> str | None:

@@ -1,14 +1,17 @@
 """The model of a step in the pipeline file: a name, and the options of exactly one processor."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
+    ValidationInfo,
     create_model,
     model_validator,
 )
 
+from worker.config.mistakes import IncludedLine
 from worker.operations.declaration import Processor
 from worker.operations.options import (
     Options,
@@ -22,6 +25,21 @@ MAX_STEPS = 1000
 class _Step(Options):
     name: Text | None = Field(None, description="what errors, metrics and `explain` call the step")
     description: Text | None = Field(None, description="a note for readers")
+    # The loader has put the file's steps in its place, so this serves only the docs and the editors' schema.
+    include: Text | None = Field(None, description="in place of a processor: a file with a list of steps")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _starts_paths_at_its_file(
+        cls, stated: Any, validate: Callable[[Any], Self], info: ValidationInfo
+    ) -> Self:
+        if info.context is None or not isinstance(line := getattr(stated, "line", 1), IncludedLine):
+            return validate(stated)
+        folder, info.context.folder = info.context.folder, line.file.parent
+        try:
+            return validate(stated)
+        finally:
+            info.context.folder = folder
 
     @model_validator(mode="after")
     def _has_one_processor(self) -> Self:

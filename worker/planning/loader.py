@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from worker.config.document import Section, read_document
+from worker.config.document import Section
+from worker.config.includes import read_pipeline
 from worker.config.mistakes import Mistake, PipelineMistakes
 from worker.config.settings import names_second_cluster
 from worker.config.spec import Needs, Pipeline
@@ -19,7 +20,7 @@ from worker.tables.topic import TopicSource
 
 def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pipeline:
     """Returns the checked pipeline, or raises PipelineMistakes. It needs no broker and no secret."""
-    document, mistakes = read_document(file, environment)
+    document, mistakes, _ = read_pipeline(file, environment)
     if not isinstance(document, Section):
         problem = "the file is empty" if document is None else "the file is not a mapping"
         raise PipelineMistakes(file, [Mistake(1, f"{problem}; a pipeline has a name, an input and outputs")])
