@@ -219,3 +219,77 @@ def test_a_record_that_its_topic_would_refuse_changes_no_state(kafka, workers):
     )
     workers.catch_up(pipeline, "--create-topics")
     assert kafka.records(out) == [{"id": 1, "text": "short"}]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("by", ["_kafka.key", "g"])
+def test_several_processes_keep_the_state_in_a_second_cluster(kafka, workers, topics, by):
+    """One broker stands for both clusters, so the offsets go the way that they do across two."""
+    source, out = topics
+    workers.settings["output_bootstrap_servers"] = kafka.address
+    pipeline = workers.pipeline(source, out, steps=[counting(by)])
+    for seconds, processes in ((0, 1), (70, 2)):
+        kafka.write(source, [message(seconds, f"k{n}", n, g=f"k{n}") for n in (0, 1)])
+        workers.catch_up(pipeline, "--create-topics", "--workers", processes)
+    assert counts(kafka, out) == [("k0", "00", 1), ("k1", "00", 1)]
+    assert not any(offset > 0 for offset in kafka.committed(pipeline.stem, source).values())
+
+
+def test_a_state_past_its_limit_stops_the_worker_and_loses_nothing(kafka, workers, topics):
+    source, out = topics
+    previous = {"previous": {"by": "_kafka.key", "fields": "text", "into": "before", "within": "1h"}}
+    measure = {"field_replacer": {"field": "before", "expression": "length(before.text)"}}
+    keep = {"field_remover": {"remove": {"names": ["text"]}}}
+    pipeline = workers.pipeline(
+        source, out, steps=[previous, measure, keep], key="keep", headers="drop", state={"max_mib": 1}
+    )
+    kafka.write(source, [message(0, f"k{n}", text="x" * 600_000) for n in range(3)])
+    assert "outgrown its limit of 1 MiB" in workers.catch_up(pipeline, "--create-topics", status=1).stderr
+    rewrite(pipeline, state={"max_mib": 2})
+    kafka.write(source, [message(1, "k0")])
+    workers.catch_up(pipeline)
+    assert kafka.records(out) == [{"before": None}] * 3 + [{"before": 600_000}]
+
+
+def test_a_purge_judges_what_it_can_without_the_state(kafka, workers):
+    source = kafka.topic("in", retention_ms=-1)
+    sums, own, by_key, mixed = (
+        kafka.topic(name, cleanup_policy="compact") for name in ("sums", "own", "key", "mixed")
+    )
+    previous = {"previous": {"by": "door", "fields": "who", "into": "before", "within": "1h"}}
+
+    def outputs(**rule):
+        steps = [{"delete_record": {"field": field, "value": value}} for field, value in rule.items()]
+        key = {"expression": "g"}
+        return [
+            {"topic": sums, "steps": [*steps[:1], counting("door")], "key": key},
+            {"topic": own, "steps": [*steps[:1], counting("pseudonym(who)")], "key": key},
+            {"topic": by_key, "steps": [*steps[1:], counting()], "key": key},
+            {"topic": mixed, "steps": [*steps[:1], previous]},
+        ]
+
+    def purge(count, status):
+        rewrite(pipeline, outputs=outputs(**{"who": "ann", "_kafka.key": "ann"})[:count])
+        return json.loads(workers.start("purge", pipeline, "--yes", "--json").exits(status).stdout)
+
+    pipeline = workers.pipeline(source, *outputs())
+    kafka.write(
+        source, [message(at, who, who=who, door="d") for at, who in ((1, "ann"), (2, "bob"), (70, "cy"))]
+    )
+    workers.catch_up(pipeline, "--create-topics")
+
+    receipt = purge(1, 0)
+    assert (receipt["subjects"][0]["result"], receipt["topics"][0]["aggregated"]) == ("aggregated", True)
+    assert receipt["state"] == [
+        {
+            "topic": f"{pipeline.stem}.state",
+            "step": f"{sums} step 2 (aggregate)",
+            "entries_expire_after_ms": 70_000,
+        }
+    ]
+    receipt = purge(3, 0)
+    assert [topic["keys_erased"] for topic in receipt["topics"]] == [0, 1, 1]
+    assert [(record.key(), record.value() is None) for record in kafka.read(by_key)][2:] == [(b"ann", True)]
+    receipt = purge(4, 1)
+    assert receipt["subjects"][0]["result"] == "not erased"
+    assert "into the record of another" in receipt["topics"][3]["problems"][0]

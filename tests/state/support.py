@@ -2,11 +2,16 @@
 
 import json
 from collections import Counter
+from itertools import count
 from typing import NamedTuple
+
+import msgspec
 
 from tests.offline import as_bytes, engine
 from worker.authoring.samples import Position
 from worker.engine.batch import Batch
+from worker.state.changelog import Changelog, Header, LogPosition, SegmentReader
+from worker.state.sealing import Sealer
 from worker.state.store import Shard
 
 # 2020-09-13T12:00:00Z
@@ -77,3 +82,36 @@ class Stream:
             columns = zip(emitted.keys, emitted.values, emitted.headers, emitted.timestamps, strict=True)
             self.messages.setdefault(emitted.topic, []).extend(columns)
         return outcome
+
+
+class LoggedStream(Stream):
+    """Commits to a dictionary, which stands for a topic that is compacted at once."""
+
+    def __init__(self, pipeline, secret=None, max_bytes=1_000_000, **services):
+        super().__init__(pipeline, **services)
+        self.topic, self.written, self.commit = {}, [], self._commit
+        self._sealer, self._max_bytes, self._versions = Sealer(secret), max_bytes, count(1)
+        self._log = Changelog(
+            self.store.shards[0], LogPosition(Header("g", 0, 1, {}, 0, {}), {}), self._sealer, max_bytes
+        )
+
+    def _commit(self):
+        self.written.append(self._log.messages(next(self._versions), {("in", 0): 7}))
+        for key, value in self.written[-1]:
+            self.topic.pop(key, None)
+            self.topic |= {key: value} if value else {}
+        self._log.commit()
+
+    def restart(self):
+        plain = {key: self._sealer.open(key, value)[0] for key, value in self.topic.items()}
+        header = msgspec.msgpack.decode(plain.pop(b"0"), type=Header)
+        shard = self.store.shards[0] = Shard(0, self.store.layouts, [("in", 0)])
+        for name, step in shard.steps.items():
+            step.clock = step.committed_clock = header.steps[name].clock
+            step.is_restored = True
+        reader = SegmentReader(shard)
+        for piece in plain.values():
+            reader.take(piece)
+        slots = {int(key[2:]): len(piece) for key, piece in plain.items()}
+        assert len(slots) == header.slots
+        self._log = Changelog(shard, LogPosition(header, slots), self._sealer, self._max_bytes)

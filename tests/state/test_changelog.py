@@ -4,15 +4,12 @@ import random
 from base64 import b64decode
 from itertools import count
 
-import msgspec
 import pytest
 
-from tests.state.support import Stream
+from tests.state.support import LoggedStream, Stream
 from worker.state import changelog
-from worker.state.changelog import Changelog, Header, LogPosition, SegmentReader
 from worker.state.pages import PagedTable, as_lines, short_key
 from worker.state.sealing import Sealer, UnreadableState
-from worker.state.store import Shard
 
 ALL_STEPS = """
 steps:
@@ -20,39 +17,6 @@ steps:
 - previous: {by: _kafka.key, fields: [x], into: before, within: 1m}
 - aggregate: {by: {k: _kafka.key}, every: 1m, late: drop, fields: {n: count(*), rise: sum(x - before.x)}}
 """
-
-
-class LoggedStream(Stream):
-    """Commits to a dictionary, which stands for a topic that is compacted at once."""
-
-    def __init__(self, pipeline, secret=None, max_bytes=1_000_000):
-        super().__init__(pipeline)
-        self.topic, self.written, self.commit = {}, [], self._commit
-        self._sealer, self._max_bytes, self._versions = Sealer(secret), max_bytes, count(1)
-        self._log = Changelog(
-            self.store.shards[0], LogPosition(Header("g", 0, 1, {}, 0, {}), {}), self._sealer, max_bytes
-        )
-
-    def _commit(self):
-        self.written.append(self._log.messages(next(self._versions), {("in", 0): 7}))
-        for key, value in self.written[-1]:
-            self.topic.pop(key, None)
-            self.topic |= {key: value} if value else {}
-        self._log.commit()
-
-    def restart(self):
-        plain = {key: self._sealer.open(key, value)[0] for key, value in self.topic.items()}
-        header = msgspec.msgpack.decode(plain.pop(b"0"), type=Header)
-        shard = self.store.shards[0] = Shard(0, self.store.layouts, [("in", 0)])
-        for name, step in shard.steps.items():
-            step.clock = step.committed_clock = header.steps[name].clock
-            step.is_restored = True
-        reader = SegmentReader(shard)
-        for piece in plain.values():
-            reader.take(piece)
-        slots = {int(key[2:]): len(piece) for key, piece in plain.items()}
-        assert len(slots) == header.slots
-        self._log = Changelog(shard, LogPosition(header, slots), self._sealer, self._max_bytes)
 
 
 def readings(seconds, rng):

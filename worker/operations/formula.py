@@ -74,6 +74,13 @@ class Formula:
         """Whether all the messages of one key in one input topic get the same result."""
         return not self.reads and self.metadata <= {"topic", "key"} and self.expression.deterministic
 
+    def is_just(self, path: FieldPath, case_sensitive: bool) -> bool:
+        """Whether all of the expression is the name of this field, or of this part of the message."""
+        references = self.expression.references
+        if len(references) != 1 or self.expression.text.replace("`", "").strip() != ".".join(references[0]):
+            return False
+        return FieldPath(references[0]).folded(case_sensitive) == path.folded(case_sensitive)
+
     def conjuncts(self) -> list["Formula"]:
         """The parts that AND joins."""
         return [Formula(part, self._dialect) for part in self.expression.conjuncts()]

@@ -5,7 +5,12 @@ from collections.abc import Container, Iterator
 
 from worker.config.spec import Pipeline
 from worker.config.topic_names import is_template
-from worker.planning.output_delete_rules import delete_rules, published_test
+from worker.planning.output_delete_rules import (
+    delete_rules,
+    published_test,
+    rules_to_judge,
+    why_state_is_needed,
+)
 from worker.planning.plan import Branch, Plan
 from worker.planning.planner import plan
 from worker.planning.services import Services
@@ -33,6 +38,10 @@ def ways_to_erase(pipeline: Pipeline, compacted: Container[str] | None = None) -
 def _how_to_erase(planned: Plan, branch: Branch, is_compacted: bool | None) -> str:
     if not delete_rules(branch):
         return "not at all, since it lies below no delete_record"
+    if not rules_to_judge(branch):
+        return "not needed, since it is aggregated and names no subject"
+    if reason := why_state_is_needed(branch, planned.pipeline):
+        return f"not at all, since {reason}"
     obstacle, by_key = _why_no_tombstones(branch, is_compacted), _has_keys_to_destroy(planned, branch)
     if by_key and (obstacle or not is_compacted):
         return f"by destroying a key{_left_readable(planned, branch)}"
@@ -74,7 +83,7 @@ def _left_readable(planned: Plan, branch: Branch) -> str:
 def _why_input_is_needed(planned: Plan, branch: Branch) -> str | None:
     if sum(sibling.output.topic == branch.output.topic for sibling in planned.branches) > 1:
         return "several outputs share the topic"
-    for rule in delete_rules(branch):
+    for rule in rules_to_judge(branch):
         if published_test(rule, branch, planned.pipeline):
             continue
         reason = f"it does not show what {rule.step} reads"

@@ -6,6 +6,7 @@ Whatever follows a field through several operations does so here: pushdown, the 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from worker.operations.aggregating import Aggregating
 from worker.operations.effects import Effects, FieldSelection, JsonText
 from worker.operations.operation import Operation
 from worker.records.editing import Creates
@@ -27,8 +28,23 @@ def places_after(path: FieldPath, operations: Sequence[Operation], case_sensitiv
     """Where the field's value, or a digest of it, is after these operations."""
     places = [Place(path)]
     for operation in operations:
-        places = [later for place in places for later in _forward(place, operation.effects, case_sensitive)]
+        if isinstance(operation, Aggregating):
+            places = [later for place in places for later in group_places(place, operation, case_sensitive)]
+        else:
+            places = [
+                later for place in places for later in _forward(place, operation.effects, case_sensitive)
+            ]
     return places
+
+
+def group_places(place: Place, aggregate: Aggregating, case_sensitive: bool) -> Iterator[Place]:
+    """The fields of an aggregate's result into which `by` puts a value, or its digest."""
+    for name, formula in zip(aggregate.names, aggregate.by, strict=True):
+        hashed = FieldPath(formula.expression.digest_of or ())
+        if formula.is_just(place.path, case_sensitive):
+            yield replace(place, path=FieldPath((name,)))
+        elif not place.digest and hashed.folded(case_sensitive) == place.path.folded(case_sensitive):
+            yield Place(FieldPath((name,)), formula.expression.evaluate)
 
 
 def plain_places(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[FieldPath]:

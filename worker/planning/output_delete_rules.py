@@ -16,6 +16,7 @@ from worker.operations.operation import Gate
 from worker.operations.scope import Scope
 from worker.planning.field_flow import Place, needed_for, places_after
 from worker.planning.plan import Branch
+from worker.planning.state_erasure import is_aggregated_away, key_places, steps_that_mix_subjects
 from worker.records.editing import setter
 from worker.records.errors import RecordError
 from worker.records.paths import MISSING, FieldPath, finder
@@ -65,7 +66,44 @@ def published_test(
 
     A test raises RecordError where the rule or its `check` would.
     """
+    if rule not in branch.below_aggregates and rule.effects.listed and rule.effects.listed.is_of_key:
+        return _by_key_in_group(rule, branch, pipeline)
     return _test_of_fields(rule, check, branch, pipeline, aliases) or _by_key_digest(rule, branch, pipeline)
+
+
+def rules_to_judge(branch: Branch) -> list[Gate]:
+    """The delete rules, without those whose subjects an aggregate has left nothing of but sums."""
+    return [rule for rule in delete_rules(branch) if not is_aggregated_away(rule, branch)]
+
+
+def why_state_is_needed(branch: Branch, pipeline: Pipeline) -> str | None:
+    """Why only the steps' state could tell which of an output's records hold something of a subject."""
+    for rule in rules_to_judge(branch):
+        for step in steps_that_mix_subjects(rule, branch, pipeline.case_sensitive):
+            return f"{step.step} may have put one subject's values into the record of another"
+        if (
+            branch.aggregate
+            and rule not in branch.below_aggregates
+            and not published_test(rule, branch, pipeline)
+        ):
+            return f"the results of {branch.aggregate.step} may be about one subject, without showing which"
+    return None
+
+
+def _by_key_in_group(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedTest | None:
+    """For a rule on the message's key, where an aggregate's result has that key in a field."""
+    listed, places = rule.effects.listed, key_places(rule, branch, pipeline.case_sensitive)
+    if not (listed and places) or (places[0].digest and not listed.is_exact):
+        return None
+    if places[0].digest:
+        return _by_digest(rule, None, places[0], [], pipeline, ())
+    find = finder(places[0].path.parts, pipeline.case_sensitive, twins=True)
+
+    def subjects(shown: Published) -> list[str]:
+        value = find(shown.value)
+        return [] if value is MISSING else list(listed.found_in(text_if_utf8(value)))
+
+    return PublishedTest("value", lambda shown: bool(subjects(shown)), False, {}, subjects)
 
 
 def _test_of_fields(

@@ -23,7 +23,9 @@ from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.output_scan import OutputScan
 from worker.jobs.purge.readable import ReadableSubjects
 from worker.jobs.purge.receipt import Receipt, TopicReceipt, other_places, topic_receipt, why_not_erasable
+from worker.jobs.purge.state import state_problems, state_receipts
 from worker.jobs.purge.subjects import (
+    AGGREGATED,
     AWAITING_COMPACTION,
     ERASED,
     NOT_ERASED,
@@ -35,7 +37,7 @@ from worker.jobs.purge.tombstones import TombstoneWriter
 from worker.jobs.services import open_engine
 from worker.jobs.topics import existing_topics, input_names, partitions_of
 from worker.kafka.errors import CannotContinue, MessageRefused, StopRequested
-from worker.planning.output_delete_rules import delete_rules
+from worker.planning.output_delete_rules import delete_rules, rules_to_judge
 from worker.planning.topic_directory import TopicDirectory
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 
@@ -91,6 +93,8 @@ def purge_history(
         scans, receipts, interruption = [], [], None
         for name in names:
             stated_as = outputs[name].stated_as
+            branches = [branch for branch in engine.plan.branches if branch.output.topic in stated_as]
+            is_aggregated = not any(map(rules_to_judge, branches))
             obstacle, problems = why_not_erasable(outputs[name], name, configs[name]), []
             output = OutputScan(
                 runtime,
@@ -102,7 +106,7 @@ def purge_history(
                 is_erasable=not obstacle,
             )
             try:
-                if not interruption:
+                if not (interruption or is_aggregated):
                     _purge_topic(output, progress(name), writer)
                     problems = output.blind_spots(secret, known := KnownFields(runtime, group, name))
                     if act:
@@ -114,9 +118,15 @@ def purge_history(
             problems += filter(None, [interruption, in_flight])
             problems += [text for listed in engine.plan.lists for text in listed.problems()]
             if problems or output.records_not_judged:
-                subjects.at_best = UNKNOWN
+                subjects.cap(UNKNOWN)
+            if output.records_read and (unjudged := list(state_problems(engine.plan, branches))):
+                problems += unjudged
+                subjects.cap(NOT_ERASED)
             scans.append(output)
             receipts.append(topic_receipt(output, configs[name], obstacle, problems, acted=act))
+            if is_aggregated:
+                receipts[-1].aggregated = True
+                subjects.cap(AGGREGATED)
         for topic_keys in keys if act and not interruption else ():
             topic_keys.destroy()
         key_receipts = [topic_keys.receipt(acted=act) for topic_keys in keys]
@@ -126,7 +136,7 @@ def purge_history(
         for subject in {subject for topic_keys in keys for subject in topic_keys.subjects_with_live_keys()}:
             subjects.add(subject, 0, TO_ERASE)
         if not all(topic_keys.is_read_to_end for topic_keys in keys):
-            subjects.at_best = UNKNOWN
+            subjects.cap(UNKNOWN)
     finished_at = datetime.now(UTC).isoformat(timespec="seconds")
     return Receipt(
         pipeline.name,
@@ -139,6 +149,7 @@ def purge_history(
         *subjects.digests(),
         subjects.receipts(),
         is_gone,
+        state=state_receipts(engine.plan),
     )
 
 

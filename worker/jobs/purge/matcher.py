@@ -14,7 +14,7 @@ from worker.jobs.purge.known_fields import KnownFields
 from worker.jobs.purge.readable import ReadableSubjects
 from worker.planning.field_flow import input_paths
 from worker.planning.json_texts import JsonTexts
-from worker.planning.output_delete_rules import Published, delete_rules, published_test
+from worker.planning.output_delete_rules import Published, published_test, rules_to_judge
 from worker.planning.subjects import hashed_subject_rules
 from worker.records.errors import RecordError
 from worker.records.values import Record
@@ -47,7 +47,7 @@ class RuleMatcher:
                 else None,
             )
             for branch in branches
-            for rule in delete_rules(branch)
+            for rule in rules_to_judge(branch)
         ]
         self._tests = [test for *_, test in rules if test]
         self._needs_input = len(self._tests) < len(rules)
@@ -63,7 +63,7 @@ class RuleMatcher:
             for previous in (engine.previous if len(branches) == 1 else ())
             for branch in previous.plan.branches
             if branch.output.topic in stated_as
-            for rule in delete_rules(branch)
+            for rule in rules_to_judge(branch)
             if (test := published_test(rule, branch, pipeline, None, aliases)) and test.method == "digest"
         ]
         # The headers and keys' fields that the rules read, and no published record has had yet.

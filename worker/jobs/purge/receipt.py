@@ -14,6 +14,7 @@ from worker.delivery.limits import UNLIMITED
 from worker.jobs.output_topics import WrittenTopic
 from worker.jobs.purge.encryption import MOST_FIELDS_NAMED, KeyReceipt
 from worker.jobs.purge.output_scan import OutputScan
+from worker.jobs.purge.state import StateReceipt
 from worker.jobs.purge.subjects import SubjectReceipt
 
 # A topic's configuration, or None where the broker will not say.
@@ -61,6 +62,7 @@ class TopicReceipt(msgspec.Struct):
     problems: list[str]
     offsets_read: list[OffsetsRead]
     not_erasable: list[Unerasable]
+    aggregated: bool = False  # Its results name no subject, so it was not read.
 
 
 class Receipt(msgspec.Struct):
@@ -76,6 +78,7 @@ class Receipt(msgspec.Struct):
     subjects: list[SubjectReceipt]
     bytes_gone: bool  # Whether the purge waited, and saw every erased record and key leave the log.
     assumption: str = "This assumes that all was published with today's steps."
+    state: list[StateReceipt] = []
 
     @property
     def has_problems(self) -> bool:
@@ -190,7 +193,8 @@ def lines(receipt: Receipt) -> Iterator[str]:
     if receipt.request:
         yield f"Request {receipt.request}"
     for topic in receipt.topics:
-        yield f"{topic.topic}: {_counted(topic.records_scanned, 'record')} read"
+        found = "aggregated" if topic.aggregated else f"{_counted(topic.records_scanned, 'record')} read"
+        yield f"{topic.topic}: {found}"
         yield from (f"  {line}" for line in (*_findings(topic, receipt.acted), *topic.problems))
         yield ""
     for keys in receipt.key_topics:
@@ -207,12 +211,13 @@ def lines(receipt: Receipt) -> Iterator[str]:
     yield receipt.assumption
     yield "The data may also be in:"
     yield from (f"  - {place}" for place in receipt.other_places)
+    yield from (f"  - {state.text()}" for state in receipt.state)
 
 
 def _findings(topic: TopicReceipt, acted: bool) -> Iterator[str]:
     if not topic.records_matching:
         if not topic.problems:
-            yield "nothing found"
+            yield "its `by` and `fields` name no subject" if topic.aggregated else "nothing found"
         return
     yield f"{_counted(topic.records_matching, 'record')} found (judged by {' and '.join(topic.judged_by)})"
     if topic.records_encrypted:

@@ -14,8 +14,9 @@ from worker.planning.plan import Plan
 from worker.sql.digest import keyed_digest
 
 # From the best to the worst. A subject gets the worst that it has in any topic.
-RESULTS = NOTHING_FOUND, ERASED, AWAITING_COMPACTION, TO_ERASE, UNKNOWN, NOT_ERASED = (
+RESULTS = NOTHING_FOUND, AGGREGATED, ERASED, AWAITING_COMPACTION, TO_ERASE, UNKNOWN, NOT_ERASED = (
     "nothing found",
+    "aggregated",
     "erased",
     "awaiting compaction",
     "to be erased",
@@ -49,6 +50,10 @@ class SubjectResults:
         self._records: Counter[str] = Counter()
         self._results: dict[str, str] = {}
         self.at_best = NOTHING_FOUND
+
+    def cap(self, result: str) -> None:
+        """Lets no subject's result be better than this one."""
+        self.at_best = max(self.at_best, result, key=RESULTS.index)
 
     def add(self, subject: str, records: int, result: str) -> None:
         self._records[subject] += records

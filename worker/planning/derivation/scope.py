@@ -6,6 +6,7 @@ from functools import reduce
 from itertools import islice, product
 from typing import TypeAlias, cast
 
+from worker.operations.aggregating import Withholding
 from worker.operations.effects import Effects
 from worker.operations.scope import Calculation, Computation, Scope
 from worker.planning.derivation.placeholders import Choices, Opaque, schema_of
@@ -36,6 +37,7 @@ from worker.schemas.sql_types import (
     schema_for,
     without_mixed,
 )
+from worker.sql.aggregates.calls import AggregateCall
 from worker.sql.expression import Expression
 
 MOST_TYPE_COMBINATIONS = 256
@@ -105,7 +107,7 @@ class SchemaScope(Scope):
             self._arguments[computation] = merged(self._arguments.get(computation, NOTHING), schemas[-1])
         nulls = tuple(is_nullable(schema) or is_any(schema) for schema in schemas)
         # Any other computation, such as a digest or a table's row, has one type whatever it is given.
-        is_expression = isinstance(computation, Expression)
+        is_expression = isinstance(computation, Expression | AggregateCall | Withholding)
         mixed = mixed_values(schemas) if is_expression else ANY
         if reads_any := is_expression and any(map(is_any, branches_of(mixed))):
             self._untyped.add(computation)
