@@ -1,8 +1,8 @@
 """A key topic in memory."""
 
 from tests.offline import SECRET
-from worker.encryption.key_messages import Wrapping
 from worker.encryption.key_ring import KeyRing
+from worker.encryption.wrappings import Wrappings
 from worker.records.errors import ServiceUnavailable
 
 
@@ -24,5 +24,5 @@ class MemoryLog:
         return self.committed()
 
 
-def ring(log, secret=SECRET):
-    return KeyRing(Wrapping(secret), log, encrypts=True, decrypts=True)
+def ring(log, secret=SECRET, previous=None):
+    return KeyRing(Wrappings(log.topic, secret, previous), log, encrypts=True, decrypts=True)

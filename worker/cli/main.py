@@ -25,6 +25,7 @@ COMMANDS = (
     "explain",
     "eval",
     "purge",
+    "keys",
     "replay",
     "offsets",
     "schema",

@@ -46,6 +46,24 @@ class Settings(BaseSettings):
         description="The secret under which [encryption keys](../encrypting.md) are stored: "
         f"{MIN_SECRET_BYTES} bytes or more.",
     )
+    wrapping_key: str | None = Field(
+        None,
+        description="In place of the wrapping secret, a key in [a key service](../key-services.md): "
+        "`aws-kms://ARN` or `hcvault://MOUNT/NAME`.",
+    )
+    previous_wrapping_secret: SecretStr | None = Field(
+        None,
+        description="The wrapping secret that [is being replaced](../key-services.md#changing-the-wrapping).",
+    )
+    previous_wrapping_key: str | None = Field(None, description="The wrapping key that is being replaced.")
+    vault_role: str | None = Field(
+        None, description="The role under which a pod signs in to Vault with its Kubernetes service account."
+    )
+    vault_auth_mount: str = Field("kubernetes", description="Where Vault has that auth method.")
+    vault_jwt_file: Path = Field(
+        Path("/var/run/secrets/kubernetes.io/serviceaccount/token"),
+        description="The file that holds the service account's token.",
+    )
     previous_hash_secrets: SecretStr | None = Field(
         None,
         description="The hash secrets that [came before](../offsets.md#the-secret-is-remembered), separated "
@@ -150,16 +168,6 @@ class Settings(BaseSettings):
             raise SettingsError(
                 f"{PREFIX}HASH_SECRET is {'too short' if secret else 'not set'}, and keyed hashes "
                 f"need {MIN_SECRET_BYTES} bytes or more; make one with `openssl rand -hex 32`, and keep it"
-            )
-        return secret
-
-    def secret_for_wrapping(self) -> bytes:
-        secret = os.fsencode(self.wrapping_secret.get_secret_value()) if self.wrapping_secret else b""
-        if len(secret) < MIN_SECRET_BYTES:
-            raise SettingsError(
-                f"{PREFIX}WRAPPING_SECRET is {'too short' if secret else 'not set'}, and keys need "
-                f"{MIN_SECRET_BYTES} bytes or more; for a new topic of keys, make one with "
-                "`openssl rand -hex 32`, and keep it"
             )
         return secret
 

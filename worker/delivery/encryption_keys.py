@@ -1,26 +1,30 @@
 """Follows the topics of encryption keys, and commits each new key together with its first use."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 from confluent_kafka import Message
 
 from worker.config.spec import Pipeline
+from worker.config.wrapping import wrappings_for
 from worker.delivery.checkpoint import Participant
 from worker.delivery.follower import CATCH_UP_SECONDS, TopicFollower, current_ends
 from worker.delivery.retrying import Retrier
 from worker.delivery.runtime import Runtime
-from worker.encryption.key_messages import Wrapping
 from worker.encryption.key_ring import KeyMessage, KeyRing
-from worker.encryption.keys import KeyUse
+from worker.encryption.keys import Keys, KeyUse, ThrowawayKeys
+from worker.encryption.wrappings import Wrappings
 from worker.engine.batch import NOW, Emitted
 from worker.kafka.cluster import Cluster, Topic
+from worker.kafka.errors import Aborted, InDoubt, MessageRefused
+from worker.kafka.producer import MessageWriter
 from worker.kafka.reader import PartitionReader
 from worker.monitoring.logs import log
 from worker.records.errors import ServiceRefused, ServiceUnavailable
 
 CHECK_SECONDS = 5
+OUTAGE_SECONDS = 10
 
 
 def cluster_of(runtime: Runtime, use: KeyUse) -> Cluster:
@@ -98,6 +102,31 @@ def _key_messages(records: list[Message]) -> list[KeyMessage]:
     return [(record.key(), record.value()) for record in records]
 
 
+def emitted_keys(topic: str, messages: Sequence[tuple[bytes, bytes]]) -> Emitted:
+    (names, values), size = zip(*messages, strict=True), len(messages)
+    return Emitted(topic, range(size), names, values, [None] * size, [NOW] * size)
+
+
+def write_wrapping_messages(cluster: Cluster, topic: str, messages: Sequence[tuple[bytes, bytes]]) -> None:
+    """Writes messages that no purge replaces, and which therefore need no transaction."""
+    try:
+        with closing(MessageWriter(cluster, {"message.timeout.ms": 10_000})) as writer:
+            writer.send(emitted_keys(topic, messages), [0] * len(messages))
+            writer.flush()
+    except MessageRefused as error:
+        raise ServiceRefused(f"the key topic {topic} refuses a message ({error}); check its limits") from None
+    except (Aborted, InDoubt) as error:
+        raise ServiceUnavailable(f"the key topic {topic} cannot be written: {error}") from None
+
+
+def prepare_wrapping(cluster: Cluster, wrappings: Wrappings, read_on: Callable[[], None]) -> None:
+    """Makes the topic ready for keys under today's wrapping. `read_on` must read all that is written."""
+    read_on()
+    while messages := wrappings.missing_messages():
+        write_wrapping_messages(cluster, wrappings.topic, messages)
+        read_on()
+
+
 class LiveKeys(Participant):
     """A pipeline's encryption keys.
 
@@ -105,10 +134,10 @@ class LiveKeys(Participant):
     """
 
     def __init__(self) -> None:
-        self.rings: dict[KeyUse, KeyRing] = {}
+        self.rings: dict[KeyUse, Keys] = {}
         self.followed: list[tuple[KeyRing, KeyTopic]] = []
 
-    def source(self, use: KeyUse) -> KeyRing:
+    def source(self, use: KeyUse) -> Keys:
         return self.rings[use]
 
     def start_batch(self) -> None:
@@ -119,8 +148,7 @@ class LiveKeys(Participant):
     def writes_ahead(self) -> Iterator[Emitted]:
         for ring, _ in self.followed:
             if messages := ring.unsent():
-                (names, values), size = zip(*messages, strict=True), len(messages)
-                yield Emitted(ring.topic, range(size), names, values, [None] * size, [NOW] * size)
+                yield emitted_keys(ring.topic, messages)
 
     def committed(self) -> None:
         for ring, _ in self.followed:
@@ -132,22 +160,57 @@ class LiveKeys(Participant):
 
 
 @contextmanager
-def open_keys(runtime: Runtime, pipeline: Pipeline) -> Iterator[LiveKeys]:
-    """Loads every encryption key of the pipeline. Raises ServiceRefused under a wrong wrapping secret."""
-    keys, retrier = LiveKeys(), runtime.retrier
+def open_keys(runtime: Runtime, pipeline: Pipeline, *, read_only: bool = False) -> Iterator[LiveKeys]:
+    """Reads every key, and so raises ServiceRefused under a wrong secret.
+
+    With `read_only` it writes nothing, gives throwaway keys to encrypt with, and waits out no long outage.
+    """
+    keys = LiveKeys()
     uses_of: dict[tuple[Cluster, str], list[KeyUse]] = {}
     for use in sorted(pipeline.key_uses):
         uses_of.setdefault((cluster_of(runtime, use), use.topic), []).append(use)
     with ExitStack() as closers:
         for (cluster, name), uses in uses_of.items():
-            wrapping = Wrapping(runtime.settings.secret_for_wrapping())
-            topic = retrier.wait_for(lambda: KeyTopic(cluster, retrier, pipeline.group, name))  # noqa: B023
-            closers.enter_context(closing(topic))
-            directions = {use.encrypts for use in uses}
-            ring = KeyRing(wrapping, topic, encrypts=True in directions, decrypts=False in directions)
-            retrier.wait_for(ring.refresh)
+            served = [use for use in uses if not (use.encrypts and read_only)]
+            directions = {use.encrypts for use in served}
+            opening = open_ring(
+                runtime,
+                cluster,
+                pipeline.group,
+                name,
+                encrypts=True in directions,
+                decrypts=False in directions,
+                patience=OUTAGE_SECONDS if read_only else math.inf,
+            )
+            ring, topic = closers.enter_context(opening)
             topic.seconds = CATCH_UP_SECONDS
-            log.info("keys loaded", topic=name)
-            keys.rings |= dict.fromkeys(uses, ring)
+            keys.rings |= dict.fromkeys(uses, ThrowawayKeys()) | dict.fromkeys(served, ring)
             keys.followed.append((ring, topic))
         yield keys
+
+
+@contextmanager
+def open_ring(
+    runtime: Runtime,
+    cluster: Cluster,
+    group: str,
+    name: str,
+    *,
+    encrypts: bool,
+    decrypts: bool,
+    patience: float,
+) -> Iterator[tuple[KeyRing, KeyTopic]]:
+    """Reads one key topic. It waits for `patience` seconds while Kafka or the key service is down."""
+    retrier, wrappings = runtime.retrier, wrappings_for(runtime.settings, name)
+    with closing(retrier.wait_for(lambda: KeyTopic(cluster, retrier, group, name))) as topic:
+        ring = KeyRing(wrappings, topic, encrypts=encrypts, decrypts=decrypts)
+
+        def read_written() -> None:
+            ring.take(topic.written())
+            ring.restart()
+
+        retrier.wait_for(ring.refresh, patience)
+        if encrypts and not wrappings.is_prepared:
+            retrier.wait_for(lambda: prepare_wrapping(cluster, wrappings, read_written))
+        log.info("keys loaded", topic=name)
+        yield ring, topic

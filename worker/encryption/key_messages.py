@@ -1,4 +1,4 @@
-"""Writes and reads the messages of a key topic, each of which holds one wrapped encryption key.
+"""Writes and reads the messages of a key topic: the wrapped encryption keys, and what opens and finds them.
 
 The messages are stored, so their layout must never change.
 """
@@ -17,9 +17,10 @@ from cryptography.hazmat.primitives.hmac import HMAC
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 KEY_BYTES, KEY_ID_BYTES, NONCE_BYTES, PSEUDONYM_BYTES = 32, 12, 12, 16
-_WRAPPED, _DESTROYED = b"\1", b"\2"
+_WRAPPED, _DESTROYED, _SERVICE_SECRET = b"\1", b"\2", b"\3"
 _CHECK_BYTES = 8
 _is_key_name = re.compile(rb"[0-9a-f]{32}/[0-9a-f]{24}").fullmatch
+_inheritance_name = re.compile(rb"pseudonyms/([0-9a-f]{16})/([0-9a-f]{16})").fullmatch
 
 
 def random_bytes(size: int) -> Callable[[], bytes]:
@@ -47,31 +48,88 @@ class UnreadableKey(Exception):
     """The message was written under another secret, or not by Tailrace."""
 
 
+def check_of(value: bytes) -> bytes:
+    """The check in a message's value, which tells the wrapping that it was written under."""
+    return value[1 : 1 + _CHECK_BYTES]
+
+
+def marker_for(value: bytes) -> bytes:
+    """What replaces a destroyed key for good. After a tombstone, the key would look like a lost one."""
+    return _DESTROYED + check_of(value)
+
+
+def is_destroyed(value: bytes | None) -> bool:
+    return value is None or (len(value) == 1 + _CHECK_BYTES and value.startswith(_DESTROYED))
+
+
+def inheritance_checks(message_key: bytes) -> tuple[bytes, bytes] | None:
+    """For a message of `Wrapping.inherit`, the checks of the heir and of the pseudonym key's origin."""
+    found = _inheritance_name(message_key)
+    return (bytes.fromhex(found[1].decode()), bytes.fromhex(found[2].decode())) if found else None
+
+
+class ServiceSecret(NamedTuple):
+    """A wrapping secret that a key service has encrypted."""
+
+    check: bytes
+    url: str
+    ciphertext: bytes
+
+    def message(self) -> tuple[bytes, bytes]:
+        value = _SERVICE_SECRET + self.check + self.url.encode() + b"\n" + self.ciphertext
+        return f"secret/{self.check.hex()}".encode(), value
+
+
+def service_secret(message_key: bytes, value: bytes) -> ServiceSecret:
+    """Parses a message of `ServiceSecret`. Raises UnreadableKey."""
+    url, _, ciphertext = value[1 + _CHECK_BYTES :].partition(b"\n")
+    secret = ServiceSecret(check_of(value), url.decode(errors="replace"), ciphertext)
+    if secret.message() != (message_key, value):
+        raise UnreadableKey
+    return secret
+
+
+def pseudonymizer(pseudonym_key: bytes) -> Callable[[str], bytes]:
+    """Returns a function that gives a subject's pseudonym."""
+    new_hmac = HMAC(pseudonym_key, SHA256()).copy
+
+    def pseudonym(subject: str) -> bytes:
+        state = new_hmac()
+        state.update(subject.encode())
+        return state.finalize()[:PSEUDONYM_BYTES]
+
+    return pseudonym
+
+
 class Wrapping:
-    """Wraps and unwraps encryption keys, and makes pseudonyms for subjects, with the wrapping secret."""
+    """Wraps and unwraps encryption keys, and makes pseudonyms for subjects, with one wrapping secret."""
 
     def __init__(self, secret: bytes) -> None:
         def derived(purpose: bytes, size: int) -> bytes:
             return HKDF(SHA256(), size, salt=None, info=purpose).derive(secret)
 
+        self.secret = secret
+        self.check = derived(b"tailrace secret check", _CHECK_BYTES)
+        self.marker = _DESTROYED + self.check
+        self.pseudonym_key = derived(b"tailrace subject pseudonym", KEY_BYTES)
+        self.pseudonym = pseudonymizer(self.pseudonym_key)
         self._cipher = AESGCM(derived(b"tailrace key wrapping", KEY_BYTES))
-        self._new_hmac = HMAC(derived(b"tailrace subject pseudonym", KEY_BYTES), SHA256()).copy
         self._nonce = random_bytes(NONCE_BYTES)
-        check = derived(b"tailrace secret check", _CHECK_BYTES)
-        self._prefix = _WRAPPED + check
-        # The marker replaces a destroyed key for good. After a tombstone, a destroyed key would look like a
-        # lost one.
-        self.marker = _DESTROYED + check
-
-    def pseudonym(self, subject: str) -> bytes:
-        state = self._new_hmac()
-        state.update(subject.encode())
-        return state.finalize()[:PSEUDONYM_BYTES]
+        self._prefix = _WRAPPED + self.check
 
     def wrap(self, pseudonym: bytes, key_id: bytes, encryption_key: bytes) -> tuple[bytes, bytes]:
         """Returns the key and the value of the message that stores an encryption key."""
-        name, nonce = f"{pseudonym.hex()}/{key_id.hex()}".encode(), self._nonce()
-        return name, self._prefix + nonce + self._cipher.encrypt(nonce, encryption_key, name)
+        name = f"{pseudonym.hex()}/{key_id.hex()}".encode()
+        return name, self.wrapped(name, encryption_key)
+
+    def inherit(self, origin: bytes, pseudonym_key: bytes) -> tuple[bytes, bytes]:
+        """Returns the message that stores the pseudonym key of the wrapping whose check is `origin`."""
+        name = f"pseudonyms/{self.check.hex()}/{origin.hex()}".encode()
+        return name, self.wrapped(name, pseudonym_key)
+
+    def wrapped(self, message_key: bytes, key: bytes) -> bytes:
+        nonce = self._nonce()
+        return self._prefix + nonce + self._cipher.encrypt(nonce, key, message_key)
 
     def unwrap(self, message_key: bytes, value: bytes | None) -> bytes | None:
         """Returns the encryption key in a message, or None if it is destroyed. Raises UnreadableKey."""

@@ -12,12 +12,12 @@ from worker.encryption.key_messages import (
     KEY_BYTES,
     KEY_ID_BYTES,
     NONCE_BYTES,
-    UnreadableKey,
-    Wrapping,
+    KeyName,
     key_name,
     random_bytes,
 )
 from worker.encryption.keys import Keys
+from worker.encryption.wrappings import Wrappings
 from worker.records.errors import RecordError, ServiceRefused
 
 # A cipher takes about 2 kB, so only those of the latest subjects are kept.
@@ -42,19 +42,12 @@ class KeyLog(Protocol):
         """The new messages, up to the last that has been written. It waits for open transactions."""
 
 
-def unreadable_keys(topic: str) -> ServiceRefused:
-    return ServiceRefused(
-        f"TAILRACE_WRAPPING_SECRET does not open the keys in topic {topic}; "
-        "set it to the secret that they were written under, and write nothing else to that topic"
-    )
-
-
 class KeyRing(Keys):
-    def __init__(self, wrapping: Wrapping, log: KeyLog, *, encrypts: bool, decrypts: bool) -> None:
+    def __init__(self, wrappings: Wrappings, log: KeyLog, *, encrypts: bool, decrypts: bool) -> None:
         self.topic = log.topic
         self.nonce = chain.from_iterable(self._runs_of_nonces()).__next__
         self._latest_subject = ""
-        self._wrapping, self._log = wrapping, log
+        self._wrappings, self._log = wrappings, log
         self._encrypts, self._decrypts = encrypts, decrypts
         self._new_id_and_key = random_bytes(KEY_ID_BYTES + KEY_BYTES)
         # The newest key of each subject, as its id and then the key, since one object takes the least memory.
@@ -66,7 +59,9 @@ class KeyRing(Keys):
         # The messages of the keys that this worker made, until they are read back from the topic.
         self._uncommitted: dict[bytes | None, bytes] = {}
         self._committed: dict[bytes | None, bytes] = {}
-        self._unreadable: set[bytes | None] = set()
+        # While a new wrapping is rolled out, a running worker that lacks it goes on for as long as it can.
+        self._newer_ids: set[bytes] = set()
+        self._is_running = self._is_rewrapped = False
         self._has_read_committed = self._has_read_written = False
 
     def expire(self) -> None:
@@ -76,14 +71,23 @@ class KeyRing(Keys):
     def refresh(self) -> None:
         if not self._has_read_committed:
             self.take(self._log.committed())
-            self._has_read_committed = True
+            self._settle(has_read_written=False)
+            self._has_read_committed = self._is_running = True
+
+    def restart(self) -> None:
+        """Reads on as at the start, when the key service is asked, and every key must open."""
+        self._is_running = False
+        self.expire()
+        self.refresh()
 
     def of_subject(self, subject: str) -> SubjectKey:
         self._latest_subject = subject
         if subject_key := self._recent_subjects.get(subject):
             return subject_key
-        pseudonym = self._wrapping.pseudonym(subject)
-        stored = self._by_pseudonym.get(pseudonym) or self._make_key(pseudonym)
+        current = self._wrappings.current
+        assert current
+        pseudonym = current.pseudonym(subject)
+        stored = self._by_pseudonym.get(pseudonym) or self._earlier_key(subject) or self._make_key(pseudonym)
         subject_key = stored[:KEY_ID_BYTES], AESGCM(stored[KEY_ID_BYTES:])
         if len(self._recent_subjects) >= _MOST_CIPHERS:
             self._recent_subjects.clear()
@@ -97,8 +101,11 @@ class KeyRing(Keys):
         if key_id not in self._by_id and not self._has_read_written:
             # The key's transaction may be committed, but lie behind another that is still open.
             self.take(self._log.written())
+            self._settle(has_read_written=True)
             self._has_read_written = True
         if key_id not in self._by_id:
+            if key_id in self._newer_ids:
+                raise self._outdated()
             problem = f"a value names a key that topic {self.topic} has never held"
             raise RecordError("UNKNOWN_KEY", f"{problem}; it was changed, or its keys are in another topic")
         if (encryption_key := self._by_id[key_id]) is None:
@@ -115,13 +122,8 @@ class KeyRing(Keys):
                 self._committed.pop(message_key, None) or self._uncommitted.pop(message_key, None)
             ):
                 continue
-            try:
-                self._take(message_key, value)
-                self._unreadable.discard(message_key)
-            except UnreadableKey:
-                self._unreadable.add(message_key)  # A tombstone may follow.
-        if self._unreadable:
-            raise unreadable_keys(self.topic)
+            if opened := self._wrappings.read(message_key, value):
+                self._take(*opened)
 
     def unsent(self) -> list[tuple[bytes, bytes]]:
         """Takes the messages of the new keys. The caller must send them ahead of anything they encrypt."""
@@ -142,32 +144,62 @@ class KeyRing(Keys):
         nonces, chance = iter(random_bytes(NONCE_BYTES), None), SystemRandom()
         while True:
             yield islice(nonces, 1 + int(chance.expovariate(RENEWAL_CHANCE)))
-            self._by_pseudonym.pop(self._wrapping.pseudonym(self._latest_subject), None)
+            for pseudonym_of in self._wrappings.pseudonymizers:
+                self._by_pseudonym.pop(pseudonym_of(self._latest_subject), None)
             self._recent_subjects.pop(self._latest_subject, None)
 
+    def _settle(self, *, has_read_written: bool) -> None:
+        """Raises unless every key that has been read is open, or is under a newer wrapping."""
+        wrappings = self._wrappings
+        if not self._is_running:
+            wrappings.start()
+        for opened in wrappings.settle():
+            self._take(*opened)
+        for pseudonym, key_id in wrappings.take_newer() if self._is_running else ():
+            self._is_rewrapped |= self._by_pseudonym.get(pseudonym, b"").startswith(key_id)
+            if self._decrypts and key_id not in self._by_id:
+                self._newer_ids.add(key_id)
+        if not wrappings.opens_everything:
+            if has_read_written:
+                raise wrappings.refusal()
+            self.take(self._log.written())  # What opens a key may lie behind an open transaction.
+            self._settle(has_read_written=True)
+
+    def _outdated(self) -> ServiceRefused:
+        return ServiceRefused(
+            f"topic {self.topic} has moved to a new wrapping; give this worker the new "
+            "TAILRACE_WRAPPING_SECRET or TAILRACE_WRAPPING_KEY, and its own as the previous one"
+        )
+
+    def _earlier_key(self, subject: str) -> bytes | None:
+        """The subject's key from under another wrapping, where it had another pseudonym."""
+        pseudonymizers = self._wrappings.pseudonymizers
+        for pseudonym_of in reversed(pseudonymizers) if len(pseudonymizers) > 1 else ():
+            if stored := self._by_pseudonym.get(pseudonym_of(subject)):
+                return stored
+        return None
+
     def _make_key(self, pseudonym: bytes) -> bytes:
+        if self._is_rewrapped or not (current := self._wrappings.current):
+            raise self._outdated()
         stored = self._by_pseudonym[pseudonym] = self._new_id_and_key()
         key_id, encryption_key = stored[:KEY_ID_BYTES], stored[KEY_ID_BYTES:]
         if self._decrypts:
             self._by_id[key_id] = encryption_key
-        self._unsent.append(message := self._wrapping.wrap(pseudonym, key_id, encryption_key))
+        self._unsent.append(message := current.wrap(pseudonym, key_id, encryption_key))
         self._uncommitted[message[0]] = message[1]
         return stored
 
-    def _take(self, message_key: bytes | None, value: bytes | None) -> None:
-        if not (message_key and (name := key_name(message_key))):
-            if value is not None:
-                raise UnreadableKey
-            return
-        encryption_key = self._wrapping.unwrap(message_key, value)
+    def _take(self, name: KeyName, encryption_key: bytes | None) -> None:
         if self._decrypts:
             self._by_id[name.key_id] = encryption_key
         if encryption_key is None:
             self._drop(*name)
         elif self._encrypts:
-            if name.pseudonym in self._by_pseudonym:
+            stored = name.key_id + encryption_key
+            if self._by_pseudonym.get(name.pseudonym, stored) != stored:
                 self._recent_subjects.clear()
-            self._by_pseudonym[name.pseudonym] = name.key_id + encryption_key
+            self._by_pseudonym[name.pseudonym] = stored
 
     def _drop(self, pseudonym: bytes, key_id: bytes) -> None:
         self._recent_ids.pop(key_id, None)

@@ -1,6 +1,7 @@
 """Checks a pipeline's topics, permissions and schemas on a live cluster, without consuming or committing."""
 
 from worker.config.spec import Pipeline
+from worker.config.wrapping import has_wrapping
 from worker.delivery.encryption_keys import open_keys
 from worker.delivery.runtime import Runtime
 from worker.delivery.sinks import TransactionalSink
@@ -33,8 +34,8 @@ def check_connection(runtime: Runtime, pipeline: Pipeline) -> Topics:
     if runtime.settings.guarantee == "exactly-once":
         # The check has its own transactional id, since using a live worker's would fence that worker.
         TransactionalSink(runtime, runtime.output_cluster, {}, f"{pipeline.group}::check").open(seconds=10)
-    if runtime.settings.wrapping_secret:
-        with open_keys(runtime, pipeline):
+    if has_wrapping(runtime.settings):
+        with open_keys(runtime, pipeline, read_only=True):
             pass  # Opening has shown that the secret is the right one.
     with open_engine(
         runtime, pipeline, topics.compacted, checking=True, topics=ExistingTopics(topics)

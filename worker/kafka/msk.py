@@ -36,9 +36,9 @@ def iam_properties(properties: Mapping[str, str]) -> dict[str, Any]:
 
 def _signer(region: str) -> Callable[[str], tuple[str, float]]:
     from aws_msk_iam_sasl_signer import MSKAuthTokenProvider as signer  # type: ignore[import-untyped]
-    from botocore.credentials import CredentialProvider, RefreshableCredentials  # type: ignore[import-untyped]
-    from botocore.exceptions import NoCredentialsError  # type: ignore[import-untyped]
-    from botocore.session import Session  # type: ignore[import-untyped]
+    from botocore.credentials import CredentialProvider, RefreshableCredentials
+    from botocore.exceptions import NoCredentialsError
+    from botocore.session import Session
 
     class OneRoleSession(CredentialProvider):  # type: ignore[misc]
         """The usual AWS credentials, under one role session: MSK ends a connection if its name changes."""

@@ -7,17 +7,17 @@ from itertools import islice
 
 import msgspec
 
-from worker.delivery.encryption_keys import checked_key_topic
+from worker.config.wrapping import wrappings_for
+from worker.delivery.encryption_keys import emitted_keys
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
-from worker.delivery.scanning import Scanner
 from worker.delivery.sinks import TransactionalSink
 from worker.encryption.ciphertexts import as_ciphertext
-from worker.encryption.key_messages import UnreadableKey, Wrapping, key_name
-from worker.encryption.key_ring import unreadable_keys
-from worker.engine.batch import NOW, Batch, Emitted
+from worker.encryption.key_messages import is_destroyed, key_name, marker_for
+from worker.engine.batch import Batch
 from worker.engine.engine import Engine
-from worker.jobs.open_transactions import OpenTransaction, wait_for_open_transactions
+from worker.jobs.keys.scan import KeyScan
+from worker.jobs.open_transactions import OpenTransaction
 from worker.jobs.purge.input_index import RuleResult
 from worker.kafka.errors import Aborted, InDoubt, MessageRefused, StopRequested
 from worker.kafka.offsets import Partition, partition_of
@@ -69,11 +69,12 @@ class SubjectKeys:
         self.ids: dict[bytes, str] = {}  # The subject of each key id, whether or not the key is destroyed.
         self._runtime, self._group = runtime, plan.pipeline.group
         self._cluster, self._retrier = runtime.output_cluster, runtime.retrier
-        self._wrapping = Wrapping(runtime.settings.secret_for_wrapping())
-        subjects, self.serves_every_rule, self.why_none = erased_subjects(plan, topic, previous)
-        self._pseudonyms = {self._wrapping.pseudonym(text): listed for text, listed in subjects.items()}
-        self._scanner = Scanner(self._cluster, self._retrier, self._group)
-        self._live: set[tuple[int, bytes]] = set()  # By partition and message key.
+        self._wrappings = wrappings_for(runtime.settings, topic)
+        self._subjects, self.serves_every_rule, self.why_none = erased_subjects(plan, topic, previous)
+        self._pseudonyms: dict[bytes, str] = {}
+        self._pseudonymizers_used = 0
+        self._scan = KeyScan(self._cluster, self._retrier, self._group, topic, self._wrappings)
+        self._live: dict[tuple[int, bytes], bytes] = {}  # The wrapped keys, by partition and message key.
         self._problems: list[str] = []
         if acts and not self.why_none:
             self._open_sink().close()  # It ends what an interrupted purge has left open.
@@ -110,17 +111,7 @@ class SubjectKeys:
 
     def left_in_log(self) -> Counter[Partition]:
         """How many wrapped keys of these subjects the log still holds, those of aborted transactions too."""
-        cluster, retry = self._cluster, self._retrier.retry
-        starts = retry(lambda: cluster.beginnings(self._scanner.positions))
-        ends = retry(lambda: cluster.ends(starts, committed_only=False))
-        return Counter(
-            partition_of(record)
-            for records in self._scanner.scan(starts, ends, committed_only=False)
-            for record in records
-            if record.value() not in (None, self._wrapping.marker)
-            and (name := key_name(record.key()))
-            and name.pseudonym in self._pseudonyms
-        )
+        return self._scan.left_in_log(lambda name, _: name.pseudonym in self._pseudonyms)
 
     def receipt(self, *, acted: bool) -> KeyReceipt:
         problems, earlier = list(self._problems), self._destroyed_earlier
@@ -140,38 +131,34 @@ class SubjectKeys:
         return sink
 
     def _read_on(self, *, waits: bool = True) -> None:
-        cluster, retry = self._cluster, self._retrier.retry
-        partitions = retry(lambda: checked_key_topic(cluster, self.topic)).partitions
-        if waits:
-            wait_for_open_transactions(cluster, self._retrier, partitions)
-        unreadable = set()
-        for records in self._scanner.read_on(partitions):
-            for record in records:
-                message_key = record.key() or b""
-                try:
-                    is_live = self._wrapping.unwrap(message_key, record.value()) is not None
-                except UnreadableKey:
-                    unreadable.add(message_key)
-                    continue
-                unreadable.discard(message_key)
-                if (name := key_name(message_key)) and name.pseudonym in self._pseudonyms:
-                    self.ids[name.key_id] = self._pseudonyms[name.pseudonym]
-                    (self._live.add if is_live else self._live.discard)(
-                        (partition_of(record)[1], message_key)
-                    )
-        if unreadable:
-            raise unreadable_keys(self.topic)
+        self._add_pseudonyms()
+        for name, record in self._scan.read_on(waits=waits):
+            if name.pseudonym in self._pseudonyms:
+                self.ids[name.key_id] = self._pseudonyms[name.pseudonym]
+                place, value = (partition_of(record)[1], record.key() or b""), record.value()
+                if value is None or is_destroyed(value):
+                    self._live.pop(place, None)
+                else:
+                    self._live[place] = value
+        if self._add_pseudonyms():  # The keys that were passed over may be under the new ones.
+            self._scan.scanner.forget()
+            self._read_on(waits=False)
+
+    def _add_pseudonyms(self) -> bool:
+        """Adds the subjects' pseudonyms under any wrapping that the topic has newly shown. False if none."""
+        added = self._wrappings.pseudonymizers[self._pseudonymizers_used :]
+        self._pseudonymizers_used += len(added)
+        for pseudonym_of in added:
+            self._pseudonyms |= {pseudonym_of(text): listed for text, listed in self._subjects.items()}
+        return bool(added and self._subjects)
 
     def _write_markers(self, sink: TransactionalSink) -> None:
         """Writes each marker to the partition where its key lies, even if partitions were added since."""
         waiting = iter(self._live)
         try:
             while chunk := list(islice(waiting, KEYS_IN_A_TRANSACTION)):
-                (partitions, names), size = zip(*chunk, strict=True), len(chunk)
-                markers = [self._wrapping.marker] * size
-                sink.send(
-                    Emitted(self.topic, range(size), names, markers, [None] * size, [NOW] * size), partitions
-                )
+                markers = [(name, marker_for(self._live[partition, name])) for partition, name in chunk]
+                sink.send(emitted_keys(self.topic, markers), [partition for partition, _ in chunk])
                 sink.commit()
         except (Aborted, InDoubt):
             sink.open(OPEN_SECONDS)  # It settles the transaction, and the log then shows how.

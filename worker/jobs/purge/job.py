@@ -61,7 +61,7 @@ def purge_history(
     secret = SecretGuard(runtime.settings, pipeline)
     with ExitStack() as stack:
         decrypts = not all(use.encrypts for use in pipeline.key_uses)
-        live = stack.enter_context(open_keys(runtime, pipeline)) if decrypts else None
+        live = stack.enter_context(open_keys(runtime, pipeline, read_only=True)) if decrypts else None
         any_topic = TopicDirectory(
             most_topics=None
         )  # Names that never became topics must not use up the limit.
