@@ -5,10 +5,12 @@ from types import SimpleNamespace
 import pytest
 
 from tests.offline import batch, engine, sent
+from worker.config.settings import Settings
 from worker.encryption.keys import ThrowawayKeys
 from worker.engine.scope import MessageScope
 from worker.jobs.purge.encryption import EncryptedRecords
 from worker.jobs.purge.input_index import RuleResult
+from worker.jobs.purge.subjects import SubjectResults
 from worker.planning.output_delete_rules import delete_rules, listed_in_input
 from worker.planning.subjects import erased_subjects
 
@@ -69,3 +71,8 @@ def test_the_key_of_a_second_subject_does_not_make_a_record_match():
     steps = [ENCRYPT, {"field_encryptor": {"fields": ["shop"], "subject": "seller", "keys": "keys"}}]
     record = {"id": "b", "name": "Ada", "seller": "a", "shop": "Acme"}
     assert reviewed(steps, {"steps": [rule("a"), *steps]}, [record]) == (["UNKNOWN"], {})
+
+
+def test_without_a_secret_a_receipt_has_no_digest_from_which_to_guess_an_id():
+    plan = engine({"steps": [rule("ann")]}).plan
+    assert SubjectResults(Settings.model_construct(), plan).digests() == (None, None)

@@ -93,7 +93,7 @@ class Settings(BaseSettings):
         description="Python modules with [your own SQL functions](../expressions.md#your-own-functions), "
         "separated by commas.",
     )
-    schema_registry_url: str | None = Field(None, description="The schema registry, for Avro.")
+    schema_registry_url: str | None = Field(None, description="The URL of the schema registry.")
     schema_registry: dict[str, SecretStr] = Field(
         {},
         description="Any property of the registry's client: `TAILRACE_SCHEMA_REGISTRY__BASIC_AUTH_USER_INFO` "

@@ -73,8 +73,8 @@ class Receipt(msgspec.Struct):
     other_places: list[str]
     key_topics: list[KeyReceipt]
     request: str | None
-    pipeline_digest: str
-    rules_digest: str
+    pipeline_digest: str | None
+    rules_digest: str | None
     subjects: list[SubjectReceipt]
     bytes_gone: bool  # Whether the purge waited, and saw every erased record and key leave the log.
     assumption: str = "This assumes that all was published with today's steps."

@@ -1,6 +1,5 @@
 """Sums up a purge's result for each subject to be erased. A receipt names a subject only by its pseudonym."""
 
-import hashlib
 import hmac
 import os
 from collections import Counter
@@ -74,8 +73,13 @@ class SubjectResults:
             for text in self._subjects()
         ]
 
-    def digests(self) -> tuple[str, str]:
-        """Returns the digests of the pipeline's file, and of its delete rules with their values."""
+    def digests(self) -> tuple[str | None, str | None]:
+        """Returns the digests of the pipeline's file, and of its delete rules with their values.
+
+        Both may hold ids, which a plain digest would let anyone guess, so there are none without a secret.
+        """
+        if not self._secret:
+            return None, None
         rules = sorted({rule.text for rule in self._rules})
         values = [
             sorted(delete_rule.effects.listed.texts)
@@ -83,13 +87,7 @@ class SubjectResults:
             if delete_rule.effects.listed
         ]
         parts = self._plan.pipeline.file.read_bytes(), ascii([rules, sorted(values)]).encode()
-        # Both may hold ids, which a plain digest would let anyone guess.
-        file, listed = (
-            hmac.digest(self._secret, b"\xffreceipt" + part, "sha256")
-            if self._secret
-            else hashlib.sha256(part).digest()
-            for part in parts
-        )
+        file, listed = (hmac.digest(self._secret, b"\xffreceipt" + part, "sha256") for part in parts)
         return file.hex(), listed.hex()
 
     def _subjects(self) -> list[str]:
