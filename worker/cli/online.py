@@ -1,6 +1,6 @@
 """Sets up logs, signals and the exit status for the commands that connect to Kafka."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import typer
@@ -9,6 +9,7 @@ from confluent_kafka import KafkaException
 from worker.cli.flags import Flags
 from worker.config.settings import load_settings
 from worker.delivery.runtime import Runtime
+from worker.delivery.scanning import ScanProgress
 from worker.jobs.signals import stop_on_signals
 from worker.jobs.workers import member_number
 from worker.kafka.errors import CannotContinue, StopRequested, cause
@@ -38,3 +39,22 @@ def connect(flags: Flags, *, stopped_status: int = 1) -> Iterator[Runtime]:
     else:
         return
     raise typer.Exit(1)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str], ScanProgress]]:
+    """Yields a function that makes the bar for one topic's scan. The bars show only on a terminal."""
+    from rich.console import Console  # A worker has no use for these.
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bars:
+
+        def bar(topic: str) -> ScanProgress:
+            task = bars.add_task(escape(topic), total=None, visible=False)
+            return lambda done, total: bars.update(task, completed=done, total=total, visible=done < total)
+
+        yield bar

@@ -20,6 +20,7 @@ from worker.config.topic_names import ANY_TOPIC, TopicNames, is_computed
 from worker.encryption.keys import KeyUse
 from worker.formats.base import Counting
 from worker.formats.catalog import FORMATS, KEY_FORMATS
+from worker.operations.declaration import Subject
 from worker.operations.options import (
     Count,
     Flag,
@@ -190,6 +191,7 @@ class Pipeline(Delivery):
     _has_second_cluster: bool = PrivateAttr(False)
     _needs: Needs = PrivateAttr(Needs())
     _is_for_purge: bool = PrivateAttr(False)
+    _subject: Subject | None = PrivateAttr(None)
 
     def with_defaults(self, file: Path, environment: Mapping[str, str], second_cluster: bool = False) -> Self:
         """Returns a copy in which each output inherits what is stated at the top of the file."""
@@ -219,6 +221,16 @@ class Pipeline(Delivery):
         pipeline = self.model_copy()
         pipeline._is_for_purge = True
         return pipeline
+
+    def for_subject(self, subject: Subject) -> Self:
+        """A copy whose delete rules match this subject alone."""
+        pipeline = self.model_copy()
+        pipeline._subject = subject
+        return pipeline
+
+    @property
+    def subject(self) -> Subject | None:
+        return self._subject
 
     @property
     def is_for_purge(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from worker.encryption.keys import KeySource, ThrowawayKeys
 from worker.operations.effects import Effects
@@ -11,6 +11,13 @@ from worker.operations.rule import Rule
 from worker.records.paths import FieldPath
 from worker.sql.dialect import Dialect
 from worker.tables.table import Tables
+
+
+class Subject(NamedTuple):
+    """The one value that a purge or an export is about."""
+
+    text: str
+    must_be_listed: bool = True  # If not, each exact rule looks for it, whatever the rule lists.
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,7 @@ class StepContext:
     compacted: bool = False  # Whether any output below the step is compacted.
     keys: KeySource = field(default_factory=lambda: ThrowawayKeys().source)
     above: tuple[Effects, ...] = ()  # The effects of the operations that come before the step.
+    subject: Subject | None = None  # If set, a delete rule matches no other value.
 
     @property
     def case_sensitive(self) -> bool:

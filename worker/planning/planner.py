@@ -158,6 +158,7 @@ class _Planner:
                 compacted,
                 self._services.keys,
                 tuple(operation.effects for operation in (*above, *operations)),
+                subject=self._pipeline.subject,
             )
             built = step.processor.build(step.options, context)
             self._lines |= dict.fromkeys(built, step.line)

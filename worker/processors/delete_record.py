@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from worker.formats.message_keys import text_if_utf8
-from worker.operations.declaration import Example, Processor, StepContext
+from worker.operations.declaration import Example, Processor, StepContext, Subject
 from worker.operations.effects import Effects, ValueList, Verdict
 from worker.operations.evaluation import FieldTest
 from worker.operations.formula import Condition, Formula
@@ -109,11 +109,17 @@ class DeleteOptions(Options):
             raise ValueError("empty text is in every text, so this would delete every record; give a value")
         return self
 
-    def texts(self) -> frozenset[str]:
-        """Every text that the values stand for: a number's spelling in the file, and its plain digits."""
-        numbers = [value for value in self.value if isinstance(value, Number)]
-        plain = [str(n.value) if isinstance(n.value, int) else number_key(n.spelling) for n in numbers]
-        return frozenset([*map(str, self.value), *plain])
+    def texts(self, only: str | None = None) -> frozenset[str]:
+        """Every text that the values stand for, or those of the values that `only` is a text of."""
+        spellings = map(_spellings, self.value)
+        return frozenset(text for texts in spellings if only is None or only in texts for text in texts)
+
+
+def _spellings(value: str | Number) -> tuple[str, ...]:
+    """A number stands for its spelling in the file, and its plain digits."""
+    if not isinstance(value, Number):
+        return (value,)
+    return str(value), str(value.value) if isinstance(value.value, int) else number_key(value.spelling)
 
 
 class DeleteMatching(Gate):
@@ -124,7 +130,7 @@ class DeleteMatching(Gate):
         self._table = table = (
             _open(options.values_from.source(field), context) if options.values_from else None
         )
-        self._texts: Collection[str] = options.texts() if table is None else table
+        self._texts, self._fractions = _listed_texts(options, table, context.subject)
         matches = self._equals if options.exact_match else self._contains
         self._is_exact = options.exact_match
         listed = ValueList(field, self._texts, options.exact_match, matches, self._found_in, table)
@@ -142,6 +148,10 @@ class DeleteMatching(Gate):
         self._comparison = Calculation(self.text, BOOLEAN, matches)
         self._absent = _absent(field) if table is not None and options.missing == "fail" else None
         self._test = self._field_test(Assumes.NOTHING)
+
+    @property
+    def lists_anything(self) -> bool:
+        return bool(self._texts)
 
     @property
     def needs_whole_batch(self) -> bool:
@@ -176,9 +186,7 @@ class DeleteMatching(Gate):
     def _is_listed(self, value: Value) -> bool:
         if any(text in self._texts for text in _texts_of(value)):
             return True
-        return (
-            self._table is not None and type(value) is not str and match_key(value) in self._table.fractions
-        )
+        return type(value) is not str and bool(self._fractions) and match_key(value) in self._fractions
 
     def _require_comparable(self, value: Value) -> None:
         """Fails on an object or bytes, which may stand for a listed value in a way that no text shows."""
@@ -270,6 +278,20 @@ def _is_binary(value: Value) -> bool:
     return isinstance(value, Typed) and value.type is BINARY
 
 
+def _listed_texts(
+    options: DeleteOptions, table: ListTable | None, subject: Subject | None
+) -> tuple[Collection[str], Collection[str]]:
+    """The texts that a rule matches, and those that only a number matches."""
+    if not subject:
+        return (options.texts(), ()) if table is None else (table, table.fractions)
+    if table is None and (texts := options.texts(only=subject.text)):
+        return texts, ()
+    alone = ListTable(ListSource("the subject"))
+    if (table is not None and subject.text in table) or (options.exact_match and not subject.must_be_listed):
+        alone.add(subject.text)
+    return alone, alone.fractions
+
+
 def _absent(field: FieldPath) -> str:
     return (
         f"the record has no {field}, so it may be about someone on the list; "
@@ -288,7 +310,12 @@ def _open(source: ListSource, context: StepContext) -> ListTable:
 def _build(options: DeleteOptions, context: StepContext) -> list[Operation]:
     if options.field is not None:
         is_key = options.field.folded(False)[:2] == _KEY.parts and not options.field.is_quoted
-        return [(DeleteByKey if is_key else DeleteMatching)(options.field, options, context)]
+        rule = (DeleteByKey if is_key else DeleteMatching)(options.field, options, context)
+        # A list that is not open, as when the plan is only looked at, may yet hold the subject.
+        is_open = context.tables is not None or not options.values_from
+        return [] if context.subject and is_open and not rule.lists_anything else [rule]
+    if context.subject:
+        return []  # A condition names nobody.
     assert options.condition is not None
     return [ExpressionGate(context.step, "delete if", options.condition, context.dialect, Verdict.DELETED)]
 

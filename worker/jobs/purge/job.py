@@ -5,24 +5,17 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
 from worker.config.spec import Pipeline
-from worker.config.topic_names import is_computed
-from worker.delivery.encryption_keys import open_keys
 from worker.delivery.limits import Limits
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress
-from worker.delivery.start_offsets import input_commits
-from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.open_transactions import OpenTransaction
-from worker.jobs.output_topics import orphaned_topics, published_topics
 from worker.jobs.purge.compaction import ErasedBytes, wait_for_compaction
-from worker.jobs.purge.encryption import EncryptedRecords, KeyReceipt, SubjectKeys, subject_keys
+from worker.jobs.purge.encryption import KeyReceipt, SubjectKeys, subject_keys
 from worker.jobs.purge.in_flight import wait_for_batches_in_flight
-from worker.jobs.purge.input_index import InputIndex
 from worker.jobs.purge.known_fields import KnownFields
-from worker.jobs.purge.matcher import RuleMatcher
 from worker.jobs.purge.output_scan import OutputScan
-from worker.jobs.purge.readable import ReadableSubjects
 from worker.jobs.purge.receipt import Receipt, TopicReceipt, other_places, topic_receipt, why_not_erasable
+from worker.jobs.purge.search import open_search
 from worker.jobs.purge.state import state_problems, state_receipts
 from worker.jobs.purge.subjects import (
     AGGREGATED,
@@ -34,12 +27,10 @@ from worker.jobs.purge.subjects import (
     SubjectResults,
 )
 from worker.jobs.purge.tombstones import TombstoneWriter
-from worker.jobs.services import open_engine
-from worker.jobs.topics import existing_topics, input_names, partitions_of
-from worker.kafka.errors import CannotContinue, MessageRefused, StopRequested
-from worker.planning.output_delete_rules import delete_rules, rules_to_judge
-from worker.planning.topic_directory import TopicDirectory
-from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
+from worker.jobs.topics import existing_topics
+from worker.kafka.errors import MessageRefused, StopRequested
+from worker.planning.output_delete_rules import rules_to_judge
+from worker.records.errors import ServiceRefused, ServiceUnavailable
 
 _INTERRUPTIONS = (ServiceUnavailable, ServiceRefused, MessageRefused, StopRequested)
 
@@ -58,57 +49,29 @@ def purge_history(
     Once the reading has begun, a failure goes into the receipt and is not raised.
     """
     cluster, retry, group = runtime.output_cluster, runtime.retrier.retry, pipeline.group
-    secret = SecretGuard(runtime.settings, pipeline)
     with ExitStack() as stack:
-        decrypts = not all(use.encrypts for use in pipeline.key_uses)
-        live = stack.enter_context(open_keys(runtime, pipeline, read_only=True)) if decrypts else None
-        any_topic = TopicDirectory(
-            most_topics=None
-        )  # Names that never became topics must not use up the limit.
-        engine = stack.enter_context(
-            open_engine(runtime, _tombstoning_deletes(pipeline), read_only=True, keys=live, topics=any_topic)
-        )
-        if not (ruled := {branch.output.topic for branch in engine.plan.branches if delete_rules(branch)}):
-            raise SetupError(f"{pipeline.file}: there is nothing to purge by; add a delete_record step")
-        inputs = retry(lambda: runtime.input_cluster.topics(input_names(runtime, pipeline)))
-        secret.check(input_commits(runtime, group, partitions_of(inputs)))
-        in_flight = wait_for_batches_in_flight(runtime, group, partitions_of(inputs))
-        outputs = published_topics(runtime, pipeline, pipeline.input.topics or inputs)
-        outputs |= orphaned_topics(runtime, pipeline, outputs)
-        names = [name for name, written in outputs.items() if written.stated_as & ruled]
-        if not names:
-            why = f"no topic that matches {pipeline.input.pattern} has an output"
-            if computed := sorted(filter(is_computed, ruled)):
-                why = f"no topic matches {' or '.join(computed)}"
-            raise CannotContinue(f"there is nothing to purge: {why}")
+        search = stack.enter_context(open_search(runtime, pipeline, progress))
+        engine = search.engine
+        in_flight = wait_for_batches_in_flight(runtime, group, search.input_partitions)
+        outputs = search.outputs(pipeline)
+        names = [name for name, written in outputs.items() if written.stated_as & search.ruled]
         configs = retry(lambda: {name: cluster.config(name) for name in existing_topics(cluster, names)})
         limits = {name: Limits.from_config(name, config or {}) for name, config in configs.items()}
         keys = subject_keys(runtime, engine, acts=act)
         writer = stack.enter_context(closing(TombstoneWriter(runtime, group, limits))) if act else None
-        index = stack.enter_context(
-            closing(InputIndex(runtime, engine, progress, pipeline.input.topics or list(inputs)))
-        )
 
         subjects = SubjectResults(runtime.settings, engine.plan)
         scans, receipts, interruption = [], [], None
         for name in names:
             stated_as = outputs[name].stated_as
-            branches = [branch for branch in engine.plan.branches if branch.output.topic in stated_as]
+            branches = search.branches(stated_as)
             is_aggregated = not any(map(rules_to_judge, branches))
             obstacle, problems = why_not_erasable(outputs[name], name, configs[name]), []
-            output = OutputScan(
-                runtime,
-                group,
-                RuleMatcher(
-                    engine, index, ReadableSubjects(runtime.settings, engine, stated_as), name, stated_as
-                ),
-                EncryptedRecords(engine, keys, stated_as),
-                is_erasable=not obstacle,
-            )
+            output = search.scan(name, stated_as, keys, is_erasable=not obstacle)
             try:
                 if not (interruption or is_aggregated):
                     _purge_topic(output, progress(name), writer)
-                    problems = output.blind_spots(secret, known := KnownFields(runtime, group, name))
+                    problems = output.blind_spots(search.secret, known := KnownFields(runtime, group, name))
                     if act:
                         known.save()
             except OpenTransaction as hidden:
@@ -143,7 +106,7 @@ def purge_history(
         finished_at,
         act,
         receipts,
-        other_places(pipeline, [*ruled]),
+        other_places(pipeline, [*search.ruled]),
         key_receipts,
         request,
         *subjects.digests(),
@@ -215,10 +178,3 @@ def _purge_topic(output: OutputScan, progress: ScanProgress, writer: TombstoneWr
         if writer:
             writer.erase(output)
     output.read_on()
-
-
-def _tombstoning_deletes(pipeline: Pipeline) -> Pipeline:
-    """A copy whose steps run as written, and whose only tombstones show the keys of deleted records."""
-    changes = {"compacted": True, "tombstones": "deletes", "unmatched": "ignore"}
-    outputs = [output.model_copy(update=changes) for output in pipeline.outputs]
-    return pipeline.model_copy(update={"outputs": outputs, "pushdown": False}).for_purge()
