@@ -48,7 +48,7 @@ class Bench:
 
     def stream(self, workload: Workload, write: Writer = tidy, share: float = 1) -> str:
         """A topic of the workload's records, which is filled once for all benchmarks."""
-        if (key := (workload, write, share)) not in self._streams:
+        if (key := (workload.stream, write, share)) not in self._streams:
             count = min(MOST_RECORDS, MOST_BYTES / workload.mean_bytes(write))
             self._streams[key] = self._filled(
                 self._servers, workload.values(self.scaled(count * share), write)

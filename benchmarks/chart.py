@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks.report import median
 
 CHART = Path(__file__).parent.parent / "docs" / "throughput.svg"
-TOP, LEFT, LONGEST, BAR, ROW = 42, 90, 300, 20, 54
+TOP, LEFT, LONGEST, BAR, ROW = 42, 130, 260, 20, 54
 STYLE = """<style>
 text { font: 13px sans-serif; fill: #1f2328 }
 rect { fill: #8c959f } .ours { fill: #0969da } .paper { fill: #ffffff }

@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks.workloads import FOLDER, Workload
@@ -32,10 +32,16 @@ class Contender:
     outputs: int = 1  # Those after the first are TARGET-2, TARGET-3 and so on.
     warm_up_seconds: float = 1  # From its first commit until the clock starts.
     second_cluster: Kafka | None = None  # For its outputs and its group.
+    hashes_keys: bool = False  # Then each partition of its output has results from every input partition.
 
 
 def tailrace(pipeline: Path, name="Tailrace", outputs=1, **environment) -> Contender:
     return Contender(name, [TAILRACE, "run", pipeline], environment, outputs)
+
+
+def tailrace_on(workload: Workload, name="Tailrace", **environment) -> Contender:
+    contender = tailrace(workload.pipeline, name, workload.outputs, **environment)
+    return replace(contender, hashes_keys=workload.hashes_keys)
 
 
 def kafka_streams(workload: Workload, job: str = "") -> Contender:
@@ -49,8 +55,11 @@ def kafka_streams(workload: Workload, job: str = "") -> Contender:
 
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
     classes = cached(f"streams-jobs-{digest}", build)
-    command = ["java", "-cp", f"{classes}:{jars}", "StreamsJob", (job or workload.name).capitalize()]
-    return Contender("Kafka Streams", command, warm_up_seconds=15)
+    command = ["java", "-cp", f"{classes}:{jars}", "StreamsJob", job.capitalize() or workload.java_class]
+    environment = {"PIPELINE": str(workload.pipeline)}
+    return Contender(
+        "Kafka Streams", command, environment, workload.outputs, 15, hashes_keys=workload.hashes_keys
+    )
 
 
 def copy_loop() -> Contender:

@@ -2,16 +2,20 @@
 
 import operator
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
 from benchmarks.contenders import Contender
-from benchmarks.running import Run, running
+from benchmarks.running import PARTITIONS, Run, running
 from tests.servers.client import Kafka
+from tests.servers.workers import SECRET
+from worker.sql.digest import keyed_digest
 
 # Shares of the input. The clock starts by the first, and stops by the second, before partitions run dry.
 LATEST_START, LATEST_STOP = 0.65, 0.95
@@ -65,7 +69,7 @@ def measure(kafka: Kafka, contender: Contender, source: str, warm_up: float, sec
                 break
         window = mark.since(start)
         speed, cpu = window.records / window.seconds, window.cpu_seconds / window.records * 1e6
-        return Measurement(speed, cpu, memory, window.compiling, _results(run))
+        return Measurement(speed, cpu, memory, window.compiling, _results(run, contender))
 
 
 def _compiler_seconds(run: Run) -> float:
@@ -77,8 +81,21 @@ def _compiler_seconds(run: Run) -> float:
     return seconds
 
 
-def _results(run: Run) -> list[tuple[bytes, bytes]]:
+def _results(run: Run, contender: Contender) -> list[tuple[bytes, bytes]]:
+    """The first results that go from the first input partition to the first output partition."""
+    results = _messages(run.kafka, run.target)
+    if contender.hashes_keys:
+        digest = keyed_digest(SECRET.encode())
+        # Enough for the first output partition's share, even if the job deletes some.
+        inputs = islice(_messages(run.kafka, run.source), 2 * PARTITIONS * RESULTS_COMPARED)
+        keys = {digest(key.decode()).encode() for key, _ in inputs}
+        results = (result for result in results if result[0] in keys)
+    return list(islice(results, RESULTS_COMPARED))
+
+
+def _messages(kafka: Kafka, topic: str) -> Iterator[tuple[bytes, bytes]]:
     # A contender may work through one input partition at a time, so it runs on until this one has results.
-    with run.kafka.consumer(queued_max_messages_kbytes=1024) as reader:
-        reader.assign([TopicPartition(run.target, 0, OFFSET_BEGINNING)])
-        return [(each.key(), each.value()) for each in reader.consume(RESULTS_COMPARED, 15)]
+    with kafka.consumer(queued_max_messages_kbytes=1024, fetch_queue_backoff_ms=1) as reader:
+        reader.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+        while messages := reader.consume(RESULTS_COMPARED, 15):
+            yield from ((message.key(), message.value()) for message in messages)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from benchmarks.bench import Bench
 from benchmarks.contenders import Contender, kafka_streams
-from benchmarks.report import ratio, require_agreement, show_ratios
+from benchmarks.report import geometric_mean, ratio, require_agreement, show_ratios
 from benchmarks.workloads import Workload, Writer, tidy
 
 
@@ -20,7 +20,11 @@ def race(bench: Bench, entrant: Callable[[Workload], Contender], write: Writer =
         if agree:
             require_agreement(*measured[workload.name])
     for title, of in (("Speed", "records_a_second"), ("Memory", "memory_mib")):
-        show_ratios(
-            f"{title}, to Kafka Streams'", {name: ratio(*both, of) for name, both in measured.items()}
-        )
+        ratios = {name: ratio(*both, of) for name, both in measured.items()}
+        show_ratios(f"{title}, to Kafka Streams'", ratios)
+        suggested = [ratios[workload.name] for workload in bench.workloads if workload.is_suggested]
+        by_hand = [ratios[workload.name] for workload in bench.workloads if not workload.is_suggested]
+        if suggested and by_hand:
+            print(f"      of drafts and the example {geometric_mean(suggested)}")
+            print(f"      of the others             {geometric_mean(by_hand)}", flush=True)
     return measured

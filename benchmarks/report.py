@@ -56,7 +56,7 @@ def show(name: str, taken: Sequence[Measurement]) -> None:
 def show_ratios(title: str, ratios: dict[str, Ratio]) -> None:
     print(f"  {title}")
     for name, each in (ratios | {"Geometric mean": geometric_mean(ratios.values())}).items():
-        print(f"    {name:16}{each}", flush=True)
+        print(f"    {name:18}{each}", flush=True)
 
 
 def require_agreement(*measured: Sequence[Measurement], read=json.loads) -> None:

@@ -3,6 +3,7 @@ import com.fasterxml.jackson.core.StreamWriteFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import com.fasterxml.jackson.databind.node.TextNode;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
@@ -16,6 +17,7 @@ import javax.crypto.spec.SecretKeySpec;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
+import org.apache.kafka.streams.kstream.KStream;
 
 /** Runs the subclass that its argument names on Kafka Streams: one thread, exactly once. */
 public abstract class StreamsJob {
@@ -53,7 +55,7 @@ public abstract class StreamsJob {
   /** Tailrace's keyed hash: an HMAC of the values as netstrings. */
   String pseudonym(JsonNode... values) {
     for (JsonNode value : values) {
-      byte[] data = bytes(value.textValue());
+      byte[] data = bytes(value.asText());
       mac.update(bytes(Integer.toString(data.length)));
       mac.update((byte) ':');
       mac.update(data);
@@ -68,14 +70,39 @@ public abstract class StreamsJob {
     }
   }
 
+  byte[] hashedKey(byte[] key) {
+    return bytes(pseudonym(TextNode.valueOf(new String(key, StandardCharsets.UTF_8))));
+  }
+
+  /** `bucket(number, 0.1)`. */
+  static double tenthBelow(JsonNode number) {
+    return Math.floor(number.doubleValue() * 10) / 10;
+  }
+
+  void connect(KStream<byte[], byte[]> input, String target) {
+    input.flatMapValues(this::results).to(target);
+  }
+
   private List<byte[]> results(byte[] input) {
+    List<ObjectNode> records = records(parsed(input));
+    List<byte[]> results = new ArrayList<>(records.size());
+    for (ObjectNode record : records) {
+      results.add(written(record));
+    }
+    return results;
+  }
+
+  ObjectNode parsed(byte[] input) {
     try {
-      List<ObjectNode> records = records((ObjectNode) mapper.readTree(input));
-      List<byte[]> results = new ArrayList<>(records.size());
-      for (ObjectNode record : records) {
-        results.add(mapper.writeValueAsBytes(record));
-      }
-      return results;
+      return (ObjectNode) mapper.readTree(input);
+    } catch (IOException error) {
+      throw new UncheckedIOException(error);
+    }
+  }
+
+  byte[] written(ObjectNode record) {
+    try {
+      return mapper.writeValueAsBytes(record);
     } catch (IOException error) {
       throw new UncheckedIOException(error);
     }
@@ -94,7 +121,7 @@ public abstract class StreamsJob {
 
     StreamsJob job = (StreamsJob) Class.forName(arguments[0]).getDeclaredConstructor().newInstance();
     StreamsBuilder topology = new StreamsBuilder();
-    topology.<byte[], byte[]>stream(System.getenv("SOURCE")).flatMapValues(job::results).to(System.getenv("TARGET"));
+    job.connect(topology.stream(System.getenv("SOURCE")), System.getenv("TARGET"));
     new KafkaStreams(topology.build(), settings).start();
   }
 }

@@ -17,7 +17,7 @@ def run(bench):
     for workload in bench.workloads:
         usual, other = (microseconds(workload, write) for write in (tidy, untidy))
         print(
-            f"    {workload.name:10}{workload.mean_bytes():7.0f} bytes{usual:7.2f} µs,{other:7.2f} if untidy"
+            f"    {workload.name:18}{workload.mean_bytes():7.0f} bytes{usual:7.2f} µs,{other:7.2f} if untidy"
         )
 
 

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from benchmarks.contenders import TAILRACE, tailrace
+from benchmarks.contenders import TAILRACE, tailrace_on
 from benchmarks.racing import race
 
 # A checkout then leaves its compiled modules unused.
@@ -12,4 +12,4 @@ UNCOMPILED = {"TAILRACE_COMPILE": "never"}
 
 def run(bench):
     subprocess.run([TAILRACE, "--version"], env=os.environ | UNCOMPILED, check=True)  # It names the reader.
-    race(bench, lambda workload: tailrace(workload.pipeline, "Without a compiler", **UNCOMPILED))
+    race(bench, lambda workload: tailrace_on(workload, "Without a compiler", **UNCOMPILED))

@@ -6,6 +6,9 @@ A workload is three files in this folder, and is found by itself:
 - `NAME.yaml` is the pipeline;
 - `Name.java` is the same job for Kafka Streams.
 
+`NAME-KIND.yaml` is another pipeline for the records of `NAME.py`. Its job is `NameKind.java`, except that
+`Drafted.java` runs every `NAME-drafted.yaml`.
+
 `python -m benchmarks.workloads NAME COUNT [--untidy]` prints records, one a line.
 """
 
@@ -67,6 +70,28 @@ class Workload:
         return FOLDER / f"{self.name}.yaml"
 
     @property
+    def stream(self) -> str:
+        """The name of the module that makes its records."""
+        return self.name.partition("-")[0]
+
+    @property
+    def is_suggested(self) -> bool:
+        """Whether its pipeline is one that a new user gets, as a draft or an example."""
+        return self.name != self.stream
+
+    @property
+    def java_class(self) -> str:
+        return "Drafted" if self.name.endswith("-drafted") else self.name.title().replace("-", "")
+
+    @property
+    def outputs(self) -> int:
+        return self.pipeline.read_text().count("${TARGET")
+
+    @property
+    def hashes_keys(self) -> bool:
+        return "pseudonym(_kafka.key)" in self.pipeline.read_text()
+
+    @property
     def schema_file(self) -> Path:
         """The records' Avro schema, which not every workload has."""
         return FOLDER / f"{self.name}.avsc"
@@ -80,7 +105,7 @@ class Workload:
 
     def values(self, count: int, write: Writer = tidy) -> Iterator[bytes]:
         """The same `count` messages at every call."""
-        generator = importlib.import_module(f"{__name__}.{self.name}")
+        generator = importlib.import_module(f"{__name__}.{self.stream}")
         # Two seeds, so that every writer is given the same records.
         contents, form = random.Random(1), random.Random(2)
         pool, size = [], 0
@@ -92,4 +117,4 @@ class Workload:
         return ((b"%07d" % (luck() * subjects)).join(parts) for parts in islice(cycle(pool), count))
 
 
-WORKLOADS = {file.stem: Workload(file.stem) for file in sorted(FOLDER.glob("*.yaml"))}
+WORKLOADS = {name: Workload(name) for name in sorted(file.stem for file in FOLDER.glob("*.yaml"))}
