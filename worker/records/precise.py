@@ -6,10 +6,13 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Self
 
+import msgspec
+
 from worker.records.values import Value, Verbatim, parse_double
 
 # A double keeps any 15 digits, and a spelling has a point or an exponent beside them.
 _LONGEST_SAFE_SPELLING = 16
+_shortest = msgspec.json.Encoder().encode  # The digits of `repr`, in a third of its time.
 
 
 def _by_digits(compare: Callable[[Any, Any], bool]) -> Callable[["PreciseDouble", Any], bool]:
@@ -49,7 +52,9 @@ def precise_double(written: Verbatim | int | Decimal) -> float:
         number = parse_double(written)
         if len(written) <= _LONGEST_SAFE_SPELLING or not (number and math.isfinite(number)):
             return number
-        digits = Decimal(str(written, "ascii"))
+        if (text := str(written, "ascii")) == _shortest(number).decode():  # As most programs write a double.
+            return number
+        digits = Decimal(text)
     else:
         number = float(digits := Decimal(written))
         if not math.isfinite(number):

@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Final, final
 
 from stringzilla import hmac_sha256
@@ -28,12 +28,13 @@ for _length in range(130):
         raise ImportError("stringzilla gives wrong digests on this processor; install another version of it")
 
 _hex: Final = bytes.hex
-_MOST_REMEMBERED: Final = 40_000  # About 10 MB.
+_MOST_REMEMBERED: Final = 40_000  # About 10 MB, for all fields together.
 _LONGEST_REMEMBERED: Final = 120
-# Searching a large table costs half as much as a digest, since it is not in the processor's cache. Where ids
-# seldom repeat, a small one takes its place for a while.
-_FEW_REMEMBERED: Final = 256
-_SMALL_TABLES_IN_A_ROW: Final = 4_000
+# Searching a large table costs a third as much as a digest, since it is not in the processor's cache. So a
+# field is not remembered for a while if few of its values have come again.
+_MISSES_FOR_A_HIT: Final = 5
+_VALUES_IN_A_REST: Final = 2_000_000
+_FEW_REMEMBERED: Final = 256  # Too few to judge a field by.
 
 
 def value_text(value: Value) -> str:
@@ -90,7 +91,8 @@ def keyed_digest(secret: bytes, *, of_one: bool = False) -> Callable[..., str | 
 
     With `of_one` it takes a single value, and is quicker.
     """
-    return _keyed(secret).of_one if of_one else _keyed(secret).of_all
+    digest = _KeyedDigest(secret)
+    return digest.of_one if of_one else digest.of_all
 
 
 def _netstring(value: Value) -> str:
@@ -100,44 +102,73 @@ def _netstring(value: Value) -> str:
 
 @final
 class _KeyedDigest:
-    """The same ids come again and again, so it remembers the latest digests."""
+    """Hashes the values of one field, and remembers the latest digests as long as values come again."""
 
     def __init__(self, secret: bytes) -> None:
         self._secret = secret
-        self._recent: dict[str, str] = {}
-        self._hits = self._small_tables_left = 0
+        self._recent: dict[object, str] = {}  # By value or by message, as it serves `of_one` or `of_all`.
+        self._hits = self._rest_left = 0
 
     def of_one(self, value: Value) -> str | None:
-        return None if value is None else self._of_message(_netstring(value))
+        if (
+            type(value) is not str and type(value) is not int
+        ):  # Equal values of other classes may differ in text.
+            return None if value is None else self._compute(_netstring(value))
+        known = self._recall(value)
+        return self._learn(value, _netstring(value)) if known is None else known
 
     def of_all(self, *values: Value) -> str | None:
         message, all_null = "", True
         for value in values:
             message += "-," if value is None else _netstring(value)
             all_null = all_null and value is None
-        return None if all_null else self._of_message(message)
+        if all_null:
+            return None
+        known = self._recall(message)
+        return self._learn(message, message) if known is None else known
 
-    def _of_message(self, message: str) -> str:
-        if (known := self._recent.get(message)) is None:
-            return self._compute(message)
-        self._hits += 1
+    def _recall(self, key: object) -> str | None:
+        if self._rest_left:
+            self._rest_left -= 1
+            return None
+        if (known := self._recent.get(key)) is not None:
+            self._hits += 1
         return known
+
+    def _learn(self, key: object, message: str) -> str:
+        digest = self._compute(message)
+        if not self._rest_left and len(message) <= _LONGEST_REMEMBERED:
+            _MEMORY.make_room()
+            if not self._recent:
+                _MEMORY.users.append(self)
+            self._recent[key] = digest
+        return digest
 
     def _compute(self, message: str) -> str:
         whole: bytes = _hmac(self._secret, message)
         digest: str = _hex(whole[:16])
-        if len(message) <= _LONGEST_REMEMBERED:
-            if len(self._recent) >= (_FEW_REMEMBERED if self._small_tables_left else _MOST_REMEMBERED):
-                self._forget()
-            self._recent[message] = digest
         return digest
 
-    def _forget(self) -> None:
-        if self._small_tables_left:
-            self._small_tables_left -= 1
-        elif self._hits < len(self._recent):
-            self._small_tables_left = _SMALL_TABLES_IN_A_ROW
+    def forget(self) -> None:
+        if len(self._recent) > max(_MISSES_FOR_A_HIT * self._hits, _FEW_REMEMBERED):
+            self._rest_left = _VALUES_IN_A_REST
         self._recent, self._hits = {}, 0
 
 
-_keyed: Final = lru_cache(maxsize=16)(_KeyedDigest)
+@final
+class _Memory:
+    """Bounds the digests that all fields remember together."""
+
+    def __init__(self) -> None:
+        self.users: list[_KeyedDigest] = []
+        self._count = 0
+
+    def make_room(self) -> None:
+        if self._count >= _MOST_REMEMBERED:
+            users, self.users, self._count = self.users, [], 0
+            for user in users:
+                user.forget()
+        self._count += 1
+
+
+_MEMORY: Final = _Memory()

@@ -194,8 +194,9 @@ def _returning(program: Program, result: Code, precise: bool) -> list[str]:
     if write is None:
         return [f"return {result.source}"]
     written = f"{program.bind(write)}(result)"
-    if result.type is DOUBLE and not precise:
-        written = f"result if {'result and ' * result.nullable}1e-3 <= result < 1e7 else {written}"
+    if result.type is DOUBLE:
+        is_plain = "type(result) is float and " if precise else "result and " * result.nullable
+        written = f"result if {is_plain}1e-3 <= result < 1e7 else {written}"
     return [f"result = {result.source}", f"return {written}"]
 
 

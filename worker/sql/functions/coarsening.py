@@ -25,15 +25,13 @@ from worker.sql.decimals import EXACT, fitter
 from worker.sql.declare import Checked, Double, Family, Prepared, String
 from worker.sql.errors import ExpressionError, invalid_argument, overflow
 from worker.sql.functions.arithmetic import numeric
+from worker.sql.grids import LONGEST_GEOHASH, QuickBuckets, geohash_of
 from worker.sql.treatment import BUCKETED, COMPUTED, GEOHASHED, TRUNCATED, Treatment, is_number
 
 family = Family("Anonymizing")
 
 _MAPPED_IPV4 = 0xFFFF
 _6TO4 = 0x2002
-_BASE32 = "0123456789bcdefghjkmnpqrstuvwxyz"
-_LONGEST_GEOHASH = 12
-_AXIS_BITS = 5 * _LONGEST_GEOHASH // 2
 
 
 def _between(least: int, most: int, what: str) -> Prepared:
@@ -114,9 +112,19 @@ def bucket(call: Call, x: Code, width: Annotated[Code, Checked(_check_width)]) -
         for argument in (x, width)
     )
     if x.type in INTEGER_BITS and width.type in INTEGER_BITS:
+        if is_number(width.value) and width.value > 0:
+            # Only a number within one bucket of the least BIGINT can overflow.
+            floor = (
+                f"{{0}} - {{0}} % {{1}} if {{0}} >= 0 else {call.program.bind(_integer_bucket)}({{0}}, {{1}})"
+            )
+            return call.apply(BIGINT, floor, x, width)
         return call.apply(BIGINT, _integer_bucket, x, width)
     if x.type in FLOATING or width.type in FLOATING:
         call.program.needs_digits = True
+        if is_number(fixed := width.value) and 0 < fixed < math.inf:
+            digits = digits_of(fixed) if isinstance(fixed, float) else Decimal(fixed)
+            quick = QuickBuckets(digits, lambda number: _double_bucket(number, fixed))
+            return call.apply(DOUBLE, quick.start_of, x)
         return call.apply(DOUBLE, _double_bucket, x, width)
     kinds = as_decimal(x.type), as_decimal(width.type)
     whole = max(kind.precision - kind.scale for kind in kinds) + 1
@@ -152,7 +160,7 @@ def _geohashing(_: Any, __: Any, length: Any) -> Treatment:
 
 @family.function(hides=_geohashing)
 def geohash(
-    lat: Double, lon: Double, length: Annotated[int, INT, _between(1, _LONGEST_GEOHASH, "a geohash's length")]
+    lat: Double, lon: Double, length: Annotated[int, INT, _between(1, LONGEST_GEOHASH, "a geohash's length")]
 ) -> String:
     """Not in Spark. The name of the cell that a position lies in. At the equator a cell is about 39 km wide
     with 4 characters, 4.9 km with 5 and 1.2 km with 6. A position that is not on Earth fails the record.
@@ -161,12 +169,4 @@ def geohash(
     """
     if not (-90 <= lat <= 90 and -180 <= lon <= 180):
         raise invalid_argument("'geohash' needs a latitude from -90 to 90 and a longitude from -180 to 180")
-    cell = _spread(lon, 180) << 1 | _spread(lat, 90)
-    return "".join([_BASE32[cell >> shift & 31] for shift in range(55, 55 - 5 * length, -5)])
-
-
-def _spread(degrees: float, limit: int) -> int:
-    """The number of its cell along one axis, with a zero before each bit for the other axis to fill."""
-    above, below = degrees.as_integer_ratio()
-    index = ((above + limit * below) << _AXIS_BITS) // (2 * limit * below)
-    return int(f"{index - (degrees == limit):b}", 4)
+    return geohash_of(lat, lon, length)

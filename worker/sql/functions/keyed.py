@@ -78,7 +78,7 @@ def shift_date(
     if t.type is not NULL and t.type not in _MOVES:
         raise call.wrong_type(t, "a DATE, a TIMESTAMP such as timestamp_millis(n), or ISO text")
     kind, key = STRING if t.type is NULL else t.type, _key_for(call.dialect.hash_secret, b"shift_date")
-    move, digest = _MOVES[kind], keyed_digest(key) if key else _no_secret(call)
+    move, digest = _MOVES[kind], keyed_digest(key, of_one=True) if key else _no_secret(call)
 
     def shifted(time: Any, who: Any, most: int) -> Any:
         days = int(str(digest(who)), 16) % (2 * most) - most
