@@ -7,6 +7,7 @@ from tests.fuzz.messages import NAMES, NEAR_NAMES, Messages
 from tests.offline import SECRET, accepted, batch, load
 from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
+from worker.formats.json.sparse import SparseReader
 from worker.planning.services import Services
 from worker.records.projection import ALL_PENDING, READ_WHOLE
 from worker.tables.table import Tables
@@ -65,7 +66,8 @@ def compare(seed, count, folder, reader=None):
         for each in (True, False)
     )
     if reader:
-        quick.codecs.projecting = reader(quick.projection, pipeline.input.root)
+        projection = quick.projection.with_shapes() if reader is SparseReader else quick.projection
+        quick.codecs.projecting = reader(projection, pipeline.input.root)
     for _ in range(count // BATCH):
         given = batch(messages.batch(BATCH, originals=25), keys=[b"k"] * BATCH)
         expected, found = whole.process(given), quick.process(given)

@@ -77,12 +77,14 @@ def test_a_rule_has_matched_only_once_a_record_with_its_field_reaches_it(reader)
 
 
 @pytest.mark.parametrize("write", [tidy, untidy])
-@pytest.mark.parametrize("name", ["sensors", "uplinks", "clicks", "changes", "hooks"])
+@pytest.mark.parametrize(
+    "name", ["sensors", "uplinks", "clicks", "changes", "hooks", "sensors-drafted", "uplinks-drafted"]
+)
 def test_ordinary_records_take_every_shortcut(name, write):
     pipeline = Engine(load_pipeline(WORKLOADS[name].pipeline, {}), Services(SECRET))
     values = list(WORKLOADS[name].values(20, write))
     pipeline.process(batch(values))
-    reader = SparseReader(pipeline.projection)
+    reader = SparseReader(pipeline.projection.with_shapes())
     for value in values:
         reader.read_usual(value)
         assert reader.pending == 0

@@ -26,6 +26,9 @@ def train():
         "changes": 2000,
         "uplinks": 1000,
         "hooks": 300,
+        "sensors-drafted": 1000,
+        "uplinks-drafted": 500,
+        "sensors-example": 1000,
     }.items():
         workload, registry = WORKLOADS[name], ReadOnlyRegistry()
         writers = [("json", tidy), ("json", untidy)]
@@ -36,7 +39,8 @@ def train():
             pipeline = load_pipeline(workload.pipeline, {"FORMAT": format})
             engine = Engine(pipeline, Services(hash_secret=b"training", registry=registry))
             values, nothing = list(workload.values(count, write)), [None] * count
-            assert not engine.process(Batch(nothing, nothing, values, nothing, [1] * count)).failures
+            keys = [b"k%d" % row for row in range(count)]
+            assert not engine.process(Batch(nothing, keys, values, nothing, [10**12] * count)).failures
 
 
 train()

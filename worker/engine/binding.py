@@ -29,6 +29,7 @@ class Binding:
     decode_input: Callable[[bytes, Headers], Value]
     # Computations as the schema types them, even where a value is null.
     functions: dict[Computation, Callable[..., Value]]
+    has_text_keys: bool = False  # If so, `decode_key` only decodes UTF-8.
     value_encoders: list[Callable[[Record], bytes]] = field(default_factory=list)
     key_encoders: list[Callable[[Value], bytes | None]] = field(default_factory=list)
     # The encoders by topic, for each branch whose computed topics have subjects of their own.

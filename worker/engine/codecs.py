@@ -239,7 +239,7 @@ class Codecs:
         outputs: list[Derived],
         source: Schema | None,
     ) -> Binding:
-        binding = Binding(self.decode_key, self._decode_input, functions)
+        binding = Binding(self.decode_key, self._decode_input, functions, self.key_format.name == "text")
         for index, (branch, derived) in enumerate(zip(self._plan.branches, outputs, strict=True)):
             codec, problem = self._outputs[index], derived.problem
             original = None if branch.aggregate else source  # A result is no version of the input's record.

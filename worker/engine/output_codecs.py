@@ -122,6 +122,8 @@ class OutputCodec:
             return self._writer("key", aligned(schema_for(kind), None) if kind else None, topic)
 
         def encode_key(key: Value) -> bytes | None:
+            if type(key) is str:
+                return key.encode()
             if not isinstance(key, dict | list):
                 return None if key is None else scalar_key(key)
             if type(key) is not dict or is_json:

@@ -100,20 +100,19 @@ class MessageScope(Scope):
 
     def metadata(self, names: tuple[str, ...]) -> Value:
         batch, row = self.batch, self.row
-        match names:
-            case ("key",):
-                key = batch.keys[row]
-                return None if key is None else self.binding.decode_key(key, batch.headers[row])
-            case ("input",):
+        match names[0]:
+            case "key":
+                return self._key()
+            case "input":
                 data = batch.values[row]
                 return None if data is None else self.binding.decode_input(data, batch.headers[row])
-            case ("topic",):
+            case "topic":
                 return batch.origins[row].topic()
-            case ("partition",):
+            case "partition":
                 return Typed(INT, batch.origins[row].partition())
-            case ("offset",):
+            case "offset":
                 return batch.origins[row].offset()
-            case ("timestamp",):
+            case "timestamp":
                 milliseconds = batch.timestamps[row]
                 return None if milliseconds < 0 else Typed(TIMESTAMP, milliseconds * 1000)
         # Of repeated headers the last wins, as in Kafka's own clients.
@@ -121,6 +120,16 @@ class MessageScope(Scope):
         if len(names) > 1:
             return _header_text(headers.get(names[1]))
         return MapValue({name: _header_text(value) for name, value in headers.items()})
+
+    def _key(self) -> Value:
+        if (key := self.batch.keys[self.row]) is None:
+            return None
+        if self.binding.has_text_keys:
+            try:
+                return key.decode()
+            except UnicodeDecodeError:
+                pass  # The key's reader words the failure.
+        return self.binding.decode_key(key, self.batch.headers[self.row])
 
 
 def _header_text(value: bytes | None) -> str | None:

@@ -9,6 +9,7 @@ from worker.engine.batch import Batch, Failure
 from worker.engine.codecs import Codecs
 from worker.engine.scope import MessageScope
 from worker.engine.state.attempt import StateSlice
+from worker.operations.computed_fields import ComputedFields
 from worker.operations.gates import ChangeEventGate
 from worker.operations.misses import MissCheck
 from worker.operations.operation import Operation
@@ -155,9 +156,14 @@ class Stage(Runner):
         self._in_full = operation.shortcut(Assumes.NOTHING)
         self._reads_changes = isinstance(operation, ChangeEventGate)
         self._only_removes = operation.effects.only_removes
+        # Then a reader does all of its work, except where it is pending.
+        self._is_left_to_reader = self._only_removes or operation.effects.only_refuses_objects
         self._check = check
         self._bit: i64 = shortcut.bit if shortcut else 0
         self._shortcut = operation.shortcut(shortcut.assumes) if shortcut else self._in_full
+        self._computed: ComputedFields | None = None
+        if shortcut and shortcut.computed and (removal := operation.effects.removal) and removal.patterns:
+            self._computed = ComputedFields(shortcut.computed, removal)
 
     def run(self, incoming: Records, progress: BatchProgress) -> Records:
         if self._reads_changes:
@@ -167,7 +173,7 @@ class Stage(Runner):
         return self._run(incoming, progress)
 
     def _run(self, incoming: Records, progress: BatchProgress) -> Records:
-        if self._only_removes and self._bit and not progress.pending & self._bit:
+        if self._is_left_to_reader and self._bit and not progress.pending & self._bit and not self._computed:
             return incoming
         passed = Records([], [], incoming.stopped)
         stopped: list[Stopped] = []
@@ -202,16 +208,19 @@ class Stage(Runner):
         if progress.has_gaps and not progress.is_live(scope.row):
             return None
         try:
-            if not self._bit or scope.pending & self._bit:
+            if not self._bit or scope.pending & self._bit or self._has_computed_work(record):
                 result = self._checked(record, scope)
             else:
-                result = record if self._only_removes else self._shortcut.apply(record, scope)
+                result = record if self._is_left_to_reader else self._shortcut.apply(record, scope)
             if scope.budget is not None:
                 progress.hold(scope.row, scope.budget.kept)
         except Exception as error:
             progress.fail(scope.row, self._operation.step, error)
             return None
         return result
+
+    def _has_computed_work(self, record: Record) -> bool:
+        return self._computed is not None and self._computed.concern_remover(record)
 
     def _checked(self, record: Record, scope: MessageScope) -> Value:
         if self._check is not None and not self._only_removes:

@@ -127,6 +127,8 @@ class Effects:
 
     # The fields whose values it computes with, besides those that its expressions read.
     uses: tuple[FieldPath, ...] = ()
+    # If set, all that it does is to fail a record which has an object at one of the fields in `uses`.
+    only_refuses_objects: bool = False
     formulas: tuple[Formula, ...] = ()
     envelope: Envelope | None = None  # If the record that it is given is a change event.
 

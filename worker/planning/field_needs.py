@@ -26,6 +26,7 @@ class Use(Enum):
     READ = auto()
     CHANGE = auto()
     MOVE = auto()
+    NO_OBJECT = auto()  # Only that it holds no object.
     SENSE = auto()  # Only whether it is there.
     CHECK = auto()  # That a rule would not miss it.
     SPELLING = auto()  # Only whether the record spells its name as the rule does.
@@ -77,6 +78,11 @@ class RowNeed(Need):
     """A need to know whether a `before` or `after` holds fields, as the row of a change event does."""
 
 
+@dataclass(frozen=True)
+class NoObjectNeed(Need):
+    """In whether there is an object at all, where only plain values may be."""
+
+
 @dataclass(frozen=True, eq=False)
 class Destination:
     """Where a value is moved to, and the needs of the operations after that."""
@@ -117,6 +123,11 @@ class SelectionNeed(Need):
     @property
     def checks_text(self) -> bool:
         return self.selection.nested and not self.selection.keeps
+
+    @property
+    def keeps_every_object(self) -> bool:
+        """Whether an object at this place stays even if nothing in it does, as a listed field's parent."""
+        return self.selection.keeps and not self.selection.nested
 
     @property
     def removes(self) -> object:
@@ -164,6 +175,8 @@ def needs_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Shortcut]
                 before.append(_need(bit, Use.READ, FieldPath(())))
             after = [need for need in checks if need not in before]
             later = (*before, *_removing(bit, operation), *after, *later)
+        elif effects.only_refuses_objects and operation in shortcuts:
+            later = (*(_need(bit, Use.NO_OBJECT, path) for path in effects.uses), *later)
         elif effects.moves and follows_moves and has_plain_moves(effects):
             later = (*checks, *_using(bit, operation, effects.writes), *_moving(bit, effects, later))
         else:

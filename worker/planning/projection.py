@@ -20,6 +20,7 @@ from worker.planning.field_needs import (
     NearMissNeed,
     Need,
     Needs,
+    NoObjectNeed,
     PathNeed,
     RowNeed,
     SelectionNeed,
@@ -70,8 +71,9 @@ class _Handling:
 class _Places(dict[frozenset[Needs], "_Place"]):
     """The projections, one for each set of needs, so that their number is bounded however deep records go."""
 
-    def __init__(self, case_sensitive: bool) -> None:
+    def __init__(self, case_sensitive: bool, with_shapes: bool = False) -> None:
         self.case_sensitive = case_sensitive
+        self.with_shapes = with_shapes
 
     def __missing__(self, needs_by_output: frozenset[Needs]) -> "_Place":
         return self.setdefault(needs_by_output, _Place(needs_by_output, self))
@@ -85,6 +87,11 @@ class _Place(Projection):
         self._places = places
         needs = {need for output_needs in needs_by_output for need in output_needs}
         for need in needs:
+            if isinstance(need, NoObjectNeed):
+                self.refuses_objects = True
+                continue
+            if places.with_shapes and isinstance(need, SelectionNeed) and need.keeps_every_object:
+                self.pending_for_leaf |= need.bit
             # What is moved out of an object that was built whole may concern any later operation.
             is_move = isinstance(need, PathNeed) and need.destination
             self.pending |= ALL_PENDING if is_move else need.bit
@@ -115,6 +122,9 @@ class _Place(Projection):
 
     def needs_text(self, text: str) -> bool:
         return self.checks_unquoted_text or any(holds_match(text, selection) for selection in self._checked)
+
+    def with_shapes(self) -> Projection:
+        return _Places(self._places.case_sensitive, with_shapes=True)[self._needs_by_output]
 
     def field(self, name: str) -> Choice:
         if self._heads and fold(name, self._places.case_sensitive).startswith(self._heads):
@@ -165,6 +175,8 @@ class _Place(Projection):
                 self._follow_near_miss(need, name, handling)
             elif isinstance(need, RowNeed):
                 handling.pending = READ_WHOLE
+            elif isinstance(need, NoObjectNeed):  # A step moves a value here, and so makes an object.
+                handling.pending |= need.bit
             elif need is GONE or (
                 isinstance(need, SelectionNeed) and not self._follow_selection(need, name, handling)
             ):
@@ -196,6 +208,11 @@ class _Place(Projection):
         elif need.destination:
             self._follow_move(need.destination, handling)
             return False
+        elif need.use is Use.NO_OBJECT and self._places.with_shapes:
+            handling.inside.append(NoObjectNeed(need.bit))
+        elif need.use is Use.NO_OBJECT:
+            handling.need = _Need.VALUE
+            handling.pending |= need.bit
         elif need.use is Use.SENSE:
             handling.need = max(handling.need, _Need.ENTRY)
         elif need.use not in (Use.CHECK, Use.SPELLING):
@@ -243,7 +260,8 @@ class _Place(Projection):
             handling.pending |= need.bit
         if keeps:  # Whether a parent stays depends on what kind of value it has.
             handling.need = max(handling.need, _Need.PARTS)
-            handling.pending |= need.bit
+            if not (self._places.with_shapes and need.keeps_every_object):
+                handling.pending |= need.bit
         return True
 
 

@@ -23,6 +23,7 @@ class Shortcut(NamedTuple):
 
     bit: int
     assumes: Assumes
+    computed: tuple[FieldPath, ...] = ()  # The fields that may hold what no reader has seen.
 
 
 def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
@@ -41,7 +42,7 @@ def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
                 sharing = plan.trunks if operation in branch.trunk.operations else plan.branches
                 is_own = len(sharing) == 1 and not rereads and not _may_share_parts(effects, earlier)
                 found[operation] = Shortcut(
-                    1 << len(found), Assumes.OWNERSHIP if is_own else Assumes.SPELLING
+                    1 << len(found), Assumes.OWNERSHIP if is_own else Assumes.SPELLING, tuple(computed)
                 )
             is_followed = follows_moves and has_plain_moves(effects)
             moved = [new for old, new in effects.moves if not is_followed or any(map(old.overlaps, computed))]
@@ -76,16 +77,26 @@ def _meets_only_input(
         *effects.targets,
         *(move.old for move in effects.moves),
         *(removal.names if removal else ()),
+        *(effects.uses if effects.only_refuses_objects else ()),
         *((*check.paths, *check.twins.paths) if check else ()),
     ]
     if not all(map(is_plain, paths)) or (check and check.needs_every_record):
         return False
-    if computed and removal and (removal.patterns or removal.keeps):
+    if computed and removal and not _can_search(computed, effects):
         return False
     created = [path for step in earlier if step.creates for path in step.targets]
     if check and any(map(_could_mislead, created)):
         return False
     return not any(_clash(computed_path, touched) for computed_path in computed for touched in paths)
+
+
+def _can_search(computed: Sequence[FieldPath], remover: Effects) -> bool:
+    """Whether a quick look at the computed fields can show that a remover has nothing to do in them."""
+    removal = remover.removal
+    if removal is None or removal.keeps:
+        return False
+    has_regex = any(pattern.is_regex for pattern in removal.patterns)  # It must run within the limits.
+    return not removal.patterns or (remover.only_removes and not has_regex and all(map(is_plain, computed)))
 
 
 def _could_mislead(created: FieldPath) -> bool:

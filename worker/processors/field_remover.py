@@ -113,7 +113,7 @@ class RefuseObjects(Operation):
     def __init__(self, paths: list[FieldPath], context: StepContext) -> None:
         self.step = context.step
         self.text = "fail if a field that is kept as a value holds an object"
-        self.effects = Effects(uses=tuple(paths))
+        self.effects = Effects(uses=tuple(paths), only_refuses_objects=True)
         # The planner's scopes never evaluate this, so a shape that they have made up is not refused.
         self._refusal = Calculation(self.text, NULL, _refuse)
         self._found: list[str] = []

@@ -68,6 +68,11 @@ class NameTest:
                 found.append(name)
         return found
 
+    def passes(self, name: str) -> bool:
+        if name not in self._seen:
+            self._learn({name: None})
+        return name in self._hit_set
+
     def _learn(self, fields: dict[str, object]) -> None:
         if self._remembered > _MEMORY:
             self._seen, self._hits, self._hit_set, self._remembered = set(), [], set(), 0

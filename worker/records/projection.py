@@ -6,6 +6,8 @@ may never build less, and it must check all of the message.
 A reader may also say which operations are *pending* for a record, with one bit for each. The others can take
 a shortcut: their fields are spelled as in the pipeline file, their rules cannot miss, and what they would
 only remove is gone.
+
+A reader that also checks the *shapes* of the values, as `Projection.with_shapes` describes, builds less.
 """
 
 from abc import ABC, abstractmethod
@@ -60,6 +62,9 @@ class Projection(ABC):
     pending = 0
     # Two names. An object that has both is read whole.
     together: tuple[str, ...] = ()
+    # The next two are set only below `with_shapes`, and hold through arrays.
+    refuses_objects = False  # An object here, built or not, means that the record is read whole.
+    pending_for_leaf = 0  # The operations that are pending if a leaf other than null is built here.
 
     @abstractmethod
     def field(self, name: str) -> Choice:
@@ -68,6 +73,10 @@ class Projection(ABC):
     def needs_text(self, text: str) -> bool:
         """Whether this text, found in place of an object, means that the record must be read whole."""
         return False
+
+    def with_shapes(self) -> "Projection":
+        """Returns the projection for a reader that heeds `refuses_objects` and `pending_for_leaf`."""
+        return self
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

@@ -158,7 +158,7 @@ class Copier:
         return after(text, at, CLOSE_ARRAY)
 
     def _object(self, text: bytes, at: i64, place: Place | None, depth: i64) -> i64:
-        seen = self.start_object(depth)
+        seen = self.start_object(place, depth)
         length = self.length_at(at + 1)  # Up to the end of the last field that stays.
         is_empty = True
         at = self.blanks(text, at + 1)
@@ -182,8 +182,8 @@ class Copier:
                 self.cut(text, length, at + 1)
             at = self.blanks(text, at + 1)
 
-    def start_object(self, depth: i64) -> SeenNames:
-        if depth >= MAX_DEPTH:
+    def start_object(self, place: Place | None, depth: i64) -> SeenNames:
+        if depth >= MAX_DEPTH or (place is not None and place.refuses_objects):
             raise Unusual
         seen = self._seen[depth]
         seen.start_object()

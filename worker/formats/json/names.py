@@ -124,6 +124,8 @@ class Place:
         self.projection = projection
         self.checks_text = projection.checks_text
         self.pending: i64 = projection.pending
+        self.refuses_objects = projection.refuses_objects
+        self.pending_for_leaf: i64 = projection.pending_for_leaf
         self._places = places
         self._slots = _no_fields(16)
         self._count = 0

@@ -94,7 +94,7 @@ class SparseReader(ProjectingReader):
 
     def _open_object(self, text: bytes, at: i64, place: Place, depth: i64) -> Record:
         copier = self._copier
-        seen = copier.start_object(depth)
+        seen = copier.start_object(place, depth)
         together: i64 = 0
         record: Record = {}
         run: str | None = None  # The name of the first field that is being copied.
@@ -156,6 +156,8 @@ class SparseReader(ProjectingReader):
     def _build(self, text: bytes, at: i64, place: Place | None, opens: bool, depth: i64) -> Value:
         """Builds the whole value or, with `opens`, only the parts that `place` asks for."""
         first = i64(text[at])
+        if place is not None and first not in (OPEN_OBJECT, OPEN_ARRAY, ord("n")):
+            self.pending |= place.pending_for_leaf
         if first == QUOTE:
             if place is not None and may_hold_json(text, at):
                 self.pending |= place.pending
@@ -171,6 +173,8 @@ class SparseReader(ProjectingReader):
         elif place is not None:
             if not opens:
                 self.pending |= place.pending
+                if place.refuses_objects:
+                    return decode_value(self._copy(text, at, place, depth))
             elif first == OPEN_OBJECT:
                 return self._open_object(text, at, place, depth)
             else:
