@@ -8,14 +8,11 @@ from worker.operations.scope import Computation
 from worker.planning.field_flow import plain_places
 from worker.planning.plan import Plan
 from worker.records.names import fold
-from worker.schemas.model import STRING, Array, Record, Schema, branches_of
+from worker.schemas.model import UNSEEN, Array, Record, Schema, branches_of, is_null
 
 
 def published_type(plan: Plan, computation: Computation, latest: Callable[[Output], list[Schema]]) -> Schema:
-    """Returns the field's type in an output's latest schema, or else a string.
-
-    The registry would refuse a change of type.
-    """
+    """Returns the type in an output's latest schema, since the registry would refuse another, or UNSEEN."""
     case_sensitive = plan.pipeline.case_sensitive
     found = (
         field_schema
@@ -27,8 +24,12 @@ def published_type(plan: Plan, computation: Computation, latest: Callable[[Outpu
         for schema in latest(branch.output)
         for field_schema in _schemas_at(schema, place.names[_depth(branch.output) :], case_sensitive)
     )
+    if not (
+        published := next((schema for schema in found if not all(map(is_null, branches_of(schema)))), None)
+    ):
+        return UNSEEN
     # Without names and field numbers, as a ciphertext would give it.
-    return described_schema(describe_schema(next(found, STRING))) or STRING
+    return described_schema(describe_schema(published)) or UNSEEN
 
 
 def _depth(output: Output) -> int:

@@ -6,6 +6,7 @@ from worker.schemas.combining import alike, branch_name
 from worker.schemas.model import (
     NOTHING,
     STRING,
+    UNSEEN,
     Array,
     Field,
     Map,
@@ -38,6 +39,8 @@ class _Aligner:
     def schema(self, schema: Schema, original: Schema | None = None) -> Schema:
         if original and (schema is original or not branches_of(schema)):
             return original
+        if branches_of(schema) == [UNSEEN]:
+            return UNSEEN
         before = {branch_name(branch): branch for branch in branches_of(original or NOTHING)}
         branches = {
             branch_name(branch): self._branch(branch, before.get(branch_name(branch)))

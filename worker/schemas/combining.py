@@ -6,6 +6,7 @@ from functools import reduce
 from worker.records import types
 from worker.schemas.model import (
     NOTHING,
+    UNSEEN,
     Array,
     Field,
     Map,
@@ -86,6 +87,8 @@ def _merged_branch(first: Schema, second: Schema, made: _Made) -> Schema:
     if isinstance(first, Record) and isinstance(second, Record):
         return made.get((first, second)) or _merged_record(first, second, made)
     assert isinstance(first, Scalar) and isinstance(second, Scalar)
+    if second is UNSEEN:
+        return second
     if first.type != second.type:
         return Scalar(types.INT)  # Only the small integers share a name.
     return first if not first.restricted or alike(first, second) else Scalar(first.type)
@@ -119,7 +122,7 @@ def without_attributes(schema: Schema, made: dict[Schema, Record] | None = None)
     made = {} if made is None else made
     match schema:
         case Scalar():
-            return Scalar(schema.type)
+            return schema if schema is UNSEEN else Scalar(schema.type)
         case Array() | Map():
             return type(schema)(without_attributes(schema.items, made))
         case Union():

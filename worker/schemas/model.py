@@ -74,6 +74,8 @@ class Union:
 Schema: TypeAlias = Scalar | Record | Array | Map | Union
 
 NULL = Scalar(types.NULL)
+# The null in a field whose type no record has shown yet. Unlike NULL, it is never given another type.
+UNSEEN = Scalar(types.NULL)
 STRING = Scalar(types.STRING)
 # Any JSON value, of which no more is known. Steps can enter it, and expressions type it record by record.
 ANY = Scalar(types.MIXED)

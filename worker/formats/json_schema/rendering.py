@@ -11,6 +11,7 @@ from worker.records.paths import MISSING
 from worker.schemas.combining import alike
 from worker.schemas.model import (
     NOTHING,
+    UNSEEN,
     Array,
     Attributes,
     Field,
@@ -235,6 +236,8 @@ def _is_required(field: Field) -> bool:
 
 
 def _scalar(schema: Scalar) -> Attributes:
+    if schema is UNSEEN:
+        return {"type": ["null"]}  # As a list, to which a registry lets the real type be added.
     if is_any(schema) or is_null(schema):
         return {"type": "null"} if is_null(schema) else {}
     if isinstance(schema.type, types.DecimalType | types.MapType):

@@ -16,6 +16,7 @@ from worker.records.errors import RecordError
 from worker.records.types import DataType, DecimalType, describe
 from worker.schemas.combining import alike, merged
 from worker.schemas.model import (
+    UNSEEN,
     Array,
     Field,
     Map,
@@ -93,10 +94,15 @@ class _ProtoRenderer:
         name = self._free_name(record, path)
         block = self.file.types[name] = MessageBlock()
         self._defined.append((record, self.file.full_name(name)))
-        block.fields = [self._field(field, (*path, field.name)) for field in record.fields]
+        # Protobuf has no type for null. The field is left out, and its number stays free for its real type.
+        unseen = {field.name for field in record.fields if field.schema is UNSEEN}
+        block.fields = [
+            self._field(field, (*path, field.name)) for field in record.fields if field.name not in unseen
+        ]
         if message := record.attributes.get("message"):
             block.reserved = reserved_ranges(message)
-            for number in {field.number for field in fields_of(message)} - {f.number for f in block.fields}:
+            numbers = {field.number for field in fields_of(message) if field.name not in unseen}
+            for number in numbers - {line.number for line in block.fields}:
                 block.reserve(number)
         taken = {field.number for field in block.fields}.union(
             *(span for span in block.reserved if len(span) == 1)

@@ -82,7 +82,9 @@ class MessageEncoder:
         def fill_record(message: Any, record: Value) -> None:
             if not isinstance(record, dict):
                 raise wrong_type(record, "a message")
-            if not record.keys() <= fills.keys():
+            if not record.keys() <= fills.keys() and any(
+                record[name] is not None for name in record.keys() - fills.keys()
+            ):
                 raise unknown_field()
             for members in oneofs:
                 if len(present := [name for name in members if record.get(name) is not None]) > 1:
