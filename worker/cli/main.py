@@ -25,6 +25,7 @@ COMMANDS = (
     "explain",
     "eval",
     "purge",
+    "export",
     "keys",
     "replay",
     "offsets",

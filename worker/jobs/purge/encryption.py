@@ -6,6 +6,7 @@ from contextlib import closing
 from itertools import islice
 
 import msgspec
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from worker.config.wrapping import wrappings_for
 from worker.delivery.encryption_keys import emitted_keys
@@ -92,6 +93,13 @@ class SubjectKeys:
     def subjects_with_live_keys(self) -> set[str]:
         names = (key_name(message_key) for _, message_key in self._live)
         return {self.ids[name.key_id] for name in names if name}
+
+    def cipher(self, key_id: bytes) -> AESGCM | None:
+        """The cipher of one of these subjects' keys, or None if the key is destroyed."""
+        for (_, message_key), value in self._live.items():
+            if (name := key_name(message_key)) and name.key_id == key_id:
+                return AESGCM(self._wrappings.unwrap(message_key, value) or b"")
+        return None
 
     def destroy(self) -> None:
         """Replaces each live key with a marker. Any failure goes into the receipt."""

@@ -1,6 +1,7 @@
 """Reads an output topic for a purge, and collects the message keys that the delete rules match."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
@@ -67,6 +68,9 @@ class OutputScan:
         self.matching_records: Counter[int] = Counter()  # By partition.
         self.records_read = self.matching_without_key = 0
         self.busy_partitions: set[int] = set()  # Others have written to them since the first read.
+        # If set, it is given each record that is certain to match.
+        self.on_match: Callable[[Message, Headers], None] | None = None
+        self.records_in_doubt = 0  # Those that may match or not, whether or not a newer one replaces them.
         self._unknown = 0
         self._unreplaced: set[tuple[int, bytes]] = set()  # Waiting for the valid record that may follow.
         self._noted_keys: set[bytes] = set()
@@ -151,6 +155,9 @@ class OutputScan:
         encrypted = self.encrypted.review(batch, findings)
         self.records_read += len(records) - batch.values.count(None)
         self._unknown += findings.count(RuleResult.UNKNOWN)
+        self.records_in_doubt += findings.count(RuleResult.UNKNOWN) + findings.count(
+            RuleResult.MAY_BE_REPLACED
+        )
         if self.scanner.positions:
             self.busy_partitions.update(
                 partition_of(record)[1] for record in records if record.value() is not None
@@ -158,6 +165,8 @@ class OutputScan:
         for row, (key, finding) in enumerate(zip(batch.keys, findings, strict=True)):
             if finding is not RuleResult.CLEAN or key in self._noted_keys:
                 self._note(partition_of(records[row])[1], key, batch.headers[row], finding)
+            if finding is RuleResult.MATCHES and self.on_match:
+                self.on_match(records[row], batch.headers[row])
             if finding in _MATCHING:
                 subjects = self._account_for(records[row], batch, row, encrypted.get(row))
                 if finding is RuleResult.MAY_BE_REPLACED or key is None or not self.is_erasable:

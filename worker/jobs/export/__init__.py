@@ -1,0 +1,1 @@
+"""Gives a person a copy of their records in the outputs."""
