@@ -83,9 +83,9 @@ class Bench:
             show(contender.name if key in fresh else f"{contender.name} (from above)", self._measured[key])
         return [self._measured[key] for key in keys]
 
-    def timed(self, *arguments: str | os.PathLike, source: str, target: str) -> float:
+    def timed(self, *arguments: str | os.PathLike, source: str, target: str, **variables: str) -> float:
         """The seconds that a `tailrace` command takes, start-up included."""
-        environment, began = environment_for(self.kafka, source, target), time.monotonic()
+        environment, began = environment_for(self.kafka, source, target) | variables, time.monotonic()
         done = subprocess.run([TAILRACE, *arguments], env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
         return time.monotonic() - began
