@@ -114,6 +114,10 @@ class Maker:
         return selection
 
     def step(self):
+        step = self.unconditional_step()
+        return step | {"when": self.expression(CONDITIONS)} if self.chance.random() < 0.2 else step
+
+    def unconditional_step(self):
         table = {"file": str(ROOT / "pipelines" / "sites.csv"), "by": "id", "fields": ["city"]}
         hidden = self.pick(
             {"value": None}, {"expression": "pseudonym(_value)"}, {"expression": "upper(_value)"}
@@ -136,6 +140,15 @@ class Maker:
             {"field_mapper": {"fields": ["legs.gps"], "into": "legs.gps", "hash": "md5"}},
             {"delete_record": {"field": self.pick(*TEXTS), "value": "x2z", "exact_match": False}},
             {"filter": self.expression(CONDITIONS)},
+            self.pick(
+                {"merge": {"field": self.pick("site", "site.geo")}},
+                {"merge": {"field": "after", **self.pick({"prefix": "new_"}, {"overwrite": True})}},
+                {"flatten": self.pick({}, {"field": "site"}, {"field": "site.geo"})},
+            ),
+            self.pick(
+                {"field_replacer": {"fields": self.selection(), **hidden}},
+                {"field_encryptor": {"fields": self.selection(), "subject": "id", "keys": "keys"}},
+            ),
             {"field_encryptor": {"fields": self.chance.sample(PATHS, 2), "subject": "id", "keys": "keys"}},
             {
                 "lookup": table

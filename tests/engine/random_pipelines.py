@@ -71,6 +71,10 @@ class Maker:
         return {"field": self.pick(*self.all_paths), **self.pick(literal, computed, computed)}
 
     def step(self):
+        step = self.unconditional_step()
+        return step | {"when": self.expression(CONDITIONS)} if self.chance.random() < 0.15 else step
+
+    def unconditional_step(self):
         old, new = self.chance.sample(self.all_paths, 2)
         lookup = {
             "file": str(self.folder / self.pick(*TABLES)),
@@ -98,6 +102,14 @@ class Maker:
                 {"explode": {"field": "legs", "into": new}},
                 {"parse_json": {"field": old}},
                 {"write_json": {"field": old}},
+            ),
+            self.pick(
+                {"merge": {"field": self.pick("site", "a", "legs.a"), "overwrite": self.pick(True, False)}},
+                {"merge": {"field": old, "prefix": "debug_"}},
+                {"flatten": {"separator": self.pick("_", ".")}},
+                {"flatten": {"field": old}},
+                {"field_replacer": {"fields": self.selection(), "expression": self.expression(VALUES, True)}},
+                {"field_encryptor": {"fields": self.selection(), "subject": "id", "keys": "keys"}},
             ),
             {"lookup": lookup | {"into": new, "missing": self.pick("keep", "keep", "drop", "fail")}},
         )

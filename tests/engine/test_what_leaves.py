@@ -66,12 +66,17 @@ def names_of(field):
 def lies_in(names, field):
     wanted = names_of(field)
     return len(wanted) <= len(names) and all(
-        a in (b.lower(), ANY_OTHER) for a, b in zip(wanted, names, strict=False)
+        a == b.lower() or (a.endswith(ANY_OTHER) and b.startswith(a.removesuffix(ANY_OTHER)))
+        for a, b in zip(wanted, names, strict=False)
     )
 
 
 def source_of(names):
     return canary(names, 0).removesuffix("x0z")
+
+
+def unnested(canary):
+    return canary.replace("q", "")
 
 
 def check_against(rows, sent):
@@ -85,7 +90,10 @@ def check_against(rows, sent):
         about = [row for row in fields if row[1] != "removed" and lies_in(names, row[0])]
         assert any(label in SHOWING for _, label, _ in about), f"{names} shows {canaries}"
         if {label for _, label, _ in about} == {"kept"}:
-            assert canaries == {source_of(names)}, f"{names} is not kept"
+            own = {source_of(names)}
+            if any(field == "(any nested field)" for field, _, _ in rows):
+                own |= {canary for canary in canaries if unnested(canary) == unnested(source_of(names))}
+            assert canaries <= own, f"{names} is not kept"
     for field, label, rest in fields:
         if label == "removed" and not re.search(r"[\[(]", field):
             places = [names for names, canaries in found.items() if source_of(names_of(field)) in canaries]

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from worker.authoring.field_comparison import FieldComparison, compact
 from worker.authoring.requests import sent_more
 from worker.config.outputs import OTHERWISE, HeaderSelection, Output
+from worker.operations.conditional import Conditional
 from worker.operations.effects import ValueList, Verdict
 from worker.operations.operation import Operation
+from worker.operations.spreads import Merging
 from worker.planning.plan import Branch, Plan
 from worker.records.paths import FieldPath
 from worker.schemas.model import Schema
@@ -61,6 +63,7 @@ def _one_output(
         if not any(_stops_as_many(new_condition, condition) for new_condition in conditions):
             text = condition if isinstance(condition, str) else f"delete by the old list of {condition.field}"
             yield f"records may leave now that this held back: {text}"
+    yield from _partly_hidden(new, old)
     yield from _erasure(new, old)
     if (scope := new.output.hash_scope) != old.output.hash_scope and _is_keyed(new):
         others = [
@@ -73,6 +76,28 @@ def _one_output(
             yield f"its pseudonyms can now be joined with those of {', '.join(others)}"
 
 
+def _partly_hidden(new: Branch, old: Branch) -> Iterator[str]:
+    """Each operation that has gone or changed, and that kept values out of only some records.
+
+    Those values could leave before as well, so a comparison of the fields does not show it.
+    """
+    kept = set(map(_work_and_condition, new.chain))
+    for operation in old.chain:
+        effects, (work, when) = operation.effects, _work_and_condition(operation)
+        overwrites = isinstance(effects.spread, Merging) and effects.spread.overwrites
+        is_partial = overwrites or (when and (effects.targets or effects.removal))
+        if is_partial and kept.isdisjoint([(work, when), (work, None)]):
+            yield f"values may leave now that this took out of some records: {work}" + (
+                f", when {when}" if when else ""
+            )
+
+
+def _work_and_condition(operation: Operation) -> tuple[str, str | None]:
+    if isinstance(operation, Conditional):
+        return operation.inner.text, operation.when.expression.text
+    return operation.text, None
+
+
 def _objects(new: Branch, old: Branch, case_sensitive: bool) -> Iterator[str]:
     """Yields a line for each field that was kept only as a plain value, and may now be an object."""
     still_plain = _plain_fields(new)
@@ -83,7 +108,7 @@ def _objects(new: Branch, old: Branch, case_sensitive: bool) -> Iterator[str]:
 
 
 def _plain_fields(branch: Branch) -> list[FieldPath]:
-    removals = [operation.effects.removal for operation in branch.chain]
+    removals = [operation.effects.removal for operation in branch.chain if not operation.effects.when]
     return [path for removal in removals if removal for path in removal.plain]
 
 
@@ -118,7 +143,7 @@ def _conditions(plan: Plan, branch: Branch) -> list[str | ValueList]:
 
 def _parts(operation: Operation) -> list[str | ValueList]:
     effects = operation.effects
-    if effects.listed:
+    if effects.listed and not effects.when:
         return [effects.listed]
     if effects.condition and effects.stops is not Verdict.DELETED:
         return [part.expression.text for part in effects.condition.conjuncts()]

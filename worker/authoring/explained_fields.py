@@ -9,16 +9,16 @@ from worker.formats.json import encode_value
 from worker.operations.aggregating import Withholding
 from worker.operations.effects import Verdict
 from worker.operations.scope import Calculation
-from worker.planning.lineage import Lineage, Traced, lineage, traced_leaves
+from worker.planning.lineage import Alternatives, Lineage, Traced, lineage, traced_leaves
 from worker.planning.outline import OTHERS, NamedFields
 from worker.planning.plan import Branch
 from worker.planning.routes import Route
 from worker.records.errors import RecordError
-from worker.records.paths import FieldPath
+from worker.records.paths import EVERY_TOP_FIELD, MISSING, FieldPath
 from worker.records.values import Value
 from worker.schemas.model import Schema
 from worker.sql.expression import Expression
-from worker.sql.treatment import CONDITION
+from worker.sql.treatment import AS_IS, CONDITION, Treatment
 
 _IF_COMPACTED = "only if the topic is compacted"
 
@@ -46,22 +46,12 @@ def explained_fields(branch: Branch, schema: Schema | None) -> list[ExplainedFie
 def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[ExplainedField]:
     moved, users = set[FieldPath](), defaultdict[FieldPath, list[str]](list)
     for path, leaf in traced.fields.items():
-        label = "replaced" if path in inputs else "added"
-        if not isinstance(leaf, Traced):
-            yield ExplainedField(str(path), label, encode_value(leaf).decode())
-        elif leaf.computation:
-            yield _with_escapes(_computed(str(path), label, leaf), leaf, traced)
-            for used in {origin.path for origin in leaf.sources if not origin.table}:
-                users[used].append(str(path))
-        else:
-            moved.update(source.path for source in leaf.sources)
-            is_kept = all(source.path.names == path.names for source in leaf.sources)
-            origins = f"from {', or else '.join(map(str, leaf.sources))}"
-            yield (
-                ExplainedField(str(path), "kept")
-                if is_kept
-                else ExplainedField(str(path), "renamed", origins)
-            )
+        yield _field(path, leaf, "replaced" if path in inputs or path in traced.matched else "added")
+        variants = leaf.variants if isinstance(leaf, Traced) else []
+        sources = [(variant.computation, source) for variant in variants for source in variant.sources]
+        moved.update(source.path for computation, source in sources if not computation)
+        for used in {source.path for computation, source in sources if computation and not source.table}:
+            users[used].append(str(path))
     for part, leaf in traced.message.items():
         for source in leaf.sources if isinstance(leaf, Traced) else ():
             if not source.table:
@@ -88,6 +78,48 @@ def _with_escapes(field: ExplainedField, leaf: Traced, traced: Lineage) -> Expla
         and any(source in part.sources and not part.sources[source].treatment.hidden for source in hidden)
     ]
     return field._replace(how=f"{field.how}; but goes unhidden into {', '.join(parts)}") if parts else field
+
+
+def _field(path: FieldPath, leaf: Value, label: str) -> ExplainedField:
+    """`label` is for a new value that is not hidden."""
+    subject = str(path)
+    if leaf is MISSING:
+        return ExplainedField(subject, "removed")
+    if not isinstance(leaf, Traced):
+        return ExplainedField(subject, label, encode_value(leaf).decode())
+    if leaf.alternatives:
+        return _least_hidden(path, leaf.alternatives, label)
+    if leaf.computation:
+        return _computed(subject, label, leaf)
+    if all(source.path.names == path.names for source in leaf.sources):
+        return ExplainedField(subject, "kept")
+    return ExplainedField(subject, "renamed", f"from {', or else '.join(map(str, leaf.sources))}")
+
+
+def _least_hidden(path: FieldPath, alternatives: Alternatives, label: str) -> ExplainedField:
+    """A field that is hidden in only some records has the label that it has in the others."""
+    first, otherwise, when = alternatives
+    one, other = _field(path, first, label), _field(path, otherwise, label)
+    is_first_plainer = (_hiding(first), one.label == "kept") <= (_hiding(otherwise), other.label == "kept")
+    if not when:
+        one, other = (one, other) if is_first_plainer else (other, one)
+        return one._replace(how=_joined(one.how, f"or else {other.label} {other.how}".rstrip()))
+    if not is_first_plainer:
+        exception = f"but {one.label} only when {when}" + (f": {one.how}" if one.how else "")
+        return other._replace(how=_joined(other.how, exception))
+    rest = "" if otherwise is MISSING else f"; otherwise {other.label} {other.how}".rstrip()
+    return one._replace(how=_joined(one.how, f"only when {when}{rest}"))
+
+
+def _hiding(leaf: Value) -> tuple[int, Treatment]:
+    """Orders values from the one that shows most."""
+    if not isinstance(leaf, Traced):
+        return 2 if leaf is MISSING else 1, CONDITION
+    return 0, leaf.treatment if leaf.treatment.hidden else AS_IS
+
+
+def _joined(*phrases: str) -> str:
+    return ", ".join(filter(None, phrases))
 
 
 def message_part(path: FieldPath) -> str:
@@ -134,10 +166,17 @@ def _patterns(branch: Branch) -> Iterator[ExplainedField]:
             yield ExplainedField(
                 f"(all but {operation.effects.moves[0].old})", "removed", f"by {operation.step}"
             )
+        when, spread = operation.effects.when, operation.effects.spread
+        by = f"by {operation.step}" + (f", only when {when.expression.text}" if when else "")
+        if spread and spread.old == EVERY_TOP_FIELD:
+            yield ExplainedField("(any nested field)", "renamed", f"to a flat name, {by}")
         if removal := operation.effects.removal:
-            reach = f"{'at any depth' if removal.nested else 'at the top level'}, by {operation.step}"
+            reach = f"{'at any depth' if removal.nested else 'at the top level'}, {by}"
             for pattern in removal.patterns:
-                yield ExplainedField(f"({pattern.text})", "kept" if removal.keeps else "removed", reach)
+                if when and not removal.keeps:
+                    yield ExplainedField(f"({pattern.text})", "kept", f"but removed {reach}")
+                else:
+                    yield ExplainedField(f"({pattern.text})", "kept" if removal.keeps else "removed", reach)
 
 
 def _message(branch: Branch, traced: Lineage) -> Iterator[ExplainedField]:

@@ -92,6 +92,8 @@ class FieldComparison:
         exits = defaultdict(list)
         for place, leaf in self._leaving(branch, traced):
             for source, exposure in leaf.sources.items() if isinstance(leaf, Traced) else ():
+                if source.path in traced.matched:
+                    continue  # The made-up names stand for these.
                 exits[source].append(_Exit(place, exposure))
         return exits
 
@@ -126,10 +128,13 @@ class FieldComparison:
 
 
 def _patterns(branch: Branch, keeps: bool) -> list[NamePattern]:
-    removals = [operation.effects.removal for operation in branch.chain]
-    return [
-        pattern for removal in removals if removal and removal.keeps == keeps for pattern in removal.patterns
-    ]
+    """Those that keep fields, or else those that hide fields in every record."""
+    effects = [operation.effects for operation in branch.chain]
+    if keeps:
+        selections = [step.removal for step in effects if step.removal and step.removal.keeps]
+    else:
+        selections = [step.hiding_patterns for step in effects if step.hiding_patterns and not step.when]
+    return [pattern for selection in selections for pattern in selection.patterns]
 
 
 def _examples(pattern: NamePattern) -> list[str]:

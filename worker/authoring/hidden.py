@@ -52,7 +52,8 @@ class ShapeTracer:
             return Hiding(set(), {}, {})
         results = traced.fields | traced.message
         leaves = {path: leaf for path, leaf in results.items() if isinstance(leaf, Traced)}
-        arrived = {source.path for leaf in leaves.values() if not leaf.computation for source in leaf.sources}
+        variants = [variant for leaf in leaves.values() for variant in leaf.variants]
+        arrived = {source.path for leaf in variants if not leaf.computation for source in leaf.sources}
         readable = {path.names for path, leaf in leaves.items() if not leaf.treatment.hidden}
         return Hiding(
             {path.names for path in traced.inputs if path not in arrived},

@@ -13,6 +13,7 @@ from pydantic import (
 
 from worker.config.mistakes import IncludedLine
 from worker.operations.declaration import Processor
+from worker.operations.formula import Condition
 from worker.operations.options import (
     Options,
     Text,
@@ -25,6 +26,7 @@ MAX_STEPS = 1000
 class _Step(Options):
     name: Text | None = Field(None, description="what errors, metrics and `explain` call the step")
     description: Text | None = Field(None, description="a note for readers")
+    when: Condition | None = Field(None, description="a condition; the step runs only where it is true")
     # The loader has put the file's steps in its place, so this serves only the docs and the editors' schema.
     include: Text | None = Field(None, description="in place of a processor: a file with a list of steps")
 

@@ -274,7 +274,8 @@ def _reaches_into_any(plan: Plan) -> bool:
     paths = [path for formula in plan.formulas for path in (*formula.reads, *formula.input_reads)]
     paths += [branch.output.root for branch in plan.branches if branch.output.root]
     for effects in (operation.effects for operation in plan.operations):
-        if (removal := effects.removal) and removal.nested and removal.patterns and not removal.keeps:
+        removal, patterns = effects.removal, effects.hiding_patterns
+        if patterns and patterns.nested:
             return True
         paths += [*effects.sources, *effects.targets, *(removal.names if removal else ())]
     return any(name.lower() == "value" for path in paths for name in path.names[:-1])

@@ -158,6 +158,8 @@ class Stage(Runner):
         self._only_removes = operation.effects.only_removes
         # Then a reader does all of its work, except where it is pending.
         self._is_left_to_reader = self._only_removes or operation.effects.only_refuses_objects
+        self._is_remover = operation.effects.is_remover
+        self._is_conditional = operation.effects.when is not None
         self._check = check
         self._bit: i64 = shortcut.bit if shortcut else 0
         self._shortcut = operation.shortcut(shortcut.assumes) if shortcut else self._in_full
@@ -223,10 +225,12 @@ class Stage(Runner):
         return self._computed is not None and self._computed.concern_remover(record)
 
     def _checked(self, record: Record, scope: MessageScope) -> Value:
-        if self._check is not None and not self._only_removes:
+        if self._is_conditional and not scope.condition_holds:
+            return record
+        if self._check is not None and not self._is_remover:
             self._check.inspect(record, record, scope)
         result = self._in_full.apply(record, scope)
-        if self._check is not None and self._only_removes and isinstance(result, dict):
+        if self._check is not None and self._is_remover and isinstance(result, dict):
             self._check.inspect(record, result, scope)
         return result
 

@@ -69,33 +69,38 @@ class PlaceholderSearch:
         if any(map(path.overlaps, branch.input_reads)):
             yield branch, None
         passes = any(gate.passes_placeholders for gate in branch.change_events)
+        paths = [path]
         for operation in branch.chain:
-            if _computes_with(operation, path):
-                rewrites = any(written.lies_in(path) for written in operation.effects.writes)
-                yield operation, path.names[0] if passes and rewrites and len(path.names) == 1 else None
-            elif moved := self._place_after(operation, path):
-                path = moved
-            else:
-                return
-        # In an event that nothing unwraps, the placeholder still means what Debezium meant by it.
-        passes |= not branch.change_events and _is_in_row(path)
-        if not passes or any(path.overlaps(read) for formula in branch.formulas for read in formula.reads):
-            yield branch, None
+            later: list[FieldPath] = []
+            for place in paths:
+                if _computes_with(operation, place):
+                    rewrites = operation.effects.computes(place)
+                    yield operation, place.names[0] if passes and rewrites and len(place.names) == 1 else None
+                    later.append(place)
+                else:
+                    later += self._places_after(operation, place)
+            paths = list(dict.fromkeys(later))
+        reads = [read for formula in branch.formulas for read in formula.reads]
+        for place in paths:
+            # In an event that nothing unwraps, the placeholder still means what Debezium meant by it.
+            may_leave = passes or (not branch.change_events and _is_in_row(place))
+            if not may_leave or any(map(place.overlaps, reads)):
+                yield branch, None
 
-    def _place_after(self, operation: Operation, path: FieldPath) -> FieldPath | None:
-        """Where a field lies after an operation, or None if it is gone."""
+    def _places_after(self, operation: Operation, path: FieldPath) -> list[FieldPath]:
+        """Empty once the field is gone."""
         effects = operation.effects
         for move in effects.usual_moves:
-            if move.old.covers(path, self._case_sensitive):
-                return FieldPath(move.after(path)[0].names)
+            if move.old.covers(path, self._case_sensitive) and (moved := move.after(path)):
+                return [*(FieldPath(place.names) for place in moved), *([path] if effects.when else ())]
         if effects.only_removes:
             record: Value = PLACEHOLDER
             for name in reversed(path.names):
                 record = {name: record}
             with suppress(RecordError):
                 if finder(path.parts, True)(operation.apply(record, _NoMessage())) is MISSING:
-                    return None
-        return None if effects.unwraps else path
+                    return []
+        return [] if effects.unwraps else [path]
 
 
 def _names_a_column(branch: Branch) -> bool:
@@ -112,8 +117,11 @@ def _is_in_row(path: FieldPath) -> bool:
 def _computes_with(operation: Operation, path: FieldPath) -> bool:
     """Whether an operation reads the field's value. `after IS NOT NULL`, on the whole row, does not."""
     effects = operation.effects
-    used = effects.sources if effects.multiplies else effects.reads
-    return any(field.overlaps(path) if effects.writes else field.lies_in(path) for field in used)
+    if effects.rewrites and effects.rewrites.matches_path(path):
+        return True
+    used = effects.sources if effects.multiplies else effects.named_reads
+    writes = effects.writes or effects.rewrites
+    return any(field.overlaps(path) if writes else field.lies_in(path) for field in used)
 
 
 class _NoMessage(Scope):

@@ -35,8 +35,9 @@ def _expression(stated: Any, info: ValidationInfo) -> str:
     return checked_expression(stated, info, has_target=True)
 
 
-class AssignmentRule(Options):
-    field: Path = Field(description="the path of the field")
+class NewValueOptions(Options):
+    """What a rule puts in its fields."""
+
     value: JsonValue = Field(None, description="a YAML value; `null` sets null")
     expression: Annotated[str | None, PlainValidator(_expression), SQL_SCHEMA] = Field(
         None,
@@ -49,6 +50,14 @@ class AssignmentRule(Options):
         self.exactly_one_of("value", "expression")
         return self
 
+    @property
+    def text(self) -> str:
+        return self.expression or encode_value(self.value).decode()
+
+
+class AssignmentRule(NewValueOptions):
+    field: Path = Field(description="the path of the field")
+
 
 AssignmentRules = Annotated[
     list[AssignmentRule],
@@ -60,20 +69,22 @@ AssignmentRules = Annotated[
 class Assignment(Operation):
     """Puts a literal, or an expression's result, in a field."""
 
-    def __init__(self, rule: AssignmentRule, context: StepContext, creates: Creates) -> None:
-        self._source = rule, context, creates
+    def __init__(
+        self, field: FieldPath, rule: NewValueOptions, context: StepContext, creates: Creates
+    ) -> None:
+        self._source = field, rule, context, creates
         self.step = context.step
         verb = "set" if creates else "replace"
-        self.text = f"{verb} {rule.field} = {rule.expression or encode_value(rule.value).decode()}"
-        formula = Formula(rule.expression, context.dialect, target=rule.field) if rule.expression else None
+        self.text = f"{verb} {field} = {rule.text}"
+        formula = Formula(rule.expression, context.dialect, target=field) if rule.expression else None
         twins = _hides(rule, formula, creates)
-        self.effects = _effects(rule.field, formula, creates, twins)
-        watched = context.rule(str(rule.field), rule.field)
+        self.effects = _effects(field, formula, creates, twins)
+        watched = context.rule(str(field), field)
         if not creates:
             self.rules = (watched,)
         value = NewValue(watched, formula.evaluation if formula else None, rule.value)
         self._edit_assuming = partial(
-            edit_at, rule.field.parts, context.case_sensitive, value, creates, twins=twins
+            edit_at, field.parts, context.case_sensitive, value, creates, twins=twins
         )
         self._edit = self._edit_assuming(Assumes.NOTHING)
 
@@ -85,15 +96,15 @@ class Assignment(Operation):
         return self._edit_assuming(assumes)
 
     def without_value(self) -> Operation:
-        rule, context, creates = self._source
+        field, rule, context, creates = self._source
         if rule.expression is None:
             return self
-        skipped = Assignment(rule.model_copy(update={"expression": None}), context, creates)
-        skipped.text = f"skip {rule.field} = {rule.expression}: nothing needs it"
+        skipped = Assignment(field, rule.model_copy(update={"expression": None}), context, creates)
+        skipped.text = f"skip {field} = {rule.expression}: nothing needs it"
         return skipped
 
 
-def _hides(rule: AssignmentRule, formula: Formula | None, creates: Creates) -> bool:
+def _hides(rule: NewValueOptions, formula: Formula | None, creates: Creates) -> bool:
     """Whether a rule takes information away, and so must treat every spelling of its field's name."""
     if formula is None:
         return not creates or rule.value is None

@@ -10,8 +10,10 @@ from worker.encryption.keys import KeyUse
 from worker.operations.formula import Formula
 from worker.operations.moves import Move
 from worker.operations.scope import Computation
+from worker.operations.spreads import Spread
 from worker.records.editing import Creates
-from worker.records.paths import FieldPath
+from worker.records.names import EVERY_FIELD
+from worker.records.paths import EVERY_TOP_FIELD, FieldPath
 from worker.records.values import Value
 from worker.tables.lists import ListTable
 from worker.tables.table import TableSource
@@ -35,6 +37,7 @@ class NamePattern(NamedTuple):
     example: str  # A name that it probably matches. Unless it is a regex, every match holds this.
     # A regex sees the record's spelling of a name, which may differ in letter case from a path's.
     is_regex: bool = False
+    matches_any_case: Callable[[str], bool] | None = None  # For a regex, if letter case is not to count.
 
     @property
     def has_dot(self) -> bool:
@@ -58,6 +61,11 @@ class FieldSelection:
     def matches_path(self, path: FieldPath) -> bool:
         """Whether a pattern matches the field, or one that holds it."""
         return any(map(self.matches, path.names if self.nested else path.names[:1]))
+
+    def may_match(self, path: FieldPath) -> bool:
+        """As `matches_path`, however a record spells the path's names, and whatever its `*` stands for."""
+        tests = [pattern.matches_any_case or pattern.matches for pattern in self.patterns]
+        return any(name == EVERY_FIELD or test(name) for test in tests for name in path.names)
 
     def lists(self, path: FieldPath, case_sensitive: bool) -> bool:
         return self.matches_path(path) or any(name.covers(path, case_sensitive) for name in self.names)
@@ -130,11 +138,14 @@ class Effects:
     # If set, all that it does is to fail a record which has an object at one of the fields in `uses`.
     only_refuses_objects: bool = False
     formulas: tuple[Formula, ...] = ()
+    # It does all this only where that holds, which an operation before it finds out.
+    when: Formula | None = None
     envelope: Envelope | None = None  # If the record that it is given is a change event.
 
     # The fields that get a new value, and whether they are made where they are missing.
     writes: tuple[FieldPath, ...] = ()
     creates: Creates = Creates.NOTHING
+    rewrites: FieldSelection | None = None  # The patterns of further fields that get a new value.
     # What it writes, if the earlier value can still be recognised in that, or be had back from it.
     encoding: Digest | JsonText | Cipher | None = None
     # If they end at the record itself, all the other fields go, and the first is the usual one.
@@ -180,7 +191,13 @@ class Effects:
     @property
     def reads(self) -> tuple[FieldPath, ...]:
         """The fields whose whole values it looks at."""
-        return (*self.uses, *(path for formula in self.formulas for path in formula.reads))
+        return (*self.named_reads, EVERY_TOP_FIELD) if self.rewrites else self.named_reads
+
+    @property
+    def named_reads(self) -> tuple[FieldPath, ...]:
+        """As `reads`, without the `*` that stands for the fields which its patterns may match."""
+        paths = (*self.uses, *(path for formula in self.formulas for path in formula.reads))
+        return tuple(path for path in paths if not (self.rewrites and path.parts[:1] == (EVERY_FIELD,)))
 
     @property
     def inputs(self) -> tuple[FieldPath, ...]:
@@ -196,7 +213,8 @@ class Effects:
     @property
     def targets(self) -> tuple[FieldPath, ...]:
         """The fields that it puts a value in."""
-        return (*self.writes, *(move.new for move in self.moves))
+        unnamed = (EVERY_TOP_FIELD,) if self.rewrites else ()
+        return (*self.writes, *unnamed, *(move.new for move in self.moves))
 
     @property
     def needs_secret(self) -> bool:
@@ -212,17 +230,37 @@ class Effects:
         return self.moves[:1] if self.unwraps else self.moves
 
     @property
-    def only_removes(self) -> bool:
+    def spread(self) -> Spread | None:
+        return next((move for move in self.moves if isinstance(move, Spread)), None)
+
+    @property
+    def hiding_patterns(self) -> FieldSelection | None:
+        """The selection whose patterns say which fields it removes or rewrites."""
+        removal = self.removal
+        return removal if removal and removal.patterns and not removal.keeps else self.rewrites
+
+    @property
+    def is_remover(self) -> bool:
         """Whether the operation only removes fields, and so looks at no value and cannot fail."""
         return self.removal is not None and not (self.sources or self.targets or self.stops)
 
+    @property
+    def only_removes(self) -> bool:
+        """Whether the operation is a remover that every record meets."""
+        return self.is_remover and not self.when
+
     def computes(self, path: FieldPath) -> bool:
-        """Whether it may write the field, or a part of it."""
-        return any(map(path.overlaps, self.writes))
+        """Whether the operation may write the field, or a part of it that has a name in the pipeline."""
+        return any(map(path.overlaps, self.writes)) or bool(self.rewrites and self.rewrites.may_match(path))
+
+    def writes_all_of(self, path: FieldPath) -> bool:
+        return any(map(path.lies_in, self.writes)) or bool(self.rewrites and self.rewrites.matches_path(path))
 
     def replaces(self, path: FieldPath) -> bool:
-        """Whether what it writes or moves takes the place of all that was at `path`."""
-        return any(map(path.lies_in, self.writes)) or any(move.fills(path) for move in self.moves)
+        """Whether, in every record, a written or moved value takes the place of all that was at `path`."""
+        return not self.when and (
+            any(map(path.lies_in, self.writes)) or any(move.fills(path) for move in self.moves)
+        )
 
     def affects(self, path: FieldPath) -> bool:
         """Whether reading `path`, or writing there, could give something else afterwards."""
@@ -233,7 +271,7 @@ class Effects:
 
     def discards(self, path: FieldPath, case_sensitive: bool) -> bool:
         """Whether the field at `path` is certain to be gone afterwards."""
-        if any(map(path.overlaps, self.targets)):
+        if self.when or any(map(path.overlaps, self.targets)):
             return False
         if any(move.old.covers(path, case_sensitive) for move in self.moves):
             return True

@@ -8,7 +8,7 @@ from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from worker.operations.evaluation import Argument, Evaluation, Start
 from worker.operations.options import as_text
-from worker.records.paths import FieldPath
+from worker.records.paths import EVERY_TOP_FIELD, FieldPath
 from worker.sql.dialect import Dialect
 from worker.sql.errors import ExpressionError
 from worker.sql.expression import Expression
@@ -51,8 +51,8 @@ class Formula:
         self.header_reads: tuple[FieldPath, ...] = ()
         arguments = [self._argument(names, dialect) for names in self.expression.references]
         self.reads = tuple(self.fields.values())
-        if target and len(target.parts) > 1:
-            # Through an array, it may copy one large field into every element.
+        if target and (len(target.parts) > 1 or target == EVERY_TOP_FIELD):
+            # Through an array or a pattern, it may copy one large field into every element.
             roots = {names[0].lower() for names in self.expression.references}
             self.expression.spends |= not roots <= {"_value", "_parent"}
         self.evaluation = Evaluation(self.expression, arguments)

@@ -14,6 +14,7 @@ from worker.operations.embedded_json import holds_match, json_text
 from worker.operations.near_misses import NearMissCheck, TakenFields, TwinCheck
 from worker.operations.path_checks import FLAT_SEPARATOR, PathCheck, in_envelope, in_packed, is_packed, missed
 from worker.operations.scope import Scope
+from worker.operations.spread_checks import SpreadCheck
 from worker.records.names import NameTest, without_separators
 from worker.records.paths import FieldPath, leaves
 from worker.records.values import Record, Value
@@ -116,9 +117,11 @@ class MissCheck:
         self.removal = removal  # If it has patterns.
         # Whether a step above may make a field that would be a near miss, and that no reader can see.
         self.meets_made_names = False
+        self.spread: SpreadCheck | None = None
         self._key = key
         self._headers = headers
         self._taken = taken
+        self._matched_names = NameTest(lambda name: removal is not None and removal.matches(name))
         self._flat_names = NameTest(self._is_missed_flat_name)
         self._checks = [PathCheck(path, 0, case_sensitive) for path in paths]
         self._mixups = [
@@ -151,8 +154,10 @@ class MissCheck:
         """Checks a record. `left` is what remains of it if the operation only removes, else the record."""
         _inspect_fields(left, self._checks, "format")
         for named, meant, message in self._mixups:
-            if meant.has_field(left) and not named.has_field(left):
+            if meant.has_field(left) and not named.has_field(record):
                 raise missed(message)
+        if self.spread is not None:
+            self.spread.inspect(record)
         if self._key is not None:
             self._key.inspect(scope.metadata(("key",)))
         if self._headers is not None:
@@ -186,8 +191,10 @@ class MissCheck:
         """Fails on a match inside JSON text or a packed Any, which patterns do not reach."""
         if isinstance(node, dict):
             self._inspect_flat_names(node)
-            for value in node.values():
-                self._inspect_nested(value, removal)
+            matched = self._matched_names.among(node)  # They are still there if they get new values.
+            for name, value in node.items():
+                if name not in matched:
+                    self._inspect_nested(value, removal)
         elif isinstance(node, list):
             for element in node:
                 self._inspect_nested(element, removal)

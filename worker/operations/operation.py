@@ -27,6 +27,11 @@ class Operation(ABC):
         """Whether `prepare` must see the whole batch. If no operation's must, the engine takes slices."""
         return type(self).prepare is not Operation.prepare
 
+    @property
+    def can_be_conditional(self) -> bool:
+        """Whether its step takes a `when`. The records that an unwrap skipped would have another shape."""
+        return not (self.effects.unwraps or self.effects.multiplies)
+
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:  # noqa: B027
         """Sees a batch before it is applied to each record, so that it can ask a service once for all."""
 

@@ -164,6 +164,12 @@ def _one_field(path: FieldPath) -> FieldPath:
     return path
 
 
+def _whole_field(path: FieldPath) -> FieldPath:
+    if isinstance(path.parts[-1], int):
+        raise ValueError(f"{path} is an element of an array; first give it a name with a field_renamer")
+    return path
+
+
 def _literal(stated: Any) -> Value:
     if isinstance(stated, Number):
         if isinstance(stated.value, float) and not math.isfinite(stated.value):
@@ -207,6 +213,7 @@ Duration = Annotated[int, PlainValidator(as_milliseconds), WithJsonSchema({"type
 Topic = Annotated[Text, AfterValidator(_as_topic)]
 Path = Annotated[FieldPath, PlainValidator(lambda stated: record_path(as_text(stated))), _TEXT_SCHEMA]
 OnePath = Annotated[Path, AfterValidator(_one_field)]
+ObjectPath = Annotated[OnePath, AfterValidator(_whole_field)]
 # A table's column, whose name may be any heading. A mistake in it shows when the table is read.
 Column = Annotated[FieldPath, PlainValidator(lambda stated: FieldPath.parse(as_text(stated))), _TEXT_SCHEMA]
 _NamePiece = Annotated[Text, AfterValidator(_plain_text)]

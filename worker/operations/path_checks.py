@@ -49,7 +49,7 @@ class PathCheck:
             end, rest = self._spelled_by(name), self._next
             while rest and rest._depth < end:
                 rest = rest._next
-            if rest._is_in(node[name]) if rest else self._next or not self._spellings.among(node):
+            if rest.is_in(node[name]) if rest else self._next or not self._spellings.among(node):
                 return end
         return 0
 
@@ -70,7 +70,7 @@ class PathCheck:
             self._inspect_array(node)
         elif is_packed(node):
             raise in_packed(str(self.path), f"remove {FieldPath(self.path.parts[: self._depth])} as a whole")
-        elif (text := json_text(node)) is not None and text_holds(text, self._is_in, self.is_named_in):
+        elif (text := json_text(node)) is not None and text_holds(text, self.is_in, self.is_named_in):
             holder = FieldPath(self.path.parts[: self._depth])
             raise missed(
                 f"{self.path} lies inside {holder}, which is text that holds JSON; "
@@ -78,7 +78,7 @@ class PathCheck:
             )
 
     def inspect_payload(self, payload: Value, format_key: str) -> None:
-        if self._is_in(payload):
+        if self.is_in(payload):
             raise in_envelope(str(self.path), format_key, f"payload.{self.path}")
 
     def _inspect_object(self, node: Record) -> None:
@@ -97,11 +97,11 @@ class PathCheck:
             )
         if is_packed(packed := node.get("value")) and not self._spellings.among(node):
             self.inspect(packed)
-        if isinstance(packed, Unpacked) and not self._spellings.among(node) and self._is_in(packed):
+        if isinstance(packed, Unpacked) and not self._spellings.among(node) and self.is_in(packed):
             inside = FieldPath((*parts[:depth], "value", *parts[depth:]))
             raise missed(f"{self.path} lies in the message of a google.protobuf.Any; write {inside}")
         if isinstance(self._part, int):
-            if self._next is None or self._next._is_in(node):
+            if self._next is None or self._next.is_in(node):
                 self._refuse("an object, not an array", ())
         elif self._next:
             for name in self._spellings.among(node):
@@ -113,7 +113,7 @@ class PathCheck:
             if self._next and part < len(array):
                 self._next.inspect(array[part])
             return
-        if part == EVERY_FIELD and self._next and self._next._is_in(array):
+        if part == EVERY_FIELD and self._next and self._next.is_in(array):
             self._refuse("an array, whose elements need no *", ())
         if part.isdecimal() and not self.path.is_quoted and int(part) < len(array):
             self._refuse("an array", (int(part),))
@@ -124,18 +124,16 @@ class PathCheck:
         before, after = self.path.parts[: self._depth], self.path.parts[self._depth + 1 :]
         raise missed(f"{FieldPath(before)} is {shape}; write {FieldPath(before + instead + after)}")
 
-    def _is_in(self, node: Value) -> bool:
+    def is_in(self, node: Value) -> bool:
         """Whether the field is there, in any of its forms."""
         if isinstance(node, list):
             check = self._next if isinstance(self._part, int) else self
-            return any(map(check._is_in, node)) if check else bool(node)
+            return any(map(check.is_in, node)) if check else bool(node)
         if not isinstance(node, dict):
-            return (text := json_text(node)) is not None and text_holds(text, self._is_in, self.is_named_in)
+            return (text := json_text(node)) is not None and text_holds(text, self.is_in, self.is_named_in)
         if self._flattened_end(node):
             return True
-        return any(
-            self._next is None or self._next._is_in(node[name]) for name in self._spellings.among(node)
-        )
+        return any(self._next is None or self._next.is_in(node[name]) for name in self._spellings.among(node))
 
     def is_named_in(self, text: str) -> bool:
         name = self.path.names[-1]

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from mypy_extensions import mypyc_attr
 
+from worker.records.getters import MISSING
 from worker.records.types import DataType
 from worker.records.values import Record, Value
 from worker.schemas.model import Schema
@@ -74,6 +75,8 @@ class Scope(ABC):
 
     # Whether some output's `when` has taken this record.
     taken = False
+    # Whether the `when` of the step that is running holds for this record.
+    condition_holds = False
     # Whether `compute` only evaluates a computation that does not spend, so that the caller may do it.
     only_evaluates = False
     # Unless it is None, the same holds once these have taken the place of their computations' `evaluate`.
@@ -101,6 +104,14 @@ class Scope(ABC):
     def is_known(self, value: Value) -> bool:
         """Whether a value is real, and not a placeholder."""
         return True
+
+    def is_matched(self, name: str) -> bool:
+        """True of a placeholder's name that stands for the fields which a pattern matches."""
+        return False
+
+    def either(self, name: str, first: Value, second: Value) -> Value:
+        """A placeholder for two values that get one name, if a record may have just one. Or MISSING."""
+        return MISSING
 
     def elements(self, value: Value) -> list[Value] | None:
         """The elements of an array, or None for any other value."""

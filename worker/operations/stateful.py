@@ -55,6 +55,7 @@ class StatefulOperation(Operation):
 
     # Tells it from an equal step for other records: its output, if it has one of its own, and the hash scope.
     place = ""
+    can_be_conditional = False
 
     def __init__(self, options: TimeOptions, by: Sequence[str], span: int, context: StepContext) -> None:
         self.step = context.step

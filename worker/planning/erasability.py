@@ -63,6 +63,8 @@ def _why_no_tombstones(branch: Branch, is_compacted: bool | None) -> str | None:
 
 def _has_keys_to_destroy(planned: Plan, branch: Branch) -> bool:
     """Whether each of the output's rules destroys a key that the output encrypts with."""
+    if any(operation.effects.when for operation, _, _ in encryptors(branch)):
+        return False  # Some records are not encrypted.
     topics = {topic for _, topic, _ in encryptors(branch) if not erased_subjects(planned, topic).why_none}
     served = {
         rule for topic in topics for rule in subject_rules(branch, topic, planned.pipeline.case_sensitive)
@@ -87,7 +89,7 @@ def _why_input_is_needed(planned: Plan, branch: Branch) -> str | None:
         if published_test(rule, branch, planned.pipeline):
             continue
         reason = f"it does not show what {rule.step} reads"
-        if not ((listed := rule.effects.listed) and listed.is_exact):
+        if not ((listed := rule.effects.listed) and listed.is_exact) or rule.effects.when:
             return reason
         if listed.is_of_key:
             return f"{reason}; make its key pseudonym({listed.field})"

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 
 from worker.operations.aggregating import Aggregating
 from worker.operations.effects import Effects, FieldSelection, JsonText
+from worker.operations.formula import Formula
 from worker.operations.operation import Operation
+from worker.operations.spreads import Flattening, Spread
 from worker.records.editing import Creates
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
@@ -22,6 +24,7 @@ class Place:
     path: FieldPath
     digest: Callable[[str], Value] | None = None
     may_be_missing: bool = False  # Though the record had the value, as under a null parent.
+    may_be_replaced: bool = False  # By another value, in some of the records that had it.
 
 
 def places_after(path: FieldPath, operations: Sequence[Operation], case_sensitive: bool) -> list[Place]:
@@ -53,9 +56,27 @@ def plain_places(path: FieldPath, operations: Sequence[Operation], case_sensitiv
 
 
 def _forward(place: Place, effects: Effects, case_sensitive: bool) -> list[Place]:
+    if not effects.when:
+        return _if_applied(place, effects, case_sensitive)
+    always, path = replace(effects, when=None), place.path
+    applied = [later for later in _if_applied(place, always, case_sensitive) if later.digest is place.digest]
+    if applied == [place]:
+        return applied
+    # The value is where the step puts it, or else where it was.
+    stays_or_goes = bool(applied) or always.discards(path, case_sensitive)
+    is_replaced = (
+        place.may_be_replaced or not stays_or_goes or any(later.may_be_replaced for later in applied)
+    )
+    places = [*(later for later in applied if later.path != path), place]
+    return [replace(later, may_be_missing=True, may_be_replaced=is_replaced) for later in places]
+
+
+def _if_applied(place: Place, effects: Effects, case_sensitive: bool) -> list[Place]:
     path = place.path
-    if effects.only_removes and effects.removal:
+    if effects.is_remover and effects.removal:
         return [place] if _survives(path, effects.removal, case_sensitive) else []
+    if spread := effects.spread:
+        return _spread(place, spread)
     # A rule that saw a whole array is not answered by one of its elements.
     for move in () if effects.multiplies else effects.usual_moves:
         if (moved := move.after(path)) and all(map(_is_plain, (path, *move))):
@@ -63,17 +84,33 @@ def _forward(place: Place, effects: Effects, case_sensitive: bool) -> list[Place
     if effects.encoding is JsonText.WRITES and len(path.names) > len(effects.writes[0].names):
         return [place]  # Published records are read with such texts parsed.
     changed = (
-        *effects.targets,
-        *(move.old for move in effects.moves),
+        *effects.writes,
+        *(end for move in effects.moves for end in move),
         *(effects.removal.names if effects.removal else ()),
     )
     kept = [] if any(map(path.overlaps, changed)) else [place]
-    if (digest := effects.digest) and not place.digest and digest.source.folded(False) == path.folded(False):
+    digest = None if place.digest else effects.digest
+    if (patterns := effects.rewrites) and kept:
+        if not patterns.matches_path(path):
+            return [replace(place, may_be_replaced=True)] if patterns.may_match(path) else kept
+        is_hashed_alone = digest and not patterns.may_match(path.parent) and _is_plain(path)
+        return [replace(place, digest=digest.of)] if digest and is_hashed_alone else []
+    if digest and digest.source.folded(False) == path.folded(False):
         [target] = effects.writes
         # A replacer writes only where its field exists, which is certain only of the field itself.
         if effects.creates or target.folded(False) == path.folded(False):
-            return [*kept, Place(target, digest.of, effects.creates is Creates.MISSING)]
+            may_be_missing = place.may_be_missing or effects.creates is Creates.MISSING
+            return [*kept, Place(target, digest.of, may_be_missing, place.may_be_replaced)]
     return kept
+
+
+def _spread(place: Place, spread: Spread) -> list[Place]:
+    path = place.path
+    if not path.lies_in(spread.old):
+        return [replace(place, may_be_replaced=True) if spread.may_overwrite(path) else place]
+    # An object does not outlast a flattening, and only a record shows whether the value was one.
+    may_be_missing = place.may_be_missing or isinstance(spread, Flattening)
+    return [replace(place, path=new, may_be_missing=may_be_missing) for new in spread.after(path)]
 
 
 def _is_plain(path: FieldPath) -> bool:
@@ -96,14 +133,32 @@ def moved_from(path: FieldPath, effects: Effects) -> list[FieldPath]:
 
 def traced_back(paths: Iterable[FieldPath], operations: Sequence[Operation]) -> list[FieldPath]:
     """The fields, before these operations, whose values may make up those at the paths after them."""
+    conditions: set[Formula | None] = set()
     for effects in reversed([operation.effects for operation in operations]):
-        earlier: list[FieldPath] = []
+        earlier = list(effects.reads if _decides(effects, conditions) else ())
         for path in paths:
             earlier += moved_from(path, effects)
-            earlier += effects.reads if effects.computes(path) else ()
+            earlier += effects.named_reads if effects.computes(path) else ()
             earlier += [] if effects.replaces(path) else [path]
+            if effects.affects(path):
+                conditions.add(effects.when)
         paths = dict.fromkeys(earlier)
     return list(paths)
+
+
+def _decides(effects: Effects, conditions: set[Formula | None]) -> bool:
+    """Whether the operation finds out if one of these holds."""
+    return not (effects.when or conditions.isdisjoint(effects.formulas))
+
+
+def earlier_names(path: FieldPath, operations: Sequence[Operation]) -> list[FieldPath]:
+    """The paths that the field may have had before these operations. Empty if one of them makes it."""
+    paths = [path]
+    for effects in reversed([operation.effects for operation in operations]):
+        earlier = [old for later in paths for old in moved_from(later, effects)]
+        earlier += [later for later in paths if not (effects.creates and effects.replaces(later))]
+        paths = list(dict.fromkeys(earlier))
+    return paths
 
 
 def input_paths(path: FieldPath, above: Sequence[Operation]) -> list[FieldPath] | None:
@@ -134,8 +189,11 @@ def needed_for(paths: Sequence[FieldPath], operations: Sequence[Operation]) -> l
     """The operations without which reading these paths at the end could give something else."""
     needed: list[Operation] = []
     wanted = dict.fromkeys(paths)
+    conditions: set[Formula | None] = set()
     for operation in reversed(operations):
-        if any(map(operation.effects.affects, wanted)):
+        effects = operation.effects
+        if any(map(effects.affects, wanted)) or _decides(effects, conditions):
             needed.insert(0, operation)
-            wanted |= dict.fromkeys(operation.effects.sources)
+            wanted |= dict.fromkeys(effects.sources)
+            conditions.add(effects.when)
     return needed

@@ -1,7 +1,7 @@
 """Traces where each field of an output comes from, and how well its sources are hidden on the way."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -9,11 +9,12 @@ from worker.operations.aggregating import Withholding
 from worker.operations.effects import JsonText, Verdict
 from worker.operations.operation import Operation
 from worker.operations.scope import Calculation, Computation
-from worker.planning.outline import OTHERS, NamedFields
+from worker.operations.spreads import Flattening
+from worker.planning.outline import OTHERS, Element, NamedFields
 from worker.planning.plan import Branch
 from worker.planning.trace import Placeholder, Tracer
-from worker.records.paths import FieldPath, Part
-from worker.records.values import Record, Value
+from worker.records.paths import MISSING, FieldPath, Part
+from worker.records.values import Record, Value, emptied
 from worker.sql.aggregates.calls import AggregateCall
 from worker.sql.expression import Expression
 from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, DECRYPTED, ENCRYPTED, Treatment
@@ -47,12 +48,23 @@ class Exposure(NamedTuple):
 Sources: TypeAlias = dict[ValueSource, Exposure]
 
 
+class Alternatives(NamedTuple):
+    """The two values that a field may have. Each is Traced, a literal, or MISSING."""
+
+    first: Value
+    otherwise: Value
+    when: str | None  # The condition under which it has the first, if a step's `when` decides.
+
+
 @dataclass(eq=False)
 class Traced(Placeholder):
     """A placeholder that knows its sources. Without a computation, it is one of them unchanged."""
 
     sources: Sources
     computation: Computation | None = None
+    alternatives: Alternatives | None = (
+        None  # If so, `sources` has those of both, each as it is least hidden.
+    )
 
     @classmethod
     def input(cls, path: FieldPath) -> "Traced":
@@ -62,6 +74,18 @@ class Traced(Placeholder):
     def treatment(self) -> Treatment:
         """The treatment of the source that is least hidden."""
         return min((exposure.treatment for exposure in self.sources.values()), default=CONDITION)
+
+    @property
+    def variants(self) -> "list[Traced]":
+        """The values without alternatives that it may be, literals aside."""
+        if not self.alternatives:
+            return [self]
+        return [
+            variant
+            for value in self.alternatives[:2]
+            if isinstance(value, Traced)
+            for variant in value.variants
+        ]
 
 
 @dataclass
@@ -76,6 +100,7 @@ class Lineage:
     headers: dict[str, Traced] = field(default_factory=dict)  # Those that are set.
     topic: Traced | None = None  # If its name is computed.
     requests: dict[Operation, Traced] = field(default_factory=dict)  # What each lookup asks its table for.
+    matched: list[FieldPath] = field(default_factory=list)  # The `fields` that stand for a pattern's matches.
 
     @property
     def message(self) -> dict[FieldPath, Value]:
@@ -95,13 +120,14 @@ def lineage(branch: Branch, named: NamedFields, example: Record, *, is_exact: bo
     record, key = tracer.trace_branch(branch, example, branch.chain)
     timestamp = branch.timestamp.of(record, tracer) if branch.timestamp else None
     return Lineage(
-        {path: leaf for path, leaf in traced_leaves(record) if branch.publishes(path)},
+        {path: leaf for path, leaf in traced_leaves(record) if branch.publishes(path)} | tracer.matched,
         Traced.input(KEY) if branch.output.key == "keep" else key,
         Traced.input(TIMESTAMP) if branch.output.timestamp == "keep" else timestamp,
         [source.path for source in _sources_of([tracer.unwrapped]) if not source.table],
         {name: formula.of(record, tracer) for name, formula in branch.headers.items()},
         branch.topic.of(record, tracer) if branch.topic else None,
         tracer.requests,
+        matched=list(tracer.matched),
     )
 
 
@@ -124,10 +150,42 @@ class _LineageTracer(Tracer):
         self._input = example
         self.unwrapped: Value = example
         self.requests: dict[Operation, Traced] = {}
+        # For each pattern that gives fields new values, what becomes of one that no step names.
+        self.matched: dict[FieldPath, Value] = {}
+        self._matched_name = ""
 
     def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
+        rewrites = operation.effects.rewrites
+        for pattern in rewrites.patterns if rewrites and not self._is_exact else ():
+            self._matched_name = name = f"({pattern.text})"
+            path = FieldPath((name,))
+            given = record | {name: self.matched.get(path, Traced.input(path))}
+            if isinstance(result := self._maybe_applied(operation, given), dict):
+                self.matched[path] = (
+                    _as_one(new)
+                    if isinstance(new := result[name], dict | list) and _sources_of([new])
+                    else new
+                )
+        return self._maybe_applied(operation, record)
+
+    def is_matched(self, name: str) -> bool:
+        return name == self._matched_name
+
+    def either(self, name: str, first: Value, second: Value) -> Value:
+        return _either(second, first, None)
+
+    def _maybe_applied(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
+        result, when = self._applied(operation, record), operation.effects.when
+        return _either(result, record, when.expression.text) if when and isinstance(result, dict) else result
+
+    def _applied(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
         if isinstance(operation.effects.encoding, JsonText):
             return record  # In the example, the fields within a text stand for that text.
+        if isinstance(flattening := operation.effects.spread, Flattening):
+            flat: Record = _with_elements(
+                super().apply(operation, _with_arrays(record, len(flattening.holder.names)))
+            )
+            return flat
         result = super().apply(operation, record)
         if operation.effects.unwraps and isinstance(result, dict):
             self.unwrapped = result
@@ -155,7 +213,7 @@ class _LineageTracer(Tracer):
                 return Traced(sources, computation)  # A part of the key, which has none of the row's fields.
             self.requests[self.operation] = Traced(_sources_of([self.requests.get(self.operation), *values]))
         outline = self._named.of_result.get(self.operation.text) if self.operation else None
-        if outline and outline.fields:
+        if outline and outline.fields and not (self.operation and self.operation.effects.rewrites):
             return outline.make_example(partial(_part_of, sources, computation))
         return Traced(sources, computation)
 
@@ -178,6 +236,64 @@ class _LineageTracer(Tracer):
                 yield AS_IS, {ValueSource(path, table=table.name): Exposure() for path in paths}
 
 
+def _with_arrays(node: Value, depth: int) -> Value:
+    """Below so many names, each object that stands for an array's elements is put in an array."""
+    if isinstance(node, list):
+        return [_with_arrays(element, depth) for element in node] if depth >= 0 else node
+    if not isinstance(node, dict):
+        return node
+    if isinstance(node, Element) and depth < 0:
+        return [node]
+    copy = node.copy()
+    copy.update({name: _with_arrays(inner, depth - 1) for name, inner in node.items()})
+    return copy
+
+
+def _with_elements(node: Value) -> Value:
+    """Undoes `_with_arrays`."""
+    if isinstance(node, list):
+        return node[0] if len(node) == 1 and isinstance(node[0], Element) else [*map(_with_elements, node)]
+    if isinstance(node, dict):
+        node = node.copy()
+        node.update({name: _with_elements(inner) for name, inner in node.items()})
+    return node
+
+
+def _either(first: Value, otherwise: Value, when: str | None) -> Value:
+    """A value that is one or the other. What replaces a whole object stands against each of its fields."""
+    if first is otherwise:
+        return first
+    if isinstance(otherwise, Traced) and isinstance(first, dict | list):
+        first = _as_one(first)
+    pair = (first, otherwise)
+    objects = [value for value in pair if isinstance(value, dict)]
+    if names := dict.fromkeys(name for fields in objects for name in fields):
+        either = emptied(objects[0])
+        either.update({name: _either(_part(first, name), _part(otherwise, name), when) for name in names})
+        return either
+    arrays = [value for value in pair if isinstance(value, list) and _sources_of(value)]
+    if length := max(map(len, arrays), default=0):
+        return [_either(_part(first, index), _part(otherwise, index), when) for index in range(length)]
+    first, otherwise = (MISSING if value == {} else value for value in pair)
+    if first is otherwise:
+        return {}
+    return replace(_as_one([*pair]), alternatives=Alternatives(first, otherwise, when))
+
+
+def _as_one(value: Value) -> Traced:
+    """One placeholder for all that is in a value."""
+    leaves = [leaf for _, leaf in traced_leaves(value) if isinstance(leaf, Traced)]
+    return Traced(_sources_of(leaves), next(filter(None, (leaf.computation for leaf in leaves)), None))
+
+
+def _part(value: Value, part: Part) -> Value:
+    if isinstance(value, dict) and isinstance(part, str):
+        return value.get(part, MISSING)
+    if isinstance(value, list) and isinstance(part, int):
+        return value[part] if part < len(value) else MISSING
+    return _as_one(value) if isinstance(value, dict | list) and _sources_of([value]) else value
+
+
 def _with_overwritten(after: Value, before: Value, parts: tuple[Part, ...]) -> Value:
     """`after`, in which the value at a path also has the sources of the value that was there before."""
     if isinstance(after, list) and isinstance(before, list):
@@ -193,8 +309,7 @@ def _with_overwritten(after: Value, before: Value, parts: tuple[Part, ...]) -> V
         return after
     if isinstance(after, dict):
         return after | {OTHERS: _with_overwritten(after.get(OTHERS), Traced(earlier), ())}
-    leaves = [leaf for _, leaf in traced_leaves([after, before]) if isinstance(leaf, Traced)]
-    return Traced(_sources_of(leaves), next(filter(None, (leaf.computation for leaf in leaves)), None))
+    return _as_one([after, before])
 
 
 def _after(old: Treatment, new: Treatment) -> Treatment:

@@ -4,13 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from worker.operations.conditional import Decision
 from worker.operations.effects import Effects, FieldSelection, Verdict
+from worker.operations.formula import Formula
 from worker.operations.misses import HeaderCheck, KeyCheck, MissCheck, Mixup
 from worker.operations.near_misses import EarlierRow, NearMissCheck, TakenFields, TwinCheck, in_earlier_row
 from worker.operations.operation import Operation
-from worker.planning.field_flow import plain_places, traced_back
+from worker.operations.spreads import Merging, Spread
+from worker.planning.field_flow import moved_from, plain_places, traced_back
 from worker.planning.plan import Plan
-from worker.records.paths import FieldPath
+from worker.planning.renamed_fields import other_names, spread_check
+from worker.records.paths import EVERY_TOP_FIELD, FieldPath
 
 
 class _Guard(NamedTuple):
@@ -36,15 +40,36 @@ def miss_checks(plan: Plan) -> Iterator[tuple[Operation, MissCheck]]:
 def _guards(plan: Plan) -> Iterator[tuple[Operation, _Guard]]:
     guarded = [path for rule in plan.operations if rule.effects.is_rule for path in _guarded(rule.effects)]
     compared: list[FieldPath] = []  # The fields that decide a later delete.
+    conditions: set[Formula] = set()  # Those under which a later operation hides or erases.
     for operation in reversed(plan.operations):
         if not (effects := operation.effects).is_rule:
             continue
-        moved = [old for old, new in effects.moves if any(map(new.overlaps, guarded))]
-        decides = any(path.overlaps(field) for path in effects.targets for field in compared)
-        passed_on = (*moved, *(effects.reads if decides else ()))
+        if isinstance(operation, Decision):
+            decides, moved = operation.when in conditions, []
+        elif spread := effects.spread:
+            decides, moved = False, _spread_to(guarded, spread)
+            compared += _spread_to(compared, spread)
+        else:
+            decides = any(effects.computes(field) or moved_from(field, effects) for field in compared)
+            moved = [old for old, new in effects.moves if any(map(new.overlaps, guarded))]
+        passed_on = (*moved, *(effects.named_reads if decides else ()))
         guarded += passed_on
-        compared += effects.sources if decides or _erases(effects) else ()
-        yield operation, _Guard(_guarded(effects), passed_on, decides or _erases(effects))
+        if decides or _erases(effects):
+            compared += (*effects.named_reads, *(move.old for move in effects.moves))
+        guard = _Guard(_guarded(effects), passed_on, decides or _erases(effects))
+        if effects.when and (guard.paths or guard.decides or effects.removal or effects.rewrites):
+            conditions.add(effects.when)
+        yield operation, guard
+
+
+def _spread_to(paths: Sequence[FieldPath], spread: Spread) -> list[FieldPath]:
+    """The object that is taken apart, and the fields in it that a flattening would bring to these paths."""
+    earlier = [old for path in paths for old in spread.before(path)]
+    named = [spread.old] if earlier and spread.old != EVERY_TOP_FIELD else []
+    if isinstance(spread, Merging):
+        return named
+    # Nobody has spelled these paths, so nothing is a near miss of them.
+    return [*named, *(FieldPath(old.parts, True, frozenset(old.names)) for old in earlier)]
 
 
 def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) -> MissCheck | None:
@@ -55,6 +80,7 @@ def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) 
     else:
         fields = guard.paths
         mixups = [*_slashed(fields), *_wrapped(operation, plan)]
+        mixups += other_names(guard.own, *_neighbours(operation, plan), taken)
     above, below = _neighbours(operation, plan)
     looks_in_events = not all(any(later.effects.unwraps for later in onward) for onward in below)
     near_misses = [
@@ -66,15 +92,19 @@ def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) 
     ]
     # A list is compared with each spelling of its field, and an unwrap leaves nothing beside its own.
     compared = effects.reads if _erases(effects) and not effects.listed else ()
-    single = [*effects.unambiguous, *compared, *(() if effects.unwraps else guard.passed_on)]
+    single = [
+        *effects.unambiguous,
+        *compared,
+        *(() if effects.unwraps or effects.spread else guard.passed_on),
+    ]
     twins = TwinCheck([path for path in dict.fromkeys(single) if path.parts], case_sensitive)
     key_check = _key_check(effects, plan) if guard.decides else None
     headers = _header_check(effects, plan) if guard.decides else None
-    removal = effects.removal
-    patterns = removal if removal and removal.patterns and not removal.keeps else None
-    if not (fields or mixups or twins.paths or key_check or headers or patterns):
+    patterns, spread = effects.hiding_patterns, spread_check(operation, plan)
+    if not (fields or mixups or twins.paths or key_check or headers or patterns or spread):
         return None
     check = MissCheck(fields, near_misses, twins, mixups, key_check, headers, patterns, taken, case_sensitive)
+    check.spread = spread
     made = [path for earlier in above if earlier.effects.creates for path in earlier.effects.targets]
     check.meets_made_names = any(near.suspects_any(path.names) for near in near_misses for path in made)
     return check
@@ -112,17 +142,29 @@ def _taken(operation: Operation, guards: Mapping[Operation, _Guard], plan: Plan)
     above, below = _neighbours(operation, plan)
     by_output = []
     for later in below:
-        rules = [(rule.effects, guards[rule]) for rule in (*above, operation, *later) if rule in guards]
+        rules = [
+            (rule.effects, guards[rule])
+            for rule in (*above, operation, *later)
+            if rule in guards and (rule is operation or _makes_up_for(rule, operation))
+        ]
         if guards[operation].decides:
             names = [path for _, guard in rules if guard.decides for path in guard.paths]
             by_output.append(FieldSelection(tuple(names)))
             continue
         names = [path for effects, guard in rules if not _erases(effects) for path in guard.paths]
         names += [path for effects, _ in rules if effects.creates for path in effects.writes]
-        removals = [effects.removal for effects, _ in rules if effects.removal and not effects.removal.keeps]
-        patterns = [pattern for removal in removals if removal.nested for pattern in removal.patterns]
+        selections = filter(None, (effects.hiding_patterns for effects, _ in rules))
+        patterns = [pattern for selection in selections if selection.nested for pattern in selection.patterns]
         by_output.append(FieldSelection(tuple(names), tuple(patterns)))
     return TakenFields(by_output, plan.pipeline.case_sensitive)
+
+
+def _makes_up_for(rule: Operation, operation: Operation) -> bool:
+    """Whether the rule takes its fields in every record that the operation meets."""
+    if isinstance(rule, Decision) or rule.effects.spread:
+        return False
+    when, own = rule.effects.when, operation.effects.when
+    return not when or bool(own and own.expression.text == when.expression.text)
 
 
 def _key_check(effects: Effects, plan: Plan) -> KeyCheck | None:

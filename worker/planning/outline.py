@@ -1,13 +1,15 @@
 """Outlines a record's shape before any is read, from a schema's fields and those that steps name."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from worker.operations.effects import Effects, JsonText
+from worker.operations.operation import Operation
+from worker.operations.spreads import Flattening
 from worker.planning.plan import Branch
 from worker.records.names import EVERY_FIELD
-from worker.records.paths import FieldPath, Part
+from worker.records.paths import EVERY_TOP_FIELD, FieldPath, Part
 from worker.records.values import Value
 from worker.schemas import model
 
@@ -139,7 +141,8 @@ class NamedFields:
                     order[path] = step
 
         def within(target: FieldPath) -> list[FieldPath]:
-            groups = [wanted[target.names[0].lower()]] if target.parts else wanted.values()
+            is_named = target.parts and target.parts[0] != EVERY_FIELD
+            groups = [wanted[target.names[0].lower()]] if is_named else wanted.values()
             return [path for group in groups for path in group if path.lies_in(target)]
 
         chain = branch.chain
@@ -149,6 +152,12 @@ class NamedFields:
             earlier = [
                 old for move in effects.usual_moves for path in within(move.new) for old in move.before(path)
             ]
+            if isinstance(flattening := effects.spread, Flattening):
+                earlier = []
+                for path in within(flattening.new):
+                    if nested := _nested_forms(path, flattening, chain[:step]):
+                        del wanted[path.names[0].lower()][path]
+                        earlier += nested
             if effects.encoding is JsonText.PARSES:
                 earlier += [FieldPath((*target.parts, _PARSED)) for target in effects.writes]
             elif effects.encoding is not JsonText.WRITES:
@@ -159,7 +168,7 @@ class NamedFields:
                     if effects.replaces(path):
                         del wanted[path.names[0].lower()][path]
             want(earlier, step)
-            if effects.unwraps:
+            if effects.unwraps or (effects.spread and effects.spread.old != EVERY_TOP_FIELD):
                 want([FieldPath((*effects.moves[0].old.parts, OTHERS))], step)
             want(_named(effects), step)
             parents = [path.parent for path in effects.targets if effects.creates and path.names[1:]]
@@ -167,6 +176,20 @@ class NamedFields:
         left = {path for group in wanted.values() for path in group}
         self.of_input += [path for path in branch.input_reads if path.parts]
         self.of_input += sorted(filter(left.__contains__, order), key=order.__getitem__)
+
+
+def _nested_forms(path: FieldPath, flattening: Flattening, above: Sequence[Operation]) -> list[FieldPath]:
+    """Of the many paths that give one flat name, those of which the pipeline speaks."""
+    forms = flattening.before(path)
+    named = [field for step in above for field in (*_named(step.effects), *step.effects.targets)]
+    named = [field for field in (*named, flattening.old) if field.parts and EVERY_FIELD not in field.parts]
+    # The form that goes deepest into a named field, and of those the one with the fewest objects.
+    depths = {
+        form: max((len(field.names) for field in named if form.lies_in(field)), default=0) for form in forms
+    }
+    deepest = max(depths.values(), default=0)
+    is_spoken_of = deepest > len(flattening.holder.names)
+    return [form for form in forms if depths[form] == deepest][:1] if is_spoken_of else []
 
 
 def _named(effects: Effects) -> tuple[FieldPath, ...]:

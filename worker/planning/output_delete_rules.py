@@ -1,7 +1,7 @@
 """Applies an output's delete rules to what it has published, where the output still shows enough."""
 
 from base64 import b64decode
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple, TypeAlias
@@ -12,7 +12,7 @@ from worker.formats.connect_times import raw_times
 from worker.formats.message_keys import scalar_key, text_if_utf8
 from worker.operations.effects import FieldSelection, ValueList, Verdict
 from worker.operations.misses import MissCheck
-from worker.operations.operation import Gate
+from worker.operations.operation import Gate, Operation
 from worker.operations.scope import Scope
 from worker.planning.field_flow import Place, needed_for, places_after
 from worker.planning.plan import Branch
@@ -118,38 +118,38 @@ def _test_of_fields(
         f.metadata - shown for f in effects.formulas
     ):
         return None
-    removers = [
-        operation.effects.removal
-        for operation in later
-        if operation.effects.only_removes and operation.effects.removal
-    ]
-    places = {
-        path: [
-            place
-            for place in places_after(path, later, pipeline.case_sensitive)
-            if branch.publishes(place.path)
-        ]
-        for path in effects.reads
-    }
-    plain = {
-        path: [candidate.path for candidate in found if not candidate.digest]
-        for path, found in places.items()
-    }
+    # Each may take fields out of an object that the rule reads, or change them.
+    removers = [operation.effects.removal for operation in later if operation.effects.is_remover]
+    removers += [operation.effects.rewrites for operation in later]
+    selections = [selection for selection in removers if selection]
+    places = {path: _published_places(path, later, branch, pipeline.case_sensitive) for path in effects.reads}
+    plain = {path: [place for place in found if not place.digest] for path, found in places.items()}
     if all(plain.values()):
-        first = {path: found[0] for path, found in plain.items()}
+        first = {path: found[0].path for path, found in plain.items()}
         # Another field may have had the new name, and a value may have had a type that the output lacks.
         is_exact = (
             all(path == place for path, place in first.items()) and output.format == pipeline.input.format
         )
         is_exact &= all(operation.effects.only_removes for operation in sources)
-        test = _by_value(rule, check, first, removers, pipeline.case_sensitive)
-        find = listed_in(effects.listed, first.values(), pipeline.case_sensitive)
+        is_exact &= not any(operation.effects.spread for operation in later)
+        test = _by_value(rule, check, plain, selections, pipeline.case_sensitive)
+        compared = [place.path for path in effects.uses for place in plain[path]]
+        find = listed_in(effects.listed, compared, pipeline.case_sensitive)
         return PublishedTest("value", test, is_exact, first, lambda shown: find(shown.value, shown.scope))
-    if (listed := effects.listed) and listed.is_exact and places[listed.field]:
+    if (listed := effects.listed) and listed.is_exact and not effects.when and places[listed.field]:
         # A digest does not show whether it is of an array, or of a null.
         place = places[listed.field][0]
-        return _by_digest(rule, check, place, removers, pipeline, aliases)
+        return _by_digest(rule, check, place, selections, pipeline, aliases)
     return None
+
+
+def _published_places(
+    path: FieldPath, later: Sequence[Operation], branch: Branch, case_sensitive: bool
+) -> list[Place]:
+    """Empty if a record could show another value in the field's stead."""
+    places = places_after(path, later, case_sensitive)
+    unsure = {place.digest for place in places if place.may_be_replaced}
+    return [place for place in places if branch.publishes(place.path) and place.digest not in unsure]
 
 
 def listed_in(
@@ -179,14 +179,15 @@ def records_at_rule(rule: Gate, branch: Branch) -> Callable[[Record, Scope], lis
     """Returns a function that takes an input record through the steps that make the rule's fields."""
     sources = needed_for(rule.effects.reads, branch.chain[: branch.chain.index(rule)])
 
-    def run_sources(record: Record, scope: Scope) -> list[Record]:
-        records = [record]
-        for operation in sources:
-            results, records = [operation.apply(earlier, scope) for earlier in records], []
-            for result in results:
-                if not isinstance(result, Verdict):
-                    records += result if isinstance(result, list) else [result]
-        return records
+    def run_sources(record: Record, scope: Scope, start: int = 0) -> list[Record]:
+        for position, operation in enumerate(sources[start:], start + 1):
+            result = operation.apply(record, scope)
+            if isinstance(result, Verdict):
+                return []
+            if isinstance(result, list):  # They share the scope here, so each goes all the way in turn.
+                return [seen for part in result for seen in run_sources(part, scope, position)]
+            record = result
+        return [record]
 
     return run_sources
 
@@ -198,26 +199,33 @@ def _has_regexes(removers: list[FieldSelection]) -> bool:
 def _by_value(
     rule: Gate,
     check: MissCheck | None,
-    places: dict[FieldPath, FieldPath],
+    places: dict[FieldPath, list[Place]],
     removers: list[FieldSelection],
     case_sensitive: bool,
 ) -> Test:
-    matching = rule.effects.listed and rule.effects.listed.matches
-    moves = [
-        (finder(new.parts, case_sensitive, twins=bool(matching)), setter(old.names, True))
-        for old, new in places.items()
+    listed = rule.effects.listed
+    matching = listed.matches if listed and not rule.effects.when else None
+    fields = [
+        (
+            [finder(place.path.parts, case_sensitive, twins=path in rule.effects.uses) for place in found],
+            setter(path.names, True),
+            # A regex sees the record's own spelling of a name, so a missing field may have been removed.
+            _has_regexes(removers) or any(place.may_be_missing for place in found),
+        )
+        for path, found in places.items()
     ]
-    has_moved = any(path != place for path, place in places.items())
-    # A regex sees the record's own spelling of a name, so a field that is missing may have been removed.
-    may_be_removed = _has_regexes(removers)
-    may_be_hollowed = any(remover.nested or remover.keeps for remover in removers)
+    has_moved = any(place.path != path for path, found in places.items() for place in found)
+    may_be_hollowed = any(selection.nested or selection.keeps for selection in removers)
 
     def test(shown: Published) -> bool | None:
         record = shown.value
         view: Record = {} if has_moved else record
-        for find, put in moves:
-            if (value := find(record)) is MISSING:
-                if may_be_removed:
+        for finders, put, may_be_missing in fields:
+            values = [found for find in finders if (found := find(record)) is not MISSING]
+            if len(values) > 1:
+                return None
+            if (value := values[0] if values else MISSING) is MISSING:
+                if may_be_missing:
                     return None
             elif may_be_hollowed and type(value) is not str and _holds_objects(value):
                 return None
@@ -280,6 +288,8 @@ def _by_key_digest(rule: Gate, branch: Branch, pipeline: Pipeline) -> PublishedT
     """Tests by the output's key, if that is a digest of just the input key's part that the rule reads."""
     listed, key = rule.effects.listed, branch.key
     if not (listed and listed.is_of_key and listed.is_exact and key and key.expression.digest_of):
+        return None
+    if rule.effects.when:
         return None
     hashed = FieldPath(key.expression.digest_of)
     if hashed.folded(pipeline.case_sensitive) != listed.field.folded(pipeline.case_sensitive):

@@ -7,7 +7,8 @@ from worker.config.spec import Input
 from worker.formats.catalog import FORMATS
 from worker.operations.effects import Effects, JsonText, Verdict
 from worker.operations.operation import Operation
-from worker.planning.field_flow import last_writes, needed_for
+from worker.operations.spreads import Merging
+from worker.planning.field_flow import last_writes, moved_from, needed_for
 from worker.planning.plan import Branch, Plan
 from worker.records.paths import FieldPath
 
@@ -121,7 +122,7 @@ def _encrypted_by(path: FieldPath, above: Sequence[Operation]) -> Operation | No
 
 def _hashed_by(path: FieldPath, above: Sequence[Operation]) -> Operation | None:
     for operation, written in last_writes(path, above):
-        if operation.effects.digest and operation.effects.replaces(written):
+        if operation.effects.digest and operation.effects.writes_all_of(written):
             return operation
     return None
 
@@ -169,12 +170,16 @@ def _why_gone(
             return _in_envelope(path, operation, case_sensitive, is_input)
         if effects.encoding is JsonText.PARSES and path.lies_in(effects.writes[0]):
             is_parsed = True
-        if effects.encoding is JsonText.WRITES and not is_parsed and _lies_within(path, effects.writes[0]):
+        is_text = effects.encoding is JsonText.WRITES and not (is_parsed or effects.when)
+        if is_text and _lies_within(path, effects.writes[0]):
             return f"{operation.step} has made {effects.writes[0]} text; move the rule above that step"
-        made = effects.targets if effects.creates else [move.new for move in effects.moves]
-        if any(map(path.overlaps, made)):
+        if problem := _merged_away(path, operation, case_sensitive):
+            return problem
+        if moved_from(path, effects) or (effects.creates and effects.computes(path)):
             return None
-        for move in effects.moves:
+        if effects.when:
+            continue  # Some records still have the field.
+        for move in () if effects.spread else effects.moves:
             if move.old.covers(path, case_sensitive):
                 is_exact = move.old.covers(path, True)
                 twin = "" if is_exact else ", or case_sensitive: true if it is another field"
@@ -186,6 +191,17 @@ def _why_gone(
             problem = f"{operation.step} has removed it; read it above that step, or remove it later"
             return problem if is_read else None
     return None
+
+
+def _merged_away(path: FieldPath, operation: Operation, case_sensitive: bool) -> str | None:
+    move = operation.effects.spread
+    if not isinstance(move, Merging) or operation.effects.when or path.is_quoted:
+        return None
+    if not move.old.covers(path, case_sensitive):
+        return None
+    cure = f"write {moved[0]}" if (moved := move.after(path)) else "name them"
+    literally = f"or write {path.quoted()} if one of them has that name"
+    return f"{operation.step} has put the fields of {move.old} in its place; {cure}, {literally}"
 
 
 def _lies_within(path: FieldPath, holder: FieldPath) -> bool:

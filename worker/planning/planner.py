@@ -7,6 +7,7 @@ from worker.config.outputs import OTHERWISE, HeaderSelection, Output, OutputExpr
 from worker.config.spec import Pipeline
 from worker.config.steps import Step
 from worker.formats.catalog import FORMATS
+from worker.operations.conditional import only_when
 from worker.operations.declaration import StepContext
 from worker.operations.formula import Formula
 from worker.operations.operation import Operation
@@ -161,6 +162,8 @@ class _Planner:
                 subject=self._pipeline.subject,
             )
             built = step.processor.build(step.options, context)
+            if step.when is not None:
+                built = self._conditional(step, step.when, built, context)
             self._lines |= dict.fromkeys(built, step.line)
             operations += built
             for stateful in (operation for operation in built if isinstance(operation, StatefulOperation)):
@@ -168,6 +171,16 @@ class _Planner:
                 own_output = output.topic if steps is output.steps else ""
                 stateful.place = f"{own_output}/{(output.hash_scope or '') if is_keyed else ''}"
         return operations
+
+    def _conditional(
+        self, step: Step, when: str, built: list[Operation], context: StepContext
+    ) -> list[Operation]:
+        if not all(operation.can_be_conditional for operation in built):
+            problem = (
+                f"{step.processor.name} takes no `when`; put it in the steps of an output with that `when`"
+            )
+            raise PipelineMistakes(self._pipeline.file, [Mistake(step.line, problem)])
+        return only_when(Formula(when, context.dialect, condition=True), built)
 
     def _dialect(self, output: Output) -> Dialect:
         secret = self._services.hash_secret

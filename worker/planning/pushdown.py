@@ -39,7 +39,8 @@ def hoist_conditions(operations: Sequence[Operation]) -> list[Operation]:
     hoisted: list[Operation] = []
     for operation in operations:
         # A condition on `_record` reads all that any step changes.
-        if not (isinstance(operation, Gate) and all(path.parts for path in operation.effects.reads)):
+        reads_all = not all(path.parts for path in operation.effects.reads)
+        if not isinstance(operation, Gate) or reads_all or operation.effects.when:
             hoisted.append(operation)
             continue
         position = _earliest_position(operation, hoisted)

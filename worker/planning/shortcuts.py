@@ -10,7 +10,7 @@ from worker.operations.operation import Operation
 from worker.planning.plan import Branch, Plan
 from worker.records.editing import Assumes
 from worker.records.names import EVERY_FIELD, fold
-from worker.records.paths import FieldPath
+from worker.records.paths import EVERY_TOP_FIELD, FieldPath
 from worker.records.projection import ALL_PENDING
 
 _BITS = ALL_PENDING.bit_length() - 1
@@ -46,7 +46,7 @@ def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
                 )
             is_followed = follows_moves and has_plain_moves(effects)
             moved = [new for old, new in effects.moves if not is_followed or any(map(old.overlaps, computed))]
-            computed += [*effects.writes, *moved]
+            computed += [*effects.writes, *moved, *([EVERY_TOP_FIELD] if effects.rewrites else ())]
             earlier.append(effects)
     return found
 
@@ -56,7 +56,7 @@ def can_follow_moves(branch: Branch) -> bool:
 
 
 def has_plain_moves(effects: Effects) -> bool:
-    return all(
+    return not effects.when and all(
         type(move) is Move and is_plain(move.old) and (is_plain(move.new) or not move.new.parts)
         for move in effects.moves
     )
@@ -82,6 +82,8 @@ def _meets_only_input(
     ]
     if not all(map(is_plain, paths)) or (check and check.needs_every_record):
         return False
+    if removal and effects.when:
+        return False  # The reader cannot do its work, and so does not make its checks.
     if computed and removal and not _can_search(computed, effects):
         return False
     created = [path for step in earlier if step.creates for path in step.targets]

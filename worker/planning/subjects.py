@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from worker.operations.effects import ValueList
+from worker.operations.effects import FieldSelection, ValueList
 from worker.operations.operation import Operation
 from worker.planning.field_flow import Place, places_after, plain_places
 from worker.planning.output_delete_rules import delete_rules, listed_digests, raw_forms
@@ -35,10 +35,16 @@ def subject_links(branch: Branch, topic: str, case_sensitive: bool) -> Iterator[
 
     def forms(path: FieldPath, start: int, field: FieldPath, end: int) -> list[Place]:
         places, wanted = places_after(path, chain[start:end], case_sensitive), field.folded(case_sensitive)
-        return [place for place in places if place.path.folded(case_sensitive) == wanted]
+        if any(step.effects.when and step.effects.moves for step in chain[start:end]):
+            places = [place for place in places if not place.may_be_missing]
+        return [
+            place
+            for place in places
+            if place.path.folded(case_sensitive) == wanted and not place.may_be_replaced
+        ]
 
     for rule in delete_rules(branch):
-        if not ((listed := rule.effects.listed) and listed.is_exact):
+        if not ((listed := rule.effects.listed) and listed.is_exact) or rule.effects.when:
             continue
         for operation, _, subject in (found for found in encryptors(branch) if found[1] == topic):
             compared, encrypted = chain.index(rule), chain.index(operation)
@@ -112,3 +118,21 @@ def ciphertext_places(branch: Branch, case_sensitive: bool) -> list[FieldPath]:
         for place in plain_places(field, branch.chain[branch.chain.index(operation) + 1 :], case_sensitive)
         if branch.publishes(place)
     ]
+
+
+def ciphertext_patterns(branch: Branch) -> list[FieldSelection]:
+    """The patterns for the names of further fields that are ciphertexts."""
+    return [
+        operation.effects.rewrites for operation, _, _ in encryptors(branch) if operation.effects.rewrites
+    ]
+
+
+def may_overlook_plain_values(branch: Branch) -> bool:
+    """Whether a record with nothing in the ciphertexts' places may still hold what is to be encrypted."""
+    for operation, _, _ in encryptors(branch):
+        effects, later = operation.effects, branch.chain[branch.chain.index(operation) + 1 :]
+        if effects.when or any(
+            step.effects.moves if effects.rewrites else step.effects.spread for step in later
+        ):
+            return True
+    return False

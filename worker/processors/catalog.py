@@ -13,7 +13,9 @@ from worker.processors.field_remover import FIELD_REMOVER
 from worker.processors.field_renamer import FIELD_RENAMER
 from worker.processors.field_replacer import FIELD_REPLACER
 from worker.processors.filter import FILTER
+from worker.processors.flatten import FLATTEN
 from worker.processors.lookup import LOOKUP
+from worker.processors.merge import MERGE
 from worker.processors.parse_json import PARSE_JSON
 from worker.processors.previous import PREVIOUS
 from worker.processors.unwrap import UNWRAP
@@ -34,6 +36,8 @@ PROCESSORS: dict[str, Processor] = {
         FIELD_DECRYPTOR,
         UNWRAP,
         EXPLODE,
+        MERGE,
+        FLATTEN,
         PARSE_JSON,
         WRITE_JSON,
         DEDUPE,

@@ -7,7 +7,7 @@ from worker.records.editing import Creates
 
 
 def _build(rules: list[AssignmentRule], context: StepContext) -> list[Operation]:
-    return [Assignment(rule, context, Creates.MISSING) for rule in rules]
+    return [Assignment(rule.field, rule, context, Creates.MISSING) for rule in rules]
 
 
 FIELD_ADDER = Processor(

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
 
 from worker.encryption.ciphertexts import as_ciphertext
 from worker.encryption.keys import KeyUse
@@ -9,8 +12,9 @@ from worker.encryption.plaintexts import described_schema
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Cipher, Effects
 from worker.operations.operation import Operation
+from worker.operations.options import Options, Paths, Topic
 from worker.operations.scope import Calculation, Scope
-from worker.processors.field_encryptor import CipherOptions
+from worker.operations.selection import without_overlaps
 from worker.records.conversion import type_of
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
@@ -22,6 +26,13 @@ from worker.schemas.sql_types import schema_for
 from worker.sql.treatment import DECRYPTED
 
 _schema_of_type = lru_cache(256)(schema_for)
+
+
+class DecryptorOptions(Options):
+    fields: Annotated[Paths, AfterValidator(without_overlaps)] = Field(
+        description="the fields, each of which is one encrypted text"
+    )
+    keys: Topic = Field(description="the compacted topic that holds the keys")
 
 
 class Decrypt(Operation):
@@ -81,7 +92,7 @@ class Decrypt(Operation):
         return value
 
 
-def _build(options: CipherOptions, context: StepContext) -> list[Operation]:
+def _build(options: DecryptorOptions, context: StepContext) -> list[Operation]:
     return [Decrypt(field, options.keys, context) for field in options.fields]
 
 
@@ -92,7 +103,7 @@ FIELD_DECRYPTOR = Processor(
 Values come back with their types. A value that was changed, or that is no ciphertext, fails its record. The
 step needs `TAILRACE_WRAPPING_SECRET`, and no hash secret. [Encrypting](../encrypting.md) has the details.
 """,
-    options=CipherOptions,
+    options=DecryptorOptions,
     example=Example(
         step="field_decryptor: {fields: [name], keys: customer-keys}",
         before='{"id":7,"name":"AT91AWBEtcMrvrwiGAAAAAAAAAAAAAAAAAAAhsIe3CDQQspTz0j4vVt39xui68I="}',

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import combinations
-from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from worker.encryption.ciphertexts import SubjectKey, encryptor
 from worker.encryption.keys import KeyUse
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Cipher, Effects
 from worker.operations.operation import Operation
-from worker.operations.options import Options, Path, Paths, Topic
+from worker.operations.options import Options, Path, Topic
 from worker.operations.rule import Rule
 from worker.operations.scope import Calculation, Scope
+from worker.operations.selection import FieldsToChange, Rewriting, selected
 from worker.records.editing import (
     Assumes,
+    Call,
     Calling,
     Creates,
     RecordFunction,
@@ -33,22 +33,9 @@ from worker.sql.treatment import CONDITION, ENCRYPTED
 from worker.tables.matching import match_key
 
 
-class CipherOptions(Options):
-    """What encrypting and decrypting share."""
-
-    fields: Paths = Field(description="the fields, each of which is one encrypted text")
+class EncryptorOptions(Options):
+    fields: FieldsToChange = Field(description="paths, or criteria as a remover's; each field is one text")
     keys: Topic = Field(description="the compacted topic that holds the keys")
-
-    @model_validator(mode="after")
-    def _names_each_field_once(self) -> Self:
-        for first, second in combinations(self.fields, 2):
-            positions = zip(first.parts, second.parts, strict=False)
-            if first.overlaps(second) and not any(type(a) is type(b) is int and a != b for a, b in positions):
-                raise ValueError(f"{first} and {second} overlap; list only one of them")
-        return self
-
-
-class EncryptorOptions(CipherOptions):
     subject: Path = Field(description="the field that says whose values they are, such as a customer's id")
 
 
@@ -58,27 +45,34 @@ class Encrypt(Operation):
     needs_whole_batch = False
 
     def __init__(self, options: EncryptorOptions, context: StepContext) -> None:
-        use, fields = KeyUse(options.keys, encrypts=True), tuple(options.fields)
+        use, selection = KeyUse(options.keys, encrypts=True), selected(options.fields)
+        fields, rewriting = tuple(selection.names), Rewriting(selection, context)
+        self._named = tuple(context.rule(str(path), path) for path in fields)
+        self.rules = (*self._named, *rewriting.rules)
         self._paths, self._case_sensitive = (*fields, options.subject), context.case_sensitive
         self._keys = keys = context.keys(use)
         self.step = context.step
-        self.text = (
-            f"encrypt {', '.join(map(str, fields))} for each {options.subject}, with keys in {use.topic}"
-        )
+        listed = ", ".join(rule.text for rule in self.rules)
+        self.text = f"encrypt {listed} for each {options.subject}, with keys in {use.topic}"
         self.effects = Effects(
             uses=self._paths,
             writes=fields,
+            rewrites=rewriting.selection,
             hides=fields,
             unambiguous=(options.subject,),
             encoding=Cipher(use, options.subject),
         )
-        self.rules = tuple(context.rule(str(path), path) for path in fields)
         self._key_of = Calculation(f"key of {options.subject}", BINARY, self._subject_key, CONDITION)
         # One for each field, since each has its own schema.
         text, for_schema = f"for each {options.subject}, a ciphertext", partial(encryptor, keys.nonce)
         self._encrypts = [
             Calculation(text, STRING, for_schema(), ENCRYPTED, for_schema=for_schema) for _ in fields
         ]
+        # The fields that patterns match have no one schema, so each value gives its own type.
+        encrypt = partial(
+            _encrypted, context.rule(self.text), Calculation(text, STRING, for_schema(), ENCRYPTED)
+        )
+        self._matched = rewriting.by(Call(encrypt)) if rewriting.selection else None
         self._edit = self.shortcut(Assumes.NOTHING)
 
     def prepare(self, records: Sequence[Record], scopes: Sequence[Scope]) -> None:
@@ -91,6 +85,8 @@ class Encrypt(Operation):
 
     def shortcut(self, assumes: Assumes) -> RecordFunction:
         paths, case_sensitive = self._paths, self._case_sensitive
+        if self._matched:  # Patterns reach everywhere, so the record has one subject.
+            return Calling(self._in_object(Assumes.NOTHING, list(paths)))
         edit = in_common_parent(paths, case_sensitive, partial(self._in_object, assumes), assumes, twins=True)
         if not (depth := common_depth(paths, case_sensitive)):
             return edit
@@ -115,7 +111,7 @@ class Encrypt(Operation):
                 assumes,
                 twins=True,
             )
-            for path, rule, encryption in zip(fields, self.rules, self._encrypts, strict=True)
+            for path, rule, encryption in zip(fields, self._named, self._encrypts, strict=True)
         ]
 
         def edit(node: Record, scope: Scope) -> Record:
@@ -124,11 +120,11 @@ class Encrypt(Operation):
             passed = scope, scope.compute(self._key_of, value)
             for field_edit in edits:
                 node = field_edit(node, passed)
-            return node
+            return self._matched.edit(node, scope, passed) if self._matched else node
 
         if assumes is not Assumes.OWNERSHIP or any(path.parts[1:] for path in fields):
             return edit
-        named = [(path.names[0], rule) for path, rule in zip(fields, self.rules, strict=True)]
+        named = [(path.names[0], rule) for path, rule in zip(fields, self._named, strict=True)]
         encrypt, subject_key = self._encrypts[0].evaluate, self._subject_key
 
         def edit_in_place(node: Record, scope: Scope) -> Record:
@@ -172,6 +168,9 @@ FIELD_ENCRYPTOR = Processor(
 Each field becomes base64 text under AES-GCM, even if it is null. A record without a subject fails. When the
 fields and the subject all lie in one array, each element has its own subject. The keys are random, and are
 stored in the topic `keys` under `TAILRACE_WRAPPING_SECRET`. [Encrypting](../encrypting.md) has the details.
+
+`fields` may also be the criteria of a `field_remover`, as in `{suffixes: [_name], names: [email]}`. Patterns
+apply at every depth, and with any of them the record has one subject, which cannot lie in an array.
 
 The example shows the text that `tailrace test` gives. A worker gives another text each time.
 """,

@@ -1,58 +1,21 @@
 """The `field_remover` step: removes the listed fields, or all the others."""
 
-import re
-from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Annotated, NoReturn, Self
+from typing import NoReturn, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from worker.operations.declaration import Example, Processor, StepContext
-from worker.operations.effects import Effects, FieldSelection, NamePattern
+from worker.operations.effects import Effects, FieldSelection
 from worker.operations.operation import Operation
-from worker.operations.options import Flag, NamePieces, Options, Paths, Text, as_list, checked_regex
-from worker.operations.path_syntax import whole_name_regex
+from worker.operations.options import Flag, Options, Paths
 from worker.operations.scope import Calculation, Scope
+from worker.operations.selection import Selection
 from worker.records.errors import RecordError
-from worker.records.names import fold
 from worker.records.paths import FieldPath
 from worker.records.pruning import Listed, ObjectSearch, Removal, Retention
 from worker.records.types import NULL
 from worker.records.values import Record
-from worker.sql.java.regex import compile_java
-
-Regexes = Annotated[
-    list[Annotated[Text, AfterValidator(checked_regex), AfterValidator(whole_name_regex)]],
-    Field(min_length=1),
-    BeforeValidator(as_list, Text | list[Text]),
-]
-
-
-class Selection(Options):
-    names: Paths = Field([], description="field paths")
-    prefixes: NamePieces = Field([], description="how a field's own name starts")
-    suffixes: NamePieces = Field([], description="how it ends")
-    contains: NamePieces = Field([], description="text anywhere in it")
-    regexes: Regexes = Field([], description="Java regular expressions for all of it, case-sensitive")
-
-    @model_validator(mode="after")
-    def _lists_something(self) -> Self:
-        if not self.model_fields_set:
-            raise ValueError("no field is listed; add names, prefixes, suffixes, contains or regexes")
-        return self
-
-    def patterns(self, case_sensitive: bool) -> Iterator[NamePattern]:
-        def plain(kind: str, compare: Callable[[str, str], bool], text: str) -> NamePattern:
-            wanted = fold(text, case_sensitive)
-            return NamePattern(
-                f"{kind} {text}", lambda name: compare(fold(name, case_sensitive), wanted), text
-            )
-
-        yield from (plain("prefix", str.startswith, text) for text in self.prefixes)
-        yield from (plain("suffix", str.endswith, text) for text in self.suffixes)
-        yield from (plain("contains", str.__contains__, text) for text in self.contains)
-        for text in self.regexes:
-            yield NamePattern(f"regex {text}", compile_java(text).matches, re.sub(r"\W", "", text), True)
 
 
 class KeepSelection(Selection):

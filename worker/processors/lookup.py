@@ -162,7 +162,8 @@ def _is_set_by_pipeline(field: FieldPath, context: StepContext) -> bool:
         if any(field.overlaps(move.new) for move in effects.moves):
             return False
         for written in filter(field.overlaps, effects.writes):
-            if written.folded(context.case_sensitive) == folded and effects.creates and not effects.uses:
+            is_always_set = effects.creates and not (effects.uses or effects.when)
+            if is_always_set and written.folded(context.case_sensitive) == folded:
                 return True
             if len(written.parts) < len(field.parts):
                 return False

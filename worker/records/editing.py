@@ -104,7 +104,7 @@ def editor(
     twins: bool = False,
 ) -> Callable[[Value, Any], Value]:
     """Like `edit_at`, for a function of the value, its parent object and what the caller passes along."""
-    return edit_at(parts, case_sensitive, _Call(change), creates, assumes, twins).apply
+    return edit_at(parts, case_sensitive, Call(change), creates, assumes, twins).apply
 
 
 def setter(parts: Sequence[Part], case_sensitive: bool) -> Callable[[Value, Value], Value]:
@@ -169,7 +169,9 @@ class Remove(Edit):
         return _REMOVED
 
 
-class _Call(Edit):
+class Call(Edit):
+    """Gives what a function makes of the value, the object that holds it and what the caller passes along."""
+
     def __init__(self, change: Callable[[Value, Value, Any], Value]) -> None:
         self._change = change
 

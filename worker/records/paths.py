@@ -9,7 +9,17 @@ from worker.records.getters import MISSING, getter
 from worker.records.names import EVERY_FIELD, fold
 from worker.records.values import Value
 
-__all__ = ["MISSING", "RECORD", "FieldPath", "Part", "Reader", "finder", "leaves", "reader"]
+__all__ = [
+    "EVERY_TOP_FIELD",
+    "MISSING",
+    "RECORD",
+    "FieldPath",
+    "Part",
+    "Reader",
+    "finder",
+    "leaves",
+    "reader",
+]
 
 Part: TypeAlias = str | int
 Reader: TypeAlias = Callable[[Value], Value]
@@ -103,6 +113,7 @@ class FieldPath:
 
 
 RECORD = FieldPath(())
+EVERY_TOP_FIELD = FieldPath((EVERY_FIELD,))
 
 
 def leaves(value: Value, parts: tuple[Part, ...] = ()) -> Iterator[tuple[FieldPath, Value]]:

@@ -24,7 +24,14 @@ from worker.kafka.errors import Aborted, InDoubt, MessageRefused, StopRequested
 from worker.kafka.offsets import Partition, partition_of
 from worker.planning.json_texts import JsonTexts
 from worker.planning.output_delete_rules import delete_rules
-from worker.planning.subjects import ciphertext_places, encryptors, erased_subjects, subject_rules
+from worker.planning.subjects import (
+    ciphertext_patterns,
+    ciphertext_places,
+    encryptors,
+    erased_subjects,
+    may_overlook_plain_values,
+    subject_rules,
+)
 from worker.records.errors import RecordError, ServiceRefused, ServiceUnavailable
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath, Part
@@ -199,6 +206,8 @@ class EncryptedRecords:
             for output_branch in branches
             for path in ciphertext_places(output_branch, case_sensitive)
         ]
+        self._patterns = [patterns for branch in branches for patterns in ciphertext_patterns(branch)]
+        self._sees_all_plain_values = not any(map(may_overlook_plain_values, branches))
         usable = [topic_keys.topic for topic_keys in keys if topic_keys.serves_every_rule]
         self._has_only_subject_rules = all(
             any(rule in subject_rules(branch, key_topic, case_sensitive) for key_topic in usable)
@@ -220,7 +229,7 @@ class EncryptedRecords:
         Where the rules could not judge a row, its ciphertexts' key ids settle its entry in `results`.
         """
         rows = {}
-        for row, result in enumerate(results) if self._places else ():
+        for row, result in enumerate(results) if self._places or self._patterns else ():
             if result is RuleResult.CLEAN:
                 continue
             try:
@@ -229,9 +238,8 @@ class EncryptedRecords:
                 continue
             value = self._json_texts.parse(value)
             readable: set[str] = set()
-            found = [
-                as_ciphertext(encrypted) for encrypted in self._encrypted(value, self._places, (), readable)
-            ]
+            places = [*self._places, *(self._matched_places(value, ()) if self._patterns else ())]
+            found = [as_ciphertext(encrypted) for encrypted in self._encrypted(value, places, (), readable)]
             if None in found or not isinstance(value, dict):
                 continue
             ids = [ciphertext.key_id for ciphertext in found if ciphertext]
@@ -241,7 +249,7 @@ class EncryptedRecords:
                 results[row] = RuleResult.MATCHES if is_erased else RuleResult.CLEAN
                 self.cleared += not is_erased
             if results[row] in (RuleResult.MATCHES, RuleResult.MAY_BE_REPLACED) and (
-                is_erased or (not found and self._has_only_subject_rules)
+                is_erased or (not found and self._has_only_subject_rules and self._sees_all_plain_values)
             ):
                 self.erased += 1
                 rows[row] = subjects
@@ -253,6 +261,17 @@ class EncryptedRecords:
                 if batch.headers[row]:
                     self.readable_fields.add("_kafka.headers")
         return rows
+
+    def _matched_places(self, node: Value, names: tuple[str, ...]) -> Iterator[tuple[Part, ...]]:
+        """The fields that an encryptor's patterns match, and the ciphertexts that have other names since."""
+        if names and (as_ciphertext(node) or any(patterns.matches(names[-1]) for patterns in self._patterns)):
+            yield FieldPath(names).folded(self._case_sensitive)
+        elif isinstance(node, list):
+            for element in node:
+                yield from self._matched_places(element, names)
+        elif isinstance(node, dict):
+            for name, value in node.items():
+                yield from self._matched_places(value, (*names, name))
 
     def _is_destroyed(self, key_id: bytes) -> bool:
         return any(key_id in topic_keys.ids for topic_keys in self._keys)

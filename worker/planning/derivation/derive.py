@@ -16,15 +16,17 @@ from worker.operations.effects import Effects, Verdict
 from worker.operations.formula import Formula
 from worker.operations.operation import Gate, Operation
 from worker.operations.scope import Computation
-from worker.planning.derivation.patterns import after_keeping, after_removing, emptied, entered
+from worker.operations.spreads import Flattening, Merging
+from worker.planning.derivation.patterns import after_keeping, after_removing, entered
 from worker.planning.derivation.placeholders import ANY_KEY, Paths, all_choices, schema_of
 from worker.planning.derivation.scope import SchemaScope
+from worker.planning.derivation.unnamed import flattened_paths, matched_paths, without_null_objects
 from worker.planning.outline import Outline
 from worker.planning.plan import Branch, Plan
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import reader
-from worker.records.values import Value
+from worker.records.values import Value, emptied
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import merged
 from worker.schemas.model import (
@@ -117,7 +119,8 @@ def derive(
                 records = _Records(value) if operation is below else records
                 continue
             records = records._replace(problem=records.problem or _left_outside(operation, records, plan))
-            records = _after(operation, records, scope, removed, named)
+            after = _after(operation, records, scope, removed, named)
+            records = _either(after, records) if operation.effects.when else after
             if isinstance(operation, Aggregating) and records.schema is not NOTHING:
                 # A window may close in another process, and its results must get the same schema there.
                 result_schemas[operation] = describe_schema(records.schema)
@@ -183,6 +186,12 @@ def _left_outside(unwrap: Operation, records: _Records, plan: Plan) -> Problem |
     return None
 
 
+def _either(applied: _Records, skipped: _Records) -> _Records:
+    """The records after an operation under `when`. Its condition may keep out just those that it fails."""
+    problem = applied.problem if applied.schema is NOTHING else skipped.problem
+    return _Records(merged(applied.schema, skipped.schema), problem)
+
+
 def _result_of(formula: Formula, scope: SchemaScope, example: Value) -> list[Value]:
     return [formula.of(example, scope)]
 
@@ -205,7 +214,14 @@ def _after(
     if nested and nested.keeps:
         paths = _paths(effects, entered(records.schema, named))
 
+    if effects.rewrites:
+        paths = [*paths, *matched_paths(records.schema, effects.rewrites)]
+    if isinstance(flattening := effects.spread, Flattening):
+        paths = [*paths, *flattened_paths(records.schema, flattening)]
+
     def results(example: Value) -> list[Value]:
+        if isinstance(flattening, Flattening):
+            example = without_null_objects(example, flattening)
         result = operation.apply(example, scope)
         if nested and nested.keeps:
             fullest = after_keeping(example, lambda shown: operation.apply(shown, scope))
@@ -224,9 +240,16 @@ def _paths(effects: Effects, more: Paths = ()) -> Paths:
     """The paths along which an example must be open for an operation with these effects."""
     named = [*effects.sources, *effects.targets, *effects.hides]
     named += effects.removal.names if effects.removal else ()
+    if effects.spread or effects.rewrites:
+        # A `*` would make a choice of each optional field, though most are only carried along.
+        named = [path for path in named if path.parts[-1:] != (EVERY_FIELD,) or path in effects.writes]
     paths = [(ANY_KEY,), *(path.parts for path in named), *more]  # The record itself is always open.
-    # So is an object that becomes the record, and an array whose elements become records.
-    paths += [(*move.old.parts, ANY_KEY) for move in effects.moves if not move.new.parts]
+    # So is an object that becomes the record or is merged, and an array whose elements become records.
+    paths += [
+        (*move.old.parts, ANY_KEY)
+        for move in effects.moves
+        if not move.new.parts or isinstance(move, Merging)
+    ]
     paths += [(*path.parts, 0) for path in effects.sources if effects.multiplies]
     if effects.removal and effects.removal.keeps:
         # In a map or an open record, a pattern may keep entries that no path names.

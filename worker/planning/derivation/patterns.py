@@ -61,12 +61,6 @@ def after_keeping(example: Value, keep: Callable[[Value], Value]) -> Value:
     return _mapped(keep(_mapped(example, _shown)), _what_stays)
 
 
-def emptied(example: Value) -> Value:
-    """Returns an empty record of the same type, for when nothing is kept."""
-    (empty := example.copy()).clear()
-    return empty
-
-
 def _shown(value: Value) -> Value:
     if not (isinstance(value, Opaque) and may_hold(value.schema, names := field_names(value.schema))):
         return value

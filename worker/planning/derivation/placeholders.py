@@ -192,7 +192,7 @@ def schema_of(value: Value) -> Schema:
     record, known = Record(before.name, [], before.attributes), {field.name for field in before.fields}
     for name, inner in value.items():
         schema = schema_of(inner)
-        if name == ANY_KEY or (schema is before.others and name not in known):
+        if ANY_KEY in name or (schema is before.others and name not in known):
             record.others = merged(record.others or NOTHING, schema)
         else:
             record.fields.append(Field(name, schema, optional=isinstance(inner, Opaque) and inner.optional))

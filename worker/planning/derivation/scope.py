@@ -9,9 +9,10 @@ from typing import TypeAlias, cast
 from worker.operations.aggregating import Withholding
 from worker.operations.effects import Effects
 from worker.operations.scope import Calculation, Computation, Scope
-from worker.planning.derivation.placeholders import Choices, Opaque, schema_of
+from worker.planning.derivation.placeholders import ANY_KEY, Choices, Opaque, schema_of
 from worker.records import types
 from worker.records.errors import RecordError
+from worker.records.paths import MISSING
 from worker.records.values import Value
 from worker.schemas.combining import merged
 from worker.schemas.model import (
@@ -98,6 +99,15 @@ class SchemaScope(Scope):
 
     def is_known(self, value: Value) -> bool:
         return not isinstance(value, Opaque)
+
+    def is_matched(self, name: str) -> bool:
+        return name == ANY_KEY and bool(self.choices.choose(("_matched",), 2, full=2))
+
+    def either(self, name: str, first: Value, second: Value) -> Value:
+        may_be_absent = [isinstance(value, Opaque) and value.optional for value in (first, second)]
+        if ANY_KEY not in name and not any(may_be_absent):
+            return MISSING
+        return Opaque(merged(schema_of(first), schema_of(second)), all(may_be_absent))
 
     def compute(self, computation: Computation, *values: Value) -> Value:
         if computation in self._results:

@@ -1,0 +1,53 @@
+"""`run` and `purge` through `when`, `merge`, `flatten` and selections, on a real broker."""
+
+import json
+
+from confluent_kafka import TopicPartition
+
+
+def test_a_flat_output_is_erased_by_its_contents_after_the_input_has_expired(kafka, workers):
+    source, target = kafka.topic(), kafka.topic(cleanup_policy="compact")
+    steps = [
+        {"field_replacer": {"fields": {"suffixes": ["id"]}, "expression": "pseudonym(_value)"}},
+        {"when": "user.age < 18", "field_remover": {"remove": {"names": ["user.town"]}}},
+        {"merge": {"field": "data"}},
+        {"flatten": {}},
+    ]
+    ages = {"u1001": 9, "u1002": 40, "u1003": 12}
+    records = [{"user": {"id": id, "age": age, "town": "Lyon"}, "data": {"n": 1}} for id, age in ages.items()]
+    kafka.write(source, [{"key": str(row), "value": json.dumps(value)} for row, value in enumerate(records)])
+    stated = {"key": "keep", "headers": "drop"}
+    workers.catch_up(workers.pipeline(source, target, steps=steps, **stated))
+    written = kafka.records(target)
+    assert [list(record) for record in written[:2]] == [
+        ["user_id", "user_age", "n"],
+        ["user_id", "user_age", "user_town", "n"],
+    ]
+    assert not {record["user_id"] for record in written} & ages.keys()
+
+    kafka.delete_before(TopicPartition(source, 0, 3))
+    rule = {"delete_record": {"field": "user.id", "value": "u1002"}}
+    workers.start("purge", workers.pipeline(source, target, steps=[rule, *steps], **stated), "--yes").exits(0)
+    assert [message.key() for message in kafka.read(target) if message.value() is None] == [b"1"]
+
+
+def test_a_destroyed_key_does_not_erase_the_records_that_a_condition_left_plain(kafka, workers):
+    source, target, keys = kafka.topic(), kafka.topic(), kafka.topic(cleanup_policy="compact")
+    workers.settings |= {"wrapping_secret": "a-wrapping-secret-for-the-tests"}
+    encryptor = {"fields": {"suffixes": ["id", "name"]}, "subject": "id", "keys": keys}
+    steps = [{"when": "private", "field_encryptor": encryptor}, {"flatten": {}}]
+    people = [("u1001", True), ("u1002", True), ("u1002", False)]
+    records = [{"id": id, "private": private, "user": {"name": "Ada"}} for id, private in people]
+    kafka.write(source, [{"key": str(row), "value": json.dumps(value)} for row, value in enumerate(records)])
+    stated = {"key": "keep", "headers": "drop"}
+    workers.catch_up(workers.pipeline(source, target, steps=steps, **stated))
+    assert [record["user_name"] == "Ada" for record in kafka.records(target)] == [False, False, True]
+
+    def purge(subject):
+        rule = {"delete_record": {"field": "id", "value": subject}}
+        return workers.start(
+            "purge", workers.pipeline(source, target, steps=[rule, *steps], **stated), "--yes"
+        )
+
+    assert "1 destroyed" in purge("u1001").exits(0).stdout
+    assert "not erased" in purge("u1002").exits(1).stdout

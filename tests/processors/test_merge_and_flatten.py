@@ -1,0 +1,123 @@
+"""`merge` and `flatten`, and the rules around them."""
+
+import json
+
+import pytest
+
+from tests.offline import mistakes, result
+
+FLATTEN = {"flatten": {}}
+
+
+def through(steps, record):
+    return result({"steps": steps}, record)
+
+
+def text(record):
+    return record if isinstance(record, str) else json.dumps(record, separators=(",", ":"))
+
+
+@pytest.mark.parametrize(
+    ("options", "record", "expected"),
+    [
+        ({}, {"a": 1, "m": {"b": 2, "c": {"d": 3}}, "z": 4}, {"a": 1, "b": 2, "c": {"d": 3}, "z": 4}),
+        ({"prefix": "m_"}, {"b": 1, "M": {"b": 2}}, {"b": 1, "m_b": 2}),
+        ({}, {"m": {"m": 1}}, {"m": 1}),
+        ({}, {"a": 1, "m": None}, {"a": 1}),
+        ({}, {"a": 1}, {"a": 1}),
+        ({}, {"m": [{"a": 1}]}, "NOT_AN_OBJECT"),
+        ({}, {"a": None, "m": {"a": None}}, "NAME_TAKEN"),
+        ({}, {"m": {"a": 2}, "a": 1}, "NAME_TAKEN"),
+        ({"overwrite": True}, {"a": 1, "m": {"a": 2, "z": 3}, "z": 4}, {"a": 2, "z": 3}),
+        ({"field": "legs.m"}, {"legs": [{"m": {"a": 1}}, {"b": 2}]}, {"legs": [{"a": 1}, {"b": 2}]}),
+    ],
+)
+def test_merge(options, record, expected):
+    assert through([{"merge": {"field": "m", **options}}], record) == text(expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "record", "expected"),
+    [
+        (
+            {},
+            '{"a":{"b":{"c":1.50},"d":null},"e":[{"f":{"g":1}}]}',
+            '{"a_b_c":1.50,"a_d":null,"e":[{"f":{"g":1}}]}',
+        ),
+        ({"separator": "."}, {"a": {"b": 1}, "c": {}}, {"a.b": 1}),
+        ({"field": "a"}, {"a": {"b": {"c": 1}}, "d": {"e": 2}}, {"a_b_c": 1, "d": {"e": 2}}),
+        ({"field": "legs.gps"}, {"legs": [{"gps": {"lat": 1}}, {}]}, {"legs": [{"gps_lat": 1}, {}]}),
+        ({}, {"a": {"b": 1}, "a_b": 1}, "NAME_TAKEN"),
+        ({}, {"a_b": {"c": None}, "a": {"b_c": None}}, "NAME_TAKEN"),
+        ({"field": "a"}, {"a_b": 1, "a": {"b": 1}}, "NAME_TAKEN"),
+    ],
+)
+def test_flatten(options, record, expected):
+    assert through([{"flatten": options}], record) == text(expected)
+
+
+def test_flat_names_cannot_fill_the_memory():
+    assert through([FLATTEN], {"n" * 100_000: dict.fromkeys(map(str, range(1000)), 1)}) == "LIMIT_EXCEEDED"
+
+
+def remove(**criteria):
+    return {"field_remover": {"remove": criteria}}
+
+
+def hide(field):
+    return {"field_replacer": {"field": field, "value": None}}
+
+
+USER = {"user": {"email": "a@b.c", "debug_x": 1}}
+
+
+@pytest.mark.parametrize(
+    ("steps", "record"),
+    [
+        ([FLATTEN, hide("user.email")], USER),
+        ([FLATTEN, remove(names=["user"])], USER),
+        ([FLATTEN, remove(names=["*.email"])], USER),
+        ([FLATTEN, remove(prefixes=["debug_"])], USER),
+        ([FLATTEN, remove(suffixes=["ser"])], USER),
+        ([FLATTEN, {"field_replacer": {"fields": {"regexes": ["email"]}, "value": None}}], USER),
+        ([FLATTEN, {"delete_record": {"field": "user.email", "value": "a@b.c"}}], USER),
+        ([FLATTEN, {"filter": "user.email IS NULL"}], USER),
+        ([FLATTEN, hide("trip.legs.gps")], {"trip": {"legs": [{"gps": 1}]}}),
+        ([FLATTEN, hide("user_email")], {"user": [{"email": "a@b.c"}]}),
+        ([FLATTEN, hide("user_email")], {"user": '{"email":"a@b.c"}'}),
+        ([{"flatten": {"separator": "."}}, hide("user_email")], USER),
+        ([hide("user_email"), FLATTEN], USER),
+        ([{"merge": {"field": "user", "prefix": "u_"}}, hide("email")], USER),
+        ([{"merge": {"field": "user", "prefix": "u_"}}, remove(prefixes=["debug_"])], USER),
+        ([{"merge": {"field": "user"}}, remove(prefixes=["user"])], USER),
+        ([{"merge": {"field": "user"}}, hide("user_id")], {"user": {"userId": 7}}),
+        ([{"merge": {"field": "user_info"}}, hide("email")], {"userInfo": {"email": "a@b.c"}}),
+        ([{"when": "true", "merge": {"field": "user"}}, hide("user.email")], USER),
+        ([FLATTEN, hide("user_id")], {"userId": 7}),
+    ],
+)
+def test_a_rule_never_misses_a_field_that_gets_another_name(steps, record):
+    assert through(steps, record) == "RULE_WOULD_MISS"
+
+
+@pytest.mark.parametrize(
+    ("steps", "record", "expected"),
+    [
+        ([FLATTEN, hide("user_email")], USER, {"user_email": None, "user_debug_x": 1}),
+        ([FLATTEN, remove(contains=["debug_"])], USER, {"user_email": "a@b.c"}),
+        ([FLATTEN, remove(names=["user"], prefixes=["user_"])], USER, {}),
+        ([FLATTEN, hide("legs.gps")], {"legs": [{"gps": 1}]}, {"legs": [{"gps": None}]}),
+        ([FLATTEN, hide("`user`")], USER, {"user_email": "a@b.c", "user_debug_x": 1}),
+        ([hide("user.email"), FLATTEN], USER, {"user_email": None, "user_debug_x": 1}),
+        ([{"merge": {"field": "user"}}, remove(names=["email"], prefixes=["debug_"])], USER, {}),
+        ([remove(names=["id"]), {"merge": {"field": "user"}}], {"id": 1, "user": {"id": 2}}, {"id": 2}),
+        ([FLATTEN, {"filter": "user_email IS NOT NULL"}], {"user": {"email": 1}}, {"user_email": 1}),
+    ],
+)
+def test_a_rule_takes_a_field_under_the_name_that_it_has(steps, record, expected):
+    assert through(steps, record) == text(expected)
+
+
+def test_a_rule_on_a_merged_object_is_refused():
+    [mistake] = mistakes({"steps": [{"merge": {"field": "user", "prefix": "u_"}}, hide("user.email")]})
+    assert "has put the fields of user in its place; write u_email" in mistake

@@ -1,0 +1,97 @@
+"""The checks for a rule whose field has another name in some records, which only a record can show."""
+
+from collections.abc import Iterator, Sequence
+
+from worker.operations.effects import Effects, FieldSelection, Verdict
+from worker.operations.misses import Mixup
+from worker.operations.near_misses import TakenFields
+from worker.operations.operation import Operation
+from worker.operations.spread_checks import SpreadCheck
+from worker.operations.spreads import Flattening, Merging
+from worker.planning.field_flow import earlier_names
+from worker.planning.plan import Branch, Plan
+from worker.records.paths import EVERY_TOP_FIELD, FieldPath
+
+
+def other_names(
+    paths: Sequence[FieldPath],
+    above: Sequence[Operation],
+    below: Sequence[Sequence[Operation]],
+    taken: TakenFields,
+) -> list[Mixup]:
+    """Where the fields of a rule may lie instead, given the operations around it."""
+    mixups = {
+        (path, meant): Mixup(path, meant, f"the record lacks {path}, and has {meant}: {cure}")
+        for path in paths
+        if path.parts and not path.is_quoted
+        for meant, cure in _other_places(path, above, below)
+        if not taken.has(meant.parts)
+    }
+    return list(mixups.values())
+
+
+def _other_places(
+    path: FieldPath, above: Sequence[Operation], below: Sequence[Sequence[Operation]]
+) -> Iterator[tuple[FieldPath, str]]:
+    cure = f"name that field too, or write {path.quoted()} if just that name is meant"
+    for operation in above:
+        for move in operation.effects.moves:
+            if isinstance(move, Flattening):
+                places, cause = move.before(path), "does not flatten what lies in an array"
+            elif isinstance(move, Merging):
+                places, cause = move.unprefixed(path), "puts a prefix before the names"
+            else:
+                places, cause = (
+                    move.after(path) if operation.effects.when else [],
+                    "renames it in some records",
+                )
+            yield from ((place, f"{operation.step} {cause}; {cure}") for place in places)
+    for operation in dict.fromkeys(operation for way in below for operation in way):
+        if isinstance(later := operation.effects.spread, Flattening):
+            cause = f"it gets its flat name only in {operation.step}; move the rule below that step"
+            yield from ((place, f"{cause}, or {cure}") for place in later.before(path))
+
+
+def spread_check(operation: Operation, plan: Plan) -> SpreadCheck | None:
+    """For an operation that takes objects apart, if anything below it names a field."""
+    if not (spread := operation.effects.spread):
+        return None
+    groups = [
+        group
+        for branch in plan.branches
+        if operation in branch.chain
+        for group in _groups(branch.chain[branch.chain.index(operation) + 1 :], branch)
+        if any(selection.names or selection.patterns for selection in group)
+    ]
+    return SpreadCheck(spread, groups, plan.pipeline.case_sensitive) if groups else None
+
+
+def _groups(below: Sequence[Operation], branch: Branch) -> Iterator[list[FieldSelection]]:
+    """What the operations look for. Those that hide make up for each other, and so do those that erase."""
+
+    def as_spread(paths: Sequence[FieldPath], position: int) -> FieldSelection:
+        names = [name for path in paths if path.parts for name in earlier_names(path, below[:position])]
+        return FieldSelection(tuple(names))
+
+    hiding: list[FieldSelection] = []
+    erasing: list[FieldSelection] = []
+    for position, effects in enumerate(operation.effects for operation in below):
+        found = [as_spread(_looked_for(effects), position)]
+        found += [
+            FieldSelection((), selection.patterns, nested=selection.nested)
+            for selection in (effects.removal, effects.rewrites)
+            if selection
+        ]
+        if effects.stops is Verdict.DELETED:
+            erasing += found
+        elif effects.hides or effects.hiding_patterns:
+            hiding += found
+        else:
+            yield found
+    yield from (hiding, erasing, [as_spread(branch.reads, len(below))])
+
+
+def _looked_for(effects: Effects) -> list[FieldPath]:
+    moved = [move.old for move in effects.moves if not (effects.spread and move.old == EVERY_TOP_FIELD)]
+    removed = effects.removal.names if effects.removal else ()
+    return [*effects.named_reads, *moved, *removed, *(() if effects.creates else effects.writes)]
