@@ -32,6 +32,13 @@ def test_preview_closes_every_window_at_the_end(tailrace, pipeline):
     assert f"Window {failure['window']}" in tailrace("preview", "p.yaml", "-", stdin=lines).out
 
 
+def test_the_audit_looks_at_results_too(tailrace, pipeline):
+    ended = tailrace(
+        "preview", pipeline(COUNTING), "-", "--strict", stdin='{"id":1,"g":"jo@example.org","x":3}'
+    )
+    assert (ended.status, "looks like an email" in ended.out) == (1, True)
+
+
 def test_a_case_takes_several_inputs(tailrace, pipeline, tmp_path):
     (tmp_path / "p.test.yaml").write_text(CASES)
     ended = tailrace("test", pipeline(COUNTING))

@@ -161,6 +161,24 @@ def test_the_state_follows_its_partitions_through_a_rebalance(kafka, workers, to
     assert counts(kafka, out) == [("k0", "00", 4), ("k1", "00", 4)]
 
 
+@pytest.mark.slow
+def test_a_sole_reader_waits_for_the_workers_of_a_version_without_state(kafka, workers, topics):
+    source, out = topics
+    pipeline = workers.pipeline(source, out)
+    old = workers.start("run", pipeline)
+    old.until(lambda: old.logs("partitions assigned"))
+    rewrite(pipeline, steps=[{"dedupe": {"by": "id", "within": "1h"}}])
+    new = workers.start("run", pipeline, "--create-topics")
+    new.until(lambda: "earlier version" in new.get("/readyz")[1])
+    assert new.get("/healthz")[0] == 200
+    kafka.write(source, [message(1, id=1)])
+    old.until(lambda: old.metric("tailrace_records_consumed_total") == 1)
+    old.stop()
+    kafka.write(source, [message(2, id=2), message(3, partition=1, id=2)])
+    new.until(lambda: new.metric("tailrace_records_dropped_total") == 1)
+    assert kafka.records(out) == [{"id": 1}, {"id": 2}]
+
+
 def test_the_last_window_of_a_quiet_stream_comes_out_without_whoever_was_erased(kafka, workers, topics):
     source, out = topics
     erasures = kafka.topic("erasures", cleanup_policy="compact")

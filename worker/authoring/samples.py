@@ -197,6 +197,7 @@ def _window_results(engine: Engine, groups: ClosingGroups) -> Iterator[Result]:
     outcome = engine.close(groups)
     blank = Sample(0, Position(*groups.shard.partitions[0], -1), None, None, None, groups.window[1])
     for result in _by_sample(engine, [blank] * outcome.done, outcome):
+        result.before = b"{}" if result.sent else None  # So that the audit looks at what is sent.
         result.window = "{} to {}".format(*bounds_as_text(groups.window))
         yield result
 

@@ -204,6 +204,13 @@ class Cluster:
         idle = (ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD)
         return {group.group_id for group in answer.valid if group.state not in idle}.intersection(groups)
 
+    def topics_read_by(self, group: str) -> set[str]:
+        """The topics that a group's members hold. Ask only when its coordinator has just answered."""
+        answer = self._admin.describe_consumer_groups([group], request_timeout=TIMEOUT_SECONDS)[group]
+        if (found := self._result(answer)).state != ConsumerGroupState.STABLE:
+            raise ServiceUnavailable(f"group {group} is still sharing out its partitions")
+        return {place.topic for member in found.members for place in member.assignment.topic_partitions}
+
     def beginnings(self, partitions: Iterable[Partition]) -> Offsets:
         return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 

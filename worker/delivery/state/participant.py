@@ -73,7 +73,8 @@ class LiveState(Participant):
         """Whether a shard should be written though no record has come. Call it between transactions."""
         if self._may_have_moved:
             return False
-        self._check_size()
+        if not self.store.next_groups(1):  # Windows that close make room.
+            self._check_size()
         if self._moves_offsets:
             steps = [step for shard in self.store.shards.values() for step in shard.steps.values()]
             self._idleness.look(steps, offsets_of(self._owned() or {}))
@@ -165,6 +166,8 @@ class LiveState(Participant):
                 if not (topic := runtime.input_cluster.topics([name]).get(name)):
                     raise ServiceUnavailable(f"topic {name} does not exist")
                 count = topic.partition_count
+            elif self._moves_offsets and not committed_version(owned, owned):
+                self._require_no_other_reader()
             self._logs |= {
                 restored.shard.number: restored for restored in self._topic.restore(shards, owned, count)
             }
@@ -178,6 +181,15 @@ class LiveState(Participant):
         log.info(
             "state restored", shards=sorted(shards), bytes=size, seconds=round(time.monotonic() - began, 1)
         )
+
+    def _require_no_other_reader(self) -> None:
+        """Workers of a version without this state share the input, and would write its records twice."""
+        group = self._pipeline.group
+        if self._runtime.output_cluster.topics_read_by(group) - {self._topic.name}:
+            raise ServiceUnavailable(
+                f"one worker must now take all partitions, and workers of an earlier version of the pipeline "
+                f"still read some in group {group}; stop them"
+            )
 
     def _note_written(self, number: int) -> None:
         floors = [step.clock.floor for step in self._logs[number].shard.steps.values()]
