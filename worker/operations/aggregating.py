@@ -9,6 +9,7 @@ from worker.operations.scope import Calculation, Scope
 from worker.operations.stateful import StatefulOperation
 from worker.records.types import TIMESTAMP, DataType
 from worker.records.values import Record, Value
+from worker.sql.aggregates.accumulator import Accumulator
 from worker.sql.aggregates.aggregation import Aggregation
 from worker.sql.aggregates.calls import AggregateCall
 from worker.sql.treatment import AGGREGATED, COMPUTED, Treatment
@@ -59,6 +60,12 @@ class Aggregating(StatefulOperation):
     emits_updates: bool
     fails_late_records: bool
     withholdings: Mapping[str, Withholding]
+
+    @property
+    def shares_containers(self) -> bool:
+        return any(
+            type(call.accumulator).roll_back is not Accumulator.roll_back for call, _ in self.calls.values()
+        )
 
     def forget_rolled_back(self, group: Any) -> None:
         """A call's successive states may share a container, in which a failed record has left its value."""

@@ -95,7 +95,7 @@ def _state_step(
         bool(aggregate and not aggregate.emits_updates),
         earlier[upstream].layout.id if upstream else None,
         tuple(sorted({rule.field for rule in all_rules})),
-        aggregate.forget_rolled_back if aggregate else None,
+        aggregate.forget_rolled_back if aggregate and aggregate.shares_containers else None,
     )
     deletes = [rule for rule in above if rule.effects.stops is Verdict.DELETED]
     ways = [] if aggregate else [*dict.fromkeys(filter(None, map(_way_to_deletes, below)))]

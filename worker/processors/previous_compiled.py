@@ -7,7 +7,7 @@ from worker.operations.recall import Recall, Recalled
 from worker.operations.scope import Scope
 from worker.records.editing import RecordFunction
 from worker.records.getters import MISSING, Getter
-from worker.records.values import Record, Value
+from worker.records.values import Record, Value, Verbatim
 from worker.sql.aggregates.packing import pack, unpack
 
 
@@ -38,7 +38,7 @@ class EarlierFields(Recall):
         self, record: Record, scope: Scope, time: int, entry_time: int, contents: Any, expired_until: int
     ) -> Recalled:
         is_recent = time - entry_time < self._within
-        earlier = self.as_object([unpack(value) for value in contents]) if is_recent else None
+        earlier = self.as_object([_unpacked(value) for value in contents]) if is_recent else None
         return self._compared(record, scope, time, earlier)
 
     def passed_by(self, record: Record) -> Record:
@@ -66,4 +66,13 @@ class EarlierFields(Recall):
         passes = self._only_if is None or self._only_if.of(result, scope) is not False
         if not (passes or self._remembers_dropped):
             return None, time, None
-        return result if passes else None, time, [pack(value) for value in self.values_of(record)]
+        return result if passes else None, time, [_packed(value) for value in self.values_of(record)]
+
+
+def _packed(value: Value) -> Any:
+    """A JSON number is the commonest value, and is stored as the bytes that spell it."""
+    return b"" + value if type(value) is Verbatim else pack(value)
+
+
+def _unpacked(packed: Any) -> Value:
+    return Verbatim(packed) if type(packed) is bytes else unpack(packed)

@@ -37,13 +37,18 @@ class StepDraft:
         self.clock = state.clock.copy()
         self.views: dict[Window, EntryView] = {}
         self.heard: set[Partition] = set()
+        self._last_view: EntryView | None = None
+        self._last_end = self._last_start = NEVER
 
     def entries(self, window: Window) -> EntryView:
+        if self._last_view is not None and window[0] == self._last_end and window[1] == self._last_start:
+            return self._last_view
         view = self.views.get(window)
         if view is None:
             view = self.views[window] = EntryView(
                 self.state.pending.get(window), self.state.tables.get(window)
             )
+        self._last_view, self._last_end, self._last_start = view, window[0], window[1]
         return view
 
     def apply(self) -> None:
@@ -60,7 +65,7 @@ class PartitionClock:
 
     def __init__(self, draft: StepDraft, partition: Partition) -> None:
         self.draft = draft
-        self._partition = partition
+        self._partition: Any = partition  # Compiled, a typed tuple would be built anew for each use.
         self._time: int = draft.clock.times.get(partition, NEVER)
         self._floor: int = draft.clock.floor
         self._is_alone = len(draft.state.partitions) == 1 and partition in draft.state.partitions
@@ -90,8 +95,8 @@ class Draft:
         self.steps: dict[StepState, StepDraft] = {}
         self.counts: dict[tuple[str, str], int] = {}  # By what happened, and the step's label.
 
-    def count(self, event: str, step: str) -> None:
-        self.counts[event, step] = self.counts.get((event, step), 0) + 1
+    def count(self, event: str, step: str, number: int = 1) -> None:
+        self.counts[event, step] = self.counts.get((event, step), 0) + number
 
     def of(self, state: StepState) -> StepDraft:
         if state not in self.steps:

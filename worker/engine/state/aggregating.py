@@ -70,7 +70,13 @@ class AggregatingStage(StateStage):
         addition = self._groups.addition(record, scope, subjects)
         description = scope.binding.result_schemas.get(self._operation)
         schema = -1 if description is None else _position_of(description, clock.draft.clock)
-        groups: list[Any] = []
+        if len(windows) == 1 and not self._emits_updates:
+            entries = clock.draft.entries(windows[0])
+            entries.writes[key] = self._groups.added(
+                entries.get(key) or self._groups.new(record, scope), addition, schema
+            )
+            return
+        groups: list[Any] = []  # None is written until all are made, since the record may yet fail.
         for window in windows:
             group = clock.draft.entries(window).get(key) or self._groups.new(record, scope)
             groups.append(self._groups.added(group, addition, schema))

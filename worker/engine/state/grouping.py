@@ -5,6 +5,7 @@ from typing import Any, Final, final
 import msgspec
 
 from worker.engine.scope import MessageScope
+from worker.engine.state.values import ValueReader
 from worker.operations.evaluation import Evaluation
 from worker.operations.stateful import StatefulOperation, is_message_key
 from worker.records.errors import RecordError
@@ -28,8 +29,8 @@ class Grouping:
     ) -> None:
         # A key that is text or bytes need not be decoded to be compared.
         self._has_raw_key = key_is_text and operation.is_by_key
-        self._by: list[Evaluation] = [
-            formula.evaluation
+        self._by = [
+            ValueReader(formula)
             for formula in operation.by
             if not (self._has_raw_key and is_message_key(formula))
         ]
@@ -51,16 +52,16 @@ class Grouping:
                     "records out above this step, or add state: {partitioned: false}",
                 )
             self.has_null = self._has_raw_key
-        values: list[Any] = []
-        for evaluation in self._by:
-            value = evaluation.of(record, scope)
-            values.append(value if type(value) is str else self._comparable(value))
-        text: bytes = _encode(values) if values else b""
+        text: bytes = b""
+        if self._by:
+            text = _encode([self._comparable(reader.of(record, scope)) for reader in self._by])
         return short_key(
             text + b"\n" + message_key if self._has_raw_key and message_key is not None else text
         )
 
     def _comparable(self, value: Value) -> Any:
+        if type(value) is str:
+            return value
         if value is None:
             self.has_null = True
             return None

@@ -33,6 +33,14 @@ class RememberingStage(StateStage):
         self._lifetime: int = step.layout.span + step.layout.grace
         self._ways_to_deletes = [[Stage(operation) for operation in way] for way in step.ways_to_deletes]
         self._deleted_below: set[tuple[int, tuple[int, ...]]] = set()
+        self._dropped = 0
+
+    def run(self, given: Records, progress: BatchProgress) -> Records:
+        self._dropped = 0
+        passed = super().run(given, progress)
+        if self._dropped and progress.state is not None:
+            progress.state.attempt.draft.count(DROPPED, self.label, self._dropped)
+        return passed
 
     def without_state(self, given: Records, progress: BatchProgress) -> Records:
         passed = Records([], [], given.stopped)
@@ -114,7 +122,7 @@ class RememberingStage(StateStage):
             if time > stored.latest:
                 stored.latest = time
         if result is None:
-            state.attempt.draft.count(DROPPED, self.label)
+            self._dropped += 1
         else:
             passed.add(result, scope)
 

@@ -1,5 +1,7 @@
 """What every step with state does for a slice of rows: it keeps the clocks, and takes records in order."""
 
+from typing import Any
+
 from worker.engine.scope import MessageScope
 from worker.engine.stages import BatchProgress, Records, Runner
 from worker.engine.state.attempt import StateSlice
@@ -98,7 +100,8 @@ class StateStage(Runner):
         """For each row, that of its partition."""
         clocks: list[PartitionClock] = []
         known: dict[object, PartitionClock] = {}
-        for origin in state.batch.origins:
+        origins: list[Any] = list(state.batch.origins)
+        for origin in origins:
             number = origin.partition()
             name = number if self._has_one_topic else (origin.topic(), number)
             clock = known.get(name)
