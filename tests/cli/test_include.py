@@ -5,6 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.offline import SECRET
+from worker.config.settings import load_settings
+from worker.jobs.purge.subjects import SubjectResults
+from worker.planning.loader import load_pipeline
+from worker.planning.planner import plan
+from worker.planning.services import Services
+
 STEPS = "key: drop\nheaders: drop\nsteps:\n  - include: shared/hide.yaml\n  - field_renamer: {id: person}"
 HIDE = "- field_remover: {remove: {names: [ssn]}}\n- include: city.yaml\n"
 CITY = "- lookup: {file: sites.csv, by: id, match: site, into: site, fields: [city]}\n"
@@ -70,3 +77,14 @@ def test_a_diff_sees_through_an_include(tailrace, file):
     write({"old.yaml": HIDE.replace("[ssn]", "[ssn, email]")})
     ended = tailrace("explain", file, "--diff", "old.yaml")
     assert ended.status == 1 and "email" in ended.out
+
+
+def test_the_digest_of_a_receipt_covers_included_files(file):
+    def digest():
+        planned = plan(load_pipeline(Path(file)), Services(SECRET))
+        return SubjectResults(load_settings(), planned).digests()[0]
+
+    before = digest()
+    assert digest() == before
+    write({"city.yaml": CITY.replace("into: site", "into: place")})
+    assert digest() != before

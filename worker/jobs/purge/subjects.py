@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from worker.config.includes import read_pipeline
 from worker.config.settings import Settings
 from worker.planning.output_delete_rules import delete_rules
 from worker.planning.plan import Plan
@@ -74,7 +75,7 @@ class SubjectResults:
         ]
 
     def digests(self) -> tuple[str | None, str | None]:
-        """Returns the digests of the pipeline's file, and of its delete rules with their values.
+        """Returns the digests of the pipeline's files, and of its delete rules with their values.
 
         Both may hold ids, which a plain digest would let anyone guess, so there are none without a secret.
         """
@@ -86,7 +87,9 @@ class SubjectResults:
             for delete_rule in self._rules
             if delete_rule.effects.listed
         ]
-        parts = self._plan.pipeline.file.read_bytes(), ascii([rules, sorted(values)]).encode()
+        pipeline = self._plan.pipeline
+        files = [pipeline.file, *read_pipeline(pipeline.file, pipeline.environment).included]
+        parts = b"\0".join(file.read_bytes() for file in files), ascii([rules, sorted(values)]).encode()
         file, listed = (hmac.digest(self._secret, b"\xffreceipt" + part, "sha256") for part in parts)
         return file.hex(), listed.hex()
 
