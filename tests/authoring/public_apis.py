@@ -173,4 +173,38 @@ def zendesk_ticket(x):
     }
 
 
+def jira_issue(x):
+    def person():
+        return {"accountId": Personal(x.hex("5b")), "displayName": x.name, "emailAddress": x.email, "active": True, "accountType": "atlassian"}
+
+    return {
+        "timestamp": x.epoch * 1000, "webhookEvent": x.one("jira:issue_created|jira:issue_updated"), "issue_event_type_name": x.one("issue_generic|issue_assigned"), "user": person(),
+        "issue": {"id": Either(str(x.serial())), "key": Either(f"OPS-{x.up_to(900)}"), "fields": {
+            "summary": x.prose, "issuetype": {"name": x.one("Bug|Story"), "subtask": x.flag(), "hierarchyLevel": 0}, "priority": {"name": x.one("Highest|Low")}, "status": {"name": x.one("In Progress|Done"), "statusCategory": {"colorName": x.one("yellow|green")}},
+            "reporter": person(), "created": x.time, "duedate": x.time[:10], "timespent": x.up_to(9000), "workratio": x.up_to(100), "votes": {"votes": x.up_to(9), "hasVoted": Either(x.flag())}, "watches": {"watchCount": x.up_to(9)}, "labels": [x.one("backend|regression")], "customfield_10042": x.phone,
+        }},
+        "changelog": {"items": [{"field": x.one("assignee|reporter"), "fieldtype": "jira", "fromString": x.name, "toString": x.name}]},
+    }
+
+
+def sendgrid_event(x):
+    return {
+        "email": x.email, "timestamp": x.epoch, "event": x.one("bounce|click|deferred"), "category": [x.one("receipts|welcome")], "sg_event_id": Either(x.hex()), "sg_message_id": Either(x.hex()), "smtp-id": Either(x.hex()), "ip": x.ip, "useragent": x.agent,
+        "reason": Personal(f"550 no mailbox {x.handle}"), "status": x.one("5.1.1|4.2.2"), "type": x.one("bounce|blocked"), "bounce_classification": x.one("Invalid Address|Reputation"), "attempt": str(1 + x.up_to(5)), "tls": x.up_to(2), "sg_machine_open": x.flag(),
+        "url": Personal(f"https://shop.example/?u={x.handle}"), "url_offset": {"index": x.up_to(4), "type": "html"}, "asm_group_id": Either(10), "unique_args": {"member": Personal(x.serial()), "greeting": x.first},
+    }
+
+
+def plaid_transaction(x):
+    return {
+        "transaction_id": Either(x.hex()), "account_id": Personal(x.hex()), "account_owner": x.name, "amount": x.up_to(9000) / 100, "iso_currency_code": "USD", "date": x.time[:10], "authorized_date": x.time[:10], "datetime": x.time, "pending": x.flag(), "payment_channel": x.one("online|in store"),
+        "name": Personal(f"Transfer to {x.name.value}"), "merchant_name": Either("Corner Cafe"), "check_number": Personal(str(1000 + x.up_to(900))), "transaction_type": x.one("place|special"), "transaction_code": x.one("purchase|transfer"),
+        "personal_finance_category": {"primary": x.one("FOOD_AND_DRINK|TRAVEL"), "confidence_level": x.one("VERY_HIGH|LOW")},
+        "location": {"address": x.street, "city": x.city, "region": Either("CA"), "postal_code": x.zip, "country": "US", "lat": x.lat, "lon": x.lon}, "payment_meta": {"payee": x.name, "payer": x.last, "payment_method": "ACH"},
+        "account": {"mask": Personal(str(1000 + x.up_to(8999))), "subtype": x.one("checking|brokerage"), "balances": {"available": Personal(x.up_to(9000) + 0.11), "current": Personal(x.up_to(9000) + 0.23), "limit": Personal(2000 + x.up_to(900))}},
+    }
+
+
+# Written once the rules were settled, and never used to change them.
+LATER_SHAPES = [jira_issue, sendgrid_event, plaid_transaction]
 SHAPES = [stripe_event, cloudtrail_record, segment_track, fhir_condition, github_push, shopify_order, twilio_message, slack_event, okta_log_event, zendesk_ticket]
