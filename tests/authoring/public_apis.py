@@ -4,7 +4,6 @@
 of a thing, or a link or prose that names nobody. Every other field is harmless, and should stay readable.
 """
 # fmt: off
-# ruff: noqa: E501
 
 import random
 from dataclasses import dataclass

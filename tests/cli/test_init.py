@@ -175,27 +175,29 @@ def test_a_value_is_judged_by_the_name_of_its_object(tailrace):
 
 
 @pytest.mark.parametrize("latitude", ["latitude", "longitude", "gpsLat", "Vehicle.Location.Latitude"])
-def test_a_position_among_named_readings_is_coarsened(tailrace, latitude):
+def test_a_position_among_named_readings_is_left_out(tailrace, latitude):
     readings = [(latitude, 52.520008), ("engine_speed", 1800), ("latency", 8.25), ("fuel_level", 41.57)]
     pairs = [{"name": name, "value": value} for name, value in readings]
-    _, results = drafted_from(tailrace, lambda n: pairs[n % 4] | {"signals": pairs})
-    assert at(results[:4], "value") == at(results[0], "signals.value") == [52.5, 1800, 8.25, 41.57]
+    _, results = drafted_from(tailrace, lambda n: pairs[n % 4] | {"signals": pairs, "seq": n})
+    assert at(results, "value") == at(results, "signals.value") == []
+    _, results = drafted_from(tailrace, lambda n: pairs[1 + n % 3])
+    assert results[:3] == pairs[1:]
 
 
 @pytest.mark.parametrize("text", ["home/okafor/temp", "sensor.okafor_battery", "Okafor's pulse"])
 def test_text_that_says_whose_reading_it_is_goes(tailrace, text):
-    _, results = drafted_from(tailrace, lambda n: {"source": text, "what": "battery_level", "value": n})
-    assert results[0] == {"what": "battery_level", "value": 0}
+    _, results = drafted_from(tailrace, lambda n: {"source": text, "what": "battery_level", "level": n})
+    assert results[0] == {"what": "battery_level", "level": 0}
 
 
-def test_a_position_with_a_height_is_coarsened_and_three_axes_are_not(tailrace):
+def test_degrees_are_coarsened_if_named_and_left_out_if_not_but_three_axes_stay(tailrace):
     def make(n):
         place = [48.850341 + n / 1e5, 2.348801 + n / 1e5]
         axes = [0.012341 + n / 1e5, -0.104327, 9.806651]
         return {"fix": [*place, 35.5], "gps_reading": place, "imu": axes, "imei_value": 490154203237518 + n}
 
     records, [first, *_] = drafted_from(tailrace, make)
-    assert (first["fix"], first["gps_reading"]) == ([48.8, 2.3, 35.5], [48.8, 2.3])
+    assert ("fix" in first, first["gps_reading"]) == (False, [48.8, 2.3])
     assert first["imu"] == records[0]["imu"]
     assert re.fullmatch("[0-9a-f]{32}", first["imei_value"])
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from worker.authoring.contents import OVERFLOW, Contents, names_in, spelled
 from worker.authoring.hidden import Hiding, Names
 from worker.authoring.samples import Shown
+from worker.authoring.words import is_common
 from worker.formats.json import encode_value
 from worker.planning.lineage import KEY, Traced
 from worker.records.values import Value
@@ -126,8 +127,11 @@ def escapes(before: Contents, hiding: Hiding, spots: list[Spot]) -> Iterator[tup
 
 
 def shows(hidden: Value, texts: Collection[str], *, in_value: bool = True) -> bool:
-    """Whether the texts hold the hidden value. In a key or a header even a short one is no chance."""
-    if isinstance(hidden, bool) or not (secret := str(hidden)):
+    """Whether the texts hold the hidden value. In a key or a header even a short one is no chance.
+
+    A word such as `Unknown` tells nothing, wherever it stands.
+    """
+    if isinstance(hidden, bool) or not (secret := str(hidden)) or is_common(secret):
         return False
     if secret in texts:
         return not in_value or len(secret) >= (SHORTEST_TEXT if isinstance(hidden, str) else SHORTEST_NUMBER)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from worker.authoring.init.words import Vocabulary, words_of
+from worker.authoring.words import Vocabulary, words_of
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
 from worker.schemas.model import Array, Field, Map, Record, Schema, branches_of
@@ -76,6 +76,8 @@ def sensitive_kind(name: str) -> str | None:
     words = words_of(name)
     if _MACHINE.is_in(words):
         words = tuple(word for word in words if word != "health")
+    if words == ("clinical", "status"):  # FHIR's word for whether an entry is still active.
+        return None
     cores = [padded[1] for word in words if (padded := _PADDED.fullmatch(word))]
     # Either of two joined words may be harmless by itself, as in `net_worth`.
     candidates = [*words, *cores, *map("".join, pairwise(words))]

@@ -1,25 +1,24 @@
-"""Decides for `init` whether to keep, hide or leave out one field, by its name and its values.
+"""Decides for `init` whether to keep, hide or leave out one field, by its name and its values' form.
 
-Fractions and booleans are kept unless something speaks against them. Whole numbers and text are left out
-unless something speaks for them.
+A field is kept only if something speaks for it. The first rule that applies decides.
 """
 
 import re
-from collections.abc import Collection
-from itertools import filterfalse, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
-from worker.authoring.init import forms, words
-from worker.authoring.init.forms import most
+from worker.authoring import words
+from worker.authoring.init import forms
 from worker.authoring.init.survey import SeenField
-from worker.authoring.init.words import Words, words_of
+from worker.authoring.personal import ADDRESS, BALANCE, TRAIT, personal_form, personal_kind, subject_of
 from worker.authoring.sensitive import sensitive_kind
-from worker.records.values import Value
+from worker.authoring.words import Words, is_common, words_of
 
 # About 11 km.
 DEGREES = 0.1
 _MOST_LABELS = 300
-_NO_NUMBER = {"", "-", "n/a", "na", "nan", "null", "none", "unknown", "infinity", "-infinity"}
+# A whole number from here on may be an id, unless its name says what it measures.
+_LARGE = 100_000
 
 
 class Decision(NamedTuple):
@@ -38,189 +37,162 @@ def personal(why: str) -> Decision:
 
 
 class FieldJudge:
-    def __init__(self, names: tuple[str, ...], field: SeenField, is_one_of_a_pair: bool) -> None:
-        """`is_one_of_a_pair` says that it and a field beside it look like a latitude and a longitude."""
-        self._name = words_of(names[-1]) if names else ()
-        self._parents = [words_of(name) for name in names[:-1]]
-        if _is_value(self._name) and self._parents and _is_identifying(self._parents[-1]):
-            self._name = self._parents.pop()
-        elif _is_value(self._name[-1:]) and _is_identifying(self._name[:-1]):
-            self._name = self._name[:-1]
-        self._is_last_digits = bool(names) and bool(
-            re.search(r"(?i)last[_ -]?4(?:[_ -]?digits)?$", names[-1])
-        )
-        self._is_numbered = bool(names) and names[-1][-1:].isdigit()
-        self._field = field
-        self._is_one_of_a_pair = is_one_of_a_pair
-        self._values = [value for value in field.values if type(value) is not bool]
+    def __init__(self, names: tuple[str, ...], field: SeenField, parent: SeenField) -> None:
+        self._names, self._field, self._parent = names, field, parent
+        self._name = subject_of(names)
+        self._around = subject_of(names[:-1])
+        self._values = [value for value in field.values if type(value) is not bool and value != ""]
+        self._texts = [str(value) for value in self._values]
+        # Numbers come as text too, and a missing one as a word.
+        known = [text for text in self._texts if not is_common(text)]
+        is_numeric = all(type(value) is not str for value in self._values) or all(map(forms.is_number, known))
+        self._numbers = [float(text) for text in known] if is_numeric else []
+        self._is_whole = all(number.is_integer() for number in self._numbers)
 
     def decision(self) -> Decision:
-        if not self._field.values or self._values == [""]:
+        if not self._values and not any(type(value) is bool for value in self._field.values):
             return Decision(False, "it was always empty, so nothing is known of it")
-        texts = [value for value in self._values if type(value) is str]
-        # Numbers come as text too, and a missing one as a word.
-        odd = [text for text in texts if not forms.is_number(text)]
+        if found := self._by_name() or self._position() or self._by_surroundings():
+            return found
         if not self._values:
             return KEEP
-        if self._is_last_digits:
-            return personal("its name says that it is a part of a card's or a document's number")
-        if len(odd) < len(self._values) and all(text.lower() in _NO_NUMBER for text in odd):
-            numbers = [float(value) for value in self._values if value not in odd]
-            return self._numbers(
-                numbers, is_text=bool(texts), has_gaps=len(numbers) < len(self._field.values)
-            )
-        return self._texts([str(value) for value in self._values if value != ""])
+        return self._number() if self._numbers else self._text()
 
-    def _numbers(self, numbers: list[float], is_text: bool, has_gaps: bool) -> Decision:
-        name = self._name
-        is_measured = words.MEASUREMENT.is_in(
-            tuple(filterfalse(words.VAGUE_MEASUREMENT.has, name)) if _personal_kind(name) else name
+    def _by_name(self) -> Decision | None:
+        kind = personal_kind(self._name, doubtful=True)
+        if re.search(r"(?i)last[_ -]?4", self._names[-1]):
+            kind = "a part of a card's or a document's number"
+        # A flag such as `email_verified` holds no address.
+        if kind in (TRAIT, BALANCE) or (kind and self._values and not words.DEVICE_ID.is_in(self._name)):
+            return personal(f"its name says that it is {kind}")
+        return None
+
+    def _by_surroundings(self) -> Decision | None:
+        for parent in self._names[:-1]:
+            kind = personal_kind(words_of(parent), doubtful=True)
+            # A card's brand says little of anyone, unlike an address's state.
+            is_label = words.LABEL.ends(self._name) or words.CODE.ends(self._name) or not self._values
+            is_harmless = "country" in self._name if kind in (ADDRESS, TRAIT, BALANCE) else is_label
+            if kind and not is_harmless:
+                return personal(f"the name of the object around it says that it is {kind}")
+        beside = self._parent.fields
+        if self._name[-1:] in (("state",), ("region",)) and any(
+            words_of(name)[-1:] in (("city",), ("street",), ("zip",)) for name in beside
+        ):
+            return personal(f"the fields beside it say that it is {ADDRESS}")
+        if words.VALUE.ends(words_of(self._names[-1])) and any(
+            _names_something_personal(text)
+            for field in beside.values()
+            for text in (field.values if len(field.values) <= _MOST_LABELS else ())
+            if type(text) is str and forms.is_label(text)
+        ):
+            return personal("a field beside it says that it is sometimes a position or personal")
+        return None
+
+    def _position(self) -> Decision | None:
+        if self._values and all(forms.is_position(str(value)) for value in self._field.values):
+            rounded = f"transform(split({{}}, ','), part -> string(bucket(double(trim(part)), {DEGREES})))"
+            return self._treated("it looks like a position", f"array_join({rounded}, ',')")
+        # `lat_accel` and `gps_accuracy` are measurements.
+        if not self._values or words.MEASUREMENT.ends(self._name):
+            return None
+        is_place = words.PLACE.is_in(self._name) or words.PLACE.ends(self._around)
+        is_place = is_place and not (self._is_whole or words.TIME.ends(self._name))
+        if not (is_place or words.COORDINATE.is_in(self._name) or words.COORDINATE.ends(self._around)):
+            return None
+        why = "its name says that it is a position"
+        if len(self._numbers) < len(self._field.values) or max(map(abs, self._numbers)) > 360:
+            return personal(f"{why}, but not all of it is in degrees")
+        is_text = any(type(value) is str for value in self._values)
+        return self._treated(why, f"bucket({'double({})' if is_text else '{}'}, {DEGREES})")
+
+    def _number(self) -> Decision:
+        name, largest = self._name, max(map(abs, self._numbers))
+        if self._is_whole and self._is_named_as_id():
+            return self._hashed("its name says that it is an id")
+        if words.MEASUREMENT.is_in(name) or words.TIME.ends(name):
+            return KEEP
+        is_reading = (
+            words.MEASUREMENT.is_in(self._around)
+            or words.VAGUE_MEASUREMENT.is_in(name)
+            or words.VALUE.ends(words_of(self._names[-1]))
         )
-        is_whole = all(number.is_integer() for number in numbers)
-        if why := self._position(numbers, is_measured):
-            if has_gaps or any(abs(number) > 360 for number in numbers):
-                return personal(f"{why}, but not all of it is in degrees")
-            return self._treated(why, f"bucket({'double({})' if is_text else '{}'}, {DEGREES})")
-        # As in `sensor2`, which is a reading and no id.
-        is_measured |= self._is_numbered and words.SUBJECT.ends(name)
-        # As in `mac_retries`, which counts something of the thing that has the id.
-        is_measured |= _tells_of_an_id(name) and max(map(abs, numbers)) < 1e3
-        is_index = words.INDEX.ends(name) and words.SUBJECT.ends(name[:-1])
-        is_subject = len(name) == 1 and words.SUBJECT_ALONE.is_in(name) and not self._is_numbered
-        if is_whole and (is_index or is_subject or self._is_named_as_id(is_measured)):
-            return self._by_name() or self._hashed("its name says that it is an id")
-        if not is_measured and (found := self._by_name() or self._by_parents()):
-            return found
-        if is_measured or not is_whole or words.TIME.is_in(name) or most(numbers, forms.is_epoch):
+        if not self._is_whole:
+            is_precise = any(round(number, 3) != number for number in self._numbers)
+            if not is_reading and largest <= 180 and (is_precise or self._field.lengths == {2}):
+                return Decision(False, "it is a fraction that could be a latitude or a longitude")
             return KEEP
-        # Digits that are written as text are seldom meant to be added up.
-        if most(numbers, lambda number: abs(number) >= (1e3 if is_text or words.NUMBER.ends(name) else 1e8)):
-            return self._hashed("it looks like an id")
-        label = self._label_name
-        if words.LABEL.ends(label) or words.PRODUCT.ends(label):
-            return KEEP
-        if any(map(words.MEASUREMENT.ends, self._parents[-1:])):
+        # As in `forks` or `open_issues`. An array of them would be a list of ids.
+        is_count = bool(name) and re.search(r"..[^siu]s$", name[-1]) and not self._field.arrays
+        is_channel = words.DEVICE.ends(name)  # As in `sensor_2`.
+        if largest < _LARGE and (is_reading or is_count or is_channel or self._is_named_as_label()):
             return KEEP
         return Decision(False, "it is a whole number that could be anything, such as a short id")
 
-    @property
-    def _label_name(self) -> Words:
-        """The name's words without a last one that adds nothing, as in `status_code`."""
-        return self._name[:-1] if self._name[1:] and self._name[-1] in ("code", "name") else self._name
-
-    def _position(self, numbers: list[float], is_measured: bool) -> str | None:
-        name, lengths = self._name, self._field.lengths
-        if names_a_coordinate(name) and not (is_measured and all(degree.is_integer() for degree in numbers)):
-            return "its name says that it is a position"
-        if is_measured or words.COORDINATE.is_in(name):
-            return None
-        if any(map(names_a_coordinate, self._parents[-1:])):
-            return "the name of the object around it says that it is a position"
-        in_place = any(words.PLACE.is_in(parent) or words.GEO.is_in(parent) for parent in self._parents[-1:])
-        # The third number of a GeoJSON position is a height.
-        degrees = (
-            [degree for degree in numbers if not degree.is_integer() and abs(degree) <= 180]
-            if 3 in lengths
-            else numbers
-        )
-        is_axis = name in (("x",), ("y",))
-        # A valve has a position too, and only an array of them is a place.
-        place = name[:-1] if name[-1:] in (("x",), ("y",)) else name
-        is_named = words.PLACE.ends(place) and (lengths or name[-1] not in ("position", "pos"))
-        is_named = is_named or words.GEO.is_in(name)
-        if (is_named or in_place) and degrees and forms.are_degrees(degrees, 2 if lengths else 4):
-            return "it looks like a position"
-        if in_place and is_axis and most(numbers, lambda degree: abs(degree) > 1e5):
-            return "it looks like a position"
-        if any(map(words.MEASUREMENT.is_in, self._parents[-1:])):
-            return None
-        is_pair = self._is_one_of_a_pair or (lengths == {2} and forms.are_position_pairs(numbers))
-        is_triple = lengths == {3} and forms.are_position_triples(numbers)
-        return "it looks like a position" if is_pair or is_triple else None
-
-    def _texts(self, texts: list[str]) -> Decision:
-        name = self._name
-        if all(forms.is_position(str(value)) for value in self._field.values):
-            rounded = f"transform(split({{}}, ','), part -> string(bucket(double(trim(part)), {DEGREES})))"
-            return self._treated("it looks like a position", f"array_join({rounded}, ',')")
-        if (
-            words.COORDINATE.is_in(name)
-            or words.EXACT_PLACE.is_in(name)
-            or forms.has_position("\n".join(texts))
-        ):
-            return personal("it may hold a position")
-        if self._is_labels(texts) and not self._describes_a_person():
-            # As in {"type": "blood_glucose", "value": 5.4}.
-            kind = next(filter(None, map(sensitive_kind, texts)), None)
+    def _text(self) -> Decision:
+        name, texts = self._name, self._texts
+        if all(map(forms.is_time, texts)):
+            if all(map(forms.is_day, texts)) and not (words.TIME.is_in(name) or words.PRODUCT.ends(name)):
+                return Decision(False, "it is a date that could be a birthday")
+            return KEEP
+        if self._are_labels():
+            # As in {"type": "blood_glucose"}.
+            telling = [text for text in texts if not is_common(text) and "://" not in text]
+            kind = next(filter(None, map(sensitive_kind, telling)), None)
             return Decision(False, f"some of its values are about {kind}") if kind else KEEP
-        if words.DEVICE_ID.is_in(name):
+        if self._is_named_as_id() and (words.DEVICE_ID.is_in(name) or not any(" " in text for text in texts)):
             return self._hashed("its name says that it is an id")
-        if found := self._by_name() or self._by_parents():
-            return found
-        if all(forms.is_time(text) or (text.isdecimal() and forms.is_epoch(float(text))) for text in texts):
-            return personal("it looks like a date of birth") if forms.are_birthdays(texts) else KEEP
-        if self._is_named_as_id(False) and not most(texts, lambda text: " " in text):
-            return self._hashed("its name says that it is an id")
-        if form := forms.personal_form(texts):
+        if form := personal_form(texts):
             hint = "; ip_prefix(_value) would keep its network" if "IP" in form else ""
             return personal(f"some of it looks like {form}{hint}")
-        if all(map(forms.is_quantity, texts)) and (
-            words.MEASUREMENT.is_in(name) or most(texts, _has_fraction)
-        ):
+        if words.MEASUREMENT.is_in(name) and all(map(forms.is_quantity, texts)):
             return KEEP
-        if most(texts, forms.is_id):
+        if all(map(forms.is_id, texts)):
             return self._hashed("it looks like an id")
-        if self._is_unnamed_labels(texts):
-            return KEEP
-        if most(texts, forms.is_json):
+        if all(map(forms.is_json, texts)):
             return Decision(False, "it is text that holds JSON; open it with parse_json to keep some of it")
-        if words.SUBJECT.is_in(name):
-            return personal("its name says that it may tell who or what this is")
+        if words.PERSON.is_in(name):
+            return personal("its name says that it may tell who this is")
         return Decision(False, "it is text that could hold anything, such as a name")
 
-    def _is_labels(self, texts: list[str]) -> bool:
-        name = self._label_name
-        if len(texts) > _MOST_LABELS and name[-1:] != ("sku",):
-            return False
+    def _are_labels(self) -> bool:
+        name, texts = self._label_name(), self._texts
         if words.PRODUCT.ends(name):
-            return all(map(forms.is_product, texts)) and not forms.personal_form(
-                [text for text in texts if not text[0].isdigit()]
-            )
-        if words.PERSONAL[words.TRAIT].is_in(name) or not all(map(forms.is_label, texts)):
+            # A version such as 2.1.0.7 looks like an IP address.
+            others = [text for text in texts if not re.fullmatch(r"\d\d?(\.\d+)+", text)]
+            return all(map(forms.is_product, texts)) and not personal_form(others)
+        if len(texts) > _MOST_LABELS or personal_form(texts):
             return False
-        # As in {"name": "temperature", "value": 21.5}.
-        may_name_one = not (words.SUBJECT.is_in(name) or (_personal_kind(name) and name != ("name",)))
-        is_named = words.LABEL.ends(name) or (may_name_one and _name_measurements(name, texts))
-        return is_named and not forms.personal_form(texts)
+        if words.LABEL.ends(name):
+            return all(map(forms.is_label, texts))
+        if words.CODE.ends(name):
+            return all(map(forms.is_code, texts))
+        is_someone = words.PERSON.is_in(name) or words.ID.ends(name)
+        return not is_someone and all(is_common(text) or _names_a_reading(text) for text in texts)
 
-    def _describes_a_person(self) -> bool:
-        """Whether the field describes a person, as an address's `state` does and a card's `type` does not."""
-        kinds = set(map(_personal_kind, self._parents))
-        return "country" not in self._name and not kinds.isdisjoint({words.ADDRESS, words.TRAIT})
+    def _label_name(self) -> Words:
+        """The name without a last word that adds nothing, as in `event_name`."""
+        return self._name[:-1] if self._name[-1:] in (("name",), ("source",)) else self._name
 
-    def _is_unnamed_labels(self, texts: list[str]) -> bool:
-        if len(texts) > 20 or words.SUBJECT.ends(self._name) or not all(map(forms.is_label, texts)):
-            return False
-        known = sum(words.LABEL_VALUE.is_in(words_of(text)) for text in texts)
-        return 2 * known >= len(texts) and not any(" " in text for text in texts)
-
-    def _is_named_as_id(self, is_measured: bool) -> bool:
+    def _is_named_as_label(self) -> bool:
         name = self._name
-        if words.ID.ends(name) or (not is_measured and (words.ID.is_in(name) or words.DEVICE_ID.is_in(name))):
-            return True
-        if not is_measured and any(map(words.ID.ends, self._parents[-1:])):
-            return True
-        subject = tuple(word for word in name if not words.NUMBER.has(word)) or name
-        is_count = subject[-1:] and subject[-1].endswith("s") and not self._field.arrays
-        return words.SUBJECT.ends(subject) and not is_measured and not is_count and name[0] != "num"
+        return (words.LABEL.ends(name) and name[-1] not in ("unit", "zone")) or words.PRODUCT.ends(name)
 
-    def _by_name(self) -> Decision | None:
-        kind = _personal_kind(self._name)
-        return personal(f"its name says that it is {kind}") if kind else None
-
-    def _by_parents(self) -> Decision | None:
-        kind = next(filter(None, map(_personal_kind, self._parents)), None)
-        return personal(f"the name of the object around it says that it is {kind}") if kind else None
+    def _is_named_as_id(self) -> bool:
+        name = self._name
+        if words.ID.ends(name) or words.DEVICE_ID.ends(name):
+            return True
+        if words.MEASUREMENT.is_in(name) or words.TIME.ends(name):
+            return False
+        if words.ID.is_in(name) or words.DEVICE_ID.is_in(name) or words.ID.ends(self._around):
+            return True
+        # `user` and `user_no` are ids. `users` is a count, and `sensor_2` a reading.
+        owner = name[:-1] if words.NUMBER.ends(name) else name
+        is_plural = bool(owner) and owner[-1].endswith("s") and not self._field.arrays
+        is_reading = words.DEVICE.ends(owner) and (
+            self._names[-1][-1:].isdigit() or words.VALUE.ends(words_of(self._names[-1]))
+        )
+        return (words.PERSON.ends(owner) or words.DEVICE.ends(owner)) and not (is_plural or is_reading)
 
     def _hashed(self, why: str) -> Decision:
         return self._treated(why, "pseudonym({})")
@@ -236,68 +208,17 @@ class FieldJudge:
         return Decision(True, why, expression, is_personal=True)
 
 
-def _personal_kind(name: Words) -> str | None:
-    return next((kind for kind, vocabulary in words.PERSONAL.items() if vocabulary.is_in(name)), None)
-
-
-def _is_value(name: Words) -> bool:
-    return len(name) == 1 and words.VALUE.is_in(name)
-
-
-def _is_identifying(name: Words) -> bool:
-    if names_a_coordinate(name) or _personal_kind(name[-1:]):
-        return True
-    return any(vocabulary.ends(name) for vocabulary in (words.ID, words.DEVICE_ID, words.GEO, words.PLACE))
-
-
-def names_a_coordinate(name: Words) -> bool:
-    """Whether a name means a latitude or longitude, as `gps_lat` does and `lat_accel` does not."""
-    return words.COORDINATE.is_in(name) and not words.NO_COORDINATE.ends(name)
-
-
-def _tells_of_an_id(name: Words) -> bool:
-    is_id = any(vocabulary.ends(name) for vocabulary in (words.DEVICE_ID, words.NUMBER, words.SUBJECT))
-    return words.DEVICE_ID.is_in(name[:-1]) and not (is_id or words.ID.is_in(name))
-
-
-def _name_measurements(name: Words, texts: list[str]) -> bool:
-    """Whether the texts name measurements. `home/okafor/temp` does not, since it says whose it is."""
-    if any(re.search(r"[/:'\u2019]", text) for text in texts):
-        return False
-    known = (words.MEASUREMENT, words.COORDINATE, words.SUBJECT, words.LABEL)
-    if not words.VALUE_NAME.ends(name) and not all(
-        any(vocabulary.has(word) for vocabulary in known) for text in texts for word in words_of(text)[:-1]
-    ):
-        return False
-    return most(texts, _names_a_measurement)
-
-
-def _names_a_measurement(text: str) -> bool:
+def _names_a_reading(text: str) -> bool:
+    """Whether a text is made of words for what is measured, as `battery_level` is and `Max` is not."""
+    known = (words.MEASUREMENT, words.COORDINATE, words.PLACE, words.DEVICE, words.COMMON)
+    is_plain = re.fullmatch(r"[a-z][A-Za-z_. -]*", text) is not None
     name = words_of(text)
-    return not text.istitle() and (words.MEASUREMENT.ends(name) or words.COORDINATE.ends(name))
+    is_reading = words.MEASUREMENT.ends(name) or words.COORDINATE.ends(name)
+    return is_plain and is_reading and all(any(listed.has(word) for listed in known) for word in name)
 
 
-def _has_fraction(text: str) -> bool:
-    return any(sign in text for sign in ".,/")
-
-
-def coordinate_pairs(parent: SeenField) -> set[str]:
-    """Neighbouring fields that vary as a latitude and a longitude do, under names that say nothing."""
-    found = set[str]()
-    for (first_name, first), (second_name, second) in pairwise(parent.fields.items()):
-        are_axes = _is_axis(first_name, first.values) and _is_axis(second_name, second.values)
-        if are_axes and forms.is_inhabited([*first.values, *second.values]):
-            found |= {first_name, second_name}
-    return found
-
-
-def _is_axis(name: str, values: Collection[Value]) -> bool:
-    if (
-        not values
-        or words.MEASUREMENT.is_in(words_of(name))
-        or not all(type(value) in (int, float) for value in values)
-    ):
-        return False
-    has_gps_digits = forms.are_degrees(values, 5) and not forms.are_degrees(values, 9)
-    # Things move within a country, and few measurements have so many digits in so narrow a range.
-    return has_gps_digits and max(values) - min(values) < 15
+def _names_something_personal(text: str) -> bool:
+    name = words_of(text)
+    is_id = words.ID.ends(name) or words.DEVICE_ID.ends(name)
+    is_position = words.COORDINATE.ends(name) or words.PLACE.ends(name)
+    return bool(is_id or is_position or personal_kind(name, doubtful=True) or sensitive_kind(text))

@@ -1,7 +1,6 @@
 """Drafts the text of a pipeline from sample records: surveys their fields, judges each, and writes YAML."""
 
-from worker.authoring.init.neighbours import coarsen_named_positions
-from worker.authoring.init.proposal import leave_out_emptied, proposals
+from worker.authoring.init.proposal import proposals
 from worker.authoring.init.reading import SampledInput
 from worker.authoring.init.repeats import settle_repeats
 from worker.authoring.init.survey import SeenField
@@ -16,10 +15,8 @@ def draft_pipeline(sampled: SampledInput) -> str:
     for row, record in enumerate(sampled.records):
         survey.add_object(record, row)
     sensitive = SensitiveFields(sampled.schemas, sampled.source.get("root"))
-    found = list(proposals(survey, sensitive)) if survey.fields else []
-    coarsen_named_positions(found)
+    found = list(proposals(survey, sensitive))
     settle_repeats(found)
-    leave_out_emptied(found)
     if not any(proposal.decision.keeps for proposal in found):
         raise SetupError("No field of these records looks safe to publish; write the pipeline by hand.")
     text = "\n".join(pipeline_lines(found, survey, sampled.source))
