@@ -131,6 +131,44 @@ tests:
             exp_annotations:
               summary: In tailrace, the rule emial of step 1 has never matched a field.
 
+  - name: a rule that stops matching in any worker is noticed, and a short break is not
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_rule_stopped_matching{job="tailrace", instance="busy", step="step 1", rule="email"}', values: 0+0x2 1+0x9}
+      - {series: 'tailrace_rule_stopped_matching{job="tailrace", instance="standby", step="step 1", rule="email"}', values: 0+0x12}
+      - {series: 'tailrace_rule_stopped_matching{job="tailrace", instance="busy", step="step 1", rule="name"}', values: 0+0x7 1+0x4}
+    alert_rule_test:
+      - {alertname: TailraceRuleStoppedMatching, eval_time: 6m, exp_alerts: []}
+      - alertname: TailraceRuleStoppedMatching
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, step: step 1, rule: email}
+            exp_annotations:
+              summary: In tailrace, the rule email of step 1 has stopped matching.
+
+  - name: one finding fires at once, even before the first scrape, and the alert ends when they do
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_audit_findings_total{job="tailrace", instance="a", output="late", kind="form"}', values: 0+0x19 1+0x20}
+      - {series: 'tailrace_audit_findings_total{job="tailrace", instance="a", output="early", kind="name"}', values: 3+0x40}
+      - {series: 'tailrace_audit_findings_total{job="tailrace", instance="a", kind="rule"}', values: 0+1x40}
+      - {series: 'process_start_time_seconds{job="tailrace", instance="a"}', values: 0+0x40}
+    alert_rule_test:
+      - alertname: TailraceAuditFinding
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tailrace, output: early}
+            exp_annotations:
+              summary: What tailrace writes to early looks like personal data.
+      - {alertname: TailraceAuditFinding, eval_time: 19m, exp_alerts: []}
+      - alertname: TailraceAuditFinding
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tailrace, output: late}
+            exp_annotations:
+              summary: What tailrace writes to late looks like personal data.
+      - {alertname: TailraceAuditFinding, eval_time: 38m, exp_alerts: []}
+
   - name: a table that stays stale in any worker is noticed, and one that recovers is not
     interval: 1m
     input_series:

@@ -1,7 +1,6 @@
 """Drafts for records in the shapes of public APIs let out nothing personal, and keep most of the rest."""
 
 import json
-from collections import defaultdict
 
 import pytest
 
@@ -17,13 +16,13 @@ def unlabelled(value, labels, path=""):
     if isinstance(value, list):
         return [unlabelled(inner, labels, path) for inner in value]
     is_labelled = isinstance(value, Personal | Either)
-    labels[type(value) if is_labelled else None].add(path[1:])
+    labels.setdefault(type(value) if is_labelled else None, set()).add(path[1:])
     return value.value if is_labelled else value
 
 
 def judged(tailrace, shape):
     """The personal paths that leave, the harmless ones that do not stay, and all the harmless ones."""
-    labels = defaultdict(set)
+    labels = {}
     records = [unlabelled(shape(Invented(number)), labels) for number in range(40)]
     text, results = drafted(tailrace, map(json.dumps, records))
     leaked = set()

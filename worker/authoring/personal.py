@@ -38,8 +38,8 @@ _KINDS = {
         """),
         Vocabulary("""
             *address addresses addr *adresse adres adresa direccion indirizzo rue rua house haus apartment apt
-            zip *zipcode postcode postal* plz postleitzahl cep cp city town ville ciudad cidade citta stadt ort
-            wohnort miasto адрес* город *地址* *城市*
+            zip *zipcode postcode postal* plz postleitzahl cep cp city town ville ciudad cidade citta stadt
+            ort wohnort miasto адрес* город *地址* *城市*
         """),
     ),
     NAME: (

@@ -55,10 +55,10 @@ PERSON = Vocabulary("""
     user person people customer client member patient driver rider owner operator employee author sender
     recipient assignee actor account subscriber visitor player student guest passenger by who contact
     *benutzer* nutzer* kunde* fahrer mitarbeiter* besitzer patienten* konto* utilisateur conducteur compte
-    usuario cliente paciente conductor cuenta utente gebruiker klant пользователь клиент водитель 用户 司机 客户
+    usuario cliente paciente conductor cuenta utente gebruiker klant пользователь клиент водитель 用户
     usr cust acct emp wearer participant subject athlete resident occupant tenant household payer payee
     beneficiary buyer seller merchant cashier clerk staff courier pilot nurse doctor caregiver cardholder
-    holder
+    holder 司机 客户
 """)
 DEVICE = Vocabulary("""
     session badge device dev sensor meter vehicle car truck cab taxi bus van bike scooter drone vessel ship

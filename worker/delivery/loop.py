@@ -27,6 +27,7 @@ from dataclasses import dataclass, field
 from worker.config.spec import Batching
 from worker.delivery.checkpoint import Checkpoint
 from worker.delivery.interfaces import MicroBatch, Source, TimedWork
+from worker.delivery.live_audit import Inputs
 from worker.delivery.runtime import Runtime
 from worker.delivery.transaction_stats import TransactionStats
 from worker.delivery.transformer import PendingBatch, Transformer
@@ -173,6 +174,7 @@ class Loop:
                 self._checkpoint.send(outcome)
             finally:  # `_blame` asks the stats whether a refused message was a dead letter.
                 transaction.stats.add_results(outcome, batch.records, done)
+            self._transformer.audit(outcome, pending.inputs_from(done))
             done += outcome.done
             if outcome.wait:
                 self._hold(batch, pending, done, outcome.wait)
@@ -200,6 +202,7 @@ class Loop:
                 for outcome in work.results():
                     self._checkpoint.send(outcome)
                     transaction.stats.add_window_results(outcome)
+                    self._transformer.audit(outcome, Inputs())
                     if self._now() - transaction.began > BUDGET_SECONDS:
                         break
                 self._commit(transaction)

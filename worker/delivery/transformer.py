@@ -8,6 +8,7 @@ from confluent_kafka import Message
 
 from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.limits import Limits
+from worker.delivery.live_audit import Inputs, LiveAudit
 from worker.engine.batch import Batch, Failure, Headers, Origin, Outcome, longest, total_length
 from worker.engine.engine import Engine
 from worker.kafka.messages import as_batch, read_headers
@@ -44,6 +45,11 @@ class Transformer:
     # May take messages out of an outcome, as a replay does.
     filter: Callable[[Batch, Outcome], None] | None = None
     pace: Pace = field(default_factory=Pace)
+    live_audit: LiveAudit | None = None
+
+    def audit(self, outcome: Outcome, inputs: Inputs) -> None:
+        if self.live_audit:
+            self.live_audit.see(outcome, inputs)
 
     def rejections(self, outcome: Outcome) -> list[Failure]:
         """The rows of which a topic would refuse a message."""
@@ -97,6 +103,9 @@ class PendingBatch:
 
     def fail(self, failure: Failure) -> None:
         self._failures[failure.row] = failure
+
+    def inputs_from(self, first_row: int) -> Inputs:
+        return Inputs(self._records, self._headers, first_row)
 
     def keep_only(self, rows: list[int]) -> None:
         """Forgets the other rows, and numbers these afresh."""

@@ -11,6 +11,7 @@ from worker.delivery.dead_letters import DeadLetters
 from worker.delivery.encryption_keys import open_keys
 from worker.delivery.kept_partitions import KeptPartitions
 from worker.delivery.limits import Limits
+from worker.delivery.live_audit import LiveAudit
 from worker.delivery.loop import Loop
 from worker.delivery.output_message_keys import OutputKeys, output_keys_for
 from worker.delivery.runtime import Runtime
@@ -96,7 +97,8 @@ def open_loop(
     ):
         if any(output.partition == "keep" for output in pipeline.outputs):
             participants = [KeptPartitions(runtime.output_cluster), *participants]
-        transformer, closer = replace(transformer_for(runtime, engine, limits), filter=filter), None
+        audit, closer = LiveAudit(engine, metrics), None
+        transformer = replace(transformer_for(runtime, engine, limits), filter=filter, live_audit=audit)
         if store := engine.use_new_store():
             topic = StateTopic(runtime, pipeline, limits[pipeline.state_topic].max_bytes)
             owned = source.owned if input_offsets is None else lambda: input_offsets

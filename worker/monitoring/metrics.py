@@ -86,6 +86,18 @@ class Metrics:
             "step",
             "rule",
         )
+        self.stopped_matching = self._live(
+            "rule_stopped_matching",
+            "1 while the audit's samples lack a field that the rule used to match, else 0.",
+            "step",
+            "rule",
+        )
+        self.audit_findings = self._counter(
+            "audit_findings",
+            "The live audit's findings, by a value's `form`, a field's `name`, or a `rule` that has stopped.",
+            "output",
+            "kind",
+        )
         self.table_rows = self._live(
             "lookup_table_rows", "Rows in a lookup's table, or keys in its cache.", "table"
         )

@@ -72,6 +72,25 @@ groups:
         annotations:
           summary: In {{ $labels.job }}, the rule {{ $labels.rule }} of {{ $labels.step }} has never matched a field.
 
+      - alert: TailraceRuleStoppedMatching
+        expr: max by (namespace, job, step, rule) (tailrace_rule_stopped_matching{job="tailrace"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.job }}, the rule {{ $labels.rule }} of {{ $labels.step }} has stopped matching.
+
+      # The second half catches the findings that came before a new worker's first scrape.
+      - alert: TailraceAuditFinding
+        expr: >-
+          sum by (namespace, job, output) (
+            increase(tailrace_audit_findings_total{job="tailrace", kind!="rule"}[15m]) > 0
+            or (tailrace_audit_findings_total{job="tailrace", kind!="rule"} > 0
+                and on (job, instance) time() - process_start_time_seconds{job="tailrace"} < 900)
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: What {{ $labels.job }} writes to {{ $labels.output }} looks like personal data.
+
       - alert: TailraceTableStale
         expr: max by (namespace, job, table) (tailrace_lookup_table_stale{job="tailrace"}) == 1
         for: 10m
