@@ -32,7 +32,12 @@ class Move:
 
 
 @dataclass(frozen=True)
-class EntryMove(Move):
+class WholeMove(Move):
+    """A value that a reader must build whole, since each field of an object there becomes a record."""
+
+
+@dataclass(frozen=True)
+class EntryMove(WholeMove):
     """An object whose fields may each become a `key` and a `value`, so that any may be in either."""
 
     def before(self, path: FieldPath) -> list[FieldPath]:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from worker.operations.declaration import Example, Processor, StepContext
 from worker.operations.effects import Effects, FieldSelection, Verdict
 from worker.operations.exploding import Exploding
-from worker.operations.moves import EntryMove, Move
+from worker.operations.moves import EntryMove, Move, WholeMove
 from worker.operations.options import OnePath, Options
 from worker.operations.scope import Scope
 from worker.processors.explode_compiled import Splitter
@@ -51,8 +51,8 @@ class Explode(Exploding):
 
     def admit_objects(self, guarded: FieldSelection, *, is_entered: bool) -> None:
         self._guarded = guarded
-        if is_entered:
-            self.effects = replace(self.effects, moves=(EntryMove(*self.effects.moves[0]),))
+        move = EntryMove if is_entered else WholeMove
+        self.effects = replace(self.effects, moves=(move(*self.effects.moves[0]),))
         self._split = self.shortcut(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> list[Record] | Verdict:
