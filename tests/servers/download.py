@@ -1,9 +1,11 @@
-"""Downloads the broker and the registry ahead of the tests: `python -m tests.servers.download`."""
+"""Downloads the broker, the registry and Vault ahead of the tests: `python -m tests.servers.download`."""
 
 from tests.servers.java import classpath
 from tests.servers.kafka import ARTIFACTS
+from tests.servers.key_services import install_vault
 from tests.servers.registry import registry_jar
 
 if __name__ == "__main__":
     classpath(*ARTIFACTS)
     registry_jar()
+    install_vault()

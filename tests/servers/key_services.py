@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
@@ -11,11 +12,25 @@ import boto3
 import hvac
 
 from tests.servers.client import eventually, unique
-from tests.servers.java import Server, free_port
+from tests.servers.java import CACHE, Server, free_port
 from tests.servers.kafka import unavailable
 
 TOKEN = "CANARY-token"
 REGION = "eu-west-1"
+VAULT_PREFIX = CACHE / "vault-prefix"
+
+
+def _vault_program():
+    return shutil.which("vault") or shutil.which("vault", path=VAULT_PREFIX / "bin")
+
+
+def install_vault():
+    if not _vault_program():
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        subprocess.run(
+            ["micromamba", "create", "--yes", "--quiet", "--prefix", VAULT_PREFIX, *channel, "vault"],
+            check=True,
+        )
 
 
 @contextmanager
@@ -33,11 +48,11 @@ def _running(command, port):
 @contextmanager
 def vault():
     """The server has `variables`, a `client` with the root token, and `new_key()`, which gives a key's URL."""
-    if not shutil.which("vault"):
-        unavailable("This needs Vault: put vault on the PATH.")
+    if not (program := _vault_program()):
+        unavailable("This needs Vault: put vault on the PATH, or run `python -m tests.servers.download`.")
     port = free_port()
     options = f"-dev -dev-no-store-token -dev-root-token-id={TOKEN} -dev-listen-address=127.0.0.1:{port}"
-    with _running(["vault", "server", *options.split()], port) as server:
+    with _running([program, "server", *options.split()], port) as server:
         server.variables = {"VAULT_ADDR": server.url, "VAULT_TOKEN": TOKEN}
         server.client = client = hvac.Client(server.url, TOKEN)
 
