@@ -11,6 +11,7 @@ from worker.formats.catalog import FORMATS
 from worker.jobs.services import open_registry
 from worker.records import types
 from worker.schemas.model import STRING, Field, Record, Scalar, nullable
+from worker.schemas.registry import ReadOnlyRegistry
 
 OPTIONS = {"fields": ["user.age"], "keys": "keys"}
 
@@ -43,3 +44,23 @@ def test_the_real_type_may_follow_a_record_without_the_field(format, kind, age, 
         assert reader.read(written[-1], None)[0].get("user") == value
     assert written[0] == written[1] != written[3]
     assert written[2][:5] == written[3][:5]
+
+
+@pytest.mark.parametrize("format", ["connect-json", "protobuf"])
+def test_a_format_without_a_type_for_null_leaves_out_a_null_of_unknown_type(format):
+    registry, schema = (
+        ReadOnlyRegistry(),
+        Record("Item", [Field("id", STRING), Field("age", nullable(STRING))]),
+    )
+    data = (
+        FORMATS["avro"]
+        .writer(FormatOptions("value", ("in",), registry), schema, None)
+        .write({"id": "7", "age": None})
+    )
+    step = {"field_decryptor": {"fields": ["age"], "keys": "keys"}}
+    built = engine(
+        {"input": {"topic": "in", "format": "avro"}, "format": format, "steps": [step]}, registry=registry
+    )
+    [(_, written)] = sent(built.process(batch([data])))["out"]
+    record, published = FORMATS[format].reader(FormatOptions("value", ("out",), registry)).read(written, None)
+    assert (record, [field.name for field in published.fields]) == ({"id": "7"}, ["id"])

@@ -141,7 +141,8 @@ class _Conversion(ABC):
         ]
 
         def convert_struct(value: Value) -> Value:
-            if _object(value).keys() - names and self.refuses_unknown:
+            unknown = _object(value).keys() - names
+            if unknown and self.refuses_unknown and any(value[name] is not None for name in unknown):
                 raise unknown_field()
             result = {}
             try:

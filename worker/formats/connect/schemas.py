@@ -12,6 +12,7 @@ from worker.records.errors import RecordError
 from worker.schemas.combining import merged
 from worker.schemas.model import (
     STRING,
+    UNSEEN,
     Array,
     Attributes,
     Field,
@@ -128,10 +129,8 @@ class _ConnectRenderer:
         self._fields += len(record.fields)
         if record in within or self._fields > MOST_FIELDS:
             raise no_type_for("a record that holds itself" if record in within else "so large a schema")
-        return {
-            "type": "struct",
-            "fields": [self._field(field, (*within, record)) for field in record.fields],
-        }
+        typed = [field for field in record.fields if field.schema is not UNSEEN]  # No type stands for null.
+        return {"type": "struct", "fields": [self._field(field, (*within, record)) for field in typed]}
 
     def _field(self, field: Field, within: tuple[Schema, ...]) -> Attributes:
         self._names.append(field.name)
