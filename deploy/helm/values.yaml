@@ -51,6 +51,16 @@ secrets: []
 # Existing Secrets of other files, such as certificates. Each is mounted at /etc/tailrace/secret-files/NAME.
 secretFiles: []
 
+# A key in AWS KMS or Vault, in place of TAILRACE_WRAPPING_SECRET. KMS takes the role of `serviceAccount`.
+wrapping:
+  key: ""  # aws-kms://ARN or hcvault://MOUNT/NAME
+  previousKey: ""  # The one that a rewrap leaves. A previous secret belongs under `secrets`.
+  vault:
+    address: ""
+    role: ""  # With it, the pods sign in with their service account.
+    authMount: kubernetes
+    audience: ""  # Of the account's token, if the role demands one.
+
 # Whether a worker creates the output topics that are missing, and each computed topic as records name it.
 createTopics: false
 
@@ -107,6 +117,13 @@ purge:
   history: 7  # How many of the CronJob's finished runs stay, with their logs.
   flags: []  # Such as [--json, --wait].
   deadlineSeconds: 21600  # For the rollout and the purge together.
+  resources: {}  # Empty for those of one worker.
+
+# A Job that runs `tailrace keys --rewrap --yes` once every worker has the new wrapping.
+rewrap:
+  enabled: false
+  flags: []  # Such as [--wait].
+  deadlineSeconds: 21600  # For the rollout and the rewrap together.
   resources: {}  # Empty for those of one worker.
 
 serviceAccount:

@@ -27,7 +27,7 @@ def why_unfinished(workers: Any, checksum: str) -> str | None:
     spec, status = workers["spec"], workers["status"]
     if spec["template"]["metadata"]["annotations"]["checksum/pipeline"] != checksum:
         # Waiting would hold up the next scheduled purge, which has the right version.
-        sys.exit("The workers have another version of the pipeline than this purge.")
+        sys.exit("The workers have another version of the pipeline than this job.")
     if status.get("observedGeneration", 0) < workers["metadata"]["generation"]:
         return "the rollout has not begun"
     # An old pod that is still stopping counts among the replicas, but not as updated.

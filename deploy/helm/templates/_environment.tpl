@@ -15,6 +15,18 @@
 {{- range $name, $url := .Values.connections }}
   {{- $_ := set $variables (print "TAILRACE_CONNECTIONS__" (upper $name)) $url }}
 {{- end }}
+{{- with .Values.wrapping }}
+  {{- range $name, $value := dict "TAILRACE_WRAPPING_KEY" .key "TAILRACE_PREVIOUS_WRAPPING_KEY" .previousKey "VAULT_ADDR" .vault.address }}
+    {{- if $value }}
+      {{- $_ := set $variables $name $value }}
+    {{- end }}
+  {{- end }}
+  {{- if .vault.role }}
+    {{- $_ := set $variables "TAILRACE_VAULT_ROLE" .vault.role }}
+    {{- $_ := set $variables "TAILRACE_VAULT_AUTH_MOUNT" .vault.authMount }}
+    {{- $_ := set $variables "TAILRACE_VAULT_JWT_FILE" "/var/run/vault-login/token" }}
+  {{- end }}
+{{- end }}
 {{- if .Values.secrets }}
   {{- $_ := set $variables "TAILRACE_SECRETS_DIR" "/etc/tailrace/secrets" }}
 {{- end }}
@@ -30,7 +42,9 @@
   {{- end }}
 {{- end }}
 {{- range $name, $value := merge $variables .Values.env }}
-  {{- if include "tailrace.isSecret" (dict "name" (upper $name) "value" $value) }}
+  {{- if has (upper $name) (list "VAULT_TOKEN" "AWS_SECRET_ACCESS_KEY" "AWS_SESSION_TOKEN") }}
+    {{- fail (printf "%s would be visible in the pod's spec; make it a key of a Secret, and list that under `envFrom`" $name) }}
+  {{- else if include "tailrace.isSecret" (dict "name" (upper $name) "value" $value) }}
     {{- fail (printf "%s would be visible in the pod's spec; make it a key of a Secret, and list that under `secrets`" $name) }}
   {{- end }}
   {{- /* Kubernetes expands $(NAME), and reads $$ as one dollar. */}}

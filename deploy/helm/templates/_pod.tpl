@@ -59,6 +59,16 @@ volumes:
   - name: secret-files-{{ $index }}
     secret: {secretName: {{ quote $name }}}
   {{- end }}
+  {{- if .Values.wrapping.vault.role }}
+  - name: vault-login
+    projected:
+      sources:
+        - serviceAccountToken:
+            path: token
+            {{- with .Values.wrapping.vault.audience }}
+            audience: {{ quote . }}
+            {{- end }}
+  {{- end }}
   {{- range .Values.extraVolumes }}
   - {{ toJson . }}
   {{- end }}
@@ -105,6 +115,9 @@ volumeMounts:
   {{- end }}
   {{- range $index, $name := .Values.secretFiles }}
   - {name: secret-files-{{ $index }}, mountPath: /etc/tailrace/secret-files/{{ $name }}, readOnly: true}
+  {{- end }}
+  {{- if .Values.wrapping.vault.role }}
+  - {name: vault-login, mountPath: /var/run/vault-login, readOnly: true}
   {{- end }}
   {{- range .Values.extraVolumeMounts }}
   - {{ toJson . }}
