@@ -15,17 +15,22 @@ _Body = TypeVar("_Body", bound=Callable[..., Any])
 @overload
 def function(body: _Body, /) -> _Body: ...
 @overload
-def function(*, name: str | None = None, deterministic: bool = True) -> Callable[[_Body], _Body]: ...
-def function(body: Any = None, /, *, name: str | None = None, deterministic: bool = True) -> Any:
+def function(
+    *, name: str | None = None, deterministic: bool = True, batch: bool = False
+) -> Callable[[_Body], _Body]: ...
+def function(
+    body: Any = None, /, *, name: str | None = None, deterministic: bool = True, batch: bool = False
+) -> Any:
     """Makes an annotated Python function a SQL function, and returns it unchanged.
 
-    `deterministic=False` says that it can give another result for the same arguments.
+    `deterministic=False` says that it can give another result for the same arguments. With `batch=True`, it
+    takes a list for each parameter, with an element for each record, and returns a list of their results.
     """
     if body is None:
-        return partial(function, name=name, deterministic=deterministic)
+        return partial(function, name=name, deterministic=deterministic, batch=batch)
     from worker.sql.user_functions import register
 
-    register(body, name or body.__name__, deterministic)
+    register(body, name or body.__name__, deterministic, batch)
     return body
 
 

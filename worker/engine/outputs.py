@@ -8,6 +8,7 @@ from worker.engine.batch import NOW, Batch, Emitted, Headers
 from worker.engine.headers import HeaderFilter, key_headers
 from worker.engine.outgoing import Outgoing, as_columns, by_computed_topic, in_input_order
 from worker.engine.output_codecs import has_subject_for_each_topic
+from worker.engine.rehearsal import of_formulas
 from worker.engine.scope import MessageScope
 from worker.engine.stages import MAX_BATCH_GROWTH, BatchProgress, Records, Runner, Stage, Stopped, run_stages
 from worker.engine.topic_choice import TopicChooser
@@ -52,6 +53,7 @@ class OutputWriter:
         self._is_alone = len(plan.branches) == 1
         self._key_formula, self._timestamp_formula = branch.key, branch.timestamp
         self._header_formulas = branch.headers
+        self._rehearsal = of_formulas(branch.formulas)
         self._keeps_key = branch.output.key == "keep"
         self._keeps_timestamp = branch.output.timestamp == "keep"
         causes = [Verdict.DELETED] * branch.erases
@@ -81,7 +83,11 @@ class OutputWriter:
         if (guard := progress.guards.get(self.branch)) is not None:
             guard.before(arrived, progress)
         known = len(encoded)
-        messages = self._values(arrived, encoded, progress)
+        if self._rehearsal is None:
+            messages = self._values(arrived, encoded, progress)
+        else:
+            with self._rehearsal.over(arrived.records, arrived.scopes, progress.is_live):
+                messages = self._values(arrived, encoded, progress)
         if len(encoded) > _MANY_ENCODED and arrived is not shared:
             _forget_unshared(encoded, known, shared)
         erasures = (

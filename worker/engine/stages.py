@@ -7,6 +7,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from worker.engine.batch import Batch, Failure
 from worker.engine.codecs import Codecs
+from worker.engine.rehearsal import of_operation
 from worker.engine.scope import MessageScope
 from worker.engine.state.attempt import StateSlice
 from worker.operations.computed_fields import ComputedFields
@@ -161,6 +162,7 @@ class Stage(Runner):
         self._is_remover = operation.effects.is_remover
         self._is_conditional = operation.effects.when is not None
         self._check = check
+        self._rehearsal = of_operation(operation)
         self._bit: i64 = shortcut.bit if shortcut else 0
         self._shortcut = operation.shortcut(shortcut.assumes) if shortcut else self._in_full
         self._computed: ComputedFields | None = None
@@ -175,6 +177,12 @@ class Stage(Runner):
         return self._run(incoming, progress)
 
     def _run(self, incoming: Records, progress: BatchProgress) -> Records:
+        if self._rehearsal is None:
+            return self._apply(incoming, progress)
+        with self._rehearsal.over(incoming.records, incoming.scopes, progress.is_live):
+            return self._apply(incoming, progress)
+
+    def _apply(self, incoming: Records, progress: BatchProgress) -> Records:
         if self._is_left_to_reader and self._bit and not progress.pending & self._bit and not self._computed:
             return incoming
         passed = Records([], [], incoming.stopped)

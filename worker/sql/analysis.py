@@ -25,7 +25,8 @@ class Analysis:
         self.references: dict[tuple[str, ...], bool] = {}
         self.functions: set[str] = set()
         self.compared_literals: set[str] = set()
-        self.deterministic = True
+        self.deterministic = self.rehearsable = True
+        self.batches = False
         self.hides = self.needs_secret = self.spends = self.assumes_secret = False
         self._dialect = dialect
         self._compiler = Compiler(dialect, {}, Program())
@@ -57,6 +58,8 @@ class Analysis:
         if node.name in _COMPARING:
             self.compared_literals.update(_texts(node.arguments))
         self.deterministic &= function.deterministic
+        self.batches |= function.batches
+        self.rehearsable &= function.deterministic or function.batches
         self.hides |= function.hides is not None
         self.needs_secret |= function.needs_secret
         self.assumes_secret |= node.name == "detokenize" and len(node.arguments) == 1

@@ -24,6 +24,8 @@ def find(name: str) -> SqlFunction:
     if function := all_functions().get(name) or plugins.find(name):
         if function.extra and (advice := missing_extra(*function.extra)):
             raise ExpressionError("MISSING_EXTRA", f"'{name}' {advice}")
+        if function.load:
+            function.load()
         return function
     if name in aggregates.BY_NAME:
         message = (

@@ -73,9 +73,8 @@ class Compiler:
             result = invoke(call, function, fitted)
             if isinstance(result.type, MapType) and result.type.key is MIXED:
                 raise call.mismatch("needs keys of one type; cast them")
-        if function.deterministic and all(
-            isinstance(operand, Code) and operand.is_constant for operand in fitted
-        ):
+        folds = function.deterministic and not function.batches
+        if folds and all(isinstance(operand, Code) and operand.is_constant for operand in fitted):
             return self._folded(result)
         return result
 

@@ -120,6 +120,8 @@ class Traits(TypedDict, total=False):
     needs_secret: bool
     spends: bool | Callable[..., bool]
     extra: tuple[str, str]
+    load: Callable[[], object]
+    batches: bool
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,10 @@ class SqlFunction:
     spends: bool | Callable[..., bool] = False
     # The module that it imports, and the extra of this package that installs it.
     extra: tuple[str, str] | None = None
+    # Loads what it works with, or raises ExpressionError, as soon as an expression names it.
+    load: Callable[[], object] | None = None
+    # Whether it calls a `BatchFunction`.
+    batches: bool = False
 
     @cached_property
     def parameters(self) -> list[Parameter]:

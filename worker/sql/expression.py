@@ -33,6 +33,9 @@ class Expression:
     functions: frozenset[str]
     compared_literals: frozenset[str]  # The texts that it tests anything for being equal to.
     deterministic: bool
+    # Whether it calls a function that takes a batch, and whether a rehearsal would make the same calls.
+    batches: bool
+    rehearsable: bool
     # Whether any of its calls hides a value, and whether any needs the hash secret.
     hides: bool
     needs_secret: bool
@@ -64,6 +67,7 @@ class Expression:
         self.functions = frozenset(analysis.functions)
         self.compared_literals = frozenset(analysis.compared_literals)
         self.deterministic = analysis.deterministic
+        self.batches, self.rehearsable = analysis.batches, analysis.rehearsable
         self.hides, self.needs_secret = analysis.hides, analysis.needs_secret
         self.assumes_secret = analysis.assumes_secret
         self.spends = analysis.spends

@@ -4,12 +4,14 @@ import inspect
 import json
 import re
 from collections.abc import Callable
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, get_args, get_origin
 
 from worker.records.conversion import to_record
 from worker.records.errors import SetupError
 from worker.records.types import NULL
 from worker.sql import catalog
+from worker.sql.batching import BatchFunction, Failed
 from worker.sql.call import Call, template_for
 from worker.sql.code import Code
 from worker.sql.declare import UNTYPED, SqlFunction
@@ -18,8 +20,10 @@ from worker.sql.json_text import encoder
 from worker.sql.plugins import REGISTERED
 from worker.sql.python_types import PythonType, python_type, without_none
 
+_MISFIT = "returned a value that does not fit its annotation"
 
-def register(body: Callable[..., Any], name: str, deterministic: bool) -> None:
+
+def register(body: Callable[..., Any], name: str, deterministic: bool, batch: bool) -> None:
     name = name.lower()
     _check_name(name, body)
     try:
@@ -34,11 +38,21 @@ def register(body: Callable[..., Any], name: str, deterministic: bool) -> None:
         for parameter in declared
         if parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
     ]
+    returned = signature.return_annotation
+    if batch:
+        if not parameters or parameters[0].default is not inspect.Parameter.empty:
+            raise SetupError(f"{name} takes a batch, so it needs a first parameter without a default")
+        parameters = [
+            parameter.replace(annotation=_element(parameter.annotation, f"{parameter.name} of {name}"))
+            for parameter in parameters
+        ]
+        returned = _element(returned, f"the result of {name}")
     kinds = [_argument_type(name, parameter) for parameter in parameters]
-    result = python_type(signature.return_annotation)
+    result = python_type(returned)
     if result is None:
         raise SetupError(f"annotate the result of {name} with a type such as str, int or list[float]")
-    guarded = _guarded(name, body, result)
+    write = partial(_written, result)
+    guarded = BatchFunction(name, body, write, deterministic) if batch else _guarded(name, body, result)
 
     def rule(call: Call, *arguments: Code) -> Code:
         places = [min(index, len(parameters) - 1) for index in range(len(arguments))]
@@ -57,7 +71,9 @@ def register(body: Callable[..., Any], name: str, deterministic: bool) -> None:
     rule.__signature__ = inspect.Signature([first, *marked])  # type: ignore[attr-defined]
     rule.__module__ = body.__module__
     # One without arguments would otherwise be called once, at load.
-    REGISTERED[name] = SqlFunction((name,), "Plugins", rule, True, deterministic and bool(parameters))
+    REGISTERED[name] = SqlFunction(
+        (name,), "Plugins", rule, True, deterministic and bool(parameters), batches=batch
+    )
 
 
 def _check_name(name: str, body: Callable[..., Any]) -> None:
@@ -68,6 +84,16 @@ def _check_name(name: str, body: Callable[..., Any]) -> None:
         raise SetupError(f"{name} is the name of a built-in function; {advice}")
     if name in REGISTERED and (module := REGISTERED[name].body.__module__) != body.__module__:
         raise SetupError(f"{name} is already a function of {module}; {advice}")
+
+
+def _element(annotation: Any, what: str) -> Any:
+    """The annotation of one record's value, given that of a batch's."""
+    annotation, _ = without_none(annotation)
+    if annotation is list:
+        return Any
+    if get_origin(annotation) is not list:
+        raise SetupError(f"with batch=True, annotate {what} as a list, such as list[str]")
+    return get_args(annotation)[0]
 
 
 def _needs_keyword(parameter: inspect.Parameter) -> bool:
@@ -93,6 +119,13 @@ def _for_python(call: Call, argument: Code, kind: PythonType | None) -> Code:
     return call.apply(NULL, lambda value: json.loads(encode(write(value) if write else value)), argument)
 
 
+def _written(result: PythonType, value: Any) -> Any:
+    try:
+        return None if value is None else result.write(value)
+    except (TypeError, ValueError, ArithmeticError):
+        return Failed(_MISFIT)
+
+
 def _guarded(name: str, body: Callable[..., Any], result: PythonType) -> Callable[..., Any]:
     write = result.write
 
@@ -105,7 +138,7 @@ def _guarded(name: str, body: Callable[..., Any], result: PythonType) -> Callabl
             try:
                 return None if value is None else write(value)
             except (TypeError, ValueError, ArithmeticError):
-                problem = "returned a value that does not fit its annotation"
+                problem = _MISFIT
         # Raised out here, so that the user's exception, which may quote the record, is not attached.
         raise ExpressionError("FUNCTION_FAILED", f"'{name}' {problem}")
 
