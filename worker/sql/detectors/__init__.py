@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterable
 
 from worker.sql.detectors.accounts import cards, ibans
 from worker.sql.detectors.addresses import emails, ip_addresses
+from worker.sql.detectors.national_ids import national_ids
 from worker.sql.detectors.phones import phones
+from worker.sql.detectors.secrets import secrets
 from worker.sql.detectors.shape import SHAPES, Span
+from worker.sql.detectors.streets import streets
 
 # Each takes the text and its shape. Of two that find the same span, the earlier one names it.
 _DETECTORS: dict[str, Callable[[str, bytes], list[Span]]] = {
@@ -15,7 +18,10 @@ _DETECTORS: dict[str, Callable[[str, bytes], list[Span]]] = {
     "card": cards,
     "iban": ibans,
     "ip": ip_addresses,
+    "national_id": national_ids,
     "phone": phones,
+    "secret": secrets,
+    "address": streets,
 }
 KINDS = tuple(_DETECTORS)
 DESCRIPTIONS = {
@@ -23,7 +29,10 @@ DESCRIPTIONS = {
     "card": "a card number",
     "iban": "an IBAN",
     "ip": "an IP address",
+    "national_id": "a national identity number",
     "phone": "a phone number",
+    "secret": "a token, key or password",
+    "address": "a postal address",
 }
 
 # The digits of other scripts, and the spaces, dashes and full-width signs that editors and keyboards put in.

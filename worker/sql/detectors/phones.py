@@ -26,11 +26,16 @@ _NATIONAL = re.compile(
     rf"0?[1-9][0-9]{{0,3}}+(?:(?:[ .-]|\) ?| ?/ ?)[0-9]{{2,8}}+){{1,5}}{_END}"
 )
 _NATIONAL_DIGITS = range(9, 15)
-_LABELS = ("phone", "tel", "mobil", "cell", "fax", "call")
+_LABELS = ("phone", "tel", "mobil", "cell", "fax", "call", "office")
 _LABELLED = regex.compile(
     r"(?i)(?<![a-z])(?:(?:tele|cell)?phone|tel|telefon|mobile?|cell|fax|call(?: (?:me|us))?(?: (?:at|on))?)"
-    r"(?:[ _]?(?:number|no))?[\"']?[ :=.#]{1,4}[\"']?(?![0-9]{4}-[0-9]{2}-[0-9]{2}\b)"
+    r"(?:[ _]?(?:number|no))?[\"']?(?: is)?[\s:=.#]{1,4}[\"']?(?![0-9]{4}-[0-9]{2}-[0-9]{2}\b)"
     rf"\K\(?[0-9](?:[ .()-]{{0,2}}[0-9]){{6,14}}{_END}"
+)
+# As in a signature: `555 0123 (mobile)`.
+_LABEL_AFTER = re.compile(
+    r"(?<![\w.:/-])(?!\d{4}-\d\d-\d\d\b)\(?\d(?:[ .()-]{0,2}\d){6,14}"
+    r"(?=[ -]\(?(?i:office|mobile|cell|fax)\b(?! [a-z]))"
 )
 _ANY_LABEL = re.compile("|".join(_LABELS))
 
@@ -44,5 +49,5 @@ def phones(text: str, shape: bytes) -> list[Span]:
         if shape.count(b"0", start, end) in _NATIONAL_DIGITS and found[0].count(".") != 1:
             spans.append((start - (text[start - 1 : start] == "(" and ")" in found[0]), end))
     if _ANY_LABEL.search(text.lower()):
-        spans += [found.span() for found in _LABELLED.finditer(text)]
+        spans += [found.span() for found in (*_LABELLED.finditer(text), *_LABEL_AFTER.finditer(text))]
     return spans
