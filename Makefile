@@ -52,7 +52,7 @@ lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	$(LOCK) pyproject.toml -o requirements/runtime.txt
 	$(LOCK) --group build -c requirements/runtime.txt -o requirements/build.txt
 	$(LOCK) --extra all pyproject.toml -c requirements/runtime.txt -o requirements/image.txt
-	$(LOCK) --group dev --extra all pyproject.toml -c requirements/image.txt -c requirements/build.txt -o requirements/dev.txt
+	$(LOCK) --group dev --extra all --extra names pyproject.toml -c requirements/image.txt -c requirements/build.txt -o requirements/dev.txt
 
 .venv/dependencies.installed: requirements/runtime.txt requirements/build.txt
 	@echo "Installing Tailrace into .venv"

@@ -93,6 +93,10 @@ class Settings(BaseSettings):
         description="Python modules with [your own SQL functions](../expressions.md#your-own-functions), "
         "separated by commas.",
     )
+    names_model: str = Field(
+        "en_core_web_md",
+        description="The spaCy model of [`redact_names`](../free-text.md#names): a package or a folder.",
+    )
     schema_registry_url: str | None = Field(None, description="The URL of the schema registry.")
     schema_registry: dict[str, SecretStr] = Field(
         {},

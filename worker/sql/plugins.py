@@ -31,20 +31,20 @@ def load_plugins() -> None:
 
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         _load(entry.module, entry.load)
-    for module in filter(None, map(str.strip, _named_modules().split(","))):
+    for module in filter(None, map(str.strip, setting(SETTING).split(","))):
         if (folder := str(Path.cwd())) not in sys.path:
             sys.path.append(folder)  # Last, so that no file there takes the place of a library.
         _load(module, partial(import_module, module))
 
 
-def _named_modules() -> str:
-    """Read without the other settings, which take longer to load than a small command takes to run."""
-    if os.environ.get(SETTING) or not Path(".env").is_file():
-        return os.environ.get(SETTING, "")
+def setting(name: str) -> str:
+    """One variable, read without the other settings, which take longer to load than a small command runs."""
+    if os.environ.get(name) or not Path(".env").is_file():
+        return os.environ.get(name, "")
     from dotenv import dotenv_values
 
     with Path(".env").open(encoding="utf-8-sig", errors="replace") as stream:
-        return dotenv_values(stream=stream).get(SETTING) or ""
+        return dotenv_values(stream=stream).get(name) or ""
 
 
 def _load(module: str, load: Callable[[], object]) -> None:
