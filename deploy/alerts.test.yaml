@@ -269,6 +269,38 @@ tests:
             exp_annotations:
               summary: In tailrace, the server of slow takes more than a second for a batch.
 
+  - name: many late records are noticed, and a few are not
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_records_consumed_total{job="tailrace", namespace="many"}', values: 0+1000x30}
+      - {series: 'tailrace_records_late_total{job="tailrace", namespace="many"}', values: 0+20x30}
+      - {series: 'tailrace_records_consumed_total{job="tailrace", namespace="few"}', values: 0+1000x30}
+      - {series: 'tailrace_records_late_total{job="tailrace", namespace="few"}', values: 0+5x30}
+    alert_rule_test:
+      - alertname: TailraceRecordsLate
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, namespace: many}
+            exp_annotations:
+              summary: In tailrace, over 1% of the records come after their windows have closed.
+
+  - name: a time that stands still under traffic is noticed, but not one quiet partition or a quiet stream
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_records_consumed_total{job="tailrace", namespace="busy"}', values: 0+1000x40}
+      - {series: 'tailrace_event_time_seconds{job="tailrace", namespace="busy", step="stuck", partition="0"}', values: 9+0x40}
+      - {series: 'tailrace_event_time_seconds{job="tailrace", namespace="busy", step="moving", partition="0"}', values: 9+0x40}
+      - {series: 'tailrace_event_time_seconds{job="tailrace", namespace="busy", step="moving", partition="1"}', values: 9+60x40}
+      - {series: 'tailrace_records_consumed_total{job="tailrace", namespace="quiet"}', values: 5+0x40}
+      - {series: 'tailrace_event_time_seconds{job="tailrace", namespace="quiet", step="still", partition="0"}', values: 9+0x40}
+    alert_rule_test:
+      - alertname: TailraceEventTimeStalled
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tailrace, namespace: busy, step: stuck}
+            exp_annotations:
+              summary: In tailrace, the time of stuck stands still, so its state only grows.
+
   - name: a failed purge is noticed, also the very first, until a later one succeeds
     interval: 1m
     input_series:

@@ -139,6 +139,30 @@ def test_keda_is_told_the_input_topics(source, metadata, topics):
     assert [each["metadata"].get("topic") for each in objects["ScaledObject"]["spec"]["triggers"]] == topics
 
 
+@pytest.mark.parametrize(
+    ("rest", "scales"),
+    [
+        ("steps: [{dedupe: {by: _kafka.key}}, {aggregate: {by: {sensor: _kafka.key}}}]", True),
+        ("steps: [{dedupe: {by: [_kafka.key, id]}}]\nstate: {partitioned: false}", False),
+        ("outputs: [{topic: b, steps: [{previous: {by: id}}]}]", False),
+        ("steps: [{aggregate: {every: 1m}}]", False),
+    ],
+)
+def test_keda_scales_state_only_if_each_partition_has_its_own(rest, scales):
+    values = {"pipeline": f"name: p\ninput: {{topic: a}}\n{rest}", "keda": {"enabled": True}}
+    if scales:
+        assert "ScaledObject" in rendered(**values)
+    else:
+        with pytest.raises(AssertionError, match="would only stand by"):
+            rendered(**values)
+
+
+def test_the_memory_limit_has_room_for_the_state():
+    pipeline = "name: p\ninput: {topic: a}\nsteps: [{dedupe: {by: id}}]\nstate: {max_mib: 100}"
+    [worker] = rendered(pipeline=pipeline, workers=2)["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    assert worker["resources"]["limits"] == {"memory": "1224Mi"}
+
+
 def test_keda_is_refused_a_topic_that_the_chart_cannot_read():
     with pytest.raises(AssertionError, match=r"set keda\.metadata\.topic"):
         rendered(pipeline="name: p\ninput: {topic: '${SOURCE}'}", keda={"enabled": True})

@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -19,6 +20,7 @@ from worker.config.validation import validate
 from worker.engine.engine import Engine
 from worker.formats.json import encode_value
 from worker.operations.options import Count, JsonValue, Options, Text, Topic
+from worker.operations.stateful import StatefulOperation
 from worker.records.paths import leaves
 from worker.records.values import Value
 from worker.tables.file import FileSource
@@ -47,7 +49,9 @@ class InputMessage(Message):
     topic: Topic | None = Field(
         None, description="the topic that it comes from; the input's first by default"
     )
-    timestamp: Count = Field(DEFAULT_TIMESTAMP, description="in milliseconds since 1970")
+    timestamp: Count = Field(
+        DEFAULT_TIMESTAMP, description="in milliseconds since 1970; now, where a step states `time`"
+    )
 
 
 class OutputMessage(Message):
@@ -181,8 +185,12 @@ def _sample(engine: Engine, number: int, message: InputMessage) -> Sample:
     key = message.key
     if key is not None and engine.plan.pipeline.input.key_format == "text" and not isinstance(key, str):
         key = encode_value(key).decode()
-    line = encode_value(dict(message) | {"key": key})
-    return Sampler(engine, message.timestamp).sample(number, line, envelope=True)
+    timestamp = message.timestamp
+    has_event_time = any(isinstance(step, StatefulOperation) and step.time for step in engine.plan.operations)
+    if has_event_time and "timestamp" not in message.model_fields_set:
+        timestamp = int(time.time() * 1000)  # A record's time may not lie far after its Kafka timestamp.
+    line = encode_value(dict(message) | {"key": key, "timestamp": timestamp})
+    return Sampler(engine, timestamp).sample(number, line, envelope=True)
 
 
 def _first(lines: Iterator[str]) -> list[str]:

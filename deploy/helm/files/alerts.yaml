@@ -139,6 +139,24 @@ groups:
         annotations:
           summary: In {{ $labels.job }}, the server of {{ $labels.table }} takes more than a second for a batch.
 
+      - alert: TailraceRecordsLate
+        expr: >-
+          sum by (namespace, job) (rate(tailrace_records_late_total{job="tailrace"}[10m]))
+          > 0.01 * sum by (namespace, job) (rate(tailrace_records_consumed_total{job="tailrace"}[10m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.job }}, over 1% of the records come after their windows have closed.
+
+      - alert: TailraceEventTimeStalled
+        expr: >-
+          max by (namespace, job, step) (changes(tailrace_event_time_seconds{job="tailrace"}[15m])) == 0
+          and on (namespace, job) sum by (namespace, job) (rate(tailrace_records_consumed_total{job="tailrace"}[15m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.job }}, the time of {{ $labels.step }} stands still, so its state only grows.
+
       # From kube-state-metrics. A later purge that succeeds ends it.
       - alert: TailracePurgeFailed
         expr: >-

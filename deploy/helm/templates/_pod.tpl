@@ -84,9 +84,15 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
-{{/* Those of one worker, times the number of workers in a pod. */}}
+{{/* The resources of one worker and its state, times the number of workers in a pod. */}}
 {{- define "tailrace.workerResources" -}}
 {{- $resources := deepCopy (.Values.resources | default dict) }}
+{{- $limit := dig "memory" "" ($resources.limits | default dict) | toString }}
+{{- $stateMib := include "tailrace.stateMib" . }}
+{{- if and $stateMib (regexMatch "^[0-9.]+[MG]i$" $limit) }}
+  {{- $mib := mulf (regexFind "^[0-9.]+" $limit) (hasSuffix "Gi" $limit | ternary 1024 1) }}
+  {{- $_ := set $resources.limits "memory" (printf "%dMi" (addf $mib $stateMib | int)) }}
+{{- end }}
 {{- range $amounts := pick $resources "requests" "limits" }}
   {{- range $name, $amount := pick ($amounts | default dict) "cpu" "memory" }}
     {{- $text := toJson $amount | trimAll `"` }}

@@ -38,6 +38,9 @@
 {{- end }}
 
 {{- if .Values.keda.enabled }}
+{{- if include "tailrace.needsOneWorker" . }}
+  {{- fail "one worker takes all of this pipeline's partitions, so more pods would only stand by; set keda.enabled=false" }}
+{{- end }}
 {{- if gt (int .Values.keda.minReplicas) (int .Values.keda.maxReplicas) }}
   {{- fail "keda.minReplicas is above keda.maxReplicas" }}
 {{- end }}
