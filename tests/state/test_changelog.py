@@ -78,14 +78,14 @@ def test_the_topic_and_the_memory_stay_flat_with_few_messages_for_each_transacti
 
 def test_what_is_stored_never_changes():
     stream = LoggedStream(ALL_STEPS).send(
-        (1, {"id": "a", "x": 1.50}, "k"), (2, {"id": "é" * 30, "x": 2.5}, "k")
+        (1, {"id": "a", "x": 1.50}, "k"), (2, f'{{"id":"{"é" * 30}","x":2.50}}', "k")
     )
     assert stream.topic == {
         b"0/0": b64decode(
             "AACTk6xiM2VlZGU4MmE2MTKSzxAAAAAAAAAAzxAAAAAAAAAAxDz/WyJhIl0Ka/6VzwAAAXSHVhnoAMDAkP+AUExZQWRI"
-            "bmJ3UktXeU15Nnd2d07+lc8AAAF0h1Yd0ADAwJCTrDJjNzMwOWZhNDRmY5LPEAAAAAAAAADPEAAAAAAAAADEF/8Ka/6V"
-            "zwAAAXSHVh3QAMDAkcQDMi41k6w0MTAwMzc0YTBkZWOSzwAAAXSHVwBgzwAAAXSHVhYAxBf/Cmv+lZGha/4CkgLLP/AA"
-            "AAAAAADAwA=="
+            "bmJ3UktXeU15Nnd2d07+lc8AAAF0h1Yd0ADAwJCTrDJjNzMwOWZhNDRmY5LPEAAAAAAAAADPEAAAAAAAAADEGP8Ka/6V"
+            "zwAAAXSHVh3QAMDAkcQEMi41MJOsNDEwMDM3NGEwZGVjks8AAAF0h1cAYM8AAAF0h1YWAMQX/wpr/pWRoWv+ApICyz/w"
+            "AAAAAAAAwMA="
         ),
         b"0": b64decode(
             "AIalZ3JvdXChZ6d2ZXJzaW9uAa9wYXJ0aXRpb25fY291bnQBp29mZnNldHOBkqJpbgAHpXNsb3RzAaVzdGVwc4OsYjNl"

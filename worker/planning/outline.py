@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from worker.operations.effects import Effects, JsonText
+from worker.operations.effects import Effects, JsonText, Verdict
 from worker.operations.operation import Operation
 from worker.operations.spreads import Flattening
 from worker.planning.plan import Branch
@@ -193,5 +193,6 @@ def _nested_forms(path: FieldPath, flattening: Flattening, above: Sequence[Opera
 
 
 def _named(effects: Effects) -> tuple[FieldPath, ...]:
-    removed = effects.removal.names if effects.removal else ()
+    # An aggregate keeps only the fields that it makes, which are not the input's.
+    removed = effects.removal.names if effects.removal and effects.stops is not Verdict.ABSORBED else ()
     return (*effects.sources, *removed, *(() if effects.creates else effects.writes))
