@@ -276,6 +276,8 @@ def test_avro_keeps_its_types_and_is_erased_by_its_key_alone(kafka, workers, sho
 
     workers.catch_up(encrypting(), "--create-topics")
     kafka.delete_before(TopicPartition(shop.source, 0, 1))
+    export = json.loads(workers.start("export", encrypting(), "--subject", "7").exits(0).stdout)
+    assert export["value"] == {"number": 0, "name": "name of 7", "address": {"zip": 7}}
     purge = workers.start("purge", encrypting({"delete_record": {"field": "id", "value": 7}}), "--yes")
     assert "these stay readable: number" in purge.exits(0).stdout
 
