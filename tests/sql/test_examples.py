@@ -5,7 +5,7 @@ import json
 import pytest
 
 import worker
-from tests.sql.names_model import require_model
+from tests.servers.names_model import require_model
 from worker.sql.catalog import all_functions
 
 FUNCTIONS = {function.names[0]: function for function in all_functions().values()}

@@ -6,7 +6,7 @@ import pytest
 
 import worker
 from tests.offline import batch, engine, mistakes, sent
-from tests.sql.names_model import require_model
+from tests.servers.names_model import require_model
 from worker.sql.detectors.people import model
 
 pytestmark = pytest.mark.xdist_group("names")  # One process loads the model.
