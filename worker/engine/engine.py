@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from worker.config.spec import Pipeline
 from worker.config.topic_names import is_computed, is_template
-from worker.engine.batch import Batch, Failure, Outcome, joined
+from worker.engine.batch import Batch, Failure, Outcome, joined, total_length
 from worker.engine.codecs import Codecs
 from worker.engine.outgoing import Outgoing
 from worker.engine.outputs import Encoded, OutputWriter, topic_messages
@@ -24,7 +24,7 @@ from worker.records.errors import BatchTooLarge
 from worker.state.store import ClosingGroups, StateStore
 
 # A batch is worked through in slices, so that the records stay in the processor's cache from step to step.
-SLICE_ROWS = 128
+SLICE_ROWS, SLICE_BYTES, FEWEST_SLICE_ROWS = 128, 48_000, 16
 
 
 class TopicEngine:
@@ -187,7 +187,7 @@ class Engine:
         """Does what `process` does, without the tombstones for previous hash secrets."""
         size = len(batch.values)
         self._fitting_rows = min(self._fitting_rows + (self._fitting_rows + 15) // 16, 1_000_000)
-        step = (self._fitting_rows or size) if self._needs_whole_batch else SLICE_ROWS
+        step = (self._fitting_rows or size) if self._needs_whole_batch else _slice_rows(batch)
         outcomes: list[Outcome] = []
         start = growth = 0
         while True:
@@ -254,6 +254,11 @@ class Engine:
     def rules(self) -> list[tuple[str, str, bool]]:
         """Each rule's step, its text, and whether it has ever matched a field."""
         return [(rule.step, rule.text, rule.matched) for rule in self.plan.rules]
+
+
+def _slice_rows(batch: Batch) -> int:
+    fitting = SLICE_BYTES * len(batch.values) // max(total_length(batch.values), 1)
+    return min(max(fitting, FEWEST_SLICE_ROWS), SLICE_ROWS)
 
 
 def _first_topic(batch: Batch) -> Batch:
