@@ -13,8 +13,9 @@ from typing import NamedTuple
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.hmac import HMAC
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from worker.sql.digest import hmac_sha256
 
 KEY_BYTES, KEY_ID_BYTES, NONCE_BYTES, PSEUDONYM_BYTES = 32, 12, 12, 16
 _WRAPPED, _DESTROYED, _SERVICE_SECRET = b"\1", b"\2", b"\3"
@@ -91,14 +92,7 @@ def service_secret(message_key: bytes, value: bytes) -> ServiceSecret:
 
 def pseudonymizer(pseudonym_key: bytes) -> Callable[[str], bytes]:
     """Returns a function that gives a subject's pseudonym."""
-    new_hmac = HMAC(pseudonym_key, SHA256()).copy
-
-    def pseudonym(subject: str) -> bytes:
-        state = new_hmac()
-        state.update(subject.encode())
-        return state.finalize()[:PSEUDONYM_BYTES]
-
-    return pseudonym
+    return lambda subject: hmac_sha256(pseudonym_key, subject.encode())[:PSEUDONYM_BYTES]
 
 
 class Wrapping:

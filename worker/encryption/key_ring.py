@@ -22,6 +22,9 @@ from worker.records.errors import RecordError, ServiceRefused
 
 # A cipher takes about 2 kB, so only those of the latest subjects are kept.
 _MOST_CIPHERS = 10_000
+# So many do not fit in the processor's cache. Where subjects seldom come again, few are kept for a while.
+_FEW_CIPHERS = 32
+_SMALL_TABLES_IN_A_ROW = 30_000
 _LONGEST_REMEMBERED = 200
 # AES-GCM with random nonces is safe for 2**32 values under one key. Workers share no count, so each value
 # has this small chance to be its key's last. The chance that a key reaches the limit is then 1 in 10**27.
@@ -54,6 +57,7 @@ class KeyRing(Keys):
         self._by_pseudonym: dict[bytes, bytes] = {}
         self._by_id: dict[bytes, bytes | None] = {}  # None for a destroyed key.
         self._recent_subjects: dict[str, SubjectKey] = {}
+        self._recent_hits = self._small_tables_left = 0
         self._recent_ids: dict[bytes, AESGCM] = {}
         self._unsent: list[tuple[bytes, bytes]] = []
         # The messages of the keys that this worker made, until they are read back from the topic.
@@ -83,14 +87,15 @@ class KeyRing(Keys):
     def of_subject(self, subject: str) -> SubjectKey:
         self._latest_subject = subject
         if subject_key := self._recent_subjects.get(subject):
+            self._recent_hits += 1
             return subject_key
         current = self._wrappings.current
         assert current
         pseudonym = current.pseudonym(subject)
         stored = self._by_pseudonym.get(pseudonym) or self._earlier_key(subject) or self._make_key(pseudonym)
         subject_key = stored[:KEY_ID_BYTES], AESGCM(stored[KEY_ID_BYTES:])
-        if len(self._recent_subjects) >= _MOST_CIPHERS:
-            self._recent_subjects.clear()
+        if len(self._recent_subjects) >= (_FEW_CIPHERS if self._small_tables_left else _MOST_CIPHERS):
+            self._forget_recent_subjects()
         if len(subject) <= _LONGEST_REMEMBERED:
             self._recent_subjects[subject] = subject_key
         return subject_key
@@ -138,6 +143,14 @@ class KeyRing(Keys):
             self._by_id.pop(name.key_id, None)
         self._committed |= {name: value for name, value in self._uncommitted.items() if name not in lost}
         self._unsent, self._uncommitted = [], {}
+
+    def _forget_recent_subjects(self) -> None:
+        if self._small_tables_left:
+            self._small_tables_left -= 1
+        elif self._recent_hits < len(self._recent_subjects) // 2:
+            self._small_tables_left = _SMALL_TABLES_IN_A_ROW
+        self._recent_subjects.clear()
+        self._recent_hits = 0
 
     def _runs_of_nonces(self) -> Iterator[Iterator[bytes]]:
         """Yields runs of nonces. After each run, the current subject gets a fresh key for its next record."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final, final
 
-from stringzilla import hmac_sha256
+import stringzilla
 
 from worker.records.recoded import Recoded
 from worker.records.types import DOUBLE, MapType
@@ -21,10 +21,10 @@ except ImportError:
 
 # It takes half of OpenSSL's time on short texts. It has other code for each kind of processor, and a wrong
 # digest would be stored for good, so it must first agree with OpenSSL on this one.
-_hmac: Final = hmac_sha256
+hmac_sha256: Final[Callable[[bytes, str | bytes], bytes]] = stringzilla.hmac_sha256
 for _length in range(130):
     _secret, _text = bytes(range(_length)), "x" * _length
-    if _hmac(_secret, _text) != hmac.digest(_secret, _text.encode(), "sha256"):
+    if hmac_sha256(_secret, _text) != hmac.digest(_secret, _text.encode(), "sha256"):
         raise ImportError("stringzilla gives wrong digests on this processor; install another version of it")
 
 _hex: Final = bytes.hex
@@ -145,8 +145,7 @@ class _KeyedDigest:
         return digest
 
     def _compute(self, message: str) -> str:
-        whole: bytes = _hmac(self._secret, message)
-        digest: str = _hex(whole[:16])
+        digest: str = _hex(hmac_sha256(self._secret, message)[:16])
         return digest
 
     def forget(self) -> None:
