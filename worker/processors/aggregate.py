@@ -1,3 +1,5 @@
+"""The `aggregate` step: gives one record for each group and window of time."""
+
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator

@@ -1,3 +1,5 @@
+"""The `dedupe` step: drops a record that repeats an earlier one."""
+
 from pydantic import Field
 
 from worker.operations.declaration import Example, Processor, StepContext

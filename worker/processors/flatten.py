@@ -1,3 +1,5 @@
+"""The `flatten` step: gives the values of nested objects flat names."""
+
 from collections.abc import Callable, Iterator
 
 from pydantic import Field

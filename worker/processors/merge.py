@@ -1,3 +1,5 @@
+"""The `merge` step: puts an object's fields in the object's place."""
+
 from pydantic import Field
 
 from worker.operations.declaration import Example, Processor, StepContext

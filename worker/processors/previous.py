@@ -1,3 +1,5 @@
+"""The `previous` step: adds fields of the last record of the same kind, to compare with."""
+
 from itertools import combinations
 from typing import Annotated, Literal, Self
 
