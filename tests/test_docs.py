@@ -14,12 +14,15 @@ FILES = {
     for file in (ROOT / "pipelines").iterdir()
     if file.suffix in (".csv", ".avsc")
 }
+FILES["company.yaml"] = re.findall(
+    r"# company.yaml\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.DOTALL
+)[0].encode()
 # A block of YAML is a pipeline, some of its steps or some of its keys, unless a comment names another file.
 BLOCKS = [
     pytest.param(textwrap.dedent(block), id=f"{page.name}-{number}")
     for page in PAGES
     for number, block in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL))
-    if not re.match(r"\s*# (values|\S+\.test)\.yaml", block)
+    if not re.match(r"\s*# (values|policy|\S+\.test)\.yaml", block)
 ]
 
 
@@ -28,7 +31,7 @@ def test_a_pipeline_in_the_docs_is_sound(block):
     if re.search("^name:", block, re.MULTILINE):
         assert load_exactly(block.encode(), files=FILES).outputs
     else:
-        assert load("steps:\n" * block.startswith("- ") + block, files=FILES).outputs
+        assert load("steps:\n" * bool(re.match(r"(#.*\n)?- ", block)) + block, files=FILES).outputs
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

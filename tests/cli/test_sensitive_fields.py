@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
 from tests.cli.test_init import drafted
 from tests.formats.avro.support import record
@@ -102,6 +103,12 @@ def test_a_tagged_field_is_left_out_and_audited(tailrace, schema, file, tag):
     text, results = drafted(tailrace, [json.dumps(sample)], "--schema", file)
     assert results == [sample if tag == "PUBLIC" else {"temp": 1.5}]
     Path("all.yaml").write_text(text.replace("# - ", "- "))
+    status, _, err = tailrace("check", "all.yaml")
+    refused = re.findall(rf"lets (\S+) out in the value, and its schema tags it {tag.upper()}", err)
+    assert (status, refused) == ((0, []) if tag == "PUBLIC" else (2, ["level", "inner.level"]))
+    # A pipeline that hides nothing is only audited.
+    plain = YAML(typ="safe").load(text) | {"steps": []}
+    Path("all.yaml").write_text(json.dumps(plain))
     expected = [f"sample.anonymized: {name} leaves, and its schema tags it {tag.upper()}" for name in ("level", "inner")]  # fmt: skip
     assert findings(tailrace, "all.yaml", sample) == ([] if tag == "PUBLIC" else expected)
 

@@ -9,9 +9,7 @@ from worker.authoring.words import Vocabulary, words_of
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
 from worker.schemas.model import Array, Field, Map, Record, Schema, branches_of
-
-# The schema tags that Confluent recommends for personal data.
-TAGS = frozenset({"PII", "PHI", "PCI", "SENSITIVE", "PRIVATE"})
+from worker.schemas.tags import PERSONAL_TAGS
 
 _KINDS = {
     "health": Vocabulary("""
@@ -98,7 +96,7 @@ class SensitiveFields:
         schemas = self._schemas
         for end, name in enumerate(path.names, 1):
             fields = [field for schema in schemas for field in _fields_named(schema, name.lower())]
-            if tags := TAGS.intersection(tag.upper() for _, tagged in fields for tag in tagged):
+            if tags := PERSONAL_TAGS.intersection(tag.upper() for _, tagged in fields for tag in tagged):
                 return FieldPath(path.names[:end]), f"its schema tags it {min(tags)}"
             if kind := sensitive_kind(name):
                 return FieldPath(path.names[:end]), f"its name says that it is about {kind}"

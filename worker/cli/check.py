@@ -11,6 +11,7 @@ from worker.authoring.clashes import check_own_name
 from worker.cli.arguments import PipelineFiles
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.offline import offline_engine, pipelines_among
+from worker.cli.policy import policy_of, without_policy
 from worker.config.settings import load_settings
 from worker.config.spec import Pipeline
 from worker.config.topic_names import is_computed
@@ -18,6 +19,7 @@ from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.planning.erasability import ways_to_erase
 from worker.planning.loader import load_pipeline
+from worker.planning.policy_checks import check_own_hash_scope
 from worker.records.errors import SetupError
 from worker.tables.table import UnknownColumns
 
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
     from worker.jobs.topics import Topics
 
 
-@settings_flags(*CONNECTION)
+@settings_flags(*CONNECTION, "policy")
 def check(
     files: PipelineFiles,
     connect: Annotated[
@@ -40,11 +42,13 @@ def check(
 
     Example: tailrace check pipelines/*.yaml
     """
-    files, sound = pipelines_among(files), list[Pipeline]()
+    policy = policy_of(flags)
+    files, sound = pipelines_among(without_policy(files, flags)), list[Pipeline]()
     for file in files:
         try:
-            pipeline = load_pipeline(file)
+            pipeline = load_pipeline(file, policy=policy)
             check_own_name(pipeline, sound)
+            check_own_hash_scope(pipeline, sound)
             with suppress(UnknownColumns):  # Only its server can give the fields of such a table.
                 check_schemas(pipeline, _engine(pipeline).codecs)
         except SetupError as mistakes:

@@ -16,6 +16,7 @@ from worker.config.settings import load_settings
 from worker.planning.loader import load_pipeline
 from worker.planning.planner import plan
 from worker.planning.services import Services
+from worker.planning.tagged_fields import selected_fields
 from worker.records.errors import SetupError
 
 
@@ -50,7 +51,9 @@ def explain(
         print(json.dumps(inventory(engine.plan, input_schema), indent=2))
         return
     if diff:
-        changes = more_exposed(engine.plan, plan(load_pipeline(diff), Services()), input_schema)
+        old = load_pipeline(diff)
+        services = Services(tagged=selected_fields(old, engine.codecs.values.latest_schemas()))
+        changes = more_exposed(engine.plan, plan(old, services), input_schema)
         print(*map(printable, changes or [f"Nothing leaves that did not in {diff}."]), sep="\n")
         raise typer.Exit(1 if changes else 0)
     lines = explanation.chart(engine.plan) if mermaid else explanation.page(engine.plan, input_schema)

@@ -17,7 +17,7 @@ Command: TypeAlias = Callable[..., None]
 CONNECTION = ("bootstrap_servers", "schema_registry_url", "client_properties")
 
 _SHORT_NAMES = {"bootstrap_servers": ["-b"]}
-_PATHS = ("client_properties", "secrets_dir")
+_PATHS = ("client_properties", "secrets_dir", "policy")
 
 
 def settings_flags(*names: str) -> Callable[[Command], Command]:

@@ -14,6 +14,7 @@ from worker.authoring.samples import Sample, Sampler
 from worker.cli.arguments import PipelineFile, RecordsFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
+from worker.cli.policy import policy_of
 from worker.cli.preview_tables import PreviewTables
 from worker.config.settings import load_settings
 from worker.config.spec import Pipeline
@@ -23,7 +24,7 @@ from worker.planning.loader import load_pipeline
 from worker.records.errors import ServiceRefused, SetupError
 
 
-@settings_flags(*CONNECTION)
+@settings_flags(*CONNECTION, "policy")
 def preview(
     pipeline_file: PipelineFile,
     file: RecordsFile = None,
@@ -51,7 +52,7 @@ def preview(
 
     Example: tailrace preview pipelines/order-fan-out.yaml pipelines/orders.jsonl
     """
-    pipeline = load_pipeline(pipeline_file)
+    pipeline = load_pipeline(pipeline_file, policy=policy_of(flags))
     if from_topic and (file or envelope):
         raise SetupError("--from-topic reads the input topic; leave out the file and --envelope.")
     with ExitStack() as stack:

@@ -8,12 +8,13 @@ import typer
 from worker.cli.arguments import PipelineFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.online import connect
+from worker.cli.policy import policy_of
 from worker.jobs.replay.job import replay_letters
 from worker.kafka.offsets import partition_name
 from worker.planning.loader import load_pipeline
 
 
-@settings_flags(*CONNECTION, "accept_data_loss", "log_level")
+@settings_flags(*CONNECTION, "policy", "accept_data_loss", "log_level")
 def replay(
     pipeline_file: PipelineFile,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only report what would happen.")] = False,
@@ -26,7 +27,7 @@ def replay(
 
     Example: tailrace replay pipelines/site-enrichment.yaml --dry-run
     """
-    pipeline = load_pipeline(pipeline_file)
+    pipeline = load_pipeline(pipeline_file, policy=policy_of(flags))
     with connect(flags) as runtime:
         report = replay_letters(runtime, pipeline, dry_run=dry_run)
     if dry_run:

@@ -7,6 +7,7 @@ import typer
 from worker.cli.arguments import PipelineFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.online import connect
+from worker.cli.policy import policy_of
 from worker.jobs.run import run_worker
 from worker.jobs.workers import MEMBER_STOPPED, member_number, supervise
 from worker.planning.loader import load_pipeline
@@ -15,6 +16,7 @@ from worker.planning.loader import load_pipeline
 @settings_flags(
     *CONNECTION,
     "secrets_dir",
+    "policy",
     "workers",
     "guarantee",
     "instance_id",
@@ -40,7 +42,7 @@ def run(
 
     Example: tailrace run pipelines/order-fan-out.yaml -b localhost:9092 --create-topics
     """
-    pipeline = load_pipeline(pipeline_file)
+    pipeline = load_pipeline(pipeline_file, policy=policy_of(flags))
     is_member = member_number() is not None
     with connect(flags, stopped_status=MEMBER_STOPPED if is_member else 0) as runtime:
         if runtime.settings.workers > 1 and not is_member:

@@ -97,6 +97,9 @@ class Settings(BaseSettings):
         "en_core_web_md",
         description="The spaCy model of [`redact_names`](../free-text.md#names): a package or a folder.",
     )
+    policy: FilePath | None = Field(
+        None, description="A file with [the policy](../policy.md) that pipelines are held to."
+    )
     schema_registry_url: str | None = Field(None, description="The URL of the schema registry.")
     schema_registry: dict[str, SecretStr] = Field(
         {},

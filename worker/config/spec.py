@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from worker.config.outputs import Delivery, Framing, Output, SchemaFile
+from worker.config.policy import PipelinePolicy
 from worker.config.start import checked_start
 from worker.config.steps import Steps
 from worker.config.topic_names import ANY_TOPIC, TopicNames, is_computed
@@ -179,7 +180,9 @@ class Pipeline(Delivery):
     state: StateOptions = Field(
         StateOptions.model_construct(), description="for what `dedupe`, `previous` and `aggregate` remember"
     )
-    audit: AuditOptions | None = Field(None, description="for the audit of `preview`; it changes no record")
+    audit: AuditOptions | None = Field(
+        None, description="for the audit, and for tagged fields; it changes no record"
+    )
     batch: Batching = Field(Batching.model_construct(), description="the size of micro-batches")
     cache: Flag = Field(True, description="whether the shared steps run once, or again for each output")
     pushdown: Flag = Field(True, description="whether conditions run early and unneeded values are skipped")
@@ -191,6 +194,7 @@ class Pipeline(Delivery):
     _has_second_cluster: bool = PrivateAttr(False)
     _needs: Needs = PrivateAttr(Needs())
     _is_for_purge: bool = PrivateAttr(False)
+    _policy: PipelinePolicy = PrivateAttr(PipelinePolicy())
     _subject: Subject | None = PrivateAttr(None)
 
     def with_defaults(self, file: Path, environment: Mapping[str, str], second_cluster: bool = False) -> Self:
@@ -215,6 +219,15 @@ class Pipeline(Delivery):
         pipeline = self.model_copy()
         pipeline._needs = needs
         return pipeline
+
+    def with_policy(self, policy: PipelinePolicy) -> Self:
+        pipeline = self.model_copy()
+        pipeline._policy = policy
+        return pipeline
+
+    @property
+    def policy(self) -> PipelinePolicy:
+        return self._policy
 
     def for_purge(self) -> Self:
         """Returns a copy for `purge`, which writes nothing, and whose outputs only seem compacted."""

@@ -9,18 +9,24 @@ from worker.engine.batch import Batch, Failure, Outcome, joined, total_length
 from worker.engine.codecs import Codecs
 from worker.engine.outgoing import Outgoing
 from worker.engine.outputs import Encoded, OutputWriter, topic_messages
+from worker.engine.policy_watch import PolicyWatch
 from worker.engine.previous_secrets import add_tombstones
 from worker.engine.stages import BatchProgress, Records, Runner, Stage, decode, run_stages
 from worker.engine.state.attempt import Attempt, StateSlice
 from worker.engine.state.runner import StateRunner
+from worker.engine.tag_checking import KeyTagCheck, codecs_for
+from worker.engine.tag_selection import TagSelection
 from worker.engine.unavailable_values import PlaceholderSearch
 from worker.operations.effects import Verdict
 from worker.operations.operation import Operation
 from worker.operations.rule import Rule
 from worker.planning.planner import plan
 from worker.planning.projection import project
+from worker.planning.schema_leaks import guards_tags
 from worker.planning.services import Services
+from worker.planning.tagged_fields import tag_selections
 from worker.records.errors import BatchTooLarge
+from worker.schemas.tags import TaggedField
 from worker.state.store import ClosingGroups, StateStore
 
 # A batch is worked through in slices, so that the records stay in the processor's cache from step to step.
@@ -41,10 +47,13 @@ class Engine:
         self, pipeline: Pipeline, services: Services, *, projects: bool = True, rules: Sequence[Rule] = ()
     ) -> None:
         """Without `projects`, the engine builds records whole and takes no shortcut, for tests."""
+        self.tags = TagSelection(pipeline) if tag_selections(pipeline) else None
+        if self.tags is not None and services.tagged is None:
+            services = replace(services, tagged=self.tags.in_latest_schemas(services.registry))
         self.plan = plan(pipeline, services, rules)
         projection, shortcuts = project(self.plan)
         self.projection = projection if projects else None
-        self.codecs = Codecs(self.plan, services, self.projection)
+        self.codecs = codecs_for(self.plan, services, self.projection)
 
         self._state = StateRunner(self.plan, self.under_own_secret)
         self.store: StateStore | None = None  # Without one, the steps with state remember nothing.
@@ -60,6 +69,9 @@ class Engine:
             for index, branch in enumerate(branches)
         ]
         self._placeholders = PlaceholderSearch(self.plan)
+        has_key_tags = self.codecs.key_format.uses_registry and guards_tags(self.plan)
+        self._key_tags = KeyTagCheck(self.plan) if has_key_tags else None
+        self._policy = PolicyWatch(self.plan) if pipeline.policy.words else None
         self._needs_whole_batch = any(operation.needs_whole_batch for operation in self.plan.operations)
         self._follows_topics = bool(self.plan.lists or pipeline.key_uses)
         self._fitting_rows = 0  # How many rows to take together, once a whole batch was too much.
@@ -72,6 +84,7 @@ class Engine:
         )
         self._by_topic: dict[str, TopicEngine] = {}
         self._by_compaction: dict[frozenset[str], Engine] = {}
+        self._by_tagged: dict[tuple[TaggedField, ...] | None, Engine] = {}
         self._selective_topics = self._fixed_selective_topics()
         self._selective_computed = [*filter(is_computed, self.plan.selective_topics)]
         # The same pipeline under each previous hash secret.
@@ -97,9 +110,21 @@ class Engine:
             engine = self if compacted.isdisjoint(self._templates) else self._compacting(compacted)
             codecs = engine.codecs
             if pipeline.needs_registry:  # Each topic has subjects of its own.
-                codecs = Codecs(engine.plan, self._services, engine.projection, topic)
+                codecs = codecs_for(engine.plan, self._services, engine.projection, topic)
             self._by_topic[topic] = TopicEngine(engine, codecs, names)
         return self._by_topic[topic]
+
+    def for_tagged(self, tagged: tuple[TaggedField, ...] | None) -> "Engine":
+        """Returns the engine for the schemas in which the steps select these fields by their tags."""
+        if tagged is None or tagged == self._services.tagged:
+            return self
+        if tagged not in self._by_tagged:
+            services = replace(self._services, tagged=tagged, previous_secrets=())
+            projects = self.projection is not None
+            self._by_tagged[tagged] = Engine(
+                self.plan.pipeline, services, projects=projects, rules=self.plan.rules
+            )
+        return self._by_tagged[tagged]
 
     def use_topics(self, topics: Sequence[str]) -> None:
         """Prepares for these input topics, and forgets the others. Raises PipelineMistakes."""
@@ -194,6 +219,9 @@ class Engine:
             part, topic_engine = batch.rows(start, start + step), self._for_all
             if self._varies_by_topic and part.origins and not (attempt and attempt.closing):
                 part, topic_engine = _first_topic(part), self.for_topic(str(part.origins[0].topic()))
+            if self.tags is not None and part.origins and not (attempt and attempt.closing):
+                part, tagged = self.tags.first_run(part, topic_engine.codecs.values)
+                topic_engine = self.for_tagged(tagged).for_topic(str(part.origins[0].topic()))
             progress = BatchProgress(len(part.values), growth, len(self._writers))
             if attempt:
                 progress.use_state(StateSlice(attempt, part, start, topic_engine.codecs))
@@ -222,6 +250,10 @@ class Engine:
         if progress.state:
             progress.state.tombstones = tombstones
         self._placeholders.guard(batch, topic_engine.codecs, progress)
+        if self._key_tags is not None:
+            self._key_tags.inspect(batch, topic_engine.codecs.keys)
+        if self._policy is not None:
+            self._policy.guard(batch, topic_engine.codecs, progress, is_closing=bool(is_closing))
         shared = {trunk: run_stages(stages, records, progress) for trunk, stages in self._trunks.items()}
         by_topic: dict[str | None, list[tuple[OutputWriter, list[Outgoing]]]] = {}
         encoded: Encoded = {}

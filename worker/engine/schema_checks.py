@@ -6,6 +6,9 @@ from worker.config.spec import Pipeline
 from worker.engine.binding import Binding
 from worker.engine.codecs import Codecs
 from worker.engine.engine import Engine
+from worker.planning.planner import plan
+from worker.planning.schema_leaks import check_words
+from worker.planning.services import Services
 from worker.records.errors import RecordError, SetupError
 
 
@@ -18,7 +21,10 @@ def check_schemas(pipeline: Pipeline, codecs: Codecs) -> list[Binding]:
         bindings = [codecs.untyped]
     else:
         try:
-            bindings = [codecs.for_schemas(schema, None) for schema in codecs.values.latest_schemas()]
+            latest = codecs.values.latest_schemas()
+            for source in latest if pipeline.policy.words and codecs.format.has_schema else ():
+                check_words(plan(pipeline, Services()), source)
+            bindings = [codecs.for_schemas(source, None) for source in latest]
         except RecordError as error:
             raise SetupError(f"{pipeline.file}: the input's latest schema cannot be used: {error}") from None
     mistakes = dict.fromkeys(
@@ -34,7 +40,14 @@ def check_schemas(pipeline: Pipeline, codecs: Codecs) -> list[Binding]:
     return bindings
 
 
+def _codecs_for_latest(engine: Engine, topic: str) -> Codecs:
+    codecs = engine.for_topic(topic).codecs
+    if engine.tags is None:
+        return codecs
+    return engine.for_tagged(engine.tags.in_latest_of(codecs.values)).for_topic(topic).codecs
+
+
 def check_topic_schemas(engine: Engine, topics: Sequence[str]) -> list[Binding]:
     """Runs `check_schemas` for each of these input topics."""
-    distinct = dict.fromkeys(engine.for_topic(topic).codecs for topic in topics)
+    distinct = dict.fromkeys(_codecs_for_latest(engine, topic) for topic in topics)
     return [binding for codecs in distinct for binding in check_schemas(engine.plan.pipeline, codecs)]

@@ -30,11 +30,13 @@ class Selection(Options):
     suffixes: NamePieces = Field([], description="how it ends")
     contains: NamePieces = Field([], description="text anywhere in it")
     regexes: Regexes = Field([], description="Java regular expressions for all of it, case-sensitive")
+    # The planner adds the fields that a record's schema tags to `names`.
+    tags: NamePieces = Field([], description="[tags](../policy.md#tags) that the input's schema gives it")
 
     @model_validator(mode="after")
     def _lists_something(self) -> Self:
         if not self.model_fields_set:
-            raise ValueError("no field is listed; add names, prefixes, suffixes, contains or regexes")
+            raise ValueError("no field is listed; add names, prefixes, suffixes, contains, regexes or tags")
         return self
 
     def patterns(self, case_sensitive: bool) -> Iterator[NamePattern]:

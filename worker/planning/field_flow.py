@@ -126,6 +126,19 @@ def _survives(path: FieldPath, removal: FieldSelection, case_sensitive: bool) ->
     return not (removal.matches_path(path) or may_match or any(map(path.overlaps, removal.names)))
 
 
+def moved_to(path: FieldPath, operations: Sequence[Operation]) -> list[FieldPath]:
+    """Where these operations put an input's field, whatever they do to its value."""
+    paths = [path]
+    for effects in (operation.effects for operation in operations):
+        later: list[FieldPath] = []
+        for earlier in paths:
+            moved = [new for move in effects.usual_moves for new in move.after(earlier)]
+            later += moved
+            later += [earlier] if effects.when or not (moved or effects.unwraps) else []
+        paths = list(dict.fromkeys(later))
+    return paths
+
+
 def moved_from(path: FieldPath, effects: Effects) -> list[FieldPath]:
     """The fields that one operation may move to a path, or into it."""
     return [earlier for move in effects.moves for earlier in move.before(path)]

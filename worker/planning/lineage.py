@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple, TypeAlias
 
 from worker.operations.aggregating import Withholding
@@ -17,7 +17,7 @@ from worker.records.paths import MISSING, FieldPath, Part
 from worker.records.values import Record, Value, emptied
 from worker.sql.aggregates.calls import AggregateCall
 from worker.sql.expression import Expression
-from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, DECRYPTED, ENCRYPTED, Treatment
+from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, DECRYPTED, ENCRYPTED, Treatment, strictly
 
 KEY = FieldPath(("_kafka", "key"))
 TIMESTAMP = FieldPath(("_kafka", "timestamp"))
@@ -109,14 +109,16 @@ class Lineage:
         return {KEY: self.key, TIMESTAMP: self.timestamp, **headers, TOPIC: self.topic}
 
 
-def lineage(branch: Branch, named: NamedFields, example: Record, *, is_exact: bool = False) -> Lineage:
+def lineage(
+    branch: Branch, named: NamedFields, example: Record, *, is_exact: bool = False, is_strict: bool = False
+) -> Lineage:
     """Traces an example of Traced leaves to an output.
 
-    Unless `is_exact`, a record may lack any leaf.
+    Unless `is_exact`, a record may lack any leaf. If it `is_strict`, treatments count as for a policy.
 
     Raises RecordError if a record like it would fail.
     """
-    tracer = _LineageTracer(named, example, is_exact)
+    tracer = (_StrictTracer if is_strict else _LineageTracer)(named, example, is_exact)
     record, key = tracer.trace_branch(branch, example, branch.chain)
     timestamp = branch.timestamp.of(record, tracer) if branch.timestamp else None
     return Lineage(
@@ -234,6 +236,39 @@ class _LineageTracer(Tracer):
             for table in self.operation.effects.tables:
                 paths = table.layout.fields or [FieldPath(())]
                 yield AS_IS, {ValueSource(path, table=table.name): Exposure() for path in paths}
+
+
+class _StrictTracer(_LineageTracer):
+    """Takes a value to be hidden only by a treatment, a keyed hash, encryption or a count."""
+
+    _written: tuple[FieldPath, ...] = ()
+
+    def apply(self, operation: Operation, record: Record) -> Record | list[Record] | Verdict:
+        result, effects = super().apply(operation, record), operation.effects
+        # A lookup without a row keeps what an earlier step has put in the row's place.
+        for path in effects.writes if effects.tables and not effects.stops else ():
+            if any(map(path.overlaps, self._written)):
+                result = _with_overwritten(result, record, path.parts)
+        self._written += effects.writes
+        if isinstance(result, list) and result:  # Steps may have treated the elements differently.
+            return [reduce(partial(_either, when=None), result)]
+        return result
+
+    def compute(self, computation: Computation, *values: Value) -> Value:
+        if isinstance(computation, Expression) and computation.reveals:
+            values = tuple(Traced(dict.fromkeys(_sources_of([value]), Exposure())) for value in values)
+        return super().compute(computation, *values)
+
+    def _arguments(
+        self, computation: Computation, values: tuple[Value, ...]
+    ) -> Iterator[tuple[Treatment, Sources]]:
+        for index, (treatment, sources) in enumerate(super()._arguments(computation, values)):
+            if isinstance(computation, Expression):
+                yield computation.strict_treatment.get(computation.references[index], CONDITION), sources
+            elif isinstance(computation, AggregateCall) and computation.is_count:
+                yield CONDITION, sources
+            else:
+                yield strictly(treatment), sources
 
 
 def _with_arrays(node: Value, depth: int) -> Value:

@@ -7,18 +7,23 @@ from pathlib import Path
 from worker.config.document import Section
 from worker.config.includes import read_pipeline
 from worker.config.mistakes import Mistake, PipelineMistakes
+from worker.config.policy import Policy
 from worker.config.settings import names_second_cluster
 from worker.config.spec import Needs, Pipeline
 from worker.config.validation import validate
 from worker.planning.checks import cross_check
 from worker.planning.planner import plan
+from worker.planning.policy_checks import named_field_mistakes, policy_mistakes
 from worker.planning.schema_files import schema_file_mistakes
 from worker.planning.services import Services
 from worker.planning.state import state_needs
+from worker.planning.tagged_fields import tag_mistakes, tag_selections
 from worker.tables.topic import TopicSource
 
 
-def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pipeline:
+def load_pipeline(
+    file: Path, environment: Mapping[str, str] = os.environ, policy: Policy | None = None
+) -> Pipeline:
     """Returns the checked pipeline, or raises PipelineMistakes. It needs no broker and no secret."""
     document, mistakes, _ = read_pipeline(file, environment)
     if not isinstance(document, Section):
@@ -30,11 +35,17 @@ def load_pipeline(file: Path, environment: Mapping[str, str] = os.environ) -> Pi
     if pipeline is None:
         raise PipelineMistakes(file, mistakes)
     pipeline = pipeline.with_defaults(file, environment, second_cluster)
-    mistakes += schema_file_mistakes(pipeline)
+    if policy:
+        pipeline = pipeline.with_policy(policy.for_pipeline(pipeline.name))
+    mistakes += [*schema_file_mistakes(pipeline), *tag_mistakes(pipeline)]
     try:
         planned = plan(pipeline, Services())
     except PipelineMistakes as found:
         mistakes += found.mistakes
+    else:
+        mistakes += policy_mistakes(planned)
+        if not tag_selections(pipeline):  # Otherwise only a schema shows what is left.
+            mistakes += named_field_mistakes(planned)
     if mistakes:
         raise PipelineMistakes(file, mistakes)
     effects = [operation.effects for operation in planned.operations]

@@ -153,6 +153,20 @@ class Plan:
         """Whether a row's old key gets a tombstone. Not in a purge, which would take it for a match."""
         return not self.pipeline.is_for_purge and any(branch.can_move_rows for branch in self.branches)
 
+    @cached_property
+    def hides_anything(self) -> bool:
+        """Whether the pipeline has a step or a function that is there to hide values."""
+        pipeline = self.pipeline
+        steps = [*pipeline.steps, *(step for output in pipeline.outputs for step in output.steps)]
+        aggregates = [operation for operation in self.operations if isinstance(operation, Aggregating)]
+        expressions = [formula.expression for formula in self.formulas]
+        expressions += [field for aggregate in aggregates for field in aggregate.fields.values()]
+        return (
+            any(step.processor.hides_values for step in steps)
+            or any(expression.hides or expression.needs_secret for expression in expressions)
+            or any(operation.effects.cipher or operation.effects.keyed for operation in self.operations)
+        )
+
     @property
     def has_lookups(self) -> bool:
         return any(operation.effects.tables for operation in self.operations)

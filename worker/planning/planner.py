@@ -30,6 +30,7 @@ from worker.planning.routes import Otherwise, When, route_through
 from worker.planning.services import Services
 from worker.planning.state import for_results
 from worker.planning.state_checks import state_mistakes
+from worker.planning.tagged_fields import options_for
 from worker.sql.dialect import Dialect
 from worker.sql.secrets import fingerprint, scoped, which_secret
 
@@ -161,7 +162,8 @@ class _Planner:
                 tuple(operation.effects for operation in (*above, *operations)),
                 subject=self._pipeline.subject,
             )
-            built = step.processor.build(step.options, context)
+            options = options_for(step, self._services.tagged or (), [*above, *operations])
+            built = step.processor.build(options, context)
             if step.when is not None:
                 built = self._conditional(step, step.when, built, context)
             self._lines |= dict.fromkeys(built, step.line)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from worker.encryption.keys import KeySource, ThrowawayKeys
 from worker.planning.topic_directory import TopicDirectory
 from worker.schemas.registry import Registry
+from worker.schemas.tags import TaggedField
 from worker.tables.table import Tables
 
 
@@ -22,6 +23,8 @@ class Services:
     # Today's secret and the previous ones. A copy that runs under a previous secret keeps them all.
     known_secrets: tuple[bytes, ...] = field(default=(), repr=False)
     topics: TopicDirectory = field(default_factory=TopicDirectory)  # For the outputs that compute theirs.
+    # The fields of one input schema that the steps select by their tags. None leaves them to the engine.
+    tagged: tuple[TaggedField, ...] | None = None
 
     def __post_init__(self) -> None:
         secrets = filter(None, (self.hash_secret, *self.previous_secrets, *self.known_secrets))

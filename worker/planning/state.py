@@ -139,16 +139,10 @@ def _subject_rule(operation: Operation, case_sensitive: bool) -> SubjectRule | N
 def state_needs(plan: Plan) -> StateNeeds | None:
     if not plan.stateful:
         return None
-    pipeline = plan.pipeline
-    steps = [*pipeline.steps, *(step for output in pipeline.outputs for step in output.steps)]
     aggregates = [operation for operation in plan.stateful if isinstance(operation, Aggregating)]
-    expressions = [formula.expression for formula in plan.formulas]
-    expressions += [field for aggregate in aggregates for field in aggregate.fields.values()]
-    hides = any(step.processor.hides_values for step in steps) or any(
-        expression.hides or expression.needs_secret for expression in expressions
+    return StateNeeds(
+        why_not_partitioned(plan) is None, plan.hides_anything, any(step.threshold for step in aggregates)
     )
-    hides |= any(operation.effects.cipher or operation.effects.keyed for operation in plan.operations)
-    return StateNeeds(why_not_partitioned(plan) is None, hides, any(step.threshold for step in aggregates))
 
 
 def for_results(output: Output) -> Output:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from worker.records.conversion import held_type
 from worker.records.types import DataType
@@ -115,6 +115,16 @@ class Expression:
             self.evaluate, self.function_for_class = self._dispatcher.evaluate, self._dispatcher.functions
         else:
             self.evaluate = specialise(()).function
+
+    @cached_property
+    def strict_treatment(self) -> Flow:
+        """As `treatment`, in the way that a policy counts."""
+        return treatments(self._tree, self._dialect.case_sensitive, is_strict=True)
+
+    @cached_property
+    def reveals(self) -> bool:
+        """Whether any of its calls undoes a treatment, as `detokenize` does."""
+        return any(catalog.find(name).reveals for name in self.functions)
 
     def compared_texts(self) -> dict[tuple[str, ...], list[str]]:
         """The literals that each reference is tested for being equal to."""

@@ -5,17 +5,23 @@ from collections.abc import Iterable, Mapping
 from worker.records.names import fold
 from worker.sql.declare import AS_MAP, DECIDES, PASSES, SHOWN
 from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, literal_of, unwind
-from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, HASHED, Treatment
+from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, HASHED, Treatment, strictly
 
 Reference = tuple[str, ...]
 Flow = Mapping[Reference, Treatment]
 
 # Their result holds what their lambda gives, and of their arrays only the length.
 _MAPPING = ("transform", "zip_with")
+_COUNTING = ("size", "cardinality", "array_size")
+_NULL_TESTS = ("isnull", "isnotnull")
 
 
-def treatments(tree: Node, case_sensitive: bool) -> Flow:
-    """For each reference, the least hidden of the ways in which it reaches the result."""
+def treatments(tree: Node, case_sensitive: bool, *, is_strict: bool = False) -> Flow:
+    """For each reference, the least hidden of the ways in which it reaches the result.
+
+    If it `is_strict`, each call counts as it does for a policy.
+    """
+    applied = _applied_strictly if is_strict else _applied
 
     def visit(node: Node, variables: Mapping[str, Flow]) -> Flow:
         match node:
@@ -40,7 +46,9 @@ def treatments(tree: Node, case_sensitive: bool) -> Flow:
                 flows.append(visit(argument.body, {**variables, **names}))
             else:
                 flows.append(visit(argument, variables))
-        return _weakest(_through(node, index, flow) for index, flow in enumerate(flows) if flow)
+        return _weakest(
+            _through(node, applied(node, index), flow) for index, flow in enumerate(flows) if flow
+        )
 
     return visit(tree, {})
 
@@ -53,9 +61,9 @@ def _weakest(flows: Iterable[Flow]) -> Flow:
     return weakest
 
 
-def _through(node: Apply, index: int, flow: Flow) -> Flow:
+def _through(node: Apply, applied: Treatment, flow: Flow) -> Flow:
     """What is left of one argument in the result of the call."""
-    applied, undone = _applied(node, index), node.function.reveals
+    undone = node.function.reveals
     return {
         reference: COMPUTED if undone and before.rank == undone.rank else max(before, applied)
         for reference, before in flow.items()
@@ -71,6 +79,17 @@ def _applied(node: Apply, index: int) -> Treatment:
     if hides is None or SHOWN in marks:
         return AS_IS if PASSES in marks else COMPUTED
     return hides if isinstance(hides, Treatment) else hides(*map(literal_of, node.arguments))
+
+
+def _applied_strictly(node: Apply, index: int) -> Treatment:
+    """Of tests, only a count, a choice by whether a value is null, and a treatment's setting hide."""
+    applied, argument = _applied(node, index), node.arguments[index]
+    is_null_test = isinstance(argument, Apply) and argument.name in _NULL_TESTS
+    if node.name in _COUNTING or (
+        applied == CONDITION and (is_null_test or node.function.hides or node.name in _MAPPING)
+    ):
+        return CONDITION
+    return strictly(applied)
 
 
 def compared_texts(tree: Node) -> dict[Reference, list[str]]:

@@ -44,5 +44,10 @@ AGGREGATED = Treatment(12, 0, "aggregated", "aggregated")
 CONDITION = Treatment(13, 0, "tested", "only as a condition")
 
 
+def strictly(treatment: Treatment) -> Treatment:
+    """A treatment as a policy counts it: a hash that anyone can compute, a test and a sum hide nothing."""
+    return COMPUTED if treatment.rank in (HASHED.rank, AGGREGATED.rank, CONDITION.rank) else treatment
+
+
 def is_number(literal: object) -> bool:
     return type(literal) in (int, float, Decimal)

@@ -48,6 +48,11 @@ class StateStage(Runner):
         return
 
     def run(self, given: Records, progress: BatchProgress) -> Records:
+        if (guard := progress.guards.get(self.step.operation)) is not None:
+            return guard.after(self._run(guard.before(given, progress), progress))
+        return self._run(given, progress)
+
+    def _run(self, given: Records, progress: BatchProgress) -> Records:
         state = progress.state
         if state is None:
             return self.without_state(given, progress)
