@@ -17,9 +17,12 @@ pipeline: |
   outputs:
     - topic: sensors.example
 
+# The policy that the workers are held to, as text: --set-file policy=policy.yaml. A change rolls the pods.
+policy: ""
+
 # Files that the pipeline names, by their paths from it: --set-file 'lookupFiles.sites\.csv=sites.csv'
 lookupFiles: {}  # Running workers read these again, so a change rolls the pods only under `purge`.
-files: {}  # Such as Avro schemas. A change rolls the pods.
+files: {}  # Such as Avro schemas and included steps. A change rolls the pods.
 
 # Python modules with your own SQL functions: --set-file plugins.shop=shop.py. A change rolls the pods.
 plugins: {}

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from base64 import b64decode
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -106,6 +107,36 @@ def test_an_old_pod_that_restarts_keeps_its_pipeline_and_gets_the_new_lookup_fil
             {"pipeline.yaml": "name: old", "a.avsc": "old", "sites.csv": text},
             {"pipeline.yaml": f"name: {text}", "a.avsc": text, "sites.csv": text},
         ]
+
+
+def test_a_pod_is_held_to_the_policy_and_finds_its_included_files(tmp_path):
+    pipeline = "name: p\ninput: {topic: a}\noutputs: [{topic: b}]\nkey: drop\nheaders: drop\n"
+    values = {
+        "pipeline": pipeline + "steps: [include: shared/steps.yaml]",
+        "files": {"shared/steps.yaml": "- field_remover: {keep: {values: [id]}}"},
+    }
+    statuses, checksums = [], set()
+    for policy in ("allow_list: true", "erase: {topic: erasures}"):
+        objects = rendered(**values, policy=policy)
+        pod = objects["StatefulSet"]["spec"]["template"]
+        for path, text in pipeline_folder(objects["StatefulSet"], objects).items():
+            (tmp_path / path).parent.mkdir(exist_ok=True)
+            (tmp_path / path).write_text(text)
+        variables = {
+            variable["name"]: variable.get("value") for variable in pod["spec"]["containers"][0]["env"]
+        }
+        file = variables["TAILRACE_POLICY"].replace("/etc/tailrace/pipeline", str(tmp_path))
+        command = [
+            Path(sys.executable).with_name("tailrace"),
+            "check",
+            tmp_path / "pipeline.yaml",
+            "--policy",
+            file,
+        ]
+        done = subprocess.run(command, capture_output=True, text=True)
+        statuses.append((done.returncode, "the policy erases" in done.stderr))
+        checksums.add(pod["metadata"]["annotations"]["checksum/pipeline"])
+    assert statuses == [(0, False), (2, True)] and len(checksums) == 2
 
 
 def test_a_rollout_waits_until_each_worker_has_been_ready_for_ten_seconds(namespace):

@@ -30,6 +30,9 @@
 {{- if .Values.secrets }}
   {{- $_ := set $variables "TAILRACE_SECRETS_DIR" "/etc/tailrace/secrets" }}
 {{- end }}
+{{- if .Values.policy }}
+  {{- $_ := set $variables "TAILRACE_POLICY" "/etc/tailrace/pipeline/policy.yaml" }}
+{{- end }}
 {{- with .Values.plugins }}
   {{- /* As a package in the working folder, so that email.py cannot take the place of Python's own. */}}
   {{- $_ := set $variables "TAILRACE_PLUGINS" (print "plugins." (keys . | sortAlpha | join ",plugins.")) }}

@@ -40,7 +40,7 @@ labels:
 {{- end }}
 
 {{- define "tailrace.pipelineConfigMap" -}}
-{{ include "tailrace.name" . }}-{{ list .Values.pipeline .Values.files .Values.plugins | toJson | sha256sum | trunc 10 }}
+{{ include "tailrace.name" . }}-{{ list .Values.pipeline .Values.policy .Values.files .Values.plugins | toJson | sha256sum | trunc 10 }}
 {{- end }}
 
 {{/*
@@ -48,7 +48,7 @@ Of all that rolls the pods. A variable can be a rule's value. Workers read looku
 only with a purge, which must know that every worker has the new ones.
 */}}
 {{- define "tailrace.checksum" -}}
-{{ list .Values.pipeline .Values.files .Values.plugins .Values.env .Values.envFrom .Values.secrets .Values.wrapping (ternary .Values.lookupFiles dict .Values.purge.enabled) | toJson | sha256sum }}
+{{ list .Values.pipeline .Values.policy .Values.files .Values.plugins .Values.env .Values.envFrom .Values.secrets .Values.wrapping (ternary .Values.lookupFiles dict .Values.purge.enabled) | toJson | sha256sum }}
 {{- end }}
 
 {{/* Files as a ConfigMap holds them: byte for byte, whatever their encoding. */}}

@@ -27,6 +27,9 @@ volumes:
             name: {{ include "tailrace.pipelineConfigMap" . }}
             items:
               - {key: pipeline.yaml, path: pipeline.yaml}
+              {{- if .Values.policy }}
+              - {key: policy.yaml, path: policy.yaml}
+              {{- end }}
               {{- include "tailrace.fileItems" .Values.files | trim | nindent 14 }}
         {{- with .Values.lookupFiles }}
         - configMap:

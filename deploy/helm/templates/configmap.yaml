@@ -11,6 +11,9 @@ metadata:
 immutable: true
 data:
   pipeline.yaml: {{ toJson .Values.pipeline }}
+  {{- with .Values.policy }}
+  policy.yaml: {{ toJson . }}
+  {{- end }}
   {{- range $name, $source := .Values.plugins }}
   {{ $name }}.py: {{ toJson $source }}
   {{- end }}
