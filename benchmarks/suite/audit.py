@@ -10,6 +10,7 @@ from tests.offline import SECRET, batch
 from worker.delivery.live_audit import Inputs, LiveAudit
 from worker.delivery.transformer import SLICE_BYTES, SLICE_RECORDS
 from worker.engine.engine import Engine
+from worker.monitoring.logs import configure_logs
 from worker.monitoring.metrics import Metrics, total
 from worker.planning.loader import load_pipeline
 from worker.planning.services import Services
@@ -37,6 +38,7 @@ class Record:
 
 
 def run(bench):
+    configure_logs("error", "text")  # The findings would bury the table.
     print("| Workload | Share of the time (%) | Findings |\n|---|--:|--:|")
     for workload in bench.workloads:
         shares, findings = zip(*(measured(workload, bench) for _ in range(bench.rounds)), strict=True)

@@ -202,6 +202,23 @@ def test_degrees_are_coarsened_if_named_and_left_out_if_not_but_three_axes_stay(
     assert re.fullmatch("[0-9a-f]{32}", first["imei_value"])
 
 
+def test_a_harmless_word_is_judged_with_its_surroundings(tailrace):
+    personal = {
+        "balances": {"total": 12.5},
+        "account": {"available": 12.5},
+        "user": {"weight": 70.5},
+        "billing_state": "CA",
+        "is_male": True,
+        "error": "no user asilva",
+        "system": "asilva-laptop",
+        "card_count": 4111111111111111,
+    }
+    harmless = {"weight": 2.5, "state": "open", "awsRegion": "us-east-1", "device": "Mobile", "forks": 3}
+    places = {"position": [13.404954, 52.520008], "origin": {"value": 52.520008}}
+    _, [result] = drafted(tailrace, [json.dumps(personal | harmless | places)])
+    assert result == harmless | {"position": [13.4, 52.5], "origin": {"value": 52.5}}
+
+
 def test_a_later_sample_may_lack_an_optional_field_but_no_other(tailrace):
     drafted(tailrace, ['{"temp":1,"extra":{"pump_id":4}}', '{"temp":2}'])
     assert tailrace("preview", "p.yaml", "--strict", stdin='{"temp":3}').status == 0

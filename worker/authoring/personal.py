@@ -57,13 +57,14 @@ _KINDS = {
             ssn socialsecurity nationalid nino nif dni cpf bsn pesel passport* *pasaporte ausweis* iban
             *cardnumber creditcard driverslicense driverlicense taxid *steuernummer mrn паспорт* *身份证*
         """),
-        Vocabulary("sin licence license bic swift pan card *karte carte tarjeta lastfour cardlast"),
+        Vocabulary("sin licence license bic swift pan card *karte carte tarjeta lastfour cardlast digit"),
     ),
     TRAIT: (
         Vocabulary("*birth* dob geburt* *naissance *nacimiento *nascimento *nascita *рождения *生日* *出生*"),
-        Vocabulary(
-            "born geboren age alter edad gender sex geschlecht sexe sexo nationality marital deceased"
-        ),
+        Vocabulary("""
+            born geboren age alter edad male female gender sex geschlecht sexe sexo
+            nationality marital deceased
+        """),
     ),
 }
 

@@ -78,7 +78,7 @@ COORDINATE = Vocabulary("""
 # Fractions under these names are degrees.
 PLACE = Vocabulary("""
     long longitud *location loc localisation localizacao ubicacion standort ll bbox pickup dropoff
-    координаты *位置 *坐标 coord* koordinat* geo* gps* gnss
+    origin destination route point center centre координаты *位置 *坐标 coord* koordinat* geo* gps* gnss
 """)
 
 MEASUREMENT = Vocabulary("""
@@ -111,7 +111,9 @@ LABEL = Vocabulary("""
 # Names of labels that have digits in them.
 PRODUCT = Vocabulary("version versao firmware fw model modell modele modelo sku error fault dtc версия *版本")
 # Names of labels that may hold prose too, so that only a single word is trusted.
-CODE = Vocabulary("reason object plan role medium funding scope service system schema namespace")
+CODE = Vocabulary("reason object plan role medium funding scope service")
+# Names of the link that says which set of codes is used.
+SYSTEM = Vocabulary("system schema")
 # Words that labels are made of. They tell nothing of anyone, in whichever field they stand.
 COMMON = Vocabulary("""
     ok on off true false yes no not n a na nan none null nil undefined unknown unspecified other default set

@@ -62,6 +62,14 @@ class FieldJudge:
         kind = personal_kind(self._name, doubtful=True)
         if re.search(r"(?i)last[_ -]?4", self._names[-1]):
             kind = "a part of a card's or a document's number"
+        # These words are harmless, except beside the word before them or the object around them.
+        *before, last = (*self._around, *self._name) or ("",)
+        if last in ("weight", "height") and words.PERSON.ends(tuple(before)):
+            kind = TRAIT
+        if last in ("state", "region") and before[-1:] in (["billing"], ["shipping"], ["home"]):
+            kind = ADDRESS
+        if before[-1:] in (["account"], ["wallet"]) and not self._is_whole:
+            kind = BALANCE
         # A flag such as `email_verified` holds no address.
         if kind in (TRAIT, BALANCE) or (kind and self._values and not words.DEVICE_ID.is_in(self._name)):
             return personal(f"its name says that it is {kind}")
@@ -97,6 +105,8 @@ class FieldJudge:
         if not self._values or words.MEASUREMENT.ends(self._name):
             return None
         is_place = words.PLACE.is_in(self._name) or words.PLACE.ends(self._around)
+        # A valve has a position too, but only as one number.
+        is_place |= "position" in self._around or ("position" in self._name and bool(self._field.arrays))
         is_place = is_place and not (self._is_whole or words.TIME.ends(self._name))
         if not (is_place or words.COORDINATE.is_in(self._name) or words.COORDINATE.ends(self._around)):
             return None
@@ -110,6 +120,9 @@ class FieldJudge:
         name, largest = self._name, max(map(abs, self._numbers))
         if self._is_whole and self._is_named_as_id():
             return self._hashed("its name says that it is an id")
+        # A long reading may pass a card's checksum by chance, but not every time.
+        if not words.TIME.ends(name) and all(personal_form([text]) for text in self._texts):
+            return personal(f"it looks like {personal_form(self._texts)}")
         if words.MEASUREMENT.is_in(name) or words.TIME.ends(name):
             return KEEP
         is_reading = (
@@ -157,6 +170,8 @@ class FieldJudge:
 
     def _are_labels(self) -> bool:
         name, texts = self._label_name(), self._texts
+        if name[-1:] in (("error",), ("fault",)) and any(" " in text for text in texts):
+            return False  # It is a message, and may quote anything.
         if words.PRODUCT.ends(name):
             # A version such as 2.1.0.7 looks like an IP address.
             others = [text for text in texts if not re.fullmatch(r"\d\d?(\.\d+)+", text)]
@@ -165,6 +180,8 @@ class FieldJudge:
             return False
         if words.LABEL.ends(name):
             return all(map(forms.is_label, texts))
+        if words.SYSTEM.ends(name):
+            return all(map(forms.is_system, texts))
         if words.CODE.ends(name):
             return all(map(forms.is_code, texts))
         is_someone = words.PERSON.is_in(name) or words.ID.ends(name)

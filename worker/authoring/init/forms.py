@@ -19,7 +19,8 @@ is_json = re.compile(r"\s*[{\[].*[}\]]\s*", re.DOTALL).fullmatch
 # Up to three words, without a link or a long number.
 is_label = re.compile(r"(?!.*(?:\d{4}|\d\.\d{3}|//|@))\S{0,50}(?: \S{1,20}){0,2}").fullmatch
 is_product = re.compile(r"(?!.*(?:[0-9A-Fa-f]{9}|//|@))\S{0,40}(?: \S{1,20}){0,2}").fullmatch
-# One word, or the link that names a system of codes.
-is_code = re.compile(r"[A-Za-z_-]{1,40}|https?://[\w.]+(?:/[A-Za-z][A-Za-z-]*\d?)*").fullmatch
+is_code = re.compile(r"[A-Za-z_-]{1,40}").fullmatch
+# A link without ids, such as one that names a set of codes.
+is_system = re.compile(r"https?://[\w.]+(?:/[A-Za-z][A-Za-z-]*\d?)*").fullmatch
 # As a field's name, this is data.
 has_id = re.compile(r"\d{4}|(?:[0-9A-Fa-f]{2}[:-]){3}|(?=.*\d.*[A-Za-z].*\d)[0-9A-Za-z]{8}|@.*\.|://").search
