@@ -87,6 +87,21 @@ def test_conditions_and_keys_are_batched(calls):
     assert calls == [["a", "b", "c", "d"], ["y", "n"], ["ka", "kd"], ["kb"]]
 
 
+def test_a_lookups_key_and_exploded_records_are_batched(calls, tmp_path):
+    (table := tmp_path / "rows.csv").write_text("id,size\nA!,small\nB!,large\n")
+    steps = [
+        {"explode": {"field": "items"}},
+        {"lookup": {"file": str(table), "by": "id", "match": "shout(items)", "into": "row"}},
+    ]
+    outcome = engine({"steps": steps}).process(batch([{"items": ["a", "b"]}, {"items": ["a"]}]))
+    assert [json.loads(value)["row"]["size"] for _, value in sent(outcome)["out"]] == [
+        "small",
+        "large",
+        "small",
+    ]
+    assert calls == [["a", "b"]]
+
+
 def test_equal_arguments_get_their_own_results_if_those_vary():
     numbers, sizes = count(), []
 
