@@ -107,7 +107,7 @@ def test_a_tagged_field_is_left_out_and_audited(tailrace, schema, file, tag):
     refused = re.findall(rf"lets (\S+) out in the value, and its schema tags it {tag.upper()}", err)
     assert (status, refused) == ((0, []) if tag == "PUBLIC" else (2, ["level", "inner.level"]))
     # A pipeline that hides nothing is only audited.
-    plain = YAML(typ="safe").load(text) | {"steps": []}
+    plain = YAML(typ="safe").load(text) | {"steps": [], "key": "drop"}
     Path("all.yaml").write_text(json.dumps(plain))
     expected = [f"sample.anonymized: {name} leaves, and its schema tags it {tag.upper()}" for name in ("level", "inner")]  # fmt: skip
     assert findings(tailrace, "all.yaml", sample) == ([] if tag == "PUBLIC" else expected)
