@@ -108,16 +108,27 @@ class MessageAudit:
 
     def _traced_to(self, branch: Branch, names: Names) -> list[Value]:
         """What the steps put at a place, or around it. Nothing, if they cannot be followed."""
-        named, path = self._named(branch), FieldPath(names)
+        path = FieldPath(names)
+        # The fields that steps name come first. Made-up ones could clash with them, as in a `merge`.
+        found = self._around(branch, path, [])
+        if path not in found and names and names[0] != "_kafka":
+            found = self._around(branch, path, traced_back([path], branch.chain)) or found
+        return list(found.values())
+
+    def _around(self, branch: Branch, path: FieldPath, more: list[FieldPath]) -> dict[FieldPath, Value]:
+        """The leaves at or around a path, for an input with the named fields and `more`."""
+        named = self._named(branch)
         outline = named.input_outline(None)
-        if names and names[0] != "_kafka":
-            outline.add_all(traced_back([path], branch.chain))
+        outline.add_all(more)
         try:
             traced = lineage(branch, named, outline.make_example(Traced.input))
         except RecordError:
-            return []
-        places = (traced.fields | traced.message).items()
-        return [leaf for place, leaf in places if leaf is not None and path.lies_in(FieldPath(place.names))]
+            return {}
+        return {
+            place: leaf
+            for place, leaf in (traced.fields | traced.message).items()
+            if leaf is not None and path.lies_in(FieldPath(place.names))
+        }
 
     def _allows(self, names: Names) -> bool:
         return any(map(FieldPath(names).lies_in, self._allowed))
