@@ -105,7 +105,8 @@ def test_a_tagged_field_is_left_out_and_audited(tailrace, schema, file, tag):
     Path("all.yaml").write_text(text.replace("# - ", "- "))
     status, _, err = tailrace("check", "all.yaml")
     refused = re.findall(rf"lets (\S+) out in the value, and its schema tags it {tag.upper()}", err)
-    assert (status, refused) == ((0, []) if tag == "PUBLIC" else (2, ["level", "inner.level"]))
+    leaving = ["level", "inner.level", *["inner.*"] * (schema is json_schema)]  # Its objects are open.
+    assert (status, refused) == ((0, []) if tag == "PUBLIC" else (2, leaving))
     # A pipeline that hides nothing is only audited.
     plain = YAML(typ="safe").load(text) | {"steps": [], "key": "drop"}
     Path("all.yaml").write_text(json.dumps(plain))
