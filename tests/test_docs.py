@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from tests.cookbook.recipes import recipes
 from tests.offline import ROOT, load, load_exactly
 from tools.reference import generated
 
@@ -13,7 +14,7 @@ FILES = {
     file.name: file.read_bytes()
     for file in (ROOT / "pipelines").iterdir()
     if file.suffix in (".csv", ".avsc")
-}
+} | {name: text.encode() for recipe in recipes() for name, text in recipe.files.items()}
 FILES["company.yaml"] = re.findall(
     r"# company.yaml\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.DOTALL
 )[0].encode()

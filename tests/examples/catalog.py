@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from tests.offline import FRAME, ROOT
 
 SHIPPED = ROOT / "pipelines"
+COOKBOOK = ROOT / "docs" / "cookbook.md"  # Its recipes bring their own records, and run in tests/cookbook.
 RECORDS = Path(__file__).with_name("records.jsonl")
 TOPIC_OPTIONS = ("topic", "pattern", "keys")
 NAMED_TOPICS = re.compile(r"_kafka\.topic (?:\S+ '[^']*'|(?:NOT )?IN \([^)]*\))")
@@ -46,7 +47,7 @@ def _prefixed(value, prefix, option=None):
         return [_prefixed(each, prefix, option) for each in value]
     if isinstance(value, str):
         value = NAMED_TOPICS.sub(lambda test: re.sub("'([^']*)'", rf"'{prefix}-\1'", test[0]), value)
-    return f"{prefix}-{value}" if option in TOPIC_OPTIONS else value
+    return f"{prefix}-{value}" if option in TOPIC_OPTIONS and not value.startswith("{topic}") else value
 
 
 def shipped():
@@ -58,7 +59,7 @@ def documented():
     """Every block of YAML that has outputs. The keys that an excerpt lacks are added."""
     return [
         Example(f"{page.name}, block {number}", text)
-        for page in sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
+        for page in sorted({*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")} - {COOKBOOK})
         for number, block in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL), 1)
         if re.search("^outputs:", text := textwrap.dedent(block), re.MULTILINE)
     ]
