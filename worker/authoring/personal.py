@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from worker.authoring import words
-from worker.authoring.words import Vocabulary, Words, words_of
+from worker.authoring.words import Vocabulary
+from worker.records.words import Words, words_of
 from worker.sql.detectors import DESCRIPTIONS, KINDS, kinds_in
 
 ADDRESS, NAME = "a part of an address", "a name"

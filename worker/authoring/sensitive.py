@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from worker.authoring.words import Vocabulary, words_of
+from worker.authoring.words import Vocabulary
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import FieldPath
+from worker.records.words import words_of
 from worker.schemas.model import Array, Field, Map, Record, Schema, branches_of
 from worker.schemas.tags import PERSONAL_TAGS
 

@@ -1,33 +1,18 @@
 """The word lists by which `init` and the audits tell what a field holds, in several languages."""
 
 import re
-import unicodedata
 from functools import lru_cache
 from itertools import pairwise
-from typing import TypeAlias
 
-Words: TypeAlias = tuple[str, ...]
-
-_WORD = re.compile(r"[^\W\d_]+")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-
-
-@lru_cache(20_000)
-def words_of(name: str) -> Words:
-    """Splits a name into words: `devEUI`, `dev_eui` and `Dév-EUI 2` all give `dev` and `eui`."""
-    return tuple(_WORD.findall(_plain(_CAMEL_HUMP.sub(" ", name))))
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+from worker.records.words import Words, plain_letters
 
 
 class Vocabulary:
     """Words, each also in the plural. A `*` stands for any letters, since many languages join their words."""
 
     def __init__(self, words: str) -> None:
-        self._whole = {word.strip("*") for word in _plain(words).split() if len(word) > 4}
-        choices = "|".join(word.replace("*", r"\w*") for word in _plain(words).split())
+        self._whole = {word.strip("*") for word in plain_letters(words).split() if len(word) > 4}
+        choices = "|".join(word.replace("*", r"\w*") for word in plain_letters(words).split())
         self.has = lru_cache(20_000)(re.compile(f"(?:{choices})s?").fullmatch)
 
     def is_in(self, words: Words) -> bool:

@@ -12,7 +12,8 @@ from worker.authoring.init import forms
 from worker.authoring.init.survey import SeenField
 from worker.authoring.personal import ADDRESS, BALANCE, TRAIT, personal_form, personal_kind, subject_of
 from worker.authoring.sensitive import sensitive_kind
-from worker.authoring.words import Words, is_common, words_of
+from worker.authoring.words import is_common
+from worker.records.words import Words, words_of
 
 # About 11 km.
 DEGREES = 0.1

@@ -6,7 +6,7 @@ from worker.authoring import words
 from worker.authoring.init import forms
 from worker.authoring.init.survey import FURTHER_NAMES, SeenField
 from worker.authoring.personal import personal_form, personal_kind
-from worker.authoring.words import words_of
+from worker.records.words import words_of
 
 _FIELD_WORDS = (
     *(words.ID, words.DEVICE_ID, words.PERSON, words.DEVICE, words.COORDINATE, words.PLACE, words.TIME),
