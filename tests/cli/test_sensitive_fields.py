@@ -139,3 +139,25 @@ def test_so_are_the_tags_that_a_registry_holds_beside_the_schema(tailrace, forma
 def test_init_leaves_out_a_balance(tailrace):
     line = json.dumps({"price": 2.5, "balance": 12.5, "closingBalance": 7, "saldo": "3.50"})
     assert drafted(tailrace, [line])[1] == [{"price": 2.5}]
+
+
+@pytest.mark.parametrize(
+    ("format", "schema", "file"),
+    [("avro", avro, "s.avsc"), ("json-schema", json_schema, "s.json"), ("protobuf", protobuf, "s.proto")],
+)
+def test_a_step_selects_them_by_their_tags_and_so_satisfies_a_policy(tailrace, format, schema, file):
+    Path(file).write_text(schema("PII"))
+    frame = f"name: p\ninput: {{topic: in, format: {format}, schema: {file}}}\noutputs: [{{topic: out}}]\n"
+    Path("plain.yaml").write_text(frame)
+    Path("p.yaml").write_text(
+        frame + "key: drop\nheaders: drop\nsteps: [field_remover: {remove: {tags: PII}}]"
+    )
+    sample = '{"temp":1.5,"level":2.5,"inner":{"level":3.5}}'
+    for hidden in ("tags: PII", "words: level"):
+        Path("policy.yaml").write_text(f"hide: {{{hidden}}}")
+        assert "lets inner.level out" in tailrace("check", "plain.yaml", "--policy", "policy.yaml").err
+        out = tailrace("preview", "p.yaml", "--json", "--policy", "policy.yaml", stdin=sample).out
+        assert json.loads(out)["value"] == {"temp": 1.5}
+    assert re.search(r"\n  level +removed", tailrace("explain", "p.yaml").out)
+    assert tailrace("explain", "p.yaml", "--diff", "p.yaml").status == 0
+    assert tailrace("explain", "plain.yaml", "--diff", "p.yaml").status == 1
