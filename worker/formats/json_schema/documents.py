@@ -50,8 +50,11 @@ class Documents:
         registry = Registry(retrieve=self._resource).with_resource(_BASE, resource)  # type: ignore[call-arg]
         return registry.resolver(_BASE).in_subresource(resource)
 
-    def checker(self) -> Callable[[bytes, str], None]:
-        """Returns a validator, which raises RecordError with a given code. It does not check `format`."""
+    def checker(self) -> Callable[[bytes, str], object]:
+        """Returns a validator of JSON text, which does not check `format`.
+
+        The validator returns the parsed text, or raises RecordError with a given code.
+        """
         try:
             validator = jsonschema_rs.validator_for(
                 lenient(self.root),
@@ -67,10 +70,10 @@ class Documents:
             )
         )
 
-        def check(text: bytes, code: str) -> None:
+        def check(text: bytes, code: str) -> object:
             try:
                 if validator.is_valid(value := msgspec.json.decode(text.removeprefix(BOM_UTF8))):
-                    return
+                    return value
                 problem = _described(next(validator.iter_errors(value)), named)
             except ValueError:
                 problem = "a number is too large to be checked"

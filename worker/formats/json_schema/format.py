@@ -6,12 +6,14 @@ from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from worker.formats.base import FormatOptions
-from worker.formats.framing import Decode, Encode, RegistryFormat
+from worker.formats.framing import Decode, DecodeProjected, Encode, RegistryFormat
 from worker.formats.json import decode_value, encoder
+from worker.formats.json.format import Json
 from worker.formats.json_schema.evolution import successor
 from worker.formats.json_schema.numbers import (
     has_decimals,
     has_times,
+    integer_checker,
     may_hold_whole_double,
     with_base64,
     with_counts,
@@ -19,12 +21,14 @@ from worker.formats.json_schema.numbers import (
     with_times,
 )
 from worker.formats.json_schema.rendering import render
+from worker.records.errors import RecordError
+from worker.records.projection import ALL_PENDING, Projection
 from worker.records.values import Value
 from worker.schemas.model import Attributes, Schema
 from worker.schemas.registry import SchemaText
 
-# Raises RecordError, with the given code, for JSON text that does not fit a schema.
-_Check: TypeAlias = Callable[[bytes, str], None]
+# Parses JSON text. Raises RecordError, with the given code, if the text does not fit a schema.
+_Check: TypeAlias = Callable[[bytes, str], object]
 
 
 class JsonSchema(RegistryFormat):
@@ -72,16 +76,46 @@ class JsonSchema(RegistryFormat):
         return SchemaText(self.schema_type, json.dumps(document, separators=(",", ":")))
 
     def decoder(self, schema: Schema, options: FormatOptions) -> Decode:
+        return self._whole_decoder(schema)
+
+    def _whole_decoder(self, schema: Schema) -> Decode:
         check, decimals, times = self._checks[schema], has_decimals(schema), has_times(schema)
+        has_plain_integers = integer_checker(schema)
 
         def decode(data: bytes, start: int) -> Value:
             value = decode_value(body := data[start:])
-            check(body, "INVALID_JSON_SCHEMA")
-            if decimals or may_hold_whole_double(body):
+            parsed = check(body, "INVALID_JSON_SCHEMA")
+            if decimals or (not has_plain_integers(parsed) and may_hold_whole_double(body)):
                 value = with_numbers(value, schema, decimals=decimals)
             return with_times(value, schema) if times else value
 
         return decode
+
+    def projecting_decoder(
+        self, projection: Projection, copies: bool
+    ) -> Callable[[Schema], DecodeProjected] | None:
+        """Reads a valid message as plain JSON, unless its schema gives some value another type."""
+        if not (reader := Json().reader(FormatOptions("value", ())).projecting(projection, copies)):
+            return None
+
+        def decoder_for(schema: Schema) -> DecodeProjected:
+            decode_whole = self._whole_decoder(schema)
+            if has_decimals(schema) or has_times(schema):
+                return lambda data, start: (decode_whole(data, start), ALL_PENDING)
+            check, has_plain_integers = self._checks[schema], integer_checker(schema)
+
+            def decode(data: bytes, start: int) -> tuple[Value, int]:
+                try:
+                    record = reader.read(body := data[start:])
+                    if has_plain_integers(check(body, "INVALID_JSON_SCHEMA")):
+                        return record, reader.pending
+                except RecordError:
+                    pass  # The error is reported below, as it is without a projection.
+                return decode_whole(data, start), ALL_PENDING
+
+            return decode
+
+        return decoder_for
 
     def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
         parsed = self.parse(self.render(schema, None, options), None) if derived else schema

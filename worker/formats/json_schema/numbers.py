@@ -8,13 +8,14 @@ import re
 from base64 import b64decode
 from collections.abc import Callable
 from decimal import Decimal
+from typing import Any
 
 from worker.formats.connect_times import TIME_UNITS
 from worker.formats.json_schema.keywords import decimal_scale
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.values import Typed, Value, Verbatim
-from worker.schemas.model import Array, Map, Record, Scalar, Schema, branches_of, nodes_of
+from worker.schemas.model import Array, Attributes, Map, Record, Scalar, Schema, branches_of, nodes_of
 
 # Two searches, since one that starts with a fixed byte is far quicker.
 _ends_in_zeros = re.compile(rb"\.0+[\s,}\]]").search
@@ -39,6 +40,35 @@ class Base64Decimal(Typed):
 
 def may_hold_whole_double(text: bytes) -> bool:
     return bool(_ends_in_zeros(text) or _has_exponent(text.lower()))
+
+
+def integer_checker(schema: Schema) -> Callable[[Any], bool]:
+    """Returns a function that tells whether parsed JSON is sure to spell all the schema's integers as such.
+
+    The function is a validator of draft 4, the last draft in which `1.0` is no integer.
+    """
+    import jsonschema_rs  # It is slow to import.
+
+    objects = [node for node in nodes_of(schema) if isinstance(node, Record | Map)]
+    names = {node: str(number) for number, node in enumerate(objects)}
+
+    def at_place(place: Schema) -> Attributes:
+        branches = branches_of(place)
+        rules = [{"$ref": f"#/definitions/{names[branch]}"} for branch in branches if branch in names]
+        found = [*rules, *({"items": at_place(branch.items)} for branch in branches if type(branch) is Array)]
+        if _is_integer([branch for branch in branches if isinstance(branch, Scalar)]):
+            found.append({"type": ["integer", "null", "string", "boolean", "array", "object"]})
+        return {"allOf": found} if len(found) > 1 else found[0] if found else {}
+
+    def of_object(node: Record | Map) -> Attributes:
+        fields, others = (node.fields, node.others) if isinstance(node, Record) else ([], node.items)
+        properties = {field.name: at_place(field.schema) for field in fields}
+        if rest := others and at_place(others):
+            return {"properties": properties, "additionalProperties": rest}
+        return {"properties": {name: rule for name, rule in properties.items() if rule}}
+
+    definitions = {name: of_object(node) for node, name in names.items()}
+    return jsonschema_rs.Draft4Validator({"allOf": [at_place(schema)], "definitions": definitions}).is_valid
 
 
 def has_decimals(schema: Schema) -> bool:
@@ -87,12 +117,19 @@ def _count(leaf: Typed, scalars: list[Scalar]) -> Value:
 
 
 def _number(leaf: Value, scalars: list[Scalar]) -> Value:
-    kinds = {scalar.raw_type or scalar.type for scalar in scalars}
     if isinstance(leaf, str):
-        scale = None if kinds & {types.STRING, types.MIXED} else _scale(scalars)
+        scale = None if _stored_types(scalars) & {types.STRING, types.MIXED} else _scale(scalars)
         return leaf if scale is None else Base64Decimal(leaf, scale)
-    is_integer = types.BIGINT in kinds and not kinds & {types.DOUBLE, types.MIXED}
-    return int(Decimal(bytes(leaf).decode())) if is_integer else leaf
+    return int(Decimal(bytes(leaf).decode())) if _is_integer(scalars) else leaf
+
+
+def _is_integer(scalars: list[Scalar]) -> bool:
+    kinds = _stored_types(scalars)
+    return types.BIGINT in kinds and not kinds & {types.DOUBLE, types.MIXED}
+
+
+def _stored_types(scalars: list[Scalar]) -> set[types.DataType]:
+    return {scalar.raw_type or scalar.type for scalar in scalars}
 
 
 def _scale(scalars: list[Scalar]) -> int | None:
