@@ -76,7 +76,8 @@ class Stream:
 
     def _take(self, outcome):
         outcome.state_writes.apply()
-        self.counts.update({event: count for (event, _), count in outcome.state_writes.counts.items()})
+        for (event, _), number in outcome.state_writes.counts.items():
+            self.counts[event] += number
         self.errors += [failure.error for failure in outcome.failures]
         for emitted in outcome.emitted:
             columns = zip(emitted.keys, emitted.values, emitted.headers, emitted.timestamps, strict=True)
