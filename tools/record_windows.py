@@ -46,6 +46,8 @@ def case(zone, change, minutes):
 
 
 if __name__ == "__main__":
-    cases = [case(zone, change, minutes) for zone in CHANGES for change in CHANGES[zone] for minutes in LENGTHS]
+    cases = [
+        case(zone, change, minutes) for zone in CHANGES for change in CHANGES[zone] for minutes in LENGTHS
+    ]
     lines = ",\n".join(json.dumps(found, separators=(",", ":")) for found in cases)
     print(f'{{"duckdb":"{duckdb.__version__}","cases":[\n{lines}\n]}}')

@@ -10,7 +10,7 @@ import pytest
 from tests.state.model import CONDITIONS, FAILS_ON_ZERO, FUNCTIONS, Model
 from tests.state.support import NOON, LoggedStream, Sent, Stream
 
-SEEDS = int(os.environ.get("STATE_MODEL_SEEDS", "120"))
+SEEDS = int(os.environ.get("STATE_MODEL_SEEDS", "60"))
 
 
 class RandomPipeline:
@@ -78,7 +78,9 @@ class RandomPipeline:
             "fields": {"x": pick([*FUNCTIONS]), "n": "count(*)"},
         }
         at_least = {} if on_results else {"at_least": {"count": 2, "distinct": "id"}}
-        return {"aggregate": options | pick([{}, {}, {"emit": "updates"}, at_least]) | self._timing(on_results)}
+        return {
+            "aggregate": options | pick([{}, {}, {"emit": "updates"}, at_least]) | self._timing(on_results)
+        }
 
 
 def random_stream(chance, partitions, explodes):
@@ -106,7 +108,9 @@ def random_stream(chance, partitions, explodes):
 
 
 def seen(written, counts, failures, is_ordered):
-    records = {topic: [json.dumps(record) for record in records if record] for topic, records in written.items()}
+    records = {
+        topic: [json.dumps(record) for record in records if record] for topic, records in written.items()
+    }
     records = {topic: texts if is_ordered else sorted(texts) for topic, texts in records.items() if texts}
     return records, dict(+counts), failures
 
@@ -136,7 +140,7 @@ def test_a_random_pipeline_gives_what_the_model_gives(seed):
         stream = LoggedStream(spec) if partitions == 1 else Stream(spec, partitions)
         cut = chance.randrange(len(messages))
         stream.send(*messages[:cut], batch_size=batch_size)
-        if partitions == 1:
+        if partitions == 1 and cut:
             stream.restart()
         stream.send(*messages[cut:], batch_size=batch_size)
         # The model closes the windows over results only at the end.

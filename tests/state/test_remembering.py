@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.state.support import Sent, Stream, as_batch
+from tests.state.support import LoggedStream, Sent, Stream, as_batch
 
 DEDUPE = "- dedupe: {by: [_kafka.key, id], within: 10s}"
 PREVIOUS = "- previous: {by: _kafka.key, fields: [n], into: before, within: 1m%s}"
@@ -115,6 +115,21 @@ def test_a_delete_passes_and_clears_its_key(delete, by, batch_size):
     stream = Stream(pipeline).send(*messages, batch_size=batch_size)
     assert stream.column("n", "before") == [(0, None), (1, None), None, (3, None)]
     assert not stream.engine.plan.selective_topics
+
+
+@pytest.mark.parametrize(("deleted", "passed"), [("j", [0, 1, None, 3]), ("k", [0, 1, None, 4])])
+def test_a_delete_clears_only_its_own_keys_times_of_one_id(deleted, passed):
+    a = {"id": "a"}
+    messages = numbered((0, a, "j"), (11, a, "k"), (11, None, deleted), (1, a, "l"), (12, a, "l"))
+    stream = LoggedStream(steps("- dedupe: {by: id, within: 10s}", more="compacted: true"))
+    stream.send(*messages[:3]).restart()
+    assert stream.send(*messages[3:]).column("n") == passed
+
+
+def test_only_if_reads_what_its_own_step_wrote_below_a_list_of_fields_to_keep():
+    keep = "- field_remover: {keep: {names: [n]}}"
+    stream = Stream(steps(keep, PREVIOUS % ", only_if: n - before.n > 2, remember: passed"))
+    assert stream.send(*[(n, {"n": n, "before": {"n": -9}}) for n in (0, 2, 4)]).column("n") == [0, 4]
 
 
 @pytest.mark.parametrize("rule_comes_first", [True, False])

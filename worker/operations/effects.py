@@ -161,6 +161,7 @@ class Effects:
     stops: Verdict | None = None
     condition: Formula | None = None
     listed: ValueList | None = None
+    reads_back: tuple[FieldPath, ...] = ()  # What its formulas read only after it has written that itself.
     multiplies: bool = False  # It gives a list of records.
 
     keyed: bool = False  # It needs the hash secret, even if none of its expressions does.
@@ -196,7 +197,8 @@ class Effects:
     @property
     def named_reads(self) -> tuple[FieldPath, ...]:
         """As `reads`, without the `*` that stands for the fields which its patterns may match."""
-        paths = (*self.uses, *(path for formula in self.formulas for path in formula.reads))
+        read = [path for formula in self.formulas for path in formula.reads if path not in self.reads_back]
+        paths = (*self.uses, *read)
         return tuple(path for path in paths if not (self.rewrites and path.parts[:1] == (EVERY_FIELD,)))
 
     @property

@@ -16,11 +16,17 @@ class Recall:
         """For a record whose `by` has no entry."""
         raise NotImplementedError
 
-    def again(
-        self, record: Record, scope: Scope, time: int, entry_time: int, contents: Any, expired_until: int
-    ) -> Recalled:
-        """For a record whose `by` has an entry that has not expired."""
+    def near(self, entry: Any, time: int) -> list[Any]:
+        """The entries that a record of this time could meet, among a stored one and those that it holds."""
+        return [entry]
+
+    def again(self, record: Record, scope: Scope, time: int, entry_time: int, contents: Any) -> Recalled:
+        """For a record that meets an entry which has neither expired nor been deleted."""
         raise NotImplementedError
+
+    def joined(self, stored: Any, new: Any, expired_until: int) -> Any:
+        """What to store, where a new entry's `by` has one already."""
+        return new
 
     def passed_by(self, record: Record) -> Record:
         """The record, if it must pass and has nothing to do with the state."""

@@ -1,18 +1,22 @@
 """What `dedupe` does for each record."""
 
-from bisect import bisect_left, bisect_right
-from typing import Any, final
+from bisect import bisect_left, bisect_right, insort
+from operator import itemgetter
+from typing import Any, Final, final
 
 from worker.operations.recall import Recall, Recalled
 from worker.operations.scope import Scope
 from worker.records.values import Record
 
+_time_of: Final = itemgetter(0)
+
 
 @final
 class PassedTimes(Recall):
-    """An entry has the time of the latest record that passed, and holds those of the earlier ones in order.
+    """The stored entry is the latest record's that passed. Its contents are the earlier ones', in order.
 
     They matter to a record that comes out of order, or from a partition that is behind the others.
+    Each is a whole entry, so that a delete or an erasure voids its own and no other.
     """
 
     def __init__(self, within: int) -> None:
@@ -21,15 +25,18 @@ class PassedTimes(Recall):
     def first(self, record: Record, scope: Scope, time: int) -> Recalled:
         return record, time, ()
 
-    def again(
-        self, record: Record, scope: Scope, time: int, entry_time: int, contents: Any, expired_until: int
-    ) -> Recalled:
-        if abs(time - entry_time) < self._within:
-            return None, time, None
-        times: list[int] = [*contents[bisect_right(contents, expired_until) :], entry_time]
-        place = bisect_left(times, time)
-        for neighbour in times[max(0, place - 1) : place + 1]:
-            if abs(time - neighbour) < self._within:
-                return None, time, None
-        times.insert(place, time)
-        return record, times[-1], times[:-1]
+    def near(self, entry: Any, time: int) -> list[Any]:
+        found: list[Any] = [entry] if abs(time - entry[0]) < self._within else []
+        if earlier := entry[4]:
+            start = bisect_right(earlier, time - self._within, key=_time_of)
+            found.extend(earlier[start : bisect_left(earlier, time + self._within, key=_time_of)])
+        return found
+
+    def again(self, record: Record, scope: Scope, time: int, entry_time: int, contents: Any) -> Recalled:
+        return None, time, None
+
+    def joined(self, stored: Any, new: Any, expired_until: int) -> Any:
+        entries: list[Any] = [*stored[4], [*stored[:4], ()]]
+        del entries[: bisect_right(entries, expired_until, key=_time_of)]
+        insort(entries, new, key=_time_of)
+        return [*entries[-1][:4], entries[:-1]]

@@ -65,10 +65,13 @@ class Previous(Remembering):
             f"set {into} = {', '.join(map(str, fields))} of the previous record by {', '.join(options.by)} "
             f"within {duration_text(options.within)}"
         ) + (f", and drop unless {options.only_if}" if options.only_if else "")
+        grouped = [path for formula in self.grouping_formulas for path in formula.reads]
+        compared = [path for path in self._only_if.reads if path not in grouped] if self._only_if else []
         self.effects = Effects(
             uses=tuple(fields),
             formulas=(*self.grouping_formulas, *filter(None, [self._only_if])),
             writes=(into,),
+            reads_back=tuple(path for path in compared if into.covers(path, case_sensitive)),
             creates=Creates.MISSING,
             stops=Verdict.ABSORBED,
         )

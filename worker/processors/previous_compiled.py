@@ -34,9 +34,7 @@ class EarlierFields(Recall):
     def first(self, record: Record, scope: Scope, time: int) -> Recalled:
         return self._compared(record, scope, time, None)
 
-    def again(
-        self, record: Record, scope: Scope, time: int, entry_time: int, contents: Any, expired_until: int
-    ) -> Recalled:
+    def again(self, record: Record, scope: Scope, time: int, entry_time: int, contents: Any) -> Recalled:
         is_recent = time - entry_time < self._within
         earlier = self.as_object([_unpacked(value) for value in contents]) if is_recent else None
         return self._compared(record, scope, time, earlier)

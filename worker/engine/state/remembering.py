@@ -103,22 +103,21 @@ class RememberingStage(StateStage):
         entries, stored = clock.entries, clock.draft.clock
         entry = entries.get(key)
         expired_until = NEVER if entry is None else clock.time_of_all() - self._lifetime
-        if entry is None or entry[0] <= expired_until or self._is_void(entry, entries, scope, stored.deletes):
+        met: Any = None
+        if entry is not None:
+            for near in self._recall.near(entry, time):
+                if near[0] > expired_until and not self._is_void(near, entries, scope, stored.deletes):
+                    met = near
+                    break
+        if met is None:
             result, time, contents = self._recall.first(record, scope, time)
         else:
-            result, time, contents = self._recall.again(
-                record, scope, time, entry[0], entry[4], expired_until
-            )
+            result, time, contents = self._recall.again(record, scope, time, met[0], met[4])
         if contents is not None:
             owner = None if self._is_by_key else scope.batch.keys[scope.row]
             subjects = self.subjects.of(record, scope, state) if self.subjects.are_needed else None
-            entries.writes[key] = (
-                time,
-                stored.deletes,
-                None if owner is None else short_key(owner),
-                subjects,
-                contents,
-            )
+            new = (time, stored.deletes, None if owner is None else short_key(owner), subjects, contents)
+            entries.writes[key] = new if entry is None else self._recall.joined(entry, new, expired_until)
             if time > stored.latest:
                 stored.latest = time
         if result is None:
