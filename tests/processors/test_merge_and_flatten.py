@@ -69,6 +69,9 @@ def hide(field):
 
 
 USER = {"user": {"email": "a@b.c", "debug_x": 1}}
+MERGE, OVERWRITE = ({"merge": {"field": "user", "overwrite": overwrite}} for overwrite in (False, True))
+ENTRIES = {"explode": {"field": "user"}}
+HIDE_EMAILS = {"field_replacer": {"fields": {"suffixes": ["email"]}, "value": None}}
 
 
 @pytest.mark.parametrize(
@@ -94,6 +97,17 @@ USER = {"user": {"email": "a@b.c", "debug_x": 1}}
         ([{"merge": {"field": "user_info"}}, hide("email")], {"userInfo": {"email": "a@b.c"}}),
         ([{"when": "true", "merge": {"field": "user"}}, hide("user.email")], USER),
         ([FLATTEN, hide("user_id")], {"userId": 7}),
+        ([hide("email"), MERGE], USER),
+        ([remove(names=["email"]), MERGE], USER),
+        ([hide("u_email"), {"merge": {"field": "user", "prefix": "u_"}}], USER),
+        ([{"delete_record": {"field": "email", "value": "a@b.c"}}, MERGE], USER),
+        ([{"when": "debug_x = 1", **hide("pin")}, MERGE], {"pin": 7, **USER}),
+        ([hide("email"), OVERWRITE], {"email": "x", **USER}),
+        ([{"delete_record": {"field": "email", "value": "a@b.c"}}, OVERWRITE], {"email": "x", **USER}),
+        ([{"when": "false", **MERGE}, hide("email")], USER),
+        ([{"when": "false", **FLATTEN}, hide("user_email")], USER),
+        ([ENTRIES, MERGE, hide("email")], USER),
+        ([ENTRIES, FLATTEN, hide("user_email")], USER),
     ],
 )
 def test_a_rule_never_misses_a_field_that_gets_another_name(steps, record):
@@ -111,11 +125,31 @@ def test_a_rule_never_misses_a_field_that_gets_another_name(steps, record):
         ([hide("user.email"), FLATTEN], USER, {"user_email": None, "user_debug_x": 1}),
         ([{"merge": {"field": "user"}}, remove(names=["email"], prefixes=["debug_"])], USER, {}),
         ([remove(names=["id"]), {"merge": {"field": "user"}}], {"id": 1, "user": {"id": 2}}, {"id": 2}),
+        ([hide("`email`"), MERGE], USER, USER["user"]),
+        ([hide("user.email"), hide("email"), OVERWRITE], {"email": 1, **USER}, {"email": None, "debug_x": 1}),
+        ([{"field_adder": {"field": "email", "value": "none"}}, OVERWRITE], USER, USER["user"]),
+        (
+            [ENTRIES, MERGE, {"when": "key = 'email'", **hide("value")}],
+            {"user": {"email": "a@b.c"}},
+            {"key": "email", "value": None},
+        ),
         ([FLATTEN, {"filter": "user_email IS NOT NULL"}], {"user": {"email": 1}}, {"user_email": 1}),
     ],
 )
 def test_a_rule_takes_a_field_under_the_name_that_it_has(steps, record, expected):
     assert through(steps, record) == text(expected)
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        [HIDE_EMAILS],
+        [FLATTEN, HIDE_EMAILS],
+        [MERGE, {"field_remover": {"remove": {"prefixes": ["email"]}, "nested": False}}],
+    ],
+)
+def test_no_pattern_misses_a_field_that_has_become_an_entry(below):
+    assert through([ENTRIES, *below], USER) == "NOT_AN_ARRAY"
 
 
 def test_a_rule_on_a_merged_object_is_refused():

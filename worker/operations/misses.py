@@ -31,6 +31,7 @@ class Mixup(NamedTuple):
     meant: FieldPath
     message: str
     is_flattened: bool = False  # If so, a reader notices the other field as it does for any rule's path.
+    overwrites: bool = False  # If so, the other field will replace the named one, so having both fails too.
 
 
 class KeyCheck:
@@ -125,8 +126,8 @@ class MissCheck:
         self._flat_names = NameTest(self._is_missed_flat_name)
         self._checks = [PathCheck(path, 0, case_sensitive) for path in paths]
         self._mixups = [
-            (PathCheck(named, 0, case_sensitive), PathCheck(meant, 0, case_sensitive), message)
-            for named, meant, message, _ in mixups
+            (PathCheck(mixup.named, 0, case_sensitive), PathCheck(mixup.meant, 0, case_sensitive), mixup)
+            for mixup in mixups
         ]
         # Such a pattern suits a name with dots in it, and may have been meant for a path.
         self.dotted = [candidate for candidate in removal.patterns if candidate.has_dot] if removal else []
@@ -153,9 +154,9 @@ class MissCheck:
     def inspect(self, record: Record, left: Record, scope: Scope) -> None:
         """Checks a record. `left` is what remains of it if the operation only removes, else the record."""
         _inspect_fields(left, self._checks, "format")
-        for named, meant, message in self._mixups:
-            if meant.has_field(left) and not named.has_field(record):
-                raise missed(message)
+        for named, meant, mixup in self._mixups:
+            if meant.has_field(left) and (mixup.overwrites or not named.has_field(record)):
+                raise missed(mixup.message)
         if self.spread is not None:
             self.spread.inspect(record)
         if self._key is not None:

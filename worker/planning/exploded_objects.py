@@ -4,11 +4,12 @@ A rule that names `reading.email` expects an array of objects. Given the entries
 the value that lies at `reading.value`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from worker.operations.effects import FieldSelection, Verdict
 from worker.operations.exploding import Exploding
+from worker.operations.operation import Operation
 from worker.planning.field_flow import traced_back
 from worker.planning.plan import Plan
 from worker.records.paths import FieldPath
@@ -30,8 +31,7 @@ def admit_objects(plan: Plan) -> None:
         mentions = list(_mentions(explode, plan))
         others = [mention for mention in mentions if mention.field.folded(case_sensitive) not in _ENTRY]
         chains = [branch.chain for branch in plan.branches if explode in branch.chain]
-        removals = [later.effects.removal for chain in chains for later in chain[chain.index(explode) :]]
-        nested = [removal for removal in removals if removal and removal.nested and removal.patterns]
+        nested = [found for chain in chains for found in _patterns(chain[chain.index(explode) :])]
         if any(mention.is_sure for mention in others) or (nested and not mentions):
             continue
         guarded = FieldSelection(
@@ -39,6 +39,16 @@ def admit_objects(plan: Plan) -> None:
             tuple(pattern for removal in nested if not removal.keeps for pattern in removal.patterns),
         )
         explode.admit_objects(guarded, is_entered=bool(mentions))
+
+
+def _patterns(below: Sequence[Operation]) -> Iterator[FieldSelection]:
+    """Yields the selections whose patterns reach an element's fields: nested ones, and any below a spread."""
+    is_spread = False
+    for effects in (operation.effects for operation in below):
+        is_spread |= effects.spread is not None
+        for selection in (effects.removal, effects.rewrites):
+            if selection and selection.patterns and (selection.nested or (is_spread and not selection.keeps)):
+                yield selection
 
 
 def _mentions(explode: Exploding, plan: Plan) -> Iterator[_Mention]:

@@ -80,7 +80,8 @@ def _check(operation: Operation, guard: _Guard, taken: TakenFields, plan: Plan) 
     else:
         fields = guard.paths
         mixups = [*_slashed(fields), *_wrapped(operation, plan)]
-        mixups += other_names(guard.own, *_neighbours(operation, plan), taken)
+        named = fields if isinstance(operation, Decision) else guard.own
+        mixups += other_names(named, *_neighbours(operation, plan), taken)
     above, below = _neighbours(operation, plan)
     looks_in_events = not all(any(later.effects.unwraps for later in onward) for onward in below)
     near_misses = [

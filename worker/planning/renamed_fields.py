@@ -7,7 +7,7 @@ from worker.operations.misses import Mixup
 from worker.operations.near_misses import TakenFields
 from worker.operations.operation import Operation
 from worker.operations.spread_checks import SpreadCheck
-from worker.operations.spreads import Flattening, Merging
+from worker.operations.spreads import Flattening, Merging, Spread
 from worker.planning.field_flow import earlier_names
 from worker.planning.plan import Branch, Plan
 from worker.records.paths import EVERY_TOP_FIELD, FieldPath
@@ -20,36 +20,51 @@ def other_names(
     taken: TakenFields,
 ) -> list[Mixup]:
     """Where the fields of a rule may lie instead, given the operations around it."""
-    mixups = {
-        (path, meant): Mixup(path, meant, f"the record lacks {path}, and has {meant}: {cure}")
+    mixups = [
+        mixup
         for path in paths
         if path.parts and not path.is_quoted
-        for meant, cure in _other_places(path, above, below)
-        if not taken.has(meant.parts)
-    }
-    return list(mixups.values())
+        for mixup in (*_from_above(path, above), *_from_below(path, below))
+        if not taken.has(mixup.meant.parts)
+    ]
+    return list({(mixup.named, mixup.meant, mixup.overwrites): mixup for mixup in mixups}.values())
 
 
-def _other_places(
-    path: FieldPath, above: Sequence[Operation], below: Sequence[Sequence[Operation]]
-) -> Iterator[tuple[FieldPath, str]]:
+def _lacking(path: FieldPath, meant: FieldPath, cause: str) -> Mixup:
     cure = f"name that field too, or write {path.quoted()} if just that name is meant"
+    return Mixup(path, meant, f"the record lacks {path}, and has {meant}: {cause} {cure}")
+
+
+def _from_above(path: FieldPath, above: Sequence[Operation]) -> Iterator[Mixup]:
+    """Yields the places where an earlier step may have put the field, or left it."""
     for operation in above:
         for move in operation.effects.moves:
+            causes = []
             if isinstance(move, Flattening):
-                places, cause = move.before(path), "does not flatten what lies in an array"
-            elif isinstance(move, Merging):
-                places, cause = move.unprefixed(path), "puts a prefix before the names"
-            else:
-                places, cause = (
-                    move.after(path) if operation.effects.when else [],
-                    "renames it in some records",
-                )
-            yield from ((place, f"{operation.step} {cause}; {cure}") for place in places)
+                causes.append((move.before(path), "does not flatten what lies in an array"))
+            if isinstance(move, Merging):
+                causes.append((move.unprefixed(path), "puts a prefix before the names"))
+            if operation.effects.when:
+                places = move.before(path) if isinstance(move, Spread) else move.after(path)
+                causes.append((places, "renames it in some records"))
+            for places, cause in causes:
+                yield from (_lacking(path, place, f"{operation.step} {cause};") for place in places)
+
+
+def _from_below(path: FieldPath, below: Sequence[Sequence[Operation]]) -> Iterator[Mixup]:
+    """Yields the places from which only a later step brings a field to the path."""
     for operation in dict.fromkeys(operation for way in below for operation in way):
-        if isinstance(later := operation.effects.spread, Flattening):
-            cause = f"it gets its flat name only in {operation.step}; move the rule below that step"
-            yield from ((place, f"{cause}, or {cure}") for place in later.before(path))
+        spread = operation.effects.spread
+        if not spread or (isinstance(spread, Merging) and path.overlaps(spread.old)):
+            continue
+        for place in spread.before(path):
+            if isinstance(spread, Merging) and spread.overwrites:
+                problem = f"{operation.step} puts {place} in place of {path}, after the rule has run"
+                cure = f"move the rule below that step, or write {path.quoted()} if just that field is meant"
+                yield Mixup(path, place, f"{problem}; {cure}", overwrites=True)
+            else:
+                cause = f"it gets that name only in {operation.step}; move the rule below that step, or"
+                yield _lacking(path, place, cause)
 
 
 def spread_check(operation: Operation, plan: Plan) -> SpreadCheck | None:
