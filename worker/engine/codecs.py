@@ -66,9 +66,9 @@ class Codecs:
         if pipeline.input.root is not None:
             self.values = RootReader(self.values, pipeline.input.root)
         self.keys = self.key_format.reader(replace(input_options(pipeline, "key", topic), registry=registry))
-        # What a reader leaves unbuilt, only the same format's writer understands.
-        is_one_format = all(
-            FORMATS[str(output.format)] is self.format and not output.schema_file
+        # Few writers understand what a reader leaves unbuilt.
+        can_copy = all(
+            str(output.format) in (self.format.name, *self.format.copies_to) and not output.schema_file
             for output in pipeline.outputs
         )
         # Plain values have a schema too, but only an output that derives its own has a use for it.
@@ -77,9 +77,9 @@ class Codecs:
             and any(FORMATS[str(output.format)].has_schema for output in pipeline.outputs)
         )
         projection = None if self.is_typed and self.format.is_plain else projection
-        self.projecting = self.values.projecting(projection, is_one_format) if projection else None
+        self.projecting = self.values.projecting(projection, can_copy) if projection else None
         self._reads_key = any("key" in formula.metadata for formula in plan.formulas)
-        copies = is_one_format and self.projecting is not None
+        copies = can_copy and self.projecting is not None
         common = FormatOptions(
             "value", (), self.registry, unpacks=unpacks, projected=copies, timezone=pipeline.timezone
         )

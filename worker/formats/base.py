@@ -78,8 +78,8 @@ class Reader(ABC):
     ) -> ProjectingReader | None:
         """Returns a quicker reader that builds only what the projection asks for, if the format has one.
 
-        Only with `copies` may it leave fields unbuilt, for the same format's writer to copy. With `root`, a
-        message's value becomes the field of that name.
+        Only with `copies` may it leave fields unbuilt, for the writer of this format or of one in its
+        `copies_to`. With `root`, a message's value becomes the field of that name.
         """
         return None
 
@@ -100,6 +100,7 @@ class Format(ABC):
     uses_registry = False
     doubles_may_be_integers = False  # Whether one type holds both, as `number` does in JSON Schema.
     has_messages = False  # Whether a schema defines several types, of which `message` picks one.
+    copies_to: tuple[str, ...] = ()  # The other formats that can write what this one leaves unbuilt.
     # A module that the format needs, and the pip extra that installs it.
     extra: tuple[str, str] | None = None
 

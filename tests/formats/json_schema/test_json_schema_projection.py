@@ -49,7 +49,7 @@ def compare(seed, folder):
     for body in bodies[:40]:
         with suppress(ValueError):
             values.append(json.loads(body))
-    schema = schema_for(values, maker, maker.pick({}, {}, {"integer": TIME}, {"number": DECIMAL}))
+    schema = schema_for(values, maker, maker.pick(*[{}] * 6, {"integer": TIME}, {"number": DECIMAL}))
 
     def draw():
         spec = maker.pipeline()
@@ -67,7 +67,7 @@ def compare(seed, folder):
         engines.append(Engine(load(spec), services, projects=projects))
     quick, whole = engines
     counts = Counter()
-    for part in (bodies[:20], bodies[20:]):
+    for part in (bodies[:10], bodies[10:]):
         given = batch([prefix + body for body in part], keys=[b"k"] * len(part))
         found = quick.process(given)
         assert found == whole.process(given), (seed, spec)

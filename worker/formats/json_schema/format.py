@@ -35,6 +35,7 @@ class JsonSchema(RegistryFormat):
     name, title, code = "json-schema", "JSON Schema", "JSON_SCHEMA"
     schema_type = "JSON"
     doubles_may_be_integers = evolves = True
+    copies_to = (Json.name,)
 
     def __init__(self) -> None:
         # The shared schema model leaves constraints out, so each parsed schema keeps its original's
