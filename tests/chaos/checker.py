@@ -4,7 +4,7 @@ from array import array
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from tests.chaos import job
+from tests.chaos import job, state
 from tests.chaos.decryption import Keys
 from tests.servers.workers import SECRET
 
@@ -32,9 +32,15 @@ def check(inputs, outputs, topics, scenario, logs):
     """`inputs` and `outputs` are the clusters' clients, and `logs` are all that the workers printed."""
     findings = Findings()
     due, written = (defaultdict(lambda: array("q")) for _ in range(2))
-    for message in inputs.stream(topics["input"]):
-        findings.records += 1
-        for output, key, value in job.expected(message, scenario):
+
+    def messages():
+        for message in inputs.stream(topics["input"]):
+            findings.records += 1
+            yield message
+
+    stateless = (job.expected(message, scenario) for message in messages())
+    for results in state.expected(messages(), scenario) if scenario.state else stateless:
+        for output, key, value in results:
             due[output, key].append(_fingerprint(value))
     for name in topics.keys() - {"input"}:
         outputs.settle(topics[name], 15)
@@ -43,12 +49,12 @@ def check(inputs, outputs, topics, scenario, logs):
         findings.leaked += sum(map(_leaks, outputs.stream(topics[name], "read_uncommitted")))
     findings.leaked += sum(log.count(job.CANARY) + log.count(SECRET) for log in logs)
     keys = scenario.encryption and Keys(job.WRAPPING_SECRET, outputs.stream(topics["keys"]))
-    for output in job.OUTPUTS:
+    for output in (*job.OUTPUTS, "windows") if scenario.state else job.OUTPUTS:
         for message in outputs.stream(topics[output]):
             key, value = message.key(), message.value()
             if output == "letters":
                 key, value = job.letter(message)
-            elif keys and value and not (value := keys.decrypted(value)):
+            elif keys and value and output != "windows" and not (value := keys.decrypted(value)):
                 findings.undecryptable += 1
                 continue
             written[output, key].append(_fingerprint(value))

@@ -16,9 +16,10 @@ CANARY = "c4n4ry"
 WRAPPING_SECRET = f"{CANARY}-wraps-every-key"
 
 
-def pipeline(workers, topics, scenario):
+def pipeline(workers, topics, scenario, state_steps=(), more_outputs=()):
     steps = [
         {"delete_record": {"field": "status", "value": "closed"}},
+        *state_steps,
         {"field_remover": {"remove": {"names": ["pin", "status"]}}},
     ]
     if scenario.explode:
@@ -33,10 +34,12 @@ def pipeline(workers, topics, scenario):
         {"topic": topics["all"], "key": {"expression": "pseudonym(_kafka.key)"}, "headers": "drop"},
         {"topic": topics["large"], "when": "1000 / size < 1.25"},
         {"topic": topics["latest"], "compacted": True, "key": {"expression": "_kafka.key"}},
+        *more_outputs,
         steps=steps,
         key="keep",
         headers="keep",
         dead_letter={"topic": topics["letters"]},
+        **({"state": {"topic": topics["state"]}} if scenario.state else {}),
     )
 
 
@@ -63,7 +66,7 @@ def _pseudonym(key):
     return hmac.new(SECRET.encode(), b"%d:%b," % (len(key), key), "sha256").hexdigest()[:32].encode()
 
 
-def expected(message, scenario):
+def expected(message, scenario, from_state=""):
     """The output, key and value of each message that an input message must become, once decrypted."""
     key = message.key()
     try:
@@ -78,6 +81,7 @@ def expected(message, scenario):
     head, tail = f'{{"n":{record["n"]},"size":{record["size"]}', ""
     if scenario.encryption:
         tail += f',"user":{record["user"]},"email":"{record["email"]}"'
+    tail += from_state
     if scenario.lookup:
         number = record["n"] % SITES
         tail += "" if number == 3 else f',"site":{{"city":"city{number}"}}'

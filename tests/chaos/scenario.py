@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 
-def _option(default, meaning):
-    return field(default=default, metadata={"help": meaning})
+def _option(default, meaning, **parsing):
+    return field(default=default, metadata={"help": meaning, **parsing})
 
 
 @dataclass(frozen=True)
@@ -18,4 +18,11 @@ class Scenario:
     explode: bool = _option(False, "make several records of one")
     lookup: bool = _option(False, "ask an HTTP API, over connections that fail too")
     encryption: bool = _option(False, "encrypt a field, under keys that are made all through the run")
+    state: str = _option(
+        "",
+        "add dedupe, previous and aggregate, with a state for each partition or one for all",
+        choices=["keyed", "unkeyed"],
+        nargs="?",
+        const="keyed",
+    )
     guarantee: str = _option("exactly-once", "at-least-once shows that the checker finds repeats")

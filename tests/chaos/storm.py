@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 
 from confluent_kafka import KafkaException
 
-from tests.chaos import job
+from tests.chaos import job, state
 from tests.chaos.checker import check
 from tests.chaos.faults import choose, possible_faults
 from tests.chaos.fleet import TIMEOUT_SECONDS, Fleet
@@ -50,7 +50,14 @@ class Storm:
             self.topics[name] = outputs.topic(name, 3, **(compacted if name == "latest" else {}))
         if scenario.encryption:
             self.topics["keys"] = outputs.topic("keys", 1, **compacted)
-        self.pipeline = job.pipeline(self.workers, self.topics, scenario)
+        with_state = ()
+        if scenario.state:
+            # It is compacted during the run, so that workers restore from what compaction has left.
+            compacting = {"cleanup_policy": "compact", "segment_ms": 10_000, "min_cleanable_dirty_ratio": 0.1}
+            self.topics["state"] = outputs.topic("state", 3, **compacting)
+            self.topics["windows"] = outputs.topic("windows", 3)
+            with_state = state.steps(scenario), [state.output(self.topics["windows"], scenario)]
+        self.pipeline = job.pipeline(self.workers, self.topics, scenario, *with_state)
         self.fleet = Fleet(self._launch)
         self.faults = Counter()
         self.fed = 0
@@ -80,6 +87,10 @@ class Storm:
                 report(f"{self.faults.total()} faults, {self.fed:,} records, caught up in {recovery:.1f} s")
             for worker in self.fleet.running.values():
                 worker.stop()
+            if (
+                self.scenario.state
+            ):  # Windows close after the commit of their records, which a stop may prevent.
+                self.fleet.started.append(self._launch(0, "--until-caught-up").exits())
         logs = (worker.stdout + worker.stderr for worker in self.fleet.started)
         return check(self.inputs.kafka, self.outputs.kafka, self.topics, self.scenario, logs)
 
@@ -128,8 +139,12 @@ class Storm:
                 time.sleep(max(0, began + seconds * done / records - time.monotonic()))
                 while len(self._producer) > 90_000:
                     self._producer.poll(0.05)
-            key, value = job.event(number, self.scenario)
-            produce(topic, value, key, on_delivery=note)
+            if self.scenario.state:
+                key, value, timestamp = state.event(number, self.scenario)
+                produce(topic, value, key, on_delivery=note, timestamp=timestamp)
+            else:
+                key, value = job.event(number, self.scenario)
+                produce(topic, value, key, on_delivery=note)
         assert self._producer.flush(180) == 0
         assert not any(errors)
         self.fed += records
@@ -148,10 +163,10 @@ class Storm:
             "connection_headers__sites": f"Authorization: Bearer {job.CANARY}",
         }
 
-    def _launch(self, number):
+    def _launch(self, number, *flags):
         is_second = self.inputs is not self.outputs
         return self.workers.start(
-            *("run", self.pipeline, "--workers", str(self.scenario.workers)),
+            *("run", self.pipeline, "--workers", str(self.scenario.workers), *flags),
             bootstrap_servers=self.inputs.address_for(number),
             output_bootstrap_servers=self.outputs.address_for(number) if is_second else None,
             # Every other worker has a stable name, as in a StatefulSet.
