@@ -1,0 +1,6 @@
+name: ${GROUP:-benchmark}
+input: {topic: "${SOURCE:-raw}"}
+steps:
+  - flatten: {separator: _}
+outputs:
+  - topic: ${TARGET:-clean}
