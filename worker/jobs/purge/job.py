@@ -163,7 +163,7 @@ def _add_subjects(subjects: SubjectResults, output: OutputScan, *, is_gone: bool
         else:
             result = ERASED if is_gone else AWAITING_COMPACTION
         subjects.add(subject, found.count, result)
-    for subject in {subject for places in output.still_shown.values() for subject in places}:
+    for subject in output.named_subjects.union(*output.still_shown.values()):
         subjects.add(subject, 0, NOT_ERASED)
 
 

@@ -80,6 +80,11 @@ class OutputScan:
     def records_not_judged(self) -> int:
         return self._unknown + len(self._unreplaced)
 
+    @property
+    def named_subjects(self) -> set[str]:
+        """The subjects that the topic's own name shows, which no tombstone can erase."""
+        return self.matcher.readable.named_by(self.topic)
+
     def to_erase(self) -> Matches:
         return {place: match for place, match in self.matches.items() if match.is_latest}
 

@@ -107,6 +107,11 @@ class ReadableSubjects:
                 found[subject].add(str(FieldPath(KEY if path == KEY else place)) or "the value")
         return found
 
+    def named_by(self, topic: str) -> set[str]:
+        """Returns the listed values that a topic's name shows, if records have given it that name."""
+        is_computed = any(branch.topic for branch in self._branches)
+        return self._all_forms.shown_by(topic, is_field=True) if is_computed else set()
+
     def _parts(
         self, key: bytes | None, data: bytes, headers: Headers
     ) -> Iterator[tuple[tuple[str, ...], Value]]:

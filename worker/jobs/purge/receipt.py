@@ -129,6 +129,9 @@ def topic_receipt(
             f"not erased: a listed value or its digest is still readable in {', '.join(shown_in)} of "
             f"{_counted(len(output.still_shown), 'record')}; the retention of {output.topic} is {retention}"
         )
+    if output.named_subjects:
+        shown_in = [*shown_in, "_kafka.topic"]
+        problems.append("not erased: the topic's name shows a listed value or its digest; delete the topic")
     deadline = int((config or {}).get("max.compaction.lag.ms", UNLIMITED))
     return TopicReceipt(
         topic=output.topic,

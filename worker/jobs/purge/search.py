@@ -42,6 +42,8 @@ class OutputSearch:
         self.secret = SecretGuard(runtime.settings, pipeline)
         self.secret.check(input_commits(runtime, pipeline.group, self.input_partitions))
         self._index = InputIndex(runtime, engine, progress, self._input_topics)
+        # An output's topics share one, since it holds the digests of all the listed values.
+        self._readable: dict[frozenset[str], ReadableSubjects] = {}
 
     def close(self) -> None:
         self._index.close()
@@ -64,8 +66,9 @@ class OutputSearch:
         self, topic: str, stated_as: set[str], keys: Sequence[SubjectKeys], *, is_erasable: bool
     ) -> OutputScan:
         runtime, engine = self._runtime, self.engine
-        readable = ReadableSubjects(runtime.settings, engine, stated_as)
-        matcher = RuleMatcher(engine, self._index, readable, topic, stated_as)
+        if (outputs := frozenset(stated_as)) not in self._readable:
+            self._readable[outputs] = ReadableSubjects(runtime.settings, engine, stated_as)
+        matcher = RuleMatcher(engine, self._index, self._readable[outputs], topic, stated_as)
         encrypted = EncryptedRecords(engine, keys, stated_as)
         return OutputScan(runtime, self._pipeline.group, matcher, encrypted, is_erasable=is_erasable)
 
