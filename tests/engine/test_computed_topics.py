@@ -109,14 +109,15 @@ def test_mistakes_in_the_file():
     assert "regular expression" in mistakes({"outputs": [{"topic": {"expression": "a", "matches": "("}}]})[0]
 
 
-def test_preview_shows_each_name_and_audits_it(workers):
+@pytest.mark.parametrize("kind", ["oncology", "4915112345679"])
+def test_preview_shows_each_name_and_audits_it(workers, kind):
     output = {"topic": {"expression": "concat('t.', _input.kind)", "matches": "t.*"}}
     steps = [{"field_remover": {"remove": {"names": ["kind"]}}}]
     pipeline = workers.pipeline("in", output, "all", steps=steps, key="drop", headers="drop")
     (samples := workers.folder / "samples.jsonl").write_text(
-        '{"topic":"in","value":{"kind":"oncology","a":1}}\n'
+        json.dumps({"topic": "in", "value": {"kind": kind, "a": 1}})
     )
     ended = workers.start("preview", pipeline, samples, "--envelope", "--json", "--strict").exits(1)
-    assert [json.loads(line)["topic"] for line in ended.stdout.splitlines()] == ["t.oncology", "all"]
+    assert [json.loads(line)["topic"] for line in ended.stdout.splitlines()] == [f"t.{kind}", "all"]
     assert "/t.*/: the value of kind is hidden, but still leaves in the topic's name" in ended.stderr
-    assert "oncology" not in ended.stderr
+    assert kind not in ended.stderr

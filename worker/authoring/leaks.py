@@ -137,5 +137,6 @@ def shows(hidden: Value, texts: Collection[str], *, in_value: bool = True) -> bo
         return not in_value or len(secret) >= (SHORTEST_TEXT if isinstance(hidden, str) else SHORTEST_NUMBER)
     if len(secret) < SHORTEST_PART or secret.lower() not in (text := "\n".join(texts)).lower():
         return False
-    # Digits turn up inside longer numbers and digests by chance.
-    return not secret.isdigit() or re.search(rf"(?<![0-9a-f.]){secret}(?![0-9a-f])", text) is not None
+    # Digits turn up inside longer numbers, fractions and digests by chance.
+    alone = rf"(?<![0-9a-f])(?<![0-9]\.){secret}(?![0-9a-f])"
+    return not secret.isdigit() or re.search(alone, text) is not None
