@@ -113,6 +113,8 @@ NO = "POLICY_VIOLATION"
         ("", {"E-Mails": ["s3cret"]}, NO),
         ("", {"phone": {"s3cret": 1}}, NO),
         ("", {"body": '{"ssn": "s3cret"}'}, NO),
+        ("", {"_kafka": {"headers": {"email": "s3cret"}}}, NO),
+        (adding("map_from_entries(a)"), {"a": [{"key": "ssn", "value": "s3cret"}]}, NO),
         ("", {"microphone": 1, "ssn": None}, {"microphone": 1, "ssn": None}),
         (KEEP, {"id": 1, "ssn": "s3cret"}, {"id": 1}),
         ("{field_remover: {remove: {contains: ssn}}}", {"a": {"ssn2": "s3cret"}}, {"a": {}}),
@@ -162,6 +164,8 @@ def test_a_record_that_is_stopped_first_breaks_no_policy(under):
         ("key", {"key": '{"email":"s3cret"}', "value": {"id": 1}}),
         ("key", {"key": '{"email":"s3cret"}', "value": None}),
         ("key", {"key": "s3cret@example.org", "value": {"id": 1, "email": "s3cret@example.org"}}),
+        ("key", {"key": "user:s3cret@example.org", "value": {"id": 1, "email": "s3cret@example.org"}}),
+        ("key", {"key": '{"id":["s3cret@example.org"]}', "value": {"id": 1, "email": "s3cret@example.org"}}),
         ("headers", {"headers": {"user-email": "s3cret"}, "value": {"id": 1}}),
         ("headers", {"headers": {"who": "s3cret"}, "value": {"id": 1, "ssn": "s3cret"}}),
     ],
@@ -169,6 +173,18 @@ def test_a_record_that_is_stopped_first_breaks_no_policy(under):
 def test_a_kept_key_or_header_counts_as_leaving(under, part, message):
     assert previewed(under, HIDE, write(KEEP, f"{part}: keep\ntombstones: all"), message) == [NO]
     assert NO not in previewed(under, HIDE, write(KEEP), message)
+
+
+def test_a_key_that_has_a_hidden_word_or_number_by_chance_may_leave(under):
+    message = {"key": "mobile-91234567", "value": {"id": 1, "phone": {"type": "mobile", "n": 123456}}}
+    assert previewed(under, HIDE, write(KEEP, "key: keep"), message) == [{"id": 1}]
+
+
+def test_json_in_bytes_is_searched_as_json_in_text_is(under):
+    Path("p.yaml").write_text(
+        "name: p\ninput: {topic: in, format: bytes}\noutputs: [{topic: out, format: bytes, root: value}]"
+    )
+    assert NO in under(HIDE, "preview", "p.yaml", "--json", stdin='{"ssn":"s3cret"}').out
 
 
 def test_audit_allow_overrides_no_policy_and_an_exemption_is_for_one_field_of_one_pipeline(under):

@@ -4,6 +4,7 @@ Each message is searched for names with a hidden word, and so is what a step bri
 The lineage says where such a field would leave, and a guard there fails the record if it gets that far.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -25,17 +26,28 @@ from worker.planning.plan import Branch, Plan, Trunk
 from worker.planning.policy_checks import CURES
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath, Part, finder
-from worker.records.values import Value
+from worker.records.values import Typed, Value
 
 Parts: TypeAlias = tuple[Part, ...]  # A 0 stands for the elements of an array.
 Place: TypeAlias = Operation | Branch
 
-_HEADERS = ("_kafka", "headers")
+# A path into the key or the headers starts with this, since a record may have a field named `_kafka`.
+_MESSAGE = "\0message"
 # In a path, this stands between a text and the fields of the JSON that it holds.
 _IN_TEXT = "\0text"
-# The functions that take the names of their result's fields from a text or a pattern.
-_PARSING = frozenset({"from_csv", "from_json", "from_xml", "regexp_groups", "str_to_map"})
-# A shorter key or header may equal a hidden value by chance.
+# The functions that take the names of their result's fields from a text, a pattern or an array.
+_PARSING = frozenset(
+    {
+        "from_csv",
+        "from_json",
+        "from_xml",
+        "map_from_arrays",
+        "map_from_entries",
+        "regexp_groups",
+        "str_to_map",
+    }
+)
+# A key or a header may have a shorter value by chance.
 _TELLING_LENGTH = 6
 
 
@@ -107,24 +119,24 @@ class PolicyWatch:
         found: list[_Found] = []
         if data is not None:  # It is read afresh, since the steps' reader builds only what they need.
             _search(policy, codecs.values.read(data, headers)[0], (), None, found)
-        texts = {str(hidden.value): hidden.word for hidden in found if not self._is_exempt(hidden.parts)}
+        hidden = [field for field in found if not self._is_exempt(field.parts)]
         message: list[tuple[Parts, Value]] = [
-            ((*_HEADERS, name), value and value.decode(errors="replace")) for name, value in headers or ()
+            ((_MESSAGE, "headers", name), value and value.decode(errors="replace"))
+            for name, value in headers or ()
         ]
         if key is not None:
             with suppress(RecordError):  # A key that cannot be decoded has no names.
-                message.append((KEY.names, codecs.decode_key(key, headers)))
+                message.append(((_MESSAGE, "key"), codecs.decode_key(key, headers)))
         for parts, value in message:
-            word = policy.word_in(str(parts[2])) if parts[2:] else None
-            if isinstance(value, str | int) and len(text := str(value)) >= _TELLING_LENGTH:
-                word = word or texts.get(text)
-            _search(policy, value, parts, word, found)
+            _search(policy, value, parts, policy.word_in(str(parts[2])) if parts[2:] else None, found)
+            if hidden:
+                found += _copies_in(value, parts, hidden)
         return found
 
     def _is_exempt(self, parts: Parts) -> bool:
         policy = self._policy
         return bool(policy.exempt_fields) and policy.exempts(
-            tuple(name for name in FieldPath(parts).names if name != _IN_TEXT)
+            tuple(name for name in FieldPath(parts).names if name not in (_IN_TEXT, _MESSAGE))
         )
 
     def _finders_after(self, source: Operation | None) -> list[LeakFinder]:
@@ -145,7 +157,7 @@ class PolicyWatch:
             return []
         exits = []
         for branch, leaks in zip(self._branches_through(source), self._finders(source), strict=True):
-            for leak in (*leaks.of(_as_steps_see_it(parts, leaks)), *self._kept_header(branch, parts)):
+            for leak in self._leaks_of(parts, leaks):
                 step = leak.lookup.step if leak.lookup else f"{branch.output.topic} policy"
                 in_tombstones = leak.place in (KEY, TOPIC) or leak.source.path.names[:1] == ("_kafka",)
                 in_tombstones &= leak.place.names[:1] == ("_kafka",)
@@ -153,10 +165,15 @@ class PolicyWatch:
                 exits += [_Exit(place, step, leak.where, in_tombstones) for place in places]
         return sorted(dict.fromkeys(exits), key=lambda exit: not exit.holds_for_tombstones)
 
-    def _kept_header(self, branch: Branch, parts: Parts) -> Iterator[Leak]:
-        headers = HeaderFilter(branch.output, self._case_sensitive)
-        if parts[:2] == _HEADERS and headers.passing([[(str(parts[2]), None)]])[0]:
-            yield Leak(ValueSource(FieldPath(parts)), FieldPath(_HEADERS), "a header that is kept")
+    def _leaks_of(self, parts: Parts, leaks: LeakFinder) -> Iterator[Leak]:
+        if parts[:1] != (_MESSAGE,):
+            yield from leaks.of(_as_steps_see_it(parts, leaks))
+            return
+        path = _as_steps_see_it(("_kafka", *parts[1:]), leaks)
+        yield from leaks.of_message(path)
+        headers = HeaderFilter(leaks.branch.output, self._case_sensitive)
+        if parts[1] == "headers" and headers.passing([[(str(parts[2]), None)]])[0]:
+            yield Leak(ValueSource(path), FieldPath(path.parts[:2]), "a header that is kept")
 
 
 class _PolicyGuard(Guard):
@@ -201,16 +218,44 @@ def _search(
     if isinstance(value, dict):
         for name, inner in value.items():
             inner_word = word or policy.word_in(name)
-            if inner_word or isinstance(inner, dict | list) or _may_be_json(inner):
+            if inner_word or isinstance(inner, dict | list) or _may_be_json(_plain(inner)):
                 _search(policy, inner, (*parts, name), inner_word, found)
     elif isinstance(value, list):
         elements = parts if parts[-1:] == (0,) else (*parts, 0)
         for element in value:
             _search(policy, element, elements, word, found)
-    elif _may_be_json(value) and (parsed := _parsed(value)):
+    elif _may_be_json(text := _plain(value)) and (parsed := _parsed(text)):
         _search(policy, parsed, (*parts, _IN_TEXT), word, found)
     elif word and value is not None:
         found.append(_Found(parts, word, value))
+
+
+def _copies_in(value: Value, parts: Parts, hidden: list[_Found]) -> Iterator[_Found]:
+    """Yields each plain value of a key or a header that repeats a hidden one, as `user:ada@example.org`."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _copies_in(inner, (*parts, name), hidden)
+    elif isinstance(value, list):
+        for element in value:
+            yield from _copies_in(element, (*parts, 0), hidden)
+    else:
+        text = str(_plain(value))
+        yield from (_Found(parts, field.word, value) for field in hidden if _repeats(text, field.value))
+
+
+def _repeats(text: str, value: Value) -> bool:
+    piece = str(_plain(value))
+    if len(piece) < _TELLING_LENGTH or piece not in text:
+        return False
+    if piece.isalpha():  # A word such as `mobile` stands in many texts.
+        return piece == text.strip('"')
+    return re.search(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", text) is not None
+
+
+def _plain(value: Value) -> Value:
+    """A value without its type, and bytes as text."""
+    plain = value.value if isinstance(value, Typed) else value
+    return plain.decode(errors="replace") if isinstance(plain, bytes) else plain
 
 
 def _may_be_json(value: Value) -> bool:

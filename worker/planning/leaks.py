@@ -48,14 +48,12 @@ class LeakFinder:
         return list(self._leaks(self._named.input_outline(None)))
 
     def of(self, path: FieldPath) -> list[Leak]:
-        """The leaks of a plain value of the input, or of a part of its message.
+        """The leaks of a plain value of the input.
 
         A 0 in the path stands for the elements of an array. If the steps cannot be followed, it may
         leak anywhere.
         """
         try:
-            if path.names[0] == "_kafka":
-                return [leak for leak in self.of_named_fields if _comes_from(leak, path)]
             return [
                 leak
                 for alias in self._aliases(path)
@@ -63,8 +61,18 @@ class LeakFinder:
                 if _comes_from(leak, alias)
             ]
         except RecordError:
-            where = "a place that is unknown, since the steps could not be followed"
-            return [Leak(ValueSource(path), RECORD, where, lookup) for lookup in (None, *self.servers)]
+            return self._anywhere(path)
+
+    def of_message(self, path: FieldPath) -> list[Leak]:
+        """The leaks of a value in the message's key or headers, at a path such as `_kafka.key.id`."""
+        try:
+            return [leak for leak in self.of_named_fields if _comes_from(leak, path)]
+        except RecordError:
+            return self._anywhere(path)
+
+    def _anywhere(self, path: FieldPath) -> list[Leak]:
+        where = "a place that is unknown, since the steps could not be followed"
+        return [Leak(ValueSource(path), RECORD, where, lookup) for lookup in (None, *self.servers)]
 
     def parses(self, path: FieldPath) -> bool:
         """Whether a step parses the JSON text in an input's field."""
