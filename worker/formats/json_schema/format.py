@@ -11,14 +11,13 @@ from worker.formats.json import decode_value, encoder
 from worker.formats.json.format import Json
 from worker.formats.json_schema.evolution import successor
 from worker.formats.json_schema.numbers import (
-    has_decimals,
-    has_times,
+    decimal_reader,
+    decimal_writer,
     integer_checker,
+    integer_reader,
     may_hold_whole_double,
-    with_base64,
-    with_counts,
-    with_numbers,
-    with_times,
+    time_reader,
+    time_writer,
 )
 from worker.formats.json_schema.rendering import render
 from worker.records.errors import RecordError
@@ -80,15 +79,15 @@ class JsonSchema(RegistryFormat):
         return self._whole_decoder(schema)
 
     def _whole_decoder(self, schema: Schema) -> Decode:
-        check, decimals, times = self._checks[schema], has_decimals(schema), has_times(schema)
-        has_plain_integers = integer_checker(schema)
+        check, has_plain_integers = self._checks[schema], integer_checker(schema)
+        integers, decimals, times = integer_reader(schema), decimal_reader(schema), time_reader(schema)
 
         def decode(data: bytes, start: int) -> Value:
             value = decode_value(body := data[start:])
             parsed = check(body, "INVALID_JSON_SCHEMA")
-            if decimals or (not has_plain_integers(parsed) and may_hold_whole_double(body)):
-                value = with_numbers(value, schema, decimals=decimals)
-            return with_times(value, schema) if times else value
+            if not has_plain_integers(parsed) and (decimals.is_needed or may_hold_whole_double(body)):
+                value = integers.converted(value)
+            return times.converted(decimals.converted(value))
 
         return decode
 
@@ -101,7 +100,7 @@ class JsonSchema(RegistryFormat):
 
         def decoder_for(schema: Schema) -> DecodeProjected:
             decode_whole = self._whole_decoder(schema)
-            if has_decimals(schema) or has_times(schema):
+            if decimal_reader(schema).is_needed or time_reader(schema).is_needed:
                 return lambda data, start: (decode_whole(data, start), ALL_PENDING)
             check, has_plain_integers = self._checks[schema], integer_checker(schema)
 
@@ -121,11 +120,11 @@ class JsonSchema(RegistryFormat):
     def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
         parsed = self.parse(self.render(schema, None, options), None) if derived else schema
         encode, check = encoder(options.timezone), self._checks[parsed]
-        decimals, times = derived and has_decimals(parsed), has_times(parsed)
+        decimals, times = decimal_writer(parsed), time_writer(parsed)
 
         def encode_checked(value: Value) -> bytes:
-            value = with_counts(value, parsed) if times else value
-            body = encode(with_base64(value, parsed) if decimals else value)
+            value = times.converted(value) if times.is_needed else value
+            body = encode(decimals.converted(value) if derived and decimals.is_needed else value)
             check(body, "JSON_SCHEMA_MISMATCH")
             return body
 

@@ -8,10 +8,12 @@ import re
 from base64 import b64decode
 from collections.abc import Callable
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 
 from worker.formats.connect_times import TIME_UNITS
 from worker.formats.json_schema.keywords import decimal_scale
+from worker.formats.json_schema.leaves import LeafConverter
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.values import Typed, Value, Verbatim
@@ -71,35 +73,26 @@ def integer_checker(schema: Schema) -> Callable[[Any], bool]:
     return jsonschema_rs.Draft4Validator({"allOf": [at_place(schema)], "definitions": definitions}).is_valid
 
 
-def has_decimals(schema: Schema) -> bool:
-    return _scale([node for node in nodes_of(schema) if isinstance(node, Scalar)]) is not None
+def integer_reader(schema: Schema) -> LeafConverter:
+    """Makes an integer of each double that the schema holds as one, in a value that has passed validation."""
+    return LeafConverter(schema, lambda scalar: _is_integer([scalar]), (Verbatim,), _integer)
 
 
-def with_numbers(value: Value, schema: Schema, *, decimals: bool) -> Value:
-    """Gives integers and decimals their schema's types, in a value that has passed validation."""
-    return _converted(value, [schema], (Verbatim, str) if decimals else (Verbatim,), _number)
+def decimal_reader(schema: Schema) -> LeafConverter:
+    return LeafConverter(schema, _is_decimal, (str,), _decimal)
 
 
-def with_base64(value: Value, schema: Schema) -> Value:
-    return _converted(
-        value,
-        [schema],
-        (Base64Decimal,),
-        lambda leaf, scalars: leaf if _scale(scalars) is None else leaf.text,
-    )
+def decimal_writer(schema: Schema) -> LeafConverter:
+    return LeafConverter(schema, _is_decimal, (Base64Decimal,), _base64)
 
 
-def has_times(schema: Schema) -> bool:
-    return any(isinstance(node, Scalar) and node.raw_type for node in nodes_of(schema))
+def time_reader(schema: Schema) -> LeafConverter:
+    return LeafConverter(schema, attrgetter("raw_type"), (int,), _time)
 
 
-def with_times(value: Value, schema: Schema) -> Value:
-    return _converted(value, [schema], (int,), _time)
-
-
-def with_counts(value: Value, schema: Schema) -> Value:
-    """Returns the value with an integer for each date or time that the schema holds as an integer."""
-    return _converted(value, [schema], (Typed,), _count)
+def time_writer(schema: Schema) -> LeafConverter:
+    """Makes an integer of each date or time that the schema holds as an integer."""
+    return LeafConverter(schema, attrgetter("raw_type"), (Typed,), _count)
 
 
 def _time(leaf: Value, scalars: list[Scalar]) -> Value:
@@ -116,11 +109,21 @@ def _count(leaf: Typed, scalars: list[Scalar]) -> Value:
     return leaf
 
 
-def _number(leaf: Value, scalars: list[Scalar]) -> Value:
-    if isinstance(leaf, str):
-        scale = None if _stored_types(scalars) & {types.STRING, types.MIXED} else _scale(scalars)
-        return leaf if scale is None else Base64Decimal(leaf, scale)
+def _decimal(leaf: str, scalars: list[Scalar]) -> Value:
+    scale = None if _stored_types(scalars) & {types.STRING, types.MIXED} else _scale(scalars)
+    return leaf if scale is None else Base64Decimal(leaf, scale)
+
+
+def _base64(leaf: Base64Decimal, scalars: list[Scalar]) -> Value:
+    return leaf if _scale(scalars) is None else leaf.text
+
+
+def _integer(leaf: Verbatim, scalars: list[Scalar]) -> Value:
     return int(Decimal(bytes(leaf).decode())) if _is_integer(scalars) else leaf
+
+
+def _is_decimal(scalar: Scalar) -> bool:
+    return decimal_scale(scalar.attributes) is not None
 
 
 def _is_integer(scalars: list[Scalar]) -> bool:
@@ -136,35 +139,3 @@ def _scale(scalars: list[Scalar]) -> int | None:
     return next(
         (scale for scalar in scalars if (scale := decimal_scale(scalar.attributes)) is not None), None
     )
-
-
-def _converted(
-    value: Value,
-    schemas: list[Schema],
-    leaves: tuple[type, ...],
-    convert: Callable[[Value, list[Scalar]], Value],
-) -> Value:
-    """Calls `convert` on each leaf of the classes `leaves`, with the scalar types that its place allows."""
-    branches = [branch for schema in schemas for branch in branches_of(schema)]
-    if isinstance(value, list):
-        items = [branch.items for branch in branches if isinstance(branch, Array)]
-        return [_converted(element, items, leaves, convert) for element in value]
-    if isinstance(value, dict):
-        return {
-            name: _converted(inner, _schemas_of(name, branches), leaves, convert)
-            if isinstance(inner, (list, dict, *leaves))
-            else inner
-            for name, inner in value.items()
-        }
-    if isinstance(value, leaves):
-        return convert(value, [branch for branch in branches if isinstance(branch, Scalar)])
-    return value
-
-
-def _schemas_of(name: str, branches: list[Schema]) -> list[Schema]:
-    fields = (
-        next((field.schema for field in branch.fields if field.name == name), branch.others)
-        for branch in branches
-        if isinstance(branch, Record)
-    )
-    return [*filter(None, fields), *(branch.items for branch in branches if isinstance(branch, Map))]
