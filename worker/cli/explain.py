@@ -13,6 +13,7 @@ from worker.authoring.render import printable
 from worker.cli.arguments import PipelineFile
 from worker.cli.offline import SchemaFile, input_registry, offline_engine
 from worker.config.settings import load_settings
+from worker.extras import missing_extra
 from worker.planning.loader import load_pipeline
 from worker.planning.planner import plan
 from worker.planning.services import Services
@@ -33,6 +34,9 @@ def explain(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print each output's fields, sources and treatments as JSON.")
     ] = False,
+    html: Annotated[
+        bool, typer.Option("--html", help="Print one self-contained page for a reviewer. It holds no record.")
+    ] = False,
 ) -> None:
     """Show the plan after pushdown, and which fields reach which topic. Needs no broker and no secret.
 
@@ -42,6 +46,10 @@ def explain(
         raise SetupError("--diff prints a list, not a chart; leave out --mermaid.")
     if as_json and (diff or mermaid):
         raise SetupError("--json prints the inventory alone; leave out --diff and --mermaid.")
+    if html and (as_json or mermaid):
+        raise SetupError("--html prints a page; leave out --json and --mermaid.")
+    if html and (missing := missing_extra("jinja2", "studio")):
+        raise SetupError(f"--html {missing}")
     pipeline = load_pipeline(pipeline_file)
     engine = offline_engine(
         pipeline, registry=input_registry(pipeline, load_settings(), schema), schema=schema
@@ -50,11 +58,19 @@ def explain(
     if as_json:
         print(json.dumps(inventory(engine.plan, input_schema), indent=2))
         return
+    changes = []
     if diff:
         old = load_pipeline(diff)
         services = Services(tagged=selected_fields(old, engine.codecs.values.latest_schemas()))
         changes = more_exposed(engine.plan, plan(old, services), input_schema)
+    if html:
+        from worker.studio.report import report  # It needs the extra.
+
+        print(report(engine.plan, input_schema, diff.name if diff else None, changes))
+    elif diff:
         print(*map(printable, changes or [f"Nothing leaves that did not in {diff}."]), sep="\n")
-        raise typer.Exit(1 if changes else 0)
-    lines = explanation.chart(engine.plan) if mermaid else explanation.page(engine.plan, input_schema)
-    print("\n".join(map(printable, lines)))
+    else:
+        lines = explanation.chart(engine.plan) if mermaid else explanation.page(engine.plan, input_schema)
+        print("\n".join(map(printable, lines)))
+    if changes:
+        raise typer.Exit(1)
