@@ -11,11 +11,11 @@ import msgspec
 
 from worker.formats.connect.schemas import key_schema, not_null
 from worker.formats.connect.types import MOST_DIGITS, PRIMITIVES
+from worker.formats.struct_types import struct_type
 from worker.records import types
 from worker.records.values import Value, Verbatim
 from worker.schemas.model import Array, Map, Record, Scalar, Schema, is_nullable
 
-UNUSUAL = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LARGEST_FLOAT = 3.4028234e38
 
 
@@ -60,14 +60,7 @@ def _annotation(schema: Schema, *, builds: bool) -> Any:
     match only := not_null(schema):
         case Record():
             fields = {field.name: _annotation(field.schema, builds=builds) for field in only.fields}
-            if builds:
-                kind = cast(Any, TypedDict)("Payload", fields)
-            elif not any(char in '"\\' or char < " " for char in "".join(fields)):
-                names = {f"f{number}": name for number, name in enumerate(fields)}
-                numbered = [(number, fields[name]) for number, name in names.items()]
-                kind = msgspec.defstruct(
-                    "Payload", numbered, rename=names, forbid_unknown_fields=True, gc=False
-                )
+            kind = cast(Any, TypedDict)("Payload", fields) if builds else struct_type(fields, fields)
         case Array() | Map() if not key_schema(only):
             items = _annotation(only.items, builds=builds)
             kind = list[items] if isinstance(only, Array) else dict[str, items]  # type: ignore[valid-type]

@@ -8,12 +8,12 @@ from pathlib import Path
 import msgspec
 
 from worker.formats.base import Format, FormatOptions, Headers, Reader, Writer
-from worker.formats.connect.annotations import UNUSUAL
 from worker.formats.connect.payloads import payload_reader, payload_writer
 from worker.formats.connect.schemas import parse_schema, render
 from worker.formats.connect.sparse import SparsePayloads
 from worker.formats.fitting import Misfit
 from worker.formats.json import decode_value, encode_value, encoder, projecting_reader
+from worker.formats.struct_types import UNUSUAL
 from worker.records.errors import RecordError, SetupError
 from worker.records.projection import ALL_PENDING, ProjectingReader, Projection
 from worker.records.values import Record, Value

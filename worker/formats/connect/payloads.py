@@ -7,11 +7,12 @@ the leaves that need converting. Any other payload is walked whole, which also f
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from worker.formats.connect.annotations import UNUSUAL, checker, parser
+from worker.formats.connect.annotations import checker, parser
 from worker.formats.connect.scalars import Convert, scalar_reader, scalar_writer
 from worker.formats.connect.schemas import key_schema, not_null
 from worker.formats.fitting import Misfit, unknown_field, wrong_type
 from worker.formats.json import decode_value, encode_value, encoder
+from worker.formats.struct_types import UNUSUAL
 from worker.records import types
 from worker.records.errors import RecordError
 from worker.records.values import MapValue, Typed, Value

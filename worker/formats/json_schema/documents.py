@@ -13,6 +13,7 @@ from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT201909, DRAFT202
 
 from worker.formats.json import decode_value
 from worker.formats.json_schema.lenient import lenient
+from worker.formats.json_schema.shapes import shape_checker
 from worker.records.errors import RecordError
 from worker.schemas.registry import SchemaText
 
@@ -53,7 +54,8 @@ class Documents:
     def checker(self) -> Callable[[bytes, str], object]:
         """Returns a validator of JSON text, which does not check `format`.
 
-        The validator returns the parsed text, or raises RecordError with a given code.
+        The validator raises RecordError with a given code. It returns the parsed text, for the check of
+        integers, or None if that check is made already.
         """
         try:
             validator = jsonschema_rs.validator_for(
@@ -70,7 +72,11 @@ class Documents:
             )
         )
 
+        has_shape = shape_checker(self.root)
+
         def check(text: bytes, code: str) -> object:
+            if has_shape and has_shape(text):
+                return None
             try:
                 if validator.is_valid(value := msgspec.json.decode(text.removeprefix(BOM_UTF8))):
                     return value

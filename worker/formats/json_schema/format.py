@@ -26,7 +26,7 @@ from worker.records.values import Value
 from worker.schemas.model import Attributes, Schema
 from worker.schemas.registry import SchemaText
 
-# Parses JSON text. Raises RecordError, with the given code, if the text does not fit a schema.
+# Raises RecordError, with the given code, for JSON text that does not fit a schema. See `Documents.checker`.
 _Check: TypeAlias = Callable[[bytes, str], object]
 
 
