@@ -23,6 +23,11 @@ READER = "sparse, compiled" if IS_COMPILED else "whole-record, pure Python"
 encode_value = encoder()
 
 
-def projecting_reader(projection: Projection, root: str | None) -> ProjectingReader:
-    """Returns the sparse reader only if it is compiled: interpreted, it is far slower than reading whole."""
-    return (sparse.SparseReader if IS_COMPILED else PruningReader)(projection, root)
+def projecting_reader(projection: Projection, root: str | None, *, shapes: bool = False) -> ProjectingReader:
+    """Returns the sparse reader only if it is compiled: interpreted, it is far slower than reading whole.
+
+    With `shapes`, the sparse reader checks the shapes of values too, and so builds less.
+    """
+    if not IS_COMPILED:
+        return PruningReader(projection, root)
+    return sparse.SparseReader(projection.with_shapes() if shapes else projection, root)

@@ -1,7 +1,7 @@
 """Implements the format interface for plain JSON, which has no schema."""
 
 from worker.formats.base import Format, FormatOptions, Headers, Reader, Writer
-from worker.formats.json import IS_COMPILED, decode_value, encoder, projecting_reader
+from worker.formats.json import decode_value, encoder, projecting_reader
 from worker.records.projection import ProjectingReader, Projection
 from worker.records.values import Value
 from worker.schemas.model import Schema
@@ -24,9 +24,7 @@ class _JsonReader(Reader):
     def projecting(
         self, projection: Projection, copies: bool, root: str | None = None
     ) -> ProjectingReader | None:
-        if not copies:
-            return None
-        return projecting_reader(projection.with_shapes() if IS_COMPILED else projection, root)
+        return projecting_reader(projection, root, shapes=True) if copies else None
 
     def sample(self, json: bytes) -> bytes:
         return json

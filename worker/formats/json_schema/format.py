@@ -7,8 +7,7 @@ from weakref import WeakKeyDictionary
 
 from worker.formats.base import FormatOptions
 from worker.formats.framing import Decode, DecodeProjected, Encode, RegistryFormat
-from worker.formats.json import decode_value, encoder
-from worker.formats.json.format import Json
+from worker.formats.json import decode_value, encoder, projecting_reader
 from worker.formats.json_schema.evolution import successor
 from worker.formats.json_schema.numbers import (
     decimal_reader,
@@ -34,7 +33,7 @@ class JsonSchema(RegistryFormat):
     name, title, code = "json-schema", "JSON Schema", "JSON_SCHEMA"
     schema_type = "JSON"
     doubles_may_be_integers = evolves = True
-    copies_to = (Json.name,)
+    copies_to = ("json",)
 
     def __init__(self) -> None:
         # The shared schema model leaves constraints out, so each parsed schema keeps its original's
@@ -95,8 +94,9 @@ class JsonSchema(RegistryFormat):
         self, projection: Projection, copies: bool
     ) -> Callable[[Schema], DecodeProjected] | None:
         """Reads a valid message as plain JSON, unless its schema gives some value another type."""
-        if not (reader := Json().reader(FormatOptions("value", ())).projecting(projection, copies)):
+        if not copies:
             return None
+        reader = projecting_reader(projection, None, shapes=True)
 
         def decoder_for(schema: Schema) -> DecodeProjected:
             decode_whole = self._whole_decoder(schema)

@@ -56,11 +56,13 @@ def integer_checker(schema: Schema) -> Callable[[Any], bool]:
 
     def at_place(place: Schema) -> Attributes:
         branches = branches_of(place)
-        rules = [{"$ref": f"#/definitions/{names[branch]}"} for branch in branches if branch in names]
-        found = [*rules, *({"items": at_place(branch.items)} for branch in branches if type(branch) is Array)]
+        rules: list[Attributes] = [
+            {"$ref": f"#/definitions/{names[branch]}"} for branch in branches if branch in names
+        ]
+        rules += [{"items": at_place(branch.items)} for branch in branches if isinstance(branch, Array)]
         if _is_integer([branch for branch in branches if isinstance(branch, Scalar)]):
-            found.append({"type": ["integer", "null", "string", "boolean", "array", "object"]})
-        return {"allOf": found} if len(found) > 1 else found[0] if found else {}
+            rules.append({"type": ["integer", "null", "string", "boolean", "array", "object"]})
+        return {"allOf": rules} if len(rules) > 1 else rules[0] if rules else {}
 
     def of_object(node: Record | Map) -> Attributes:
         fields, others = (node.fields, node.others) if isinstance(node, Record) else ([], node.items)
