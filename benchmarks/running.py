@@ -69,11 +69,14 @@ def environment_for(kafka: Kafka, source: str, target: str) -> dict[str, str]:
 def output_topics(kafka: Kafka, count: int = 1, **config) -> Iterator[str]:
     """The name of the first. The others add -2, -3 and so on to it."""
     target = kafka.topic("output", PARTITIONS, **config)
-    others = [kafka.create(f"{target}-{number}", PARTITIONS) for number in range(2, count + 1)]
+    for number in range(2, count + 1):
+        kafka.create(f"{target}-{number}", PARTITIONS)
     try:
         yield target
     finally:
-        kafka.delete(target, *others)
+        # The topics of a contender's state are named after its group, and so after the target too.
+        topics = kafka.admin.list_topics(timeout=30).topics
+        kafka.delete(target, *(name for name in topics if name.startswith((f"{target}-", f"{target}."))))
 
 
 @contextmanager
