@@ -65,11 +65,30 @@ class Tracer(Scope):
 
     def _entry(self, fields: Record) -> Record:
         """An element of an array, or an entry of an object, whose `value` may be any of the fields."""
+        if OTHERS not in fields:  # It is known to be an object.
+            return {"key": "", "value": self._any_of([*fields.values()])}
         any_field = self.compute(_ANY_FIELD, *fields.values())
-        if OTHERS not in fields:  # A schema says that it is an object.
-            return {"key": "", "value": any_field}
-        inner = fields.get("value")
-        return fields | {"value": _filled(inner, any_field)} if "value" in fields else fields
+        # What lies in an object's field named `key` goes to the entry's value too.
+        if "value" in fields or isinstance(fields.get("key"), dict):
+            return fields | {"value": _filled(fields.get("value"), any_field)}
+        return fields
+
+    def _any_of(self, values: list[Value]) -> Value:
+        """A value that may be any of these. It has the fields of them all, so that a path can enter it."""
+        objects = [value for value in values if isinstance(value, dict)]
+        arrays = [value for value in values if isinstance(value, list)]
+        if arrays or not objects:
+            return _filled(arrays[0] if arrays else None, self.compute(_ANY_FIELD, *values))
+        leaves = [value for value in values if not isinstance(value, dict)]
+        # A plain value outlasts the rules for an object's fields, as a field that nothing names does.
+        names = [name for fields in objects for name in fields] + [OTHERS] * bool(leaves)
+        inside = {
+            name: [
+                fields.get(name, fields.get(OTHERS)) for fields in objects if fields.keys() & {name, OTHERS}
+            ]
+            for name in names
+        }
+        return {name: self._any_of(found + leaves) for name, found in inside.items()}
 
     def trace_branch(self, branch: Branch, record: Record, operations: list[Operation]) -> Trace:
         """Passes every gate. Raises RecordError if every record like this would fail; `step` says where."""
