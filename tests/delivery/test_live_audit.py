@@ -59,6 +59,8 @@ def replacing(field, expression):
         ("", {"acks": {EMAIL: 1}}, ("a name in *", "email address")),
         ("audit: {optional: [p.ssn]}", {"p": {"ssn": 12}}, ("field p.ssn", "name says")),
         ("", {"is_pregnant": True}, ("field *", "about health")),
+        ("steps: [{explode: {field: vals}}]", {"vals": {"ssn": 12}}, ("field vals.*", "name says")),
+        ("steps: [{explode: {field: vals}}]", {"vals": {"speed": 12, "email_verified": True}}, None),
         ("", {"customer": {"name": "Canary"}}, ("field *.*", "a name")),
         ("", {"email_verified": True, "ssn": None, "city": "Lyon", "os": {"name": "Unknown"}}, None),
         ("audit: {allow: [support]}", {"support": {"email": EMAIL}}, None),

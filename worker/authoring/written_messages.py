@@ -27,6 +27,7 @@ from worker.records.values import Value
 from worker.schemas.model import Record, Schema, nodes_of
 
 _NOTHING_HIDDEN = Hiding(set(), {}, {})
+_LONGEST_NAME = 60
 
 
 class Leak(NamedTuple):
@@ -61,9 +62,10 @@ class MessageAudit:
         if not (outputs := self._stated_as(emitted.topic, input_topic)):
             return  # A dead letter, or a message of the worker's own.
         message = self._read_back(codecs, outputs[0], emitted, index)
-        for spot in spots_in([message], self._own_names):
+        spots = spots_in([message], self._own_names)
+        for spot in spots:
             # Most fields are plainly harmless, and need not be traced.
-            kind = _kind_by_name(spot)
+            kind = _kind_by_name(spot) or _kind_by_entry_key(spot, spots)
             if not (kind or any(personal_forms(_NOTHING_HIDDEN, [spot]))) or self._allows(spot.names):
                 continue
             for branch in self._plan.branches:
@@ -141,3 +143,13 @@ def _kind_by_name(spot: Spot) -> str | None:
         return f"about {kind}"
     # A flag such as `email_verified` has no text.
     return personal_kind(subject_of(spot.names)) if any(spot.texts) else None
+
+
+def _kind_by_entry_key(spot: Spot, spots: list[Spot]) -> str | None:
+    """Judges the `value` of an entry such as {"key": "ssn", "value": 1} as a field with that name."""
+    if spot.kind != "field" or spot.names[-1:] != ("value",):
+        return None
+    holder = spot.names[:-1]
+    keys = (text for other in spots if other.names == (*holder, "key") for text in other.texts)
+    named = (spot._replace(names=(*holder, key)) for key in keys if len(key) <= _LONGEST_NAME)
+    return next(filter(None, map(_kind_by_name, named)), None)
