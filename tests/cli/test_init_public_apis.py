@@ -55,3 +55,20 @@ def test_nothing_personal_leaves_from_shapes_that_the_rules_were_not_written_for
 def test_a_common_word_in_two_fields_is_no_finding(tailrace, pipeline, value, count):
     file = pipeline(FRAME + "steps: [{field_remover: {remove: {names: [owner]}}}]")
     assert len(findings(tailrace, file, {"owner": value, "os": value, "note": f"is {value}"})) == count
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "stays"),
+    [
+        ("status", "Ana Silva", False),
+        ("status", "call Dr. Patel", False),
+        ("category", "for Maria", False),
+        ("status", "In Progress", True),
+        ("category", "Food and Drink", True),
+        ("event", "Wishlist Shared", True),
+        ("country", "South Africa", True),
+    ],
+)
+def test_a_label_is_left_out_if_it_is_written_as_a_name_is(tailrace, name, text, stays):
+    _, results = drafted(tailrace, [json.dumps({name: value, "count": 1}) for value in ("open", text)])
+    assert (name in results[0]) == stays

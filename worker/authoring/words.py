@@ -93,6 +93,17 @@ LABEL = Vocabulary("""
     cipher library sdk *zustand typ art einheit ereignis land wahrung etat statut unite evenement pays devise
     estado tipo unidad evento pais moneda stato unita eenheid статус состояние тип *状态 *类型 *单位 *状態
 """)
+# Names of labels that are proper names, such as `South Africa` or `Land Rover`.
+PROPER = Vocabulary("""
+    country region zone timezone tz currency language platform os browser brand make manufacturer library sdk
+    land pays pais
+""")
+# Words of labels such as `In Progress` and `Page View`, which are in no person's name.
+LABEL_WORD = Vocabulary(r"""
+    in to do of for and new all invalid valid bad progress review hold done order product item cart checkout
+    payment purchase view click search login logout sign start stop end request response account user message
+    report alert check test service support home office work care goods supplies \w{3,}ed \w{4,}ing \w+tion
+""")
 # Names of labels that have digits in them.
 PRODUCT = Vocabulary("version versao firmware fw model modell modele modelo sku error fault dtc версия *版本")
 # Names of labels that may hold prose too, so that only a single word is trusted.

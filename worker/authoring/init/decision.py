@@ -180,7 +180,8 @@ class FieldJudge:
         if len(texts) > _MOST_LABELS or personal_form(texts):
             return False
         if words.LABEL.ends(name):
-            return all(map(forms.is_label, texts))
+            may_name_someone = not words.PROPER.ends(name) and any(map(_may_name_someone, texts))
+            return all(map(forms.is_label, texts)) and not may_name_someone
         if words.SYSTEM.ends(name):
             return all(map(forms.is_system, texts))
         if words.CODE.ends(name):
@@ -224,6 +225,14 @@ class FieldJudge:
         for array, element in reversed(list(pairwise(variables))):
             expression = f"transform({array}, {element} -> {expression})"
         return Decision(True, why, expression, is_personal=True)
+
+
+def _may_name_someone(text: str) -> bool:
+    """Whether a text has capitals as a name does: `Ana Silva`, `Dr. Patel` or `for Maria`."""
+    pieces = [piece.strip(".,:;()") for piece in text.split()]
+    known = (words.LABEL_WORD, words.COMMON, words.LABEL, words.MEASUREMENT, words.DEVICE)
+    is_name = [piece.istitle() and not any(listed.has(piece.lower()) for listed in known) for piece in pieces]
+    return any(map(all, pairwise(is_name))) or (text[:1].islower() and any(is_name))
 
 
 def _names_a_reading(text: str) -> bool:
