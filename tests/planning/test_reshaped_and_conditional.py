@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.cli.conftest import tailrace
 from tests.engine.canaries import Stream
 from tests.offline import batch, engine, load, sent
 from worker.authoring.comparison import more_exposed
@@ -14,6 +15,8 @@ from worker.formats.json import encode_value
 from worker.planning.erasability import ways_to_erase
 from worker.planning.output_delete_rules import Published, delete_rules, published_test
 from worker.schemas.model import Record, branches_of, is_nullable
+
+__all__ = ["tailrace"]
 
 FLATTEN, MERGE = {"flatten": {}}, {"merge": {"field": "user"}}
 HASH_IDS = {"field_replacer": {"fields": {"suffixes": ["id"]}, "expression": "pseudonym(_value)"}}
@@ -98,6 +101,25 @@ def test_the_derived_schema_has_the_new_fields_and_fits_records_with_nulls(forma
     [record] = [branch for branch in branches_of(schema) if isinstance(branch, Record)]
     assert {field.name for field in record.fields} == {*expected, "legs"}
     assert all(field.optional or is_nullable(field.schema) for field in record.fields if "name" in field.name)
+
+
+@pytest.mark.parametrize("format", ["avro", "protobuf", "connect-json", "json-schema"])
+@pytest.mark.parametrize("step", [FLATTEN, MERGE])
+def test_check_refuses_fields_from_a_map_where_a_schema_must_name_them(tailrace, tmp_path, format, step):
+    fields = [{"name": "user", "type": {"type": "map", "values": "string"}}]
+    (tmp_path / "in.avsc").write_text(json.dumps({"type": "record", "name": "R", "fields": fields}))
+
+    def check(*steps):
+        source = {"topic": "in", "format": "avro", "schema": "in.avsc"}
+        output = {"topic": "out", "format": format, "key": "keep", "headers": "keep"}
+        pipeline = {"name": "p", "input": source, "steps": steps, "outputs": [output]}
+        (tmp_path / "p.yaml").write_text(json.dumps(pipeline))
+        return tailrace("check", "p.yaml")
+
+    checked = check(step)
+    assert ("a map's keys" in checked.out + checked.err) == bool(checked.status) == (format != "json-schema")
+    copy = {"field_adder": {"field": "a", "expression": "user.a"}}
+    assert check(copy, {"field_remover": {"remove": {"names": ["user"]}}}, FLATTEN).status == 0
 
 
 def judged(steps, published):

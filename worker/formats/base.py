@@ -99,6 +99,7 @@ class Format(ABC):
     schema_is_optional = False  # Whether a message may lack a schema even so.
     uses_registry = False
     doubles_may_be_integers = False  # Whether one type holds both, as `number` does in JSON Schema.
+    has_open_records = False  # Whether a record may have fields that its schema does not name.
     has_messages = False  # Whether a schema defines several types, of which `message` picks one.
     copies_to: tuple[str, ...] = ()  # The other formats that can write what this one leaves unbuilt.
     # A module that the format needs, and the pip extra that installs it.

@@ -74,8 +74,9 @@ Arrays stay as they are, and so do the objects in them. An empty object leaves n
 the input's schema says that it stands for an object. Two paths that give one name fail the record with
 `NAME_TAKEN`. With `field`, that object's flat names take its place, in each element if it lies in an array.
 
-The steps below use the new names: `site_city`, not `site.city`. A map is flattened as an object is, and Avro
-and Protobuf have no fields for its keys. For those formats, use `field`, or `write_json` on the map first.
+The steps below use the new names: `site_city`, not `site.city`. A map is flattened as an object is, but only
+JSON and JSON Schema can have fields for its keys, so `check` refuses that for other outputs. There, use
+`field`, or `write_json` on the map first.
 """,
     options=FlattenOptions,
     example=Example(

@@ -32,7 +32,7 @@ _Check: TypeAlias = Callable[[bytes, str], object]
 class JsonSchema(RegistryFormat):
     name, title, code = "json-schema", "JSON Schema", "JSON_SCHEMA"
     schema_type = "JSON"
-    doubles_may_be_integers = evolves = True
+    doubles_may_be_integers = evolves = has_open_records = True
     copies_to = ("json",)
 
     def __init__(self) -> None:

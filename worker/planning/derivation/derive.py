@@ -19,7 +19,7 @@ from worker.operations.scope import Computation
 from worker.operations.spreads import Flattening, Merging
 from worker.planning.derivation.patterns import after_keeping, after_removing, entered
 from worker.planning.derivation.placeholders import ANY_KEY, Paths, all_choices, schema_of
-from worker.planning.derivation.scope import SchemaScope
+from worker.planning.derivation.scope import SchemaScope, holds_open_record
 from worker.planning.derivation.unnamed import flattened_paths, matched_paths, without_null_objects
 from worker.planning.outline import Outline
 from worker.planning.plan import Branch, Plan
@@ -153,6 +153,7 @@ def _output(branch: Branch, records: _Records, source: Schema | None, scope: Sch
         derived.problem = derived.problem or written.problem
         if written.schema is not NOTHING and not branch.output.schema_file:
             derived.value = aligned(written.schema, None if branch.aggregate else source)
+            derived.problem = derived.problem or _spread_map(branch, derived.value, source)
         structs = (
             aligned(alternative, None)
             for alternative in branches_of(keys.schema)
@@ -160,6 +161,20 @@ def _output(branch: Branch, records: _Records, source: Schema | None, scope: Sch
         )
         derived.key = next(structs, None)
     return derived
+
+
+def _spread_map(branch: Branch, written: Schema, source: Schema | None) -> Problem | None:
+    """The failure of each record whose map has become fields that the output's schema cannot name."""
+    format = FORMATS[str(branch.output.format)]
+    steps = [operation.step for operation in branch.chain if operation.effects.spread]
+    if not steps or format.has_open_records or holds_open_record(source or NULL):
+        return None
+    message = (
+        f"it makes fields of a map's keys, and {format.title} needs each field's name in its schema; "
+        "above this step, turn the map into text with write_json, or copy out its entries and remove it"
+    )
+    error = RecordError(f"{format.code}_MISMATCH", message)
+    return Problem(" or ".join(steps), error) if holds_open_record(written) else None
 
 
 def _at_root(branch: Branch, records: _Records, scope: SchemaScope) -> _Records:

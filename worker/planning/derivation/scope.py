@@ -122,7 +122,7 @@ class SchemaScope(Scope):
         if reads_any := is_expression and any(map(is_any, branches_of(mixed))):
             self._untyped.add(computation)
         # A struct's type has only the fields that its schema names, and the others must not get lost.
-        if reads_open := is_expression and any(map(_holds_open_record, schemas)):
+        if reads_open := is_expression and any(map(holds_open_record, schemas)):
             self._untyped.add(computation)
         self._called.add(computation)
         result: Schema = NOTHING
@@ -182,7 +182,7 @@ def _holds_double(kind: types.DataType) -> bool:
     return any(isinstance(node, Scalar) and node.type is types.DOUBLE for node in nodes_of(schema_for(kind)))
 
 
-def _holds_open_record(schema: Schema) -> bool:
+def holds_open_record(schema: Schema) -> bool:
     return any(isinstance(node, Record) and node.others for node in nodes_of(schema))
 
 
