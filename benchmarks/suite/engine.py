@@ -22,8 +22,12 @@ def run(bench):
 
 
 def microseconds(workload, write):
-    """Of the median batch. Each has other ids, so remembering pseudonyms helps only as on the stream."""
     engine = Engine(load_pipeline(workload.pipeline, {}), Services(hash_secret=SECRET))
+    return engine_microseconds(engine, workload, write)
+
+
+def engine_microseconds(engine, workload, write):
+    """Of the median batch. Each has other ids, so remembering pseudonyms helps only as on the stream."""
     size = min(MOST_RECORDS, int(MOST_BYTES / workload.mean_bytes()))
     values, times = workload.values(size * BATCHES, write), []
     for _ in range(BATCHES):
