@@ -1,11 +1,13 @@
 """Microseconds of CPU time for a record's read, steps and write, without Kafka."""
 
+import gc
 import time
 
 from benchmarks.workloads import tidy, untidy
 from tests.offline import SECRET, batch
 from worker.engine.engine import Engine
 from worker.formats.json import READER
+from worker.jobs.loop_setup import COLLECTOR_THRESHOLD
 from worker.planning.loader import load_pipeline
 from worker.planning.services import Services
 
@@ -28,6 +30,7 @@ def microseconds(workload, write):
 
 def engine_microseconds(engine, workload, write):
     """Of the median batch. Each has other ids, so remembering pseudonyms helps only as on the stream."""
+    gc.set_threshold(COLLECTOR_THRESHOLD)  # As in a worker.
     size = min(MOST_RECORDS, int(MOST_BYTES / workload.mean_bytes()))
     values, times = workload.values(size * BATCHES, write), []
     for _ in range(BATCHES):
