@@ -90,6 +90,15 @@ def test_explain_shows_a_hashed_field_that_leaves_unhashed_through_input():
     assert (label, how) == ("hashed", "pseudonym(_value); but goes unhidden into the header raw")
 
 
+@pytest.mark.parametrize(
+    ("spread", "name"), [({"merge": {"field": "user"}}, "id"), ({"flatten": {}}, "user_id")]
+)
+def test_explain_shows_that_also_of_a_field_with_a_new_name(spread, name):
+    steps = [spread, {"field_replacer": {"field": name, "expression": "pseudonym(_value)"}}]
+    _, how = explained({"steps": steps, "headers": {"set": {"raw": "_input.user.id"}}})[name]
+    assert how.endswith("; but goes unhidden into the header raw")
+
+
 def test_a_tombstone_has_no_input():
     assert "reads the value" in mistakes({"key": {"expression": "_input.id"}})[0]
     made = engine({"headers": {"set": {"id": "coalesce(_input.id, 0)"}}})

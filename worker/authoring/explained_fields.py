@@ -46,7 +46,8 @@ def explained_fields(branch: Branch, schema: Schema | None) -> list[ExplainedFie
 def _fields(traced: Lineage, inputs: dict[FieldPath, Value]) -> Iterator[ExplainedField]:
     moved, users = set[FieldPath](), defaultdict[FieldPath, list[str]](list)
     for path, leaf in traced.fields.items():
-        yield _field(path, leaf, "replaced" if path in inputs or path in traced.matched else "added")
+        field = _field(path, leaf, "replaced" if path in inputs or path in traced.matched else "added")
+        yield _with_escapes(field, leaf, traced) if isinstance(leaf, Traced) else field
         variants = leaf.variants if isinstance(leaf, Traced) else []
         sources = [(variant.computation, source) for variant in variants for source in variant.sources]
         moved.update(source.path for computation, source in sources if not computation)
