@@ -11,7 +11,7 @@ COMPILED := $(shell cat tools/build/modules.txt)
 # Without bytecode, each of the tests' processes would parse every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench docs chaos test-deploy demo install test test-slow test-uncompiled lint broker lock
+.PHONY: bench docs chaos test-deploy test-studio demo install test test-slow test-uncompiled lint broker lock
 
 demo: .venv/uncompiled.installed  ## Watch sensor events being anonymized
 	@$(BIN)/tailrace demo
@@ -47,6 +47,9 @@ chaos: .venv/dev.installed  ## Break workers, brokers and connections, and check
 
 test-deploy: .venv/dev.installed  ## Test the image, the chart and the monitoring on real servers
 	$(BIN)/pytest tests/deploy
+
+test-studio: .venv/dev.installed  ## Drive the studio in a real browser (needs Chromium)
+	$(BIN)/pytest tests/studio/browser $(ARGS)
 
 lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	$(LOCK) pyproject.toml -o requirements/runtime.txt

@@ -12,7 +12,7 @@ import msgspec
 from pydantic import Field, model_validator
 
 from worker.authoring.render import cut
-from worker.authoring.samples import Sample, Sampler, Shown, try_out
+from worker.authoring.samples import Result, Sample, Sampler, Shown, try_out
 from worker.config.document import Section, read_document
 from worker.config.mistakes import Mistake, PipelineMistakes
 from worker.config.outputs import OutputTopic
@@ -157,8 +157,8 @@ def is_cases_file(file: Path) -> bool:
     return file.stem.endswith(".test")
 
 
-def load_cases(file: Path) -> Cases:
-    document, mistakes = read_document(file, None)
+def load_cases(file: Path, text: bytes | None = None) -> Cases:
+    document, mistakes = read_document(file, None, text)
     if not isinstance(document, Section):
         raise PipelineMistakes(file, [Mistake(1, "there is no case; list them under `cases:`")])
     cases, invalid = validate(Cases, document, file.parent)
@@ -167,10 +167,18 @@ def load_cases(file: Path) -> Cases:
     return cases
 
 
+def case_samples(engine: Engine, cases: list[Case]) -> Iterator[Sample]:
+    messages = [message for case in cases for message in ([case.input] if case.input else case.inputs)]
+    return (_sample(engine, number, message) for number, message in enumerate(messages, 1))
+
+
+def case_results(engine: Engine, case: Case) -> list[Result]:
+    return list(try_out(engine, case_samples(engine, [case])))
+
+
 def differences(engine: Engine, case: Case) -> list[str]:
     """Runs a case, and lists how its results differ from the expected ones. Empty if it passes."""
-    messages = enumerate([case.input] if case.input else case.inputs, 1)
-    results = list(try_out(engine, [_sample(engine, number, message) for number, message in messages]))
+    results = case_results(engine, case)
     failures = [result.failure for result in results if result.failure]
     for failure in failures:
         if failure.error != case.error:

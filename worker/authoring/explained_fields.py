@@ -1,7 +1,7 @@
 """Describes, for `explain`, what becomes of each field and each part of a message in one output."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from worker.config.outputs import HeaderSelection
@@ -29,8 +29,11 @@ class ExplainedField(NamedTuple):
     how: str = ""
 
 
-def explained_fields(branch: Branch, schema: Schema | None) -> list[ExplainedField]:
+def explained_fields(
+    branch: Branch, schema: Schema | None, also: Sequence[FieldPath] = ()
+) -> list[ExplainedField]:
     named = NamedFields([branch])
+    named.of_input += also
     example = named.input_outline(schema).make_example(Traced.input)
     try:
         traced = lineage(branch, named, example)

@@ -1,5 +1,6 @@
 """Builds the output of `explain --json`: each output's fields, with their sources and their treatment."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from worker.authoring.explained_fields import explained_fields, message_part
@@ -15,19 +16,21 @@ from worker.tables.remote import RemoteSource
 Json = dict[str, Any]
 
 
-def inventory(plan: Plan, schema: Schema | None) -> Json:
+def inventory(plan: Plan, schema: Schema | None, also: Sequence[FieldPath] = ()) -> Json:
+    """The input's fields in `also` are listed by name, whether or not a step names them."""
     pipeline, letters = plan.pipeline, plan.pipeline.dead_letter
     source = pipeline.input
     return {
         "pipeline": pipeline.name,
         "input": {"topics": source.topics, "pattern": source.pattern, "format": source.format},
-        "outputs": [_output(branch, schema) for branch in plan.branches],
+        "outputs": [_output(branch, schema, also) for branch in plan.branches],
         "dead_letter": letters and {"topic": letters.topic, "include_record": letters.include_record},
     }
 
 
-def _output(branch: Branch, schema: Schema | None) -> Json:
+def _output(branch: Branch, schema: Schema | None, also: Sequence[FieldPath]) -> Json:
     named = NamedFields([branch])
+    named.of_input += also
     example = named.input_outline(schema).make_example(Traced.input)
     try:
         traced = lineage(branch, named, example)
@@ -51,7 +54,7 @@ def _output(branch: Branch, schema: Schema | None) -> Json:
             if isinstance(table, RemoteSource)
         ],
     }
-    for subject, label, how in explained_fields(branch, schema):
+    for subject, label, how in explained_fields(branch, schema, also):
         described = {"treatment": label, "how": how}
         if subject in fields:
             output["fields"].append({"field": subject, **described, "sources": _sources(fields[subject])})

@@ -20,6 +20,7 @@ COMMANDS = (
     "init",
     "run",
     "preview",
+    "studio",
     "check",
     "test",
     "explain",

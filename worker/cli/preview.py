@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -22,6 +22,9 @@ from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.planning.loader import load_pipeline
 from worker.records.errors import ServiceRefused, SetupError
+
+if TYPE_CHECKING:
+    from worker.delivery.runtime import Runtime
 
 
 @settings_flags(*CONNECTION, "policy")
@@ -82,13 +85,18 @@ def preview(
 @contextmanager
 def _live_input(pipeline: Pipeline, count: int, flags: Flags) -> Iterator[tuple[Engine, Iterable[Sample]]]:
     from worker.cli.online import connect  # Kafka's clients are slow to import.
-    from worker.jobs.sampling import latest_samples
     from worker.jobs.services import open_engine
-    from worker.jobs.topics import input_names
 
     with connect(flags | {"log_level": "warning"}) as runtime:
-        if not (topics := runtime.retrier.retry(lambda: input_names(runtime, pipeline))):
-            raise ServiceRefused(f"no topic matches {pipeline.input.pattern}; correct input.pattern")
-        samples = latest_samples(runtime, topics, pipeline.group, count)
+        samples = live_samples(runtime, pipeline, count)
         with open_engine(runtime, pipeline, read_only=True) as engine:
             yield engine, samples
+
+
+def live_samples(runtime: "Runtime", pipeline: Pipeline, count: int) -> Iterable[Sample]:
+    from worker.jobs.sampling import latest_samples
+    from worker.jobs.topics import input_names
+
+    if not (topics := runtime.retrier.retry(lambda: input_names(runtime, pipeline))):
+        raise ServiceRefused(f"no topic matches {pipeline.input.pattern}; correct input.pattern")
+    return latest_samples(runtime, topics, pipeline.group, count)

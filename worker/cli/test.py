@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from worker.authoring.cases import CaseTables, cases_file, differences, load_cases
+from worker.authoring.cases import Cases, CaseTables, cases_file, differences, load_cases
 from worker.authoring.reports import CaseResult, failures, summary, write_junit
 from worker.cli.arguments import PipelineFiles
 from worker.cli.flags import Flags, settings_flags
@@ -13,6 +13,8 @@ from worker.cli.offline import input_registry, offline_engine, pipelines_among
 from worker.cli.policy import policy_of, without_policy
 from worker.config.policy import Policy
 from worker.config.settings import load_settings
+from worker.config.spec import Pipeline
+from worker.engine.engine import Engine
 from worker.planning.loader import load_pipeline
 
 
@@ -42,8 +44,13 @@ def _run(file: Path, policy: Policy | None) -> list[CaseResult]:
     if not cases_file(file).is_file():
         return [CaseResult("has cases", [f"no case was found; write some in {cases_file(file)}"])]
     cases = load_cases(cases_file(file))
+    engine = case_engine(pipeline, cases)
+    return [CaseResult(case.name, differences(engine, case)) for case in cases.cases]
+
+
+def case_engine(pipeline: Pipeline, cases: Cases) -> Engine:
     settings = load_settings(hash_secret=cases.hash_secret)
-    engine = offline_engine(
+    return offline_engine(
         pipeline,
         secret=settings.secret(required=pipeline.needs_secret),
         previous_secrets=settings.previous_secrets()
@@ -53,4 +60,3 @@ def _run(file: Path, policy: Policy | None) -> list[CaseResult]:
         tables=CaseTables(cases),
         repeatable=True,
     )
-    return [CaseResult(case.name, differences(engine, case)) for case in cases.cases]

@@ -61,14 +61,17 @@ class Items(list[Any]):
         self.lines: dict[int, int] = {}
 
 
-def read_document(file: Path, environment: Mapping[str, str] | None) -> tuple[Any, list[Mistake]]:
+def read_document(
+    file: Path, environment: Mapping[str, str] | None, text: bytes | None = None
+) -> tuple[Any, list[Mistake]]:
     """The file's content, and the mistakes that did not prevent reading it.
 
-    `${VAR}` is filled from `environment`, or left as it is if there is none.
+    `${VAR}` is filled from `environment`, or left as it is if there is none. `text` is read in
+    place of the file.
     """
     builder = _Builder(environment)
     try:
-        root = _compose(file)
+        root = _compose(_content(file) if text is None else text)
         return (None if root is None else builder.build(root, 0, fill=True, ours=True)), builder.mistakes
     except _Unreadable as error:
         raise PipelineMistakes(file, [*builder.mistakes, Mistake(*error.args)]) from None
@@ -78,12 +81,15 @@ class _Unreadable(Exception):
     """A mistake that ends the reading. Its arguments are the line and the text."""
 
 
-def _compose(file: Path) -> Node | None:
+def _content(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+            return stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise _Unreadable(1, f"the file cannot be read ({error.strerror}); check its path") from None
+
+
+def _compose(data: bytes) -> Node | None:
     if len(data) > MAX_BYTES:
         raise _Unreadable(1, "the file is larger than 1 MiB; keep large tables in a lookup file")
     try:

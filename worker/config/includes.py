@@ -20,9 +20,11 @@ class PipelineDocument(NamedTuple):
     included: list[Path]  # In the order in which they were read.
 
 
-def read_pipeline(file: Path, environment: Mapping[str, str] | None) -> PipelineDocument:
+def read_pipeline(
+    file: Path, environment: Mapping[str, str] | None, text: bytes | None = None
+) -> PipelineDocument:
     """Reads a pipeline file and all that it includes. Raises PipelineMistakes if it cannot be read."""
-    document, mistakes = read_document(file, environment)
+    document, mistakes = read_document(file, environment, text)
     reader = _IncludeReader(environment)
     if isinstance(document, Section):
         for holder in (document, *as_list(document.get("outputs"))):

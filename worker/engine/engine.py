@@ -1,7 +1,8 @@
 """The Engine, which turns a batch of input messages into each output's messages and the failures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from worker.config.spec import Pipeline
 from worker.config.topic_names import is_computed, is_template
@@ -20,6 +21,7 @@ from worker.engine.unavailable_values import PlaceholderSearch
 from worker.operations.effects import Verdict
 from worker.operations.operation import Operation
 from worker.operations.rule import Rule
+from worker.planning.plan import Plan
 from worker.planning.planner import plan
 from worker.planning.projection import project
 from worker.planning.schema_leaks import guards_tags
@@ -31,6 +33,9 @@ from worker.state.store import ClosingGroups, StateStore
 
 # A batch is worked through in slices, so that the records stay in the processor's cache from step to step.
 SLICE_ROWS, SLICE_BYTES, FEWEST_SLICE_ROWS = 128, 48_000, 16
+
+# Puts a runner of its own around each operation's, to see the records on both sides.
+Watch = Callable[[Plan, Operation, Runner], Runner]
 
 
 class TopicEngine:
@@ -44,9 +49,16 @@ class TopicEngine:
 
 class Engine:
     def __init__(
-        self, pipeline: Pipeline, services: Services, *, projects: bool = True, rules: Sequence[Rule] = ()
+        self,
+        pipeline: Pipeline,
+        services: Services,
+        *,
+        projects: bool = True,
+        rules: Sequence[Rule] = (),
+        watch: Watch | None = None,
     ) -> None:
-        """Without `projects`, the engine builds records whole and takes no shortcut, for tests."""
+        """Without `projects`, the engine builds records whole and takes no shortcut."""
+        self._watch = watch
         self.tags = TagSelection(pipeline) if tag_selections(pipeline) else None
         if self.tags is not None and services.tagged is None:
             services = replace(services, tagged=self.tags.in_latest_schemas(services.registry))
@@ -60,7 +72,8 @@ class Engine:
 
         def stages(operations: list[Operation]) -> list[Runner]:
             plain = [Stage(step, self.plan.miss_checks.get(step), shortcuts.get(step)) for step in operations]
-            return list(map(self._state.stage_for, operations, plain))
+            runners = list(map(self._state.stage_for, operations, plain))
+            return list(map(partial(watch, self.plan), operations, runners)) if watch else runners
 
         branches = self.plan.branches
         self._trunks = {trunk: stages(trunk.operations) for trunk in self.plan.trunks}
@@ -96,6 +109,10 @@ class Engine:
             earlier.under_own_secret for earlier in self.previous if self.plan.has_keyed_keys
         ]
 
+    def watched(self, watch: Watch) -> "Engine":
+        """Returns a new engine for the same pipeline, in which each operation does all of its own work."""
+        return Engine(self.plan.pipeline, self._services, projects=False, watch=watch)
+
     def for_topic(self, topic: str) -> TopicEngine:
         """Returns the engine and codecs for an input topic, or raises PipelineMistakes.
 
@@ -122,7 +139,7 @@ class Engine:
             services = replace(self._services, tagged=tagged, previous_secrets=())
             projects = self.projection is not None
             self._by_tagged[tagged] = Engine(
-                self.plan.pipeline, services, projects=projects, rules=self.plan.rules
+                self.plan.pipeline, services, projects=projects, rules=self.plan.rules, watch=self._watch
             )
         return self._by_tagged[tagged]
 
@@ -156,7 +173,7 @@ class Engine:
             services = replace(self._services, compacted=outputs, previous_secrets=())
             projects = self.projection is not None
             self._by_compaction[outputs] = Engine(
-                self.plan.pipeline, services, projects=projects, rules=self.plan.rules
+                self.plan.pipeline, services, projects=projects, rules=self.plan.rules, watch=self._watch
             )
         return self._by_compaction[outputs]
 

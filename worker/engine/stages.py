@@ -139,6 +139,7 @@ class BatchProgress:
         return row < self.end and row not in self.failures
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Runner:
     """Takes a slice's records through one operation."""
 

@@ -22,10 +22,16 @@ from worker.tables.topic import TopicSource
 
 
 def load_pipeline(
-    file: Path, environment: Mapping[str, str] = os.environ, policy: Policy | None = None
+    file: Path,
+    environment: Mapping[str, str] = os.environ,
+    policy: Policy | None = None,
+    text: bytes | None = None,
 ) -> Pipeline:
-    """Returns the checked pipeline, or raises PipelineMistakes. It needs no broker and no secret."""
-    document, mistakes, _ = read_pipeline(file, environment)
+    """Returns the checked pipeline, or raises PipelineMistakes. It needs no broker and no secret.
+
+    `text` is read in place of the file, to try an edit before it is written.
+    """
+    document, mistakes, _ = read_pipeline(file, environment, text)
     if not isinstance(document, Section):
         problem = "the file is empty" if document is None else "the file is not a mapping"
         raise PipelineMistakes(file, [Mistake(1, f"{problem}; a pipeline has a name, an input and outputs")])
