@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from urllib.parse import parse_qsl
 
 import pytest
 from lxml import html
@@ -130,6 +131,30 @@ def test_a_field_shows_its_steps_and_values_whether_or_not_a_step_names_it(studi
     page = studio.page(output=0, field="share")
     assert [step.text for step in page.find_class("way")[0].iter("b")] == ["share"]
     assert words(page.find_class("values")[0][1]) == "1 5 2.0"
+
+
+def test_odd_samples_are_shown(studio):
+    lines = [
+        "[1]",
+        "7",
+        "null",
+        "{}",
+        "not JSON",
+        '{"": 1, "*": {"a.b": [{"`": 1e999}]}, "kind": "a", "n": 9}',
+        '{"kind": "\\ud800", "n": 9}',
+    ]
+    studio.samples.write_text("\n".join(lines))
+    for index in range(len(lines)):
+        assert (
+            words(studio.page(view="records", record=index).find_class("title")[0]) == f"Record {index + 1}"
+        )
+    for link in studio.page(output=0, field="(any other)").xpath("//a[contains(@href, 'field=')]/@href"):
+        assert studio.page(**dict(parse_qsl(link[1:]))).find_class("title")
+
+
+def test_a_crash_is_not_shown_as_the_end_of_the_samples(studio, monkeypatch):
+    monkeypatch.setattr("worker.authoring.audit.Audit.see", lambda audit, result: int("a record"))
+    assert words(studio.page().find_class("problem")[0]) == "Tailrace met an unexpected ValueError"
 
 
 def test_a_mistake_shows_until_it_is_mended(studio):

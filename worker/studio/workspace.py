@@ -15,6 +15,7 @@ from worker.config.includes import read_pipeline
 from worker.config.mistakes import IncludedLine, PipelineMistakes
 from worker.config.spec import Pipeline
 from worker.engine.engine import Engine
+from worker.monitoring.logs import log_crash
 from worker.planning.erasability import ways_to_erase
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 from worker.studio.diagram import diagram
@@ -103,6 +104,10 @@ class Workspace:
             if isinstance(error, PipelineMistakes):
                 files = [_file_of(error, mistake.line) for mistake in error.mistakes]
                 self._watch(*files, *(file.parent for file in files))  # A missing file may be added.
+        except Exception as bug:
+            log_crash(bug)  # A traceback could quote a record.
+            problem = f"Tailrace met an unexpected {type(bug).__name__}"
+            self.run, self.mistakes = None, [ShownMistake(problem, "please report it")]
 
     def close(self) -> None:
         self._stack.close()
@@ -110,7 +115,6 @@ class Workspace:
     def _load(self) -> None:
         self.close()
         self.version += 1
-        self.run, self.mistakes = None, [ShownMistake("Tailrace met an unexpected error", "please report it")]
         project, self._stamps = self.project, {}
         self._watch(project.file, cases_file(project.file), *project.other_files)
         pipeline = project.load(None)
