@@ -31,9 +31,8 @@ parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="all by default")
 parser.add_argument("--size", type=float, default=1, help="scales records and times; 0.1 only tries the code")
 options = parser.parse_args()
-names = (
-    ["race", *(name for name in BENCHMARKS if name != "race")] if options.names == ["all"] else options.names
-)
+others = (name for name in BENCHMARKS if name not in ("race", "soak"))
+names = ["race", *others] if options.names == ["all"] else options.names
 if unknown := set(names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark {', '.join(unknown)}")
 

@@ -27,15 +27,15 @@ def distinct(count, start, milliseconds):
 
 
 @contextmanager
-def deduplicating(bench, source):
-    """Gives a function that starts a worker, and the name of the state topic."""
+def with_state(bench, name, source):
+    """Gives a function that starts a worker on that pipeline, and the name of the state topic."""
     with (
         tempfile.TemporaryDirectory() as folder,
         output_topics(bench.kafka) as target,
         closing(Workers(bench.kafka.address, Path(folder))) as workers,
     ):
-        pipeline = Path(folder) / "dedupe.yaml"
-        text = (PIPELINES / pipeline.name).read_text().replace("${SOURCE:-raw}", source)
+        pipeline = Path(folder) / name
+        text = (PIPELINES / name).read_text().replace("${SOURCE:-raw}", source)
         pipeline.write_text(text.replace("${TARGET:-clean}", target).replace("${GROUP:-benchmark}", target))
         yield lambda: workers.start("run", pipeline, "--create-topics"), f"{target}.state"
 
@@ -65,7 +65,7 @@ def live_mib(kafka, topic):
 def restoring(bench, start_ms):
     entries, source = bench.scaled(10_000_000), bench.filled()
     bench.kafka.write(source, distinct(entries, start_ms, WITHIN_MS // 2))
-    with deduplicating(bench, source) as (start, topic):
+    with with_state(bench, "dedupe.yaml", source) as (start, topic):
         filled = filling(first := start(), entries)
         first.stop()
         began, second = time.monotonic(), start()
@@ -82,7 +82,7 @@ def restoring(bench, start_ms):
 
 def flatness(bench, start_ms):
     entries, source, memory, stored = bench.scaled(500_000), bench.filled(), [], []
-    with deduplicating(bench, source) as (start, topic):
+    with with_state(bench, "dedupe.yaml", source) as (start, topic):
         worker = start()
         for span in range(10):
             bench.kafka.write(source, distinct(entries, start_ms + span * WITHIN_MS, WITHIN_MS))
