@@ -2,6 +2,6 @@ apiVersion: v2
 name: tailrace
 description: Reshape and anonymize Kafka streams from a YAML file, exactly once. One release runs one pipeline.
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 keywords: [kafka, streaming, anonymization]

@@ -4,6 +4,7 @@ The extension modules go to DIRECTORY/lib, and the generated C, which is worth r
 """
 
 import copy
+import os
 import shutil
 import subprocess
 import sys
@@ -37,6 +38,8 @@ def compile_modules(directory: Path, files: list[str]) -> None:
     try:
         build_with_profile(directory, extensions)
     except (CCompilerError, subprocess.SubprocessError):
+        if os.environ.get("TAILRACE_COMPILE") == "profiled":
+            raise
         print("Compiling without a profile, which takes GCC 10 and the dependencies.", file=sys.stderr)
         build(directory, extensions, LINUX_FLAGS)
 

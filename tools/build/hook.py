@@ -1,7 +1,7 @@
 """Hatchling's build hook: adds the modules of modules.txt to the wheel, compiled.
 
 If they cannot be compiled, the wheel is pure Python. TAILRACE_COMPILE=required makes that an error, and
-TAILRACE_COMPILE=never asks for it.
+TAILRACE_COMPILE=never asks for it. Under TAILRACE_COMPILE=profiled, a build without GCC's profile fails too.
 """
 
 import os
@@ -43,7 +43,7 @@ class CompileHook(BuildHookInterface):
             return False
         sources = (HERE / "modules.txt").read_text().split()
         command = [sys.executable, HERE / "compile.py", self._directory, *sources]
-        if subprocess.run(command, cwd=self.root, check=wish == "required").returncode == 0:
+        if subprocess.run(command, cwd=self.root, check=wish in ("required", "profiled")).returncode == 0:
             return True
         self.app.display_warning("Tailrace could not be compiled. It gives the same results, more slowly.")
         return False
