@@ -11,12 +11,15 @@ COMPILED := $(shell cat tools/build/modules.txt)
 # Without bytecode, each of the tests' processes would parse every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench docs chaos test-deploy test-studio demo install test test-slow test-uncompiled lint broker lock
+.PHONY: bench docs chaos test-deploy test-studio demo install wheel test test-slow test-uncompiled lint broker lock
 
 demo: .venv/uncompiled.installed  ## Watch sensor events being anonymized
 	@$(BIN)/tailrace demo
 
 install: .venv/runtime.installed  ## Install the command into .venv, compiled
+
+wheel:  ## Build portable compiled wheels into dist (needs micromamba; ARGS=3.12 picks the Python)
+	$(PYTHON) -m tools.wheel $(ARGS)
 
 test: .venv/dev.installed  ## Run the quick tests, in parallel processes that share one broker and one registry
 	$(PARALLEL_TESTS) -m "not slow" $(ARGS)
