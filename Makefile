@@ -11,7 +11,7 @@ COMPILED := $(shell cat tools/build/modules.txt)
 # Without bytecode, each of the tests' processes would parse every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench docs chaos test-deploy test-studio demo install wheel test test-slow test-uncompiled lint broker lock
+.PHONY: bench docs site chaos test-deploy test-studio demo install wheel test test-slow test-uncompiled lint broker lock
 
 demo: .venv/uncompiled.installed  ## Watch sensor events being anonymized
 	@$(BIN)/tailrace demo
@@ -42,6 +42,10 @@ broker: .venv/dev.installed  ## Start a real Kafka on localhost:9092
 docs: .venv/dev.installed  ## Write the reference pages from the declarations
 	$(BIN)/python -m tools.reference
 
+site: .site/venv/installed  ## Build the manual as a site with search, and check its links
+	@.site/venv/bin/python -m tools.site
+	@echo "To read it at localhost:8000: $(PYTHON) -m http.server --bind 127.0.0.1 --directory .site/html"
+
 bench: .venv/dev.installed  ## Race Kafka Streams on a real broker (needs a JDK, Maven and npm; ARGS=--help lists the others)
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -59,6 +63,7 @@ lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	$(LOCK) --group build -c requirements/runtime.txt -o requirements/build.txt
 	$(LOCK) --extra all pyproject.toml -c requirements/runtime.txt -o requirements/image.txt
 	$(LOCK) --group dev --extra all --extra names pyproject.toml -c requirements/image.txt -c requirements/build.txt -o requirements/dev.txt
+	$(LOCK) --group site -o requirements/site.txt
 
 .venv/dependencies.installed: requirements/runtime.txt requirements/build.txt
 	@echo "Installing Tailrace into .venv"
@@ -84,6 +89,11 @@ lock:  ## Lock the versions that pyproject.toml allows (needs uv)
 	@touch $@
 
 .venv/dev.installed: .venv/tools.installed .venv/runtime.installed
+	@touch $@
+
+.site/venv/installed: requirements/site.txt
+	@$(PYTHON) -m venv .site/venv
+	@.site/venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --require-hashes -r $<
 	@touch $@
 
 .PHONY: spark-diff spark-server
