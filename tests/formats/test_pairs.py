@@ -15,6 +15,8 @@ from tests.engine.canaries import SHAPE, Maker, schema_of
 from tests.formats.protobuf.support import read_strictly, unframed
 from tests.offline import SECRET, accepted, batch, load, sent
 from worker.cli.offline import offline_engine
+from worker.encryption.ciphertexts import as_ciphertext
+from worker.encryption.keys import ThrowawayKeys
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.formats.base import FormatOptions
@@ -28,6 +30,7 @@ from worker.schemas.registry import ReadOnlyRegistry
 from worker.tables.table import Tables
 
 SEEDS, RECORDS = 20, 6
+KEYS = ThrowawayKeys(repeatable=True)  # A random ciphertext may look like a canary.
 MONEY = types.DecimalType(9, 2)
 # Fields beside those of SHAPE, and how to draw a value of each.
 TYPED = {
@@ -78,7 +81,9 @@ JUDGES = {
 
 def plain(value):
     """Without nulls and empty containers, which some formats cannot tell from absent ones, and with
-    decimals as numbers, which some write as text."""
+    decimals as numbers, which some write as text. A ciphertext stands for the value that it holds."""
+    if sealed := as_ciphertext(value):
+        return ("encrypted", plain(json.loads(encode_value(sealed.decrypt(KEYS.with_id(sealed.key_id))))))
     if isinstance(value, dict):
         return {name: kept for name, each in value.items() if (kept := plain(each)) not in (None, [], {})}
     if isinstance(value, list):
@@ -118,17 +123,25 @@ class Case:
         write = FORMATS[format].writer(options, SCHEMA if FORMATS[format].has_schema else None, None).write
         return [WITH_UNKNOWN_FIELD.get(format, bytes)(write(each)) for each in self.records]
 
-    def run(self, source, target, schema=None):
+    def run(self, source, target, schema=None, **changes):
         """For each record: its error, or else the messages that it gives."""
         output = {"topic": "out", "format": target} | ({"schema": "out.schema"} if schema else {})
-        spec = self.steps | {"input": {"topic": "in", "format": source}, "outputs": [output]}
+        spec = self.steps | {"input": {"topic": "in", "format": source}, "outputs": [output]} | changes
         pipeline = load(spec, files={"out.schema": (schema or "").encode()})
-        self.engine = Engine(pipeline, Services(SECRET, registry=self.registry, tables=Tables()))
+        self.engine = Engine(
+            pipeline, Services(SECRET, registry=self.registry, tables=Tables(), keys=KEYS.source)
+        )
         outcomes = [self.engine.process(batch([each], ["k"])) for each in self.messages(source)]
         return [
             each.failures[0] if each.failures else [value for _, value in sent(each).get("out", ())]
             for each in outcomes
         ]
+
+    def removed_names(self):
+        """A schema keeps a field that a step removes only under `when`, since some records keep it."""
+        always = [step for step in self.steps["steps"] if "when" not in step]
+        left = str([self.run("json", "json")[0], self.run("json", "json", steps=always)[0]])
+        return [name for name in TELLING if f'"{name}"' not in left]
 
     def schema_text(self, format, message):
         if FORMATS[format].uses_registry:
@@ -146,7 +159,7 @@ def check(case, source, target):
     file = None
     if FORMATS[target].has_schema and not FORMATS[source].has_schema:
         file = case.schema_text(target, case.run(target, target)[0][0])
-    removed = [name for name in TELLING if f'"{name}"'.encode() not in b"".join(expected[0])]
+    removed = case.removed_names()
     seen = 0
     for wanted, found in zip(expected, case.run(source, target, file), strict=True):
         assert isinstance(found, list), found
