@@ -1,4 +1,4 @@
-"""`tailrace offsets`: shows or moves the offsets of a pipeline's consumer group."""
+"""`tailrace offsets`: shows or moves a pipeline's offsets, or accepts a changed hash secret."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""A compact set of message keys, which takes eight bytes for each key."""
+"""Tracks which message keys each partition still holds, as hashes of eight bytes."""
 
 from collections import defaultdict
 

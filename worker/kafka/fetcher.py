@@ -1,4 +1,4 @@
-"""Reads from distant brokers, in fetches that are as large as the data allows.
+"""Reads from distant brokers, in the largest fetches that fit in memory once they are decompressed.
 
 The client has one fetch under way to each broker, so only large fetches are quick from far away. But it
 decompresses a whole fetch at once, some data grows thousands of times, and a client's fetch size is fixed.

@@ -1,4 +1,4 @@
-"""Converts between the values that a record holds and the typed values that an expression computes with."""
+"""Infers the SQL types of a record's values, and converts the values to and from an expression's."""
 
 from collections.abc import Callable, Iterable
 from decimal import Decimal

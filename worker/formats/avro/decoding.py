@@ -1,4 +1,4 @@
-"""Decodes Avro's binary encoding into record values.
+"""Decodes a whole Avro message with its schema's reader, and reports bad data as a record's error.
 
 Written for mypyc.
 

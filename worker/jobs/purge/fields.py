@@ -1,4 +1,4 @@
-"""Looks in records for a field that a delete rule reads, so that a purge notices a misspelt rule."""
+"""Tests whether a record's value, key or headers have the field that a delete rule reads."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Keeps a replayed record from overwriting a newer one in a compacted output, or reviving an erased one.
+"""Reads the input and the compacted outputs, so that a replay skips keys that are newer or erased.
 
 The input says which record is the newest for a key. The output adds what the input cannot show: a purge's
 tombstones, and the results of records that the input has lost or that fail today.

@@ -1,4 +1,4 @@
-"""The aggregate functions, in the order of the reference."""
+"""Lists the classes of the aggregate functions in the manual's order, and finds one by its SQL name."""
 
 from worker.sql.aggregates import counts, percentiles, picks, sets, sums
 from worker.sql.aggregates.accumulator import Accumulator
