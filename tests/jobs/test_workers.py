@@ -98,3 +98,16 @@ def test_members_that_are_stopped_before_they_have_caught_up_are_started_again(k
     kafka.create(requests, cleanup_policy="compact")
     parent.exits(0)
     assert sorted(each["n"] for each in kafka.records(target)) == list(range(100))
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_run_that_is_stopped_before_it_has_caught_up_does_not_exit_0(kafka, workers, count):
+    source, target = kafka.topic(), kafka.topic()
+    kafka.write(source, numbered(0, 1))
+    steps = [{"delete_record": {"field": "n", "values_from": {"topic": unique("missing")}}}]
+    run = workers.start(
+        "run", workers.pipeline(source, target, steps=steps), "--until-caught-up", workers=count
+    )
+    run.until(lambda: run.logs("starting"))
+    run.process.terminate()
+    run.exits(143)

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from worker.jobs.members import stopped_status
 from worker.records.errors import ServiceRefused, ServiceUnavailable, SetupError
 from worker.sql.plugins import load_plugins
 
@@ -67,7 +68,8 @@ def main() -> None:
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     if asked == ["run"]:
         # As a container's first process, the worker would ignore SIGTERM until it had started.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        status = stopped_status(until_caught_up="--until-caught-up" in sys.argv)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(status))
     try:
         if asked:
             load_plugins()

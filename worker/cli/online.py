@@ -10,8 +10,8 @@ from worker.cli.flags import Flags
 from worker.config.settings import load_settings
 from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress
+from worker.jobs.members import member_number
 from worker.jobs.signals import stop_on_signals
-from worker.jobs.workers import member_number
 from worker.kafka.errors import CannotContinue, StopRequested, cause
 from worker.monitoring.logs import configure_logs, log
 from worker.records.errors import ServiceRefused, ServiceUnavailable

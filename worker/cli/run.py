@@ -8,8 +8,9 @@ from worker.cli.arguments import PipelineFile
 from worker.cli.flags import CONNECTION, Flags, settings_flags
 from worker.cli.online import connect
 from worker.cli.policy import policy_of
+from worker.jobs.members import member_number, stopped_status
 from worker.jobs.run import run_worker
-from worker.jobs.workers import MEMBER_STOPPED, member_number, supervise
+from worker.jobs.workers import supervise
 from worker.planning.loader import load_pipeline
 
 
@@ -43,8 +44,7 @@ def run(
     Example: tailrace run pipelines/order-fan-out.yaml -b localhost:9092 --create-topics
     """
     pipeline = load_pipeline(pipeline_file, policy=policy_of(flags))
-    is_member = member_number() is not None
-    with connect(flags, stopped_status=MEMBER_STOPPED if is_member else 0) as runtime:
-        if runtime.settings.workers > 1 and not is_member:
+    with connect(flags, stopped_status=stopped_status(until_caught_up=until_caught_up)) as runtime:
+        if runtime.settings.workers > 1 and member_number() is None:
             raise typer.Exit(supervise(runtime))
         run_worker(runtime, pipeline, create_topics=create_topics, until_caught_up=until_caught_up)

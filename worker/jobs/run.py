@@ -17,10 +17,11 @@ from worker.jobs.computed_topics import LiveTopics
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.loop_setup import open_loop
 from worker.jobs.lost_encryption_keys import key_topic_ids
+from worker.jobs.members import member_number
 from worker.jobs.offsets import check_group, commit_start
 from worker.jobs.pattern_inputs import follow_pattern
 from worker.jobs.topics import Topics, check_topics, input_names, provide_for_offsets
-from worker.jobs.workers import member_number, report_to_parent
+from worker.jobs.workers import report_to_parent
 from worker.kafka.offsets import Offsets
 from worker.monitoring.logs import log
 from worker.monitoring.probes import serve_probes

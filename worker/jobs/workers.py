@@ -17,23 +17,15 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 
 from worker.delivery.runtime import Runtime
+from worker.jobs.members import MEMBER_VARIABLE, STOPPED_EARLY
 from worker.jobs.signals import GRACE_SECONDS
 from worker.monitoring.logs import log
 from worker.monitoring.members import MemberReport, MemberReports
 from worker.monitoring.probes import serve_probes
 
-# In a member: its number and its socket's descriptor.
-_MEMBER_VARIABLE = "_TAILRACE_MEMBER"
 REPORT_SECONDS = 0.5
 # A member that keeps dying young is started again ever more slowly, up to this.
 LONGEST_RESTART_SECONDS = 10
-# The exit status of a member that was told to stop. Only one that has caught up exits 0.
-MEMBER_STOPPED = 128 + signal.SIGTERM
-
-
-def member_number() -> int | None:
-    """This process's number among those of `--workers`, or None if it is not one of them."""
-    return int(variable.split()[0]) if (variable := os.environ.get(_MEMBER_VARIABLE)) else None
 
 
 def supervise(runtime: Runtime) -> int:
@@ -54,7 +46,7 @@ def supervise(runtime: Runtime) -> int:
                 for member in list(members):
                     if (status := member.poll()) is None or runtime.retrier.stopping:
                         continue
-                    if status > 0 and status != MEMBER_STOPPED:
+                    if status > 0 and status != STOPPED_EARLY:
                         log.error("a worker cannot go on, so all stop", worker=member.number)
                         return status
                     if status == 0:
@@ -103,7 +95,7 @@ class _Member:
         self._delay = min(2 * self._delay + 0.25, LONGEST_RESTART_SECONDS) if died_young else 0
         self._start_at, self.process, self.socket = time.monotonic() + self._delay, None, None
         self._reports.forget(self.number, "starting again")
-        cause = int(signal.SIGTERM) if status == MEMBER_STOPPED else -status
+        cause = int(signal.SIGTERM) if status == STOPPED_EARLY else -status
         log.warning("a worker has ended, and is started again", worker=self.number, signal=cause)
 
     def _start(self) -> None:
@@ -112,7 +104,7 @@ class _Member:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, *sys.orig_argv[1:], *self._flags],
-                env=self._environment | {_MEMBER_VARIABLE: f"{self.number} {theirs.fileno()}"},
+                env=self._environment | {MEMBER_VARIABLE: f"{self.number} {theirs.fileno()}"},
                 pass_fds=[theirs.fileno()],
             )
 
@@ -132,7 +124,7 @@ def _stop(processes: list[subprocess.Popen[bytes]]) -> None:
 @contextmanager
 def report_to_parent(runtime: Runtime) -> Iterator[None]:
     """Sends a member's metrics and health to its parent, in place of serving them over HTTP."""
-    socket = Connection(int(os.environ[_MEMBER_VARIABLE].split()[1]))
+    socket = Connection(int(os.environ[MEMBER_VARIABLE].split()[1]))
     health = runtime.health
 
     def report() -> None:
