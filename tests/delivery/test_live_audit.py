@@ -9,7 +9,7 @@ from structlog.testing import capture_logs
 from benchmarks.suite.audit import Record
 from tests.authoring.public_apis import LATER_SHAPES, SHAPES, Invented
 from tests.cli.test_init_public_apis import unlabelled
-from tests.offline import SECRET, batch
+from tests.offline import SECRET, batch, engine
 from worker.authoring.init.draft import draft_pipeline
 from worker.authoring.init.reading import SampledInput
 from worker.delivery import live_audit
@@ -31,12 +31,12 @@ def audited(tmp_path, monkeypatch):
 
     def make(text):
         (file := tmp_path / "p.yaml").write_text(text)
-        engine, metrics = Engine(load_pipeline(file, {}), Services(hash_secret=SECRET)), Metrics()
-        audit = LiveAudit(engine, metrics)
+        built, metrics = Engine(load_pipeline(file, {}), Services(hash_secret=SECRET)), Metrics()
+        audit = LiveAudit(built, metrics)
 
         def see(*records):
             rows = batch([json.dumps(record).encode() for record in records])
-            outcome = engine.process(rows)
+            outcome = built.process(rows)
             assert not outcome.failures
             with capture_logs() as lines:
                 audit.see(outcome, Inputs([*map(Record, rows.values)], rows.headers))
@@ -148,3 +148,13 @@ def test_a_budget_keeps_to_its_share_though_tasks_are_slow(monkeypatch):
         clock.now += 0.01
         budget.spend_on(iter([task] * 5))
     assert clock.used / clock.now == pytest.approx(0.01, rel=0.1)
+
+
+def test_a_record_that_has_failed_is_not_read_again():
+    built = engine({"steps": [{"field_remover": {"remove": {"names": ["pin"]}}}]})
+    rows = batch([b"not json"])
+    outcome = built.process(rows)
+    assert [failure.error for failure in outcome.failures] == ["INVALID_JSON"]
+    with capture_logs() as lines:
+        LiveAudit(built, Metrics()).see(outcome, Inputs([*map(Record, rows.values)], rows.headers))
+    assert lines == []

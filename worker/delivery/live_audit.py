@@ -121,7 +121,8 @@ class LiveAudit:
             (len(emitted.rows), partial(self._audit_message, inputs, emitted)) for emitted in outcome.emitted
         ]
         if self._has_rules and inputs.records:
-            columns.append((outcome.done, partial(self._watch_rules, inputs)))
+            failed = {failure.row for failure in outcome.failures}
+            columns.append((outcome.done, partial(self._watch_rules, inputs, failed)))
         random.shuffle(columns)
         start = random.getrandbits(30)
         for step in range(max((size for size, _ in columns), default=0)):
@@ -153,9 +154,10 @@ class LiveAudit:
         self._logged.add(finding)
         return True
 
-    def _watch_rules(self, inputs: Inputs, row: int) -> None:
+    def _watch_rules(self, inputs: Inputs, failed: set[int], row: int) -> None:
         record, headers = inputs.at(row)
-        if record is None or not (data := record.value()):
+        # A record that has failed is reported as such, and may not be readable.
+        if row in failed or record is None or not (data := record.value()):
             return
         topic = str(record.topic())
         value, _ = self._engine.for_topic(topic).codecs.values.read(data, headers)
