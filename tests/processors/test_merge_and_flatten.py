@@ -71,6 +71,9 @@ def hide(field):
 USER = {"user": {"email": "a@b.c", "debug_x": 1}}
 MERGE, OVERWRITE = ({"merge": {"field": "user", "overwrite": overwrite}} for overwrite in (False, True))
 ENTRIES = {"explode": {"field": "user"}}
+MAKE_USER = {"field_adder": {"field": "user", "expression": "named_struct('email', line)"}}
+LINE = {"line": "a@b.c"}
+ERASE = {"delete_record": {"field": "email", "value": "a@b.c"}}
 HIDE_EMAILS = {"field_replacer": {"fields": {"suffixes": ["email"]}, "value": None}}
 
 
@@ -108,6 +111,37 @@ HIDE_EMAILS = {"field_replacer": {"fields": {"suffixes": ["email"]}, "value": No
         ([{"when": "false", **FLATTEN}, hide("user_email")], USER),
         ([ENTRIES, MERGE, hide("email")], USER),
         ([ENTRIES, FLATTEN, hide("user_email")], USER),
+        ([remove(prefixes=["user_"]), FLATTEN], USER),
+        ([remove(suffixes=["_email"]), FLATTEN], USER),
+        ([{"field_replacer": {"fields": {"regexes": ["user.email"]}, "value": None}}, FLATTEN], USER),
+        ([remove(prefixes=["u_"]), {"merge": {"field": "user", "prefix": "u_"}}], USER),
+        ([{"field_remover": {"remove": {"prefixes": ["debug_"]}, "nested": False}}, MERGE], USER),
+        ([remove(names=["email"]), MAKE_USER, MERGE], LINE),
+        ([hide("email"), MAKE_USER, MERGE], LINE),
+        ([HIDE_EMAILS, MAKE_USER, MERGE], LINE),
+        ([ERASE, MAKE_USER, MERGE], LINE),
+        ([ERASE, MAKE_USER, MERGE, hide("email")], LINE),
+        ([hide("user_email"), MAKE_USER, FLATTEN], LINE),
+        (
+            [
+                hide("email"),
+                {"field_replacer": {"field": "user", "expression": "named_struct('email', _value)"}},
+                MERGE,
+            ],
+            {"user": "a@b.c"},
+        ),
+        ([remove(names=["email"]), {"field_renamer": {"u": "user"}}, MERGE], {"u": USER["user"]}),
+        ([hide("email"), {"parse_json": {"field": "user"}}, MERGE], {"user": '{"email":"a@b.c"}'}),
+        ([hide("geo.lat"), {"field_renamer": {"u": "user"}}, MERGE], {"u": {"geo": {"lat": 1}}}),
+        ([hide("email"), MERGE], {"email": "x", "user": {"Email": "a@b.c"}}),
+        ([hide("Email"), MERGE], {"email": "x", "user": {"Email": "a@b.c"}}),
+        ([remove(names=["email"]), MERGE], {"email": "x", "user": {"EMAIL": "a@b.c"}}),
+        ([hide("user_email"), FLATTEN], {"User_Email": "x", **USER}),
+        ([hide("user.value"), ENTRIES], USER),
+        ([remove(names=["user.key"]), ENTRIES], USER),
+        ([hide("user.value.email"), ENTRIES], {"user": {"ann": {"email": "a@b.c"}}}),
+        ([hide("u.value"), {"field_renamer": {"u": "user"}}, ENTRIES], {"u": USER["user"]}),
+        ([hide("value"), ENTRIES, MERGE], USER),
     ],
 )
 def test_a_rule_never_misses_a_field_that_gets_another_name(steps, record):
@@ -132,6 +166,28 @@ def test_a_rule_never_misses_a_field_that_gets_another_name(steps, record):
             [ENTRIES, MERGE, {"when": "key = 'email'", **hide("value")}],
             {"user": {"email": "a@b.c"}},
             {"key": "email", "value": None},
+        ),
+        ([HIDE_EMAILS, FLATTEN], USER, {"user_email": None, "user_debug_x": 1}),
+        ([{"when": "false", **HIDE_EMAILS}, MERGE], USER, USER["user"]),
+        (
+            [remove(suffixes=["_email"]), hide("user.email"), FLATTEN],
+            USER,
+            {"user_email": None, "user_debug_x": 1},
+        ),
+        ([remove(prefixes=["user_"]), FLATTEN, remove(prefixes=["user_"])], USER, {}),
+        ([hide("email"), MAKE_USER, MERGE, {"field_remover": {"keep": {"names": ["line"]}}}], LINE, LINE),
+        ([hide("`email`"), MAKE_USER, MERGE], LINE, {**LINE, "email": "a@b.c"}),
+        (
+            [hide("geo.lat"), {"field_renamer": {"u": "user"}}, MERGE],
+            {"u": {"geo": {"n": 1}}},
+            {"geo": {"n": 1}},
+        ),
+        ([ERASE, remove(names=["email"]), MERGE], {"email": "x", **USER}, USER["user"]),
+        ([hide("user.value"), ENTRIES], {"user": [{"value": 1}]}, {"user": {"value": None}}),
+        (
+            [hide("`user`.`value`"), ENTRIES],
+            {"user": {"value": 1}},
+            {"user": {"key": "value", "value": None}},
         ),
         ([FLATTEN, {"filter": "user_email IS NOT NULL"}], {"user": {"email": 1}}, {"user_email": 1}),
     ],

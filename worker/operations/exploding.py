@@ -15,3 +15,7 @@ class Exploding(Operation):
 
         `is_entered` says whether later steps name anything inside an element.
         """
+
+    @abstractmethod
+    def refuse_objects(self, miss: str) -> None:
+        """Fails an object with this message, since a rule above would miss its entries."""

@@ -1,4 +1,4 @@
-"""Whether each `explode` takes an object, which the steps below it decide.
+"""Whether each `explode` takes an object, which the steps around it decide.
 
 A rule that names `reading.email` expects an array of objects. Given the entries of one object, it would miss
 the value that lies at `reading.value`.
@@ -10,11 +10,10 @@ from typing import NamedTuple
 from worker.operations.effects import FieldSelection, Verdict
 from worker.operations.exploding import Exploding
 from worker.operations.operation import Operation
+from worker.planning.early_rules import ENTRY_FIELDS, rules_on_entries
 from worker.planning.field_flow import traced_back
 from worker.planning.plan import Plan
 from worker.records.paths import FieldPath
-
-_ENTRY = (("key",), ("value",))
 
 
 class _Mention(NamedTuple):
@@ -29,10 +28,14 @@ def admit_objects(plan: Plan) -> None:
     case_sensitive = plan.pipeline.case_sensitive
     for explode in (operation for operation in plan.operations if isinstance(operation, Exploding)):
         mentions = list(_mentions(explode, plan))
-        others = [mention for mention in mentions if mention.field.folded(case_sensitive) not in _ENTRY]
+        others = [mention for mention in mentions if mention.field.folded(case_sensitive) not in ENTRY_FIELDS]
         chains = [branch.chain for branch in plan.branches if explode in branch.chain]
         nested = [found for chain in chains for found in _patterns(chain[chain.index(explode) :])]
         if any(mention.is_sure for mention in others) or (nested and not mentions):
+            continue
+        above = chains[0][: chains[0].index(explode)]
+        if miss := next(rules_on_entries(explode.effects.moves[0].old, above, case_sensitive), None):
+            explode.refuse_objects(miss)
             continue
         guarded = FieldSelection(
             tuple(mention.field for mention in others if mention.is_guarded),

@@ -8,6 +8,7 @@ from worker.operations.near_misses import TakenFields
 from worker.operations.operation import Operation
 from worker.operations.spread_checks import SpreadCheck
 from worker.operations.spreads import Flattening, Merging, Spread
+from worker.planning.early_rules import RulesAbove
 from worker.planning.field_flow import earlier_names
 from worker.planning.plan import Branch, Plan
 from worker.records.paths import EVERY_TOP_FIELD, FieldPath
@@ -68,7 +69,7 @@ def _from_below(path: FieldPath, below: Sequence[Sequence[Operation]]) -> Iterat
 
 
 def spread_check(operation: Operation, plan: Plan) -> SpreadCheck | None:
-    """For an operation that takes objects apart, if anything below it names a field."""
+    """For an operation that takes objects apart, if a rule above it or anything below it names a field."""
     if not (spread := operation.effects.spread):
         return None
     groups = [
@@ -78,7 +79,12 @@ def spread_check(operation: Operation, plan: Plan) -> SpreadCheck | None:
         for group in _groups(branch.chain[branch.chain.index(operation) + 1 :], branch)
         if any(selection.names or selection.patterns for selection in group)
     ]
-    return SpreadCheck(spread, groups, plan.pipeline.case_sensitive) if groups else None
+    case_sensitive, above = plan.pipeline.case_sensitive, []
+    for chain in (branch.chain for branch in plan.branches if operation in branch.chain):
+        position = chain.index(operation)
+        if (earlier := RulesAbove(chain[:position], chain[position + 1 :], case_sensitive)).rules:
+            above.append(earlier.misses)
+    return SpreadCheck(spread, groups, above, case_sensitive) if groups or above else None
 
 
 def _groups(below: Sequence[Operation], branch: Branch) -> Iterator[list[FieldSelection]]:

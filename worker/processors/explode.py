@@ -46,13 +46,17 @@ class Explode(Exploding):
             multiplies=True,
             stops=Verdict.SKIPPED,
         )
-        self._guarded: FieldSelection | None = None
+        self._guarded: FieldSelection | str | None = None
         self._split = self.shortcut(Assumes.NOTHING)
 
     def admit_objects(self, guarded: FieldSelection, *, is_entered: bool) -> None:
         self._guarded = guarded
         move = EntryMove if is_entered else WholeMove
         self.effects = replace(self.effects, moves=(move(*self.effects.moves[0]),))
+        self._split = self.shortcut(Assumes.NOTHING)
+
+    def refuse_objects(self, miss: str) -> None:
+        self._guarded = miss
         self._split = self.shortcut(Assumes.NOTHING)
 
     def apply(self, record: Record, scope: Scope) -> list[Record] | Verdict:

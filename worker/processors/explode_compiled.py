@@ -23,12 +23,12 @@ class Splitter(RecordFunction):
         operation: Operation,
         field: FieldPath,
         into: FieldPath,
-        guarded: FieldSelection | None,
+        guarded: FieldSelection | str | None,
         case_sensitive: bool,
         assumes: Assumes,
     ) -> None:
         self._operation = operation
-        self._guarded = guarded  # None if it takes no object.
+        self._guarded = guarded  # If it takes no object, None or the miss of a rule above.
         self._rule = operation.rules[0]
         self._field, self._into = field, into
         self._case_sensitive = case_sensitive
@@ -63,6 +63,8 @@ class Splitter(RecordFunction):
             advice = way_out(record, self._field, self._case_sensitive)
             raise RecordError("NOT_AN_ARRAY", f"{self._field} is neither an array nor an object{advice}")
         guarded = self._guarded
+        if isinstance(guarded, str):
+            raise RecordError("RULE_WOULD_MISS", guarded)
         if guarded is None:
             message = (
                 f"{self._field} is an object, but the steps below look in {self._into} for the fields of "
