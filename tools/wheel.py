@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["cibuildwheel"]
 PYTHONS = [f"3.{build.removeprefix('cp3').removesuffix('-*')}" for build in SETTINGS["build"]]
+DEFAULT_PYTHONS = [PYTHONS[-1], PYTHONS[0]]
 CONDA_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 # These could tie a wheel to this machine, as -march=native does. The compiler's default is any CPU.
 COMPILER_VARIABLES = ("CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "CPATH", "LIBRARY_PATH", "PYTHONPATH")
@@ -69,7 +70,7 @@ def repair(programs: Path, wheel: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make wheel", description=__doc__)
     parser.add_argument("pythons", nargs="*", metavar="PYTHON", help=f"any of {', '.join(PYTHONS)}")
-    pythons = parser.parse_args().pythons or [PYTHONS[-1], PYTHONS[0]]
+    pythons = parser.parse_args().pythons or DEFAULT_PYTHONS
     if not set(pythons) <= set(PYTHONS):
         parser.error(f"choose from {', '.join(PYTHONS)}")
     if sys.platform != "linux" or platform.machine() not in CONDA_PLATFORMS or not shutil.which("micromamba"):
