@@ -39,7 +39,9 @@ def default_of(field: Any) -> str:
     if field.is_required():
         return "required"
     is_plain = isinstance(field.default, bool | int | float | str)
-    return code(str(field.default).lower()) if is_plain else ""
+    if not is_plain:
+        return ""
+    return code(field.default if isinstance(field.default, str) else json.dumps(field.default))
 
 
 def keys_of(model: type[BaseModel], only: Any = None) -> str:
@@ -53,9 +55,18 @@ def keys_of(model: type[BaseModel], only: Any = None) -> str:
 
 def models_in(kind: Any) -> list[type[BaseModel]]:
     if isinstance(kind, type) and issubclass(kind, BaseModel):
-        inner = [model for field in kind.model_fields.values() for model in models_in(field.annotation)]
-        return list(dict.fromkeys([kind, *inner]))
-    return [model for part in get_args(kind) for model in models_in(part)]
+        return [kind]
+    return list(dict.fromkeys(model for part in get_args(kind) for model in models_in(part)))
+
+
+def option_tables(kind: Any) -> Iterator[str]:
+    """The table of a step's keys, and then one for each key that has keys of its own."""
+    for model in models_in(kind):
+        yield keys_of(model)
+        for name, field in model.model_fields.items():
+            if models_in(field.annotation):
+                yield f"Under {code(field.alias or name)}:"
+                yield from option_tables(field.annotation)
 
 
 def pipeline_page() -> Iterator[str]:
@@ -66,11 +77,12 @@ def pipeline_page() -> Iterator[str]:
     yield "[Writing pipelines](../pipelines.md) has the rules of the file, its field paths and its outputs."
     yield from ("## At the top", own(spec.Pipeline), "## `input`", keys_of(spec.Input))
     yield from ("## Each of `steps`", "One of the [processors](processors.md), and optionally:")
-    yield keys_of(Step, ("name", "description"))
+    yield keys_of(Step, ("when", "name", "description"))
+    yield "In place of a step, `include: FILE` stands for [a file of steps](../policy.md#sharing-steps)."
     yield from ("## Each of `outputs`", own(Output))
     yield from ("## On an output, or at the top for all", keys_of(Delivery))
     yield from ("## `dead_letter`", keys_of(spec.DeadLetter), "## `batch`", keys_of(spec.Batching))
-    yield from ("## `audit`", keys_of(spec.AuditOptions))
+    yield from ("## `state`", keys_of(spec.StateOptions), "## `audit`", keys_of(spec.AuditOptions))
     yield from ("## The file of test cases", keys_of(cases.Cases), "Each case:", keys_of(cases.Case))
     yield from (
         "Its input:",
@@ -88,7 +100,7 @@ def processors_page() -> Iterator[str]:
         step = "- " + example.step.strip().replace("\n", "\n  ")
         yield from (f"## {processor.name}", processor.summary, f"```yaml\n{step}\n```")
         yield f"```text\n{example.before}\n→ {example.after or '(nothing)'}\n```"
-        yield from map(keys_of, models_in(processor.options))
+        yield from option_tables(processor.options)
         yield processor.details.strip()
 
 

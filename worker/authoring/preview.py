@@ -68,6 +68,7 @@ def _json_lines(result: Result) -> Iterator[bytes]:
 
 def _audit_lines(records: int, findings: list[Finding]) -> Iterator[Line]:
     extent = f"the first {MOST_RECORDS:,}" if records == MOST_RECORDS else records
-    yield "bold", f"Audit of {extent} records: {len(findings) or 'nothing'} to look at"
+    noun = "record" if records == 1 else "records"
+    yield "bold", f"Audit of {extent} {noun}: {len(findings) or 'nothing'} to look at"
     for text, line in findings:
         yield "yellow", f"  ! {text}" + (f" (first on line {line})" if line else "")
