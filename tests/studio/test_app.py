@@ -10,10 +10,13 @@ from typer.testing import CliRunner
 
 from tests.offline import ROOT, SECRET
 from worker.authoring.cases import differences, load_cases
+from worker.authoring.samples import Position, Sample
 from worker.cli.main import application as commands
 from worker.cli.studio import Opener
 from worker.cli.test import case_engine
+from worker.formats.catalog import FORMATS
 from worker.planning.loader import load_pipeline
+from worker.schemas.registry import ReadOnlyRegistry
 from worker.studio.app import application
 from worker.studio.workspace import Workspace
 
@@ -223,6 +226,23 @@ def test_saved_cases_pass_and_hold_no_real_secret(studio):
     for _ in RECORDS:
         studio.post("undo")
     assert not file.exists()
+
+
+def test_live_records_are_read_by_the_registry_although_a_file_gives_the_schema(tmp_path, monkeypatch):
+    (schema := tmp_path / "n.avsc").write_text(
+        '{"type": "record", "name": "N", "fields": [{"name": "n", "type": "int"}]}'
+    )
+    (file := tmp_path / "p.yaml").write_text(
+        "name: p\ninput: {topic: in, format: avro, schema: n.avsc}\noutputs: [{topic: o, format: json}]\n"
+    )
+    registry = ReadOnlyRegistry()
+    registry.FIRST_ID = 7
+    registry.add("in-value", FORMATS["avro"].read_schema_file(schema))
+    monkeypatch.setattr("worker.jobs.services.open_registry", lambda settings: registry)
+    live = [Sample(1, Position("in", 0, 0), None, b"\0\0\0\0\7\6", None, 0)]
+    workspace = Workspace(Opener(file, {"schema_registry_url": OWN}, live=live).project())
+    workspace.refresh()
+    assert [sent.value for sent in workspace.run.results[0].sent] == [b'{"n":3}']
 
 
 def test_state_is_replayed_for_a_record_and_for_its_case(tmp_path):

@@ -20,6 +20,10 @@ OUT = "outputs: [{topic: o}]\n"
             "outputs:\n- steps:\n  - filter: |\n      x\n  topic: o\n",
             f"outputs:\n- steps:\n  - filter: |\n      x\n  - {STEP}\n  topic: o\n",
         ),
+        (
+            "outputs:\n- steps:  # None yet.\n  topic: o\n",
+            f"outputs:\n- steps:  # None yet.\n    - {STEP}\n  topic: o\n",
+        ),
         (OUT, f"outputs: [{{topic: o, steps: [{{{STEP}}}]}}]\n"),
         ("outputs: [{steps: []}]", f"outputs: [{{steps: [{{{STEP}}}]}}]"),
         ("outputs: [{steps: [filter: x]}] # c", f"outputs: [{{steps: [filter: x, {{{STEP}}}]}}] # c"),
@@ -41,6 +45,7 @@ def test_hiding_adds_a_last_step(before, after):
             "steps:\n- field_remover: {remove: {prefixes: [x]}}\n",
         ),
         (f"steps:\n- name: n\n  {STEP}\n# c\n- filter: x\n", "steps:\n# c\n- filter: x\n"),
+        ("steps:\n- field_remover: {remove: {names: a}}\n- filter: x\n", "steps:\n- filter: x\n"),
         (f"# c\nsteps:\n- {STEP}\n", "# c\n"),
         (
             "steps:\n- field_replacer:\n  - {field: a, value: 1}  # a\n  - {field: b, value: 1}  # b\n",
@@ -59,3 +64,8 @@ def test_hiding_adds_a_last_step(before, after):
 )
 def test_keeping_takes_the_rules_back(before, after):
     assert edited(before + OUT, 0, "a", "keep", "") == after + OUT
+
+
+def test_keeping_a_case_sensitive_name_leaves_its_twin_removed():
+    text = OUT + "steps: [field_remover: {remove: {names: [a, A]}}]"
+    assert edited(text, 0, "a", "keep", "", case_sensitive=True) == text.replace("a, A", "A")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from worker.authoring.explained_fields import explained_fields, message_part
-from worker.planning.lineage import Lineage, Traced, lineage, traced_leaves
+from worker.planning.lineage import TIMESTAMP, Lineage, Traced, lineage, traced_leaves
 from worker.planning.outline import NamedFields
 from worker.planning.plan import Branch, Plan
 from worker.records.errors import RecordError
@@ -39,7 +39,11 @@ def _output(branch: Branch, schema: Schema | None, also: Sequence[FieldPath]) ->
     # A field of the input that the output lacks is listed too, as removed and without sources.
     fields: dict[str, Value] = {str(path): None for path, _ in traced_leaves(example)}
     fields |= {str(path): leaf for path, leaf in traced.fields.items()}
-    parts = {message_part(path): (path, leaf) for path, leaf in traced.message.items() if leaf}
+    parts: dict[str, tuple[FieldPath, Value]] = {
+        message_part(path): (path, leaf) for path, leaf in traced.message.items() if leaf
+    }
+    if branch.aggregate and branch.output.timestamp == "keep":
+        parts["the timestamp"] = TIMESTAMP, None  # It is the window's start, and no record's timestamp.
     output: Json = {
         "topic": branch.output.topic,
         "format": branch.output.format,

@@ -22,13 +22,14 @@ from worker.cli.policy import policy_of
 from worker.cli.preview import live_samples
 from worker.cli.preview_tables import PreviewTables
 from worker.cli.test import case_engine
-from worker.config.settings import load_settings
+from worker.config.settings import Settings, load_settings
 from worker.config.spec import Pipeline
 from worker.engine.engine import Engine
 from worker.engine.schema_checks import check_schemas
 from worker.extras import missing_extra
 from worker.planning.loader import load_pipeline
 from worker.records.errors import SetupError
+from worker.schemas.registry import Registry
 
 if TYPE_CHECKING:
     from worker.studio.workspace import Project, Setup
@@ -123,7 +124,7 @@ class Opener:
             pipeline,
             secret=secret,
             previous_secrets=settings.previous_secrets() if pipeline.needs_secret and not cases else (),
-            registry=input_registry(pipeline, settings, self.schema, self.key_schema),
+            registry=self._registry(pipeline, settings),
             schema=self.schema,
             key_schema=self.key_schema,
             tables=stack.enter_context(
@@ -139,6 +140,13 @@ class Opener:
         if self.live is not None:
             return Setup(engine, iter(self.live), pipeline.input.title, secret, notice)
         return Setup(engine, self._in_file(engine), self.samples.name if self.samples else "", secret, notice)
+
+    def _registry(self, pipeline: Pipeline, settings: Settings) -> Registry | None:
+        if self.live is None or not (pipeline.needs_registry and settings.schema_registry_url):
+            return input_registry(pipeline, settings, self.schema, self.key_schema)
+        from worker.jobs.services import open_registry
+
+        return open_registry(settings)  # A live record names its schema by an id, which no file has.
 
     def _in_file(self, engine: Engine) -> Iterator[Sample]:
         if self.samples:

@@ -11,7 +11,7 @@ from worker.records.errors import SetupError
 from worker.studio.proposals import case_edit, field_edit
 from worker.studio.templating import render
 from worker.studio.views import evaluated, number_in, regions
-from worker.studio.workspace import MENDABLE, Run, Workspace, shown_mistakes
+from worker.studio.workspace import MENDABLE, DraftMistakes, Run, Workspace, shown_mistakes
 from worker.studio.writing import Edit, Writer
 
 HOST = "127.0.0.1"
@@ -52,7 +52,7 @@ def application(workspace: Workspace, token: str) -> Flask:
         state = {"version": workspace.version, "busy": bool(workspace.run and not workspace.run.is_done)}
         if request.args.get("known") == str(workspace.version):
             return state
-        undoable = writer.written[-1].title if writer.written else None
+        undoable = edit.title if (edit := writer.undoable) else None
         return state | {"regions": regions(workspace, request.args, undoable)}
 
     @app.post(f"/{token}/evaluate")
@@ -61,7 +61,7 @@ def application(workspace: Workspace, token: str) -> Flask:
 
     @app.post(f"/{token}/propose-field")
     def propose_field() -> dict[str, str]:
-        run, form = current_run(), request.form
+        run, form = current_run(), request.values
         output = _chosen("output", len(run.diagrams))
         width = form.get("width", "")
         return offer(field_edit(workspace.project, run, output, form["field"], form["action"], width))
@@ -87,7 +87,7 @@ def application(workspace: Workspace, token: str) -> Flask:
 
 
 def _chosen(name: str, count: int) -> int:
-    if (number := number_in(request.form, name, count)) is None:
+    if (number := number_in(request.values, name, count)) is None:
         raise SetupError(f"that {name} is no longer there; choose another")
     return number
 
@@ -119,4 +119,5 @@ def _refusal(error: Exception) -> HTTPException | tuple[dict[str, str], int]:
             SetupError(f"Tailrace met an unexpected {type(error).__name__}; please report it"),
             500,
         )
-    return {"dialog": render("refusal.html", mistakes=shown_mistakes(error))}, status
+    is_draft = isinstance(error, DraftMistakes)
+    return {"dialog": render("refusal.html", mistakes=shown_mistakes(error), is_draft=is_draft)}, status

@@ -1,8 +1,11 @@
 """Gathers what the page shows of one field: its entry in the inventory, its steps and its sample values."""
 
-from typing import Any
+from functools import cache
+from itertools import islice
+from typing import Any, NamedTuple
 
 from worker.authoring.inventory import Json, inventory
+from worker.authoring.samples import Result, Shown
 from worker.operations.operation import Operation
 from worker.planning.field_flow import traced_back
 from worker.planning.outline import OTHERS
@@ -13,6 +16,13 @@ from worker.studio.diagram import Diagram, Row, diagram
 from worker.studio.workspace import Run
 
 _SAMPLES_SEARCHED, _VALUES_SHOWN, _MOST_UNNAMED = 50, 5, 1_000
+
+
+class SampleValues(NamedTuple):
+    result: int
+    before: list[str]  # Of the field's sources.
+    after: list[str]
+    is_sent: bool  # To this output.
 
 
 def field_details(run: Run, output: int, name: str) -> dict[str, Any]:
@@ -68,19 +78,23 @@ def _steps(branch: Branch, name: str, row: Row, case_sensitive: bool) -> list[Op
     return steps
 
 
-def _sample_values(
-    run: Run, output: Json, sources: list[str], name: str
-) -> list[tuple[int, list[str], list[str]]]:
-    """For a few results: the index, the sources' values, and the field's values in the output."""
-    stated_as, rows = run.engine.plan.pipeline.topic_names.stated_as, []
-    searched = [*enumerate(run.results)][:_SAMPLES_SEARCHED]
-    for index, result in sorted(searched, key=lambda indexed: not indexed[1].sent):
+def _sample_values(run: Run, output: Json, sources: list[str], name: str) -> list[SampleValues]:
+    """A few results' values. Those that reach the output come first, even late ones such as windows."""
+    stated_as, rows = cache(run.engine.plan.pipeline.topic_names.stated_as), []
+
+    def messages_of(result: Result) -> list[Shown]:
         topic = str(result.sample.position.topic())
-        messages = [sent for sent in result.sent if output["topic"] in stated_as(sent.topic, topic)]
+        return [sent for sent in result.sent if output["topic"] in stated_as(sent.topic, topic)]
+
+    reaching = (index for index, result in enumerate(run.results) if messages_of(result))
+    first = range(len(run.results))[:_SAMPLES_SEARCHED]
+    for index in dict.fromkeys([*islice(reaching, _SAMPLES_SEARCHED), *first]):
+        result = run.results[index]
+        messages = messages_of(result)
         before = [] if result.window else _values_at(records.received(result), sources)
         after = [text for message in messages for text in _values_at(records.sent(message), [name])]
         if before or after:
-            rows.append((index, before, after))
+            rows.append(SampleValues(index, before, after, bool(messages)))
         if len(rows) == _VALUES_SHOWN:
             break
     return rows

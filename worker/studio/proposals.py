@@ -5,10 +5,11 @@ import secrets
 
 import msgspec
 
-from worker.authoring.cases import case_results, cases_file, differences, load_cases
+from worker.authoring.cases import Cases, case_results, cases_file, differences, load_cases
 from worker.authoring.comparison import more_exposed
 from worker.authoring.inventory import inventory
 from worker.authoring.samples import Result, Shown
+from worker.config.mistakes import PipelineMistakes
 from worker.config.outputs import OTHERWISE
 from worker.config.spec import Pipeline
 from worker.planning.planner import plan
@@ -17,11 +18,12 @@ from worker.planning.tagged_fields import selected_fields
 from worker.records.errors import SetupError
 from worker.records.paths import FieldPath
 from worker.records.values import Value
+from worker.studio.consequences import new_troubles, still_readable
 from worker.studio.field_edits import TREATMENTS, edited
 from worker.studio.records import text_of
-from worker.studio.workspace import Project, Run
+from worker.studio.workspace import DraftMistakes, Project, Run
 from worker.studio.writing import Edit, content_of
-from worker.studio.yaml_text import append, parse, scalar
+from worker.studio.yaml_text import append, from_json, parse, scalar
 
 _MOST_CASE_INPUTS = 100
 
@@ -37,23 +39,33 @@ def field_edit(project: Project, run: Run, output: int, field: str, action: str,
     in_file = sorted(range(len(outputs)), key=lambda index: outputs[index].when == OTHERWISE)
     before = content_of(project.file) or b""
     try:
-        after = edited(before.decode(), in_file[output], field, action, width).encode()
+        text = edited(before.decode(), in_file[output], field, action, width, old.pipeline.case_sensitive)
     except ValueError:
         raise SetupError("the file or the field's name is not plain UTF-8 text; edit it by hand") from None
-    pipeline = project.load(after)
+    after = text.encode()
+    try:
+        pipeline = project.load(after)
+    except PipelineMistakes as found:
+        raise DraftMistakes(found, after) from None
     new = plan(
         pipeline, Services(tagged=selected_fields(pipeline, run.engine.codecs.values.latest_schemas()))
     )
     entries = inventory(new, run.schema, [FieldPath.parse(field)])["outputs"][output]["fields"]
     treatments = {entry["treatment"] for entry in entries if entry["field"].lower() == field.lower()}
-    if after == before or treatments - {TREATMENTS[action]}:
+    # Outputs may share their list of steps through a YAML alias.
+    grown = sum(len(two.steps) > len(one.steps) for one, two in zip(outputs, pipeline.outputs, strict=True))
+    if after == before or treatments - {TREATMENTS[action]} or grown > 1:
+        stays = " or ".join(sorted(treatments - {TREATMENTS[action]}))
         raise SetupError(
-            f"the page cannot {action} {field} here, since a pattern, an included file or another kind of "
-            "step decides; change that in your editor"
+            f"the page cannot {action} {field} here{f', since it would still be {stays}' * bool(stays)}; "
+            "in your editor, change the step, pattern, included file or YAML alias that decides"
         )
     title = f"{action.capitalize()} {field} in {old.branches[output].output.topic}"
-    exposed = [f"More leaves through {line}" for line in more_exposed(new, old, run.schema)]
-    return Edit(title, project.file, before, after, exposed)
+    warnings = [f"More leaves through {line}." for line in more_exposed(new, old, run.schema)]
+    if action != "keep":
+        warnings += still_readable(old, new, run.schema, output, field)
+    warnings += new_troubles(project, old.pipeline, pipeline)
+    return Edit(title, project.file, before, after, warnings)
 
 
 def case_edit(project: Project, run: Run, index: int, name: str) -> Edit:
@@ -65,25 +77,43 @@ def case_edit(project: Project, run: Run, index: int, name: str) -> Edit:
     opening = _new_cases_file(pipeline)
     head = f"name: {scalar(name)}\n{_inputs(run, index)}"
 
-    def with_case(expected: str) -> bytes:
+    def with_case(expected: str) -> tuple[bytes, Cases]:
+        case = from_json(f"{head}\n{expected}")
         if before is None:
-            return (opening + f"{head}\n{expected}".replace("\n", "\n    ") + "\n").encode()
-        text = before.decode()
-        return append(text, parse(text), "cases", f"{head}\n{expected}").encode()
+            content = (opening + case.replace("\n", "\n    ") + "\n").encode()
+        else:
+            content = append(text := before.decode(), parse(text), "cases", case).encode()
+        try:
+            return content, load_cases(file, content)
+        except PipelineMistakes as found:
+            raise DraftMistakes(found, content) from None
 
     if before is not None:
         load_cases(file, before)  # Its own mistakes come first.
-    draft = load_cases(file, with_case("outputs: []"))
+    _, draft = with_case("outputs: []")
     engine = project.case_engine(pipeline, draft)
     results = case_results(engine, draft.cases[-1])
+    _check_same_end(run.results[index], results)
     expected = [f"error: {result.failure.error}" for result in results if result.failure][:1]
     if not expected or draft.cases[-1].inputs:
         expected.append(f"outputs: {text_of([_output(sent) for result in results for sent in result.sent])}")
-    after = with_case("\n".join(expected))
-    if found := differences(engine, load_cases(file, after).cases[-1]):
+    after, cases = with_case("\n".join(expected))
+    if found := differences(engine, cases.cases[-1]):
         raise SetupError(f"the case would not pass ({found[0]}); write it by hand")
     warning = "The case holds the sample as it is. Replace any real personal data before you commit it."
     return Edit(f"Save the case “{name}”", file, before, after, [warning])
+
+
+def _check_same_end(shown: Result, results: list[Result]) -> None:
+    """A case has its own tables, keys and schemas, and must not record a failure that only these cause."""
+    if shown.window:
+        return
+    ended = [result for result in results if not result.window][-1]
+    if (failure := ended.failure) and not (shown.failure and shown.failure.error == failure.error):
+        raise SetupError(
+            f"as a case, the sample would fail in {failure.step} with {failure.error}, unlike here; "
+            "write the case by hand"
+        )
 
 
 def _new_cases_file(pipeline: Pipeline) -> str:

@@ -40,6 +40,12 @@ def fate(result: Result) -> str:
     return "skipped" if result.skipped else "not sent"
 
 
+def glimpse(result: Result) -> str:
+    """The start of a sample, or of a window's message, which tells the groups of one window apart."""
+    text = result.sent[0].value if result.window and result.sent else result.before
+    return text[:160].decode(errors="ignore") if text else result.window or ""
+
+
 def text_of(value: Value) -> str:
     return encode_value(value).decode()
 

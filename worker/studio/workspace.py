@@ -54,6 +54,14 @@ class ShownMistake:
     excerpt: list[tuple[int, str]] = field(default_factory=list)
 
 
+class DraftMistakes(PipelineMistakes):
+    """Those that a file would have after an edit. Their lines are lines of the draft."""
+
+    def __init__(self, found: PipelineMistakes, draft: bytes) -> None:
+        super().__init__(found.file, found.mistakes)
+        self.draft = draft
+
+
 class Run:
     """One version of a pipeline, and its samples' results so far."""
 
@@ -143,13 +151,14 @@ def _file_of(error: PipelineMistakes, line: int) -> Path:
 def shown_mistakes(error: Exception) -> list[ShownMistake]:
     if not isinstance(error, PipelineMistakes):
         return [ShownMistake(*_parts(str(error)))]
-    shown = []
+    shown, drafts = [], {error.file: error.draft} if isinstance(error, DraftMistakes) else {}
     for line, text in error.mistakes:
         file = _file_of(error, line)
         try:
-            lines = list(enumerate(file.read_text("utf-8", "replace").split("\n"), 1))
+            content = drafts.get(file) or file.read_bytes()
         except OSError:
-            lines = []
+            content = b""
+        lines = [(number, row.decode(errors="replace")) for number, row in enumerate(content.splitlines(), 1)]
         excerpt = lines[max(0, line - 3) : line + 2]
         shown.append(ShownMistake(*_parts(text), f"{file}:{line}", line, excerpt))
     return shown

@@ -21,7 +21,7 @@ class Edit:
 
     @property
     def diff(self) -> list[str]:
-        old, new = [text.decode().splitlines() for text in (self.before or b"", self.after)]
+        old, new = [[*map(bytes.decode, text.splitlines())] for text in (self.before or b"", self.after)]
         return list(unified_diff(old, new, lineterm="", n=2))[2:]
 
 
@@ -29,6 +29,12 @@ class Writer:
     def __init__(self) -> None:
         self.offered: Edit | None = None
         self.written: list[Edit] = []
+
+    @property
+    def undoable(self) -> Edit | None:
+        """The last edit, while its file is as that edit left it."""
+        last = self.written[-1] if self.written else None
+        return last if last and content_of(last.file) == last.after else None
 
     def write(self, edit_id: str) -> None:
         if (edit := self.offered) is None or edit.id != edit_id:

@@ -10,6 +10,9 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 Node = Any  # The library's nodes are not typed.
 
+# JSON may hold these as they are, but YAML refuses them or reads them as the end of a line.
+_NOT_FOR_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
 
 def parse(text: str) -> Node:
     return YAML(typ="safe", pure=True).compose(text)
@@ -34,7 +37,12 @@ def scalar(text: str) -> str:
         "false",
         "null",
     )
-    return text if is_plain else json.dumps(text, ensure_ascii=False)
+    return text if is_plain else from_json(json.dumps(text, ensure_ascii=False))
+
+
+def from_json(text: str) -> str:
+    """The YAML that means the same as a JSON text."""
+    return _NOT_FOR_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def append(text: str, mapping: Node, key: str, item: str) -> str:
@@ -49,6 +57,9 @@ def append(text: str, mapping: Node, key: str, item: str) -> str:
     if sequence is None:
         indent = " " * mapping.value[0][0].start_mark.column
         return _with_lines(text, mapping, [f"{indent}{key}:", *_block(item, indent + "  ")])
+    if _is_blank(sequence) and not mapping.flow_style:
+        name = next(name for name, value in mapping.value if value is sequence)
+        return _with_lines(text, name, _block(item, " " * (name.start_mark.column + 2)))
     if not isinstance(sequence, SequenceNode):
         start, end = sequence.start_mark.index, _end(sequence)
         return f"{text[:start]}[{text[start:end]}, {inline}]{text[end:]}"
@@ -90,6 +101,10 @@ def _end(node: Node) -> int:
     if isinstance(node, ScalarNode) or node.flow_style:
         return int(node.end_mark.index)
     return _end(node.value[-1][1] if isinstance(node, MappingNode) else node.value[-1])
+
+
+def _is_blank(node: Node) -> bool:
+    return isinstance(node, ScalarNode) and not node.value and not node.style
 
 
 def _dash(text: str, item: Node) -> int:
