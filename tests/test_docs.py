@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 from tests.cookbook.recipes import recipes
+from tests.examples.catalog import INCLUDED
 from tests.offline import ROOT, load, load_exactly
 from tools.reference import generated
 
@@ -15,9 +16,7 @@ FILES = {
     for file in (ROOT / "pipelines").iterdir()
     if file.suffix in (".csv", ".avsc")
 } | {name: text.encode() for recipe in recipes() for name, text in recipe.files.items()}
-FILES["company.yaml"] = re.findall(
-    r"# company.yaml\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.DOTALL
-)[0].encode()
+FILES |= {name: text.encode() for name, text in INCLUDED.items()}
 # A block of YAML is a pipeline, some of its steps or some of its keys, unless a comment names another file.
 BLOCKS = [
     pytest.param(textwrap.dedent(block), id=f"{page.name}-{number}")

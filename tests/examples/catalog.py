@@ -13,6 +13,8 @@ from tests.offline import FRAME, ROOT
 SHIPPED = ROOT / "pipelines"
 COOKBOOK = ROOT / "docs" / "cookbook.md"  # Its recipes bring their own records, and run in tests/cookbook.
 RECORDS = Path(__file__).with_name("records.jsonl")
+POLICY_PAGE = (ROOT / "docs" / "policy.md").read_text()
+INCLUDED = dict(re.findall(r"```yaml\n# (\S+)\n(- .*?)```", POLICY_PAGE, re.DOTALL))  # Its files of steps.
 TOPIC_OPTIONS = ("topic", "pattern", "keys")
 NAMED_TOPICS = re.compile(r"_kafka\.topic (?:\S+ '[^']*'|(?:NOT )?IN \([^)]*\))")
 
@@ -28,11 +30,17 @@ class Example:
         if "name" not in pipeline:
             pipeline = {name: _parsed(text) for name, text in FRAME.items()} | pipeline
         pipeline["input"].pop("group", None)
+        if "steps" in pipeline:  # Included steps name topics too, which need the prefix.
+            pipeline["steps"] = [each for step in pipeline["steps"] for each in _expanded(step)]
         return _prefixed(pipeline, prefix) | {"name": prefix}
 
 
 def _parsed(text):
     return YAML(typ="safe").load(text)
+
+
+def _expanded(step):
+    return _parsed(INCLUDED[step["include"]]) if "include" in step else [step]
 
 
 def _prefixed(value, prefix, option=None):
