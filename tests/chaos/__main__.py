@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, fields
 from pathlib import Path
 
+from tests.chaos import job
 from tests.chaos.clusters import cluster
 from tests.chaos.scenario import Scenario
 from tests.chaos.storm import Storm
@@ -59,7 +60,9 @@ with ExitStack() as stack:
             report=report,
             is_over=lambda: stopping.is_set() or time.monotonic() - began > options.seconds,
         )
-        verdict = {"passed": findings.are_clean and findings.records == storm.fed, **asdict(findings)}
+        has_purged = not scenario.purge or storm.purger.counts["succeeded_under_faults"] > 0
+        is_whole = findings.records == storm.fed
+        verdict = {"passed": findings.are_clean and is_whole and has_purged, **asdict(findings)}
     except Exception as error:
         traceback.print_exc()
         verdict = {"passed": False, "error": repr(error)[:300]}
@@ -69,5 +72,12 @@ if verdict["passed"]:
 else:
     verdict["logs"] = str(folder)
 verdict |= {"faults": storm.faults.total(), "kinds": storm.faults}
+if scenario.computed:
+    verdict["computed_topics"] = len(job.computed_topics(storm.topics, storm.topics.values()))
+if scenario.wait:
+    verdict["late_rows"] = storm.feeder.late_rows
+if scenario.purge:
+    verdict["purges"] = storm.purger.counts
+verdict["seconds"] = {phase: round(seconds) for phase, seconds in storm.seconds.items()}
 print(json.dumps(verdict | {"longest_recovery_seconds": round(storm.longest_recovery, 1)}))
 sys.exit(not verdict["passed"])

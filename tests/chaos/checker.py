@@ -1,14 +1,19 @@
 """Recomputes the outputs from the input topic, and counts how the real ones differ."""
 
+import itertools
 from array import array
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from tests.chaos import job, state
 from tests.chaos.decryption import Keys
+from tests.chaos.erasures import Erasures
 from tests.servers.workers import SECRET
 
 TOMBSTONE = 0
+PLACES_SHOWN = 20
+INPUTS = {"input", "lots", "erasures"}
+STORES = {"keys", "people_keys", "state"}
 CANARY = job.CANARY.encode()
 
 
@@ -22,13 +27,15 @@ class Findings:
     open_transactions: int = 0
     undecryptable: int = 0
     leaked: int = 0
+    not_erased: int = 0  # Records and keys that outlive a purge, and records published despite a request.
+    false_receipts: int = 0  # Or missing ones.
 
     @property
     def are_clean(self):
         return self == Findings(self.records)
 
 
-def check(inputs, outputs, topics, scenario, logs):
+def check(inputs, outputs, topics, scenario, logs, requests=()):
     """`inputs` and `outputs` are the clusters' clients, and `logs` are all that the workers printed."""
     findings = Findings()
     due, written = (defaultdict(lambda: array("q")) for _ in range(2))
@@ -38,26 +45,37 @@ def check(inputs, outputs, topics, scenario, logs):
             findings.records += 1
             yield message
 
-    stateless = (job.expected(message, scenario) for message in messages())
-    for results in state.expected(messages(), scenario) if scenario.state else stateless:
-        for output, key, value in results:
-            due[output, key].append(_fingerprint(value))
-    for name in topics.keys() - {"input"}:
+    for name in topics.keys() - INPUTS:
         outputs.settle(topics[name], 15)
         findings.open_transactions += outputs.has_open_transaction(topics[name])
         # What was aborted can be read too.
         findings.leaked += sum(map(_leaks, outputs.stream(topics[name], "read_uncommitted")))
     findings.leaked += sum(log.count(job.CANARY) + log.count(SECRET) for log in logs)
+    if scenario.purge:
+        erasures = Erasures(requests, outputs.stream(topics["people"]), outputs.stream(topics["people_keys"]))
+        erasures.judge(findings)
+    stateless = (job.expected(message, scenario) for message in messages())
+    for results in state.expected(messages(), scenario) if scenario.state else stateless:
+        for output, key, value in results:
+            if output != "people" or erasures.is_due(key, value):
+                due[output, key].append(_fingerprint(value))
     keys = scenario.encryption and Keys(job.WRAPPING_SECRET, outputs.stream(topics["keys"]))
-    for output in (*job.OUTPUTS, "windows") if scenario.state else job.OUTPUTS:
-        for message in outputs.stream(topics[output]):
-            key, value = message.key(), message.value()
+    for output in topics.keys() - INPUTS - STORES:
+        for message in erasures.messages if output == "people" else outputs.stream(topics[output]):
+            key = message.key()
+            plain = value = message.value()
             if output == "letters":
-                key, value = job.letter(message)
-            elif keys and value and output != "windows" and not (value := keys.decrypted(value)):
+                key, plain = job.letter(message)
+            elif output == "people":
+                if value is None and erasures.is_erased(key):
+                    continue
+                plain = value and erasures.decrypted(key, value)
+            elif keys and value and output != "windows":
+                plain = keys.decrypted(value)
+            if value and not plain:
                 findings.undecryptable += 1
-                continue
-            written[output, key].append(_fingerprint(value))
+            else:
+                written[output, key].append(_fingerprint(plain))
     compare(due, written, findings)
     return findings
 
@@ -68,11 +86,13 @@ def _leaks(message):
 
 def compare(due, written, findings):
     """Both hold, for each output and key, the values in order. A record has one value in all outputs."""
-    surplus = defaultdict(dict)
+    surplus, differing = defaultdict(dict), itertools.count()
     for place in due.keys() | written.keys():
         wanted, got = due.get(place, ()), written.get(place, ())
         if wanted == got:
             continue
+        if next(differing) < PLACES_SHOWN:
+            print(f"{place} differs: {len(wanted)} due, {len(got)} written")
         difference = Counter(got)
         difference.subtract(wanted)
         findings.lost += (-difference).total()

@@ -58,6 +58,9 @@ def cluster(folder, size, routes=0):
         "broker.heartbeat.interval.ms": 500,
         "broker.session.timeout.ms": BROKER_SESSION_SECONDS * 1000,
         "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
+        # After a kill, a broker checks each segment that it does not know to be flushed.
+        "log.segment.bytes": 8 * 2**20,
+        "log.flush.offset.checkpoint.interval.ms": 5000,
         "num.network.threads": 1,
         "num.io.threads": 2,
     }

@@ -9,13 +9,14 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-FIELDS = re.compile(rb'"user":(\d+),"email":"([^"]*)')
+EMAIL = rb'"user":(\d+),"email":"([^"]*)'
 
 
 class Keys:
-    """The keys in some messages of a key topic."""
+    """The keys in some messages of a key topic. `fields` finds a record's subject and its ciphertext."""
 
-    def __init__(self, secret, messages):
+    def __init__(self, secret, messages, fields=EMAIL):
+        self._find = re.compile(fields).search
         wrapping, self._pseudonym_key = (
             HKDF(SHA256(), 32, None, info).derive(secret.encode())
             for info in (b"tailrace key wrapping", b"tailrace subject pseudonym")
@@ -24,8 +25,8 @@ class Keys:
         self._wrapping, self._ciphers = AESGCM(wrapping), {}
 
     def decrypted(self, value):
-        """The record with its plain email, or None unless a key of the record's own subject opens it."""
-        if not (found := FIELDS.search(value)):
+        """The record with its plain field, or None unless a key of the record's own subject opens it."""
+        if not (found := self._find(value)):
             return None
         try:
             data = a2b_base64(found[2])
@@ -37,9 +38,18 @@ class Keys:
             return None
         return value[: found.start(2)] + plain.removeprefix(b"s") + value[found.end(2) :]
 
+    def count(self, subject):
+        """How many of the subject's keys are not destroyed."""
+        prefix = self._prefix(subject)
+        stored = (value for name, value in self._wrapped.items() if name.startswith(prefix))
+        return sum(value is not None and value[0] == 1 for value in stored)
+
+    def _prefix(self, subject):
+        return hmac.digest(self._pseudonym_key, subject, "sha256")[:16].hex().encode() + b"/"
+
     def _unwrap(self, subject, key_id):
-        name = f"{hmac.digest(self._pseudonym_key, subject, 'sha256')[:16].hex()}/{key_id.hex()}".encode()
-        stored = self._wrapped[name]
+        name = self._prefix(subject) + key_id.hex().encode()
+        stored = self._wrapped[name] or b""
         cipher = AESGCM(self._wrapping.decrypt(stored[9:21], stored[21:], name))
         self._ciphers[subject, key_id] = cipher
         return cipher

@@ -11,6 +11,9 @@ from tests.servers.workers import SECRET
 OUTPUTS = ("all", "large", "latest", "letters")
 KEYS = 997
 SITES = 20
+PEOPLE = 199
+LOT = 1_000  # So many records in a row share a row of the topic `lots`.
+ERA = 330_000  # After so many records, two more computed topics are needed.
 # In every value that is removed or encrypted, in the lookup's rows and token, and in the wrapping secret.
 CANARY = "c4n4ry"
 WRAPPING_SECRET = f"{CANARY}-wraps-every-key"
@@ -29,11 +32,17 @@ def pipeline(workers, topics, scenario, state_steps=(), more_outputs=()):
     if scenario.lookup:
         source = {"connection": "sites", "path": "/{key}", "cache_seconds": 1, "timeout_seconds": 2}
         steps.append({"lookup": source | {"match": f"n % {SITES}", "into": "site", "fields": ["city"]}})
+    if scenario.wait:
+        # A wait counts from the record's timestamp, which is a day ago under `--state`.
+        source = {"topic": topics["lots"], "wait": "7d"}
+        steps.append({"lookup": source | {"match": f"n div {LOT}", "into": "lot", "fields": ["label"]}})
     return workers.pipeline(
         topics["input"],
         {"topic": topics["all"], "key": {"expression": "pseudonym(_kafka.key)"}, "headers": "drop"},
         {"topic": topics["large"], "when": "1000 / size < 1.25"},
         {"topic": topics["latest"], "compacted": True, "key": {"expression": "_kafka.key"}},
+        *([_computed_output(topics)] if scenario.computed else []),
+        *([_people_output(topics)] if scenario.purge else []),
         *more_outputs,
         steps=steps,
         key="keep",
@@ -41,6 +50,37 @@ def pipeline(workers, topics, scenario, state_steps=(), more_outputs=()):
         dead_letter={"topic": topics["letters"]},
         **({"state": {"topic": topics["state"]}} if scenario.state else {}),
     )
+
+
+def _computed_output(topics):
+    """It takes one record in five. A few of them compute a name that does not match, and so fail."""
+    prefix, side = f"{topics['all']}.era", "if(n % 1009 = 5, 'x', string(n % 2))"
+    name = {"expression": f"concat('{prefix}', n div {ERA}, '-', {side})", "matches": rf"{prefix}\d+-\d"}
+    return {"topic": name, "when": "n % 5 = 0"}
+
+
+def computed_topics(topics, existing):
+    """The computed topics among the existing ones, by the names that `expected` gives them."""
+    prefix = f"{topics['all']}."
+    return {name.removeprefix(prefix): name for name in existing if name.startswith(prefix)}
+
+
+def _people_output(topics):
+    """The rule is this output's own, so that a purge reads a small share of the records and can run often."""
+    steps = [
+        {"delete_record": {"field": "person", "values_from": {"topic": topics["erasures"]}}},
+        {"field_remover": {"remove": {"names": ["size", "user", "email", "before", "site", "lot"]}}},
+        {"field_encryptor": {"fields": ["phone"], "subject": "person", "keys": topics["people_keys"]}},
+    ]
+    return {"topic": topics["people"], "when": "_kafka.key LIKE 'person%'", "compacted": True, "steps": steps}
+
+
+def person(number):
+    return b"person%03d" % number
+
+
+def row(lot):
+    return b"%d" % lot, f'{{"label":"lot{lot}","code":"{CANARY}"}}'.encode()
 
 
 def event(number, scenario):
@@ -52,7 +92,13 @@ def event(number, scenario):
     if scenario.encryption:
         # A subject's records lie in all partitions, so several workers make a key for it at once.
         value += f',"user":{number // 300},"email":"{CANARY}{number}"'
-    return b"k%d" % (number % KEYS), (value if number % 1000 == 333 else value + "}").encode()
+    key = b"k%d" % (number % KEYS)
+    if scenario.purge and number % 23 == 11:
+        # A person keeps taking new keys, so only a purge can erase the earlier ones.
+        subject = person(number // 23 % PEOPLE)
+        key = b"%b.%d" % (subject, number // 16_000)
+        value += f',"person":"{subject.decode()}","phone":"tel{number}"'
+    return key, (value if number % 1000 == 333 else value + "}").encode()
 
 
 def site(request):
@@ -62,36 +108,50 @@ def site(request):
 
 
 @cache
-def _pseudonym(key):
+def pseudonym(key):
     return hmac.new(SECRET.encode(), b"%d:%b," % (len(key), key), "sha256").hexdigest()[:32].encode()
 
 
 def expected(message, scenario, from_state=""):
     """The output, key and value of each message that an input message must become, once decrypted."""
     key = message.key()
+    is_personal = key.startswith(b"person")
     try:
         record = json.loads(message.value().decode())
         if record["status"] == "closed":
-            return [("latest", key, None)]
+            return [("latest", key, None)] + [("people", key, None)] * is_personal
         if not (parts := record.get("parts", [None])):
             return []
         is_large = 1000 / record["size"] < 1.25
     except (ValueError, ZeroDivisionError):
-        return [("letters", b"%d" % message.partition(), b"%d" % message.offset())]
-    head, tail = f'{{"n":{record["n"]},"size":{record["size"]}', ""
-    if scenario.encryption:
-        tail += f',"user":{record["user"]},"email":"{record["email"]}"'
-    tail += from_state
-    if scenario.lookup:
-        number = record["n"] % SITES
-        tail += "" if number == 3 else f',"site":{{"city":"city{number}"}}'
+        return _failed(message)
+    n = record["n"]
+    is_routed = scenario.computed and n % 5 == 0
+    if is_routed and n % 1009 == 5:
+        return _failed(message)
+    personal = f',"person":"{record["person"]}","phone":"{record["phone"]}"' if is_personal else ""
+    tail = f',"user":{record["user"]},"email":"{record["email"]}"' if scenario.encryption else ""
+    tail += personal + from_state
+    if scenario.lookup and n % SITES != 3:
+        tail += f',"site":{{"city":"city{n % SITES}"}}'
+    if scenario.wait:
+        tail += f',"lot":{{"label":"lot{n // LOT}"}}'
     results = []
     for part in parts:
-        value = (f'{head},"parts":{part}{tail}}}' if part else f"{head}{tail}}}").encode()
-        results += ("all", _pseudonym(key), value), ("latest", key, value)
+        element = f',"parts":{part}' if part else ""
+        value = f'{{"n":{n},"size":{record["size"]}{element}{tail}}}'.encode()
+        results += ("all", pseudonym(key), value), ("latest", key, value)
         if is_large:
             results.append(("large", key, value))
+        if is_routed:
+            results.append((f"era{n // ERA}-{n % 2}", key, value))
+        if is_personal:
+            results.append(("people", key, f'{{"n":{n}{element}{personal}}}'.encode()))
     return results
+
+
+def _failed(message):
+    return [("letters", b"%d" % message.partition(), b"%d" % message.offset())]
 
 
 def letter(message):

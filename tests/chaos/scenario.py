@@ -18,6 +18,9 @@ class Scenario:
     explode: bool = _option(False, "make several records of one")
     lookup: bool = _option(False, "ask an HTTP API, over connections that fail too")
     encryption: bool = _option(False, "encrypt a field, under keys that are made all through the run")
+    computed: bool = _option(False, "route to computed topics, which the workers create")
+    wait: bool = _option(False, "look up rows in a topic, and wait for those that come late")
+    purge: bool = _option(False, "request erasures, and purge while the faults go on")
     state: str = _option(
         "",
         "add dedupe, previous and aggregate, with a state for each partition or one for all",

@@ -22,9 +22,11 @@ def _device(scenario):
 def steps(scenario):
     """They store the marker, as a part of an entry's key and as a value."""
     device = _device(scenario)
+    # A delete clears its key's state, so that of a person would depend on the moment of their request.
+    by = [device, "if(person IS NULL, 1, NULL)"] if scenario.purge else device
     return [
         {"dedupe": {"by": [device, "id"], "within": f"{WITHIN_MS}ms", "idle": "never"}},
-        {"previous": {"by": device, "fields": ["n", "pin"], "into": "before", "within": "1d"}},
+        {"previous": {"by": by, "fields": ["n", "pin"], "into": "before", "within": "1d"}},
         {"field_remover": {"remove": {"names": ["device", "id", "before.pin"]}}},
     ]
 
@@ -45,7 +47,11 @@ def event(number, scenario):
     """A key, a value and a timestamp. A key's ids come round every 13 s, and one record in 499 is late."""
     key, value = job.event(number, scenario)
     is_late = number % 499 == 0
-    id = b"null" if is_late else b'"%b%d"' % (job.CANARY.encode(), number // job.KEYS % 13)
+    id = (
+        b"null"
+        if is_late or key.startswith(b"person")
+        else b'"%b%d"' % (job.CANARY.encode(), number // job.KEYS % 13)
+    )
     return key, b'{"device":"%b","id":%b,%b' % (key, id, value[1:]), _START_MS + number - 60_000 * is_late
 
 
@@ -55,7 +61,7 @@ def expected(messages, scenario):
     clocks, windows = defaultdict(int), defaultdict(lambda: [0, 0])
     for message in messages:
         key, partition, (_, now) = message.key(), message.partition(), message.timestamp()
-        before = f'{{"n":{last[key]}}}' if key in last else "null"
+        before = f'{{"n":{last[key]}}}' if key in last and not key.startswith(b"person") else "null"
         due = job.expected(message, scenario, f',"before":{before}')
         fails = any(output == "letters" for output, *_ in due)
         record = json.loads(message.value()) if message.value().endswith(b"}") else None

@@ -4,14 +4,16 @@ import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from confluent_kafka import KafkaException
 
 from tests.chaos import job, state
 from tests.chaos.checker import check
 from tests.chaos.faults import choose, possible_faults
+from tests.chaos.feeder import Feeder
 from tests.chaos.fleet import TIMEOUT_SECONDS, Fleet
+from tests.chaos.purger import LONGEST_PURGE_SECONDS, Purger
 from tests.servers.api import api
 from tests.servers.proxy import Proxy
 from tests.servers.workers import Workers
@@ -43,13 +45,19 @@ class Storm:
             f"{client}__transaction_timeout_ms": TIMEOUT_SECONDS * 1000,
             **(settings or {}),
         }
-        # A compacted topic keeps every version for longer than the run, so that all can be checked.
-        compacted = {"cleanup_policy": "compact", "min_compaction_lag_ms": 86_400_000}
+        # A compacted topic keeps every version, also of records that are a day old, so that all can be checked.
+        compacted = {"cleanup_policy": "compact", "min_compaction_lag_ms": 30 * 86_400_000}
         self.topics = {"input": inputs.topic("input", PARTITIONS)}
         for name in job.OUTPUTS:
             self.topics[name] = outputs.topic(name, 3, **(compacted if name == "latest" else {}))
         if scenario.encryption:
             self.topics["keys"] = outputs.topic("keys", 1, **compacted)
+        if scenario.wait:
+            self.topics["lots"] = inputs.topic("lots", 3, **compacted)
+        if scenario.purge:
+            self.topics["erasures"] = inputs.topic("erasures", 1, **compacted)
+            self.topics["people"] = outputs.topic("people", 3, **compacted)
+            self.topics["people_keys"] = outputs.topic("people-keys", 1, **compacted)
         with_state = ()
         if scenario.state:
             # It is compacted during the run, so that workers restore from what compaction has left.
@@ -60,15 +68,23 @@ class Storm:
         self.pipeline = job.pipeline(self.workers, self.topics, scenario, *with_state)
         self.fleet = Fleet(self._launch)
         self.faults = Counter()
-        self.fed = 0
-        self.longest_recovery = 0.0
-        self._lookup = None
-        self._producer = inputs.kafka.producer(
-            enable_idempotence=True,
-            delivery_report_only_error=True,
-            linger_ms=20,
-            reconnect_backoff_max_ms=500,
+        self.feeder = Feeder(inputs.kafka, self.topics, scenario)
+        self.purger = Purger(
+            inputs.kafka,
+            self.topics.get("erasures"),
+            self.feeder,
+            self._purge,
+            self._fault_mark,
+            scenario.seed,
         )
+        self.longest_recovery = 0.0
+        self.seconds = Counter()  # What each phase has taken in all.
+        self._begun, self._ended = [], []  # Faults.
+        self._lookup = None
+
+    @property
+    def fed(self):
+        return self.feeder.fed
 
     def run(self, faults, records, *, kinds=None, report=lambda text: None, is_over=lambda: False):
         """`kinds` limits the kinds of fault. `is_over()` ends the run early, after a whole round."""
@@ -76,6 +92,7 @@ class Storm:
             if self.scenario.lookup:
                 self._serve_lookup(stack)
             stack.enter_context(closing(self.workers))
+            stack.enter_context(closing(self.purger))
             for _ in range(3 if self.scenario.workers == 1 else 2):
                 self.fleet.start()
             self._wait_for("a start", self.fleet.are_ready)
@@ -85,14 +102,18 @@ class Storm:
                 report(", ".join(f"{each.kind} ({each.target})" for each in chosen))
                 recovery = self._round(chosen, (records - self.fed) * len(chosen) // left)
                 report(f"{self.faults.total()} faults, {self.fed:,} records, caught up in {recovery:.1f} s")
+            self._wait_for("the last purge", self.purger.is_idle, LONGEST_PURGE_SECONDS)
             for worker in self.fleet.running.values():
                 worker.stop()
-            if (
-                self.scenario.state
-            ):  # Windows close after the commit of their records, which a stop may prevent.
+            # Windows close after the commit of their records, which a stop may prevent.
+            if self.scenario.state:
                 self.fleet.started.append(self._launch(0, "--until-caught-up").exits())
-        logs = (worker.stdout + worker.stderr for worker in self.fleet.started)
-        return check(self.inputs.kafka, self.outputs.kafka, self.topics, self.scenario, logs)
+        report("checking")
+        logs = (each.stdout + each.stderr for each in (*self.fleet.started, *self.purger.started))
+        inputs, outputs = self.inputs.kafka, self.outputs.kafka
+        self.topics |= job.computed_topics(self.topics, outputs.admin.list_topics(timeout=60).topics)
+        with self._timed("the check"):
+            return check(inputs, outputs, self.topics, self.scenario, logs, self.purger.requests)
 
     def _possible(self):
         clusters = {"input_": self.inputs, "output_": self.outputs}
@@ -102,18 +123,22 @@ class Storm:
     def _round(self, faults, records):
         def inflict(fault, chance):
             time.sleep(chance.random() * FEED_SECONDS * 0.75)
+            self._begun.append(fault)
             fault.inflict(chance)
+            self._ended.append(fault)
 
         before = self.fed
-        with ThreadPoolExecutor(len(faults) + 1) as pool:
-            tasks = [pool.submit(self._feed, records - LAST_RECORDS, FEED_SECONDS)]
+        with self._timed("faults"), ThreadPoolExecutor(len(faults) + 1) as pool:
+            if self.scenario.purge:
+                self.purger.ask(before, FEED_SECONDS)
+            tasks = [pool.submit(self.feeder.feed, records - LAST_RECORDS, FEED_SECONDS)]
             # A fault is worth most when records are in flight.
             self._wait_for("a first commit", lambda: self._committed() > before)
             tasks += [pool.submit(inflict, each, random.Random(self.chance.random())) for each in faults]
         for task in tasks:
             task.result()
         self.faults.update(each.kind for each in faults)
-        self._feed(LAST_RECORDS, 0)
+        self.feeder.feed(LAST_RECORDS, 0)
         healed = time.monotonic()
         self._wait_for("the last commit", lambda: self._committed() == self.fed)
         self._wait_for("readiness", self.fleet.are_ready)
@@ -121,33 +146,28 @@ class Storm:
         self.longest_recovery = max(self.longest_recovery, recovery)
         return recovery
 
-    def _wait_for(self, what, condition):
-        deadline = time.monotonic() + STALL_SECONDS
-        while not condition():
-            self.fleet.require_alive()
-            if time.monotonic() > deadline:
-                probes = {number: worker.get("/readyz") for number, worker in self.fleet.running.items()}
-                self.fleet.dump_stacks()
-                raise Stall(f"No sign of {what}, with {self._committed()} of {self.fed} committed: {probes}")
-            time.sleep(0.15)
+    def _fault_mark(self):
+        """Two marks differ if any fault went on between them."""
+        return len(self._ended) if len(self._ended) == len(self._begun) else object()
 
-    def _feed(self, records, seconds):
-        errors, topic, began = [], self.topics["input"], time.monotonic()
-        produce, note = self._producer.produce, lambda error, _: errors.append(error)
-        for done, number in enumerate(range(self.fed, self.fed + records)):
-            if done % 500 == 0:
-                time.sleep(max(0, began + seconds * done / records - time.monotonic()))
-                while len(self._producer) > 90_000:
-                    self._producer.poll(0.05)
-            if self.scenario.state:
-                key, value, timestamp = state.event(number, self.scenario)
-                produce(topic, value, key, on_delivery=note, timestamp=timestamp)
-            else:
-                key, value = job.event(number, self.scenario)
-                produce(topic, value, key, on_delivery=note)
-        assert self._producer.flush(180) == 0
-        assert not any(errors)
-        self.fed += records
+    @contextmanager
+    def _timed(self, phase):
+        began, nested = time.monotonic(), self.seconds.total()
+        yield
+        self.seconds[phase] += time.monotonic() - began - (self.seconds.total() - nested)
+
+    def _wait_for(self, what, condition, seconds=STALL_SECONDS):
+        deadline = time.monotonic() + seconds
+        with self._timed(what):
+            while not condition():
+                self.fleet.require_alive()
+                if time.monotonic() > deadline:
+                    probes = {number: worker.get("/readyz") for number, worker in self.fleet.running.items()}
+                    self.fleet.dump_stacks()
+                    raise Stall(
+                        f"No sign of {what}, with {self._committed()} of {self.fed} committed: {probes}"
+                    )
+                time.sleep(0.15)
 
     def _committed(self):
         topic = ("" if self.inputs is self.outputs else "tailrace-offsets.") + self.topics["input"]
@@ -164,11 +184,19 @@ class Storm:
         }
 
     def _launch(self, number, *flags):
+        flags += ("--create-topics",) * self.scenario.computed
+        arguments = "run", self.pipeline, "--workers", str(self.scenario.workers), *flags
+        # Every other worker has a stable name, as in a StatefulSet.
+        return self._start(number, *arguments, instance_id=f"pod-{number}" if number % 2 else None)
+
+    def _purge(self, number, *flags):
+        return self._start(number, "purge", self.pipeline, *flags)
+
+    def _start(self, number, *arguments, **settings):
         is_second = self.inputs is not self.outputs
         return self.workers.start(
-            *("run", self.pipeline, "--workers", str(self.scenario.workers), *flags),
+            *arguments,
             bootstrap_servers=self.inputs.address_for(number),
             output_bootstrap_servers=self.outputs.address_for(number) if is_second else None,
-            # Every other worker has a stable name, as in a StatefulSet.
-            instance_id=f"pod-{number}" if number % 2 else None,
+            **settings,
         )
