@@ -30,6 +30,8 @@ def test_the_report_shows_the_inventory_and_loads_nothing(file):
         listed = {entry["field"]: entry["treatment"] for entry in output["fields"] + output["message"]}
         assert listed.items() <= drawn.items()
         assert {"_kafka.key", "_kafka.headers", "_kafka.timestamp"} <= drawn.keys()
+        removed = [name for name, treatment in drawn.items() if treatment == "removed"]
+        assert section.xpath(".//*[@class='gone']/code/text()") == removed
     assert not page.xpath("//script | //*[@src] | //*[@href]")
     assert page.get_element_by_id("erasure").xpath(".//li")
 
