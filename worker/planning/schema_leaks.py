@@ -22,6 +22,7 @@ class _Hidden(NamedTuple):
     path: FieldPath
     why: str
     by_policy: bool  # If not, `audit.allow` may let it out.
+    is_in_key: bool = False
 
 
 def guards_tags(planned: Plan) -> bool:
@@ -41,9 +42,9 @@ def check_tags(planned: Plan, value: Schema | None, key: Schema | None) -> None:
         for field in tagged_values(schema, personal | pipeline.policy.tags, depth) if schema else ():
             path = FieldPath(root + field.path.parts)
             if field.tag in pipeline.policy.tags and not pipeline.policy.exempts(path.names):
-                hidden.append(_Hidden(path, f"the policy hides its tag {field.tag}", True))
+                hidden.append(_Hidden(path, f"the policy hides its tag {field.tag}", True, bool(root)))
             elif field.tag in personal and not _is_allowed(pipeline, path):
-                hidden.append(_Hidden(path, f"its schema tags it {field.tag}", False))
+                hidden.append(_Hidden(path, f"its schema tags it {field.tag}", False, bool(root)))
     if hidden:
         _refuse(pipeline, list(_problems(_plan_for(planned, value), hidden)))
 
@@ -78,10 +79,11 @@ def _problems(planned: Plan, hidden: list[_Hidden]) -> Iterator[str]:
     pipeline, letters = planned.pipeline, planned.pipeline.dead_letter
     for branch in planned.branches:
         finders = {is_strict: LeakFinder(branch, is_strict=is_strict) for is_strict in (False, True)}
-        for path, why, by_policy in hidden:
+        for path, why, by_policy, is_in_key in hidden:
             field = FieldPath(path.names)
             cures = CURES if by_policy else f"{CURES}, or add audit: {{allow: [{field}]}}"
-            for leak in finders[by_policy].of(path):
+            finder = finders[by_policy]
+            for leak in finder.of_message(path) if is_in_key else finder.of(path):
                 if by_policy or not _is_allowed(pipeline, leak.place):
                     problem = f"output {branch.output.topic!r} lets {field} out in {leak.where}"
                     yield f"{problem}, and {why}; {cures}"
