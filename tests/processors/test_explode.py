@@ -102,9 +102,14 @@ def test_a_message_past_a_limit_fails_and_the_next_passes(steps, given, limit):
 
 def test_a_batch_leaves_no_cycles_that_would_keep_it_in_memory():
     tested = engine({"steps": [explode("r"), explode("r")]})
+    records = 5_000  # Far more than the garbage that other tests' threads make meanwhile.
     gc.collect()
-    tested.process(batch([{"r": [[1, 2], [3]]}] * 100))
-    assert gc.collect() < 100
+    gc.disable()
+    try:
+        tested.process(batch([{"r": [[1, 2], [3]]}] * records))
+        assert gc.collect() < records / 2
+    finally:
+        gc.enable()
 
 
 def test_the_largest_array_passes_and_ends_its_batch():

@@ -142,7 +142,7 @@ class Kafka:
         """The values as JSON, with None for a tombstone."""
         return [value and json.loads(value) for value in self.values(topic)]
 
-    def settle(self, topic, seconds=1):
+    def settle(self, topic, seconds=4):
         """Gives a transaction's marker, which is written after the commit returns, a moment to land."""
         deadline = time.monotonic() + seconds
         while self.has_open_transaction(topic) and time.monotonic() < deadline:
