@@ -66,7 +66,8 @@ class PartitionClock:
     def __init__(self, draft: StepDraft, partition: Partition) -> None:
         self.draft = draft
         self._partition: Any = partition  # Compiled, a typed tuple would be built anew for each use.
-        self._time: int = draft.clock.times.get(partition, NEVER)
+        self._times: dict[Partition, int] = draft.clock.times
+        self._time: int = self._times.get(partition, NEVER)
         self._floor: int = draft.clock.floor
         self._is_alone = len(draft.state.partitions) == 1 and partition in draft.state.partitions
         self._is_heard = False
@@ -81,7 +82,7 @@ class PartitionClock:
 
     def advance(self, time: int) -> None:
         if time > self._time:
-            self._time = self.draft.clock.times[self._partition] = time
+            self._time = self._times[self._partition] = time
         if not self._is_heard:
             self._is_heard = True
             self.draft.heard.add(self._partition)

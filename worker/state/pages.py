@@ -5,18 +5,19 @@ and a value has them escaped. A page is some lines one after the other, so one s
 The state topic stores the same lines, so their layout must never change.
 """
 
-from binascii import b2a_base64
 from typing import Any, Final, final
 
 import msgspec
-from stringzilla import sha256
+from librt.base64 import b64encode
+from librt.strings import BytesWriter
+from stringzilla import find, sha256
 
 _LINES_IN_A_PAGE: Final = 16
 _LONGEST_KEY: Final = 40
 
 # Twice as fast as OpenSSL on short texts. `sql/digest.py` checks at the start that the two agree.
 _sha256: Final = sha256
-_base64: Final = b2a_base64
+_find: Final = find  # It searches a page several times as fast as `bytes.find`.
 _encode: Final = msgspec.msgpack.Encoder().encode
 _decode: Final = msgspec.msgpack.Decoder().decode
 
@@ -26,18 +27,25 @@ def short_key(text: bytes) -> bytes:
     if len(text) <= _LONGEST_KEY and text.isascii():
         return text
     digest: bytes = _sha256(text)
-    encoded: bytes = _base64(digest[:15])
-    return b"\x80" + encoded[:20]
+    return b"\x80" + b64encode(digest[:15])
 
 
 def as_lines(entries: dict[bytes, Any]) -> bytes:
-    parts: list[bytes] = []
+    lines = BytesWriter()
     for key, value in entries.items():
         packed: bytes = _encode(value)
         if 0xFF in packed or 0xFE in packed:
             packed = packed.replace(b"\xfe", b"\xfe\x01").replace(b"\xff", b"\xfe\x02")
-        parts.append(b"\xff" + key + b"\xfe" + packed)
-    return b"".join(parts)
+        lines.append(0xFF)
+        lines.write(key)
+        lines.append(0xFE)
+        lines.write(packed)
+    return lines.getvalue()
+
+
+def _end_of_key(line: bytes) -> int:
+    end: int = _find(line, b"\xfe")
+    return end
 
 
 def _value_of(escaped: bytes) -> Any:
@@ -59,24 +67,24 @@ class PagedTable:
     def get(self, key: bytes) -> Any:
         """The key's value, or None."""
         page, head = self.pages[self._index_of(key)], b"\xff" + key + b"\xfe"
-        start = page.find(head)
+        start: int = _find(page, head)
         if start < 0:
             return None
         start += len(head)
-        end = page.find(b"\xff", start)
+        end: int = _find(page, b"\xff", start)
         return _value_of(page[start:] if end < 0 else page[start:end])
 
     def put_lines(self, lines: bytes) -> None:
         for line in lines.split(b"\xff")[1:]:
-            end_of_key = line.find(0xFE)
+            end_of_key = _end_of_key(line)
             index = self._index_of(line[:end_of_key])
             page, marked = self.pages[index], b"\xff" + line
-            start = page.find(marked[: end_of_key + 2])
+            start: int = _find(page, marked[: end_of_key + 2])
             if start < 0:
                 self.entries += 1
                 changed = page + marked
             else:
-                end = page.find(b"\xff", start + 1)
+                end: int = _find(page, b"\xff", start + 1)
                 changed = page[:start] + marked + (b"" if end < 0 else page[end:])
             self.pages[index] = changed
             self.size += len(changed) - len(page)
@@ -84,13 +92,13 @@ class PagedTable:
                 self._split_next_page()
 
     def sorted_keys(self) -> list[bytes]:
-        return sorted([line[: line.find(b"\xfe")] for page in self.pages for line in page.split(b"\xff")[1:]])
+        return sorted([line[: _end_of_key(line)] for page in self.pages for line in page.split(b"\xff")[1:]])
 
     def expire(self, index: int, until: int) -> None:
         """Takes the entries out of one page whose value begins with this time, or an earlier one."""
         page = self.pages[index]
         lines = page.split(b"\xff")[1:]
-        kept = [line for line in lines if _value_of(line[line.find(b"\xfe") + 1 :])[0] > until]
+        kept = [line for line in lines if _value_of(line[_end_of_key(line) + 1 :])[0] > until]
         if len(kept) < len(lines):
             self.pages[index] = b"\xff".join([b"", *kept])
             self.entries -= len(lines) - len(kept)
@@ -105,7 +113,7 @@ class PagedTable:
         index = len(self.pages) - self._round
         staying, moving = [b""], [b""]
         for line in self.pages[index].split(b"\xff")[1:]:
-            (moving if hash(line[: line.find(b"\xfe")]) & self._round else staying).append(line)
+            (moving if hash(line[: _end_of_key(line)]) & self._round else staying).append(line)
         self.pages[index] = b"\xff".join(staying)
         self.pages.append(b"\xff".join(moving))
         if len(self.pages) == 2 * self._round:

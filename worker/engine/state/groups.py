@@ -92,10 +92,9 @@ class Groups:
 
     def added(self, group: Any, addition: Addition, schema: int) -> Any:
         by, _, earlier, subjects, counted = group
-        states: list[Any] = list(earlier)
+        adders, arguments = self._adders, addition.arguments
         try:
-            for index, adder in enumerate(self._adders):
-                states[index] = adder.add(states[index], addition.arguments[index])
+            states = [adders[index].add(earlier[index], arguments[index]) for index in range(len(adders))]
         except GroupTooLargeError as error:
             raise ServiceRefused(
                 f"a group of {self._operation.step} is too large: {error}. Filter its records out above the "

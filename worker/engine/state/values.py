@@ -10,6 +10,7 @@ from worker.operations.formula import Formula
 from worker.records.values import Record, Value, Verbatim
 
 _LONGEST_PLAIN_NUMBER: Final = 15  # A double keeps all its digits.
+_BIGINT_BOUND: Final = 1 << 63
 
 _decode_double: Final = msgspec.json.Decoder(float).decode
 
@@ -28,11 +29,14 @@ class ValueReader:
             value = self._field.of(record, scope, None, None)
             if type(value) is str:
                 return value
+            if type(value) is int and -_BIGINT_BOUND <= value < _BIGINT_BOUND:
+                return value
             if type(value) is Verbatim and len(value) <= _LONGEST_PLAIN_NUMBER:
                 try:
-                    number: float = _decode_double(value)
+                    value = _decode_double(value)
                 except msgspec.ValidationError:
-                    number = 0.0
-                if 1e-3 <= abs(number) < 1e7:  # Any other double has a spelling of its own.
-                    return number
+                    value = None
+            # Any other double has a spelling of its own.
+            if type(value) is float and 1e-3 <= abs(value) < 1e7:
+                return value
         return self._evaluation.of(record, scope)

@@ -4,13 +4,13 @@ Null, a boolean, text, a BIGINT and a float stand for themselves. Any other valu
 """
 
 from decimal import Decimal
-from typing import Any
+from typing import Any, Final
 
 from worker.records.recoded import Recoded
 from worker.records.types import ArrayType, Atomic, DataType, DecimalType, IntervalType, MapType, StructType
 from worker.records.values import AliasedEnum, MapValue, Packed, Typed, Value, Verbatim
 
-_PLAIN = frozenset([type(None), bool, str, float])
+_PLAIN: Final = frozenset([type(None), bool, str, float])
 
 
 def pack(value: Value) -> Any:
@@ -35,7 +35,7 @@ def pack(value: Value) -> Any:
 
 
 def unpack(packed: Any) -> Value:
-    if not isinstance(packed, tuple | list):
+    if not isinstance(packed, (tuple, list)):
         return packed
     match packed:
         case "typed" | "message" as tag, kind, value:
