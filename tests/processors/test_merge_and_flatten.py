@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.offline import mistakes, result
+from tests.offline import batch, engine, mistakes, result, sent
 
 FLATTEN = {"flatten": {}}
 
@@ -211,3 +211,11 @@ def test_no_pattern_misses_a_field_that_has_become_an_entry(below):
 def test_a_rule_on_a_merged_object_is_refused():
     [mistake] = mistakes({"steps": [{"merge": {"field": "user", "prefix": "u_"}}, hide("user.email")]})
     assert "has put the fields of user in its place; write u_email" in mistake
+
+
+def test_flat_names_are_right_however_many_there_have_been():
+    records = [{f"o{number % 7}": {f"{number:0300}": {"a": number}}} for number in range(1_000)]
+    written = sent(engine({"steps": [FLATTEN]}).process(batch(records)))["out"]
+    assert [json.loads(value) for _, value in written] == [
+        {f"o{number % 7}_{number:0300}_a": number} for number in range(1_000)
+    ]

@@ -13,8 +13,9 @@ from worker.operations.spreads import Flattening
 from worker.planning.outline import OTHERS, Element, NamedFields
 from worker.planning.plan import Branch
 from worker.planning.trace import Placeholder, Tracer
+from worker.records.editing import emptied
 from worker.records.paths import MISSING, FieldPath, Part
-from worker.records.values import Record, Value, emptied
+from worker.records.values import Record, Value
 from worker.sql.aggregates.calls import AggregateCall
 from worker.sql.expression import Expression
 from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, DECRYPTED, ENCRYPTED, Treatment, strictly

@@ -3,7 +3,7 @@
 from worker.operations.scope import Calculation
 from worker.records.conversion import type_of
 from worker.records.errors import RecordError
-from worker.records.types import BIGINT, INTEGER_BITS, STRING, is_temporal
+from worker.records.types import BIGINT, INTEGER_BITS, STRING, TIMESTAMP, is_temporal
 from worker.records.values import Typed, Value
 from worker.sql.dialect import Dialect
 from worker.sql.expression import Expression
@@ -18,6 +18,8 @@ def as_milliseconds(dialect: Dialect) -> Calculation:
     def milliseconds(time: Value) -> Value:
         if time is None or type(time) is int:
             return time
+        if isinstance(time, Typed) and time.type is TIMESTAMP:
+            return time.value // 1000
         if (kind := type_of(time)) in INTEGER_BITS:
             return time.value if isinstance(time, Typed) else time
         if (kind is STRING or is_temporal(kind)) and (converted := convert(time)) is not None:

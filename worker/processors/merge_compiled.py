@@ -5,10 +5,11 @@ from typing import final
 from worker.operations.rule import Rule
 from worker.operations.scope import Scope
 from worker.operations.spreads import Merging
+from worker.records.editing import emptied
 from worker.records.errors import RecordError
 from worker.records.getters import MISSING
 from worker.records.names import NameTest, exact_twin
-from worker.records.values import Record, Value, emptied
+from worker.records.values import Record, Value
 
 
 @final
@@ -21,7 +22,7 @@ class Merger:
         self._rule = rule
         self._spellings = NameTest.equal_to(self._name, case_sensitive)
 
-    def apply(self, holder: Value, scope: Scope) -> Value:
+    def apply(self, holder: Record, scope: Scope) -> Record:
         found = self._spellings.among(holder)
         if not found:
             return holder

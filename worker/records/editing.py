@@ -12,7 +12,7 @@ from typing import Any, Final
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD, NameTest, exact_twin
 from worker.records.paths import FieldPath, Part
-from worker.records.values import Value
+from worker.records.values import Record, Value
 
 _REMOVED: Final = object()  # Returned in place of a field's new value, to remove the field.
 
@@ -138,6 +138,15 @@ def in_common_parent(
     if not depth:
         return Calling(edit)
     return edit_at(paths[0].parts[:depth], case_sensitive, _EachObject(edit), Creates.NOTHING, assumes, twins)
+
+
+def emptied(fields: Record) -> Record:
+    """An object without fields, which remembers what this one does for its format."""
+    if type(fields) is dict:
+        return {}
+    empty = fields.copy()
+    empty.clear()
+    return empty
 
 
 def with_elements(array: list[Value], elements: list[Value]) -> list[Value]:

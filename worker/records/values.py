@@ -71,12 +71,3 @@ class MapValue(dict[str, Value]):
 
 # JSON's `-0`: the integer 0 to every reader, and written back as it came.
 NEGATIVE_ZERO = Typed(BIGINT, 0)
-
-
-def emptied(fields: Record) -> Record:
-    """An object without fields, which remembers what this one does for its format."""
-    if type(fields) is dict:
-        return {}
-    empty = fields.copy()
-    empty.clear()
-    return empty

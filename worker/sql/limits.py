@@ -94,5 +94,8 @@ def size_of(value: Any) -> int:
             size += ELEMENT_COST + size_of(element)
         return size
     if isinstance(value, dict):
-        return sum(map(size_of, value.items()))
+        size = 0
+        for name, field in value.items():
+            size += 2 * ELEMENT_COST + size_of(name) + size_of(field)
+        return size
     return 0

@@ -12,6 +12,7 @@ from worker.formats.json.scanning import (
     CLOSE_OBJECT,
     COLON,
     COMMA,
+    MINUS,
     NINE,
     OPEN_ARRAY,
     OPEN_OBJECT,
@@ -19,6 +20,7 @@ from worker.formats.json.scanning import (
     QUOTE,
     SLASH,
     SPACE,
+    ZERO,
     Unusual,
     after,
     blanks_end,
@@ -54,6 +56,7 @@ class Copier:
         self._seen = [SeenNames(depth) for depth in range(MAX_DEPTH)]
         self._name_copier: Copier | None = None
         self.end: i64 = 0  # Where the name ends that was copied last.
+        self.has_met_minus_zero = False  # Whether any number began with `-0`, since this was last cleared.
 
     def restart(self, at: i64) -> None:
         if len(self._buffer):
@@ -106,6 +109,8 @@ class Copier:
                 raise Unusual
             return end
         if first <= NINE:
+            if first == MINUS and i64(text[at + 1]) == ZERO:
+                self.has_met_minus_zero = True
             return fraction_end(text, integer_end(text, at))
         if first == OPEN_OBJECT:
             return self._object(text, at, place, depth)

@@ -174,12 +174,12 @@ class SparseReader(ProjectingReader):
             if not opens:
                 self.pending |= place.pending
                 if place.refuses_objects:
-                    return decode_value(self._copy(text, at, place, depth))
+                    return self._decode(text, at, place, depth)
             elif first == OPEN_OBJECT:
                 return self._open_object(text, at, place, depth)
             else:
                 return self._open_array(text, at, place, depth)
-        return decode_value(self._copy(text, at, None, depth))
+        return self._decode(text, at, None, depth)
 
     def _number(self, text: bytes, start: i64) -> Value:
         point = integer_end(text, start)
@@ -194,6 +194,11 @@ class SparseReader(ProjectingReader):
         if (double := _plain_double(text, first, point, end)) > 0:
             return -double if is_negative else double
         return _SPELLED(text[start:end])
+
+    def _decode(self, text: bytes, at: i64, place: Place | None, depth: i64) -> Value:
+        self._copier.has_met_minus_zero = False
+        copy = self._copy(text, at, place, depth)
+        return decode_value(copy, is_ordinary=not self._copier.has_met_minus_zero)
 
     def _copy(self, text: bytes, at: i64, place: Place | None, depth: i64) -> bytes:
         copier = self._copier

@@ -14,7 +14,7 @@ from worker.records.values import NEGATIVE_ZERO, Record, Value, Verbatim
 MAX_DEPTH: Final = 100
 _TOO_DEEP = f"the value is nested more than {MAX_DEPTH} deep"
 
-_decode = msgspec.json.Decoder(float_hook=Verbatim).decode
+_decode: Final = msgspec.json.Decoder(float_hook=Verbatim).decode
 _may_hold_negative_zero = re.compile(rb"-0(?![^,}\]\s])").search
 # msgspec has no hook for integers, so the rare text with a `-0` is read a second time.
 _decode_keeping_zeros = json.JSONDecoder(
@@ -30,12 +30,14 @@ def decode_record(data: bytes, root: str | None = None) -> Record:
     return record
 
 
-def decode_value(data: bytes) -> Value:
-    """Decodes any one JSON value in UTF-8."""
+def decode_value(data: bytes, is_ordinary: bool = False) -> Value:
+    """Decodes any one JSON value in UTF-8. An ordinary one is known not to be too deep, nor to hold `-0`."""
     if data[:3] == BOM_UTF8:
         data = b"   " + data[3:]  # Blanks in its place, so that an error still gives the right byte.
     try:
         value = _decode(data)
+        if is_ordinary:
+            return value
         if _may_hold_negative_zero(data):
             value = _decode_keeping_zeros(data.decode())
     except UnicodeDecodeError:

@@ -23,10 +23,11 @@ from worker.planning.derivation.scope import SchemaScope, holds_open_record
 from worker.planning.derivation.unnamed import flattened_paths, matched_paths, without_null_objects
 from worker.planning.outline import Outline
 from worker.planning.plan import Branch, Plan
+from worker.records.editing import emptied
 from worker.records.errors import RecordError
 from worker.records.names import EVERY_FIELD
 from worker.records.paths import reader
-from worker.records.values import Value, emptied
+from worker.records.values import Value
 from worker.schemas.alignment import aligned
 from worker.schemas.combining import merged
 from worker.schemas.model import (
