@@ -88,3 +88,15 @@ def test_ordinary_records_take_every_shortcut(name, write):
     for value in values:
         reader.read_usual(value)
         assert reader.pending == 0
+
+
+@pytest.mark.parametrize("reader", [SparseReader, PruningReader])
+def test_a_field_that_another_output_keeps_is_removed_and_its_rule_still_cannot_miss(reader):
+    remover = "field_remover: {remove: {names: [site.pin]}}"
+    pipeline = engine(f"outputs: [{{topic: a, steps: [{remover}]}}, {{topic: b}}]")
+    pipeline.codecs.projecting = reader(pipeline.projection)
+    usual = b'{"site":{"pin":1,"id":2}}'
+    pipeline.process(batch([usual]))  # Records are built in full until the rule has matched.
+    outcome = pipeline.process(batch([usual] * 3 + ['{"site":{"pin":1},"site.pin":1}']))
+    assert sent(outcome) == {"a": [(None, b'{"site":{"id":2}}')] * 3, "b": [(None, usual)] * 3}
+    assert [(failure.row, failure.error) for failure in outcome.failures] == [(3, "RULE_WOULD_MISS")]

@@ -165,6 +165,7 @@ class Stage(Runner):
         self._check = check
         self._rehearsal = of_operation(operation)
         self._bit: i64 = shortcut.bit if shortcut else 0
+        self._any_bit: i64 = shortcut.bit | shortcut.removal_bit if shortcut else 0
         self._shortcut = operation.shortcut(shortcut.assumes) if shortcut else self._in_full
         self._computed: ComputedFields | None = None
         if shortcut and shortcut.computed and (removal := operation.effects.removal) and removal.patterns:
@@ -184,7 +185,7 @@ class Stage(Runner):
             return self._apply(incoming, progress)
 
     def _apply(self, incoming: Records, progress: BatchProgress) -> Records:
-        if self._is_left_to_reader and self._bit and not progress.pending & self._bit and not self._computed:
+        if self._bit and self._is_done_by_reader(progress.pending) and not self._computed:
             return incoming
         passed = Records([], [], incoming.stopped)
         stopped: list[Stopped] = []
@@ -221,14 +222,19 @@ class Stage(Runner):
         try:
             if not self._bit or scope.pending & self._bit or self._has_computed_work(record):
                 result = self._checked(record, scope)
+            elif self._is_done_by_reader(scope.pending):
+                result = record
             else:
-                result = record if self._is_left_to_reader else self._shortcut.apply(record, scope)
+                result = self._shortcut.apply(record, scope)
             if scope.budget is not None:
                 progress.hold(scope.row, scope.budget.kept)
         except Exception as error:
             progress.fail(scope.row, self._operation.step, error)
             return None
         return result
+
+    def _is_done_by_reader(self, pending: i64) -> bool:
+        return self._is_left_to_reader and not pending & self._any_bit
 
     def _has_computed_work(self, record: Record) -> bool:
         return self._computed is not None and self._computed.concern_remover(record)

@@ -119,6 +119,7 @@ class SelectionNeed(Need):
     selection: FieldSelection
     paths: tuple[tuple[Names, Rule | None], ...]
     patterns: tuple[tuple[NamePattern, Rule | None], ...]
+    removal_bit: int
 
     @property
     def checks_text(self) -> bool:
@@ -174,7 +175,8 @@ def needs_of(plan: Plan, branch: Branch, shortcuts: Mapping[Operation, Shortcut]
             if check and check.meets_made_names:
                 before.append(_need(bit, Use.READ, FieldPath(())))
             after = [need for need in checks if need not in before]
-            later = (*before, *_removing(bit, operation), *after, *later)
+            removal_bit = shortcuts[operation].removal_bit if operation in shortcuts else OTHERS
+            later = (*before, *_removing(bit, removal_bit, operation), *after, *later)
         elif effects.only_refuses_objects and operation in shortcuts:
             later = (*(_need(bit, Use.NO_OBJECT, path) for path in effects.uses), *later)
         elif effects.moves and follows_moves and has_plain_moves(effects):
@@ -234,7 +236,7 @@ def _moving(bit: int, effects: Effects, later: Needs) -> Iterator[Need]:
         yield GONE
 
 
-def _removing(bit: int, operation: Operation) -> Iterator[Need]:
+def _removing(bit: int, removal_bit: int, operation: Operation) -> Iterator[Need]:
     selection = operation.effects.removal
     assert selection is not None
     # An array whose elements go or stay by their position is left to the operation.
@@ -245,6 +247,7 @@ def _removing(bit: int, operation: Operation) -> Iterator[Need]:
         selection,
         tuple((_before_positions(path), _rule(operation, str(path))) for path in named),
         tuple((pattern, _rule(operation, pattern.text)) for pattern in selection.patterns),
+        removal_bit,
     )
 
 

@@ -62,7 +62,7 @@ class _Handling:
 
     need: _Need = _Need.NOTHING
     is_gone: bool = False  # By itself or with a parent.
-    remover: int = 0  # The bit of the operation that removes the field itself.
+    remover: int = 0  # The removal bit of the operation that removes the field itself.
     pending: int = 0
     rules: list[Rule | None] = field(default_factory=list)  # Those that name the field.
     inside: list[Need] = field(default_factory=list)
@@ -251,7 +251,7 @@ class _Place(Projection):
             return True
         inside = None if rules else need.inside(name, self._places.case_sensitive)
         if rules or (keeps and not inside):
-            handling.remover = need.bit
+            handling.remover = need.removal_bit
             return False
         if inside:
             handling.inside.append(inside)

@@ -23,11 +23,13 @@ class Shortcut(NamedTuple):
 
     bit: int
     assumes: Assumes
-    computed: tuple[FieldPath, ...] = ()  # The fields that may hold what no reader has seen.
+    computed: tuple[FieldPath, ...]  # The fields that may hold what no reader has seen.
+    removal_bit: int  # The reader sets it where it has left fields to remove, and nothing to check.
 
 
 def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
     found: dict[Operation, Shortcut] = {}
+    bits = [1 << position for position in reversed(range(_BITS))]
     rereads = plan.erases_old_keys  # Then keys are computed from change events after their steps have run.
     for branch in plan.branches:
         earlier: list[Effects] = []
@@ -35,15 +37,15 @@ def shortcuts_of(plan: Plan) -> dict[Operation, Shortcut]:
         follows_moves = can_follow_moves(branch)
         for operation in branch.chain:
             effects = operation.effects
-            if len(found) == _BITS:
+            if not bits:
                 break
             check = plan.miss_checks.get(operation)
             if operation not in found and _meets_only_input(effects, check, earlier, computed):
                 sharing = plan.trunks if operation in branch.trunk.operations else plan.branches
                 is_own = len(sharing) == 1 and not rereads and not _may_share_parts(effects, earlier)
-                found[operation] = Shortcut(
-                    1 << len(found), Assumes.OWNERSHIP if is_own else Assumes.SPELLING, tuple(computed)
-                )
+                assumes, bit = Assumes.OWNERSHIP if is_own else Assumes.SPELLING, bits.pop()
+                removal_bit = bits.pop() if effects.only_removes and bits else bit
+                found[operation] = Shortcut(bit, assumes, tuple(computed), removal_bit)
             is_followed = follows_moves and has_plain_moves(effects)
             moved = [new for old, new in effects.moves if not is_followed or any(map(old.overlaps, computed))]
             computed += [*effects.writes, *moved, *([EVERY_TOP_FIELD] if effects.rewrites else ())]

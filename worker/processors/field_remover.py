@@ -11,9 +11,10 @@ from worker.operations.operation import Operation
 from worker.operations.options import Flag, Options, Paths
 from worker.operations.scope import Calculation, Scope
 from worker.operations.selection import Selection
+from worker.records.editing import Assumes, RecordFunction
 from worker.records.errors import RecordError
 from worker.records.paths import FieldPath
-from worker.records.pruning import Listed, ObjectSearch, Removal, Retention
+from worker.records.pruning import Listed, ObjectSearch, Pruning, Removal, Retention
 from worker.records.types import NULL
 from worker.records.values import Record
 
@@ -57,11 +58,15 @@ class Prune(Operation):
             Listed(path.folded(case_sensitive), rule.found) for path, rule in zip(names, named, strict=True)
         ]
         side = Retention if keeps else Removal
-        self._prune = side(listed, self._matches_pattern if patterns else None, nested, case_sensitive).apply
+        self._side = side(listed, self._matches_pattern if patterns else None, nested, case_sensitive)
 
     def apply(self, record: Record, scope: Scope) -> Record:
-        pruned: Record = scope.within_limits(self._prune, record) if self._has_regex else self._prune(record)
+        prune = self._side.apply
+        pruned: Record = scope.within_limits(prune, record) if self._has_regex else prune(record)
         return pruned
+
+    def shortcut(self, assumes: Assumes) -> RecordFunction:
+        return super().shortcut(assumes) if self._has_regex else Pruning(self._side)
 
     def _matches_pattern(self, name: str) -> bool:
         matching = [rule for rule, test in self._patterns if test(name)]

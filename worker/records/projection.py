@@ -5,7 +5,8 @@ may never build less, and it must check all of the message.
 
 A reader may also say which operations are *pending* for a record, with one bit for each. The others can take
 a shortcut: their fields are spelled as in the pipeline file, their rules cannot miss, and what they would
-only remove is gone.
+only remove is gone. An operation that only removes has a second bit, for when its rules cannot miss but a
+field had to stay for another step or output.
 
 A reader that also checks the *shapes* of the values, as `Projection.with_shapes` describes, builds less.
 """

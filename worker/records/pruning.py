@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Final, Self
+from typing import Any, Final, Self
 
-from worker.records.editing import with_elements
+from worker.records.editing import RecordFunction, emptied, with_elements
 from worker.records.names import EVERY_FIELD, NameTest, fold
 from worker.records.paths import Part
 from worker.records.values import Packed, Value
@@ -141,13 +141,13 @@ class Retention(_Level):
         listed = self._listed.among(node)
         if len(listed) == len(node):
             return node
-        kept = node.copy()
+        kept = emptied(node)
         for name, value in node.items():
-            if name not in listed:
+            if name in listed:
+                kept[name] = value
+            elif value is None or isinstance(value, (dict, list)):
                 level = (self._children and self._child(name)) or self._any_child
-                if not level or (rest := level._keep(value)) is _NOTHING_KEPT:
-                    del kept[name]
-                else:
+                if level and (rest := level._keep(value)) is not _NOTHING_KEPT:
                     kept[name] = rest
         return kept
 
@@ -157,6 +157,16 @@ class Retention(_Level):
             for index, element in enumerate(array)
         ]
         return with_elements(array, [element for element in elements if element is not _NOTHING_KEPT])
+
+
+class Pruning(RecordFunction):
+    """Either of those two, in the form that the engine calls directly."""
+
+    def __init__(self, side: Removal | Retention) -> None:
+        self._side = side
+
+    def apply(self, record: Value, passed: Any) -> Value:
+        return self._side.apply(record)
 
 
 class ObjectSearch(_Level):
