@@ -1,15 +1,27 @@
 """Brokers that can be killed, and routes to them that can fail for some workers and not for others."""
 
+import random
+import socket
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import count
 
 from confluent_kafka import KafkaException
 
 from tests.servers.client import Kafka, eventually
-from tests.servers.java import free_port, has_java
+from tests.servers.java import has_java
 from tests.servers.kafka import KafkaNode, new_id, unavailable
 from tests.servers.proxy import Proxy
 
 BROKER_SESSION_SECONDS = 3
+# Below the ports that the system hands out, so that nobody is given that of a broker while it is down.
+_PORTS = count(random.randrange(10_000, 32_000))
+
+
+def free_port():
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := next(_PORTS)))
+            return port
 
 
 class Cluster:
