@@ -4,7 +4,7 @@ import hashlib
 import json
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class Contender:
     warm_up_seconds: float = 1  # From its first commit until the clock starts.
     second_cluster: Kafka | None = None  # For its outputs and its group.
     hashes_keys: bool = False  # Then each partition of its output has results from every input partition.
+    is_connector: bool = False  # Then it commits to the topic TARGET-offsets, and not as a group.
 
 
 def tailrace(pipeline: Path, name="Tailrace", outputs=1, **environment) -> Contender:
@@ -44,18 +45,26 @@ def tailrace_on(workload: Workload, name="Tailrace", **environment) -> Contender
     return replace(contender, hashes_keys=workload.hashes_keys)
 
 
-def kafka_streams(workload: Workload, job: str = "") -> Contender:
-    """`job` names a class in peers/, to run in place of the workload's own."""
-    jars = classpath(*STREAMS)
-    sources = sorted([*PEERS.glob("*.java"), *FOLDER.glob("*.java")])
+def built(name: str, sources: Iterable[Path], build: Callable[[Path], object]) -> Path:
+    """A folder in the cache, which `build` fills again when the sources change."""
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(sources)))).hexdigest()[:8]
+    return cached(f"{name}-{digest}", build)
 
-    # Compiled beforehand, so that the compiler's memory is not counted.
+
+def java_classes(name: str, sources: list[Path], artifacts: Sequence[str]) -> str:
+    """A class path. It is compiled beforehand, so that the compiler's memory is not counted."""
+    jars = classpath(*artifacts)
+
     def build(folder):
         subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", folder, *sources], check=True)
 
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
-    classes = cached(f"streams-jobs-{digest}", build)
-    command = ["java", "-cp", f"{classes}:{jars}", "StreamsJob", job.capitalize() or workload.java_class]
+    return f"{built(name, sources, build)}:{jars}"
+
+
+def kafka_streams(workload: Workload, job: str = "") -> Contender:
+    """`job` names a class in peers/, to run in place of the workload's own."""
+    classes = java_classes("streams-jobs", [*PEERS.glob("*.java"), *FOLDER.glob("*.java")], STREAMS)
+    command = ["java", "-cp", classes, "StreamsJob", job.capitalize() or workload.java_class]
     environment = {"PIPELINE": str(workload.pipeline)}
     return Contender(
         "Kafka Streams", command, environment, workload.outputs, 15, hashes_keys=workload.hashes_keys

@@ -1,17 +1,18 @@
 """Starts a contender, follows its commits, and cleans up after it."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 import psutil
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaException, TopicPartition
 
 from benchmarks.contenders import Contender
 from tests.servers.client import Kafka
@@ -30,19 +31,39 @@ class Run:
     process: psutil.Popen
     source: str
     target: str
+    is_connector: bool
 
     def commits(self) -> Iterator[int]:
         """How many records it has committed, each time that this grows."""
         deadline, before = time.monotonic() + LONGEST_RUN, 0
-        places = [TopicPartition(self.source, each) for each in range(PARTITIONS)]
-        with self.kafka.consumer(self.target, isolation_level="read_uncommitted") as observer:
+        with closing(self._connector_commits() if self.is_connector else self._group_commits()) as counts:
             while self.process.poll() is None and time.monotonic() < deadline:
                 time.sleep(0.03)
-                with suppress(KafkaException):  # A new broker has no coordinator yet.
-                    done = sum(max(each.offset, 0) for each in observer.committed(places, 30))
-                    if done > before:
-                        yield (before := done)
+                if (done := next(counts)) > before:
+                    yield (before := done)
         raise RuntimeError("The contender did not finish")
+
+    def _group_commits(self) -> Generator[int, None, None]:
+        places = [TopicPartition(self.source, each) for each in range(PARTITIONS)]
+        with self.kafka.consumer(self.target, isolation_level="read_uncommitted") as observer:
+            while True:
+                try:
+                    yield sum(max(each.offset, 0) for each in observer.committed(places, 30))
+                except KafkaException:  # A new broker has no coordinator yet.
+                    yield 0
+
+    def _connector_commits(self) -> Generator[int, None, None]:
+        """Kafka Connect writes the last offset that it has read of each partition."""
+        topic, counts = f"{self.target}-offsets", {}
+        with self.kafka.consumer() as observer:
+            while topic not in observer.list_topics(timeout=30).topics:
+                yield 0
+            observer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+            while True:
+                for message in observer.consume(100, 0):
+                    if not message.error():
+                        counts[message.key()] = json.loads(message.value())["offset"] + 1
+                yield sum(counts.values())
 
     def cpu_seconds(self) -> float:
         return sum(sum(each.cpu_times()[:2]) for each in self._processes())
@@ -90,7 +111,8 @@ def running(kafka: Kafka, contender: Contender, source: str) -> Iterator[Run]:
             contender.command, env=environment, stdout=log, stderr=subprocess.STDOUT, process_group=0
         )
         try:
-            yield Run(second or kafka, process, offset_topic(source) if second else source, target)
+            committed = offset_topic(source) if second else source
+            yield Run(second or kafka, process, committed, target, contender.is_connector)
         except Exception:
             log.seek(0)
             print(log.read().decode()[-3000:], file=sys.stderr)

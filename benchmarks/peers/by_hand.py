@@ -36,3 +36,37 @@ def changes(event):
     if after := event["after"]:
         after["country"] = after["country"].upper()
     return event
+
+
+def clicks(event):
+    if event["channel"] == "bot":
+        return None
+    if user := event["userId"]:
+        event["userId"] = pseudonym(user)
+    event["properties"].pop("email", None)
+    context = event["context"]
+    context.pop("traits", None)
+    del context["userAgent"]
+    context["ip"] = context["ip"].rpartition(".")[0] + ".0"
+    return event
+
+
+def payments(event):
+    if event["mode"] == "sandbox":
+        return None
+    card, payer = event["card"], event["payer"]
+    del card["holder"], card["expiry"]
+    card["number"] = "****" + card["number"][-4:]
+    payer["account"] = pseudonym(payer["account"])
+    payer["domain"] = payer.pop("email").split("@")[1]
+    return event
+
+
+def payments_drafted(event):
+    merchant = event["merchant"]
+    event["id"] = pseudonym(event["id"])
+    event["card"] = {"brand": event["card"]["brand"]}
+    event["payer"] = {"account": pseudonym(event["payer"]["account"])}
+    event["merchant"] = {"id": pseudonym(str(merchant["id"])), "mcc": pseudonym(merchant["mcc"])}
+    event["risk"] = {"score": event["risk"]["score"]}
+    return event
