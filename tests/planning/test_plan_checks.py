@@ -157,3 +157,21 @@ def test_a_filter_must_not_keep_debeziums_deletes_from_erasing():
     assert "no row would be erased" in refusals(text % "after.n > 1", output % "ignore")
     assert not refusals(text % "after.n > 1", output % "erase")
     assert not refusals(text % "after.n > 1 OR op = 'd'", output % "ignore")
+
+
+@pytest.mark.parametrize(
+    "maker",
+    [
+        {"field_adder": {"field": "c", "expression": "named_struct('email', line)"}},
+        {"lookup": {"topic": "customers", "match": "id", "into": "c"}},
+    ],
+)
+def test_a_rule_above_the_step_that_makes_its_object_is_refused(maker):
+    def remove(path):
+        return {"field_remover": {"remove": {"names": [path]}}}
+
+    [mistake] = mistakes({"steps": [remove("c.email"), maker]})
+    assert "looks for c.email, which gets its value only in" in mistake
+    load({"steps": [remove("`c`.`email`"), maker]})
+    load({"steps": [remove("c.email"), maker, remove("c.email")]})
+    load({"steps": [remove("c.email"), {"field_adder": {"field": "d", "expression": "to_json(c)"}}, maker]})

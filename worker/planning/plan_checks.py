@@ -8,7 +8,7 @@ from worker.formats.catalog import FORMATS
 from worker.operations.effects import Effects, JsonText, Verdict
 from worker.operations.operation import Operation
 from worker.operations.spreads import Merging
-from worker.planning.field_flow import last_writes, moved_from, needed_for
+from worker.planning.field_flow import last_writes, moved_from, needed_for, plain_places
 from worker.planning.plan import Branch, Plan
 from worker.records.paths import FieldPath
 
@@ -43,6 +43,10 @@ def blind_rules(
             yield from _outside_rules(operation, branch.chain[: branch.chain.index(operation)])
         if effects.multiplies or effects.decryption:
             yield from _early_rules(operation, branch.chain[: branch.chain.index(operation)])
+        if effects.creates and not effects.when:
+            shared = branch.trunk.operations if operation in branch.operations else []
+            above = branch.chain[: branch.chain.index(operation)]
+            yield from _overwritten_rules(operation, above, shared, branch.chain[len(above) + 1 :])
         if (
             effects.unwraps
             and effects.envelope
@@ -298,6 +302,27 @@ def _early_rules(opening: Operation, above: Sequence[Operation]) -> Iterator[tup
         made = [
             place for place in made if not (effects.subject and any(map(place.overlaps, effects.targets)))
         ]
+
+
+def _overwritten_rules(
+    maker: Operation, above: Sequence[Operation], shared: Sequence[Operation], below: Sequence[Operation]
+) -> Iterator[tuple[Operation, str]]:
+    """Each rule that hides a field of an object which a later step makes anew, so that it hides nothing.
+
+    A `shared` rule may serve another output.
+    """
+    for position, operation in enumerate(above):
+        for path in () if operation in shared else dict.fromkeys(operation.effects.hides):
+            if path.is_quoted or not any(_lies_within(path, made) for made in maker.effects.writes):
+                continue
+            is_own = path in operation.effects.writes or operation.effects.is_remover
+            read = [source for step in (*above[position + 1 :], maker) for source in step.effects.sources]
+            if is_own and not any(map(path.overlaps, read)) and plain_places(path, below, False):
+                yield (
+                    operation,
+                    f"{operation.step} looks for {path}, which gets its value only in {maker.step}; move "
+                    f"it below that step, or write {path.quoted()} if the earlier value is meant",
+                )
 
 
 def _lost_deletes(unwrap: Operation, branch: Branch) -> Iterator[tuple[Operation, str]]:
