@@ -8,6 +8,8 @@ import pytest
 HIDE = "hide: {words: [ssn, email, phone, date_of_birth]}"
 ERASE = "{delete_record: {field: id, values_from: {topic: erasures}}}"
 KEEP = "{field_remover: {keep: {values: [id]}}}"
+PICK = "{field_adder: {field: email, expression: \"regexp_extract(body, 'to (.*)', 1)\"}}, "
+NAMES = "names, and the policy hides"
 AGGREGATE = "{aggregate: {every: 1m, late: drop, %s}}"
 
 
@@ -58,6 +60,18 @@ def adding(expression):
         ("{field_adder: {field: x, expression: ssn}}, {lookup: {topic: t, match: id, into: x}}, {field_remover: {keep: {names: x}}}", "", "lets ssn out"),
         ("{previous: {by: id, fields: [ssn], into: b, within: 1d}}, {field_remover: {remove: {names: ssn}}}", "", "lets ssn out"),
         (AGGREGATE % "fields: {m: max(ssn)}", "", "lets ssn out"),
+        (PICK + adding("upper(email)"), "", NAMES),
+        (PICK + "{field_renamer: {email: to}}", "", NAMES),
+        (adding("regexp_groups(body, 'to (?<email>.*)').email"), "", NAMES),
+        (adding("upper(str_to_map(body)['email'])"), "", NAMES),
+        (adding("xpath_string(body, '/user/email')"), "", NAMES),
+        (adding("parse_url(link, 'QUERY', 'email')"), "", NAMES),
+        (adding("get_json_object(string(unbase64(body)), '$.email')"), "", NAMES),
+        (adding("named_struct('email', contact)"), "", NAMES),
+        (adding("to_json(struct(contact AS email))"), "", NAMES),
+        (adding("array(map('phone', contact))"), "", NAMES),
+        (KEEP, "key: {expression: \"parse_url(_input.link, 'QUERY', 'email')\"}", NAMES),
+        ("{lookup: {connection: c, path: /s, post: \"named_struct('email', to)\", into: r}}, " + KEEP, "", "a request to server c"),
         (AGGREGATE % "fields: {m: sum(ssn)}, at_least: {count: 5, distinct: id}", "", "lets ssn out"),
         (AGGREGATE % "by: {who: email}, fields: {n: count(*)}", "", "lets email out"),
     ],
@@ -83,6 +97,12 @@ def test_a_topic_name_counts_as_leaving(under):
         adding("if(pseudonym(ssn) = 'a', 1, 2)"),
         adding("if(email IS NULL, 'none', pseudonym(email))"),
         adding("size(phones)"),
+        PICK + adding("pseudonym(email)"),
+        adding("pseudonym(str_to_map(body)['email'])"),
+        adding("named_struct('email', pseudonym(contact), 'n', n)"),
+        "{field_replacer: {field: email, expression: mask(_value)}}, "
+        + adding("named_struct('email', email, 'n', n)"),
+        adding("named_struct('email', contact, 'n', n)") + ", {field_replacer: {field: x.email, value: 0}}",
         adding("transform(phones, p -> mask(p))"),
         "{field_encryptor: {fields: [ssn, email], subject: email, keys: k}}",
         "{field_mapper: {fields: [ssn], into: ssn, hash: keyed}}",
@@ -131,6 +151,14 @@ NO = "POLICY_VIOLATION"
         ("{field_replacer: {fields: {contains: ssn}, expression: upper(_value)}}", {"a": {"ssn": "s3cret"}}, NO),
         ("{merge: {field: a}}", {"a": {"ssn": "s3cret"}}, NO),
         ("{merge: {field: a, prefix: x}}, {field_remover: {remove: {names: xssn}}}", {"a": {"ssn": "s3cret"}}, {}),
+        ("{flatten: {}}", {"date": {"of": {"birth": "s3cret"}}}, NO),
+        ("{flatten: {}}", {"date": {"of": {"issue": 1}}}, {"date_of_issue": 1}),
+        ("{flatten: {}}, {field_replacer: {field: e_mail, value: 0}}", {"e": {"mail": "s3cret"}}, {"e_mail": 0}),
+        ("{merge: {field: a, prefix: phone_}}", {"a": {"home": "s3cret"}}, NO),
+        ("{field_renamer: {a: phone}}, {field_remover: {remove: {names: phone.n}}}", {"a": {"m": "s3cret"}}, NO),
+        (adding("map(k, v)"), {"k": "ssn", "v": "s3cret"}, NO),
+        (adding("transform_keys(a, (k, v) -> concat('e', k))"), {"a": {"mail": "s3cret"}}, NO),
+        (adding("get_json_object(a, '$.ssn')"), {"a": '{"ssn":"s3cret"}'}, NO),
         ("{merge: {field: phone}}", {"phone": {"n": "s3cret"}}, NO),
         ("{flatten: {}}, {field_remover: {remove: {names: a_ssn}}}", {"a": {"ssn": "s3cret"}}, {}),
         ("{flatten: {}}, {field_remover: {keep: {names: a}}}", {"a": [{"ssn": "s3cret"}]}, NO),

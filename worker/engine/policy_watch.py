@@ -5,10 +5,10 @@ The lineage says where such a field would leave, and a guard there fails the rec
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 from worker.config.policy import PipelinePolicy
@@ -19,7 +19,9 @@ from worker.engine.stages import BatchProgress, Guard, Records
 from worker.formats.json import decode_value
 from worker.operations.effects import Effects, JsonText, Verdict
 from worker.operations.operation import Operation
+from worker.operations.spreads import Spread
 from worker.operations.stateful import StatefulOperation
+from worker.planning.field_flow import moved_to
 from worker.planning.leaks import Leak, LeakFinder
 from worker.planning.lineage import KEY, TOPIC, ValueSource
 from worker.planning.plan import Branch, Plan, Trunk
@@ -30,23 +32,12 @@ from worker.records.values import Typed, Value
 
 Parts: TypeAlias = tuple[Part, ...]  # A 0 stands for the elements of an array.
 Place: TypeAlias = Operation | Branch
+_LaterWord: TypeAlias = Callable[[Parts], str | None]
 
 # A path into the key or the headers starts with this, since a record may have a field named `_kafka`.
 _MESSAGE = "\0message"
 # In a path, this stands between a text and the fields of the JSON that it holds.
 _IN_TEXT = "\0text"
-# The functions that take the names of their result's fields from a text, a pattern or an array.
-_PARSING = frozenset(
-    {
-        "from_csv",
-        "from_json",
-        "from_xml",
-        "map_from_arrays",
-        "map_from_entries",
-        "regexp_groups",
-        "str_to_map",
-    }
-)
 # A key or a header may have a shorter value by chance.
 _TELLING_LENGTH = 6
 
@@ -81,6 +72,12 @@ class PolicyWatch:
         self._places: list[Place] = list(dict.fromkeys([*self.sources, *plan.stateful, *plan.branches]))
         self._finders = lru_cache(None)(self._finders_after)
         self._exits = lru_cache(20_000)(self._all_exits)
+        self._later_words = lru_cache(20_000)(self._later_word)
+        self._moves_make_words = any(
+            isinstance(move, Spread) or self._policy.word_on(move.new.names)
+            for operation in plan.operations
+            for move in operation.effects.moves
+        )
         self._marks: dict[Place, dict[int, tuple[_Exit, str]]] = {}  # By row, each with its hidden word.
 
     def guard(self, batch: Batch, codecs: Codecs, progress: BatchProgress, *, is_closing: bool) -> None:
@@ -109,7 +106,7 @@ class PolicyWatch:
         for record, scope in zip(passed.records, passed.scopes, strict=True):
             values: list[_Found] = []
             for parts, find in self.sources[operation]:
-                _search(self._policy, find(record), parts, None, values)
+                _search(self._policy, find(record), parts, None, values, self._words_below(operation))
             for found in values:
                 for exit in self._exits(operation, found.parts):
                     self._marks[exit.place].setdefault(scope.row, (exit, found.word))
@@ -118,7 +115,7 @@ class PolicyWatch:
         policy, data, key, headers = self._policy, batch.values[row], batch.keys[row], batch.headers[row]
         found: list[_Found] = []
         if data is not None:  # It is read afresh, since the steps' reader builds only what they need.
-            _search(policy, codecs.values.read(data, headers)[0], (), None, found)
+            _search(policy, codecs.values.read(data, headers)[0], (), None, found, self._words_below(None))
         hidden = [field for field in found if not self._is_exempt(field.parts)]
         message: list[tuple[Parts, Value]] = [
             ((_MESSAGE, "headers", name), value and value.decode(errors="replace"))
@@ -132,6 +129,19 @@ class PolicyWatch:
             if hidden:
                 found += _copies_in(value, parts, hidden)
         return found
+
+    def _words_below(self, source: Operation | None) -> _LaterWord | None:
+        return partial(self._later_words, source) if self._moves_make_words else None
+
+    def _later_word(self, source: Operation | None, parts: Parts) -> str | None:
+        """The hidden word that a move puts in a field's name, as `flatten` makes `card_number`."""
+        for chain in (branch.chain for branch in self._branches_through(source)):
+            paths = [FieldPath(tuple(part for part in parts if part != _IN_TEXT))]
+            for operation in chain[chain.index(source) + 1 :] if source else chain:
+                paths = [later for path in paths for later in moved_to(path, [operation])]
+                if word := next(filter(None, (self._policy.word_on(path.names) for path in paths)), None):
+                    return word
+        return None
 
     def _is_exempt(self, parts: Parts) -> bool:
         policy = self._policy
@@ -212,21 +222,26 @@ class _PolicyGuard(Guard):
 
 
 def _search(
-    policy: PipelinePolicy, value: Value, parts: Parts, word: str | None, found: list[_Found]
+    policy: PipelinePolicy,
+    value: Value,
+    parts: Parts,
+    word: str | None,
+    found: list[_Found],
+    later_word: _LaterWord | None = None,
 ) -> None:
     """Adds each plain value that lies under a name with a hidden word. A null hides nothing."""
     if isinstance(value, dict):
         for name, inner in value.items():
             inner_word = word or policy.word_in(name)
-            if inner_word or isinstance(inner, dict | list) or _may_be_json(_plain(inner)):
-                _search(policy, inner, (*parts, name), inner_word, found)
+            if inner_word or later_word or isinstance(inner, dict | list) or _may_be_json(_plain(inner)):
+                _search(policy, inner, (*parts, name), inner_word, found, later_word)
     elif isinstance(value, list):
         elements = parts if parts[-1:] == (0,) else (*parts, 0)
         for element in value:
-            _search(policy, element, elements, word, found)
+            _search(policy, element, elements, word, found, later_word)
     elif _may_be_json(text := _plain(value)) and (parsed := _parsed(text)):
-        _search(policy, parsed, (*parts, _IN_TEXT), word, found)
-    elif word and value is not None:
+        _search(policy, parsed, (*parts, _IN_TEXT), word, found, later_word)
+    elif value is not None and (word := word or (later_word(parts) if later_word else None)):
         found.append(_Found(parts, word, value))
 
 
@@ -282,7 +297,7 @@ def _as_steps_see_it(parts: Parts, leaks: LeakFinder) -> FieldPath:
 
 def _brings_names(effects: Effects) -> bool:
     """Whether an operation may write fields whose names the input's record does not show."""
-    parses = any(formula.expression.functions & _PARSING for formula in effects.formulas)
+    parses = any(formula.expression.computes_names for formula in effects.formulas)
     return bool(effects.tables or effects.decryption or effects.encoding is JsonText.PARSES or parses)
 
 

@@ -29,11 +29,14 @@ class Leak(NamedTuple):
 
 
 class LeakFinder:
-    """If it `is_strict`, as a policy is, a hash without a secret hides nothing, and neither does a test."""
+    """If it `is_strict`, as a policy is, a hash without a secret hides nothing, and neither does a test.
 
-    def __init__(self, branch: Branch, *, is_strict: bool) -> None:
+    If the branch is only the start of a `whole` one, it follows all the fields that the whole one names.
+    """
+
+    def __init__(self, branch: Branch, *, is_strict: bool, whole: Branch | None = None) -> None:
         self.branch = branch
-        self._named = NamedFields([branch])
+        self._named = NamedFields([whole or branch])
         self._is_strict = is_strict
         self.servers = {
             operation: table.connection

@@ -7,6 +7,7 @@ from worker.config.outputs import HeaderSelection
 from worker.config.spec import Pipeline
 from worker.operations.effects import Effects, Verdict
 from worker.planning.leaks import Leak, LeakFinder
+from worker.planning.made_fields import made_field_problems
 from worker.planning.plan import Branch, Plan
 from worker.planning.planner import plan
 from worker.planning.services import Services
@@ -57,14 +58,14 @@ def named_field_mistakes(planned: Plan) -> Iterator[Mistake]:
         line, name = branch.output.line, f"output {branch.output.topic!r}"
         try:
             leaks = LeakFinder(branch, is_strict=True).of_named_fields
+            problems = [*filter(None, (_hidden_word_problem(leak, planned.pipeline) for leak in leaks))]
+            problems = problems or [*dict.fromkeys(made_field_problems(branch, policy))]
         except RecordError as error:
             yield Mistake(
                 line, f"the steps of {name} cannot be followed, to hold them to the policy: {error}"
             )
             continue
-        for leak in leaks:
-            if problem := _hidden_word_problem(leak, planned.pipeline):
-                yield Mistake(line, f"{name} {problem}; {CURES}")
+        yield from (Mistake(line, f"{name} {problem}; {CURES}") for problem in problems)
         headers = branch.output.headers
         for header in headers.keep if isinstance(headers, HeaderSelection) and headers.keep != "all" else ():
             if word := policy.word_on(("_kafka", "headers", header)):

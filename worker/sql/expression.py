@@ -13,10 +13,12 @@ from worker.sql.calendar.zones import zone_named
 from worker.sql.dialect import Dialect
 from worker.sql.dispatch import Dispatcher
 from worker.sql.emit import CompiledExpression, Emitter, Form, check_condition
-from worker.sql.flow import Flow, compared_texts, hashed_reference, read_as_maps, treatments
+from worker.sql.flow import NAMED, Flow, compared_texts, hashed_reference, read_as_maps, treatments
+from worker.sql.given_names import computes_names, own_names
 from worker.sql.limits import MAX_SPECIALISATIONS, within_stack
 from worker.sql.syntax.parser import parse
 from worker.sql.syntax.tree import Apply, Node, depth_of
+from worker.sql.treatment import COMPUTED
 from worker.sql.variables import Variables
 
 __all__ = ["CompiledExpression", "Dialect", "Expression"]
@@ -120,6 +122,21 @@ class Expression:
     def strict_treatment(self) -> Flow:
         """As `treatment`, in the way that a policy counts."""
         return treatments(self._tree, self._dialect.case_sensitive, is_strict=True)
+
+    def named_values(self) -> Iterator[tuple[str, tuple[str, ...], tuple[str, ...]]]:
+        """Yields each name that it gives to a value, or picks one by, which then reaches the result unhidden.
+
+        With it come the value's reference, and its field in the result, which is empty if that is unknown.
+        """
+        flow = treatments(self._tree, self._dialect.case_sensitive, is_strict=True, follows_names=True)
+        for names, treatment in flow.items():
+            if names[0] == NAMED and treatment <= COMPUTED:
+                yield names[1], names[2:], names[1:2] if names[1] in own_names(self._tree) else ()
+
+    @cached_property
+    def computes_names(self) -> bool:
+        """Whether only a record shows the names of some fields in its result."""
+        return computes_names(self._tree)
 
     @cached_property
     def reveals(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from worker.records.names import fold
 from worker.sql.declare import AS_MAP, DECIDES, PASSES, SHOWN
+from worker.sql.given_names import given_name, picked_name
 from worker.sql.syntax.tree import Aliased, Apply, Arrow, Literal, Name, Node, literal_of, unwind
 from worker.sql.treatment import AS_IS, COMPUTED, CONDITION, HASHED, Treatment, strictly
 
@@ -14,12 +15,16 @@ Flow = Mapping[Reference, Treatment]
 _MAPPING = ("transform", "zip_with")
 _COUNTING = ("size", "cardinality", "array_size")
 _NULL_TESTS = ("isnull", "isnotnull")
+NAMED = "\0named"
 
 
-def treatments(tree: Node, case_sensitive: bool, *, is_strict: bool = False) -> Flow:
+def treatments(
+    tree: Node, case_sensitive: bool, *, is_strict: bool = False, follows_names: bool = False
+) -> Flow:
     """For each reference, the least hidden of the ways in which it reaches the result.
 
-    If it `is_strict`, each call counts as it does for a policy.
+    If it `is_strict`, each call counts as it does for a policy. If it `follows_names`, a value that a call
+    gives a name or picks by one is also a reference of its own: NAMED, that name, and the value's reference.
     """
     applied = _applied_strictly if is_strict else _applied
 
@@ -46,11 +51,20 @@ def treatments(tree: Node, case_sensitive: bool, *, is_strict: bool = False) -> 
                 flows.append(visit(argument.body, {**variables, **names}))
             else:
                 flows.append(visit(argument, variables))
+        if follows_names:
+            flows = [_with_name(node, index, flow) for index, flow in enumerate(flows)]
         return _weakest(
             _through(node, applied(node, index), flow) for index, flow in enumerate(flows) if flow
         )
 
     return visit(tree, {})
+
+
+def _with_name(node: Apply, index: int, flow: Flow) -> Flow:
+    if not (name := given_name(node, index) or picked_name(node, index)):
+        return flow
+    named = {(NAMED, name, *names): treatment for names, treatment in flow.items() if names[0] != NAMED}
+    return {**flow, **named}
 
 
 def _weakest(flows: Iterable[Flow]) -> Flow:
