@@ -178,7 +178,10 @@ def test_a_digest_clears_no_record_if_it_may_be_of_an_array(kafka, workers):
     assert "was hashed as a whole array" in story.topic["problems"][0]
     story.lose_input()
     assert story.purge(pipeline, status=1) == ["unknown"]
-    assert "may have been hashed as a whole array" in story.topic["problems"][0]
+    assert "was hashed as a whole array" in story.topic["problems"][0]
+    expire(kafka, story.name)
+    assert story.purge(pipeline, status=1) == ["unknown"]
+    assert "may have been hashed as a whole array" in story.topic["problems"][-1]
 
 
 def test_without_a_fingerprint_or_the_input_only_a_match_proves_the_secret(kafka, workers):

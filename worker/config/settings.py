@@ -179,6 +179,10 @@ class Settings(BaseSettings):
         return secret
 
     def previous_secrets(self) -> tuple[bytes, ...]:
+        return tuple(secret for secret in self.stated_secrets() if secret != self.secret(required=False))
+
+    def stated_secrets(self) -> tuple[bytes, ...]:
+        """As `previous_secrets`, with today's if that is listed too."""
         listed = self.previous_hash_secrets.get_secret_value() if self.previous_hash_secrets else ""
         secrets = [os.fsencode(secret.strip()) for secret in listed.split(",") if secret.strip()]
         if any(len(secret) < MIN_SECRET_BYTES for secret in secrets):
@@ -186,7 +190,7 @@ class Settings(BaseSettings):
                 f"{PREFIX}PREVIOUS_HASH_SECRETS holds one of under {MIN_SECRET_BYTES} bytes, which cannot "
                 "have been in use; give each secret whole, with commas between them"
             )
-        return tuple(secret for secret in dict.fromkeys(secrets) if secret != self.secret(required=False))
+        return tuple(dict.fromkeys(secrets))
 
     def named_connections(self) -> dict[str, Connection]:
         headers = {name.lower(): lines.get_secret_value() for name, lines in self.connection_headers.items()}

@@ -18,6 +18,7 @@ from worker.engine.state.runner import StateRunner
 from worker.engine.tag_checking import KeyTagCheck, codecs_for
 from worker.engine.tag_selection import TagSelection
 from worker.engine.unavailable_values import PlaceholderSearch
+from worker.engine.whole_digests import noting_whole_values
 from worker.operations.effects import Verdict
 from worker.operations.operation import Operation
 from worker.operations.rule import Rule
@@ -72,7 +73,9 @@ class Engine:
 
         def stages(operations: list[Operation]) -> list[Runner]:
             plain = [Stage(step, self.plan.miss_checks.get(step), shortcuts.get(step)) for step in operations]
-            runners = list(map(self._state.stage_for, operations, plain))
+            runners = list(
+                map(noting_whole_values, operations, map(self._state.stage_for, operations, plain))
+            )
             return list(map(partial(watch, self.plan), operations, runners)) if watch else runners
 
         branches = self.plan.branches

@@ -32,6 +32,7 @@ class SecretGuard:
         # Empty for a pipeline that uses no secret.
         self.ours = {fingerprint(secret)} if secret and pipeline.needs_secret else set()
         self.previous = set(map(fingerprint, settings.previous_secrets()))
+        self.stated = set(map(fingerprint, settings.stated_secrets()))
         self.earlier: set[str] = set()
         self.is_confirmed = False
         self.metadata = as_metadata(self.ours, set())

@@ -11,6 +11,7 @@ from worker.delivery.scanning import scan
 from worker.delivery.source import GroupSource
 from worker.delivery.start_offsets import TOPIC_ID, input_commits
 from worker.delivery.state.restoring import STATE_VERSION
+from worker.jobs.digest_history import DIGESTS, DigestHistory
 from worker.jobs.fingerprints import CURRENT, EARLIER, SecretGuard, as_metadata, stored
 from worker.jobs.lost_encryption_keys import check_key_topic_ids
 from worker.jobs.output_topics import output_topics
@@ -33,14 +34,17 @@ class PartitionOffsets(NamedTuple):
     new_offset: int | None
 
 
-def check_group(runtime: Runtime, pipeline: Pipeline, topics: Topics, secret: SecretGuard) -> None:
-    """Raises CannotContinue if the group ran under another secret, or has lost its offsets or its keys."""
+def check_group(runtime: Runtime, pipeline: Pipeline, topics: Topics, secret: SecretGuard) -> Commits:
+    """Returns the group's commits.
+
+    Raises CannotContinue if the group ran under another secret, or has lost its offsets or its keys.
+    """
 
     def commits() -> Commits:
         return input_commits(runtime, pipeline.group, topics.input_partitions)
 
     if not topics.inputs:
-        return
+        return {}
     if not (found := commits()) and (output := _output_with_results(runtime, pipeline, topics.outputs)):  # noqa: SIM102
         # A worker that started beside this one may have committed its first batch since.
         if not (found := commits()):
@@ -53,6 +57,7 @@ def check_group(runtime: Runtime, pipeline: Pipeline, topics: Topics, secret: Se
     secret.check(found)
     check_key_topic_ids(runtime, pipeline, found)
     check_state_is_wanted(runtime, pipeline, found)
+    return found
 
 
 def commit_start(runtime: Runtime, pipeline: Pipeline, topics: Topics, source: GroupSource) -> None:
@@ -84,7 +89,8 @@ def move_offsets(
     ends = retry(lambda: runtime.input_cluster.ends(partitions))
     if commit:
         remembered = retry(lambda: _secret_metadata(runtime, pipeline, topics, old, secret, accept_secret))
-        new, replaced = {}, (CURRENT, EARLIER, *([STATE_VERSION] if moved else ()))
+        remembered |= retry(lambda: _digest_metadata(runtime, pipeline, topics, old))
+        new, replaced = {}, (CURRENT, EARLIER, DIGESTS, *([STATE_VERSION] if moved else ()))
         for partition in moved or old:
             at = old.get(partition, Commit(0))
             if moved:
@@ -134,6 +140,20 @@ def _secret_metadata(
     if current and secret.ours - current:
         log.warning("the offsets stay with the secret that they had; to change it, add --accept-secret")
     return as_metadata(current or secret.ours, earlier)
+
+
+def _digest_metadata(
+    runtime: Runtime, pipeline: Pipeline, inputs: Collection[str], old: Commits
+) -> dict[str, str]:
+    """The history of the published digests, which starts anew with empty outputs."""
+    history = DigestHistory(old)
+    if not (history or pipeline.needs_secret):
+        return {}
+    if not _output_with_results(runtime, pipeline, output_topics(pipeline, inputs)):
+        return dict(history) if pipeline.computes_topics else {}
+    if not stored(old, CURRENT) and pipeline.needs_secret:
+        history.note_unrecorded()
+    return dict(history)
 
 
 def _offsets_at(runtime: Runtime, pipeline: Pipeline, partitions: list[Partition], start: str) -> Offsets:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
+from typing import cast
 
 from prometheus_client import ProcessCollector
 
@@ -14,6 +15,7 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.source import GroupSource
 from worker.formats.json import READER
 from worker.jobs.computed_topics import LiveTopics
+from worker.jobs.digest_history import DigestHistory
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.loop_setup import open_loop
 from worker.jobs.lost_encryption_keys import key_topic_ids
@@ -22,7 +24,7 @@ from worker.jobs.offsets import check_group, commit_start
 from worker.jobs.pattern_inputs import follow_pattern
 from worker.jobs.topics import Topics, check_topics, input_names, provide_for_offsets
 from worker.jobs.workers import report_to_parent
-from worker.kafka.offsets import Offsets
+from worker.kafka.offsets import Commits, Offsets
 from worker.monitoring.logs import log
 from worker.monitoring.probes import serve_probes
 from worker.monitoring.progress import totals
@@ -39,14 +41,20 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
         if not topics.inputs:
             log.warning("no topic matches yet", pattern=pipeline.input.pattern)
         key_ids = runtime.retrier.wait_for(lambda: key_topic_ids(runtime, pipeline))
+        digests = DigestHistory()
+
+        def check_commits(commits: Commits) -> None:
+            secret.check(commits)
+            digests.learn(commits)
+
         source = GroupSource(
             runtime,
             cluster,
             pipeline.group,
             list(topics.inputs),
             pipeline.batch,
-            metadata=ChainMap(secret.metadata, key_ids),
-            check_commits=secret.check,
+            metadata=ChainMap(secret.metadata, key_ids, cast(dict[str, str], digests)),
+            check_commits=check_commits,
             topics_come_and_go=bool(pipeline.input.pattern),
             election_topic=pipeline.state_topic if state and not state.is_partitioned else None,
         )
@@ -66,7 +74,8 @@ def run_worker(runtime: Runtime, pipeline: Pipeline, *, create_topics: bool, unt
             LiveTopics(runtime, pipeline, topics, create=create_topics) if pipeline.computes_topics else None
         )
         with open_loop(runtime, pipeline, source, topics.limits, topics=computed) as loop, monitor.running():
-            runtime.retrier.wait_for(lambda: check_group(runtime, pipeline, topics, secret))
+            digests.follow(loop.engine.plan)
+            digests.learn(runtime.retrier.wait_for(lambda: check_group(runtime, pipeline, topics, secret)))
             runtime.retrier.wait_for(lambda: commit_start(runtime, pipeline, topics, source))
             runtime.health.clear("start")
             log.info(

@@ -37,6 +37,22 @@ _VALUES_IN_A_REST: Final = 2_000_000
 _FEW_REMEMBERED: Final = 256  # Too few to judge a field by.
 
 
+@final
+class WholeValues:
+    """Counts the arrays and objects that have become text, so that a step can tell when it has hashed one."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.fields: set[str] = set()  # The names that steps have added since the last commit.
+
+    def take_fields(self) -> set[str]:
+        fields, self.fields = self.fields, set()
+        return fields
+
+
+WHOLE_VALUES: Final = WholeValues()
+
+
 def value_text(value: Value) -> str:
     """A string itself, a number as Java prints it, an object or array as compact JSON with sorted keys."""
     if type(value) is str:
@@ -50,6 +66,8 @@ def value_text(value: Value) -> str:
         return _double_text(b"" + value)  # In half the time of `bytes`.
     if isinstance(value, Typed) and not isinstance(value.type, MapType):
         return value_text(value.raw) if isinstance(value, Recoded) else leaf_text(value.type, value.value)
+    if isinstance(value, dict | list | Typed):
+        WHOLE_VALUES.count += 1
     return encoder()(_canonical(value)).decode()
 
 

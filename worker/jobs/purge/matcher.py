@@ -7,6 +7,7 @@ from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Message
 from worker.engine.batch import Batch
 from worker.engine.engine import Engine
 from worker.engine.scope import MessageScope
+from worker.jobs.digest_history import DigestHistory
 from worker.jobs.purge.digest_evidence import DigestEvidence
 from worker.jobs.purge.fields import has_field, has_message_field, message_fields, values_at
 from worker.jobs.purge.input_index import InputIndex, RuleResult
@@ -22,7 +23,13 @@ from worker.records.values import Record
 
 class RuleMatcher:
     def __init__(
-        self, engine: Engine, index: InputIndex, readable: ReadableSubjects, topic: str, stated_as: set[str]
+        self,
+        engine: Engine,
+        index: InputIndex,
+        readable: ReadableSubjects,
+        history: DigestHistory,
+        topic: str,
+        stated_as: set[str],
     ) -> None:
         self.readable = readable
         self.topic = topic
@@ -101,7 +108,8 @@ class RuleMatcher:
             for branch, rule, test in rules
             if rule in subjects or (test and test.method == "digest")
         ]
-        self.digests = DigestEvidence(index, hashed, self._case_sensitive)
+        plans = [under.plan for under in (engine, *engine.previous)]
+        self.digests = DigestEvidence(index, hashed, history, plans, self._case_sensitive)
 
     def findings(self, records: list[Message], batch: Batch) -> list[RuleResult]:
         return [
@@ -168,7 +176,8 @@ class RuleMatcher:
         )
         if finding is None:
             finding = RuleResult.UNKNOWN if is_suspect else RuleResult.CLEAN
-            self.digests.is_relied_on |= has_digest
+            if has_digest:
+                self.digests.rely_on(record.timestamp()[1])
         if has_digest and not self.digests.is_reproduced:
             has_key = self._has_keyed_key and self.input.gives_key(record)
             self.digests.is_reproduced = has_key or self.input.gives_value(record)

@@ -94,7 +94,8 @@ class OutputScan:
             return []
         digests = self.matcher.digests
         if self.matcher.has_hashed_subject:
-            digests.is_relied_on |= bool(self.encrypted.cleared)
+            if self.encrypted.cleared:
+                digests.rely_on(0)
             digests.has_match |= self.encrypted.has_found_keys
         return [*self.matcher.blind_spots(known), *digests.doubts(self.topic, secret, known)]
 

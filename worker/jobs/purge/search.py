@@ -10,6 +10,7 @@ from worker.delivery.runtime import Runtime
 from worker.delivery.scanning import ScanProgress
 from worker.delivery.start_offsets import input_commits
 from worker.engine.engine import Engine
+from worker.jobs.digest_history import DigestHistory
 from worker.jobs.fingerprints import SecretGuard
 from worker.jobs.output_topics import WrittenTopic, orphaned_topics, published_topics
 from worker.jobs.purge.encryption import EncryptedRecords, SubjectKeys
@@ -40,7 +41,8 @@ class OutputSearch:
         self.input_partitions = partitions_of(inputs)
         self._input_topics = pipeline.input.topics or list(inputs)
         self.secret = SecretGuard(runtime.settings, pipeline)
-        self.secret.check(input_commits(runtime, pipeline.group, self.input_partitions))
+        self.secret.check(commits := input_commits(runtime, pipeline.group, self.input_partitions))
+        self._history = DigestHistory(commits)
         self._index = InputIndex(runtime, engine, progress, self._input_topics)
         # An output's topics share one, since it holds the digests of all the listed values.
         self._readable: dict[frozenset[str], ReadableSubjects] = {}
@@ -68,7 +70,7 @@ class OutputSearch:
         runtime, engine = self._runtime, self.engine
         if (outputs := frozenset(stated_as)) not in self._readable:
             self._readable[outputs] = ReadableSubjects(runtime.settings, engine, stated_as)
-        matcher = RuleMatcher(engine, self._index, self._readable[outputs], topic, stated_as)
+        matcher = RuleMatcher(engine, self._index, self._readable[outputs], self._history, topic, stated_as)
         encrypted = EncryptedRecords(engine, keys, stated_as)
         return OutputScan(runtime, self._pipeline.group, matcher, encrypted, is_erasable=is_erasable)
 
