@@ -59,3 +59,22 @@ def test_types_says_what_a_servers_row_is(connect):
 def test_a_type_that_no_row_can_have_is_refused(options, advice):
     [mistake] = mistakes({"steps": adding(topic="t", **options)})
     assert advice in mistake
+
+
+@pytest.mark.parametrize(
+    ("options", "later", "expected"),
+    [
+        ({}, {"a": 2, "new": 1}, "TABLE_TYPE_MISMATCH"),
+        ({}, {"a": 2, "o": [{"b": 2, "new": 1}]}, "TABLE_TYPE_MISMATCH"),
+        ({"fields": ["o"]}, {"o": [{"new": 1}]}, "TABLE_TYPE_MISMATCH"),
+        ({}, {"a": 2, "new": None}, {"a": 2, "o": None}),
+        ({"fields": ["a"]}, {"a": 2, "new": 1}, {"a": 2}),
+    ],
+)
+def test_a_value_in_a_field_that_the_rows_gain_is_not_lost(options, later, expected):
+    tables = FedTables([("first", {"a": 1, "o": [{"b": 1}]})])
+    run = Run(ORDER, adding(topic="t", **options), tables)
+    assert run.value({"k": "first"})["row"]
+    tables.send("later", later)
+    order = {"k": "later"}
+    assert (run.message(order) if isinstance(expected, str) else run.value(order)["row"]) == expected

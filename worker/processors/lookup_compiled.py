@@ -12,7 +12,7 @@ from worker.records.errors import RecordError, RecordHeld, Wait
 from worker.records.types import ArrayType, DataType
 from worker.records.values import Record, Value
 from worker.tables.matching import Key, alias_keys, as_key
-from worker.tables.row_types import fitted
+from worker.tables.row_types import fitted, require_known_fields
 from worker.tables.table import Table
 
 _KEY_IS_ARRAY = (
@@ -98,8 +98,18 @@ class Fetch:
         return self.table.row_type, False
 
     def specialise(self, types: tuple[DataType, ...]) -> TypedFunction:
-        kind = self.table.row_type
-        return Calculation(self.text, kind, lambda *values: fitted(self.evaluate(*values), kind))
+        kind, layout = self.table.row_type, self.table.layout
+        # A server's row has the type that the step states. That of a file or a topic comes from its rows.
+        is_inferred = self.table.is_in_memory and layout.row_type is None
+        stated = [path for path, _ in layout.types]
+
+        def typed_row(*values: Value) -> Value:
+            row = self.evaluate(*values)
+            if is_inferred:
+                require_known_fields(row, kind, stated)
+            return fitted(row, kind)
+
+        return Calculation(self.text, kind, typed_row)
 
 
 @final

@@ -1,11 +1,12 @@
 """Finds one type for all of a lookup table's rows, as a derived schema needs, and fits each row to it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from worker.records.conversion import from_record, to_record, type_of
 from worker.records.editing import Creates, editor
 from worker.records.errors import RecordError
+from worker.records.paths import FieldPath
 from worker.records.types import (
     BIGINT,
     DOUBLE,
@@ -78,6 +79,28 @@ def fitted(value: Value, kind: DataType, path: tuple[str, ...] = ()) -> Value:
         raise _does_not_fit(value, kind, path)
     bare, hold = from_record(kind)(value), to_record(kind)
     return hold(bare) if hold else bare
+
+
+def require_known_fields(
+    value: Value, kind: DataType, stated: Sequence[FieldPath], path: tuple[str, ...] = ()
+) -> None:
+    """Raises RecordError if `fitted` would drop a value, except where a stated type leaves it out."""
+    if isinstance(kind, StructType) and isinstance(value, dict):
+        if any(map(FieldPath(path).lies_in, stated)):
+            return
+        fields = dict(kind.fields)
+        for name, inner in value.items():
+            if name in fields and isinstance(inner, dict | list):
+                require_known_fields(inner, fields[name], stated, (*path, name))
+            elif name not in fields and inner is not None:  # Its name can be data, so it is left out.
+                raise RecordError(
+                    "TABLE_TYPE_MISMATCH",
+                    "the row has a field that the output's schema lacks; list the wanted "
+                    "ones under `fields`, or restart the worker if the table has changed",
+                )
+    elif isinstance(kind, ArrayType) and isinstance(value, list):
+        for element in value:
+            require_known_fields(element, kind.element, stated, path)
 
 
 def exact_decimal(value: Value, kind: DecimalType) -> Typed | None:
