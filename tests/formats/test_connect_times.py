@@ -18,6 +18,7 @@ from worker.planning.services import Services
 from worker.planning.subjects import erased_subjects
 from worker.records.errors import SetupError
 from worker.schemas.registry import ReadOnlyRegistry, SchemaText
+from worker.sql.digest import keyed_digest
 from worker.tables.table import Tables
 
 NAMES = {"day": "Date", "millis": "Timestamp", "micros": "MicroTimestamp", "nanos": "NanoTimestamp"}
@@ -265,3 +266,29 @@ def test_a_purge_knows_the_digest_and_the_key_of_a_listed_time(format, field):
     rule, *_, hashing = plan.branches[0].chain
     assert published[field] in listed_digests(rule.effects.listed, hashing.effects.digest.of, plan.pipeline)
     assert erased_subjects(plan, "keys").texts[str(ROW[field])] == AS_TEXT[field]
+
+
+TEXTS = [
+    ("string(day)", "19783"),
+    ("CAST(day AS STRING)", "19783"),
+    ("concat('salt', day)", "salt19783"),
+    ("day || '-' || millis", "19783-1709287200123"),
+]
+HASH_TEXT = [
+    [replace("text", "pseudonym(_value)")],
+    [{"field_mapper": {"fields": ["text"], "into": "text", "hash": "keyed"}}],
+    [{"field_renamer": {"text": "t"}}, add("text", "pseudonym(t)"), {"field_remover": {"remove": {"names": ["t"]}}}],
+    [{"field_replacer": {"fields": {"prefixes": ["tex"]}, "expression": "pseudonym(_value)"}}],
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("below", HASH_TEXT)
+@pytest.mark.parametrize(("text", "spelled"), TEXTS)
+def test_a_text_that_is_only_hashed_spells_them_as_integers(text, spelled, below):
+    assert as_json("avro", [add("text", text), *below])["text"] == keyed_digest(SECRET)(spelled)
+
+
+def test_a_text_that_leaves_or_is_compared_spells_the_date():
+    text, hashing = add("text", "string(day)"), replace("text", "pseudonym(_value)")
+    assert as_json("avro", [text, add("digest", "pseudonym(text)")])["text"] == "2024-03-01"
+    assert as_json("avro", [text, {"filter": "text = '2024-03-01'"}, hashing])

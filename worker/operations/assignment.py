@@ -1,6 +1,7 @@
 """Sets a field to a literal or an expression's result, for `field_replacer` and `field_adder`."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -94,6 +95,11 @@ class Assignment(Operation):
 
     def shortcut(self, assumes: Assumes) -> RecordFunction:
         return self._edit_assuming(assumes)
+
+    def for_digest(self) -> Operation:
+        field, rule, context, creates = self._source
+        dialect = replace(context.dialect, feeds_digest=True)
+        return Assignment(field, rule, replace(context, dialect=dialect), creates)
 
     def without_value(self) -> Operation:
         field, rule, context, creates = self._source

@@ -63,6 +63,9 @@ class Conditional(Operation):
     def shortcut(self, assumes: Assumes) -> RecordFunction:
         return IfConditionHolds(self.inner.shortcut(assumes))
 
+    def for_digest(self) -> Operation:
+        return Conditional(self.when, self.inner.for_digest())
+
     def without_value(self) -> Operation:
         skipping = self.inner.without_value()
         return self if skipping is self.inner else Conditional(self.when, skipping)

@@ -47,6 +47,10 @@ class Operation(ABC):
         """The same change to a record's structure, for when nothing needs the value that it writes."""
         return self
 
+    def for_digest(self) -> "Operation":
+        """The same, for when the text that it writes is only hashed."""
+        return self
+
 
 @mypyc_attr(native_class=False)
 class Gate(Operation):

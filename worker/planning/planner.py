@@ -14,6 +14,7 @@ from worker.operations.operation import Operation
 from worker.operations.rule import Rule
 from worker.operations.stateful import StatefulOperation
 from worker.planning.exploded_objects import admit_objects
+from worker.planning.hashed_texts import spell_for_digests
 from worker.planning.miss_checks import miss_checks
 from worker.planning.plan import Branch, Plan, Trunk
 from worker.planning.plan_checks import (
@@ -59,6 +60,7 @@ class _Planner:
             for operation, text in dict.fromkeys((*key_topic_mistakes(plan), *state_mistakes(plan)))
         ]:
             raise PipelineMistakes(self._pipeline.file, mistakes)
+        spell_for_digests(plan)
         admit_objects(plan)
         for trunk in plan.trunks:
             self._optimize(trunk, [branch for branch in branches if branch.trunk is trunk])

@@ -13,3 +13,5 @@ class Dialect:
     variables: Mapping[str, str] | None = field(default=None, repr=False, hash=False)
     # Today's hash secret and the previous ones, by their fingerprints.
     secrets: Mapping[str, bytes] = field(default_factory=dict, repr=False, hash=False)
+    # Whether a text that the expression gives is only hashed, and so spells a recoded date as a hash would.
+    feeds_digest: bool = False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from worker.records.conversion import Converter, from_record, to_record
 from worker.records.errors import RecordError
 from worker.records.recoded import STRUCT_DECIMAL, as_struct_decimal, is_decimal_struct, raw_type
-from worker.records.types import BOOLEAN, DOUBLE, NULL, DataType, describe, is_nested
+from worker.records.types import BOOLEAN, DOUBLE, NULL, STRING, DataType, describe, is_nested
 from worker.records.values import Value
 from worker.sql import limits
 from worker.sql.budget import Budget, active_budget
@@ -19,7 +19,7 @@ from worker.sql.errors import ExpressionError
 from worker.sql.flow import Flow
 from worker.sql.raw_digests import RecodedReferences
 from worker.sql.syntax.tree import Node
-from worker.sql.treatment import AS_IS
+from worker.sql.treatment import AS_IS, HASHED
 from worker.sql.variables import Variables
 
 _FUNCTION = """\
@@ -100,9 +100,10 @@ class Emitter:
     def _with_raw_digests(
         self, forms: Sequence[Form], otherwise: Callable[..., Value] | None
     ) -> CompiledExpression:
-        recoded = RecodedReferences(
-            [form.type for form in forms], [*map(self.treatments.get, self.references)]
-        )
+        treatments = [*map(self.treatments.get, self.references)]
+        if self.dialect.feeds_digest and self._emit(forms, otherwise).type is STRING:
+            treatments = [HASHED] * len(treatments)
+        recoded = RecodedReferences([form.type for form in forms], treatments)
         if not (recoded.hashed or recoded.passed):
             return self._emit(forms, otherwise)
 
