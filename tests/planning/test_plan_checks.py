@@ -164,6 +164,7 @@ def test_a_filter_must_not_keep_debeziums_deletes_from_erasing():
     [
         {"field_adder": {"field": "c", "expression": "named_struct('email', line)"}},
         {"lookup": {"topic": "customers", "match": "id", "into": "c"}},
+        {"field_renamer": {"user": "c"}},
     ],
 )
 def test_a_rule_above_the_step_that_makes_its_object_is_refused(maker):
@@ -175,3 +176,14 @@ def test_a_rule_above_the_step_that_makes_its_object_is_refused(maker):
     load({"steps": [remove("`c`.`email`"), maker]})
     load({"steps": [remove("c.email"), maker, remove("c.email")]})
     load({"steps": [remove("c.email"), {"field_adder": {"field": "d", "expression": "to_json(c)"}}, maker]})
+
+
+def test_a_rule_above_the_rename_that_fills_its_field_is_refused():
+    def hashing(path):
+        return {"field_replacer": {"field": path, "expression": "pseudonym(_value)"}}
+
+    rename = {"field_renamer": {"mail": "email"}}
+    [mistake] = mistakes({"steps": [hashing("email"), rename]})
+    assert "looks for email, which gets its value only in step 2" in mistake
+    load({"steps": [hashing("email"), hashing("mail"), rename]})
+    load({"steps": [{"field_remover": {"remove": {"names": ["email"]}}}, rename]})
