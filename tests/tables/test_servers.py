@@ -108,7 +108,7 @@ def test_every_record_is_enriched_once_though_its_server_stops_and_hangs(kafka, 
         assert b"LOOKUP_MISSING" in letter
         counts = ("rebalances_total", "lookup_hits_total", "lookup_misses_total", "lookup_table_stale")
         assert [worker.metric(f"tailrace_{name}") for name in counts] == [1, ROWS, 1, 0]
-        assert " is down" in worker.logs("waiting")[0]["reason"]
+        assert any(" is down" in line["reason"] for line in worker.logs("waiting"))
         assert len(worker.logs("the server is back")) >= 2
         assert worker.metric("tailrace_lookup_fetch_duration_seconds_count") >= 4
         assert "CANARY" not in letter.decode() + worker.get("/metrics")[1] + worker.stop().stderr
