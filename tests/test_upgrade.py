@@ -14,7 +14,6 @@ from tests.examples import catalog
 from tests.examples.trial import Trial
 from tests.offline import ROOT
 from tests.servers.client import eventually
-from tests.servers.kafka import unavailable
 
 __all__ = ["tailrace"]
 
@@ -31,7 +30,7 @@ def previous(tmp_path):
         ["git", "archive", PREVIOUS_RELEASE, "worker", "pipelines"], cwd=ROOT, capture_output=True
     )
     if archive.returncode:
-        unavailable("This clone lacks the previous release. Run `git fetch --unshallow`.")
+        pytest.skip("This clone lacks the previous release. Run `git fetch --unshallow`.")
     (folder := tmp_path / "previous").mkdir()
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
     return folder
