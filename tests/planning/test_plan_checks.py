@@ -187,3 +187,33 @@ def test_a_rule_above_the_rename_that_fills_its_field_is_refused():
     assert "looks for email, which gets its value only in step 2" in mistake
     load({"steps": [hashing("email"), hashing("mail"), rename]})
     load({"steps": [{"field_remover": {"remove": {"names": ["email"]}}}, rename]})
+
+
+HASH_EMAIL = {"field_replacer": {"field": "email", "expression": "pseudonym(_value)"}}
+
+
+@pytest.mark.parametrize(
+    ("first", "old"),
+    [
+        ({"unwrap": "debezium"}, "mail"),
+        ({"parse_json": {"field": "p"}}, "p.mail"),
+        ({"explode": {"field": "xs", "into": "x"}}, "x.mail"),
+        ({"field_replacer": {"field": "mail", "expression": "trim(_value)"}}, "mail"),
+        ({"field_adder": {"field": "mail", "expression": "lower(contact)"}}, "mail"),
+    ],
+)
+def test_a_step_that_only_prepares_a_renamed_field_has_not_hidden_it(first, old):
+    [mistake] = mistakes({"steps": [first, HASH_EMAIL, {"field_renamer": {old: "email"}}]})
+    assert "looks for email, which gets its value only in step 3" in mistake
+
+
+def test_a_shared_rule_is_refused_above_an_outputs_rename():
+    outputs = [{"topic": "a", "steps": [{"field_renamer": {"mail": "email"}}]}, {"topic": "b"}]
+    [mistake] = mistakes({"steps": [HASH_EMAIL], "outputs": outputs})
+    assert "looks for email, which gets its value only in" in mistake
+
+
+def test_a_rule_may_stand_above_a_step_that_brings_it_nothing_to_hide():
+    load({"case_sensitive": True, "steps": [HASH_EMAIL, {"field_renamer": {"mail": "EMAIL"}}]})
+    literal = {"field_adder": {"field": "meta", "value": {"source": 1}}}
+    load({"steps": [{"field_remover": {"remove": {"names": ["meta.ip"]}}}, literal]})

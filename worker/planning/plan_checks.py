@@ -8,7 +8,8 @@ from worker.formats.catalog import FORMATS
 from worker.operations.effects import Effects, JsonText, Verdict
 from worker.operations.operation import Operation
 from worker.operations.spreads import Merging
-from worker.planning.field_flow import last_writes, moved_from, needed_for, plain_places
+from worker.planning.field_flow import last_writes, moved_from, needed_for
+from worker.planning.overwritten_rules import overwritten_rules
 from worker.planning.plan import Branch, Plan
 from worker.records.paths import FieldPath
 
@@ -43,10 +44,7 @@ def blind_rules(
             yield from _outside_rules(operation, branch.chain[: branch.chain.index(operation)])
         if effects.multiplies or effects.decryption:
             yield from _early_rules(operation, branch.chain[: branch.chain.index(operation)])
-        if (effects.creates or effects.moves) and not (effects.when or effects.spread or effects.unwraps):
-            shared = branch.trunk.operations if operation in branch.operations else []
-            above = branch.chain[: branch.chain.index(operation)]
-            yield from _overwritten_rules(operation, above, shared, branch.chain[len(above) + 1 :])
+        yield from overwritten_rules(operation, branch.chain, case_sensitive)
         if (
             effects.unwraps
             and effects.envelope
@@ -302,40 +300,6 @@ def _early_rules(opening: Operation, above: Sequence[Operation]) -> Iterator[tup
         made = [
             place for place in made if not (effects.subject and any(map(place.overlaps, effects.targets)))
         ]
-
-
-def _overwritten_rules(
-    maker: Operation, above: Sequence[Operation], shared: Sequence[Operation], below: Sequence[Operation]
-) -> Iterator[tuple[Operation, str]]:
-    """Each rule whose field a later step makes anew, or fills by a rename, so that it hides nothing.
-
-    A `shared` rule may serve another output.
-    """
-    for position, operation in enumerate(above):
-        for path in () if operation in shared else dict.fromkeys(operation.effects.hides):
-            if path.is_quoted or not _fills(maker, path, operation, above):
-                continue
-            is_own = path in operation.effects.writes or operation.effects.is_remover
-            read = [source for step in (*above[position + 1 :], maker) for source in step.effects.sources]
-            if is_own and not any(map(path.overlaps, read)) and plain_places(path, below, False):
-                yield (
-                    operation,
-                    f"{operation.step} looks for {path}, which gets its value only in {maker.step}; move "
-                    f"it below that step, or write {path.quoted()} if the earlier value is meant",
-                )
-
-
-def _fills(maker: Operation, path: FieldPath, rule: Operation, above: Sequence[Operation]) -> bool:
-    """Whether a step brings a value that nothing has hidden to the path of a rule above it."""
-    if not maker.effects.moves:
-        return any(_lies_within(path, made) for made in maker.effects.writes)
-    return any(
-        plain_places(old, above, False)
-        for move in maker.effects.moves
-        # To remove the field of the new name itself makes room for the other.
-        if _lies_within(path, move.new) or (path.lies_in(move.new) and not rule.effects.is_remover)
-        for old in move.before(path)
-    )
 
 
 def _lost_deletes(unwrap: Operation, branch: Branch) -> Iterator[tuple[Operation, str]]:
