@@ -132,5 +132,5 @@ def _effects(field: FieldPath, formula: Formula | None, creates: Creates, twins:
         creates=creates,
         hides=(field, *formula.reads) if expression.hides else () if creates else (field,),
         unambiguous=(field,) if twins and any(map(field.overlaps, by_name)) else (),
-        encoding=Digest(source, expression.evaluate) if source else None,
+        encoding=Digest(source, expression.evaluate) if source and source.names else None,
     )
