@@ -61,8 +61,37 @@ def test_the_stored_form_never_changes(monkeypatch):
 
 def test_too_many_notes_leave_their_records_unknown():
     history = after(*(([salted(salt)], {}) for salt in range(digest_history.MOST_NOTES + 1)))
-    assert history.is_unrecorded(NOW)
+    plans = [engine({"steps": [salted(salt)]}).plan for salt in range(digest_history.MOST_NOTES + 1)]
+    assert history.had_other_function("out", ["id"], NOW, plans)
+    assert not history.had_other_function("out", ["id"], TOMORROW, plans)
+    assert ",forgotten" in history["digests"]
     assert len(history["digests"]) < 2000
+
+
+def test_the_notes_of_a_wide_pipeline_stand_for_all_its_fields(monkeypatch):
+    monkeypatch.setattr(digest_history, "_next_hour", lambda: 900_000)
+    earlier = [salted("a", f"f{number}") for number in range(200)]
+    today = [salted("b", "f0"), *earlier[1:]]
+    history = after((earlier, {}))
+    assert dict(history) == {"digests": "900000:25ce342782"}
+    assert not history.had_other_function("out", ["f0"], NOW, [engine({"steps": earlier}).plan])
+    assert history.had_other_function("out", ["f0"], NOW, [engine({"steps": today}).plan])
+
+
+def test_the_salt_of_an_aggregates_group_is_remembered():
+    def counting(salt):
+        by = {"who": f"sha2(concat(id, '{salt}'), 256)"}
+        return [{"aggregate": {"by": by, "every": "5m", "late": "drop", "fields": {"n": "count(*)"}}}]
+
+    (history := DigestHistory()).follow(engine({"steps": counting("a")}).plan)
+    history = DigestHistory({("in", 0): Commit(1, None, dict(history))})
+    assert not history.had_other_function("out", ["id"], NOW, [engine({"steps": counting("a")}).plan])
+    assert history.had_other_function("out", ["id"], NOW, [engine({"steps": counting("b")}).plan])
+
+
+@pytest.mark.parametrize("expression", ["pseudonym(_record)", "pseudonym(_parent)"])
+def test_the_digest_of_a_whole_record_is_no_fields(expression):
+    assert not dict(after(([{"field_adder": {"field": "print", "expression": expression}}], {"id": 1})))
 
 
 def test_a_purge_knows_of_an_array_and_a_salt_that_the_input_no_longer_shows(kafka, workers):
