@@ -60,7 +60,7 @@ def test_a_miss_leaves_a_default_and_an_earlier_row(lookup):
     [
         [{"field_renamer": {"other": "c"}}],
         [{"field_adder": {"field": "c.seen", "value": True}}],
-        [{"field_replacer": {"field": "c.tier", "expression": "upper(_value)"}}],
+        [{"field_replacer": {"field": "`c`.`tier`", "expression": "upper(_value)"}}],
         [{"field_adder": {"field": "c", "value": 1}}, {"unwrap": {"field": "inner"}}],
     ],
 )
