@@ -157,12 +157,16 @@ def test_exactly_once_through_kills_a_pause_restarts_and_new_partitions(tmp_path
 
         def interrupt(worker, how):
             """While it has a transaction open."""
-            worker.until(lambda: worker.process.send_signal(signal.SIGSTOP) or is_caught(worker))
+            worker.until(lambda: is_caught(worker))
             worker.process.send_signal(how)
 
         def is_caught(worker):
-            time.sleep(0.05)
-            return second.has_open_transaction(topic) or worker.process.send_signal(signal.SIGCONT)
+            """Lets it run for less time than a commit takes, so that it cannot slip past one."""
+            worker.process.send_signal(signal.SIGCONT)
+            time.sleep(0.002)
+            worker.process.send_signal(signal.SIGSTOP)
+            second.settle(topic, 0.1)
+            return second.has_open_transaction(topic)
 
         for _ in range(2):
             interrupt(start("a"), signal.SIGKILL)

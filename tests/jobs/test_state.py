@@ -82,12 +82,12 @@ def test_a_restart_after_compaction_gives_the_same_results(kafka, workers, topic
     stream = [message(second, f"k{n}", n, id=second // 2) for second in range(400) for n in (0, 1)]
     kafka.write(source, stream[:602])
     workers.catch_up(pipeline)
-    written = len(kafka.read(state))
 
     def is_compacted():
         kafka.write(state, [{"key": "9/0", "value": None}])  # A log is compacted only when it is written to.
         time.sleep(0.5)
-        return len(kafka.read(state)) < written / 2
+        keys = [each.key() for each in kafka.read(state) if each.key() != b"9/0"]
+        return len(keys) == len(set(keys))  # Every transaction has written its shard's header anew.
 
     eventually(is_compacted)
     kafka.write(source, stream[602:])
