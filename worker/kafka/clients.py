@@ -32,7 +32,7 @@ _CONSUMER_TUNING: dict[str, Any] = {
 }
 _PRODUCER_TUNING: dict[str, Any] = {
     "compression.type": "lz4",
-    "linger.ms": 10,
+    "linger.ms": 25,  # Fewer, fuller requests. A commit flushes, so no record waits longer for it.
     "queue.buffering.max.kbytes": 32 << 10,
     "batch.size": 1_000_000,
     "transaction.timeout.ms": 10_000,
