@@ -70,6 +70,7 @@ class Cluster:
         self.clients = clients
         self._tiered: dict[str, str] = {}
         self._round_trip: float | None = None
+        self._seen_topics: set[str] = set()
         self.broker_count = 1  # Set when the round trip is measured.
 
     @cached_property
@@ -118,8 +119,23 @@ class Cluster:
             raise self._unavailable(cause(exception)) from None
 
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
-        """Describes the named topics, and leaves out any that does not exist."""
-        if not (wanted := list(dict.fromkeys(names))):
+        """Describes the named topics, and leaves out any that does not exist.
+
+        Brokers hear of a new topic at different times. So a topic that one broker has described counts as
+        deleted only after it has been unknown for some seconds.
+        """
+        wanted = list(dict.fromkeys(names))
+        found, deadline = self._describe(wanted), time.monotonic() + TIMEOUT_SECONDS
+        while (
+            missed := self._seen_topics.intersection(wanted) - found.keys()
+        ) and time.monotonic() < deadline:
+            time.sleep(0.1)
+            found = self._describe(wanted)
+        self._seen_topics = (self._seen_topics - missed).union(found)
+        return found
+
+    def _describe(self, wanted: list[str]) -> dict[str, Topic]:
+        if not wanted:
             return {}
         answers = self._admin.describe_topics(
             TopicCollection(wanted),
@@ -142,9 +158,11 @@ class Cluster:
         return topics
 
     def config(self, topic: str) -> dict[str, str] | None:
-        """The topic's configuration, or None if the broker will not say."""
+        """The topic's configuration, or None if the topic does not exist or the broker will not say."""
         resource = ConfigResource(ResourceType.TOPIC, topic)
         answer = self._admin.describe_configs([resource], request_timeout=TIMEOUT_SECONDS)[resource]
+        if self._error(answer) == KafkaError.UNKNOWN_TOPIC_OR_PART and self.topics([topic]):
+            raise ServiceUnavailable(f"topic {topic} has not reached every broker yet")
         if self._error(answer) in _NO_CONFIG:
             return None
         return {name: entry.value for name, entry in self._result(answer).items() if entry.value is not None}
