@@ -14,6 +14,8 @@ from tests.servers.client import Kafka
 from tests.servers.proxy import proxied_kafka
 
 SECONDS = 4
+# A distant worker starts with small fetches, until it has sampled its backlog. Both phases are measured.
+WARM_UP_SECONDS = {"at the start": 0, "after 15 s": 15}
 
 
 def run(bench):
@@ -25,11 +27,12 @@ def run(bench):
         own.kafka = Kafka(broker.address)
         source = own.stream(sensors)
         contender = tailrace(sensors.pipeline, TAILRACE_BOOTSTRAP_SERVERS=proxy.address)
-        taken = {0: [], 50: [], 350: []}
-        for _ in range(bench.rounds):
+        for phase, warm_up in WARM_UP_SECONDS.items():
+            taken = {0: [], 50: [], 350: []}
+            for _ in range(bench.rounds):
+                for milliseconds, measurements in taken.items():
+                    proxy.round_trip = milliseconds / 1000
+                    measurements.append(measure(own.kafka, contender, source, warm_up, SECONDS))
             for milliseconds, measurements in taken.items():
-                proxy.round_trip = milliseconds / 1000
-                measurements.append(measure(own.kafka, contender, source, 0, SECONDS))
-    for milliseconds, measurements in taken.items():
-        show(f"{milliseconds} ms away", measurements)
-    print(f"  Speed at 50 ms: {ratio(taken[50], taken[0])}")
+                show(f"{milliseconds} ms away, {phase}", measurements)
+            print(f"  Speed at 50 ms, {phase}: {ratio(taken[50], taken[0])}")
