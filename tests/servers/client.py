@@ -167,6 +167,14 @@ class Kafka:
         if group not in self._askers:
             self._askers = {group: self.consumer(group, isolation_level="read_uncommitted")}
         places = [TopicPartition(topic, partition) for partition in self.partitions(topic)]
-        return {
-            p.partition: p.offset for p in self._askers[group].committed(places, TIMEOUT) if p.offset >= 0
-        }
+
+        def answer():
+            try:
+                return [self._askers[group].committed(places, TIMEOUT)]
+            except KafkaException as exception:
+                # A new broker names a coordinator a moment before that one is ready.
+                if exception.args[0].code() != KafkaError.NOT_COORDINATOR:
+                    raise
+
+        [found] = eventually(answer, TIMEOUT)
+        return {p.partition: p.offset for p in found if p.offset >= 0}

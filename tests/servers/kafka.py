@@ -34,6 +34,8 @@ PROPERTIES = {
     "group.min.session.timeout.ms": 1000,
     "group.consumer.min.heartbeat.interval.ms": 500,
     "group.consumer.heartbeat.interval.ms": 500,
+    # Tests write records with old timestamps, which a check of the retention would delete under them.
+    "log.retention.check.interval.ms": 86_400_000,
     "log.cleaner.backoff.ms": 500,
     "log.cleaner.dedupe.buffer.size": 16 * 2**20,
     "auto.create.topics.enable": "false",
