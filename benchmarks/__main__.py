@@ -21,7 +21,7 @@ SUMMARIES = {name: module.__doc__.splitlines()[0] for name, module in BENCHMARKS
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks",
     description=__doc__,
-    epilog="\n".join(f"{name:14}{summary}" for name, summary in SUMMARIES.items()),
+    epilog="\n".join(f"{name:16}{summary}" for name, summary in SUMMARIES.items()),
     formatter_class=argparse.RawDescriptionHelpFormatter,
 )
 parser.add_argument(

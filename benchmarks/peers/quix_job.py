@@ -2,6 +2,7 @@
 
 import sys
 from os import environ
+from tempfile import gettempdir
 
 import by_hand
 from quixstreams import Application
@@ -21,6 +22,7 @@ app = Application(
     auto_offset_reset="earliest",
     processing_guarantee="exactly-once",
     commit_interval=1,
+    state_dir=f"{gettempdir()}/quix",  # It makes this folder even for a job without state.
     consumer_extra_config={"fetch.queue.backoff.ms": 10},
     producer_extra_config={"compression.type": "lz4", "linger.ms": 20},
 )
