@@ -22,7 +22,8 @@ LABEL org.opencontainers.image.title="Tailrace" \
       org.opencontainers.image.description="Reshape and anonymize Kafka streams from a YAML file, exactly once."
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin tailrace
 COPY --from=build /opt/tailrace /opt/tailrace
-ENV PATH=/opt/tailrace/bin:$PATH PYTHONUNBUFFERED=1 TAILRACE_HTTP_HOST=0.0.0.0
+# A crash in native code prints each thread's stack, which holds no values.
+ENV PATH=/opt/tailrace/bin:$PATH PYTHONUNBUFFERED=1 PYTHONFAULTHANDLER=1 TAILRACE_HTTP_HOST=0.0.0.0
 WORKDIR /etc/tailrace
 
 # A number, so that Kubernetes can tell that it is not root.

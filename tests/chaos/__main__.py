@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import shutil
 import signal
 import sys
@@ -35,7 +34,6 @@ for field in fields(Scenario):
 options = parser.parse_args()
 scenario = Scenario(**{field.name: getattr(options, field.name) for field in fields(Scenario)})
 
-os.environ["PYTHONFAULTHANDLER"] = "1"
 sys.setswitchinterval(0.001)  # The proxies share this process with the feeder.
 stopping, began = threading.Event(), time.monotonic()
 signal.signal(signal.SIGTERM, lambda *_: stopping.set())

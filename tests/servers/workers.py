@@ -24,6 +24,7 @@ def _read_at_start(environment):
     return {name: value for name, value in environment.items() if not name.startswith(read_later)}
 
 
+os.environ["PYTHONFAULTHANDLER"] = "1"  # A worker that crashes in native code then prints its stacks.
 _FORKS_ENVIRONMENT = _read_at_start(os.environ)
 # Two take turns, so that a worker has another hash seed than the one before it, as it would in production.
 _FORK_SERVERS = cycle([ForkServer(_FORKS_ENVIRONMENT), ForkServer(_FORKS_ENVIRONMENT)])
