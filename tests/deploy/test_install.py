@@ -57,6 +57,8 @@ def test_a_git_url_with_a_compiler(tmp_path):
     installed = environment(tmp_path)
     installed("pip", "install", "--no-compile", URL)
     assert_it_works(installed, "sparse, compiled", has_extras=False)
+    installed("pip", "install", "--no-compile", "tailrace[all]")
+    assert_it_works(installed, "sparse, compiled", has_extras=True)
 
 
 def test_a_git_url_without_a_compiler(tmp_path):
