@@ -192,6 +192,8 @@ cases:
         ('{"headers":{"h":7},"value":{}}', "holds text by name"),
         ('{"timestamp":"noon","value":{}}', "milliseconds"),
         ('{"id":7}', '"value"'),
+        ('{"Key":"op@example.org","value":{}}', 'may also have "key"'),
+        ('{"header":{"h":"op@example.org"},"value":{}}', '"headers"'),
         ('{"value":{"a":NaN}}', "NaN"),
     ],
 )
@@ -199,6 +201,22 @@ def test_a_bad_envelope_fails_with_its_cause(tailrace, pipeline, line, cause):
     status, out, _ = tailrace("preview", pipeline(""), "--envelope", "--json", stdin=line)
     assert status == 1
     assert cause in json.loads(out)["message"]
+
+
+def test_an_envelope_may_say_where_its_message_lay(tailrace, pipeline):
+    line = '{"partition":3,"offset":70,"key":"k","value":{}}'
+    out = tailrace("preview", pipeline(""), "--envelope", "--json", stdin=line).out
+    assert json.loads(out) == {"topic": "out", "key": "k", "value": {}}
+
+
+@pytest.mark.parametrize("framing", ["", ", framing: none"])
+def test_a_sample_that_breaks_its_json_schema_fails_as_in_a_worker(tailrace, tmp_path, framing):
+    (tmp_path / "s.json").write_text('{"type": "object", "properties": {"age": {"minimum": 0}}}')
+    source = f"{{topic: in, format: json-schema, schema: s.json{framing}}}"
+    (tmp_path / "p.yaml").write_text(f"name: p\ninput: {source}\noutputs: [{{topic: out, format: json}}]")
+    out = tailrace("preview", "p.yaml", "--json", stdin='{"age":21}\n{"age":-21}').out
+    passed, failed = map(json.loads, out.splitlines())
+    assert (passed["value"], failed["error"]) == ({"age": 21}, "INVALID_JSON_SCHEMA")
 
 
 def test_outputs_that_share_a_topic_each_show_their_own_key(tailrace, tmp_path):

@@ -107,6 +107,13 @@ class Envelope(msgspec.Struct):
     timestamp: int | None = None
 
 
+class _SampleEnvelope(Envelope, forbid_unknown_fields=True):
+    """A mistyped name would keep its part from the audit. A dump of a topic also has these two."""
+
+    partition: object = None
+    offset: object = None
+
+
 _ENVELOPE_RULES = {
     "topic": "`topic` is a string",
     "headers": '`headers` holds text by name, as in {"trace": "7"}',
@@ -114,13 +121,14 @@ _ENVELOPE_RULES = {
 }
 
 
-def open_envelope(text: bytes) -> Envelope:
+def open_envelope(text: bytes, kind: type[Envelope] = Envelope) -> Envelope:
     try:
-        return msgspec.json.decode(text, type=Envelope)
+        return msgspec.json.decode(text, type=kind)
     except (ValueError, RecursionError) as error:
         json.decode_value(text)  # It names the cause, if the line is not JSON at all.
         wrong = re.search(r"at `\$\.(topic|headers|timestamp)", str(error))
-        rule = _ENVELOPE_RULES[wrong[1]] if wrong else 'a line is {"key": …, "value": …}'
+        shape = 'a line is {"value": …}, and may also have "key", "topic", "headers" and "timestamp"'
+        rule = _ENVELOPE_RULES[wrong[1]] if wrong else shape
         raise RecordError("INVALID_ENVELOPE", f"with --envelope, {rule}") from None
 
 
@@ -147,7 +155,7 @@ class Sampler:
         return sample
 
     def _opened(self, sample: Sample, text: bytes) -> Sample:
-        opened = open_envelope(text)
+        opened = open_envelope(text, _SampleEnvelope)
         topic = opened.topic or self._pipeline.input.first_topic
         if opened.topic is not None:
             self._check_topic(opened.topic)

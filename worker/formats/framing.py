@@ -59,6 +59,11 @@ class RegistryFormat(Format):
     def encoder(self, schema: Schema, options: FormatOptions, *, derived: bool) -> Encode:
         """Returns an encoder. Unless `derived`, values may come as JSON has them, and defaults apply."""
 
+    def sampler(self, schema: Schema, options: FormatOptions) -> Callable[[bytes], bytes]:
+        """Returns a function that gives a message's body for `Reader.sample`."""
+        encode = self.encoder(schema, options, derived=False)
+        return lambda json: encode(decode_value(json))
+
     def projecting_decoder(
         self, projection: Projection, copies: bool
     ) -> Callable[[Schema], DecodeProjected] | None:
@@ -167,13 +172,13 @@ class _FramedReader(Reader):
         return [self._named(name)[0] for name in self._latest_names()]
 
     def sample(self, json: bytes) -> bytes:
-        name, encode = self._sample_encoder
-        return name + encode(decode_value(json))
+        name, body = self._sampler
+        return name + body(json)
 
     @cached_property
-    def _sample_encoder(self) -> tuple[bytes, Encode]:
+    def _sampler(self) -> tuple[bytes, Callable[[bytes], bytes]]:
         for name in self._latest_names():
-            return name, self._format.encoder(self._named(name)[0], self._options, derived=False)
+            return name, self._format.sampler(self._named(name)[0], self._options)
         option = "key-schema" if self._options.part == "key" else "schema"
         raise SetupError(
             f"the input is {self._format.title}, and subject {self._options.subjects[0]} is not to be had; "
@@ -222,7 +227,7 @@ class _BareReader(Reader):
         self._format = format
         self._schema = format.parse_read(options.schema_file, None, options)
         self._decode = format.decoder(self._schema, options)
-        self._encode = format.encoder(self._schema, options, derived=False)
+        self._sample = format.sampler(self._schema, options)
 
     def read(self, data: bytes, headers: Headers) -> tuple[Value, Schema]:
         return self._decode(data, 0), self._schema
@@ -237,7 +242,7 @@ class _BareReader(Reader):
         return [self._schema]
 
     def sample(self, json: bytes) -> bytes:
-        return self._encode(decode_value(json))
+        return self._sample(json)
 
 
 class _ProjectingBodyReader(ProjectingReader):

@@ -74,6 +74,10 @@ class JsonSchema(RegistryFormat):
     def _text(self, document: Attributes) -> SchemaText:
         return SchemaText(self.schema_type, json.dumps(document, separators=(",", ":")))
 
+    def sampler(self, schema: Schema, options: FormatOptions) -> Callable[[bytes], bytes]:
+        """A producer can send JSON that breaks its schema, so only the reader checks a sample."""
+        return bytes
+
     def decoder(self, schema: Schema, options: FormatOptions) -> Decode:
         return self._whole_decoder(schema)
 
