@@ -1,7 +1,9 @@
-"""Questions about a topic that one broker has not heard of yet. Every answer comes from a real broker."""
+"""Questions about a topic, which one broker may not have heard of. Every answer comes from a real broker."""
+
+import gc
 
 import pytest
-from confluent_kafka import TopicCollection
+from confluent_kafka import TopicCollection, cimpl
 from confluent_kafka.admin import ConfigResource
 
 from tests.servers.client import eventually
@@ -66,3 +68,17 @@ def test_a_deleted_topic_is_missing_and_has_no_configuration(kafka, cluster, top
     kafka.admin.delete_topics([topic])[topic].result()
     eventually(lambda: not cluster.topics([topic]))
     assert cluster.config(topic) is None
+
+
+def test_describing_a_topic_again_takes_no_more_memory(kafka, cluster):
+    topic = kafka.topic()
+    cluster.topics([topic])
+    before = ids_in_memory()
+    for _ in range(50):
+        assert cluster.topics([topic])[topic].id
+    assert ids_in_memory() == before
+
+
+def ids_in_memory():
+    gc.collect()
+    return sum(type(each) is cimpl.Uuid for each in gc.get_objects())

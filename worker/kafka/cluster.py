@@ -4,9 +4,10 @@ import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
+import confluent_kafka
 from confluent_kafka import (
     ConsumerGroupState,
     IsolationLevel,
@@ -42,6 +43,10 @@ NEAR_FETCH_BYTES = 12 << 10
 TIERED_FETCH_BYTES = 1 << 20
 # By `remote.storage.enable`. A broker may drop a read from tiered storage that outlasts the fetch's wait.
 FETCH_WAIT_MS = {"false": 100, "true": 5_000, "unknown": 500}
+
+# The client never frees the id that it makes for each topic it describes, and a worker describes topics many
+# times a second. The client finds the class under this name, and so now makes each id only once.
+confluent_kafka.Uuid = cache(confluent_kafka.Uuid)  # type: ignore[assignment, misc]
 
 
 @dataclass(frozen=True)
