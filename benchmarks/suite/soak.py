@@ -34,7 +34,9 @@ def readings(count):
 
 def sample(kafka, worker, state_topic):
     process = psutil.Process(worker.process.pid)
-    own = process.memory_info().rss / 2**20, process.num_threads(), process.num_fds()
+    # Without the libraries' pages, which the kernel may take back and so hide a leak. Only Linux counts them.
+    memory = process.memory_info()
+    own = (memory.rss - getattr(memory, "shared", 0)) / 2**20, process.num_threads(), process.num_fds()
     figures = *own, worker.metric("tailrace_state_entries"), live_mib(kafka, state_topic)
     return dict(zip(TOLERATED, figures, strict=True))
 
