@@ -74,7 +74,8 @@ def engine_for(format, steps, output="json", schema=None, output_schema=None, ti
 def run(format, steps, output="json", row=ROW, **options):
     """The message that went in, and those that came out."""
     engine = engine_for(format, steps, output, **options)
-    outcome = engine.process(batch([message := engine.codecs.values.sample(json.dumps(row).encode())]))
+    message = engine.codecs.values.sample(json.dumps(row, separators=(",", ":")).encode())
+    outcome = engine.process(batch([message]))
     assert not outcome.failures
     return message, sent(outcome).get("out", [])
 
