@@ -1,4 +1,4 @@
-"""Against Kafka Streams. Targets: a mean of 1.3 on drafts and 1.4 on the rest, a third of the memory."""
+"""Against Kafka Streams. Targets: 1.3 on drafts, 1.4 on the rest, none below 1.0, a third of the memory."""
 
 from benchmarks.chart import CHART, draw
 from benchmarks.contenders import tailrace_on
